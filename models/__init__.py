@@ -1,0 +1,1 @@
+"""Prompt and schema in, valid value out. Knows nothing of agents."""

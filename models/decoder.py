@@ -1,0 +1,148 @@
+"""The decode loop: the grammar says what may come next, and the model chooses only among that."""
+
+import json
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from onbelay.models.engine import Engine, Logits
+from onbelay.models.errors import ContextOverflow, ModelError
+from onbelay.models.grammar import Grammars
+from onbelay.models.model import Completion, Progress, Request, Usage
+from onbelay.models.repetition import looping_token
+from onbelay.models.reply import Reply
+from onbelay.models.tokenizer import Tokenizer
+
+THOUGHT_TOKENS = 512
+MOST_LOOP_BREAKS = 3
+_ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
+
+
+class Decoding:
+    """One request, from its prompt's tokens to a completion."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        tokenizer: Tokenizer,
+        grammars: Grammars,
+        prompt: Sequence[int],
+        request: Request,
+    ) -> None:
+        if len(prompt) >= engine.context:
+            raise ContextOverflow(
+                f"The prompt has {len(prompt)} tokens, and the window holds {engine.context}. "
+                "Shorten the prompt or raise the context."
+            )
+        self._started = time.perf_counter()
+        self._engine, self._tokenizer, self._request = engine, tokenizer, request
+        self._vocabulary = grammars.tokenizer
+        self._lane = 1 if request.decision is None else 0
+        self._prompt = list(prompt)
+        self._thought: list[int] = []
+        self._reply = Reply(grammars.matcher(request.schema), grammars.tokenizer)
+        self._random = np.random.default_rng(request.seed)
+        self._cached = engine.keep_prefix(self._lane, prompt)
+        self._loops_broken = 0
+
+    def run(self, think: bool) -> Completion:
+        reply = self._reply
+        self._engine.read_prompt(self._lane, self._prompt, self._tick)
+        thought = self._think() if think else ""
+        limit = min(self._request.max_tokens, self._room())
+        forced = reply.add_forced()
+        while (
+            not reply.finished
+            and len(reply.tokens) < limit
+            and self._loops_broken <= MOST_LOOP_BREAKS
+        ):
+            reply.add(self._next())
+            forced += reply.add_forced()
+        usage = Usage(
+            read=len(self._prompt) - self._cached,
+            cached=self._cached,
+            forced=forced,
+            generated=len(reply.tokens) - forced + len(self._thought),
+            seconds=time.perf_counter() - self._started,
+        )
+        cut = not reply.finished
+        try:
+            value = json.loads(reply.data) if not cut or reply.close() else None
+        except (ValueError, RecursionError):  # thousands of digits, or of brackets
+            value, cut = None, True
+        return Completion(reply.text, value, usage, cut, self._loops_broken, thought)
+
+    def _next(self) -> list[int]:
+        reply = self._reply
+        logits = self._logits(reply.tokens)
+        allowed = reply.allowed()
+        if reply.string_start is not None:
+            looping = looping_token(reply.tokens[reply.string_start :], self._prompt)
+            if looping == int(logits.argmax()) and allowed.sum() > 1:
+                allowed[looping] = False
+                self._loops_broken += 1
+            elif escaped := self._escape(int(logits.argmax())):
+                return escaped
+        return [self._choose(np.where(allowed, logits, -np.inf))]
+
+    def _escape(self, wanted: int) -> list[int]:
+        """If the model wants a bare quote or line break as part of a string, that, escaped.
+
+        The mask alone would take the quote for the string's end, and the answer would stop there.
+        """
+        reply = self._reply
+        data = reply.bytes_of(wanted)
+        if reply.after_backslash or b"\\" in data or not any(raw in data for raw in _ESCAPES):
+            return []
+        text = data
+        for raw, escape in _ESCAPES.items():
+            text = text.replace(raw, escape)
+        escaped = reply.spell(text)
+        _, quote, after = data.partition(b'"')
+        if not escaped or not quote:
+            return escaped
+        if not after:
+            following = int(self._logits([*reply.tokens, wanted]).argmax())
+            after = b"}" if self._tokenizer.ends_turn(following) else reply.bytes_of(following)
+        endings = b"}]" if reply.inner_quotes % 2 else b"}],:"
+        return [] if after.lstrip()[:1] in endings else escaped
+
+    def _think(self) -> str:
+        """Let the model reason in free text up to `</think>`, which is forced at the limit."""
+        end = self._tokenizer.markers["</think>"]
+        gap = self._vocabulary.tokenize_str("\n\n")
+        for _ in range(min(THOUGHT_TOKENS, self._room() // 2)):
+            token = self._choose(self._logits([]))
+            if token == end or self._tokenizer.ends_turn(token):
+                break
+            self._thought.append(token)
+        words = [token for token in self._thought if not self._vocabulary.is_special_token(token)]
+        self._thought += [end, *gap]
+        return self._vocabulary.decode_str(words).strip()
+
+    def _choose(self, logits: Logits) -> int:
+        if self._request.temperature > 0:
+            noise = self._random.gumbel(size=len(logits))
+            return int((logits / self._request.temperature + noise).argmax())
+        return int(logits.argmax())
+
+    def _logits(self, reply: Sequence[int]) -> Logits:
+        tokens = [*self._prompt, *self._thought, *reply]
+        logits = self._engine.logits(self._lane, tokens, self._tick)
+        if np.isnan(logits).any():
+            raise ModelError("The model's weights are damaged (it computes NaN). Fetch it again.")
+        return logits
+
+    def _room(self) -> int:
+        return self._engine.context - len(self._prompt) - len(self._thought)
+
+    def _tick(self, held: int) -> None:
+        if held < len(self._prompt):
+            done, total = max(held - self._cached, 0), len(self._prompt) - self._cached
+            self._request.watch(Progress("reading", done, total))
+        else:
+            done = len(self._thought) + len(self._reply.tokens)
+            self._request.watch(
+                Progress("writing", done, self._request.max_tokens, self._reply.text)
+            )

@@ -1,0 +1,211 @@
+"""llama.cpp's low-level API: weights, cached sequences, and logits for a list of tokens."""
+
+import ctypes
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from onbelay.models.errors import ModelError
+
+Logits = NDArray[np.float32]
+LANES = 2  # a run's decisions, and side calls
+DEFAULT_CONTEXT = 4096
+CPU_BATCH, GPU_BATCH = 64, 512
+# Templates may rewrite the few tokens that open a reply once it is history.
+CHECKPOINT_MARGIN = 8
+
+_log = logging.getLogger("onbelay.engine")
+_complaints: deque[str] = deque(maxlen=4)
+_GGML_ERROR = 4
+
+
+@llama.llama_log_callback  # type: ignore[untyped-decorator]
+def _on_log(level: int, text: bytes, _: object) -> None:
+    line = text.decode(errors="replace").strip()
+    _log.debug("%s", line)
+    if level == _GGML_ERROR:
+        _complaints.append(line)
+
+
+@dataclass
+class _Lane:
+    tokens: list[int] = field(default_factory=list)
+    checkpoint: tuple[list[int], "ctypes.Array[ctypes.c_uint8]"] | None = None
+
+
+class Engine:
+    """One loaded GGUF. Callers take turns: it has no lock of its own."""
+
+    def __init__(self, path: Path, context: int | None, threads: int, gpu_layers: int) -> None:
+        llama.llama_log_set(_on_log, ctypes.c_void_p(0))
+        llama.llama_backend_init()
+        # Native calls run here, so that the calling thread stays free to take Ctrl-C.
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="onbelay-engine")
+        self._aborting = False
+        self._abort = llama.ggml_abort_callback(lambda _: self._aborting)
+        self.on_gpu = gpu_layers != 0 and llama.llama_supports_gpu_offload()
+        self._batch_size = GPU_BATCH if self.on_gpu else CPU_BATCH
+
+        self.model = self._worker.submit(_load_weights, path, gpu_layers).result()
+        self.vocab = llama.llama_model_get_vocab(self.model)
+        self._width = llama.llama_vocab_n_tokens(self.vocab)
+        try:
+            self.context = _window(path, context, llama.llama_model_n_ctx_train(self.model))
+            self._context = self._worker.submit(self._open_context, threads).result()
+        except ModelError:
+            llama.llama_model_free(self.model)
+            raise
+        self._memory = llama.llama_get_memory(self._context)
+        self._batch = llama.llama_batch_init(self._batch_size, 0, 1)
+        self._lanes = [_Lane() for _ in range(LANES)]
+        self._rewinds = not (
+            llama.llama_model_is_recurrent(self.model) or llama.llama_model_is_hybrid(self.model)
+        )
+
+    def _open_context(self, threads: int) -> llama.llama_context_p:
+        options = llama.llama_context_default_params()
+        options.n_ctx = self.context * LANES
+        options.n_seq_max = LANES
+        options.kv_unified = False
+        options.swa_full = True  # a pruned sliding window could not be rewound
+        options.n_batch = options.n_ubatch = self._batch_size
+        options.n_threads = options.n_threads_batch = threads
+        options.offload_kqv = options.op_offload = self.on_gpu
+        # On a GPU, "auto" means on wherever the device has a kernel for it.
+        options.flash_attn_type = (
+            llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self.on_gpu else llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
+        )
+        if context := llama.llama_init_from_model(self.model, options):
+            return context
+        raise ModelError(
+            f"A window of {self.context} tokens could not be set up ({_cause()}). "
+            "Try a smaller context, or fewer GPU layers."
+        )
+
+    def chat_template(self) -> str | None:
+        source = llama.llama_model_chat_template(self.model, None)
+        return source.decode(errors="replace") if source else None
+
+    def keep_prefix(self, lane: int, tokens: Sequence[int]) -> int:
+        """Drop what the lane holds beyond its common start with `tokens`; return what is left.
+
+        The last token is always left to be read, since its logits are not kept.
+        """
+        held = self._lanes[lane]
+        shared = len(os.path.commonprefix([held.tokens, list(tokens[:-1])]))  # noqa: RUF071
+        if shared == len(held.tokens):
+            return shared
+        if self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, shared, -1):
+            del held.tokens[shared:]
+            return shared
+        self._clear(lane)
+        if held.checkpoint:
+            start, state = held.checkpoint
+            if start == list(tokens[:-1][: len(start)]):
+                if llama.llama_state_seq_set_data(self._context, state, len(state), lane):
+                    held.tokens = list(start)
+                else:
+                    self._clear(lane)
+        return len(held.tokens)
+
+    def read_prompt(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> None:
+        """For a model that cannot rewind: read most of a prompt and save the state there."""
+        end = len(tokens) - CHECKPOINT_MARGIN
+        if self._rewinds or end <= self.keep_prefix(lane, tokens):
+            return
+        self._read(lane, tokens[:end], tick)
+        state = (ctypes.c_uint8 * llama.llama_state_seq_get_size(self._context, lane))()
+        llama.llama_state_seq_get_data(self._context, state, len(state), lane)
+        self._lanes[lane].checkpoint = (list(tokens[:end]), state)
+
+    def logits(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> Logits:
+        """Scores for the token after `tokens`. Only what the lane does not hold is read.
+
+        `tick` gets the number of tokens held, ten times a second. It may raise to stop the work.
+        """
+        self.keep_prefix(lane, tokens)
+        self._read(lane, tokens, tick)
+        scores = llama.llama_get_logits_ith(self._context, -1)
+        return np.ctypeslib.as_array(scores, shape=(self._width,)).copy()
+
+    def _read(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> None:
+        held = self._lanes[lane]
+        while chunk := tokens[len(held.tokens) : len(held.tokens) + self._batch_size]:
+            tick(len(held.tokens))
+            last = len(held.tokens) + len(chunk) == len(tokens)
+            self._aborting = False
+            job = self._worker.submit(self._decode, lane, chunk, last)
+            try:
+                while not wait([job], timeout=0.1).done:
+                    tick(len(held.tokens))
+            except BaseException:
+                self._aborting = True
+                wait([job])
+                raise
+            if status := job.result():
+                raise ModelError(f"The engine failed with status {status} ({_cause()}).")
+
+    def _decode(self, lane: int, chunk: Sequence[int], want_logits: bool) -> int:
+        held, batch = self._lanes[lane].tokens, self._batch
+        batch.n_tokens = len(chunk)
+        for i, token in enumerate(chunk):
+            batch.token[i], batch.pos[i], batch.logits[i] = token, len(held) + i, False
+            batch.n_seq_id[i], batch.seq_id[i][0] = 1, lane
+        batch.logits[len(chunk) - 1] = want_logits
+        # The callback takes the GIL at every graph node, which only a long batch can afford.
+        abort = self._abort if len(chunk) > 16 else llama.ggml_abort_callback()
+        llama.llama_set_abort_callback(self._context, abort, None)
+        status = llama.llama_decode(self._context, batch)
+        if status == 0:
+            held.extend(chunk)
+        elif not (self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, len(held), -1)):
+            self._clear(lane)
+        return status
+
+    def _clear(self, lane: int) -> None:
+        llama.llama_memory_seq_rm(self._memory, lane, -1, -1)
+        self._lanes[lane].tokens = []
+
+    def forget(self) -> None:
+        """Empty every cache."""
+        llama.llama_memory_clear(self._memory, True)
+        self._lanes = [_Lane() for _ in range(LANES)]
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        llama.llama_batch_free(self._batch)
+        llama.llama_free(self._context)
+        llama.llama_model_free(self.model)
+
+
+def _load_weights(path: Path, gpu_layers: int) -> llama.llama_model_p:
+    _complaints.clear()
+    options = llama.llama_model_default_params()
+    options.n_gpu_layers = gpu_layers
+    if model := llama.llama_model_load_from_file(os.fsencode(path), options):
+        return model
+    raise ModelError(
+        f"{path} could not be loaded ({_cause()}). If it is damaged or incomplete, download it "
+        "again; if memory is short, choose a smaller model."
+    )
+
+
+def _window(path: Path, wanted: int | None, trained: int) -> int:
+    if wanted and wanted > trained:
+        raise ModelError(
+            f"{path.name} was trained for a window of {trained} tokens, not {wanted}. "
+            f"Set the context to {trained} or less."
+        )
+    return wanted or min(DEFAULT_CONTEXT, trained)
+
+
+def _cause() -> str:
+    return _complaints[0].split(": ", 1)[-1] if _complaints else "the engine gave no reason"

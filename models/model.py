@@ -1,0 +1,164 @@
+"""What every model offers, real or scripted."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Literal, Self, TypeVar, overload
+
+from pydantic import BaseModel
+
+from onbelay.models.errors import InvalidOutput, OutputCut
+from onbelay.models.schema import Schema, Shape
+
+REPAIRS = 2
+Typed = TypeVar("Typed", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens by what was done with them, and the seconds that it took."""
+
+    read: int = 0
+    cached: int = 0
+    forced: int = 0
+    generated: int = 0
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        """The tokens that cost time: all but the cached ones."""
+        return self.read + self.forced + self.generated
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Tokens done in a phase. While writing, `total` is the limit and `text` the reply so far."""
+
+    phase: Literal["reading", "writing"]
+    done: int
+    total: int
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    schema: Schema
+    max_tokens: int = 1024
+    temperature: float = 0.0
+    seed: int | None = None
+    decision: int | None = None
+    """Which of a run's decisions this is, from 0. None for a side call, which has its own cache."""
+    watch: Callable[[Progress], None] = lambda progress: None
+    """Called several times a second. Whatever it raises stops the model and reaches the caller."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A reply that follows the grammar. Rules beyond the grammar are the caller's to check."""
+
+    text: str
+    value: Any
+    usage: Usage
+    cut: bool = False
+    loops_broken: int = 0
+    thought: str = ""
+
+
+class Model(ABC):
+    name: str
+    context: int
+
+    @abstractmethod
+    def complete(self, request: Request) -> Completion:
+        """Write one JSON value."""
+
+    @abstractmethod
+    def count(self, text: str) -> int:
+        """The tokens in a piece of content."""
+
+    @abstractmethod
+    def measure(self, messages: Sequence[Message]) -> int:
+        """The tokens that these messages take up before the reply can start."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free the model's memory. It cannot be used afterwards."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @overload
+    def generate(
+        self,
+        prompt: str,
+        schema: type[Typed],
+        *,
+        max_tokens: int = ...,
+        temperature: float = ...,
+        seed: int | None = ...,
+    ) -> Typed: ...
+
+    @overload
+    def generate(
+        self,
+        prompt: str,
+        schema: Mapping[str, Any],
+        *,
+        max_tokens: int = ...,
+        temperature: float = ...,
+        seed: int | None = ...,
+    ) -> Any: ...
+
+    def generate(
+        self,
+        prompt: str,
+        schema: type[BaseModel] | Mapping[str, Any],
+        *,
+        max_tokens: int = 1024,
+        temperature: float = 0.0,
+        seed: int | None = None,
+    ) -> Any:
+        """Return a value that is valid for `schema`, or raise.
+
+        A JSON Schema gives plain data and a pydantic class gives an instance. Decoding is greedy
+        unless `temperature` is above 0.
+
+        Raises:
+            OutputCut: The reply ran out of tokens. The error carries the partial value.
+            InvalidOutput: A rule beyond the grammar was still broken after two repairs.
+            SchemaError, ContextOverflow: The schema or the prompt cannot be used.
+        """
+        shape = Shape(schema)
+        request = Request([Message("user", prompt)], shape.schema, max_tokens, temperature, seed)
+        for _ in range(1 + REPAIRS):
+            reply = self.complete(request)
+            if reply.cut:
+                raise OutputCut(
+                    f"The reply was cut after {reply.usage.forced + reply.usage.generated} tokens. "
+                    "Raise max_tokens or the context, or ask for less.",
+                    reply.value,
+                )
+            try:
+                return shape.parse(reply.value)
+            except ValueError as error:
+                fault = str(error)
+            repair = [Message("assistant", reply.text), Message("user", f"Correct this: {fault}")]
+            request = replace(request, messages=[*request.messages, *repair])
+        raise InvalidOutput(
+            f"The model wrote {json.dumps(reply.value)[:200]}, which is invalid: {fault}. "
+            "State the rule in the prompt, or simplify the schema."
+        )

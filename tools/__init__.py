@@ -1,0 +1,1 @@
+"""A call in, a clean and bounded result out."""

@@ -1,0 +1,1 @@
+"""The tools that an agent has when it is given no others."""
