@@ -53,7 +53,7 @@ def convert(recipe: Recipe, folder: Path, report: Report) -> Path:
             for key in shard.keys():  # noqa: SIM118  (not a dict)
                 name = names.get_name(key, try_suffixes=(".weight",)) or key
                 shape = shard.get_slice(key).get_shape()
-                kind = _kind(name, shape, Kind[recipe.quantisation])
+                kind = _kind(name, shape, gguf.GGMLQuantizationType[recipe.quantisation])
                 stored = gguf.quant_shape_to_byte_shape(shape, kind)
                 writer.add_tensor_info(name, stored, np.dtype("uint8"), int(np.prod(stored)), kind)
                 plan.append((shard, key, name, kind))
@@ -61,7 +61,9 @@ def convert(recipe: Recipe, folder: Path, report: Report) -> Path:
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for done, (shard, key, name, kind) in enumerate(plan, 1):
-            writer.write_tensor_data(_quantise(_for_rope(shard.get_tensor(key), name, config), kind))
+            writer.write_tensor_data(
+                _quantise(_for_rope(shard.get_tensor(key), name, config), kind)
+            )
             report("converting", done, len(plan))
     with target.open("rb+") as written:
         os.fsync(written.fileno())

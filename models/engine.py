@@ -84,7 +84,7 @@ class Engine:
             llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self.on_gpu else llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
         )
         if context := llama.llama_init_from_model(self.model, options):
-            return context
+            return llama.llama_context_p(context)
         raise ModelError(
             f"A window of {self.context} tokens could not be set up ({_cause()}). "
             "Try a smaller context, or fewer GPU layers."
@@ -163,7 +163,7 @@ class Engine:
         # The callback takes the GIL at every graph node, which only a long batch can afford.
         abort = self._abort if len(chunk) > 16 else llama.ggml_abort_callback()
         llama.llama_set_abort_callback(self._context, abort, None)
-        status = llama.llama_decode(self._context, batch)
+        status: int = llama.llama_decode(self._context, batch)
         if status == 0:
             held.extend(chunk)
         elif not (self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, len(held), -1)):
@@ -191,7 +191,7 @@ def _load_weights(path: Path, gpu_layers: int) -> llama.llama_model_p:
     options = llama.llama_model_default_params()
     options.n_gpu_layers = gpu_layers
     if model := llama.llama_model_load_from_file(os.fsencode(path), options):
-        return model
+        return llama.llama_model_p(model)
     raise ModelError(
         f"{path} could not be loaded ({_cause()}). If it is damaged or incomplete, download it "
         "again; if memory is short, choose a smaller model."

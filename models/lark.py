@@ -128,7 +128,9 @@ class _Writer:
             return '"[" "]"'
         if node.get("uniqueItems") and (values := self._values(node["items"])):
             if len(values) < least:
-                raise SchemaError(f"{len(values)} possible values cannot make {least} unique items.")
+                raise SchemaError(
+                    f"{len(values)} possible values cannot make {least} unique items."
+                )
             most = min(most or len(values), len(values))
             items = self._each_once(name, values, max(least, 1), most)
         else:

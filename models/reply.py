@@ -34,7 +34,9 @@ class Reply:
         return self.data.decode(errors="ignore")
 
     def allowed(self) -> NDArray[np.bool_]:
-        mask = np.frombuffer(self._matcher.compute_logit_bias(), dtype=np.uint8) != 0
+        mask: NDArray[np.bool_] = (
+            np.frombuffer(self._matcher.compute_logit_bias(), dtype=np.uint8) != 0
+        )
         self._check()
         return mask
 

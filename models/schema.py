@@ -94,6 +94,12 @@ class Shape:
             follow(self.schema, node["$ref"])
         return node
 
+    def check_grammar(self) -> None:
+        """Raise SchemaError now if no grammar can be made from it."""
+        from onbelay.models.lark import to_lark
+
+        to_lark(self.schema)
+
     def parse(self, value: Any) -> Any:
         """The value, as an instance if there is a class. ValueError says which rule it breaks."""
         from jsonschema.exceptions import best_match

@@ -45,7 +45,7 @@ class ScriptedModel(Model):
                     actions.append({**json.loads(line)})
                 except (ValueError, TypeError, RecursionError):
                     raise ModelError(
-                        f"Line {number} of {path} is not a JSON object. Put one action on each line."
+                        f"Line {number} of {path} is not a JSON object. Put one action on a line."
                     ) from None
         model = cls(actions, context=context)
         model.name = f"script:{path}"
@@ -87,9 +87,13 @@ def _placeholder(node: Schema, root: Schema) -> Any:
             return _placeholder(option, root)
         case {"type": "object"}:
             fields = node.get("properties", {})
-            return {key: _placeholder(fields.get(key, {}), root) for key in node.get("required", ())}
+            return {
+                key: _placeholder(fields.get(key, {}), root) for key in node.get("required", ())
+            }
         case {"type": "array"}:
-            return [_placeholder(node.get("items", {}), root) for _ in range(node.get("minItems", 0))]
+            return [
+                _placeholder(node.get("items", {}), root) for _ in range(node.get("minItems", 0))
+            ]
         case {"type": "string"}:
             return PLACEHOLDER
         case {"type": "integer" | "number"}:

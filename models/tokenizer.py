@@ -63,7 +63,7 @@ class Tokenizer:
         return tokens
 
     def ends_turn(self, token: int) -> bool:
-        return llama.llama_vocab_is_eog(self._vocab, token)
+        return bool(llama.llama_vocab_is_eog(self._vocab, token))
 
     def _continue(self, text: str) -> list[int]:
         """Tokens for the middle of a text, without the space that SentencePiece starts with."""
@@ -79,7 +79,7 @@ class Tokenizer:
     def _text(self, token: int) -> str:
         if token < 0:
             return ""
-        return llama.llama_vocab_get_text(self._vocab, token).decode(errors="replace")
+        return str(llama.llama_vocab_get_text(self._vocab, token), errors="replace")
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -1,1 +1,83 @@
+"""An offline agent runtime for small local models. Only the names listed here are public."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onbelay.models.errors import ModelError, OutputCut, SchemaError
+    from onbelay.models.loading import load_model
+    from onbelay.models.model import Model, Usage
+    from onbelay.models.scripted import ScriptedModel
+    from onbelay.runtime.agent import Agent
+    from onbelay.runtime.errors import JournalError
+    from onbelay.runtime.events import Event
+    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.limits import Limits
+    from onbelay.runtime.state import Result
+    from onbelay.tools.approval import Approval
+    from onbelay.tools.builtin.defaults import builtin_tools
+    from onbelay.tools.calls import Call
+    from onbelay.tools.errors import SetupError, ToolError
+    from onbelay.tools.permissions import Permissions
+    from onbelay.tools.policy import Policy
+    from onbelay.tools.tool import Tool, tool
+    from onbelay.tools.workspace import Workspace
+
+__all__ = [
+    "Agent",
+    "Approval",
+    "Call",
+    "Event",
+    "Journal",
+    "JournalError",
+    "Limits",
+    "Model",
+    "ModelError",
+    "OutputCut",
+    "Permissions",
+    "Policy",
+    "Result",
+    "SchemaError",
+    "ScriptedModel",
+    "SetupError",
+    "Tool",
+    "ToolError",
+    "Usage",
+    "Workspace",
+    "builtin_tools",
+    "load_model",
+    "tool",
+]
+
+# Imported on first use, so that `onbelay --help` is instant.
+_HOMES = {
+    "models.errors": ("ModelError", "OutputCut", "SchemaError"),
+    "models.loading": ("load_model",),
+    "models.model": ("Model", "Usage"),
+    "models.scripted": ("ScriptedModel",),
+    "runtime.agent": ("Agent",),
+    "runtime.errors": ("JournalError",),
+    "runtime.events": ("Event",),
+    "runtime.journal": ("Journal",),
+    "runtime.limits": ("Limits",),
+    "runtime.state": ("Result",),
+    "tools.approval": ("Approval",),
+    "tools.builtin.defaults": ("builtin_tools",),
+    "tools.calls": ("Call",),
+    "tools.errors": ("SetupError", "ToolError"),
+    "tools.permissions": ("Permissions",),
+    "tools.policy": ("Policy",),
+    "tools.tool": ("Tool", "tool"),
+    "tools.workspace": ("Workspace",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"onbelay.{module}"), name)
+        raise AttributeError(f"module 'onbelay' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from onbelay.runtime.cli.app import main
+
+main()

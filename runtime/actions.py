@@ -1,0 +1,67 @@
+"""What a model can decide. Scripts, traces and the API all use these forms."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from onbelay.tools.calls import Call, Record
+
+MOST_CALLS = 8
+
+
+class _Action(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    @property
+    def text(self) -> str:
+        """The action as the model writes it."""
+        return json.dumps(self.model_dump(mode="json"), ensure_ascii=False)
+
+
+class CallTool(_Action):
+    action: Literal["call_tool"] = "call_tool"
+    tool_name: str
+    input: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return (Call(tool_name=self.tool_name, input=self.input),)
+
+
+class CallTools(_Action):
+    action: Literal["call_tools"] = "call_tools"
+    calls: tuple[Call, ...] = Field(min_length=1, max_length=MOST_CALLS)
+
+
+class FinalAnswer(_Action):
+    action: Literal["final_answer"] = "final_answer"
+    answer: Any
+
+
+class GiveUp(_Action):
+    action: Literal["give_up"] = "give_up"
+    reason: str
+
+
+class AskHuman(_Action):
+    action: Literal["ask_human"] = "ask_human"
+    question: str
+
+
+Action = Annotated[
+    CallTool | CallTools | FinalAnswer | GiveUp | AskHuman, Field(discriminator="action")
+]
+_ACTION: TypeAdapter[Action] = TypeAdapter(Action)
+
+
+def parse_action(value: Any) -> Action:
+    """Raises ValueError, with a message for the model, if the value is no action."""
+    try:
+        # Through JSON text, which has no room for infinities or half characters.
+        return _ACTION.validate_json(json.dumps(value, allow_nan=False))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(
+            f"{'.'.join(map(str, first['loc'])) or 'action'}: {first['msg']}"
+        ) from None

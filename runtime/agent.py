@@ -1,0 +1,193 @@
+"""The agent: a model, tools and a workspace, put together for each run."""
+
+import json
+import os
+import secrets
+import weakref
+from collections.abc import Callable, Generator, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from onbelay.models.errors import SchemaError
+from onbelay.models.model import Model, Progress
+from onbelay.models.schema import Shape
+from onbelay.models.store import models_folder
+from onbelay.runtime.actions import CallTool, parse_action
+from onbelay.runtime.decider import Decider, ModelDecider, Task
+from onbelay.runtime.direct import DirectDecider
+from onbelay.runtime.events import Decided, Event
+from onbelay.runtime.journal import Journal, state_folder
+from onbelay.runtime.limits import Guard, Limits
+from onbelay.runtime.loop import Loop
+from onbelay.runtime.state import Result
+from onbelay.runtime.voice import Voice
+from onbelay.tools.approval import Approver
+from onbelay.tools.budget import Budget
+from onbelay.tools.builtin.defaults import builtin_tools
+from onbelay.tools.builtin.reading import read_result
+from onbelay.tools.errors import SetupError
+from onbelay.tools.executor import Executor, Toolbox
+from onbelay.tools.paths import Paths
+from onbelay.tools.permissions import Permissions
+from onbelay.tools.policy import Policy
+from onbelay.tools.tool import Tool
+
+Output = type[BaseModel] | Mapping[str, Any]
+OnProgress = Callable[[Progress], None]
+
+
+class Run:
+    """A run's events. It starts with the first `next`, and closing it cancels the run."""
+
+    def __init__(self, loop: Loop, home: Path, output: Shape | None = None) -> None:
+        self._loop, self._output = loop, output
+        self._answer: Any = None
+        self._events = _journalled(loop, home)
+
+    def __iter__(self) -> "Run":
+        return self
+
+    def __next__(self) -> Event:
+        event = next(self._events)
+        if isinstance(event, Decided) and event.action.action == "final_answer":
+            self._answer = event.action.answer
+        return event
+
+    def close(self) -> None:
+        self._events.close()
+
+    def result(self) -> Result:
+        """Run to the end, if it is not there yet, and return the result."""
+        for _ in self:
+            pass
+        end = self._loop.run.end
+        if end is None:
+            raise SetupError("This run has no result: it never started, or its journal failed.")
+        if self._output is None or end.status != "done":
+            return self._loop.run.result()
+        return self._loop.run.result(self._output.parse(self._answer))
+
+
+def _journalled(loop: Loop, home: Path) -> Generator[Event, None, None]:
+    with Journal(home) as journal:
+        yield from loop.events(journal)
+
+
+class Agent:
+    """
+    Args:
+        model: From `load_model`, or a `ScriptedModel`.
+        tools: Replaces the built-in set. Plain typed functions are taken too.
+        workspace: The only folder that the built-in tools can reach.
+        approver: Gets an `Approval` and says yes or no. Without one, a run that needs approval
+            ends as `needs_human`.
+        home: The folder for the journal and the copies for undo, in place of ONBELAY_HOME.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        tools: Iterable[Tool | Callable[..., Any]] | None = None,
+        workspace: str | os.PathLike[str] = ".",
+        limits: Limits | None = None,
+        *,
+        approver: Approver | None = None,
+        permissions: Permissions | None = None,
+        policy: Policy | None = None,
+        home: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise SetupError(f"{model!r} is no model. Pass what load_model returns.")
+        self.model, self.limits, self.home = model, limits or Limits(), state_folder(home)
+        private = [self.home, state_folder(), models_folder()]
+        paths = Paths(Path(workspace), permissions or Permissions(), private)
+        chosen: list[Callable[..., Any]] = [
+            *(builtin_tools() if tools is None else tools),
+            read_result,
+        ]
+        self._box = Toolbox(chosen, paths, self.home, policy or Policy(), approver)
+        self._guards: weakref.WeakSet[Guard] = weakref.WeakSet()
+        for tool in self._box.tools.values():
+            if not tool.needs:
+                _check_grammar(tool)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return list(self._box.tools.values())
+
+    def run(
+        self,
+        goal: str,
+        *,
+        output: Output | None = None,
+        temperature: float = 0.0,
+        seed: int | None = None,
+    ) -> Result:
+        """Work on a goal to its end. `output` is a pydantic class or a JSON Schema for the answer.
+
+        Raises:
+            SetupError: The goal is empty, or too large for the window.
+            SchemaError, JournalError: `output` or the state folder cannot be used.
+        """
+        return self.stream(goal, output=output, temperature=temperature, seed=seed).result()
+
+    def stream(
+        self,
+        goal: str,
+        *,
+        output: Output | None = None,
+        temperature: float = 0.0,
+        seed: int | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Run:
+        """Like `run`, as an iterator of events. `on_progress` hears from the model in between."""
+        shape = None if output is None else Shape(output)
+        if shape:
+            shape.check_grammar()
+        task = Task(goal.encode(errors="replace").decode(), shape, temperature, seed)
+        guard, voice = self._watch(on_progress)
+        decider = ModelDecider(task, self.model, voice, self._box, self.limits)
+        return Run(self._loop(decider, guard, voice), self.home, shape)
+
+    def call(
+        self, name: str, input: Mapping[str, Any], *, on_progress: OnProgress | None = None
+    ) -> Run:
+        """Call one tool with no decision by the model, through the same checks, as a run."""
+        try:
+            call = parse_action({"action": "call_tool", "tool_name": name, "input": dict(input)})
+        except (ValueError, TypeError) as error:
+            raise SetupError(f"The input for {name} is not plain JSON data: {error}") from None
+        assert isinstance(call, CallTool)
+        guard, voice = self._watch(on_progress)
+        decider = DirectDecider(call, self._box.paths.root)
+        # Direct calls share their stored results, so that one can page through another's.
+        return Run(self._loop(decider, guard, voice, self.home / "results"), self.home)
+
+    def cancel(self) -> None:
+        """Stop this agent's runs under way. Any thread may call it."""
+        for guard in list(self._guards):
+            guard.cancelled.set()
+
+    def _watch(self, on_progress: OnProgress | None) -> tuple[Guard, Voice]:
+        guard = Guard(self.limits)
+        self._guards.add(guard)
+        return guard, Voice(self.model, guard, on_progress or (lambda progress: None))
+
+    def _loop(
+        self, decider: Decider, guard: Guard, voice: Voice, results: Path | None = None
+    ) -> Loop:
+        run_id = secrets.token_hex(6)
+        budget = Budget(self.limits.result_tokens(self.model.context), self.model.count)
+        folder = self.home / "runs" / run_id
+        executor = Executor(self._box, folder, decider.mandate, budget, voice, guard.check, results)
+        return Loop(run_id, decider, executor, voice, guard, self.limits)
+
+
+def _check_grammar(tool: Tool) -> None:
+    try:
+        json.dumps(tool.parameters)
+        Shape(tool.parameters).check_grammar()
+    except (SchemaError, TypeError) as error:
+        raise SetupError(f"Tool {tool.name}: {error}") from None

@@ -1,0 +1,46 @@
+"""The `onbelay` command. Commands import the library inside themselves, so `--help` is instant."""
+
+import io
+import os
+import sys
+
+import typer
+
+from onbelay.runtime.cli import history, models, run, tools
+from onbelay.runtime.cli.terminal import say
+
+app = typer.Typer(
+    help="Run agents on a local model, offline.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command()(history.runs)
+app.command()(history.trace)
+app.add_typer(models.app, name="models")
+app.add_typer(tools.app, name="tools")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="onbelay")
+        finally:
+            sys.stdout.flush()
+    except Exception as error:
+        from onbelay.models.errors import ModelError
+        from onbelay.runtime.errors import JournalError, UndoError
+        from onbelay.tools.errors import SetupError
+
+        if not isinstance(error, ModelError | SetupError | JournalError | UndoError | OSError):
+            raise
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: {error}")
+        if isinstance(error, OSError):  # what stdout could not take would fail again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1 if isinstance(error, UndoError | OSError) else 2)

@@ -1,0 +1,42 @@
+"""Commands about past runs."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from onbelay.runtime.cli.options import AsJson, RunArgument
+from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, one_line, say
+
+
+def runs(
+    as_json: AsJson = False,
+    limit: Annotated[int | None, Option(min=1, max=10**9, help="Only the newest few.")] = None,
+) -> None:
+    """List runs, newest first."""
+    from onbelay.runtime.cli.narrate import when
+    from onbelay.runtime.journal import Journal
+
+    with Journal() as journal:
+        found = journal.runs(limit)
+    if as_json:
+        emit_json([asdict(run) for run in found])
+    elif found:
+        emit_table([(r.run_id, when(r.started), r.status, one_line(r.goal, 70)) for r in found])
+    else:
+        say("There are no runs yet. Start one with `onbelay run GOAL`.")
+
+
+def trace(run: RunArgument, as_json: AsJson = False) -> None:
+    """Show everything that happened in a run."""
+    from onbelay.runtime.cli.narrate import narrate
+    from onbelay.runtime.journal import Journal
+
+    with Journal() as journal:
+        events = journal.events(run)
+    if as_json:
+        emit_json([event.model_dump(mode="json") | {"state": event.state} for event in events])
+        return
+    for event in events:
+        for line in narrate(event, whole=True):
+            emit(line)

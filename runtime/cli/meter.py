@@ -1,0 +1,53 @@
+"""Progress on stderr: a live bar on a terminal, and a line now and then anywhere else."""
+
+import sys
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from onbelay.runtime.cli.terminal import safe, say
+
+_QUIET_SECONDS = 10.0
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._live: tuple[Progress, TaskID] | None = None
+        self._last_line = time.monotonic() - _QUIET_SECONDS + 2
+
+    def show(self, label: str, done: int, total: int | None, amount: str) -> None:
+        if not sys.stderr.isatty():
+            if time.monotonic() - self._last_line > _QUIET_SECONDS:
+                self._last_line = time.monotonic()
+                say(f"   {label}: {amount}")
+            return
+        if self._live is None:
+            bar = Progress(
+                TextColumn("   {task.description}", markup=False),
+                BarColumn(),
+                TextColumn("{task.fields[amount]}", markup=False),
+                console=Console(stderr=True),
+                transient=True,
+                refresh_per_second=4,  # drawing competes with the model for the cores
+                redirect_stdout=False,
+            )
+            self._live = bar, bar.add_task("", total=None, amount="")
+            bar.start()
+        bar, task = self._live
+        bar.update(task, description=safe(label), completed=done, total=total, amount=amount)
+
+    def download(self, label: str, done: int, total: int) -> None:
+        unit = f"{done} of {total} tensors"
+        if label != "converting":
+            unit = f"{done / 1e6:.0f} of {total / 1e6:.0f} MB"
+        self.show(label, done, total or None, unit)
+
+    def say(self, text: str) -> None:
+        self.clear()
+        say(text)
+
+    def clear(self) -> None:
+        if self._live:
+            self._live[0].stop()
+            self._live = None

@@ -1,0 +1,62 @@
+"""`onbelay models`."""
+
+from typing import Annotated
+
+from typer import Argument, Typer
+
+from onbelay.models.catalogue import CATALOGUE, DEFAULT_MODEL
+from onbelay.runtime.cli.options import AsJson
+from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
+
+app = Typer(help="List, fetch and remove models.", no_args_is_help=True, rich_markup_mode=None)
+Name = Annotated[str, Argument(help="A catalogue name, or owner/repo:file.gguf.")]
+
+
+@app.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """List the catalogue, and the other models that were downloaded."""
+    from onbelay.models.store import downloaded_hub_files, locate
+
+    rows = []
+    for name in [*CATALOGUE, *downloaded_hub_files()]:
+        file, entry = locate(name), CATALOGUE.get(name)
+        size = entry.gigabytes if entry and not file.exists() else file.stat().st_size / 1e9
+        rows.append((name, round(size, 2), file.exists(), entry.note if entry else ""))
+    if as_json:
+        keys = ("name", "gigabytes", "downloaded", "note")
+        emit_json([dict(zip(keys, row, strict=True)) for row in rows])
+    else:
+        emit_table([(n, f"{gb:.1f} GB", "downloaded" * here, note) for n, gb, here, note in rows])
+
+
+@app.command()
+def pull(name: Name = DEFAULT_MODEL) -> None:
+    """Download a model and print its path. An interrupted download resumes."""
+    from onbelay.models import store
+    from onbelay.runtime.cli.meter import Meter
+
+    meter = Meter()
+    try:
+        file = store.pull(name, store.Reporter(meter.say, meter.download))
+    finally:
+        meter.clear()
+    emit(str(file))
+
+
+@app.command()
+def path(name: Name = DEFAULT_MODEL) -> None:
+    """Print the path of a downloaded model."""
+    from onbelay.models.errors import ModelError
+    from onbelay.models.store import locate
+
+    if not (file := locate(name)).exists():
+        raise ModelError(f"{name} is not downloaded. Fetch it with `onbelay models pull {name}`.")
+    emit(str(file))
+
+
+@app.command()
+def rm(name: Name) -> None:
+    """Delete a downloaded model."""
+    from onbelay.models.store import remove
+
+    say(f"Removed {remove(name)}.")

@@ -1,0 +1,75 @@
+"""Events as lines for a person: short ones while a run goes on, whole ones in a trace."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from onbelay.models.model import Usage
+from onbelay.runtime import events
+from onbelay.runtime.cli.terminal import one_line
+from onbelay.tools.approval import classify
+from onbelay.tools.calls import Outcome
+from onbelay.tools.results import as_text
+from onbelay.tools.text import plural, some
+
+
+def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
+    def cut(text: str) -> str:
+        # In a trace, further lines are marked, so that a file's text cannot pass for a step.
+        return text.rstrip().replace("\n", "\n     | ") if whole else one_line(text)
+
+    match event:
+        case events.RunStarted() if whole:
+            yield f"Run {event.run_id}, {when(event.at)}, {event.model}, in {event.workspace}"
+            yield f"Goal: {cut(event.goal)}"
+        case events.ContextTrimmed():
+            yield f"   The window is full: steps 1 to {event.dropped} were dropped from the prompt."
+        case events.Decided():
+            if event.thought:
+                yield f"   thought: {cut(event.thought)}"
+            if event.loops_broken:
+                yield "   The model began to repeat itself, and was steered on."
+            if whole:
+                yield f"Step {event.step}: {event.action.action} ({spent(event.usage)})"
+        case events.Rejected():
+            yield f"{event.step}  rejected: {cut(event.text)}"
+            yield f"   -> {event.error.error_code}: {cut(event.error.message)}"
+        case events.CallStarted():
+            number = event.call_id if whole else event.step
+            yield f"{number}  {event.call.tool_name} {cut(as_text(event.call.input))}"
+        case events.ApprovalAsked():
+            yield f"   needs approval: {cut('; '.join(event.approval.reasons))}"
+        case events.ApprovalAnswered():
+            yield "   approved" if event.approved else "   declined"
+        case events.ChangesAccepted():
+            changes = [f"{kind} {change.path}" for kind, change, _ in classify(event.changes)]
+            yield f"   changes: {cut(some(changes, len(changes) if whole else 5))}"
+        case events.CallFinished():
+            yield f"   -> {cut(_result(event.outcome))}"
+            if whole and event.usage.tokens:
+                yield f"   ({spent(event.usage)})"
+        case events.RunFinished() if whole:
+            yield f"Ended: {event.status}"
+            if event.reason:
+                yield f"Reason: {cut(event.reason)}"
+            if event.answer is not None:
+                yield f"Answer: {cut(event.answer)}"
+        case events.RunUndone():
+            yield f"Undone on {when(event.at)}: {plural(event.paths, 'path')} restored."
+
+
+def spent(usage: Usage) -> str:
+    return (
+        f"{usage.read} tokens read, {usage.cached} from cache, {usage.generated} generated, "
+        f"{usage.forced} forced, {usage.seconds:.1f} s in the model"
+    )
+
+
+def when(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
+
+
+def _result(outcome: Outcome) -> str:
+    result = outcome.result
+    if result.status == "error":
+        return f"{result.error_code}: {result.message}"
+    return as_text(result.content)

@@ -1,0 +1,85 @@
+"""`onbelay run`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.runtime.cli.options import MODEL_HELP, AsJson, ReadOnly, WorkspaceOption, Yes
+from onbelay.runtime.cli.terminal import emit, emit_json, say
+
+
+def run(
+    goal: Annotated[str, Argument(help="What you want done.")],
+    model: Annotated[str, Option("--model", "-m", help=MODEL_HELP)] = DEFAULT_MODEL,
+    workspace: WorkspaceOption = Path(),
+    yes: Yes = False,
+    read_only: ReadOnly = False,
+    as_json: AsJson = False,
+    max_steps: Annotated[int, Option(help="The most decisions.")] = 20,
+    max_seconds: Annotated[float | None, Option(help="The most time.")] = None,
+    max_tokens: Annotated[int | None, Option(help="The most tokens, read and written.")] = None,
+    max_tool_calls: Annotated[int | None, Option(help="The most tool calls.")] = None,
+    max_reply_tokens: Annotated[int, Option(help="The most tokens in one decision.")] = 1024,
+    context: Annotated[int | None, Option(help="The window in tokens.  [default: 4096]")] = None,
+    threads: Annotated[int | None, Option(help="[default: the physical cores]")] = None,
+    gpu_layers: Annotated[int | None, Option(help="[default: all, if there is a GPU]")] = None,
+    think: Annotated[bool, Option("--think", help="Let the model reason first.")] = False,
+    temperature: Annotated[float, Option(min=0, help="Above 0, sample.")] = 0.0,
+    seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
+    chat_template: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="A Jinja file to use instead.")
+    ] = None,
+) -> None:
+    """Work on a goal.
+
+    Exits with 0 if it is done, 1 if not, 2 for bad usage or input, 3 if it needs a person.
+    """
+    from onbelay.models.scripted import ScriptedModel
+    from onbelay.runtime.agent import Agent
+    from onbelay.runtime.cli.narrate import spent
+    from onbelay.runtime.cli.watch import EXIT_CODES, Watcher
+    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.limits import Limits
+    from onbelay.tools.errors import SetupError
+    from onbelay.tools.permissions import Permissions
+    from onbelay.tools.text import plural
+
+    started, watcher = time.monotonic(), Watcher(yes)
+    limits = Limits(
+        max_steps=max_steps,
+        max_seconds=max_seconds,
+        max_tokens=max_tokens,
+        max_tool_calls=max_tool_calls,
+        max_reply_tokens=max_reply_tokens,
+    )
+    permissions = Permissions(read_only=read_only)
+    # Whatever is wrong with these should not take a download to find out.
+    if not goal.strip():
+        raise SetupError("The goal is empty. Say what you want done.")
+    Agent(ScriptedModel([]), workspace=workspace, permissions=permissions)
+    Journal().close()
+
+    template = chat_template.read_text("utf-8", "replace") if chat_template else None
+    options = {"context": context, "threads": threads, "gpu_layers": gpu_layers}
+    with watcher.load(model, thinking=think, chat_template=template, **options) as loaded:
+        agent = Agent(
+            loaded, None, workspace, limits, approver=watcher.approver, permissions=permissions
+        )
+        result = watcher.follow(
+            agent.stream(goal, temperature=temperature, seed=seed, on_progress=watcher.on_progress)
+        )
+    if as_json:
+        emit_json(result.as_json())
+    elif result.answer is not None:
+        emit(result.answer)
+    if result.reason:
+        say(f"{result.status}: {result.reason}")
+    watcher.advise(result)
+    say(
+        f"Run {result.run_id}: {result.status} after {plural(result.steps, 'step')} and "
+        f"{time.monotonic() - started:.1f} s ({spent(result.usage)})."
+    )
+    raise Exit(EXIT_CODES.get(result.status, 1))

@@ -1,0 +1,69 @@
+"""`onbelay tools`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from onbelay.runtime.cli.options import AsJson, ReadOnly, WorkspaceOption, Yes
+from onbelay.runtime.cli.terminal import emit, emit_json, say
+
+app = Typer(help="List the tools, or call one.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command("list")
+def list_tools(as_json: AsJson = False, workspace: WorkspaceOption = Path()) -> None:
+    """List the built-in tools."""
+    from onbelay.models.scripted import ScriptedModel
+    from onbelay.runtime.agent import Agent
+    from onbelay.runtime.signatures import signature
+
+    tools = Agent(ScriptedModel([]), workspace=workspace).tools
+    keys = ("name", "description", "risk", "parameters", "manual")
+    if as_json:
+        emit_json([{key: getattr(tool, key) for key in keys} for tool in tools])
+    else:
+        emit("\n".join(map(signature, tools)))
+
+
+@app.command()
+def call(
+    name: Annotated[str, Argument(help="The tool.")],
+    given: Annotated[str, Option("--input", "-i", help="Its input, as a JSON object.")] = "{}",
+    workspace: WorkspaceOption = Path(),
+    yes: Yes = False,
+    read_only: ReadOnly = False,
+    as_json: AsJson = False,
+    model: Annotated[str | None, Option("--model", "-m", help="For generate_summary.")] = None,
+) -> None:
+    """Call one tool through the real executor, with no model deciding."""
+    from onbelay.runtime.agent import Agent
+    from onbelay.runtime.cli.watch import EXIT_CODES, Watcher, is_about_changes
+    from onbelay.runtime.direct import NoModel
+    from onbelay.runtime.events import CallFinished
+    from onbelay.tools.calls import Failure
+    from onbelay.tools.permissions import Permissions
+    from onbelay.tools.results import as_text
+
+    try:
+        arguments = {**json.loads(given)}
+    except (ValueError, TypeError, RecursionError):
+        example = '{"path": "notes.txt"}'
+        raise BadParameter(f"--input must be a JSON object, such as '{example}'.") from None
+    watcher, permissions = Watcher(yes), Permissions(read_only=read_only)
+    with watcher.load(model) if model else NoModel([]) as loaded:
+        agent = Agent(loaded, None, workspace, approver=watcher.approver, permissions=permissions)
+        run = agent.call(name, arguments, on_progress=watcher.on_progress)
+        end = watcher.follow(run, is_about_changes)
+    results = [event.outcome.result for event in watcher.events if isinstance(event, CallFinished)]
+    result = results[0] if results else Failure(error_code=end.status, message=end.reason or "")
+    if as_json:
+        emit_json(result.model_dump())
+    elif result.status == "ok":
+        emit(as_text(result.content))
+    else:
+        say(f"{result.error_code}: {result.message}")
+    watcher.advise(end)
+    misuse = result.status == "error" and result.error_code in ("unknown_tool", "invalid_input")
+    raise Exit(2 if misuse else EXIT_CODES.get(end.status, 1))

@@ -1,0 +1,75 @@
+"""Following a run on the terminal, and asking the person at it."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from onbelay.models.loading import load_model
+from onbelay.models.model import Model, Progress
+from onbelay.models.store import Reporter, pull
+from onbelay.runtime.agent import Run
+from onbelay.runtime.cli.meter import Meter
+from onbelay.runtime.cli.narrate import narrate
+from onbelay.runtime.cli.terminal import confirm, say, someone_is_there
+from onbelay.runtime.events import ApprovalAsked, ChangesAccepted, Event
+from onbelay.runtime.state import Result
+from onbelay.tools.approval import Approval, Approver
+
+EXIT_CODES = {"done": 0, "needs_human": 3}
+
+
+class Watcher:
+    def __init__(self, yes: bool) -> None:
+        self._meter, self._yes = Meter(), yes
+        self.events: list[Event] = []
+
+    @property
+    def approver(self) -> Approver | None:
+        if self._yes:
+            return lambda approval: True
+        return (lambda approval: confirm("   Allow this?")) if someone_is_there() else None
+
+    def load(self, name: str, **options: Any) -> Model:
+        try:
+            if not name.startswith("script:"):
+                pull(name, Reporter(self._meter.say, self._meter.download))
+                self._meter.say(f"Loading {name}.")
+        finally:
+            self._meter.clear()
+        return load_model(name, **options)
+
+    def on_progress(self, progress: Progress) -> None:
+        if progress.phase == "reading":
+            amount = f"{progress.done} of {progress.total} tokens"
+            self._meter.show("reading", progress.done, progress.total, amount)
+        else:
+            self._meter.show("writing", 0, None, f"{progress.done} tokens")
+
+    def follow(self, run: Run, shown: Callable[[Event], bool] = lambda event: True) -> Result:
+        try:
+            with closing(run):
+                for event in run:
+                    self.events.append(event)
+                    self._meter.clear()
+                    for line in narrate(event) if shown(event) else ():
+                        say(line)
+                    if isinstance(event, ApprovalAsked) and not self._yes:
+                        _preview(event.approval)
+        except KeyboardInterrupt:
+            if not self.events:
+                raise
+        finally:
+            self._meter.clear()
+        return run.result()
+
+    def advise(self, result: Result) -> None:
+        if result.status == "needs_human" and isinstance(self.events[-2], ApprovalAsked):
+            say("Run it in a terminal to be asked, or add --yes to approve everything.")
+
+
+def is_about_changes(event: Event) -> bool:
+    return isinstance(event, ApprovalAsked | ChangesAccepted)
+
+
+def _preview(approval: Approval) -> None:
+    say("\n".join(f"     | {line}" for line in approval.preview.split("\n")))

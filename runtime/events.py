@@ -1,0 +1,134 @@
+"""Everything that can happen in a run. The journal, the terminal and the trace all read these."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from onbelay.models.model import Usage
+from onbelay.runtime.actions import Action
+from onbelay.tools.approval import Approval
+from onbelay.tools.calls import Call, Failure, Outcome, Record
+from onbelay.tools.changes import ChangeSet
+
+State = Literal["waiting", "planning", "acting", "observing", "finished"]
+Status = Literal["done", "gave_up", "limit", "no_progress", "needs_human", "cancelled", "failed"]
+
+
+class _Event(Record):
+    state: ClassVar[State]
+    """The state that the run is in once this has happened."""
+
+    run_id: str = ""
+    step: int = 0
+    call_id: str | None = None
+    """The step and the call's place in it, such as `3.1`."""
+    at: float = 0.0
+    """Seconds since 1970."""
+
+
+class RunStarted(_Event):
+    state = "waiting"
+    type: Literal["run_started"] = "run_started"
+    goal: str
+    model: str
+    workspace: str
+    system: str = ""
+    opening: str = ""
+    """With `system`, the first prompt."""
+
+
+class StepStarted(_Event):
+    state = "planning"
+    type: Literal["step_started"] = "step_started"
+
+
+class ContextTrimmed(_Event):
+    state = "planning"
+    type: Literal["context_trimmed"] = "context_trimmed"
+    dropped: int
+    """Steps up to this one are no longer in the prompt."""
+
+
+class Decided(_Event):
+    state = "planning"
+    type: Literal["decided"] = "decided"
+    action: Action
+    usage: Usage = Usage()
+    cut: bool = False
+    loops_broken: int = 0
+    thought: str = ""
+
+
+class Rejected(_Event):
+    """A reply that could not be acted on. The model gets the error."""
+
+    state = "observing"
+    type: Literal["rejected"] = "rejected"
+    text: str
+    error: Failure
+    usage: Usage = Usage()
+
+
+class CallStarted(_Event):
+    state = "acting"
+    type: Literal["call_started"] = "call_started"
+    call: Call
+
+
+class ApprovalAsked(_Event):
+    state = "waiting"
+    type: Literal["approval_asked"] = "approval_asked"
+    approval: Approval
+
+
+class ApprovalAnswered(_Event):
+    state = "acting"
+    type: Literal["approval_answered"] = "approval_answered"
+    approved: bool
+
+
+class ChangesAccepted(_Event):
+    """Recorded before the changes are made."""
+
+    state = "acting"
+    type: Literal["changes_accepted"] = "changes_accepted"
+    changes: ChangeSet
+
+
+class CallFinished(_Event):
+    state = "observing"
+    type: Literal["call_finished"] = "call_finished"
+    outcome: Outcome
+    usage: Usage = Usage()
+    """What the tool itself asked of the model."""
+
+
+class RunFinished(_Event):
+    state = "finished"
+    type: Literal["run_finished"] = "run_finished"
+    status: Status
+    answer: str | None = None
+    reason: str | None = None
+
+
+class RunUndone(_Event):
+    state = "finished"
+    type: Literal["run_undone"] = "run_undone"
+    paths: int
+
+
+Event = Annotated[
+    RunStarted
+    | StepStarted
+    | ContextTrimmed
+    | Decided
+    | Rejected
+    | CallStarted
+    | ApprovalAsked
+    | ApprovalAnswered
+    | ChangesAccepted
+    | CallFinished
+    | RunFinished
+    | RunUndone,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,65 @@
+"""How much a run may spend, and the guard that stops it in the middle of a step."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from onbelay.runtime.events import Status
+from onbelay.tools.errors import Interrupt, SetupError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    max_steps: int = 20
+    """Decisions, the final answer among them."""
+    max_seconds: float | None = None
+    """Time spent waiting for an approver does not count."""
+    max_tokens: int | None = None
+    """Tokens read and written. Cached ones are free."""
+    max_tool_calls: int | None = None
+    max_reply_tokens: int = 1024
+    """For one decision."""
+    max_result_tokens: int | None = None
+    """For one tool result in the prompt. By default a seventh of the window, up to 1,200."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not value > 0 and (name, value) != ("max_tool_calls", 0):
+                raise SetupError(f"The limit {name} must be above 0, not {value}.")
+
+    def result_tokens(self, window: int) -> int:
+        return min(self.max_result_tokens or min(window // 7, 1200), window // 3)
+
+
+class Stop(Interrupt):
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status: Status = status
+
+
+class Guard:
+    """Asked several times a second, from inside the model and the tools."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._started = limits, time.monotonic()
+        self.cancelled = threading.Event()
+        self.tokens = 0
+
+    def check(self, tokens_under_way: int = 0) -> None:
+        seconds, tokens = self._limits.max_seconds, self._limits.max_tokens
+        if self.cancelled.is_set():
+            raise Stop("cancelled", "The run was cancelled.")
+        if seconds is not None and time.monotonic() - self._started > seconds:
+            raise Stop("limit", f"The time limit of {seconds:g} seconds was reached.")
+        if tokens is not None and self.tokens + tokens_under_way >= tokens:
+            raise Stop("limit", f"The limit of {tokens} tokens was reached.")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - since

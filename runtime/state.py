@@ -1,0 +1,102 @@
+"""A run's state, which is a fold over its events, and the result that it ends in."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from onbelay.models.model import Usage
+from onbelay.runtime import events
+from onbelay.runtime.events import Event, State, Status
+from onbelay.tools.calls import Call, Failure, Outcome
+from onbelay.tools.changes import ChangeSet
+
+
+@dataclass(frozen=True)
+class Result:
+    run_id: str
+    status: Status
+    answer: str | None
+    """The answer (as JSON, if it is typed). At a limit or without progress, what was found."""
+    reason: str | None
+    """Why the run is not done, or the question for a person."""
+    steps: int
+    usage: Usage
+    output: Any = None
+    """The typed answer, if `output=` was given and the run is done."""
+
+    def as_json(self) -> dict[str, Any]:
+        data = {key: value for key, value in vars(self).items() if key != "output"}
+        return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
+
+
+@dataclass
+class Attempt:
+    """A call, and as much as is known of what came of it."""
+
+    call: Call
+    outcome: Outcome | None = None
+    changes: ChangeSet | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome is not None and self.outcome.result.status == "ok"
+
+
+@dataclass
+class Step:
+    number: int
+    text: str
+    attempts: dict[str | None, Attempt] = field(default_factory=dict)
+    rejection: Failure | None = None
+
+
+@dataclass
+class RunState:
+    start: events.RunStarted
+    state: State = "waiting"
+    steps: list[Step] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    dropped: int = 0
+    end: events.RunFinished | None = None
+    undone: bool = False
+
+    @classmethod
+    def of(cls, history: Iterable[Event]) -> Self:
+        first, *rest = history
+        assert isinstance(first, events.RunStarted)
+        run = cls(first)
+        for event in rest:
+            run.apply(event)
+        return run
+
+    def apply(self, event: Event) -> None:
+        self.state = event.state
+        match event:
+            case events.ContextTrimmed():
+                self.dropped = event.dropped
+            case events.Decided():
+                self.steps.append(Step(event.step, event.action.text))
+                self.usage += event.usage
+            case events.Rejected():
+                self.steps.append(Step(event.step, event.text, rejection=event.error))
+                self.usage += event.usage
+            case events.CallStarted():
+                self.steps[-1].attempts[event.call_id] = Attempt(event.call)
+            case events.ChangesAccepted():
+                self.steps[-1].attempts[event.call_id].changes = event.changes
+            case events.CallFinished():
+                self.steps[-1].attempts[event.call_id].outcome = event.outcome
+                self.usage += event.usage
+            case events.RunFinished():
+                self.end = event
+            case events.RunUndone():
+                self.undone = True
+
+    def attempts(self, after_step: int = 0) -> list[Attempt]:
+        return [attempt for step in self.steps[after_step:] for attempt in step.attempts.values()]
+
+    def result(self, output: Any = None) -> Result:
+        end = self.end
+        assert end is not None
+        steps = len(self.steps)
+        return Result(end.run_id, end.status, end.answer, end.reason, steps, self.usage, output)

@@ -1,0 +1,23 @@
+"""The built-in set, in the order in which the model is told of it."""
+
+from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
+from onbelay.tools.builtin.reading import list_files, read_file, read_result
+from onbelay.tools.builtin.search import search_files
+from onbelay.tools.builtin.writing import delete_files, edit_file, move_files, write_file
+from onbelay.tools.tool import Tool
+
+
+def builtin_tools() -> list[Tool]:
+    """The tools of an agent that is given none. Add your own to the list to keep these too."""
+    return [
+        read_file,
+        search_files,
+        list_files,
+        count_word_frequency,
+        generate_summary,
+        write_file,
+        edit_file,
+        move_files,
+        delete_files,
+        read_result,
+    ]

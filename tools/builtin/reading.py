@@ -1,0 +1,102 @@
+"""Listing and reading."""
+
+from dataclasses import replace
+
+from onbelay.tools.arguments import FilePath
+from onbelay.tools.budget import Page
+from onbelay.tools.errors import ToolError
+from onbelay.tools.services import Services
+from onbelay.tools.text import normalise, plural, some
+from onbelay.tools.tool import tool
+from onbelay.tools.workspace import Workspace
+
+
+def matching_files(workspace: Workspace, pattern: str) -> list[str]:
+    if names := workspace.glob(pattern):
+        return names
+    hint = " ".join([*workspace.skipped[:3], workspace.closest(pattern)])
+    raise ToolError("no_match", f"No file matches {pattern}.", hint)
+
+
+def skipped_note(reasons: list[str]) -> list[str]:
+    return [f"Skipped: {some(reasons)}"] if reasons else []
+
+
+@tool(pure=True, needs=("file",))
+def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
+    """List files and their sizes.
+
+    Args:
+        pattern: A folder, or a pattern such as "logs/*.txt" or "**/*.py".
+
+    Returns:
+        The number of files, then one on each line with its size in bytes.
+    """
+    root = workspace.paths.root
+    is_folder = (root / workspace.paths.resolve(pattern)).is_dir()
+    names = workspace.glob(pattern) if is_folder else matching_files(workspace, pattern)
+    for name in names:
+        workspace.consult(name)
+    rows = [f"{name} {(workspace.consulted[name] or (0, 0))[1]} B" for name in names]
+    return "\n".join([plural(len(names), "file"), *skipped_note(workspace.skipped), *rows])
+
+
+@tool(pure=True, needs=("file",))
+def read_file(
+    path: FilePath, page: int = 1, source: bool = False, *, workspace: Workspace, services: Services
+) -> Page:
+    """Read a file.
+
+    It may be text, Markdown, HTML, PDF or docx. Example: {"path": "notes/plan.md", "page": 2}
+
+    Args:
+        path: The file.
+        page: Which part of a long file, from 1.
+        source: Keep the markup of an HTML file.
+
+    Returns:
+        The text. In a long file, the last line says how many pages there are.
+
+    Raises:
+        not_found: There is no such file. The closest names are given.
+        unreadable: The file is locked, damaged, a scan or a cloud placeholder.
+    """
+    document = workspace.document(path, source)
+    part = services.budget.page(document.text, page)
+    name = workspace.paths.resolve(path)
+    workspace.shown.append((name, page if document.verbatim else None, part.total))
+    if document.gap:
+        return replace(part, text=f"{part.text}\n[Not read: {document.gap}.]")
+    return part
+
+
+@tool(needs=("stored",))
+def read_result(id: int, page: int = 1, find: str = "", *, services: Services) -> Page:
+    """Read more of a result that was cut.
+
+    Args:
+        id: The number given where the result was cut.
+        page: Which part, from 1.
+        find: Show only the lines that contain this text, or else all of its words.
+    """
+    text = services.results.fetch(id)
+    if find.strip():
+        text = _lines_with(text, find)
+    return services.budget.page(text, page)
+
+
+def _lines_with(text: str, find: str) -> str:
+    lines = text.split("\n")
+    plain = normalise(text).split("\n")
+    for parts in ([normalise(find)], normalise(find).split()):
+        if hits := [i for i, line in enumerate(plain) if all(part in line for part in parts)]:
+            shown = (f"{i + 1}: {around(lines[i], plain[i].find(parts[0]))}" for i in hits)
+            return "\n".join([f"Found in {plural(len(hits), 'line')}:", *shown])
+    raise ToolError("no_match", f"No line contains {find!r}.", "Try one shorter word.")
+
+
+def around(line: str, position: int, width: int = 240) -> str:
+    """The part of a long line that surrounds a position."""
+    start = max(min(position - width // 3, len(line) - width), 0)
+    part = line[start : start + width].strip()
+    return ("…" if start else "") + part + ("…" if start + width < len(line) else "")

@@ -1,0 +1,204 @@
+"""Writing, editing, moving and deleting. All of it is only staged here."""
+
+import codecs
+import difflib
+import re
+from pathlib import PurePosixPath
+
+from onbelay.tools.arguments import FilePath
+from onbelay.tools.builtin.reading import matching_files
+from onbelay.tools.changes import Entry
+from onbelay.tools.documents import decode
+from onbelay.tools.errors import ToolError
+from onbelay.tools.secrets import REDACTED
+from onbelay.tools.text import plural, some
+from onbelay.tools.tool import tool
+from onbelay.tools.workspace import Workspace
+
+_NOT_TEXT = {
+    ".pdf",
+    ".docx",
+    ".doc",
+    ".xlsx",
+    ".xls",
+    ".pptx",
+    ".parquet",
+    ".sqlite",
+    ".png",
+    ".jpg",
+}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+@tool(risk="write", needs=("create",))
+def write_file(path: str, content: str, *, workspace: Workspace) -> str:
+    """Write a text file.
+
+    Folders are made as needed. Example: {"path": "out/notes.md", "content": "# Notes\\n"}
+
+    Args:
+        path: The file. If it exists, all of it is replaced.
+        content: The whole text.
+
+    Raises:
+        would_lose_content: Only part of the existing file was seen. Use edit_file.
+    """
+    name = workspace.paths.resolve(path)
+    _check_is_text(name)
+    if path.endswith("/"):
+        raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
+    if REDACTED in content and (workspace.paths.root / name).exists():
+        raise ToolError(
+            "would_lose_content", f"That would replace a secret with {REDACTED}.", "Use edit_file."
+        )
+    workspace.write_text(name, content)
+    return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
+
+
+@tool(risk="write", needs=("edit", "file"))
+def edit_file(
+    path: FilePath, old: str, new: str, every: bool = False, *, workspace: Workspace
+) -> str:
+    """Replace exact text in a file. An empty `old` appends.
+
+    Example: {"path": "app.ini", "old": "port = 80", "new": "port = 8080"}
+
+    Args:
+        path: The file.
+        old: Text that stands in the file exactly once.
+        new: What to put in its place.
+        every: Replace it wherever it stands.
+
+    Raises:
+        no_match: `old` is not in the file. The closest line is given.
+        ambiguous: `old` stands more than once. Give more of its line, or set `every`.
+    """
+    _check_is_text(path)
+    data = workspace.read_bytes(path)
+    # The byte order mark is set aside, so that it and the byte order come through unchanged.
+    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    encoding = _MARKS.get(mark) or decode(path, data)[1]
+    text = data[len(mark) :].decode(encoding, errors="surrogateescape")
+    if REDACTED in new and REDACTED not in text:
+        raise ToolError("would_lose_content", f"{REDACTED} hides a secret.", "Edit around it.")
+    edited, count = _replace(text, old, new, every)
+    try:
+        if mark + text.encode(encoding, errors="surrogateescape") != data:
+            raise ToolError("encoding", f"{path} cannot be edited without changing other bytes.")
+        workspace.write_bytes(path, mark + edited.encode(encoding, errors="surrogateescape"))
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            "encoding",
+            f"{path} is saved as {encoding}, which has no {error.object[error.start]!r}.",
+            "Use another character.",
+        ) from None
+    return f"Made {plural(count, 'replacement')} in {path}." if old else f"Appended to {path}."
+
+
+def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
+    """Line breaks match in any style, and new ones follow the file's."""
+    ending = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+    new = re.sub(r"\r?\n", ending, new)
+    if not old:
+        gap = "" if not text or text.endswith(("\n", "\r")) or new.startswith(ending) else ending
+        end = ending if text.endswith(ending) and not new.endswith(ending) else ""
+        return text + gap + new + end, 1
+    pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", old)))
+    edited, count = re.subn(pattern, lambda _: new, text)
+    if count == 0:
+        lines = [line[:200] for line in text.splitlines()[:5000]]
+        close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
+        hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
+        raise ToolError("no_match", "`old` is not in the file.", hint)
+    if count > 1 and not every:
+        raise ToolError(
+            "ambiguous", f"`old` stands {count} times.", "Give more of its line, or set every=true."
+        )
+    return edited, count
+
+
+def _check_is_text(name: str) -> None:
+    if (suffix := PurePosixPath(name).suffix.lower()) in _NOT_TEXT:
+        raise ToolError(
+            "not_text", f"A {suffix} file is not plain text.", "Write a .md or .csv file."
+        )
+
+
+@tool(risk="write", needs=("move", "file"))
+def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
+    """Move files into a folder, or rename one.
+
+    Example: {"pattern": "*.jpg", "to": "photos/"}
+
+    Args:
+        pattern: A file, a folder, or a pattern such as "*.jpg".
+        to: A folder, which is made if needed. For one file, it may be the new name.
+
+    Raises:
+        exists: A file would be overwritten. Nothing is moved.
+    """
+    source, target = (workspace.paths.resolve(p, follow=False) for p in (pattern, to))
+    root = workspace.paths.root
+    into = to.endswith("/") or (root / target).is_dir()
+    if _is_folder(workspace, source):
+        target = f"{target}/{PurePosixPath(source).name}" if into else target
+        if f"{target}/".startswith(f"{source}/"):
+            raise ToolError("bad_path", "A folder cannot go into itself.", "Use another folder.")
+        names, folders = _contents(workspace, source)
+        pairs = {name: target + name.removeprefix(source) for name in names}
+        for folder, entry in folders.items():
+            workspace.stage(folder, entry, None)
+            workspace.make_folder(target + folder.removeprefix(source))
+    else:
+        names = matching_files(workspace, pattern)
+        bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
+        renaming = names == [source] and not into and not bare
+        pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
+    for old, new in pairs.items():
+        workspace.move(old, new)
+    return f"Moved {plural(len(pairs), 'file')} to {target}: {some(list(pairs))}."
+
+
+@tool(risk="write", needs=("delete", "file"))
+def delete_files(pattern: str, *, workspace: Workspace) -> str:
+    """Delete files.
+
+    Args:
+        pattern: A file, a folder, or a pattern such as "tmp/*.bak".
+    """
+    name = workspace.paths.resolve(pattern, follow=False)
+    if _is_folder(workspace, name):
+        names, folders = _contents(workspace, name)
+        for folder, entry in folders.items():
+            workspace.stage(folder, entry, None)
+    else:
+        names = matching_files(workspace, pattern)
+    for file in names:
+        workspace.delete(file)
+    return f"Deleted {plural(len(names), 'file')}: {some(names)}."
+
+
+def _is_folder(workspace: Workspace, name: str) -> bool:
+    path = workspace.paths.root / name
+    return name != "." and path.is_dir() and not path.is_symlink()
+
+
+def _contents(workspace: Workspace, folder: str) -> tuple[list[str], dict[str, Entry | None]]:
+    """All the files and folders in a folder. One with hidden parts cannot be taken whole."""
+    hidden: list[str] = []
+    entries = list(workspace.paths.entries(folder, lambda name, why: hidden.append(name)))
+    if hidden:
+        raise ToolError(
+            "protected",
+            f"{folder} holds {some(hidden, 3)}, which must stay where it is.",
+            f"Use a pattern such as {folder}/*.",
+        )
+    folders = [folder] + [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
+    files = [name for name, entry in entries if not entry.is_dir(follow_symlinks=False)]
+    return files, {name: Entry.at(workspace.paths.root / name) for name in folders}

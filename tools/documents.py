@@ -1,0 +1,90 @@
+"""The text of a file, whatever its format. What cannot be read says why."""
+
+import io
+import logging
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.text import encoding_of, some
+
+LARGEST_UNPACKED = 200_000_000
+_TABLES = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"}
+
+# Without a handler, its warnings about odd files would be printed.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    verbatim: bool = False
+    """Whether the text is all that the file holds, rather than an extract of it."""
+    gap: str = ""
+    """What could not be read."""
+
+
+def read_document(name: str, data: bytes, source: bool = False) -> Document:
+    """With `source`, a web page comes with its markup."""
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix in _TABLES:
+        raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
+    if suffix in (".pdf", ".docx"):
+        try:
+            return _pdf(name, data) if suffix == ".pdf" else _docx(name, data)
+        except ToolError:
+            raise
+        except Exception as error:  # parsers fail on damaged files in every way
+            raise ToolError(
+                "unreadable", f"{name} is damaged or password-protected ({error})."
+            ) from None
+    text = re.sub(r"\r\n?", "\n", decode(name, data)[0])
+    if suffix in (".html", ".htm") and not source:
+        from inscriptis import get_text
+
+        lines = (" ".join(line.split()) for line in get_text(text).split("\n"))
+        return Document("\n".join(filter(None, lines)))
+    damaged = "\ufffd" in text
+    return Document(text, not damaged, "some characters could not be decoded" if damaged else "")
+
+
+def decode(name: str, data: bytes) -> tuple[str, str]:
+    """A text file's content and encoding."""
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace")
+    if "\0" in text[:8192]:
+        raise ToolError("not_text", f"{name} is a binary file, not text.")
+    return text, encoding
+
+
+def _pdf(name: str, data: bytes) -> Document:
+    from pypdf import PdfReader
+
+    pages = [page.extract_text().strip() for page in PdfReader(io.BytesIO(data)).pages]
+    blank = [str(number) for number, text in enumerate(pages, 1) if not text]
+    if len(blank) == len(pages):
+        raise ToolError(
+            "unreadable", f"{name} has no text layer: it is probably a scan. It needs OCR."
+        )
+    text = "\n".join(f"[PDF page {i}]\n{text}" for i, text in enumerate(pages, 1) if text)
+    return Document(text, gap=f"no text (a scan?) on PDF page {some(blank)}" if blank else "")
+
+
+def _docx(name: str, data: bytes) -> Document:
+    import docx
+    from docx.table import Table
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
+            raise ToolError("too_large", f"{name} unpacks to more than 200 MB. Split it.")
+    lines = []
+    for block in docx.Document(io.BytesIO(data)).iter_inner_content():
+        if isinstance(block, Table):
+            lines += [" | ".join(cell.text for cell in row.cells) for row in block.rows]
+        else:
+            # `block.text` would leave out tracked insertions and content controls.
+            parts = block._p.xpath(".//w:r[not(ancestor::w:del)]")
+            lines.append("".join(run.text for run in parts))
+    return Document("\n".join(filter(None, lines)))

@@ -1,0 +1,185 @@
+"""From a call to its outcome, through every check: allow-list, input, rules, approval, apply."""
+
+import difflib
+import json
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from onbelay.tools.apply import apply, locked
+from onbelay.tools.approval import Approval, Approver, Gate, Unanswered, preview
+from onbelay.tools.budget import Budget
+from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.changes import Blobs, ChangeSet, moves
+from onbelay.tools.errors import SetupError, ToolError
+from onbelay.tools.invoke import in_thread
+from onbelay.tools.mandate import Mandate
+from onbelay.tools.paths import Paths
+from onbelay.tools.policy import Policy
+from onbelay.tools.results import Pipeline, Store
+from onbelay.tools.runner import Runner
+from onbelay.tools.services import Services, Writer
+from onbelay.tools.tool import Tool, tool
+
+
+@dataclass(frozen=True)
+class Answered:
+    approved: bool
+
+
+Milestone = Approval | Answered | ChangeSet
+"""Yielded before it takes effect, so that the caller can record it first."""
+Execution = Generator[Milestone, None, Outcome]
+
+
+class Toolbox:
+    """What stays the same from run to run."""
+
+    def __init__(
+        self,
+        tools: Iterable[Tool | Callable[..., object]],
+        paths: Paths,
+        state: Path,
+        policy: Policy,
+        approver: Approver | None,
+    ) -> None:
+        self.paths, self.state, self.policy, self.approver = paths, state, policy, approver
+        self.tools: dict[str, Tool] = {}
+        for given in tools:
+            made = given if isinstance(given, Tool) else tool(given)
+            if self.tools.setdefault(made.name, made) is not made:
+                raise SetupError(f"Two tools are called {made.name}. Rename one.")
+        if unknown := set(paths.permissions.tools or ()) - self.tools.keys():
+            raise SetupError(
+                f"The allow-list names {min(unknown)}, which is no tool. "
+                f"There are: {', '.join(self.tools)}."
+            )
+
+    def refusal(self, candidate: Tool) -> ToolError | None:
+        """Why a tool may never be called, if so."""
+        permissions = self.paths.permissions
+        listed = permissions.tools is None or candidate.name in permissions.tools
+        if not listed and "stored" not in candidate.needs:
+            return ToolError("not_allowed", f"{candidate.name} is not on the allow-list.")
+        if permissions.read_only and candidate.risk in ("write", "high"):
+            return ToolError("read_only", f"{candidate.name} is off, as this run is read-only.")
+        return None
+
+
+class Executor:
+    """Carries out the calls of one run."""
+
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        folder: Path,
+        mandate: Mandate,
+        budget: Budget,
+        writer: Writer,
+        check: Callable[[], None],
+        results: Path | None = None,
+    ) -> None:
+        self._box, self._gate = toolbox, Gate(mandate)
+        self._blobs, store = Blobs(folder / "blobs"), Store(results or folder / "results")
+        self._pipeline = Pipeline(toolbox.policy, budget, store)
+        services = Services(toolbox.state, budget, store, writer, check)
+        self._runner = Runner(toolbox.paths, self._blobs, services, self._pipeline)
+        self._in_doubt: list[Call] = []
+
+    def groups(self, calls: Sequence[Call]) -> Iterator[list[Call]]:
+        """The calls in order, with neighbours that only read in one group."""
+        for together, group in groupby(calls, self._only_reads):
+            members = list(group)
+            yield from [members] if together else ([call] for call in members)
+
+    def start(self, group: Sequence[Call]) -> list[Execution]:
+        """A generator for each call. Several run in parallel; a single one waits for `next`.
+
+        The generators raise Unanswered if approval is needed and there is no approver.
+        """
+        return [self._start(call, at_once=len(group) > 1) for call in group]
+
+    def _only_reads(self, call: Call) -> bool:
+        known = self._box.tools.get(call.tool_name)
+        return known is not None and known.risk == "read" and known.timeout is not None
+
+    def _start(self, call: Call, at_once: bool) -> Execution:
+        try:
+            chosen, reasons = self._admit(call)
+        except ToolError as error:
+            return self._refuse(error)
+        run = partial(self._runner.run, chosen, call)
+        return self._finish(
+            call, reasons, in_thread(run).result if at_once and not reasons else run
+        )
+
+    def _refuse(self, error: ToolError) -> Execution:
+        yield from ()
+        return self._pipeline.failure(error)
+
+    def _finish(
+        self, call: Call, reasons: list[str], run: Callable[[], tuple[Outcome, ChangeSet | None]]
+    ) -> Execution:
+        try:
+            if reasons:
+                shown = json.dumps(call.input, ensure_ascii=False, indent=2)
+                yield from self._ask(Approval(call=call, reasons=tuple(reasons), preview=shown))
+            return (yield from self._settle(call, *run()))
+        except ToolError as error:
+            return self._pipeline.failure(error)
+
+    def _admit(self, call: Call) -> tuple[Tool, list[str]]:
+        """The tool for a valid call, and the reasons to ask before it runs."""
+        tools = self._box.tools
+        if (chosen := tools.get(call.tool_name)) is None:
+            close = difflib.get_close_matches(call.tool_name, tools, 1) or tools
+            raise ToolError(
+                "unknown_tool", f"There is no tool {call.tool_name}.", f"Use {', '.join(close)}."
+            )
+        if refusal := self._box.refusal(chosen):
+            raise refusal
+        chosen.arguments.bind(call.input)
+        reasons = [reason for rule in self._box.policy.rules if (reason := rule(call))]
+        staged = any(kind.stages_changes for kind in chosen.arguments.provided.values())
+        if chosen.risk == "high":
+            reasons.append("it is a high-risk tool")
+        elif chosen.risk != "read" and not staged:
+            reasons.append("it makes changes that cannot be undone")
+        if call in self._in_doubt:
+            reasons.append("the same call timed out, and may already have had its effect")
+        return chosen, reasons
+
+    def _settle(self, call: Call, outcome: Outcome, changes: ChangeSet | None) -> Execution:
+        if outcome.result.status == "error" and outcome.result.error_code == "outcome_unknown":
+            self._in_doubt.append(call)
+        if changes is None:
+            return outcome
+        root = self._box.paths.root
+        if self._box.paths.permissions.read_only:
+            raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
+        if reasons := tuple(self._gate.reasons(changes)):
+            shown = preview(changes, root, self._blobs)
+            paths = tuple(change.path for change in changes.changes)
+            yield from self._ask(Approval(call=call, reasons=reasons, preview=shown, paths=paths))
+        yield changes
+        try:
+            with locked(root, self._box.state):
+                apply(root, changes.changes, self._blobs)
+        except OSError as error:
+            raise ToolError("write_failed", f"Nothing was changed: {error.strerror}.") from None
+        self._gate.passed(changes, asked=bool(reasons))
+        moved = moves(changes.changes)
+        for change in changes.changes:
+            self._runner.sightings.wrote(change.path, moved.get(change.path))
+        return outcome
+
+    def _ask(self, approval: Approval) -> Generator[Milestone, None, None]:
+        yield approval
+        if self._box.approver is None:
+            raise Unanswered(approval)
+        approved = bool(self._box.approver(approval))
+        yield Answered(approved)
+        if not approved:
+            raise ToolError("declined", "The user declined this, so nothing was changed.")

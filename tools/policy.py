@@ -1,0 +1,39 @@
+"""A user's own rules about calls, results and answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onbelay.tools.calls import Call
+from onbelay.tools.secrets import redact_value
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: Sequence[Callable[[Call], str | None]] = ()
+    """Run before each call. Raise ToolError to refuse it, or return a reason to ask a person."""
+    result_filters: Sequence[Callable[[str], str]] = ()
+    """Rewrite the text of every result and error, before it is shown or stored."""
+    answer_filters: Sequence[Callable[[str], str]] = ()
+    """Rewrite the final answer. In a typed answer, they are applied to every string."""
+    redact_secrets: bool = True
+
+    def filter_result(self, value: Any) -> Any:
+        return self._filter(value, self.result_filters)
+
+    def filter_answer(self, value: Any) -> Any:
+        return self._filter(value, self.answer_filters)
+
+    def _filter(self, value: Any, filters: Sequence[Callable[[str], str]]) -> Any:
+        value = redact_value(value) if self.redact_secrets else value
+        for change in filters:
+            value = _each_string(value, change)
+        return value
+
+
+def _each_string(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_string(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_string(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

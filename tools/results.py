@@ -1,0 +1,155 @@
+"""The one pipeline between every tool and the model: check, clean, filter, then fit the budget."""
+
+import hashlib
+import itertools
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from onbelay.tools.budget import Budget, Page
+from onbelay.tools.calls import Failure, Outcome, Success
+from onbelay.tools.errors import ToolError
+from onbelay.tools.policy import Policy
+from onbelay.tools.tool import Tool
+
+LARGEST_RESULT = 200_000_000
+NOISE = frozenset(
+    {"_links", "etag", "request_id", "requestId", "trace_id", "traceId", "__typename"}
+)
+_WEB_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Digested:
+    """A result whose tool knows what to say of it if it is too long to show."""
+
+    text: str
+    digest: str
+
+
+class Store:
+    """A run's whole results, numbered from 1, outside the prompt."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def keep(self, text: str) -> int:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(len(os.listdir(self._folder)) + 1):  # noqa: PTH208
+            with suppress(FileExistsError), (self._folder / f"{number}.txt").open("xb") as file:
+                file.write(text.encode())
+                break
+        return number
+
+    def fetch(self, number: int) -> str:
+        try:
+            return (self._folder / f"{number}.txt").read_bytes().decode()
+        except OSError:
+            hint = "Use the id shown where the result was cut."
+            raise ToolError("not_found", f"There is no stored result {number}.", hint) from None
+
+
+class Pipeline:
+    def __init__(self, policy: Policy, budget: Budget, store: Store) -> None:
+        self._policy, self._budget, self._store = policy, budget, store
+
+    def success(self, tool: Tool, value: Any) -> tuple[Outcome, bool]:
+        """What the model gets for a return value, and whether that is all of it, unaltered."""
+        page = value if isinstance(value, Page) else None
+        digest = value.digest if isinstance(value, Digested) else ""
+        raw = _plain(tool, value.text if isinstance(value, Page | Digested) else value)
+        content = self._policy.filter_result(raw)
+        text = as_text(content)
+        # A page was cut to size by an estimate, so it gets some slack.
+        if not self._budget.scaled(1.5 if page else 1).fits(text):
+            return self._shorten(content, self._policy.filter_result(digest)), False
+        unaltered = content == raw
+        if page and page.total > 1:
+            more = f" Next: page={page.number + 1}" if page.number < page.total else ""
+            content = f"{text.rstrip()}\n[Page {page.number} of {page.total}.{more}]"
+        complete = page is None or page.total == 1
+        return Outcome(result=Success(content=content), complete=complete), unaltered
+
+    def failure(self, error: ToolError) -> Outcome:
+        message = self._policy.filter_result(_encodable(error.message))
+        if not self._budget.fits(message):
+            message = self._budget.head(message) + " [The message is cut here.]"
+        failure = Failure(error_code=error.code, message=message)
+        return Outcome(result=failure, mendable=error.mendable)
+
+    def _shorten(self, content: Any, digest: str) -> Outcome:
+        text = _as_lines(content)
+        number = self._store.keep(text)
+        digest = self._budget.scaled(0.75).head(digest)
+        room = Budget(
+            max(self._budget.tokens - self._budget.count(digest) - 50, 1), self._budget.count
+        )
+        head = (room.scaled(0.3) if digest else room).head(text).rstrip()
+        lines = text.count("\n") + 1
+        note = (
+            f"[Cut: {lines} lines in all. For the rest call read_result with id={number}, and a "
+            "page or words to find.]"
+        )
+        shown = "\n".join(filter(None, [head, note, digest]))
+        mark = hashlib.sha256(text.encode()).hexdigest()[:16]
+        return Outcome(
+            result=Success(content=shown), complete=False, stored_as=number, fingerprint=mark
+        )
+
+
+def as_text(content: Any) -> str:
+    return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+
+
+def _as_lines(content: Any) -> str:
+    """JSON with one item to a line, so that it can be paged and searched."""
+    if isinstance(content, list):
+        return "\n".join(map(as_text, content))
+    if isinstance(content, dict):
+        return "\n".join(f"{key}: {_as_lines(value)}" for key, value in content.items())
+    return as_text(content)
+
+
+def _plain(tool: Tool, value: Any) -> Any:
+    """A return value as text or JSON data, in the promised format and without noise."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        if len(value) > LARGEST_RESULT:
+            raise ToolError("too_large", "The result is over 200 MB.", "Ask for less.")
+        if tool.returns == "text":
+            return _encodable(value)
+        value = _parse(value)
+    try:
+        data = to_jsonable_python(value, fallback=str, inf_nan_mode="strings")
+        return _without(data, NOISE | set(tool.drop))
+    except (PydanticSerializationError, ValueError, RecursionError) as error:
+        raise ToolError("bad_result", f"The result cannot be written as JSON ({error}).") from None
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        what = "an HTML page" if _WEB_PAGE.match(text) else "text"
+        gist = " ".join(re.sub(r"<[^>]*>", " ", text[:2000]).split())[:120]
+        raise ToolError("bad_result", f"The tool gave {what} where JSON was due: {gist}") from None
+
+
+def _without(value: Any, noise: frozenset[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(item, noise) for key, item in value.items() if key not in noise}
+    if isinstance(value, list):
+        return [_without(item, noise) for item in value]
+    return value
+
+
+def _encodable(text: str) -> str:
+    """Without the lone surrogates that stand for bad bytes in file names."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

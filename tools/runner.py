@@ -1,0 +1,109 @@
+"""Running one approved call: cache, timeout, retries, fallback, and the result pipeline."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.changes import Blobs, ChangeSet
+from onbelay.tools.errors import ToolError
+from onbelay.tools.invoke import TimedOut, invoke
+from onbelay.tools.paths import Paths
+from onbelay.tools.results import Pipeline
+from onbelay.tools.services import Services
+from onbelay.tools.sightings import Sightings, Stamp, stamp
+from onbelay.tools.tool import Tool
+from onbelay.tools.workspace import Workspace
+
+RETRY_WAITS = (0.25, 1.0)
+_PASSING_FAULTS = ("timeout", "tool_failed", "bad_result")
+_CACHE_SIZE = 64
+_log = logging.getLogger("onbelay.tools")
+
+
+class Runner:
+    def __init__(self, paths: Paths, blobs: Blobs, services: Services, pipeline: Pipeline) -> None:
+        self._paths, self._blobs, self._services = paths, blobs, services
+        self._pipeline = pipeline
+        self.sightings = Sightings(paths.root)
+        self._cache: dict[str, tuple[Outcome, dict[str, Stamp]]] = {}
+
+    def run(self, tool: Tool, call: Call) -> tuple[Outcome, ChangeSet | None]:
+        """The outcome, and the changes that the call staged if it succeeded."""
+        key = json.dumps([tool.name, call.input], sort_keys=True)
+        known = self._cache.pop(key, None)
+        if known and all(stamp(self._paths.root / name) == at for name, at in known[1].items()):
+            self._cache[key] = known
+            return known[0].model_copy(update={"cached": True}), None
+        started, attempts = time.perf_counter(), 0
+        errors: list[ToolError] = []
+        changes = None
+        for candidate in self._candidates(tool, errors):
+            attempts += 1
+            workspace = Workspace(self._paths, self.sightings, self._blobs)
+            try:
+                outcome = self._attempt(candidate, call, workspace)
+            except ToolError as failed:
+                errors.append(failed)
+                continue
+            changes = workspace.change_set()
+            if tool.pure and candidate is tool and not changes.changes:
+                self._cache[key] = (outcome, workspace.consulted)
+                for oldest in list(self._cache)[:-_CACHE_SIZE]:
+                    self._cache.pop(oldest, None)
+            break
+        else:
+            outcome = self._pipeline.failure(errors[-1])
+        spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
+        return outcome.model_copy(update=spent), changes if changes and changes.changes else None
+
+    def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
+        """The tool, again after each passing fault if that is safe, and then its fallback."""
+        yield tool
+        for pause in RETRY_WAITS if tool.repeatable else ():
+            if errors[-1].mendable or errors[-1].code not in _PASSING_FAULTS:
+                break
+            time.sleep(pause)
+            self._services.check()
+            yield tool
+        if tool.fallback and not errors[-1].mendable and errors[-1].code != "outcome_unknown":
+            yield from self._candidates(tool.fallback, errors)
+
+    def _attempt(self, tool: Tool, call: Call, workspace: Workspace) -> Outcome:
+        provided = tool.arguments.provided
+
+        def work(check: Callable[[], None]) -> Any:
+            lent = {Workspace: workspace, Services: replace(self._services, check=check)}
+            extras = {name: lent[kind] for name, kind in provided.items()}
+            return tool.function(**tool.arguments.bind(call.input), **extras)
+
+        if tool.pure and not provided:  # it may open the files that its input names by itself
+            for value in call.input.values():
+                with suppress(ToolError, TypeError):
+                    workspace.consult(self._paths.resolve(value))
+        try:
+            value = invoke(work, tool.timeout, self._services.check, Services in provided.values())
+        except ToolError:
+            raise
+        except TimedOut:
+            raise _timeout(tool) from None
+        except (Exception, SystemExit) as error:
+            self._services.check()
+            _log.debug("%s failed", tool.name, exc_info=True)
+            raise ToolError("tool_failed", f"{type(error).__name__}: {error}") from None
+        outcome, unaltered = self._pipeline.success(tool, value)
+        for name, page, pages in workspace.shown:
+            self.sightings.saw(name, workspace.consulted[name], page if unaltered else None, pages)
+        return outcome
+
+
+def _timeout(tool: Tool) -> ToolError:
+    late = f"{tool.name} did not finish within {tool.timeout:g} seconds."
+    staged = Services in tool.arguments.provided.values()
+    if tool.pure or tool.repeatable or staged:
+        return ToolError("timeout", late)
+    return ToolError("outcome_unknown", f"{late} Outcome unknown: it may have had its effect.")

@@ -1,0 +1,62 @@
+"""Taking keys and passwords out of text before the model, the journal or a user sees it."""
+
+import re
+from typing import Any
+
+REDACTED = "[REDACTED]"
+
+_LABEL = r"(?:password|passwd|passphrase|secret|secret_key|(?:api|access|private)[_-]?key|token)"
+_SHAPES = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?:(?!-----END)[\w+/=\s:,.\\-])*(?:-----END [A-Z ]{0,50}-----)?"
+    r"|(?<![\w-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
+    r"|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}"
+    r"|xox[abprs]-[\w-]{10,}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+)
+# What is kept, then the secret. A bare value that is code (`get()`, `self.x`, `$X`) is no secret.
+_LABELLED = re.compile(
+    rf"""({_LABEL}["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'])[^"'\n]{{4,}}(?=["'])"""
+    rf"|({_LABEL}[ \t]{{0,8}}[:=][ \t]{{0,8}})(?![$<{{\[=]|self\.|[\w.]+[(\[])[^\s\"',;]{{6,}}"
+    r"|(://[^\s:/@]{1,100}:)[^\s/@]{1,200}(?=@)"
+    r"|(bearer )[\w.~+/=-]{16,}",
+    re.IGNORECASE,
+)
+_SECRET_FIELD = re.compile(rf"(?<!page_)(?<!next_){_LABEL}$", re.IGNORECASE)
+_SIGNS = (
+    *("pass", "secret", "key", "token", "://", "bearer ", "akia", "asia", "ghp_", "gho_", "ghu_"),
+    *(
+        "ghs_",
+        "ghr_",
+        "github_pat_",
+        "glpat-",
+        "hf_",
+        "sk-",
+        "k_live",
+        "k_test",
+        "xox",
+        "aiza",
+        "eyj",
+    ),
+)
+
+
+def redact(text: str) -> str:
+    lowered = text.lower()
+    if not any(sign in lowered for sign in _SIGNS):  # a hundred times faster than the patterns
+        return text
+    text = _SHAPES.sub(REDACTED, text)
+    return _LABELLED.sub(lambda match: "".join(filter(None, match.groups())) + REDACTED, text)
+
+
+def redact_value(value: Any) -> Any:
+    """Redact every string in JSON data, and the values of fields that are named like secrets."""
+    if isinstance(value, dict):
+        return {
+            key: REDACTED
+            if isinstance(item, str) and _SECRET_FIELD.search(key)
+            else redact_value(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_value(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,54 @@
+"""Bytes to text, and text to words."""
+
+import re
+import unicodedata
+
+# What Windows, Excel and Notepad save. Rarer code pages would be mistaken for these in short files.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "cp932"),
+)
+COMMON_WORDS = frozenset(
+    """a about all also an and any are as at be been but by can could did do does for from had has
+    have he her his how i if in into is it its many me more much my no not of on or our she should
+    so than that the their them then there these they this to us was we were what when where which
+    who whom why will with would you your 的 了 和 是 在 有 与 及 或 也 都 就 把 被 这 那
+    吗 呢 什么 多少 哪 我 我们 你 他 她 它""".split()  # noqa: SIM905  (a list would fill a page)
+)
+_HAN = r"\u3400-\u9fff"
+_LETTER = rf"(?:[^\W_{_HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"([{_HAN}]+)|({_LETTER}+(?:(?:'|(?<=\d)[.,](?=\d)){_LETTER}+)*)")
+
+
+def encoding_of(data: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=max(len(data), 1))
+    return found["encoding"] or "utf-8"
+
+
+def normalise(text: str) -> str:
+    """The form in which texts are compared: one case, and one spelling of each character."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def words(text: str) -> list[str]:
+    """The words of a text, in lower case. Chinese is segmented with jieba's dictionary."""
+    found: list[str] = []
+    for chinese, word in _WORD.findall(normalise(text)):
+        if chinese:
+            import rjieba
+
+            found += rjieba.cut(chinese)
+        else:
+            found.append(word)
+    return found
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

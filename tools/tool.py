@@ -1,0 +1,130 @@
+"""What a tool is, and the two ways to make one."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, Unpack, get_args, overload
+
+from onbelay.tools.arguments import Arguments
+from onbelay.tools.errors import SetupError
+
+Risk = Literal["read", "code", "write", "high"]
+Format = Literal["text", "json"]
+_NAME = re.compile(r"[^\W\d][\w.-]{0,127}")
+
+
+class Options(TypedDict, total=False):
+    """The settings of a `Tool` that `@tool` and `Tool.from_schema` accept."""
+
+    risk: Risk
+    timeout: float | None
+    pure: bool
+    repeatable: bool
+    fallback: "Tool | None"
+    returns: Format
+    drop: tuple[str, ...]
+    needs: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """A function that a model may call. Calling the tool directly calls the plain function."""
+
+    name: str
+    description: str
+    arguments: Arguments = field(repr=False)
+    function: Callable[..., Any] = field(repr=False)
+    manual: str = field(repr=False)
+    """The whole documentation, which the model sees only after a bad call."""
+    risk: Risk = "read"
+    """Anything but `read` asks before the call, unless its changes go through a `Workspace`."""
+    timeout: float | None = 60.0
+    """Seconds. A tool with a timeout runs in a thread of its own; with None, in the caller's."""
+    pure: bool = False
+    """The result depends only on the input and the workspace, so it is cached within a run."""
+    repeatable: bool = False
+    """Running it twice does no harm, so a crash or a timeout is retried."""
+    fallback: "Tool | None" = None
+    """Gets the same input if this tool fails in a way that the model cannot mend."""
+    returns: Format = "text"
+    """With `json`, a string result must parse as JSON."""
+    drop: tuple[str, ...] = ()
+    """Fields to remove from a JSON result, at any depth."""
+    needs: tuple[str, ...] = ()
+    """For built-in tools: what must exist, or be asked for, for the tool to be offered."""
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise SetupError(f"{self.name!r} is no name for a tool. Use letters, digits and _.")
+        for value, choices in ((self.risk, get_args(Risk)), (self.returns, get_args(Format))):
+            if value not in choices:
+                raise SetupError(f"Tool {self.name}: {value!r} is not one of {', '.join(choices)}.")
+        if self.timeout is not None and not self.timeout > 0:
+            raise SetupError(f"Tool {self.name}: the timeout must be above 0, or None.")
+        if self.fallback and self.fallback.risk not in ("read", self.risk):
+            raise SetupError(f"Tool {self.name}: its fallback must have the same risk, or none.")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of the input."""
+        return self.arguments.schema
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    @classmethod
+    def from_schema(
+        cls,
+        name: str,
+        description: str,
+        parameters: Mapping[str, Any],
+        function: Callable[..., Any],
+        **options: Unpack[Options],
+    ) -> "Tool":
+        """A tool whose input follows a JSON Schema. `function` gets it as keyword arguments."""
+        arguments = Arguments(name, parameters)
+        meanings = [
+            f"{key}: {part['description']}"
+            for key, part in arguments.schema.get("properties", {}).items()
+            if isinstance(part, dict) and "description" in part
+        ]
+        manual = "\n".join([description, *meanings])
+        return cls(name, _first_paragraph(description), arguments, function, manual, **options)
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
+@overload
+def tool(
+    *, name: str | None = None, **options: Unpack[Options]
+) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a typed function, which may be `async`. The options are fields of `Tool`.
+
+    The docstring's first paragraph goes into the prompt. The rest (arguments, examples, result,
+    errors) is shown when the model has to repair a call.
+    """
+
+    def make(function: Callable[..., Any]) -> Tool:
+        import docstring_parser
+
+        called = name or getattr(function, "__name__", "")
+        manual = inspect.getdoc(function) or ""
+        parsed = docstring_parser.parse(manual)
+        meanings = {part.arg_name: part.description or "" for part in parsed.params}
+        arguments = Arguments.of_function(called, function, meanings)
+        description = _first_paragraph(parsed.description or "")
+        return Tool(called, description, arguments, function, manual, **options)
+
+    return make(function) if function else make
+
+
+def _first_paragraph(text: str) -> str:
+    return " ".join(text.strip().split("\n\n")[0].split())
