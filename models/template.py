@@ -58,7 +58,7 @@ class ChatTemplate:
         try:
             return self._render(messages)
         except ModelError:
-            # Many templates refuse or drop a system turn. It then opens the first user turn.
+            # Many templates refuse, drop or move a system turn. It then opens the first user turn.
             return self._render(
                 [Message("user", m.content) if m.role == "system" else m for m in messages]
             )
@@ -77,8 +77,8 @@ class ChatTemplate:
         except Exception as error:  # a template is a program, and can fail in any way
             raise _unusable(error) from None
         parts = _SLOT.split(_DATE_SENTENCE.sub("", text))
-        if {int(index) for index in parts[1::2]} != set(range(len(turns))):
-            raise _unusable("it leaves out a message")
+        if list(dict.fromkeys(map(int, parts[1::2]))) != list(range(len(turns))):
+            raise _unusable("it leaves out a message, or changes their order")
         return [
             Piece(turns[int(part)][1], True) if i % 2 else Piece(part, False)
             for i, part in enumerate(parts)

@@ -8,7 +8,7 @@ Tools:
 
 Reply with one JSON action:
 {{"action": "call_tool", "tool_name": NAME, "input": {{ARGUMENTS}}}}
-{{"action": "final_answer", "answer": {answer}}} when every part of the goal is done
+{{"action": "final_answer", "answer": {answer}}} when done. The user sees only this, so answer every part of the goal.
 {{"action": "give_up", "reason": TEXT}} if it is impossible
 {{"action": "ask_human", "question": TEXT}} if only the user can know"""
 

@@ -39,7 +39,7 @@ class Paths:
         try:
             joined = self.root / given.replace("\\", "/")
             keep_last = not follow and joined.name not in ("", "..")
-            real = joined.parent.resolve() / joined.name if keep_last else joined.resolve()
+            real = _real(joined.parent) / joined.name if keep_last else _real(joined)
             os.path.lexists(real) or real.exists()  # raises for a name that is too long
         except (OSError, ValueError, RuntimeError):
             raise ToolError("bad_path", f"{given[:80]!r} is not a usable path.", "") from None
@@ -105,6 +105,13 @@ class Paths:
             return (self.root / self.resolve(name)).exists()
         except ToolError:
             return False
+
+
+def _real(path: Path) -> Path:
+    real = path.resolve()
+    if real.resolve() != real:  # after a loop of links, `resolve` leaves the rest unresolved
+        raise ValueError(path)
+    return real
 
 
 def matches(name: str, pattern: str) -> bool:

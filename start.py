@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Run onbelay from a clone, with nothing installed but Python and a C++ compiler.
+
+    python3 start.py ARGUMENTS    the same as `onbelay ARGUMENTS`
+    python3 start.py test         run the tests; further arguments go to pytest
+
+The first use makes `.venv` beside this file and builds the engine. Later ones start at once.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PIP = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def step(what: str, command: list[str], cure: str, env: dict[str, str] | None = None) -> None:
+    say(what)
+    started = time.monotonic()
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=env)
+    while process.poll() is None:
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            say(f"   still working ({time.monotonic() - started:.0f} s)")
+    if process.returncode:
+        sys.exit(f"That failed, as shown above. {cure}")
+
+
+def has(module: str, version: str = "") -> bool:
+    probe = f"import importlib.metadata as m; assert m.version({module!r}).startswith({version!r})"
+    return (
+        PYTHON.exists()
+        and subprocess.run([str(PYTHON), "-c", probe], capture_output=True).returncode == 0
+    )
+
+
+def build_engine(version: str) -> None:
+    compilers = [os.environ.get("CXX", "c++").split()[0], "g++", "clang++"]
+    prebuilt = "PIP_EXTRA_INDEX_URL" in os.environ
+    if os.name != "nt" and not prebuilt and not any(map(shutil.which, compilers)):
+        sys.exit("No C++ compiler was found. Install one, or use a prebuilt engine: see README.md.")
+    shorter = (
+        f"LLAVA_BUILD=OFF;CMAKE_PROJECT_llama.cpp_INCLUDE={(ROOT / 'engine.cmake').as_posix()}"
+    )
+    # pip's cache does not tell a CPU build from one made with other flags.
+    fresh = ["--no-cache-dir"] if os.environ.get("CMAKE_ARGS") else []
+    step(
+        "Building the inference engine, llama.cpp. This happens once, and takes about three "
+        "minutes on two cores.",
+        [*PIP, *fresh, f"llama-cpp-python=={version}"],
+        "Check the network and the compiler, or use a prebuilt engine: see README.md.",
+        {"SKBUILD_CMAKE_DEFINE": shorter, **os.environ},
+    )
+
+
+def install(for_tests: bool) -> None:
+    project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+    # The install links to each source file, so it has to be redone when one comes or goes.
+    folders = ("runtime", "models", "tools", "memory")
+    files = sorted(str(path) for name in folders for path in (ROOT / name).rglob("*.py"))
+    mark = hashlib.sha256(repr([project, files]).encode()).hexdigest()
+    stamp = VENV / "installed"
+    done = stamp.read_text() if stamp.exists() and (ROOT / "build").exists() else ""
+    if done == f"{mark} tests" or (done == mark and not for_tests):
+        return
+    if not has("pip"):
+        step(
+            f"Making a virtual environment in {VENV}.",
+            [sys.executable, "-m", "venv", str(VENV)],
+            "On Debian and Ubuntu, install the python3-venv package.",
+        )
+    version = re.findall(r"llama-cpp-python==([\d.]+)", project)[0]
+    if not has("llama-cpp-python", version):
+        build_engine(version)
+    target = f"{ROOT}[dev]" if for_tests else str(ROOT)
+    step(
+        "Installing onbelay and what it needs.",
+        [*PIP, "--editable", target, "--config-settings", "editable_mode=strict"],
+        "Check the network, and try again.",
+    )
+    stamp.write_text(f"{mark} tests" if for_tests else mark)
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036  (this file is what an old Python meets first)
+        sys.exit("onbelay needs Python 3.11 or later. Run this file with a newer Python.")
+    testing = sys.argv[1:2] == ["test"]
+    install(testing)
+    # -P keeps a module in the user's folder from standing in for a library.
+    command = [str(PYTHON), "-P", "-m", "onbelay", *sys.argv[1:]]
+    if testing:
+        os.chdir(ROOT)
+        command = [str(PYTHON), "-P", "-m", "pytest", *sys.argv[2:]]
+    if os.name == "nt":
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,64 @@
+import random
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from onbelay import Agent, Journal, JournalError, ScriptedModel
+from onbelay.runtime.events import RunStarted
+from onbelay.runtime.state import RunState
+from tests.scripts import answer, call, play, together, yes
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_the_journal_gives_back_the_events_and_the_result(folder, seed):
+    chance = random.Random(seed)
+
+    def text():
+        return "".join(chance.choices("a \n\0\"'\\é名😀\x1b", k=chance.randint(0, 9)))
+
+    def one_call():
+        name = chance.choice(["a.txt", "b/c.txt", text()])
+        writes = [call("write_file", path=name, content=text()), call("delete_files", pattern=name)]
+        return chance.choice([*writes, call("read_file", path=name), call(text())])
+
+    makers = [one_call, one_call, lambda: together(one_call(), one_call()), lambda: {"x": text()}]
+    model = ScriptedModel([*(chance.choice(makers)() for _ in range(8)), answer(text())])
+    run = Agent(model, workspace=folder, approver=yes).stream(f"Write {text()}")
+    events = list(run)
+    with Journal() as journal:
+        stored = journal.events(events[0].run_id[:6])
+    assert stored == events
+    assert RunState.of(stored).result() == run.result()
+
+
+def test_many_runs_share_a_new_journal(folder):
+    with ThreadPoolExecutor(8) as pool:
+        ids = list(pool.map(lambda _: play(folder, [answer()])[0].run_id, range(16)))
+    with Journal() as journal:
+        assert sorted(run.run_id for run in journal.runs()) == sorted(ids)
+
+
+def test_an_agent_can_have_its_own_state(folder, tmp_path):
+    play(folder, [answer()], home=tmp_path / "own")
+    with Journal() as usual, Journal(tmp_path / "own") as own:
+        assert (len(usual.runs()), len(own.runs())) == (0, 1)
+
+
+def test_a_newer_or_damaged_journal_is_refused_and_left_alone(home):
+    with closing(sqlite3.connect(home / "journal.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(JournalError, match="format 99"):
+        Journal()
+    (home / "journal.sqlite").write_text("not a database" * 100)
+    with pytest.raises(JournalError, match="damaged"):
+        Journal()
+    assert (home / "journal.sqlite").read_text() == "not a database" * 100
+
+
+def test_a_full_disk_says_so():
+    with Journal() as journal:
+        journal._database.execute("PRAGMA max_page_count = 5")
+        with pytest.raises(JournalError, match="disk is full"):
+            journal.append(RunStarted(goal="x" * 100_000, model="m", workspace="."))

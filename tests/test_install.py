@@ -1,0 +1,60 @@
+"""The package as users get it: built, and installed far from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.scripts import answer, call, script_file
+
+ROOT = Path(__file__).parent.parent
+SOURCE = ["runtime", "models", "tools", "memory"]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("clone")
+    for name in SOURCE:
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], ["commit", "--no-verify", "-m", "Test"]):
+        run(*git, *command)
+    return copy
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_an_install_is_whole_and_runs_the_example(clone, tmp_path, kind, small):
+    source = f"git+{clone.as_uri()}"
+    if kind == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)
+        source = next(tmp_path.glob("dist/*.whl"))
+    venv.create(tmp_path / "env")
+    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    run(sys.executable, "-m", "pip", "--python", tmp_path / "env", "install", "--no-deps", source)
+    package = next(tmp_path.glob("env/**/site-packages/onbelay"))
+    # The dependencies are borrowed, to spare a second build of the engine.
+    (package.parent / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert (package / "py.typed").exists()
+    for name in SOURCE:
+        for file in (clone / name).rglob("*"):
+            assert "_api" in file.parts or (package / file.relative_to(clone)).exists(), file
+
+    work = shutil.copytree(ROOT / "examples/report", tmp_path / "work")
+    actions = [call("count_word_frequency", path="report.txt"), answer("ferry")]
+    model = script_file(tmp_path / "script", actions)
+    assert "ferry (8)" in run(scripts / "onbelay", "run", "Count.", "-m", model, cwd=work).stderr
+    summary = ["tools", "call", "generate_summary", "-i", '{"path": "report.txt", "length": 10}']
+    assert run(scripts / "onbelay", *summary, "-m", "smollm2-135m", cwd=work).stdout.strip()

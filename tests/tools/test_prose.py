@@ -1,0 +1,37 @@
+import pytest
+
+from onbelay import Agent
+from tests.scripts import Recorder, answer, call, fill, use
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_words_are_counted_in_any_case_and_encoding(folder, encoding):
+    fill(folder, {"a.txt": "Café, CAFÉ; café!\r\nDon’t stop. Don't.".encode(encoding)})
+    result = use(folder, "count_word_frequency", path="a.txt", top=2)
+    assert result.content == "6 words. Most frequent: café (3), don't (2)"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
+def test_chinese_is_split_into_words(folder, encoding):
+    fill(folder, {"a.txt": "市场增长很快。我们看好市场，市场也需要产品。".encode(encoding)})
+    assert "Most frequent: 市场 (3)" in use(folder, "count_word_frequency", path="a.txt").content
+
+
+def test_a_file_longer_than_the_window_is_summarised_whole(folder):
+    fill(folder, {"long.txt": "".join(f"Sentence number {n} is here.\n" for n in range(2000))})
+    actions = [call("generate_summary", path="long.txt", length=5), answer()]
+    model = Recorder(actions, replies=iter(lambda: {"summary": "One two. Three four five six."}, 0))
+    events = list(Agent(model, workspace=folder).stream("Summarise long.txt."))
+    read = "".join(r.messages[0].content for r in model.requests if r.decision is None)
+    assert all(f"number {n} is" in read for n in range(2000))
+    assert all(model.measure(request.messages) < model.context for request in model.requests)
+    finished = next(event for event in events if event.type == "call_finished")
+    assert finished.outcome.result.content == "One two.\n[Cut to length.]"
+    assert finished.usage.read > model.context
+
+
+def test_a_real_model_summarises(folder, medium):
+    fill(folder, {"a.txt": "The bridge closes on Monday for repairs. It opens again in May. " * 3})
+    agent = Agent(medium, workspace=folder)
+    summary = agent.call("generate_summary", {"path": "a.txt", "length": 20}).result().answer
+    assert "bridge" in summary.lower()
