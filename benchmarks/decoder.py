@@ -79,7 +79,9 @@ def stock(model: LocalModel, requests: list[Request]) -> list[tuple[float, str]]
 def closed(schema):
     from onbelay.models.schema import rewrite
 
-    return rewrite(schema, lambda n: {**n, "additionalProperties": False} if "properties" in n else n)
+    return rewrite(
+        schema, lambda n: {**n, "additionalProperties": False} if "properties" in n else n
+    )
 
 
 def timed(function, *arguments, **options) -> tuple[float, str]:
@@ -94,7 +96,9 @@ def main() -> None:
         if "--record" in sys.argv:
             return record(model)
         requests = [
-            Request([Message(**m) for m in step["messages"]], step["schema"], MOST_TOKENS, decision=i)
+            Request(
+                [Message(**m) for m in step["messages"]], step["schema"], MOST_TOKENS, decision=i
+            )
             for i, step in enumerate(json.loads(RECORDING.read_text()))
         ]
         sides = ours(model, requests), stock(model, requests)

@@ -32,6 +32,7 @@ from onbelay.tools.executor import Executor, Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
 from onbelay.tools.policy import Policy
+from onbelay.tools.sandbox.settings import Sandbox
 from onbelay.tools.tool import Tool
 
 Output = type[BaseModel] | Mapping[str, Any]
@@ -96,6 +97,7 @@ class Agent:
         approver: Approver | None = None,
         permissions: Permissions | None = None,
         policy: Policy | None = None,
+        sandbox: Sandbox | None = None,
         home: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(model, Model):
@@ -107,7 +109,9 @@ class Agent:
             *(builtin_tools() if tools is None else tools),
             read_result,
         ]
-        self._box = Toolbox(chosen, paths, self.home, policy or Policy(), approver)
+        self._box = Toolbox(
+            chosen, paths, self.home, policy or Policy(), approver, sandbox or Sandbox()
+        )
         self._guards: weakref.WeakSet[Guard] = weakref.WeakSet()
         for tool in self._box.tools.values():
             if not tool.needs:

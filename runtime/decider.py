@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from onbelay.models.model import Completion, Model, Request
 from onbelay.models.schema import Shape
-from onbelay.runtime import prompts
+from onbelay.runtime import goals, prompts
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, parse_action
 from onbelay.runtime.context import Context
 from onbelay.runtime.events import ContextTrimmed, Decided, Event, Rejected, RunStarted
 from onbelay.runtime.limits import Limits
-from onbelay.runtime.menu import TEXT, action_schema, tools_for_goal
-from onbelay.runtime.overview import describe_files, first_files
+from onbelay.runtime.menu import TEXT, action_schema, record, tools_for_goal
+from onbelay.runtime.overview import MOST_NAMES, describe_files, describe_tables, first_files
 from onbelay.runtime.signatures import signature, type_text
 from onbelay.runtime.state import RunState
 from onbelay.runtime.voice import Voice
@@ -24,6 +24,8 @@ from onbelay.tools.calls import Failure
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.mandate import Mandate
+from onbelay.tools.sandbox.choice import has_commands
+from onbelay.tools.tables.catalogue import is_table
 from onbelay.tools.workspace import Workspace
 
 _OVERVIEW_TOKENS = 160
@@ -63,7 +65,13 @@ class ModelDecider:
         self._sees_files = any(Workspace in tool.arguments.provided.values() for tool in allowed)
         files = first_files(toolbox.paths)[0] if self._sees_files else []
         self.mandate = Mandate.of_goal(task.goal, toolbox.paths, files)
-        self._tools = tools_for_goal(allowed, self.mandate)
+        self._facts = goals.cues(task.goal) | set(self.mandate.offers) | {"python"}
+        if any(map(is_table, files)) or len(files) > MOST_NAMES:
+            self._facts.add("table")
+        if any("shell" in tool.needs for tool in allowed) and has_commands(toolbox.sandbox):
+            self._facts.add("shell")
+        self._tools = tools_for_goal(allowed, self._facts)
+        self._parts = [] if task.output or self.mandate.kinds else goals.parts(task.goal)
         self._start = self._opening(files)
         if model.measure(self._context.messages(RunState(self._start))) > self._context.room:
             raise self._too_large()
@@ -75,6 +83,9 @@ class ModelDecider:
         goal, output = self._task.goal, self._task.output
         budget = Budget(min(_OVERVIEW_TOKENS, self._model.context // 16), self._model.count)
         overview = describe_files(files, goal, budget) if self._sees_files else ""
+        if any("table" in tool.needs for tool in self._tools):
+            root, state = self._box.paths.root, self._box.state
+            overview += describe_tables(root, files, goal, state, budget.scaled(1.5))
         # A result that is cut says itself how to get the rest.
         listed = [tool for tool in self._tools if "stored" not in tool.needs]
         system = (prompts.SYSTEM if listed else prompts.SYSTEM_WITHOUT_TOOLS).format(
@@ -82,12 +93,19 @@ class ModelDecider:
             answer=type_text(output.schema) if output else "TEXT",
         )
         overview = self._box.policy.filter_result(overview)
+        today = date.today()
+        periods = "".join(
+            prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
+            for name, first, last in goals.periods(goal, today)
+        )
         return RunStarted(
             goal=goal,
             model=self._model.name.encode(errors="replace").decode(),
             workspace=str(self._box.paths.root),
             system=system,
-            opening=prompts.OPENING.format(today=date.today(), overview=overview, goal=goal),
+            opening=prompts.OPENING.format(
+                today=today, periods=periods, overview=overview, goal=goal
+            ),
         )
 
     def _too_large(self) -> SetupError:
@@ -121,6 +139,8 @@ class ModelDecider:
         named = self.mandate.missing | self.mandate.existing
         names = list(dict.fromkeys([*files, *sorted(named)])) if complete else None
         answer = self._task.output.schema if self._task.output else TEXT
+        if self._parts:
+            answer = record(dict.fromkeys(self._parts, TEXT))
         return action_schema(self._tools, run, facts, names, answer)
 
     def _judge(self, reply: Completion) -> Decided | Rejected:
@@ -149,6 +169,8 @@ class ModelDecider:
     def _filtered(self, action: Action) -> Action:
         clean = self._box.policy.filter_answer
         match action:
+            case FinalAnswer(answer=dict(answers)) if [*answers] == self._parts != []:
+                return FinalAnswer(answer=clean(goals.joined(answers)))
             case FinalAnswer():
                 return FinalAnswer(answer=clean(action.answer))
             case GiveUp():

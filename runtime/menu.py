@@ -2,27 +2,21 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import get_args
 
 from onbelay.models.schema import Schema, relocate
 from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.exits import stale_steps
 from onbelay.runtime.state import RunState
 from onbelay.tools.arguments import NAMES
-from onbelay.tools.mandate import Kind, Mandate
 from onbelay.tools.tool import Tool
 
 TEXT: Schema = {"type": "string", "minLength": 1}
+_CHANGING = {"file", "stored"}  # the facts that can change during a run
 
 
-def tools_for_goal(tools: Sequence[Tool], mandate: Mandate) -> list[Tool]:
-    """Without the writing tools that the goal gives no reason for."""
-
-    def wanted(tool: Tool) -> bool:
-        kinds = set(tool.needs) & set(get_args(Kind))
-        return kinds <= mandate.offers if tool.needs else True
-
-    return [tool for tool in tools if wanted(tool)]
+def tools_for_goal(tools: Sequence[Tool], facts: set[str]) -> list[Tool]:
+    """Without the built-in tools that the goal and the workspace give no reason for."""
+    return [tool for tool in tools if set(tool.needs) - _CHANGING <= facts]
 
 
 def action_schema(
@@ -38,7 +32,7 @@ def action_schema(
     )
     inputs: dict[str, Schema] = {}
     for tool in tools:
-        usable = tool.name not in repeats and set(tool.needs) - set(get_args(Kind)) <= facts
+        usable = tool.name not in repeats and set(tool.needs) & _CHANGING <= facts
         if usable and (schema := _narrowed(tool, run, files)):
             inputs[tool.name] = schema
     definitions = {"answer": relocate(answer, "#/$defs/answer")}
@@ -49,7 +43,7 @@ def action_schema(
         calls.append({"tool_name": {"const": name}, "input": {"$ref": pointer}})
     options = [_action("call_tool", **call) for call in calls]
     if calls:
-        one = {"anyOf": [_object(**call) for call in calls]}
+        one = {"anyOf": [record(call) for call in calls]}
         several = {"type": "array", "items": one, "minItems": 2, "maxItems": MOST_CALLS}
         options.append(_action("call_tools", calls=several))
     options += [
@@ -92,8 +86,8 @@ def _read_whole(run: RunState) -> set[str]:
 
 
 def _action(name: str, /, **fields: Schema) -> Schema:
-    return _object(action={"const": name}, **fields)
+    return record({"action": {"const": name}, **fields})
 
 
-def _object(**fields: Schema) -> Schema:
+def record(fields: dict[str, Schema]) -> Schema:
     return {"type": "object", "properties": fields, "required": list(fields)}

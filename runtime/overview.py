@@ -3,10 +3,14 @@
 import json
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 
 from onbelay.runtime import prompts
 from onbelay.tools.budget import Budget
 from onbelay.tools.paths import Paths
+from onbelay.tools.tables.cache import Cache
+from onbelay.tools.tables.catalogue import Catalogue
+from onbelay.tools.tables.outline import outline
 from onbelay.tools.text import some, words
 
 MOST_NAMES = 200
@@ -46,6 +50,15 @@ def describe_files(files: Sequence[str], goal: str, budget: Budget) -> str:
         folders = budget.scaled(0.3).head(some(sorted(map(_quoted, tops)), 10))
         listing = prompts.MORE_FILES.format(shown=listing, folders=folders)
     return prompts.FILES.format(files=listing)
+
+
+def describe_tables(
+    root: Path, files: Sequence[str], goal: str, state: Path, budget: Budget
+) -> str:
+    catalogue = Catalogue(root, files)
+    ranked = by_relevance(catalogue.files, goal)
+    lines = outline(root, catalogue, ranked, Cache(state, lambda: None), budget)
+    return prompts.TABLES.format(tables=lines) if lines else ""
 
 
 def _quoted(name: str) -> str:

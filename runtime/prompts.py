@@ -8,7 +8,7 @@ Tools:
 
 Reply with one JSON action:
 {{"action": "call_tool", "tool_name": NAME, "input": {{ARGUMENTS}}}}
-{{"action": "final_answer", "answer": {answer}}} when done. The user sees only this, so answer every part of the goal.
+{{"action": "final_answer", "answer": {answer}}} when done
 {{"action": "give_up", "reason": TEXT}} if it is impossible
 {{"action": "ask_human", "question": TEXT}} if only the user can know"""
 
@@ -18,7 +18,8 @@ Reply with one JSON action:
 {{"action": "give_up", "reason": TEXT}} if it is impossible
 {{"action": "ask_human", "question": TEXT}} if only the user can know"""
 
-OPENING = "Today is {today}.\n{overview}Goal: {goal}"
+OPENING = "Today is {today}.{periods}\n{overview}Goal: {goal}"
+PERIOD = " {name} is {first} to {last}."
 DROPPED = "\n(Steps 1 to {dropped} were dropped to make room.)"
 REMINDER = "\nThe goal: {goal}"
 REPEATED = "\nYou already had this result. Do something else, or answer."

@@ -60,18 +60,13 @@ def _prepare(root: Path, changes: Sequence[Change], blobs: Blobs) -> list[Change
     todo = outstanding(changes, lambda name: Entry.at(root / name))
     moved = moves(todo)
     in_transit = {*moved, *moved.values()}
-    for change in todo:
-        before, after = change.before, change.after
-        if change.path in in_transit:
-            continue
-        if (
-            before
-            and before.kind == "file"
-            and blobs.keep_file(root / change.path) != before.content
-        ):
-            raise Conflict([change.path])
-        if after and after.kind == "file" and not blobs.path(after.content).exists():
-            raise Conflict([change.path])  # it was to be moved here, and is gone
+    staying = [change for change in todo if change.path not in in_transit]
+    for name, entry in ((change.path, change.before) for change in staying):
+        if entry and entry.kind == "file" and blobs.keep_file(root / name) != entry.content:
+            raise Conflict([name])
+    for name, entry in ((change.path, change.after) for change in staying):
+        if entry and entry.kind == "file" and not blobs.path(entry.content).exists():
+            raise Conflict([name])  # it was to be moved here, and is gone
     return todo
 
 
@@ -136,7 +131,11 @@ def _dress(path: Path, entry: Entry) -> None:
             os.lchown(path, *entry.owner)
     if entry.mode and entry.kind != "link" and path.stat().st_mode & 0o7777 != entry.mode:
         path.chmod(entry.mode)
-    if entry.mtime_ns is not None and path.lstat().st_mtime_ns != entry.mtime_ns:
+    if entry.mtime_ns is not None:
+        redate(path, entry.mtime_ns)
+
+
+def redate(path: Path, mtime_ns: int) -> None:
+    if path.lstat().st_mtime_ns != mtime_ns:
         with suppress(NotImplementedError):  # Windows cannot date a link
-            times = (entry.mtime_ns, entry.mtime_ns)
-            os.utime(path, ns=times, follow_symlinks=entry.kind != "link")
+            os.utime(path, ns=(mtime_ns, mtime_ns), follow_symlinks=not path.is_symlink())

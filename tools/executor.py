@@ -20,6 +20,7 @@ from onbelay.tools.paths import Paths
 from onbelay.tools.policy import Policy
 from onbelay.tools.results import Pipeline, Store
 from onbelay.tools.runner import Runner
+from onbelay.tools.sandbox.settings import Sandbox
 from onbelay.tools.services import Services, Writer
 from onbelay.tools.tool import Tool, tool
 
@@ -44,7 +45,9 @@ class Toolbox:
         state: Path,
         policy: Policy,
         approver: Approver | None,
+        sandbox: Sandbox,
     ) -> None:
+        self.sandbox = sandbox
         self.paths, self.state, self.policy, self.approver = paths, state, policy, approver
         self.tools: dict[str, Tool] = {}
         for given in tools:
@@ -84,7 +87,7 @@ class Executor:
         self._box, self._gate = toolbox, Gate(mandate)
         self._blobs, store = Blobs(folder / "blobs"), Store(results or folder / "results")
         self._pipeline = Pipeline(toolbox.policy, budget, store)
-        services = Services(toolbox.state, budget, store, writer, check)
+        services = Services(toolbox.state, budget, store, writer, toolbox.sandbox, check)
         self._runner = Runner(toolbox.paths, self._blobs, services, self._pipeline)
         self._in_doubt: list[Call] = []
 
@@ -103,7 +106,7 @@ class Executor:
 
     def _only_reads(self, call: Call) -> bool:
         known = self._box.tools.get(call.tool_name)
-        return known is not None and known.risk == "read" and known.timeout is not None
+        return bool(known and known.risk == "read" and known.timeout and not known.isolated)
 
     def _start(self, call: Call, at_once: bool) -> Execution:
         try:
@@ -142,10 +145,9 @@ class Executor:
             raise refusal
         chosen.arguments.bind(call.input)
         reasons = [reason for rule in self._box.policy.rules if (reason := rule(call))]
-        staged = any(kind.stages_changes for kind in chosen.arguments.provided.values())
         if chosen.risk == "high":
             reasons.append("it is a high-risk tool")
-        elif chosen.risk != "read" and not staged:
+        elif chosen.risk != "read" and not chosen.stages_changes:
             reasons.append("it makes changes that cannot be undone")
         if call in self._in_doubt:
             reasons.append("the same call timed out, and may already have had its effect")

@@ -14,6 +14,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.invoke import TimedOut, invoke
 from onbelay.tools.paths import Paths
 from onbelay.tools.results import Pipeline
+from onbelay.tools.sandbox.isolated import call_isolated
 from onbelay.tools.services import Services
 from onbelay.tools.sightings import Sightings, Stamp, stamp
 from onbelay.tools.tool import Tool
@@ -77,7 +78,17 @@ class Runner:
         provided = tool.arguments.provided
 
         def work(check: Callable[[], None]) -> Any:
-            lent = {Workspace: workspace, Services: replace(self._services, check=check)}
+            services = replace(self._services, check=check)
+            if tool.isolated:
+                sandbox = replace(
+                    services.sandbox, seconds=tool.timeout or services.sandbox.seconds
+                )
+                arguments, services = (
+                    tool.arguments.bind(call.input),
+                    replace(services, sandbox=sandbox),
+                )
+                return call_isolated(tool.function, arguments, workspace, services)
+            lent = {Workspace: workspace, Services: services}
             extras = {name: lent[kind] for name, kind in provided.items()}
             return tool.function(**tool.arguments.bind(call.input), **extras)
 
@@ -85,8 +96,9 @@ class Runner:
             for value in call.input.values():
                 with suppress(ToolError, TypeError):
                     workspace.consult(self._paths.resolve(value))
+        timeout = None if tool.isolated else tool.timeout  # the sandbox keeps its own time
         try:
-            value = invoke(work, tool.timeout, self._services.check, Services in provided.values())
+            value = invoke(work, timeout, self._services.check, Services in provided.values())
         except ToolError:
             raise
         except TimedOut:

@@ -8,6 +8,7 @@ from typing import Protocol
 from onbelay.tools.arguments import Provided
 from onbelay.tools.budget import Budget
 from onbelay.tools.results import Store
+from onbelay.tools.sandbox.settings import Sandbox
 
 
 class Writer(Protocol):
@@ -26,5 +27,6 @@ class Services(Provided):
     budget: Budget
     results: Store
     writer: Writer
+    sandbox: Sandbox
     check: Callable[[], None]
     """Long work calls this often. It raises Interrupt once the call is cancelled or timed out."""

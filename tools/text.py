@@ -6,7 +6,7 @@ import unicodedata
 # What Windows, Excel and Notepad save. Rarer code pages would be mistaken for these in short files.
 ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "gb18030", "cp932"),
+    *("cp1252", "gb18030", "cp932"),
 )
 COMMON_WORDS = frozenset(
     """a about all also an and any are as at be been but by can could did do does for from had has

@@ -19,6 +19,7 @@ class Options(TypedDict, total=False):
 
     risk: Risk
     timeout: float | None
+    isolated: bool
     pure: bool
     repeatable: bool
     fallback: "Tool | None"
@@ -41,6 +42,8 @@ class Tool:
     """Anything but `read` asks before the call, unless its changes go through a `Workspace`."""
     timeout: float | None = 60.0
     """Seconds. A tool with a timeout runs in a thread of its own; with None, in the caller's."""
+    isolated: bool = False
+    """Run in the sandbox, in a copy of the workspace. Its changes are gated like those of code."""
     pure: bool = False
     """The result depends only on the input and the workspace, so it is cached within a run."""
     repeatable: bool = False
@@ -64,6 +67,15 @@ class Tool:
             raise SetupError(f"Tool {self.name}: the timeout must be above 0, or None.")
         if self.fallback and self.fallback.risk not in ("read", self.risk):
             raise SetupError(f"Tool {self.name}: its fallback must have the same risk, or none.")
+        if self.isolated and self.arguments.provided:
+            raise SetupError(
+                f"Tool {self.name}: an isolated tool takes no Workspace. It opens files by "
+                "relative paths."
+            )
+
+    @property
+    def stages_changes(self) -> bool:
+        return self.isolated or any(k.stages_changes for k in self.arguments.provided.values())
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -17,6 +17,13 @@ _MAC_DATALESS, _WINDOWS_REMOTE = 0x40000000, 0x441000  # the content is still in
 StrPath = str | os.PathLike[str]
 
 
+def in_cloud(status: os.stat_result) -> bool:
+    return bool(
+        getattr(status, "st_flags", 0) & _MAC_DATALESS
+        or getattr(status, "st_file_attributes", 0) & _WINDOWS_REMOTE
+    )
+
+
 class Workspace(Provided):
     """Give a tool a `workspace: Workspace` parameter to get one.
 
@@ -112,10 +119,10 @@ class Workspace(Provided):
         plain = self.paths.resolve(pattern or ".", follow=False)
         if os.path.lexists(self.paths.root / plain):
             name = self.paths.resolve(plain)
-            return list(self._walk(name)) if (self.paths.root / name).is_dir() else [plain]
+            return list(self.walk(name)) if (self.paths.root / name).is_dir() else [plain]
         fixed = [step for step in lineage(plain)[:-1] if not set(step) & set("*?[")]
         start = fixed[-1] if fixed and (self.paths.root / fixed[-1]).is_dir() else "."
-        names = list(self._walk(start))
+        names = list(self.walk(start))
         return [name for name in names if matches(name, plain)] or [
             name for name in names if set(plain) & set("*?") and matches(name, f"**/{plain}")
         ]
@@ -136,12 +143,8 @@ class Workspace(Provided):
         self.consult(name)
         if file.is_dir():
             raise ToolError("not_a_file", f"{name} is a folder.", "Use list_files.")
-        in_cloud = file.with_name(f".{file.name}.icloud").exists() or file.suffix == ".icloud"
-        if file.exists():
-            status = file.stat()
-            in_cloud |= bool(getattr(status, "st_flags", 0) & _MAC_DATALESS)
-            in_cloud |= bool(getattr(status, "st_file_attributes", 0) & _WINDOWS_REMOTE)
-        if in_cloud:
+        stub = os.path.lexists(file.with_name(f".{file.name}.icloud")) or file.suffix == ".icloud"
+        if stub or (file.exists() and in_cloud(file.stat())):
             raise ToolError("unreadable", f"{name} is a cloud placeholder. Download it first.")
         if not file.exists():
             raise ToolError("not_found", f"There is no file {name}.", self.closest(name))
@@ -161,12 +164,14 @@ class Workspace(Provided):
                 raise ToolError("exists", f"{folder} is a file, not a folder.", "Use another path.")
 
     def stage(self, name: str, before: Entry | None, after: Entry | None) -> None:
+        if name.encode(errors="replace").decode() != name:  # the journal could not record it
+            raise ToolError("bad_path", f"The name {name!a} is not valid text. Rename it by hand.")
         self._staged[name] = Change(path=name, before=before, after=after)
 
     def change_set(self) -> ChangeSet:
         return ChangeSet.of(self.paths.root, self._staged.values())
 
-    def _walk(self, folder: str) -> Iterator[str]:
+    def walk(self, folder: str) -> Iterator[str]:
         def note(name: str, why: str) -> None:
             if why == "unreadable":
                 self.skipped.append(f"{name} is an unreadable folder.")

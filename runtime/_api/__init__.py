@@ -9,17 +9,19 @@ if TYPE_CHECKING:
     from onbelay.models.model import Model, Usage
     from onbelay.models.scripted import ScriptedModel
     from onbelay.runtime.agent import Agent
-    from onbelay.runtime.errors import JournalError
+    from onbelay.runtime.errors import JournalError, UndoError
     from onbelay.runtime.events import Event
     from onbelay.runtime.journal import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.state import Result
+    from onbelay.runtime.undo import undo
     from onbelay.tools.approval import Approval
     from onbelay.tools.builtin.defaults import builtin_tools
     from onbelay.tools.calls import Call
     from onbelay.tools.errors import SetupError, ToolError
     from onbelay.tools.permissions import Permissions
     from onbelay.tools.policy import Policy
+    from onbelay.tools.sandbox.settings import Sandbox
     from onbelay.tools.tool import Tool, tool
     from onbelay.tools.workspace import Workspace
 
@@ -37,16 +39,19 @@ __all__ = [
     "Permissions",
     "Policy",
     "Result",
+    "Sandbox",
     "SchemaError",
     "ScriptedModel",
     "SetupError",
     "Tool",
     "ToolError",
+    "UndoError",
     "Usage",
     "Workspace",
     "builtin_tools",
     "load_model",
     "tool",
+    "undo",
 ]
 
 # Imported on first use, so that `onbelay --help` is instant.
@@ -56,17 +61,19 @@ _HOMES = {
     "models.model": ("Model", "Usage"),
     "models.scripted": ("ScriptedModel",),
     "runtime.agent": ("Agent",),
-    "runtime.errors": ("JournalError",),
+    "runtime.errors": ("JournalError", "UndoError"),
     "runtime.events": ("Event",),
     "runtime.journal": ("Journal",),
     "runtime.limits": ("Limits",),
     "runtime.state": ("Result",),
+    "runtime.undo": ("undo",),
     "tools.approval": ("Approval",),
     "tools.builtin.defaults": ("builtin_tools",),
     "tools.calls": ("Call",),
     "tools.errors": ("SetupError", "ToolError"),
     "tools.permissions": ("Permissions",),
     "tools.policy": ("Policy",),
+    "tools.sandbox.settings": ("Sandbox",),
     "tools.tool": ("Tool", "tool"),
     "tools.workspace": ("Workspace",),
 }

@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(history.runs)
 app.command()(history.trace)
+app.command()(history.undo)
 app.add_typer(models.app, name="models")
 app.add_typer(tools.app, name="tools")
 

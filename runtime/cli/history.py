@@ -3,10 +3,18 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from onbelay.runtime.cli.options import AsJson, RunArgument
-from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, one_line, say
+from onbelay.runtime.cli.options import AsJson, RunArgument, Yes
+from onbelay.runtime.cli.terminal import (
+    confirm,
+    emit,
+    emit_json,
+    emit_table,
+    one_line,
+    say,
+    someone_is_there,
+)
 
 
 def runs(
@@ -40,3 +48,27 @@ def trace(run: RunArgument, as_json: AsJson = False) -> None:
     for event in events:
         for line in narrate(event, whole=True):
             emit(line)
+
+
+def undo(
+    run: RunArgument,
+    yes: Yes = False,
+    keep_edits: Annotated[
+        bool, Option("--keep-edits", help="Leave files that were edited since, and undo the rest.")
+    ] = False,
+) -> None:
+    """Restore everything that a run changed. Later edits are never overwritten."""
+    from onbelay.runtime import undo as library
+    from onbelay.tools.text import plural, some
+
+    def ask(listing: str) -> bool:
+        say(listing)
+        if not yes and not someone_is_there():
+            say("Nothing was undone. Run it in a terminal to be asked, or add --yes.")
+            raise Exit(3)
+        return yes or confirm("Undo this?")
+
+    done = library.undo(run, keep_edits=keep_edits, confirm=ask)
+    emit(f"Restored {plural(len(done.restored), 'path')}." if done.restored else "Nothing to undo.")
+    if done.kept:
+        say(f"Left as they are: {some(list(done.kept), 20)}.")

@@ -78,6 +78,8 @@ def run(
     if result.reason:
         say(f"{result.status}: {result.reason}")
     watcher.advise(result)
+    if any(event.type == "changes_accepted" for event in watcher.events):
+        say(f"To take its changes back: onbelay undo {result.run_id}")
     say(
         f"Run {result.run_id}: {result.status} after {plural(result.steps, 'step')} and "
         f"{time.monotonic() - started:.1f} s ({spent(result.usage)})."

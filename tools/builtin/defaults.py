@@ -1,5 +1,7 @@
 """The built-in set, in the order in which the model is told of it."""
 
+from onbelay.tools.builtin.code import run_command, run_python
+from onbelay.tools.builtin.data import draw_chart, query_database, write_report
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
 from onbelay.tools.builtin.search import search_files
@@ -13,9 +15,14 @@ def builtin_tools() -> list[Tool]:
         read_file,
         search_files,
         list_files,
+        query_database,
         count_word_frequency,
         generate_summary,
+        run_python,
+        run_command,
         write_file,
+        write_report,
+        draw_chart,
         edit_file,
         move_files,
         delete_files,

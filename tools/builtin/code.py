@@ -1,0 +1,77 @@
+"""Python and commands, in the sandbox."""
+
+from onbelay.tools.approval import classify
+from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.commands import check_command
+from onbelay.tools.sandbox.session import run_in_sandbox
+from onbelay.tools.sandbox.settings import Finished
+from onbelay.tools.services import Services
+from onbelay.tools.text import some
+from onbelay.tools.tool import tool
+from onbelay.tools.workspace import Workspace
+
+_PAST = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
+
+
+@tool(risk="code", needs=("python",), timeout=None)
+def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
+    """Run Python in the workspace and get what it prints.
+
+    It has pandas and matplotlib, and no network. Nothing is remembered between calls.
+    Example: {"code": "print(sum(range(10)))"}
+
+    Args:
+        code: The program. The value of a last expression is printed.
+
+    Raises:
+        code_failed: It raised an exception. No file is changed.
+    """
+    ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
+    if ended.status:
+        raise _failure("code_failed", ended, workspace)
+    return _result(ended, workspace)
+
+
+@tool(risk="code", needs=("shell", "file"), timeout=None)
+def run_command(command: str, *, workspace: Workspace, services: Services) -> str:
+    """Run a shell command such as grep, sort or wc.
+
+    Example: {"command": "sort names.txt | uniq -c"}
+
+    Args:
+        command: Allowed programs, with pipes, redirects, wildcards and &&.
+
+    Raises:
+        not_allowed: A program is not on the allow-list, which the message gives.
+    """
+
+    def succeeded(ended: Finished) -> bool:  # grep and diff answer "no" with a silent 1
+        return ended.status == 0 or (ended.status == 1 and not ended.errors)
+
+    check_command(command, workspace.paths.permissions.commands)
+    given = command.encode(errors="replace")
+    ended = run_in_sandbox("command", given, workspace, services, succeeded)
+    if not succeeded(ended):
+        raise _failure("command_failed", ended, workspace)
+    return _result(ended, workspace)
+
+
+def _result(ended: Finished, workspace: Workspace) -> str:
+    changed: dict[str, list[str]] = {}
+    for kind, change, _ in classify(workspace.change_set()):
+        changed.setdefault(_PAST[kind], []).append(change.path)
+    notes = [f"{verb} {some(names)}." for verb, names in changed.items()]
+    notes += [f"Exit status {ended.status}."] if ended.status else []
+    notes += [some(workspace.skipped, 3)] if workspace.skipped else []
+    parts = [ended.output.rstrip("\n"), ended.errors.strip(), *(f"[{note}]" for note in notes)]
+    return "\n".join(filter(None, parts)) or "It printed nothing."
+
+
+def _failure(code: str, ended: Finished, workspace: Workspace) -> ToolError:
+    message = ended.errors.strip()[-1000:] or f"It ended with status {ended.status}."
+    if output := ended.output.strip():
+        message += f"\nPrinted before that: {'…' * bool(output[300:])}{output[-300:]}"
+    hints = [some(workspace.skipped, 3)] if workspace.skipped else []
+    if "No such file" in message:
+        hints.append(workspace.closest(message.rpartition(": ")[2].strip("'\"")))
+    return ToolError(code, f"{message}\n", " ".join([*hints, "No file was changed."]))

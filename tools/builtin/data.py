@@ -1,0 +1,87 @@
+"""Questions to tables, charts of them, and reports."""
+
+import re
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.results import Digested
+from onbelay.tools.services import Services
+from onbelay.tools.tables.charts import chart, needs_other_fonts
+from onbelay.tools.tables.digest import as_csv, digest
+from onbelay.tools.tables.query import Answer, Query
+from onbelay.tools.tool import tool
+from onbelay.tools.workspace import Workspace
+
+_SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
+
+
+@tool(pure=True, needs=("table",), timeout=_SECONDS)
+def query_database(sql: str, *, workspace: Workspace, services: Services) -> str | Digested:
+    """Run a DuckDB SELECT on the tables.
+
+    The file takings.csv is the table takings. Example: {"sql": "SELECT count(*) FROM takings"}
+
+    Args:
+        sql: One SELECT. SHOW TABLES lists the tables, and 'logs/*.csv' is several files as one.
+
+    Returns:
+        The rows as CSV. Notes in brackets say what was ambiguous in the file.
+    """
+    answer = Query(workspace, services).run(sql)
+    rows = as_csv([answer.names, *answer.rows]) if answer.rows else "No rows."
+    text = "\n".join([rows, *_notes(answer)])
+    if not answer.rows or services.budget.fits(text):
+        return text
+    return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
+
+
+@tool(risk="write", needs=("table", "create", "chart"), timeout=_SECONDS)
+def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services) -> str:
+    """Save a chart of a SELECT that gives labels and numbers.
+
+    Example: {"sql": "SELECT day, sum(visits) FROM log GROUP BY day", "path": "visits.png"}
+
+    Args:
+        sql: Its first column labels the points. Dates give a line, and anything else bars.
+        path: A .png or .svg file.
+    """
+    form = PurePosixPath(path).suffix.lower()[1:]
+    if form not in ("png", "svg"):
+        raise ToolError("bad_path", f"{path} is no picture's name.", "End it with .png or .svg.")
+    answer = Query(workspace, services).run(sql)
+    picture, title = chart(answer, form)
+    workspace.write_bytes(path, picture)
+    lacking = form == "png" and needs_other_fonts(answer)
+    fonts = ["[Some characters cannot be drawn in a .png. Use .svg.]"] * lacking
+    return "\n".join([f"Drew {title} in {path}.", *_notes(answer), *fonts])
+
+
+@tool(risk="write", needs=("table", "create", "report"), timeout=_SECONDS)
+def write_report(
+    path: str, chart_sql: str, text: str, *, workspace: Workspace, services: Services
+) -> str:
+    """Write a Markdown report, with a chart of a SELECT that gives labels and numbers.
+
+    Args:
+        path: A .md file. The chart is saved beside it.
+        chart_sql: Such as SELECT day, sum(visits) FROM log GROUP BY day.
+        text: The whole report. The chart is added below it.
+    """
+    report = PurePosixPath(workspace.paths.resolve(path))
+    if report.suffix.lower() not in (".md", ".markdown", ".txt"):
+        raise ToolError("bad_path", f"{path} is no Markdown file.", "End its name with .md.")
+    answer = Query(workspace, services).run(chart_sql)
+    form = "svg" if needs_other_fonts(answer) else "png"
+    picture, title = chart(answer, form)
+    image = report.with_name(f"{report.stem}-chart.{form}")
+    # A picture that the model links to does not exist, or would be fetched from the network.
+    text = re.sub(r"!\[[^\]\n]*\]\([^)\n]*\)", "", text).strip()
+    caption = re.sub(r"[^\w ,.-]", " ", title)
+    workspace.write_bytes(str(image), picture)
+    workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")
+    return "\n".join([f"Wrote {report}, with a chart of {title}.", *_notes(answer)])
+
+
+def _notes(answer: Answer) -> list[str]:
+    return [f"[{note}]" for note in answer.notes]

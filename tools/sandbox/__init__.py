@@ -1,0 +1,1 @@
+"""Where all model-written code runs."""

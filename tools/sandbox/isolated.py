@@ -1,0 +1,58 @@
+"""Running a user's own function in the sandbox."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from onbelay.tools import errors
+from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.backends import libraries
+from onbelay.tools.sandbox.session import run_in_sandbox
+from onbelay.tools.services import Services
+from onbelay.tools.workspace import Workspace
+
+_PICKLING = threading.Lock()  # cloudpickle's list of modules is global
+
+
+def call_isolated(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    workspace: Workspace,
+    services: Services,
+) -> Any:
+    ended = run_in_sandbox("function", _pickled(function, arguments), workspace, services)
+    if ended.status or not ended.output:
+        raise ToolError("tool_failed", ended.errors.strip()[-1000:] or "It gave no result.")
+    reply = json.loads(ended.output)
+    if error := reply.get("error"):
+        raise ToolError(str(error["code"]), str(error["message"]), mendable=bool(error["mendable"]))
+    return reply["value"]
+
+
+def _pickled(function: Callable[..., Any], arguments: dict[str, Any]) -> bytes:
+    """The function's own package travels with it, as only installed ones can be read inside."""
+    import cloudpickle
+
+    home = getattr(function, "__module__", "") or ""
+    own = sys.modules.get(home.partition(".")[0]) or sys.modules.get(home)
+    file = getattr(own, "__file__", None) or ""
+    installed = file.startswith(tuple(f"{folder}/" for folder in libraries()))
+    with _PICKLING:
+        known = cloudpickle.list_registry_pickle_by_value()
+        wanted = [errors] if own is None or installed else [errors, own]
+        carried = [module for module in wanted if module.__name__ not in known]
+        for module in carried:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps((function, arguments)))
+        except Exception as error:  # each kind of object fails in its own way
+            raise ToolError(
+                "tool_failed",
+                f"The tool cannot be sent into the sandbox ({error}). An isolated tool may not use "
+                "open files, locks or connections from outside its function.",
+            ) from None
+        finally:
+            for module in carried:
+                cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,76 @@
+"""One call in the sandbox: copy the workspace, run, and stage what changed."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
+from onbelay.tools.sandbox.choice import backend_for
+from onbelay.tools.sandbox.monty import run_monty
+from onbelay.tools.sandbox.process import run_confined
+from onbelay.tools.sandbox.settings import Finished, View
+from onbelay.tools.sandbox.stage import Stage, work_folder
+from onbelay.tools.services import Services
+from onbelay.tools.workspace import Workspace
+
+Kind = Literal["code", "command", "function"]
+_METADATA = re.compile(rb"chmod|chown|utime|touch")
+
+
+def run_in_sandbox(
+    kind: Kind,
+    given: bytes,
+    workspace: Workspace,
+    services: Services,
+    succeeded: Callable[[Finished], bool] = lambda ended: ended.status == 0,
+) -> Finished:
+    """Changes are staged only on success. What the code could not see or do is in `skipped`."""
+    limits, paths = services.sandbox, workspace.paths
+    backend = backend_for(limits)
+    if backend == "monty" and kind != "code":
+        raise ToolError(
+            "no_sandbox",
+            "Commands and isolated tools are off: no system sandbox is in use. On Linux, install "
+            "bubblewrap.",
+        )
+    for library in map(Path, libraries()) if backend != "monty" else ():
+        if any(f.is_relative_to(library.resolve()) for f in (paths.root, *paths.private)):
+            raise ToolError(
+                "no_sandbox",
+                f"Code cannot run: the workspace or onbelay's state is inside {library}, all of "
+                "which it could read. Move it.",
+            )
+    with work_folder(services.state) as place:
+        stage = Stage(workspace, place / "work", limits)
+        view = View(stage.folder, place / "scratch", stage.writable, stage.hidden)
+        view.scratch.mkdir()
+        if backend == "monty":
+            if view.hidden:
+                raise ToolError(
+                    "too_large",
+                    "Code cannot run: the workspace is too large to copy, and this sandbox cannot "
+                    "hide its protected files. Use a smaller folder.",
+                )
+            ended = run_monty(limits, view, given.decode(), services.check)
+        else:
+            view = replace(view, programs=located(paths.permissions.commands))
+            ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
+        workspace.skipped += stage.notes
+        if backend == "landlock" and kind != "function" and _METADATA.search(given):
+            workspace.skipped.append("This sandbox ignores changes to permissions and dates.")
+        if ended.status and re.search(r"^(?:\w*MemoryError|.*bad_alloc)", ended.errors, re.M):
+            raise limits.exceeded("memory")
+        if succeeded(ended):
+            stage.collect(real_modes=backend != "landlock")
+        return ended
+
+
+def _command(kind: Kind, given: bytes, view: View) -> list[str]:
+    if kind == "command":
+        return [SHELL, "-c", given.decode()]
+    (view.scratch / "input").write_bytes(given)
+    script = Path(__file__).with_name("inside.py").read_text("utf-8")
+    return [PYTHON, "-S", "-B", "-P", "-X", "utf8", "-c", script, kind]

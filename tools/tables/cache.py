@@ -1,0 +1,90 @@
+"""Converted tables, kept in the state folder so that a file is parsed once."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.stage import work_folder
+from onbelay.tools.sightings import stamp
+from onbelay.tools.tables.convert import Description, convert
+
+FORMAT = 1  # an entry of any other format is never found, and is evicted in time
+LARGEST = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Loaded:
+    file: Path
+    description: Description
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Any failure to read a file, as an error that names it."""
+    try:
+        yield
+    except ToolError:
+        raise
+    except PermissionError:
+        raise ToolError("unreadable", f"{name} is locked or unreadable.") from None
+    except UnicodeError:
+        raise ToolError("unreadable", f"{name} mixes encodings. Save it again as UTF-8.") from None
+    except Exception as error:  # parsers fail on damaged files in every way
+        cause = str(error).partition("\n")[0][:300].rstrip(".")
+        raise ToolError("unreadable", f"{name} cannot be read as a table: {cause}.") from None
+
+
+class Cache:
+    def __init__(self, state: Path, check: Callable[[], None]) -> None:
+        self._state, self._folder, self._check = state, state / "tables", check
+        self._in_use: set[Path] = set()
+
+    def find(self, path: Path, part: str) -> Loaded | None:
+        place = self._place(path, part)
+        with suppress(OSError, ValueError):
+            description = Description.model_validate_json((place / "table.json").read_bytes())
+            os.utime(place / "table.parquet")
+            self._in_use.add(place)
+            return Loaded(place / "table.parquet", description)
+        return None
+
+    def load(self, path: Path, part: str) -> Loaded:
+        if found := self.find(path, part):
+            return found
+        place = self._place(path, part)
+        with work_folder(self._state) as scratch:
+            (draft := scratch / "table").mkdir()
+            description = convert(path, part, draft / "table.parquet", scratch, self._check)
+            if self._place(path, part) != place:
+                raise ToolError("conflict", f"{path.name} changed while it was read.", "Try again.")
+            (draft / "table.json").write_text(description.model_dump_json(), "utf-8")
+            self._folder.mkdir(exist_ok=True)
+            if found := self.find(path, part):  # another process was quicker
+                return found
+            for old in self._folder.glob(place.name.partition("-")[0] + "-*"):
+                shutil.rmtree(old, ignore_errors=True)
+            with suppress(OSError):
+                draft.rename(place)
+        self._in_use.add(place)
+        self._evict()
+        return Loaded(place / "table.parquet", description)
+
+    def _place(self, path: Path, part: str) -> Path:
+        version = (FORMAT, stamp(path), stamp(Path(f"{path}-wal")))
+        keys = (hashlib.sha256(ascii(key).encode()).hexdigest() for key in ((path, part), version))
+        return self._folder / "-".join(key[:24] for key in keys)
+
+    def _evict(self) -> None:
+        stamps = {file.parent: stamp(file) for file in self._folder.glob("*/table.parquet")}
+        total = 0
+        for _, size, place in sorted(
+            ((s[2], s[1], p) for p, s in stamps.items() if s), reverse=True
+        ):
+            total += size
+            if total > LARGEST and place not in self._in_use:
+                shutil.rmtree(place, ignore_errors=True)

@@ -1,0 +1,128 @@
+"""Which tables a workspace has, and every name by which a query may call them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.paths import matches
+from onbelay.tools.tables import grids
+from onbelay.tools.tables.cache import explained
+from onbelay.tools.text import normalise, some
+
+MOST_JOINED = 500
+_MOST_OPENED = 50
+_RESERVED = frozenset(
+    """all and any as asc at both by case check column default desc distinct do else end for from
+    group having in into is join left like limit not null offset on only or order primary right
+    select show table then to union unique using when where window with""".split()  # noqa: SIM905
+)
+
+
+def key(name: str) -> str:
+    """What all spellings of a name share: `Unit Price` and `unit_price`."""
+    return "_".join(re.findall(r"[^\W_]+", normalise(name)))
+
+
+def as_sql(name: str) -> str:
+    return name if name.isidentifier() and name.lower() not in _RESERVED else grids.quoted(name)
+
+
+def is_table(file: str) -> bool:
+    stem, dot, suffix = file.rpartition("/")[2].rpartition(".")
+    return (dot + suffix).lower() in grids.SUFFIXES and not stem.startswith(("~$", "._"))
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str
+    part: str = ""
+    alone: bool = True
+    """Whether it is its file's only table."""
+
+    @property
+    def label(self) -> str:
+        return self.file if self.alone else f"{self.file}:{self.part}"
+
+    def aliases(self) -> list[tuple[str, int]]:
+        """From the one to show to the longest, each with its rank: a lower one wins a clash."""
+        path = PurePosixPath(self.file)
+        ranked = [(path.stem, 2), (path.with_suffix(""), 1), (path.name, 2), (path, 1)]
+        whole = [(key(str(name)), rank + 3 * (not self.alone)) for name, rank in ranked[::-1]][::-1]
+        if not self.part:
+            return whole
+        own = [(key(f"{name} {self.part}"), rank) for name, rank in ranked]
+        bare = [(key(self.part), 3)]
+        if path.suffix.lower() in grids.DATABASES:
+            return bare + own + whole
+        return whole + own + bare if self.alone else own + bare + whole
+
+
+class Catalogue:
+    def __init__(self, root: Path, files: Iterable[str]) -> None:
+        self._root, self.files = root, [file for file in files if is_table(file)]
+        self._tables: dict[str, list[Table]] = {}
+        self.faults: dict[str, ToolError] = {}
+
+    def tables_in(self, file: str) -> list[Table]:
+        if file not in self._tables:
+            try:
+                with explained(file):
+                    parts = grids.parts(self._root / file)
+            except ToolError as error:
+                parts, self.faults[file] = [], error
+            self._tables[file] = [Table(file, part, len(parts) == 1) for part in parts]
+        return self._tables[file]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for file in self.files:
+            found[key(file.rpartition("/")[2].rpartition(".")[0])].append(file)
+        return found
+
+    @cached_property
+    def _containers(self) -> list[str]:
+        suffixes = tuple(grids.WORKBOOKS | grids.DATABASES)
+        return [file for file in self.files if file.lower().endswith(suffixes)][:_MOST_OPENED]
+
+    def _candidates(self, name: str) -> list[Table]:
+        """Workbooks are opened only if the name points to them, or to nothing else."""
+        wanted = key(name)
+        files = [f for stem, some in self._by_stem.items() if stem in wanted for f in some]
+        for group in (files, [*files, *self._containers]):
+            tables = [table for file in dict.fromkeys(group) for table in self.tables_in(file)]
+            if exact := [table for table in tables if table.label == name.removeprefix("./")]:
+                return exact
+            ranked = [(rank, t) for t in tables for alias, rank in t.aliases() if alias == wanted]
+            best = min((rank for rank, _ in ranked), default=9)
+            if best < 3 or (ranked and group is not files):
+                return list(dict.fromkeys(table for rank, table in ranked if rank == best))
+        return []
+
+    def find(self, name: str) -> list[Table]:
+        """The table of this name, or all that a pattern or a folder's name stands for."""
+        if set(name) & set("*?"):
+            files = [file for file in self.files if matches(file, name.removeprefix("./"))]
+        elif len(found := self._candidates(name)) > 1:
+            names = some([as_sql(self.name_of(table)) for table in found[:12]], 12)
+            raise ToolError("ambiguous", f"Several tables are called {name}.", f"Use: {names}.")
+        elif found:
+            return found
+        else:
+            files = [file for file in self.files if key(file.rpartition("/")[0]) == key(name) != ""]
+            files += [f for f in self.faults if key(name) in dict(Table(f).aliases())]
+        if len(files) > MOST_JOINED:
+            raise ToolError("too_large", f"{name} is over {MOST_JOINED} files.", "Take fewer.")
+        tables = [table for file in files for table in self.tables_in(file)]
+        if faults := [self.faults[file] for file in files if file in self.faults]:
+            raise faults[0]
+        return tables
+
+    def name_of(self, table: Table) -> str:
+        """The shortest name that stands for this table alone."""
+        aliases = (alias for alias, _ in table.aliases() if alias)
+        return next((name for name in aliases if self._candidates(name) == [table]), table.label)

@@ -1,0 +1,172 @@
+"""A file's cells, as rows of strings."""
+
+import csv
+import datetime
+import io
+import re
+import sqlite3
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from onbelay.tools.documents import LARGEST_UNPACKED
+from onbelay.tools.errors import ToolError
+from onbelay.tools.text import encoding_of
+
+DELIMITED = {".csv", ".tsv"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+DATABASES = {".sqlite", ".sqlite3", ".db"}
+JSON = {".json", ".jsonl", ".ndjson"}
+SUFFIXES = DELIMITED | WORKBOOKS | DATABASES | JSON | {".parquet"}
+NATIVE = "\x1f"
+"""Starts a cell that the file itself stores as a number, so its point is no thousands mark."""
+LONGEST_CELL = 1_000_000
+_CHUNK = 1 << 18
+_END = "\x1e"
+_BARE_NUMBER = re.compile(r"[-\d. ]+(,\d+)?")
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: Iterator[list[str]]
+    separator: str = ""
+    has_layout: bool = True
+    """If not, the first row is the header and all the others are data."""
+
+
+def open_text(path: Path) -> TextIO:
+    """The encoding is judged by the first part that is not plain ASCII."""
+    with path.open("rb") as file:
+        chunks = iter(lambda: file.read(_CHUNK) + file.readline(_CHUNK), b"")
+        first = next(chunks, b"")
+        telling = next((chunk for chunk in chain([first], chunks) if not chunk.isascii()), first)
+    return path.open(encoding=encoding_of(telling), newline="")
+
+
+@contextmanager
+def delimited(path: Path) -> Iterator[Grid]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    with open_text(path) as file:
+        sample = file.read(_CHUNK)
+        if "\0" in sample:
+            raise ValueError("it is a binary file. Save it as CSV, or give it its real extension")
+        file.seek(0)
+        if declared := re.match(r'"?sep=(.)"?\s*$', sample[:20].partition("\n")[0], re.IGNORECASE):
+            file.readline()
+        separator = declared[1] if declared else _separator(sample)
+        yield Grid(_rows(file, separator), separator)
+
+
+def _rows(file: TextIO, separator: str) -> Iterator[list[str]]:
+    # An open quote would swallow all that follows it. It then swallows the end mark too.
+    reader = csv.reader(chain(file, [_END]), delimiter=separator, skipinitialspace=True)
+    count = 0
+    try:
+        for count, row in enumerate(reader, 1):  # noqa: B007
+            if row and row[-1].endswith(_END):
+                if row == [_END]:
+                    return
+                break
+            yield row
+    except csv.Error:
+        raise ValueError(
+            f"row {count + 1} has a quote that is never closed, or a cell over 1 MB. Mend that row"
+        ) from None
+    raise ValueError(f"row {count} has a quote that is never closed. Mend that row")
+
+
+def _separator(sample: str) -> str:
+    """The one that cuts the most rows into equally many cells. A comma loses a tie."""
+    lines = [line for line in sample.splitlines()[:200] if line.strip()]
+    if (
+        lines[1:]
+        and not set(lines[0]) & set(",;\t|")
+        and all(map(_BARE_NUMBER.fullmatch, lines[1:]))
+    ):
+        return NATIVE  # one column, perhaps with decimal commas
+
+    def score(separator: str) -> int:
+        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
+        widths = [len(row) for _, row in zip(range(200), reader, strict=False) if row]
+        counts = Counter(width for width in widths if width > 1)
+        if not counts or (widths[0] == 1 and counts.total() * 2 < len(widths)):
+            return 0
+        return max(counts.values())
+
+    best = max("\t;|,", key=score)
+    return best if score(best) else NATIVE
+
+
+def parts(path: Path) -> list[str]:
+    """The sheets or tables that a file holds. A file that is one table gives one empty name."""
+    if path.suffix.lower() in DATABASES:
+        with closing(_connect(path)) as database:
+            query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+            return [name for (name,) in database.execute(query) if not name.startswith("sqlite_")]
+    if path.suffix.lower() in WORKBOOKS:
+        from python_calamine import CalamineWorkbook
+
+        _check_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            large = path.stat().st_size > 2_000_000  # too slow to look into for an overview
+            return [n for n in book.sheet_names if large or book.get_sheet_by_name(n).width]
+    return [""]
+
+
+def _check_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
+                raise ToolError("too_large", f"{path.name} unpacks to over 200 MB. Save it as CSV.")
+
+
+@contextmanager
+def sheet(path: Path, name: str) -> Iterator[Grid]:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        yield Grid(list(map(_cell, row)) for row in book.get_sheet_by_name(name).iter_rows())
+
+
+@contextmanager
+def database_table(path: Path, name: str) -> Iterator[Grid]:
+    with closing(_connect(path)) as database:
+        cursor = database.execute("SELECT * FROM " + quoted(name))
+        header = [column[0] for column in cursor.description]
+        yield Grid(chain([header], (list(map(_cell, row)) for row in cursor)), has_layout=False)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # Plain read-only would leave -wal and -shm files behind. If they exist, they hold rows.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float() if value.is_integer() and abs(value) < 1e18:
+            return f"{NATIVE}{int(value)}"
+        case int() | float():
+            return f"{NATIVE}{value!r}"
+        case bytes():
+            return f"({len(value)} bytes)"
+        case datetime.datetime() if value.time() == datetime.time():
+            return str(value.date())
+    return str(value)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

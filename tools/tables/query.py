@@ -1,0 +1,173 @@
+"""Running a query over the workspace's tables."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.stage import work_folder
+from onbelay.tools.services import Services
+from onbelay.tools.tables.cache import Cache, Loaded, explained
+from onbelay.tools.tables.catalogue import Catalogue, Table, key
+from onbelay.tools.tables.engine import MEMORY_MB, connection
+from onbelay.tools.tables.grids import literal, quoted
+from onbelay.tools.tables.outline import column_text, outline
+from onbelay.tools.tables.sql import mended, tables_named, tidied
+from onbelay.tools.text import some
+from onbelay.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MOST_ROWS = 100_000
+_MOST_CHARACTERS = 20_000_000
+_MOST_MENDS = 10
+_LISTINGS = re.compile(r"^\s*show\s+(?:all\s+)?tables|sqlite_master|information_schema", re.I)
+
+
+@dataclass(frozen=True)
+class Answer:
+    names: list[str]
+    rows: list[tuple[Any, ...]]
+    notes: list[str]
+
+
+class Query:
+    def __init__(self, workspace: Workspace, services: Services) -> None:
+        self._workspace, self._services = workspace, services
+        self._catalogue = Catalogue(workspace.paths.root, workspace.walk("."))
+        self._cache = Cache(services.state, services.check)
+        self._used: dict[Table, Loaded] = {}
+
+    def run(self, sql: str) -> Answer:
+        import duckdb
+
+        if _LISTINGS.search(sql):
+            return Answer(["tables"], [(line,) for line in self._tables().split("\n")], [])
+        sql = tidied(sql)
+        with (
+            work_folder(self._services.state) as spill,
+            connection(spill, self._services.check) as database,
+        ):
+            try:
+                self._open_tables(database, sql)
+                names, rows, cut = self._fetch(database, sql)
+            except duckdb.InterruptException:
+                raise
+            except duckdb.OutOfMemoryException:
+                message = f"The query needs over {MEMORY_MB} MB of memory."
+                raise ToolError("too_large", message, "Filter or group it more.") from None
+            except duckdb.Error as error:
+                raise self._explain(str(error), sql) from None
+        notes = [f"Only the first {len(rows)} rows were taken."] * cut + self._notes(sql)
+        if not any(cell for row in rows[:2] for cell in row) and re.search(r"(?i)\bwhere\b", sql):
+            notes += self._real_values(sql)
+        return Answer(names, rows, notes)
+
+    def _open_tables(self, database: "DuckDBPyConnection", sql: str) -> None:
+        """A view for each table that the query names. After this, no other file can be read."""
+        for schema, name in tables_named(database, sql):
+            schema = "" if schema == "main" else schema
+            tables = self._catalogue.find(f"{schema}.{name}" if schema else name)
+            if not tables and re.search(r"[./\\]", name):
+                self._workspace.existing_file(name)  # says if it is outside, protected or missing
+            if not tables:
+                continue  # it may be the name of a WITH
+            if schema:
+                database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
+            parts = [self._select(table, len(tables) > 1) for table in tables]
+            view = ".".join(map(quoted, filter(None, [schema, name])))
+            database.execute(
+                f"CREATE OR REPLACE VIEW {view} AS {' UNION ALL BY NAME '.join(parts)}"
+            )
+        files = ", ".join(literal(loaded.file) for loaded in self._used.values())
+        database.execute(f"SET allowed_paths = [{files}]; SET enable_external_access = false")
+        database.execute("SET old_implicit_casting = true; SET lock_configuration = true")
+
+    def _select(self, table: Table, among_others: bool) -> str:
+        name = self._workspace.existing_file(table.file)
+        self._workspace.consult(f"{name}-wal")
+        self._workspace.shown.append((name, None, 1))
+        with explained(table.label):
+            loaded = self._cache.load(self._workspace.paths.root / name, table.part)
+        self._used[table] = loaded
+        # North, north and NORTH are one region.
+        columns = [
+            f"{quoted(c.name)}{' COLLATE NOCASE' * bool(c.values)} AS "
+            + quoted(key(c.name) or c.name if among_others else c.name)
+            for c in loaded.description.columns
+        ]
+        if among_others and all(key(c.name) != "file" for c in loaded.description.columns):
+            columns.append(f"{literal(table.label)} AS file")
+        return f"SELECT {', '.join(columns)} FROM read_parquet({literal(loaded.file)})"
+
+    def _fetch(
+        self, database: "DuckDBPyConnection", sql: str
+    ) -> tuple[list[str], list[tuple[Any, ...]], bool]:
+        import duckdb
+
+        known = [c.name for loaded in self._used.values() for c in loaded.description.columns]
+        for left in reversed(range(_MOST_MENDS)):
+            try:
+                result = database.sql(sql)
+                break
+            except duckdb.BinderException as error:
+                if not left or (better := mended(sql, str(error), known)) is None:
+                    raise
+                sql = better
+        names = result.columns
+        if any("TIME ZONE" in str(kind) for kind in result.types):  # Python would need pytz
+            casts = ("::VARCHAR" * ("TIME ZONE" in str(kind)) for kind in result.types)
+            selected = ", ".join(f"#{i}{cast}" for i, cast in enumerate(casts, 1))
+            sql = result.select(selected).sql_query()
+        rows: list[tuple[Any, ...]] = []
+        size, cursor = 0, database.execute(sql)
+        while (
+            size < _MOST_CHARACTERS and len(rows) < MOST_ROWS and (batch := cursor.fetchmany(100))
+        ):
+            rows += batch
+            size += len(str(batch))
+        return names, rows, bool(cursor.fetchmany(1))
+
+    def _mentions(self, sql: str, column: str) -> bool:
+        return key(column).replace("_", "") in key(sql).replace("_", "")
+
+    def _notes(self, sql: str) -> list[str]:
+        """What is in doubt about the tables, and about the columns that the query uses."""
+        every, notes = re.search(r"(?i)(?<!\()\*\s*(?:,|from|exclude)|^\s*from", sql), []
+        for table, loaded in self._used.items():
+            notes += [f"{table.label}: {note}" for note in loaded.description.notes]
+            for column in loaded.description.columns:
+                if every or self._mentions(sql, column.name):
+                    notes += [f"{table.label}, column {column.name}: {n}." for n in column.notes]
+        return notes[:6] + [f"There are {len(notes) - 6} more such notes."] * bool(notes[6:])
+
+    def _real_values(self, sql: str) -> list[str]:
+        condition = re.split(r"(?i)\bwhere\b", sql, maxsplit=1)[1]
+        found = [
+            column_text(column, loaded.description.model_copy(update={"rows": MOST_ROWS}))
+            for loaded in self._used.values()
+            for column in loaded.description.columns
+            if (column.values or column.low) and self._mentions(condition, column.name)
+        ]
+        return [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
+
+    def _tables(self) -> str:
+        root, catalogue = self._workspace.paths.root, self._catalogue
+        budget = self._services.budget.scaled(0.6)
+        lines = [outline(root, catalogue, catalogue.files, self._cache, budget)]
+        lines += [fault.message for fault in list(catalogue.faults.values())[:3]]
+        return "\n".join(filter(None, lines)) or "There are no tables."
+
+    def _explain(self, error: str, sql: str) -> ToolError:
+        message = error.partition("\n")[0][:300].rstrip(".!") + "."
+        if re.search(r"Table with name|No files found|Permission Error", message):
+            return ToolError("no_such_table", message, f"The tables:\n{self._tables()}")
+        hints = {
+            some(
+                [column_text(c, loaded.description, False) for c in loaded.description.columns], 30
+            )
+            for loaded in self._used.values()
+        }
+        columns = [f"Columns: {hint}." for hint in sorted(hints)[:3] if "olumn" in message]
+        return ToolError("bad_sql", message, " ".join([*columns, *self._notes(sql)]))

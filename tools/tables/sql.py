@@ -1,0 +1,90 @@
+"""Checking a query, and mending the slips that have only one meaning."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.tables import grids
+from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.grids import literal, quoted
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+LONGEST = 20_000
+_STRING = r"'(?:[^']|'')*'"
+_NAME = r'"(?:[^"]|"")*"'
+_SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
+_SLIPS = re.compile(
+    rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
+    rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX}))(?![\w.])"
+    rf"|`(?P<ticked>[^`]*)`|{_STRING}|{_NAME}",
+    re.IGNORECASE,
+)
+_PURE_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
+_READ_ONLY = "Only one SELECT is allowed: tables cannot be changed."
+
+
+def tidied(sql: str) -> str:
+    """Files are read our way however they are named, and backticks quote as in MySQL."""
+
+    def mend(match: re.Match[str]) -> str:
+        name = match["read"] or match["path"] or match["ticked"]
+        return (match["keyword"] or "") + quoted(name) if name else match[0]
+
+    if len(sql) > LONGEST:
+        raise ToolError("too_large", f"The query is over {LONGEST} characters.", "Shorten it.")
+    return _SLIPS.sub(mend, sql.encode(errors="replace").decode())
+
+
+def tables_named(database: "DuckDBPyConnection", sql: str) -> list[tuple[str, str]]:
+    """Each schema and table in a query. Raises unless it only reads."""
+    statements = database.extract_statements(sql)
+    if [statement.type.name for statement in statements] != ["SELECT"]:
+        raise ToolError("read_only", _READ_ONLY, "")
+    tree = json.loads(database.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
+    if tree["error"]:
+        raise ToolError("read_only", _READ_ONLY, "")
+    names = []
+    for node in _nodes(tree):
+        kind = str(node.get("type"))
+        if kind.endswith("_QUERY_NODE"):  # a COPY or DELETE inside WITH
+            raise ToolError("read_only", _READ_ONLY, "")
+        if kind == "TABLE_FUNCTION":
+            if (function := node["function"].get("function_name")) not in _PURE_TABLE_FUNCTIONS:
+                raise ToolError("not_allowed", f"{function} is not allowed.", "Name a table.")
+        elif kind in ("BASE_TABLE", "SHOW_REF") and node.get("table_name"):
+            names.append((node.get("schema_name", ""), node["table_name"]))
+    return list(dict.fromkeys(names))
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    waiting = [tree]
+    while waiting:
+        if isinstance(item := waiting.pop(), dict):
+            yield item
+            waiting += item.values()
+        elif isinstance(item, list):
+            waiting += item
+
+
+def mended(sql: str, error: str, columns: Sequence[str]) -> str | None:
+    """The query with an unknown column respelled, or with a value in double quotes as a string."""
+    missing = re.search(r'[Cc]olumn (?:named )?"(.+?)"', error.partition("\n")[0])
+    if missing is None:
+        return None
+    wrong = missing[1]
+    bare = key(wrong).replace("_", "")
+    alike = {name for name in columns if key(name).replace("_", "") == bare and name != wrong}
+    if len(alike) == 1:
+        pattern, right = rf"(?<!\w){re.escape(wrong)}(?![\w(])", quoted(alike.pop())
+        found = rf"(?P<hit>{re.escape(quoted(wrong))}|{pattern})|{_STRING}|{_NAME}"
+        result = re.sub(found, lambda m: right if m["hit"] else m[0], sql, flags=re.IGNORECASE)
+    else:
+        found = (
+            rf"(?P<lead>(?:[=<>]|\b(?:i?like|between|and|in\s*\())\s*){re.escape(quoted(wrong))}"
+        )
+        result = re.sub(found, lambda m: m["lead"] + literal(wrong), sql, flags=re.IGNORECASE)
+    return None if result == sql else result
