@@ -1,5 +1,7 @@
 """Python and commands, in the sandbox."""
 
+import re
+
 from onbelay.tools.approval import classify
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.commands import check_command
@@ -72,6 +74,6 @@ def _failure(code: str, ended: Finished, workspace: Workspace) -> ToolError:
     if output := ended.output.strip():
         message += f"\nPrinted before that: {'…' * bool(output[300:])}{output[-300:]}"
     hints = [some(workspace.skipped, 3)] if workspace.skipped else []
-    if "No such file" in message:
-        hints.append(workspace.closest(message.rpartition(": ")[2].strip("'\"")))
+    if missing := re.search(r"([^\s'\"]+)'?: No such file|No such file[\w ]*: '(.*)'", message):
+        hints.append(workspace.closest(missing[1] or missing[2]))
     return ToolError(code, f"{message}\n", " ".join([*hints, "No file was changed."]))

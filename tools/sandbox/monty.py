@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from onbelay.tools.invoke import TimedOut, invoke
 from onbelay.tools.sandbox.settings import MB, Finished, Sandbox, View
@@ -17,11 +18,15 @@ def run_monty(limits: Sandbox, view: View, code: str, check: Callable[[], None])
     def collect(stream: str, text: str) -> None:
         nonlocal size
         size += len(text)
+        if size <= limits.output_mb * MB:
+            printed.append(text)
+
+    def watch() -> None:
+        check()
         if size > limits.output_mb * MB:
             raise limits.exceeded("output")
-        printed.append(text)
 
-    def work(check: Callable[[], None]) -> object:
+    def work(check: Callable[[], None]) -> Any:
         with (
             Monty(request_timeout=limits.seconds + 1) as pool,
             MountDir(
@@ -33,16 +38,14 @@ def run_monty(limits: Sandbox, view: View, code: str, check: Callable[[], None])
             pool.checkout(limits={"max_memory": limits.memory_mb * MB}) as session,
         ):
             workers.append(psutil.Process(session.worker_pid))
-            value = session.feed_run(code, print_callback=collect, mount=mount, cwd="/workspace")
-        return value
+            return session.feed_run(code, print_callback=collect, mount=mount, cwd="/workspace")
 
     try:
-        value = invoke(work, limits.seconds, check, polls=False)
+        value = invoke(work, limits.seconds, watch, polls=False)
+        watch()
     except TimedOut:
         raise limits.exceeded("time") from None
     except MontyError as error:
-        if size > limits.output_mb * MB:
-            raise limits.exceeded("output") from None
         if isinstance(error, MontyCrashedError) and error.timed_out:
             raise limits.exceeded("time") from None
         text = error.display("type-msg") if isinstance(error, MontyRuntimeError) else str(error)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from onbelay.tools.tables.grids import literal
-from onbelay.tools.tables.numbers import number_sql
+from onbelay.tools.tables.numbers import is_number, number_sql
 from onbelay.tools.text import some
 
 if TYPE_CHECKING:
@@ -40,7 +40,8 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> tuple[list
             value is None and all(other[i] is not None for other in rest if other[0] != row)
             for i, value in enumerate(values, 1)
         )
-        if row in adding and (plain or gaps or row == last):
+        label_only = all(v is None or v == label or is_number(v) for v in values)
+        if row in adding and (gaps or row == last or (plain and label_only)):
             totals.append(row)
         elif plain and gaps:
             totals.append(row)

@@ -1,0 +1,233 @@
+import json
+import os
+import sqlite3
+from contextlib import closing
+from datetime import date
+
+import duckdb
+import openpyxl
+import pytest
+
+from onbelay import Agent
+from onbelay.tools.tables import cache
+from tests.scripts import Recorder, answer, call, contents, fill, play, use
+
+ROWS = [("2026-01-05", "Café", 1234.5), ("2026-01-20", "Bar", -20.25), ("2026-02-03", "Café", 7)]
+CLEAN = "day,shop,amount\n2026-01-05,Café,1234.5\n2026-01-20,Bar,-20.25\n2026-02-03,Café,7"
+SEMICOLONS = CLEAN.replace(",", ";")
+TOTAL = "\n[t.csv: Its total row is left out.]"
+
+
+def ask(folder, sql):
+    result = use(folder, "query_database", sql=sql)
+    return result.content if result.status == "ok" else f"{result.error_code}: {result.message}"
+
+
+def read(folder, content, sql="SELECT * FROM t"):
+    fill(folder, {"t.csv": content})
+    return ask(folder, sql)
+
+
+def respelled(text=CLEAN, days=None, amounts=None):
+    lines = text.split("\n")
+    separator = ";" if ";" in lines[0] else ","
+    for index, (day, shop, amount) in enumerate(ROWS):
+        cells = [days[index] if days else day, shop, amounts[index] if amounts else amount]
+        lines[index + 1] = separator.join(f'"{cell}"' for cell in cells)
+    return "\n".join(lines)
+
+
+SAME = [
+    *(SEMICOLONS, CLEAN.replace(",", "\t"), CLEAN.replace(",", "|"), "sep=;\n" + SEMICOLONS),
+    *(CLEAN.replace("\n", "\r\n"), CLEAN.replace("\n", "\r"), CLEAN.replace(",", " , ")),
+    *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+    *(CLEAN.replace("\n", "\n\n,,\n"), CLEAN.replace("\n", ",,\n"), "\n\n" + CLEAN),
+    *("Takings, 2026\n\n" + SEMICOLONS, "Takings,,\n,,\n" + CLEAN, "# Takings\n" + CLEAN),
+    CLEAN.replace("\n2026-02", "\nday,shop,amount\n2026-02"),
+    SEMICOLONS.replace(".", ","),
+    respelled(amounts=["$1,234.50", "($20.25)", "$7.00"]),
+    respelled(SEMICOLONS, amounts=["1.234,50 €", "−20,25 €", "7 €"]),
+    respelled(amounts=["1\u00a0234,5", "20,25-", "7"]),
+    respelled(amounts=["CHF 1'234.50", "CHF -20.25", "7"]),
+    respelled(amounts=["1.2345E+03", "-20,25", "+7"]),
+    respelled(days=["05/01/2026", "20/01/2026", "03/02/2026"]),
+    respelled(days=["1/5/26", "1/20/26", "2/3/26"]),
+    respelled(days=["05.01.2026", "20.01.2026", "2026-02-03"]),
+    respelled(days=["5-Jan-26", "January 20th, 2026", "Tue, 3 Feb 2026"]),
+    respelled(days=["2026年1月5日", "2026/1/20", "2026-02-03 00:00:00"]),
+]
+
+
+@pytest.mark.parametrize("content", SAME)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(folder, content):
+    assert read(folder, content) == CLEAN
+
+
+@pytest.mark.parametrize("row", ["Total,,1221.25", ",TOTAL:,1221.25", ",,1221.25", 'Total 2026,,"1,221.25"'])
+def test_a_total_row_is_left_out(folder, row):
+    assert read(folder, f"{CLEAN}\n\n{row}\n") == CLEAN + TOTAL
+
+
+def test_subtotals_and_footnotes_are_left_out(folder):
+    text = "who,n\na,1\nb,2\nSubtotal,3\nc,4\nd,5\nSubtotal,9\nGrand total,12\nMade by the till\n"
+    result = read(folder, text, "SELECT sum(n) AS n FROM t")
+    assert result.startswith("n\n12\n") and "footnote: Made by the till" in result
+
+
+def test_a_customer_called_total_stays(folder):
+    text = "who,town,n\nAcme,Lyon,5\nTotal,Paris,5\nTotal Energies,Pau,7\nBolt,Nice,1\n"
+    assert read(folder, text) == text.strip()
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "note"),
+    [
+        ('a,n\nx,"1,234"\ny,"2,500"', "x,1234\ny,2500", "1,234 is ambiguous"),
+        ("a;n\nx;1.234\ny;950", "x,1234\ny,950", "1.234 is ambiguous"),
+        ("d,n\n01/02/2026,1\n02/02/2026,2", "2026-02-01,1\n2026-02-02,2", "is ambiguous"),
+        ("d,n\n13/02/26,1\n02/13/26,2\n1/2/26,3", "13/02/26,1", "mixes day-first"),
+        ("a,n\nx,$5\ny,€6", "x,5\ny,6", "mixes $ and €"),
+        ("a,n\nx,5%\ny,6%", "x,5\ny,6", "percent"),
+        ("a,n\nx,5\ny,6\nz,tbd\nw,N/A", "z,\nw,", "'tbd' is no number"),
+        ("a,n\nx,5\ny,6\nz,about 7", "z,about 7", "stays text"),
+        ("x,5\ny,6", "column1,column2\nx,5", "no header row"),
+        ("a,b,n\nx,y,1\nz,w", "z,w,", "Row 3 lacks"),
+        ("a,b,n\nx,y,1\nz,w,2\nTotal,,9", "z,w,2\n[", "does not match the sum"),
+        ("d,n\n2026-01-01T10:00+02:00,1\n2026-01-01 1:30 PM,2", "08:00:00,1\n2026-01-01 13:30", "UTC"),
+    ],
+)
+def test_what_is_in_doubt_is_said(folder, content, rows, note):
+    result = read(folder, content)
+    assert rows in result and note in result
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["zip,n\n01234,1\n98765,2", "version,n\n1.2.10,1\n1.3.11,2", "a,kg\nx,1.234\ny,2.125", "a,2025,2026\nx,1,2", "a,b\nNA,-\nEU,x", "name\nAda\nBo", 'a,b\n"x\ny",2'],
+)
+def test_what_only_looks_odd_is_left_alone(folder, text):
+    assert read(folder, text) == text
+
+
+def test_one_odd_value_far_down_is_noticed(folder):
+    text = "a,n\n" + "x,1\n" * 30000 + 'y,"1,000.5"\n'
+    assert read(folder, text, "SELECT sum(n) AS n FROM t") == "n\n31000.5"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", "a,n\nx,1\ny,2\nz,3,4\n", "row 4 has 3 cells"),
+        ("t.csv", 'a,n\nx,1\n"y,2\nz,3\n', "row 3 has a quote"),
+        ("t.csv", "\n", "empty"),
+        ("t.csv", b"PK\3\4\0\0\0\0\1\2\3", "binary"),
+        *((f"t.{suffix}", "{not this" * 20, "cannot be read") for suffix in ("xlsx", "parquet", "db", "json")),
+    ],
+)
+def test_a_broken_file_names_the_cause(folder, name, content, cause):
+    fill(folder, {name: content})
+    result = ask(folder, "SELECT * FROM t")
+    assert result.startswith(f"unreadable: {name}") and cause in result
+
+
+def test_every_format_and_sheet_is_a_table(folder):
+    records = [dict(zip(["day", "shop", "amount"], row, strict=True)) for row in ROWS]
+    fill(folder, {"a/data.csv": CLEAN, "b/data.csv": "n\n1", "j.json": json.dumps(records)})
+    fill(folder, {"w.json": json.dumps({"count": 3, "items": records}).encode("utf-16")})
+    fill(folder, {"l.jsonl": "\n".join(map(json.dumps, records))})
+    duckdb.sql(f"COPY (FROM '{folder}/j.json') TO '{folder}/p.parquet'")
+    book = openpyxl.Workbook()
+    for name in ("Jan", "Feb 2", "Mar"):
+        sheet = book.create_sheet(name)
+        for row in [["Takings"], [], ["day", "shop", "amount"]]:
+            sheet.append(row)
+        for day, *rest in ROWS:
+            sheet.append([date.fromisoformat(day), *rest])
+    book.save(folder / "Book 1.xlsx")
+    with closing(sqlite3.connect(folder / "shop.db")) as database, database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("CREATE TABLE takings (day, shop, amount)")
+        database.executemany("INSERT INTO takings VALUES (?, ?, ?)", ROWS)
+    before = contents(folder)
+    names = ["a_data", "'a/data.csv'", "a/data.csv", "read_csv('a/data.csv')", "j", "w", "l", "p"]
+    for name in [*names, "book_1_jan", '"Book 1"."Feb 2"', "mar", "takings", "shop.takings"]:
+        assert ask(folder, f"SELECT * FROM {name}") == CLEAN, name
+    assert ask(folder, "FROM b_data") == "n\n1"
+    assert "a_data, b_data" in ask(folder, "FROM data")
+    assert "book_1_jan, book_1_feb_2, book_1_mar" in ask(folder, "FROM book_1")
+    assert contents(folder) == before
+
+
+def test_a_folder_or_pattern_is_one_table(folder):
+    fill(folder, {"days/1.csv": "a,N\nx,1", "days/2.csv": "n;a\n2,5;y"})
+    for name in ("days", "'days/*.csv'"):
+        result = ask(folder, f"SELECT a, n, file FROM {name} ORDER BY n")
+        assert result == "a,n,file\nx,1,days/1.csv\ny,2.5,days/2.csv"
+
+
+def test_slips_are_forgiven_and_errors_say_what_there_is(folder):
+    fill(folder, {"t.csv": " Unit Price ,Region,Day\n2,North,2026-01-05\n3,north,2026-02-05\n"})
+    for price in ("unit_price", "t.UnitPrice", "`Unit Price`"):
+        assert ask(folder, f'SELECT sum({price}) AS s FROM T WHERE region = "NORTH";') == "s\n5"
+    assert ask(folder, "SELECT count(*) AS n FROM t WHERE day LIKE '2026-01%'") == "n\n1"
+    assert "Columns: unit_price, region, day" in ask(folder, "SELECT cost FROM t")
+    assert "t: unit_price" in ask(folder, "SELECT * FROM nothing")
+    assert "t: unit_price" in ask(folder, "SHOW TABLES")
+    assert "2026-01-05 to 2026-02-05" in ask(folder, "SELECT * FROM t WHERE day > '2027-01-01'")
+    assert "DATE" in ask(folder, "DESCRIBE t") and ask(folder, "SELECT now()").startswith("now")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        *("DELETE FROM t", "COPY t TO '{work}/x.csv'", "SELECT 1; SELECT 2", "INSTALL httpfs"),
+        *("WITH a AS (COPY t TO '{work}/x.csv') SELECT 1", "ATTACH '{work}/x.db'"),
+        *("FROM '{out}'", "FROM read_csv('{out}')", "FROM read_text('{out}')", "FROM '../o.csv'"),
+        *("FROM link", "FROM credentials", "FROM 'credentials.json'", "FROM glob('{work}/../*')"),
+        *("FROM query('FROM ''{out}''')", "SET enable_external_access = true", "FROM '../*.csv'"),
+    ],
+)
+def test_sql_can_only_read_the_workspace(folder, sql):
+    fill(folder, {"t.csv": CLEAN, "../o.csv": "a\nsesame", "credentials.json": '{"a": "sesame"}'})
+    (folder / "link.csv").symlink_to(folder.parent / "o.csv")
+    before = contents(folder)
+    result = use(folder, "query_database", sql=sql.format(work=folder, out=folder.parent / "o.csv"))
+    assert result.status == "error" and "sesame" not in result.message
+    assert contents(folder) == before
+
+
+def test_a_file_is_parsed_once_until_it_changes(folder, monkeypatch, home):
+    parsed, convert = [], cache.convert
+    monkeypatch.setattr(cache, "convert", lambda *given: parsed.append(1) or convert(*given))
+    assert read(folder, "n\n1") == "n\n1" and ask(folder, "SELECT n + 1 AS m FROM t") == "m\n2"
+    assert len(parsed) == 1
+    assert read(folder, "n\n22") == "n\n22" and len(os.listdir(home / "tables")) == 1  # noqa: PTH208
+
+
+def test_the_overview_shows_tables_and_columns(folder):
+    fill(folder, {"t.csv": SEMICOLONS, "broken.xlsx": "no", "settings.json": '{"a": 1}'})
+    model = Recorder([answer()])
+    Agent(model, workspace=folder).run("How much?")
+    assert "\nt: day DATE 2026-01-05 to 2026-02-03, shop (Bar|Café), amount\nGoal" in model.prompt()
+
+
+def test_a_long_result_comes_with_facts_about_all_of_it(folder):
+    rows = [f"{n},{'ab'[n % 2]},{10 + n % 5}" for n in range(2000)]
+    result = read(folder, "\n".join(["id,kind,amount", *rows, "7,b,12", "2000,a,900"]))
+    assert "amount: sum 24912, median 12, min 10, max 900" in result
+    assert "7,b,12 (duplicate)\n2000,a,900 (very high amount)" in result
+    assert "amount by kind: a 12900, b 12012" in result
+
+
+def test_charts_and_reports(folder):
+    fill(folder, {"t.csv": CLEAN.replace("Bar", "$\\x$")})
+    actions = [
+        call("draw_chart", sql="SELECT shop, amount FROM t", path="c.svg"),
+        call("write_report", path="r.md", chart_sql="SELECT * FROM t", text="# Hi\n![x](x.png)"),
+        call("draw_chart", sql="SELECT shop FROM t", path="none.png"),
+    ]
+    results = play(folder, [*actions, answer()], "Write a report with a chart.")[1]
+    files = contents(folder)
+    assert b">$\\x$<" in files["c.svg"] and b"Sum of amount by shop" in files["c.svg"]
+    assert files["r.md"] == b"# Hi\n\n![amount by day](r-chart.png)\n"
+    assert files["r-chart.png"].startswith(b"\x89PNG") and results[2].error_code == "bad_sql"

@@ -1,0 +1,74 @@
+import pytest
+
+from onbelay import Permissions, Policy, ToolError, tool
+from tests.scripts import answer, call, contents, fill, play, yes
+
+WRITE = call("write_file", path="b.txt", content="new\n")
+EDIT = call("edit_file", path="a.txt", old="old", new="new")
+MOVE = call("move_files", pattern="*.txt", to="done/")
+
+
+@pytest.mark.parametrize(
+    ("goal", "action", "asks"),
+    [
+        ("Write a greeting to b.txt.", WRITE, False),
+        ("Write a greeting to c.txt.", WRITE, True),
+        ("What does a.txt say?", WRITE, True),
+        ("Change old to new in a.txt.", EDIT, False),
+        ("把a.txt里的old改成new", EDIT, False),
+        ("Summarise a.txt into b.txt.", EDIT, True),
+        ("Read a.txt, but do not change it.", EDIT, True),
+        ("Move the text files into done.", MOVE, False),
+        ("Delete a.txt.", call("delete_files", pattern="a.txt"), True),
+    ],
+)
+def test_what_asks_first(folder, goal, action, asks):
+    fill(folder, {"a.txt": "old\n"})
+    result, _ = play(folder, [action, answer()], goal)
+    assert result.status == ("needs_human" if asks else "done")
+    assert (contents(folder) == {"a.txt": b"old\n"}) == asks
+
+
+@pytest.mark.parametrize(("count", "status"), [(20, "done"), (21, "needs_human")])
+def test_more_than_twenty_files_ask(folder, count, status):
+    fill(folder, {f"{number}.txt": "x" for number in range(count)})
+    assert play(folder, [MOVE, answer()], "Move the text files into done.")[0].status == status
+
+
+def test_the_approver_sees_a_diff_and_can_decline(folder):
+    fill(folder, {"a.txt": "old\n"})
+    asked = []
+    results = play(folder, [EDIT, answer()], "What is in a.txt?", approver=asked.append)[1]
+    assert "-old\n+new" in asked[0].preview and results[0].error_code == "declined"
+    assert contents(folder) == {"a.txt": b"old\n"}
+
+
+def test_a_high_risk_tool_waits_for_its_yes(folder):
+    sent = []
+
+    @tool(risk="high")
+    def send(text: str) -> None:
+        sent.append(text)
+
+    actions = [call("send", text="hi"), answer()]
+    assert play(folder, actions, tools=[send])[0].status == "needs_human" and not sent
+    assert play(folder, actions, tools=[send], approver=yes)[0].status == "done" and sent == ["hi"]
+
+
+def test_read_only_holds_for_code_and_against_a_yes(folder):
+    actions = [WRITE, call("run_python", code="open('c', 'w').close()"), answer()]
+    results = play(folder, actions, approver=yes, permissions=Permissions(read_only=True))[1]
+    assert [result.error_code for result in results] == ["read_only"] * 2 and not contents(folder)
+
+
+def test_rules_filters_and_redaction(folder):
+    def rule(given):
+        if given.input.get("path") == "b.txt":
+            raise ToolError("forbidden", "Not that one.")
+
+    fill(folder, {"a.txt": "Ada: api_key = 'abcdef123456'"})
+    policy = Policy([rule], [lambda text: text.replace("Ada", "X")], [str.upper])
+    actions = [call("read_file", path="a.txt"), WRITE, answer("ok")]
+    result, (read, write) = play(folder, actions, policy=policy, approver=yes)
+    assert read.content == "X: api_key = '[REDACTED]'"
+    assert (write.error_code, result.answer) == ("forbidden", "OK")
