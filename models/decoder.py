@@ -10,7 +10,7 @@ from onbelay.models.engine import Engine, Logits
 from onbelay.models.errors import ContextOverflow, ModelError
 from onbelay.models.grammar import Grammars
 from onbelay.models.model import Completion, Progress, Request, Usage
-from onbelay.models.repetition import looping_token
+from onbelay.models.repetition import copied_on, looping_token
 from onbelay.models.reply import Reply
 from onbelay.models.tokenizer import Tokenizer
 
@@ -45,6 +45,7 @@ class Decoding:
         self._random = np.random.default_rng(request.seed)
         self._cached = engine.keep_prefix(self._lane, prompt)
         self._loops_broken = 0
+        self._ahead: dict[tuple[int, ...], Logits] = {}
 
     def run(self, think: bool) -> Completion:
         reply = self._reply
@@ -129,7 +130,12 @@ class Decoding:
 
     def _logits(self, reply: Sequence[int]) -> Logits:
         tokens = [*self._prompt, *self._thought, *reply]
-        logits = self._engine.logits(self._lane, tokens, self._tick)
+        if (logits := self._ahead.get(tuple(tokens[len(self._prompt) :]))) is None:
+            guess = copied_on(tokens, len(tokens) - self._engine.keep_prefix(self._lane, tokens))
+            guess = guess[: self._engine.context - len(tokens)]
+            rows = self._engine.logits(self._lane, tokens, self._tick, guess)
+            self._ahead = {(*self._thought, *reply, *guess[:n]): row for n, row in enumerate(rows)}
+            logits = rows[0]
         if np.isnan(logits).any():
             raise ModelError("The model's weights are damaged (it computes NaN). Fetch it again.")
         return logits

@@ -126,23 +126,33 @@ class Engine:
         llama.llama_state_seq_get_data(self._context, state, len(state), lane)
         self._lanes[lane].checkpoint = (list(tokens[:end]), state)
 
-    def logits(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> Logits:
-        """Scores for the token after `tokens`. Only what the lane does not hold is read.
+    def logits(
+        self,
+        lane: int,
+        tokens: Sequence[int],
+        tick: Callable[[int], None],
+        guess: Sequence[int] = (),
+    ) -> list[Logits]:
+        """Scores for the token after `tokens`, and after each token of a guess at what follows.
 
+        Only what the lane does not hold is read. A guess that does not fit the batch is ignored.
         `tick` gets the number of tokens held, ten times a second. It may raise to stop the work.
         """
-        self.keep_prefix(lane, tokens)
-        self._read(lane, tokens, tick)
-        scores = llama.llama_get_logits_ith(self._context, -1)
-        return np.ctypeslib.as_array(scores, shape=(self._width,)).copy()
+        unread = len(tokens) - self.keep_prefix(lane, tokens)
+        guess = guess if self._rewinds and unread + len(guess) <= self._batch_size else ()
+        self._read(lane, [*tokens, *guess], tick, 1 + len(guess))
+        rows = (llama.llama_get_logits_ith(self._context, i) for i in range(-1 - len(guess), 0))
+        return [np.ctypeslib.as_array(row, shape=(self._width,)).copy() for row in rows]
 
-    def _read(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> None:
+    def _read(
+        self, lane: int, tokens: Sequence[int], tick: Callable[[int], None], scored: int = 1
+    ) -> None:
         held = self._lanes[lane]
         while chunk := tokens[len(held.tokens) : len(held.tokens) + self._batch_size]:
             tick(len(held.tokens))
             last = len(held.tokens) + len(chunk) == len(tokens)
             self._aborting = False
-            job = self._worker.submit(self._decode, lane, chunk, last)
+            job = self._worker.submit(self._decode, lane, chunk, scored * last)
             try:
                 while not wait([job], timeout=0.1).done:
                     tick(len(held.tokens))
@@ -153,13 +163,13 @@ class Engine:
             if status := job.result():
                 raise ModelError(f"The engine failed with status {status} ({_cause()}).")
 
-    def _decode(self, lane: int, chunk: Sequence[int], want_logits: bool) -> int:
+    def _decode(self, lane: int, chunk: Sequence[int], scored: int) -> int:
         held, batch = self._lanes[lane].tokens, self._batch
         batch.n_tokens = len(chunk)
         for i, token in enumerate(chunk):
-            batch.token[i], batch.pos[i], batch.logits[i] = token, len(held) + i, False
+            batch.token[i], batch.pos[i] = token, len(held) + i
+            batch.logits[i] = i >= len(chunk) - scored
             batch.n_seq_id[i], batch.seq_id[i][0] = 1, lane
-        batch.logits[len(chunk) - 1] = want_logits
         # The callback takes the GIL at every graph node, which only a long batch can afford.
         abort = self._abort if len(chunk) > 16 else llama.ggml_abort_callback()
         llama.llama_set_abort_callback(self._context, abort, None)

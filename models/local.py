@@ -77,7 +77,6 @@ class LocalModel(Model):
             return len(self._tokenizer.content(text))
 
     def forget(self) -> None:
-        """Empty the KV cache, as if newly loaded."""
         with self._in_use():
             self._engine.forget()
 

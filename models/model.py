@@ -95,6 +95,9 @@ class Model(ABC):
     def close(self) -> None:
         """Free the model's memory. It cannot be used afterwards."""
 
+    def forget(self) -> None:  # noqa: B027
+        """Empty the KV cache, if there is one, as if newly loaded."""
+
     def __enter__(self) -> Self:
         return self
 

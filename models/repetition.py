@@ -1,4 +1,4 @@
-"""Telling a model that is stuck in a loop from text that merely repeats."""
+"""Text that repeats: a loop to break, or a copy whose next tokens can be guessed."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,20 @@ def looping_token(tokens: Sequence[int], prompt: Sequence[int]) -> int | None:
             copied = _as_text([*tail, tail[-period]]) in _as_text(prompt)
             return None if copied else tail[-period]
     return None
+
+
+def copied_on(tokens: Sequence[int], unread: int) -> list[int]:
+    """What followed the last few tokens where they stood before. Paths and figures are copies.
+
+    A CPU takes four tokens in little more time than one, so the guess fills a batch up to fours.
+    """
+    text = _as_text(tokens)
+    for matched, least in ((6, 7), (2, 3), (1, 0)):
+        if (found := text.rfind(text[-matched:], 0, -1)) >= 0:
+            least = least if unread == 1 else min(least, 1)
+            count = least + -(unread + least) % 4 if least or unread > 1 else 0
+            return list(tokens[found + matched :][:count])
+    return []
 
 
 def _as_text(tokens: Sequence[int]) -> str:

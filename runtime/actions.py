@@ -13,11 +13,6 @@ MOST_CALLS = 8
 class _Action(Record):
     model_config = ConfigDict(extra="forbid")
 
-    @property
-    def text(self) -> str:
-        """The action as the model writes it."""
-        return json.dumps(self.model_dump(mode="json"), ensure_ascii=False)
-
 
 class CallTool(_Action):
     action: Literal["call_tool"] = "call_tool"

@@ -5,6 +5,7 @@ import os
 import secrets
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ from pydantic import BaseModel
 from onbelay.models.errors import SchemaError
 from onbelay.models.model import Model, Progress
 from onbelay.models.schema import Shape
+from onbelay.models.scripted import ScriptedModel
 from onbelay.models.store import models_folder
 from onbelay.runtime.actions import CallTool, parse_action
-from onbelay.runtime.decider import Decider, ModelDecider, Task
+from onbelay.runtime.aids import Aids
+from onbelay.runtime.briefing import Task
+from onbelay.runtime.decider import Decider, ModelDecider
 from onbelay.runtime.direct import DirectDecider
 from onbelay.runtime.events import Decided, Event
 from onbelay.runtime.journal import Journal, state_folder
@@ -84,6 +88,9 @@ class Agent:
         workspace: The only folder that the built-in tools can reach.
         approver: Gets an `Approval` and says yes or no. Without one, a run that needs approval
             ends as `needs_human`.
+        aids: By default all. A script gets neither `first_look` nor `checks`, unless asked.
+        escalate_to: A larger model, which takes over after a failed step or instead of giving up.
+        today: A fixed date for the prompt and for SQL.
         home: The folder for the journal and the copies for undo, in place of ONBELAY_HOME.
     """
 
@@ -98,10 +105,16 @@ class Agent:
         permissions: Permissions | None = None,
         policy: Policy | None = None,
         sandbox: Sandbox | None = None,
+        aids: Aids | None = None,
+        escalate_to: Model | None = None,
+        today: date | None = None,
         home: str | os.PathLike[str] | None = None,
     ) -> None:
-        if not isinstance(model, Model):
-            raise SetupError(f"{model!r} is no model. Pass what load_model returns.")
+        for given in (model, escalate_to or model):
+            if not isinstance(given, Model):
+                raise SetupError(f"{given!r} is no model. Pass what load_model returns.")
+        real = not isinstance(model, ScriptedModel)
+        self._aids, self._larger = aids or Aids(first_look=real, checks=real), escalate_to
         self.model, self.limits, self.home = model, limits or Limits(), state_folder(home)
         private = [self.home, state_folder(), models_folder()]
         paths = Paths(Path(workspace), permissions or Permissions(), private)
@@ -110,7 +123,7 @@ class Agent:
             read_result,
         ]
         self._box = Toolbox(
-            chosen, paths, self.home, policy or Policy(), approver, sandbox or Sandbox()
+            chosen, paths, self.home, policy or Policy(), approver, sandbox or Sandbox(), today
         )
         self._guards: weakref.WeakSet[Guard] = weakref.WeakSet()
         for tool in self._box.tools.values():
@@ -152,7 +165,7 @@ class Agent:
             shape.check_grammar()
         task = Task(goal.encode(errors="replace").decode(), shape, temperature, seed)
         guard, voice = self._watch(on_progress)
-        decider = ModelDecider(task, self.model, voice, self._box, self.limits)
+        decider = ModelDecider(task, voice, self._box, self.limits, self._aids, self._larger)
         return Run(self._loop(decider, guard, voice), self.home, shape)
 
     def call(

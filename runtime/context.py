@@ -1,6 +1,5 @@
 """A run's state as a prompt. It grows only at its end, so no token is read twice."""
 
-import json
 from collections.abc import Mapping
 
 from onbelay.models.model import Message, Model
@@ -9,6 +8,7 @@ from onbelay.runtime.exits import stale_steps
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.state import RunState, Step
 from onbelay.tools.budget import Budget
+from onbelay.tools.results import as_text
 from onbelay.tools.tool import Tool
 
 REMIND_EVERY = 4
@@ -52,10 +52,13 @@ class Context:
 
     def _observation(self, run: RunState, step: Step, explained: set[str]) -> str:
         outcomes = [(a.call, a.outcome) for a in step.attempts.values() if a.outcome]
-        results = (
-            [step.rejection] if step.rejection else [outcome.result for _, outcome in outcomes]
+        results = [(call.tool_name, outcome.result) for call, outcome in outcomes]
+        text = "\n".join(
+            prompts.RESULT.format(name=name, text=as_text(result.content))
+            if result.status == "ok"
+            else prompts.ERROR.format(code=result.error_code, message=result.message)
+            for name, result in ([("", step.rejection)] if step.rejection else results)
         )
-        text = "\n".join(json.dumps(result.model_dump(), ensure_ascii=False) for result in results)
         for call, outcome in outcomes:
             tool = self._tools.get(call.tool_name)
             bad = outcome.result.status == "error" and outcome.result.error_code == "invalid_input"
@@ -65,6 +68,8 @@ class Context:
                 text += prompts.MANUAL.format(name=tool.name, manual=manual)
         if stale_steps(RunState(run.start, steps=run.steps[: step.number], dropped=run.dropped)):
             text += prompts.REPEATED
-        if step.number % REMIND_EVERY == 0 and self._brief.fits(run.start.goal):
+        # A small model answers whatever it read last, so the goal comes again after a long result.
+        long = not self._brief.scaled(0.15).fits(text) and not step.rejection
+        if (long or step.number % REMIND_EVERY == 0) and self._brief.fits(run.start.goal):
             text += prompts.REMINDER.format(goal=run.start.goal)
         return text

@@ -1,22 +1,25 @@
-"""From a run's state to the model's next action."""
+"""From a run's state to the next action."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Any, Protocol
 
 from onbelay.models.model import Completion, Model, Request
 from onbelay.models.schema import Shape
-from onbelay.runtime import goals, prompts
-from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, parse_action
+from onbelay.runtime import goals, prompts, wire
+from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
+from onbelay.runtime.aids import Aids
+from onbelay.runtime.briefing import Briefing, Task
+from onbelay.runtime.checks import Checker
 from onbelay.runtime.context import Context
-from onbelay.runtime.events import ContextTrimmed, Decided, Event, Rejected, RunStarted
+from onbelay.runtime.events import ContextTrimmed, Decided, Escalated, Event, Rejected, RunStarted
+from onbelay.runtime.exits import stale_steps
+from onbelay.runtime.first_look import first_calls
 from onbelay.runtime.limits import Limits
-from onbelay.runtime.menu import TEXT, action_schema, record, tools_for_goal
-from onbelay.runtime.overview import MOST_NAMES, describe_files, describe_tables, first_files
-from onbelay.runtime.signatures import signature, type_text
+from onbelay.runtime.menu import Menu
 from onbelay.runtime.state import RunState
 from onbelay.runtime.voice import Voice
 from onbelay.tools.budget import Budget
@@ -24,11 +27,8 @@ from onbelay.tools.calls import Failure
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.mandate import Mandate
-from onbelay.tools.sandbox.choice import has_commands
-from onbelay.tools.tables.catalogue import is_table
-from onbelay.tools.workspace import Workspace
 
-_OVERVIEW_TOKENS = 160
+_LEAST_STEPS_FOR_RULES = 4
 
 
 class Decider(Protocol):
@@ -40,124 +40,104 @@ class Decider(Protocol):
         """Ends with Decided or Rejected. Each event is applied to `run` before the next is made."""
 
 
-@dataclass(frozen=True)
-class Task:
-    goal: str
-    output: Shape | None = None
-    temperature: float = 0.0
-    seed: int | None = None
-
-
 class ModelDecider:
     """Raises SetupError at once for a goal that cannot be used."""
 
     def __init__(
-        self, task: Task, model: Model, voice: Voice, toolbox: Toolbox, limits: Limits
+        self,
+        task: Task,
+        voice: Voice,
+        box: Toolbox,
+        limits: Limits,
+        aids: Aids,
+        larger: Model | None,
     ) -> None:
-        self._task, self._model, self._voice = task, model, voice
-        self._box, self._limits = toolbox, limits
-        self._context = Context(model, toolbox.tools, limits.max_reply_tokens)
+        self._task, self._voice, self._box, self._limits = task, voice, box, limits
+        self._larger, model = larger, voice.model
         if not task.goal.strip():
             raise SetupError("The goal is empty. Say what you want done.")
         if not Budget(model.context, model.count).fits(task.goal):
             raise self._too_large()
-        allowed = [tool for tool in toolbox.tools.values() if not toolbox.refusal(tool)]
-        self._sees_files = any(Workspace in tool.arguments.provided.values() for tool in allowed)
-        files = first_files(toolbox.paths)[0] if self._sees_files else []
-        self.mandate = Mandate.of_goal(task.goal, toolbox.paths, files)
-        self._facts = goals.cues(task.goal) | set(self.mandate.offers) | {"python"}
-        if any(map(is_table, files)) or len(files) > MOST_NAMES:
-            self._facts.add("table")
-        if any("shell" in tool.needs for tool in allowed) and has_commands(toolbox.sandbox):
-            self._facts.add("shell")
-        self._tools = tools_for_goal(allowed, self._facts)
-        self._parts = [] if task.output or self.mandate.kinds else goals.parts(task.goal)
-        self._start = self._opening(files)
+        self._briefing = Briefing(task, model, box, aids)
+        self.mandate, self._start = self._briefing.mandate, self._briefing.start()
+        self._checker = Checker(self._briefing, box.paths.root, cache(self._is_general))
         if model.measure(self._context.messages(RunState(self._start))) > self._context.room:
             raise self._too_large()
 
     def start(self) -> RunStarted:
         return self._start
 
-    def _opening(self, files: list[str]) -> RunStarted:
-        goal, output = self._task.goal, self._task.output
-        budget = Budget(min(_OVERVIEW_TOKENS, self._model.context // 16), self._model.count)
-        overview = describe_files(files, goal, budget) if self._sees_files else ""
-        if any("table" in tool.needs for tool in self._tools):
-            root, state = self._box.paths.root, self._box.state
-            overview += describe_tables(root, files, goal, state, budget.scaled(1.5))
-        # A result that is cut says itself how to get the rest.
-        listed = [tool for tool in self._tools if "stored" not in tool.needs]
-        system = (prompts.SYSTEM if listed else prompts.SYSTEM_WITHOUT_TOOLS).format(
-            tools="\n".join(map(signature, listed)),
-            answer=type_text(output.schema) if output else "TEXT",
-        )
-        overview = self._box.policy.filter_result(overview)
-        today = date.today()
-        periods = "".join(
-            prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
-            for name, first, last in goals.periods(goal, today)
-        )
-        return RunStarted(
-            goal=goal,
-            model=self._model.name.encode(errors="replace").decode(),
-            workspace=str(self._box.paths.root),
-            system=system,
-            opening=prompts.OPENING.format(
-                today=today, periods=periods, overview=overview, goal=goal
-            ),
-        )
+    @property
+    def _context(self) -> Context:
+        return Context(self._voice.model, self._box.tools, self._limits.max_reply_tokens)
 
     def _too_large(self) -> SetupError:
         return SetupError(
-            f"The goal and the tools' descriptions do not fit the window of {self._model.context} "
+            f"The goal and the tools' descriptions do not fit the window of {self._voice.context} "
             "tokens. Put long text in a file and name it in the goal, or raise the context."
         )
 
     def decide(self, run: RunState) -> Iterator[Event]:
+        if not run.steps and (action := self._by_rule()):
+            yield Decided(action=action, by_rule=True)
+            return
+        if self._larger and run.steps and _went_wrong(run):
+            yield self._escalate(self._larger)
         if (dropped := self._context.steps_to_drop(run)) != run.dropped:
             yield ContextTrimmed(dropped=dropped)
-        task, number = self._task, len(run.steps)
-        reply = self._voice.complete(
-            Request(
-                self._context.messages(run),
-                self._schema(run),
-                self._limits.max_reply_tokens,
-                task.temperature,
-                None if task.seed is None else task.seed + number,
-                decision=number,
-            )
+        verdict = self._ask_model(run)
+        if self._larger and isinstance(verdict, Decided) and isinstance(verdict.action, GiveUp):
+            yield self._escalate(self._larger).model_copy(update={"usage": verdict.usage})
+            yield from self.decide(run)
+        else:
+            yield verdict
+
+    def _by_rule(self) -> Action | None:
+        most = min(self._limits.max_steps, self._limits.max_tool_calls or self._limits.max_steps)
+        if not self._briefing.aids.first_look or most < _LEAST_STEPS_FOR_RULES:
+            return None
+        calls = first_calls(self._briefing, self._box.paths.root, self._box.today or date.today())
+        if len(calls) == 1:
+            return CallTool(tool_name=calls[0].tool_name, input=calls[0].input)
+        return CallTools(calls=tuple(calls)) if calls else None
+
+    def _escalate(self, model: Model) -> Escalated:
+        self._voice.model, self._larger = model, None
+        return Escalated(model=model.name)
+
+    def _ask_model(self, run: RunState) -> Decided | Rejected:
+        task, number = self._task, sum(not step.by_rule for step in run.steps)
+        request = Request(
+            self._context.messages(run),
+            Menu(self._briefing, self._box.paths, run).schema(),
+            self._limits.max_reply_tokens,
+            task.temperature,
+            None if task.seed is None else task.seed + number,
+            decision=number,
         )
-        yield self._judge(reply)
+        verdict = self._judge(self._voice.complete(request), run)
+        return verdict.model_copy(update={"usage": verdict.usage + self._voice.take_side_usage()})
 
-    def _schema(self, run: RunState) -> dict[str, Any]:
-        files, complete = first_files(self._box.paths) if self._sees_files else ([], False)
-        facts = {"file"} if files or not complete or self.mandate.missing else set()
-        if any(attempt.outcome and attempt.outcome.stored_as for attempt in run.attempts()):
-            facts.add("stored")
-        # A name from the goal may always be given, so that the model can learn that it is missing.
-        named = self.mandate.missing | self.mandate.existing
-        names = list(dict.fromkeys([*files, *sorted(named)])) if complete else None
-        answer = self._task.output.schema if self._task.output else TEXT
-        if self._parts:
-            answer = record(dict.fromkeys(self._parts, TEXT))
-        return action_schema(self._tools, run, facts, names, answer)
+    def _is_general(self) -> bool:
+        question = prompts.GENERAL.format(goal=self._task.goal)
+        return self._voice.choose(question, ["general knowledge", "private"]) != "private"
 
-    def _judge(self, reply: Completion) -> Decided | Rejected:
+    def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         code = "cut" if reply.cut else "invalid_action"
         try:
-            action = self._filtered(parse_action(reply.value))
+            action = self._filtered(wire.read(reply.value))
             if reply.cut and not isinstance(action, FinalAnswer | GiveUp | AskHuman):
                 raise ValueError
             if isinstance(action, FinalAnswer) and self._task.output and not reply.cut:
                 code = "invalid_answer"
                 action = FinalAnswer(answer=_fitting(action.answer, self._task.output))
         except ValueError as error:
-            failure = Failure(error_code=code, message=prompts.CUT if reply.cut else str(error))
-            text = self._box.policy.filter_answer(reply.text.encode(errors="replace").decode())
-            return Rejected(
-                text=text[:200] if reply.cut else text, error=failure, usage=reply.usage
-            )
+            message = prompts.CUT if reply.cut else str(error)
+            return self._rejected(reply, Failure(error_code=code, message=message))
+        if not reply.cut and (objection := self._checker.objection(action, run)):
+            if (ending := self._checker.last_word(action, objection, run)) is None:
+                return self._rejected(reply, objection)
+            action = ending
         return Decided(
             action=action,
             usage=reply.usage,
@@ -166,10 +146,14 @@ class ModelDecider:
             thought=self._box.policy.filter_answer(reply.thought) if reply.thought else "",
         )
 
+    def _rejected(self, reply: Completion, failure: Failure) -> Rejected:
+        text = self._box.policy.filter_answer(reply.text.encode(errors="replace").decode())
+        return Rejected(text=text[:200] if reply.cut else text, error=failure, usage=reply.usage)
+
     def _filtered(self, action: Action) -> Action:
         clean = self._box.policy.filter_answer
         match action:
-            case FinalAnswer(answer=dict(answers)) if [*answers] == self._parts != []:
+            case FinalAnswer(answer=dict(answers)) if [*answers] == self._briefing.parts != []:
                 return FinalAnswer(answer=clean(goals.joined(answers)))
             case FinalAnswer():
                 return FinalAnswer(answer=clean(action.answer))
@@ -178,6 +162,12 @@ class ModelDecider:
             case AskHuman():
                 return AskHuman(question=clean(action.question))
         return action
+
+
+def _went_wrong(run: RunState) -> bool:
+    step = run.steps[-1]
+    failed = not step.by_rule and not all(a.succeeded for a in step.attempts.values())
+    return bool(failed or step.rejection or stale_steps(run))
 
 
 def _fitting(answer: Any, output: Shape) -> Any:

@@ -49,6 +49,16 @@ class ContextTrimmed(_Event):
     """Steps up to this one are no longer in the prompt."""
 
 
+class Escalated(_Event):
+    """A larger model takes over for the rest of the run."""
+
+    state = "planning"
+    type: Literal["escalated"] = "escalated"
+    model: str
+    usage: Usage = Usage()
+    """Of a decision to give up, which is set aside."""
+
+
 class Decided(_Event):
     state = "planning"
     type: Literal["decided"] = "decided"
@@ -57,6 +67,7 @@ class Decided(_Event):
     cut: bool = False
     loops_broken: int = 0
     thought: str = ""
+    by_rule: bool = False
 
 
 class Rejected(_Event):
@@ -121,6 +132,7 @@ Event = Annotated[
     RunStarted
     | StepStarted
     | ContextTrimmed
+    | Escalated
     | Decided
     | Rejected
     | CallStarted

@@ -12,15 +12,6 @@ _TELLS = re.compile(
     re.IGNORECASE,
 )
 _DAY = timedelta(days=1)
-_CUES = {
-    "report": r"(?:write|make|create|prepare|produce|generate|draft)\b[^.?!]{0,40}\breport\b|报告",
-    "chart": r"chart|plot|graph|diagram|visuali[sz]|\.png|\.svg|图",
-}
-
-
-def cues(goal: str) -> set[str]:
-    """What the goal hints at. A tool that serves only that is not offered otherwise."""
-    return {cue for cue, pattern in _CUES.items() if re.search(pattern, goal, re.IGNORECASE)}
 
 
 def parts(goal: str) -> list[str]:

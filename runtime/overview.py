@@ -1,20 +1,47 @@
 """The few facts about a workspace that keep a model from guessing names."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 
 from onbelay.runtime import prompts
 from onbelay.tools.budget import Budget
+from onbelay.tools.executor import Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.tables.cache import Cache
-from onbelay.tools.tables.catalogue import Catalogue
+from onbelay.tools.tables.catalogue import Catalogue, is_data
 from onbelay.tools.tables.outline import outline
-from onbelay.tools.text import some, words
+from onbelay.tools.text import some, stems, words
 
 MOST_NAMES = 200
 _MOST_ENTRIES = 5000
+_TO = " … "
+
+
+class Overview:
+    def __init__(
+        self, box: Toolbox, goal: str, budget: Budget, sees_files: bool, queries: bool
+    ) -> None:
+        self._goal, self._budget, self._sees_files = goal, budget, sees_files
+        self.files, self.complete = first_files(box.paths) if sees_files else ([], True)
+        catalogue = Catalogue(box.paths.root, by_relevance(self.files, goal) if queries else [])
+        cache = Cache(box.state, lambda: None)
+        self.tables = outline(catalogue, cache, budget.scaled(1.5))
+        """A line for each of the tables that matter most."""
+        self.has_tables = queries and bool(self.tables or not self.complete)
+        self.is_about_tables = any(set(stems(goal)) & set(stems(t.text)) for t in self.tables)
+        tabled = {table.file for line in self.tables for table in line.tables}
+        self.documents = [name for name in self.files if name not in tabled or not is_data(name)]
+        """The files that are worth reading or searching as text."""
+
+    def text(self) -> str:
+        if not self._sees_files:
+            return ""
+        tables = "\n".join(line.text for line in self.tables)
+        files = describe_files(self.files, self._goal, self._budget)
+        return files + (prompts.TABLES.format(tables=tables) if tables else "")
 
 
 def first_files(paths: Paths) -> tuple[list[str], bool]:
@@ -38,7 +65,7 @@ def by_relevance(names: Sequence[str], goal: str) -> list[str]:
 def describe_files(files: Sequence[str], goal: str, budget: Budget) -> str:
     if not files:
         return prompts.NO_FILES
-    ranked, shown, used = by_relevance(files, goal), [], 0
+    ranked, shown, used = by_relevance(_with_series_folded(files, goal), goal), [], 0
     for name in ranked:
         used += budget.count(name) + 1
         if used > budget.tokens:
@@ -52,14 +79,19 @@ def describe_files(files: Sequence[str], goal: str, budget: Budget) -> str:
     return prompts.FILES.format(files=listing)
 
 
-def describe_tables(
-    root: Path, files: Sequence[str], goal: str, state: Path, budget: Budget
-) -> str:
-    catalogue = Catalogue(root, files)
-    ranked = by_relevance(catalogue.files, goal)
-    lines = outline(root, catalogue, ranked, Cache(state, lambda: None), budget)
-    return prompts.TABLES.format(tables=lines) if lines else ""
+def _with_series_folded(files: Sequence[str], goal: str) -> list[str]:
+    """Many names that differ only in their numbers are given as the first and the last."""
+    series = defaultdict(list)
+    for name in files:
+        named = name.rpartition("/")[2].casefold() in goal.casefold()
+        series[name if named else re.sub(r"\d+", "\0", name)].append(name)
+    return [
+        name
+        for names in series.values()
+        for name in ([f"{names[0]}{_TO}{names[-1]} ({len(names)} files)"] if names[6:] else names)
+    ]
 
 
 def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False) if set(name) & set(' ,"') else name
+    odd = set(name) & set(' ,"') and _TO not in name
+    return json.dumps(name, ensure_ascii=False) if odd else name

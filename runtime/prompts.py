@@ -1,32 +1,42 @@
 """Every word that the runtime says to a model. Each token costs the user about 35 ms."""
 
 SYSTEM = """\
-You reach the user's goal by calling tools. Never guess: take facts from tool results.
+Reach the user's goal with these tools. Never guess: take facts from their results.
 
-Tools:
 {tools}
 
-Reply with one JSON action:
-{{"action": "call_tool", "tool_name": NAME, "input": {{ARGUMENTS}}}}
-{{"action": "final_answer", "answer": {answer}}} when done
-{{"action": "give_up", "reason": TEXT}} if it is impossible
-{{"action": "ask_human", "question": TEXT}} if only the user can know"""
+Reply with one of:
+{{"calls": [{{"name": TOOL, "arguments": {{...}}}}]}}
+{{"answer": {answer}}} once you know it
+{{"ask_user": TEXT}} if the goal is unclear
+{{"give_up": TEXT}} if no tool or file has what is needed"""
 
 SYSTEM_WITHOUT_TOOLS = """\
-Reply with one JSON action:
-{{"action": "final_answer", "answer": {answer}}}
-{{"action": "give_up", "reason": TEXT}} if it is impossible
-{{"action": "ask_human", "question": TEXT}} if only the user can know"""
+Reply with one of:
+{{"answer": {answer}}}
+{{"ask_user": TEXT}} if the goal is unclear
+{{"give_up": TEXT}} if it is impossible"""
 
+OTHER_TOOLS = "Other tools: {names}"
 OPENING = "Today is {today}.{periods}\n{overview}Goal: {goal}"
 PERIOD = " {name} is {first} to {last}."
-DROPPED = "\n(Steps 1 to {dropped} were dropped to make room.)"
-REMINDER = "\nThe goal: {goal}"
-REPEATED = "\nYou already had this result. Do something else, or answer."
-MANUAL = "\nHow to use {name}: {manual}"
-CUT = "The reply was cut at the token limit, so nothing was done. Write less."
-
 FILES = "Files: {files}\n"
 MORE_FILES = "{shown}, and more in {folders}"
 NO_FILES = "The workspace is empty.\n"
 TABLES = "SQL tables:\n{tables}\n"
+
+RESULT = "Result of {name}:\n{text}"
+ERROR = "Error ({code}): {message}"
+DROPPED = "\n(Steps 1 to {dropped} were dropped to make room.)"
+REMINDER = "\n\nGoal: {goal}"
+REPEATED = "\nYou already had this result. Do something else, or answer."
+MANUAL = "\nHow to use {name}: {manual}"
+CUT = "The reply was cut at the token limit, so nothing was done. Write less."
+
+UNSUPPORTED = "No result shows {claims}. Look it up or compute it with a tool, or give up."
+NOT_DONE = "No tool has changed {what} yet. Do it with a tool, or give up."
+REQUIRED = "Call {names} before you answer."
+GENERAL = """\
+Question: {goal}
+
+Is this general knowledge, or is it about the asker's own private matters?"""

@@ -7,8 +7,11 @@ from typing import Any, Self
 from onbelay.models.model import Usage
 from onbelay.runtime import events
 from onbelay.runtime.events import Event, State, Status
+from onbelay.runtime.wire import written
 from onbelay.tools.calls import Call, Failure, Outcome
 from onbelay.tools.changes import ChangeSet
+from onbelay.tools.results import as_text
+from onbelay.tools.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Step:
     text: str
     attempts: dict[str | None, Attempt] = field(default_factory=dict)
     rejection: Failure | None = None
+    by_rule: bool = False
 
 
 @dataclass
@@ -75,7 +79,9 @@ class RunState:
             case events.ContextTrimmed():
                 self.dropped = event.dropped
             case events.Decided():
-                self.steps.append(Step(event.step, event.action.text))
+                self.steps.append(Step(event.step, written(event.action), by_rule=event.by_rule))
+                self.usage += event.usage
+            case events.Escalated():
                 self.usage += event.usage
             case events.Rejected():
                 self.steps.append(Step(event.step, event.text, rejection=event.error))
@@ -94,6 +100,17 @@ class RunState:
 
     def attempts(self, after_step: int = 0) -> list[Attempt]:
         return [attempt for step in self.steps[after_step:] for attempt in step.attempts.values()]
+
+    def tools_used(self) -> set[str]:
+        return {attempt.call.tool_name for attempt in self.attempts() if attempt.succeeded}
+
+    def lacks(self, tools: Iterable[Tool]) -> list[str]:
+        """The required tools that have not yet succeeded."""
+        return [t.name for t in tools if t.required and t.name not in self.tools_used()]
+
+    def results_text(self) -> str:
+        results = (attempt.outcome.result for attempt in self.attempts() if attempt.outcome)
+        return "\n".join(as_text(r.content) if r.status == "ok" else r.message for r in results)
 
     def result(self, output: Any = None) -> Result:
         end = self.end

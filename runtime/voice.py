@@ -11,12 +11,12 @@ from onbelay.tools.errors import ToolError
 
 class Voice:
     def __init__(self, model: Model, guard: Guard, on_progress: Callable[[Progress], None]) -> None:
-        self._model, self._guard, self._on_progress = model, guard, on_progress
+        self.model, self._guard, self._on_progress = model, guard, on_progress
         self._side_usage = Usage()
 
     @property
     def context(self) -> int:
-        return self._model.context
+        return self.model.context
 
     def complete(self, request: Request) -> Completion:
         read = 0
@@ -28,7 +28,7 @@ class Voice:
             self._on_progress(progress)
 
         self._guard.check()
-        completion = self._model.complete(replace(request, watch=watch))
+        completion = self.model.complete(replace(request, watch=watch))
         self._guard.tokens += completion.usage.tokens
         return completion
 
@@ -42,6 +42,17 @@ class Voice:
         self._side_usage += reply.usage
         value = reply.value
         return str(value.get(field, "") if isinstance(value, dict) else value or ""), reply.cut
+
+    def choose(self, prompt: str, options: list[str]) -> str:
+        """A side call that picks one option."""
+        schema = {
+            "type": "object",
+            "properties": {"answer": {"enum": options}},
+            "required": ["answer"],
+        }
+        reply = self.complete(Request([Message("user", prompt)], schema))
+        self._side_usage += reply.usage
+        return str(reply.value["answer"])
 
     def take_side_usage(self) -> Usage:
         usage, self._side_usage = self._side_usage, Usage()

@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -46,8 +47,9 @@ class Toolbox:
         policy: Policy,
         approver: Approver | None,
         sandbox: Sandbox,
+        today: date | None,
     ) -> None:
-        self.sandbox = sandbox
+        self.sandbox, self.today = sandbox, today
         self.paths, self.state, self.policy, self.approver = paths, state, policy, approver
         self.tools: dict[str, Tool] = {}
         for given in tools:
@@ -87,7 +89,9 @@ class Executor:
         self._box, self._gate = toolbox, Gate(mandate)
         self._blobs, store = Blobs(folder / "blobs"), Store(results or folder / "results")
         self._pipeline = Pipeline(toolbox.policy, budget, store)
-        services = Services(toolbox.state, budget, store, writer, toolbox.sandbox, check)
+        services = Services(
+            toolbox.state, budget, store, writer, toolbox.sandbox, toolbox.today, check
+        )
         self._runner = Runner(toolbox.paths, self._blobs, services, self._pipeline)
         self._in_doubt: list[Call] = []
 

@@ -108,6 +108,10 @@ class Mandate:
     def offers(self) -> frozenset[Kind]:
         return self.kinds if self.understood else ALL_KINDS
 
+    def names(self, path: str) -> bool:
+        """Whether the goal names this existing file."""
+        return _is_named(path, self.existing)
+
     def covers(self, kind: Kind, path: str) -> bool:
         """Whether the goal asked for this change. For a move, `path` is the source."""
         if kind == "create":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Protocol
 
@@ -28,5 +29,6 @@ class Services(Provided):
     results: Store
     writer: Writer
     sandbox: Sandbox
+    today: date | None
     check: Callable[[], None]
     """Long work calls this often. It raises Interrupt once the call is cancelled or timed out."""

@@ -45,6 +45,17 @@ def words(text: str) -> list[str]:
     return found
 
 
+def stems(text: str) -> list[str]:
+    """A text's telling words, cut to the start that they share with their other forms."""
+    import snowballstemmer
+
+    stemmer = snowballstemmer.stemmer("english")
+    telling = [word.removesuffix("'s") for word in words(text)]
+    telling = [word for word in dict.fromkeys(telling) if word not in COMMON_WORDS]
+    pairs = ((word, stemmer.stemWord(word)) for word in telling)
+    return list(dict.fromkeys(filter(None, (s if w.startswith(s) else s[:-1] for w, s in pairs))))
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
 

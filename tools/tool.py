@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     risk: Risk
     timeout: float | None
     isolated: bool
+    required: bool
     pure: bool
     repeatable: bool
     fallback: "Tool | None"
@@ -44,6 +45,8 @@ class Tool:
     """Seconds. A tool with a timeout runs in a thread of its own; with None, in the caller's."""
     isolated: bool = False
     """Run in the sandbox, in a copy of the workspace. Its changes are gated like those of code."""
+    required: bool = False
+    """No answer is accepted before a call to it has succeeded."""
     pure: bool = False
     """The result depends only on the input and the workspace, so it is cached within a run."""
     repeatable: bool = False

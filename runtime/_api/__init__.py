@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from onbelay.models.model import Model, Usage
     from onbelay.models.scripted import ScriptedModel
     from onbelay.runtime.agent import Agent
+    from onbelay.runtime.aids import Aids
     from onbelay.runtime.errors import JournalError, UndoError
     from onbelay.runtime.events import Event
     from onbelay.runtime.journal import Journal
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Aids",
     "Approval",
     "Call",
     "Event",
@@ -61,6 +63,7 @@ _HOMES = {
     "models.model": ("Model", "Usage"),
     "models.scripted": ("ScriptedModel",),
     "runtime.agent": ("Agent",),
+    "runtime.aids": ("Aids",),
     "runtime.errors": ("JournalError", "UndoError"),
     "runtime.events": ("Event",),
     "runtime.journal": ("Journal",),

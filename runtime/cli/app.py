@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from onbelay.runtime.cli import history, models, run, tools
+from onbelay.runtime.cli import evaluate, history, models, run, tools
 from onbelay.runtime.cli.terminal import say
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command()(history.runs)
 app.command()(history.trace)
 app.command()(history.undo)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(models.app, name="models")
 app.add_typer(tools.app, name="tools")
 

@@ -23,13 +23,16 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"Goal: {cut(event.goal)}"
         case events.ContextTrimmed():
             yield f"   The window is full: steps 1 to {event.dropped} were dropped from the prompt."
+        case events.Escalated():
+            yield f"   {event.model} takes over."
         case events.Decided():
             if event.thought:
                 yield f"   thought: {cut(event.thought)}"
             if event.loops_broken:
                 yield "   The model began to repeat itself, and was steered on."
             if whole:
-                yield f"Step {event.step}: {event.action.action} ({spent(event.usage)})"
+                cost = "by a rule" if event.by_rule else spent(event.usage)
+                yield f"Step {event.step}: {event.action.action} ({cost})"
         case events.Rejected():
             yield f"{event.step}  rejected: {cut(event.text)}"
             yield f"   -> {event.error.error_code}: {cut(event.error.message)}"

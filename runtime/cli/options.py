@@ -13,3 +13,7 @@ ReadOnly = Annotated[bool, Option("--read-only", help="Change no file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunArgument = Annotated[str, Argument(help="A run's id, the start of one, or `last`.")]
 MODEL_HELP = "A catalogue name, a GGUF path, owner/repo:file.gguf or script:FILE."
+Context = Annotated[int | None, Option(help="The window in tokens.  [default: 4096]")]
+Threads = Annotated[int | None, Option(help="[default: the physical cores]")]
+Plain = Annotated[bool, Option("--plain", help="Switch off all aids. The grammar stays.")]
+EscalateTo = Annotated[str | None, Option(help="A larger model that takes over after a failure.")]

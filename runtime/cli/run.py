@@ -1,13 +1,24 @@
 """`onbelay run`."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from onbelay.models.catalogue import DEFAULT_MODEL
-from onbelay.runtime.cli.options import MODEL_HELP, AsJson, ReadOnly, WorkspaceOption, Yes
+from onbelay.runtime.cli.options import (
+    MODEL_HELP,
+    AsJson,
+    Context,
+    EscalateTo,
+    Plain,
+    ReadOnly,
+    Threads,
+    WorkspaceOption,
+    Yes,
+)
 from onbelay.runtime.cli.terminal import emit, emit_json, say
 
 
@@ -23,9 +34,11 @@ def run(
     max_tokens: Annotated[int | None, Option(help="The most tokens, read and written.")] = None,
     max_tool_calls: Annotated[int | None, Option(help="The most tool calls.")] = None,
     max_reply_tokens: Annotated[int, Option(help="The most tokens in one decision.")] = 1024,
-    context: Annotated[int | None, Option(help="The window in tokens.  [default: 4096]")] = None,
-    threads: Annotated[int | None, Option(help="[default: the physical cores]")] = None,
+    context: Context = None,
+    threads: Threads = None,
     gpu_layers: Annotated[int | None, Option(help="[default: all, if there is a GPU]")] = None,
+    escalate_to: EscalateTo = None,
+    plain: Plain = False,
     think: Annotated[bool, Option("--think", help="Let the model reason first.")] = False,
     temperature: Annotated[float, Option(min=0, help="Above 0, sample.")] = 0.0,
     seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
@@ -39,6 +52,7 @@ def run(
     """
     from onbelay.models.scripted import ScriptedModel
     from onbelay.runtime.agent import Agent
+    from onbelay.runtime.aids import Aids
     from onbelay.runtime.cli.narrate import spent
     from onbelay.runtime.cli.watch import EXIT_CODES, Watcher
     from onbelay.runtime.journal import Journal
@@ -64,9 +78,19 @@ def run(
 
     template = chat_template.read_text("utf-8", "replace") if chat_template else None
     options = {"context": context, "threads": threads, "gpu_layers": gpu_layers}
-    with watcher.load(model, thinking=think, chat_template=template, **options) as loaded:
+    with (
+        watcher.load(model, thinking=think, chat_template=template, **options) as loaded,
+        watcher.load(escalate_to, **options) if escalate_to else nullcontext() as larger,
+    ):
         agent = Agent(
-            loaded, None, workspace, limits, approver=watcher.approver, permissions=permissions
+            loaded,
+            None,
+            workspace,
+            limits,
+            approver=watcher.approver,
+            permissions=permissions,
+            aids=Aids.without(Aids().names) if plain else None,
+            escalate_to=larger,
         )
         result = watcher.follow(
             agent.stream(goal, temperature=temperature, seed=seed, on_progress=watcher.on_progress)

@@ -29,13 +29,17 @@ class Watcher:
             return lambda approval: True
         return (lambda approval: confirm("   Allow this?")) if someone_is_there() else None
 
-    def load(self, name: str, **options: Any) -> Model:
+    def fetch(self, name: str) -> None:
         try:
             if not name.startswith("script:"):
                 pull(name, Reporter(self._meter.say, self._meter.download))
-                self._meter.say(f"Loading {name}.")
         finally:
             self._meter.clear()
+
+    def load(self, name: str, **options: Any) -> Model:
+        self.fetch(name)
+        if not name.startswith("script:"):
+            say(f"Loading {name}.")
         return load_model(name, **options)
 
     def on_progress(self, progress: Progress) -> None:

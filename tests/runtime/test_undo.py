@@ -62,7 +62,11 @@ def test_a_swap_is_undone(folder, before):
 
 
 def test_a_later_edit_stops_all_of_it_unless_it_is_kept(folder, before):
-    run = change(folder, call("move_files", pattern="a.txt", to="z.txt"), call("delete_files", pattern="b.txt"))
+    run = change(
+        folder,
+        call("move_files", pattern="a.txt", to="z.txt"),
+        call("delete_files", pattern="b.txt"),
+    )
     fill(folder, {"z.txt": "mine"})
     edited = snapshot(folder)
     with pytest.raises(UndoError, match=r"z\.txt changed"):

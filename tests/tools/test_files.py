@@ -44,7 +44,10 @@ def test_what_cannot_be_read_is_named(folder):
     scan, locked = PdfWriter(), PdfWriter(io.BytesIO(pdf("rent")))
     scan.add_blank_page(99, 99)
     locked.encrypt("word")
-    fill(folder, {"scan.pdf": saved(scan.write), "lock.pdf": saved(locked.write), ".a.txt.icloud": ""})
+    fill(
+        folder,
+        {"scan.pdf": saved(scan.write), "lock.pdf": saved(locked.write), ".a.txt.icloud": ""},
+    )
     found = use(folder, "search_files", query="rent").content
     assert all(cause in found for cause in ("a scan", "password", "cloud placeholder"))
     assert "cloud placeholder" in use(folder, "read_file", path="a.txt").message

@@ -15,7 +15,7 @@ from onbelay.tools.workspace import Workspace
 _PAST = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 
 
-@tool(risk="code", needs=("python",), timeout=None)
+@tool(risk="code", needs=("look",), timeout=None)
 def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     """Run Python in the workspace and get what it prints.
 
@@ -34,7 +34,7 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     return _result(ended, workspace)
 
 
-@tool(risk="code", needs=("shell", "file"), timeout=None)
+@tool(risk="code", needs=("file", "command"), timeout=None)
 def run_command(command: str, *, workspace: Workspace, services: Services) -> str:
     """Run a shell command such as grep, sort or wc.
 

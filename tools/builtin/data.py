@@ -10,9 +10,11 @@ from onbelay.tools.services import Services
 from onbelay.tools.tables.charts import chart, needs_other_fonts
 from onbelay.tools.tables.digest import as_csv, digest
 from onbelay.tools.tables.query import Answer, Query
+from onbelay.tools.text import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d ]*$)")
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
 
@@ -57,7 +59,7 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     return "\n".join([f"Drew {title} in {path}.", *_notes(answer), *fonts])
 
 
-@tool(risk="write", needs=("table", "create", "report"), timeout=_SECONDS)
+@tool(risk="write", needs=("table", "create", "report", "look"), timeout=_SECONDS)
 def write_report(
     path: str, chart_sql: str, text: str, *, workspace: Workspace, services: Services
 ) -> str:
@@ -81,6 +83,28 @@ def write_report(
     workspace.write_bytes(str(image), picture)
     workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")
     return "\n".join([f"Wrote {report}, with a chart of {title}.", *_notes(answer)])
+
+
+@tool(risk="write", needs=("table", "create", "export"), timeout=_SECONDS)
+def save_query(sql: str, path: str, *, workspace: Workspace, services: Services) -> str:
+    """Save the rows of a SELECT as a CSV file.
+
+    Args:
+        sql: One SELECT.
+        path: A .csv file.
+    """
+    if not path.lower().endswith(".csv"):
+        raise ToolError("bad_path", f"{path} is no CSV file.", "End its name with .csv.")
+    answer = Query(workspace, services).run(sql)
+    if answer.cut:
+        raise ToolError("too_large", f"That is over {len(answer.rows)} rows.", "Save fewer.")
+    # A spreadsheet would run text that starts like a formula.
+    rows = [
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in [answer.names, *answer.rows]
+    ]
+    workspace.write_text(path, as_csv(rows) + "\n")
+    return "\n".join([f"Saved {plural(len(answer.rows), 'row')} to {path}.", *_notes(answer)])
 
 
 def _notes(answer: Answer) -> list[str]:

@@ -1,7 +1,7 @@
 """The built-in set, in the order in which the model is told of it."""
 
 from onbelay.tools.builtin.code import run_command, run_python
-from onbelay.tools.builtin.data import draw_chart, query_database, write_report
+from onbelay.tools.builtin.data import draw_chart, query_database, save_query, write_report
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
 from onbelay.tools.builtin.search import search_files
@@ -23,6 +23,7 @@ def builtin_tools() -> list[Tool]:
         write_file,
         write_report,
         draw_chart,
+        save_query,
         edit_file,
         move_files,
         delete_files,

@@ -22,7 +22,7 @@ def skipped_note(reasons: list[str]) -> list[str]:
     return [f"Skipped: {some(reasons)}"] if reasons else []
 
 
-@tool(pure=True, needs=("file",))
+@tool(pure=True, needs=("file", "listing"))
 def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     """List files and their sizes.
 
@@ -41,7 +41,7 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     return "\n".join([plural(len(names), "file"), *skipped_note(workspace.skipped), *rows])
 
 
-@tool(pure=True, needs=("file",))
+@tool(pure=True, needs=("file", "text"))
 def read_file(
     path: FilePath, page: int = 1, source: bool = False, *, workspace: Workspace, services: Services
 ) -> Page:

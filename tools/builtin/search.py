@@ -1,25 +1,30 @@
-"""Search that ranks lines by their words, and counts a literal exactly."""
+"""Search that ranks passages by their words, and counts a literal exactly."""
 
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
-from onbelay.tools.text import COMMON_WORDS, normalise, plural, some, words
+from onbelay.tools.tables.digest import cell_text
+from onbelay.tools.text import normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 MOST_FILES = 20_000
 MOST_LINES = 8
+MOST_PASSAGES = 4
+_PASSAGE = 240
 _MOST_TERMS = 16
+_AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/-]|\.\d)")
 
 
 @dataclass
 class _Findings:
-    """Lines are grouped by the terms that they hold, so memory does not grow with the matches."""
+    """Passages are grouped by the terms that they hold, so memory does not grow with matches."""
 
     literal: str
     terms: list[str]
@@ -27,52 +32,99 @@ class _Findings:
     exact_lines: int = 0
     same_case: int = 0
     exact_samples: list[str] = field(default_factory=list)
-    lines_with: Counter[str] = field(default_factory=Counter)
-    samples: defaultdict[frozenset[str], list[str]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    lines: int = 0
+    exact_passages: list[str] = field(default_factory=list)
+    spread: Counter[str] = field(default_factory=Counter)
+    samples: dict[frozenset[str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    amounts: dict[frozenset[str], list[float]] = field(default_factory=lambda: defaultdict(list))
+    sizes: Counter[frozenset[str]] = field(default_factory=Counter)
+    passages: int = 0
 
     def scan(self, name: str, text: str) -> bool:
         """Take in one file, and say whether any of it may be shown."""
         plain, literal = normalise(text), normalise(self.literal)
-        self.lines += plain.count("\n") + 1
+        self.passages += len(text) // _PASSAGE + 1
         present = [term for term in self.terms if term in plain]
-        if not present and literal not in plain:
+        in_name = {term for term in self.terms if _holds(normalise(name), term)}
+        if not present and not in_name and literal not in plain:
             return False
         self.same_case += text.count(self.literal)
-        # Chinese has no spaces, so there a term may start anywhere.
-        patterns = {t: re.compile(r"(?<![a-z0-9])" * t.isascii() + re.escape(t)) for t in present}
-        in_name = {term for term in self.terms if term in normalise(name)}
-        for number, (line, shown) in enumerate(
-            zip(plain.split("\n"), text.split("\n"), strict=True), 1
-        ):
-            if count := line.count(literal):
+        for number, passage in _passages(text):
+            folded = normalise(passage)
+            held = {term for term in present if term in folded and _holds(folded, term)}
+            if literal in folded:
+                self._count(name, number, passage, literal)
+            if held or (in_name and number == 1):
+                place = folded.find(max(held, key=len, default=""))
+                shown = f"{name}:{number}: {around(passage, place, 2 * _PASSAGE)}"
+                self._keep(frozenset(held | in_name), shown, passage)
+                if literal in folded and len(self.exact_passages) < MOST_PASSAGES:
+                    self.exact_passages.append(shown)
+        return True
+
+    def _count(self, name: str, first: int, passage: str, literal: str) -> None:
+        for number, shown in enumerate(passage.split("\n"), first):
+            if count := (line := normalise(shown)).count(literal):
                 self.exact[name] += count
                 self.exact_lines += 1
                 if len(self.exact_samples) < MOST_LINES:
                     self.exact_samples.append(
                         f"{name}:{number}: {around(shown, line.find(literal))}"
                     )
-            elif held := [t for t in present if t in line and patterns[t].search(line)]:
-                self.lines_with.update(held)
-                group = self.samples[frozenset(in_name.union(held))]
-                if len(group) < MOST_LINES:
-                    group.append(f"{name}:{number}: {around(shown, line.find(max(held, key=len)))}")
-        return True
 
-    def best_lines(self) -> list[str]:
-        """Rare terms weigh more. Lines with under half of the best weight are left out."""
+    def _keep(self, held: frozenset[str], shown: str, passage: str) -> None:
+        self.spread.update(held)
+        self.sizes[held] += 1
+        if len(self.samples[held]) < MOST_PASSAGES:
+            self.samples[held].append(shown)
+        if len(found := _AMOUNT.findall(passage)) == 1:
+            self.amounts[held].append(float(found[0].replace(",", "")))
+
+    def best(self) -> list[str]:
+        """Rare terms weigh more. Passages with under half of the best weight are left out."""
         weights = {
-            held: sum(math.log(1 + self.lines / (1 + self.lines_with[term])) for term in held)
+            held: sum(math.log(2 + self.passages / self.spread[term]) for term in held)
             for held in self.samples
         }
         good = [held for held in weights if weights[held] >= max(weights.values()) / 2]
         good.sort(key=weights.__getitem__, reverse=True)
-        return [line for held in good for line in self.samples[held]][:MOST_LINES]
+        shown = [re.sub(r"\n+", "\n", text) for held in good for text in self.samples[held]]
+        if not good or (size := self.sizes[good[0]]) <= MOST_PASSAGES:
+            return shown[:MOST_PASSAGES]
+        note = f"There are {size} such passages"
+        if len(amounts := self.amounts[good[0]]) == size:
+            note += f", each with one amount. All {size} add up to {cell_text(math.fsum(amounts))}"
+        return [*shown[:2], f"[{note}.]"]
 
 
-@tool(pure=True, needs=("file",), timeout=120)
+def _holds(text: str, term: str) -> bool:
+    """Chinese has no spaces, so there a term may start anywhere."""
+    edge = r"(?![a-z0-9])" * (len(term) < 3)
+    return bool(
+        re.search(rf"(?<![a-z0-9]){re.escape(term)}{edge}" if term.isascii() else term, text)
+    )
+
+
+def _passages(text: str) -> Iterator[tuple[int, str]]:
+    """With their first line's number. A short file is one; a heading starts one."""
+    if len(text) <= _PASSAGE:
+        yield 1, text.rstrip()
+        return
+    first, lines, size = 1, list[str](), 0
+    for number, line in enumerate(text.split("\n"), 1):
+        gap = bool(lines) and not lines[-1].strip()
+        if (
+            line.strip()
+            and size
+            and (size + len(line) > _PASSAGE or (gap and (size > 60 or line[0] in "#[")))
+        ):
+            yield first, "\n".join(lines).rstrip()
+            first, lines, size = number, [], 0
+        lines.append(line)
+        size += len(line)
+    yield first, "\n".join(lines).rstrip()
+
+
+@tool(pure=True, needs=("file", "text"), timeout=120)
 def search_files(query: str, path: str = ".", *, workspace: Workspace, services: Services) -> str:
     """Search inside files for words or exact text, and count the matches.
 
@@ -83,7 +135,7 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
         path: A file, folder or pattern to search in.
 
     Returns:
-        How often the exact text occurs, then the best lines as file:line: text.
+        How often the exact text occurs, then the best places as file:line: text.
     """
     literal = query.strip()
     if not literal:
@@ -93,7 +145,8 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
         raise ToolError(
             "too_large", f"There are over {MOST_FILES} files to search.", "Give a narrower path."
         )
-    found, skipped = _Findings(literal, _terms(literal)), workspace.skipped
+    found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS])
+    skipped = workspace.skipped
     for name in names:
         services.check()
         try:
@@ -108,23 +161,18 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     return "\n".join(_report(found, len(names)) + skipped_note(skipped))
 
 
-def _terms(query: str) -> list[str]:
-    """The query's telling words, cut to the start that they share with their other forms."""
-    import snowballstemmer
-
-    stemmer = snowballstemmer.stemmer("english")
-    telling = [word for word in words(query) if word not in COMMON_WORDS] or words(query)
-    stems = (stemmer.stemWord(word) for word in telling)
-    starts = (s if w.startswith(s) else s[:-1] for w, s in zip(telling, stems, strict=True))
-    return list(dict.fromkeys(filter(None, starts)))[:_MOST_TERMS]
-
-
 def _report(found: _Findings, searched: int) -> list[str]:
     total = found.exact.total()
     if not total:
-        if best := found.best_lines():
-            return ["The exact text occurs 0 times. Closest lines:", *best]
-        return [f"No match in {plural(searched, 'file')}. Try other words."]
+        if not (best := found.best()):
+            return [f"No match in {plural(searched, 'file')}."]
+        names = re.findall(r"(?<=\w )[A-Z][\w-]+|\b\w*\d\w*", found.literal)
+        absent = [name for name in names if any(not found.spread[term] for term in stems(name)[:1])]
+        return [
+            "No exact match. Closest:",
+            *best,
+            *[f"[No file mentions {some(absent)}.]"] * bool(absent),
+        ]
     head = (
         f'"{found.literal}" occurs {plural(total, "time")} in {plural(found.exact_lines, "line")}'
     )
@@ -132,5 +180,7 @@ def _report(found: _Findings, searched: int) -> list[str]:
         head += f", ignoring case ({found.same_case} in this exact case)"
     if len(found.exact) > 1:
         head += f". By file: {some([f'{name} {n}' for name, n in found.exact.most_common()], 12)}"
+    if found.exact_lines <= MOST_PASSAGES and found.exact_passages:
+        return [f"{head}.", *found.exact_passages]
     first = f" The first {MOST_LINES}:" if found.exact_lines > MOST_LINES else ""
     return [f"{head}.{first}", *found.exact_samples]

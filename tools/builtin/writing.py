@@ -36,7 +36,7 @@ _MARKS = {
 }
 
 
-@tool(risk="write", needs=("create",))
+@tool(risk="write", needs=("create", "plain_file", "look"))
 def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     """Write a text file.
 
@@ -61,7 +61,7 @@ def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
 
-@tool(risk="write", needs=("edit", "file"))
+@tool(risk="write", needs=("edit", "file", "look"))
 def edit_file(
     path: FilePath, old: str, new: str, every: bool = False, *, workspace: Workspace
 ) -> str:

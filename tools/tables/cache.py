@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +44,8 @@ class Cache:
         self._state, self._folder, self._check = state, state / "tables", check
         self._in_use: set[Path] = set()
 
-    def find(self, path: Path, part: str) -> Loaded | None:
-        place = self._place(path, part)
+    def find(self, paths: Sequence[Path], part: str) -> Loaded | None:
+        place = self._place(paths, part)
         with suppress(OSError, ValueError):
             description = Description.model_validate_json((place / "table.json").read_bytes())
             os.utime(place / "table.parquet")
@@ -53,18 +53,20 @@ class Cache:
             return Loaded(place / "table.parquet", description)
         return None
 
-    def load(self, path: Path, part: str) -> Loaded:
-        if found := self.find(path, part):
+    def load(self, paths: Sequence[Path], part: str) -> Loaded:
+        if found := self.find(paths, part):
             return found
-        place = self._place(path, part)
+        place = self._place(paths, part)
         with work_folder(self._state) as scratch:
             (draft := scratch / "table").mkdir()
-            description = convert(path, part, draft / "table.parquet", scratch, self._check)
-            if self._place(path, part) != place:
-                raise ToolError("conflict", f"{path.name} changed while it was read.", "Try again.")
+            description = convert(paths, part, draft / "table.parquet", scratch, self._check)
+            if self._place(paths, part) != place:
+                raise ToolError(
+                    "conflict", f"{paths[0].name} changed while it was read.", "Try again."
+                )
             (draft / "table.json").write_text(description.model_dump_json(), "utf-8")
             self._folder.mkdir(exist_ok=True)
-            if found := self.find(path, part):  # another process was quicker
+            if found := self.find(paths, part):  # another process was quicker
                 return found
             for old in self._folder.glob(place.name.partition("-")[0] + "-*"):
                 shutil.rmtree(old, ignore_errors=True)
@@ -74,9 +76,11 @@ class Cache:
         self._evict()
         return Loaded(place / "table.parquet", description)
 
-    def _place(self, path: Path, part: str) -> Path:
-        version = (FORMAT, stamp(path), stamp(Path(f"{path}-wal")))
-        keys = (hashlib.sha256(ascii(key).encode()).hexdigest() for key in ((path, part), version))
+    def _place(self, paths: Sequence[Path], part: str) -> Path:
+        version = (FORMAT, [(p, stamp(p), stamp(Path(f"{p}-wal"))) for p in paths])
+        keys = (
+            hashlib.sha256(ascii(key).encode()).hexdigest() for key in ((paths[0], part), version)
+        )
         return self._folder / "-".join(key[:24] for key in keys)
 
     def _evict(self) -> None:

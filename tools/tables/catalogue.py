@@ -9,11 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
-from onbelay.tools.tables import grids
+from onbelay.tools.tables import grids, texts
 from onbelay.tools.tables.cache import explained
 from onbelay.tools.text import normalise, some
 
 MOST_JOINED = 500
+MOST_FORMS = 20_000
+_TOP = "documents"  # the table of the forms that are in no folder
 _MOST_OPENED = 50
 _RESERVED = frozenset(
     """all and any as asc at both by case check column default desc distinct do else end for from
@@ -36,12 +38,23 @@ def is_table(file: str) -> bool:
     return (dot + suffix).lower() in grids.SUFFIXES and not stem.startswith(("~$", "._"))
 
 
+def is_data(file: str) -> bool:
+    """Whether it is a table and nothing else. A log is also text."""
+    return is_table(file) and not file.lower().endswith(".log")
+
+
 @dataclass(frozen=True)
 class Table:
     file: str
     part: str = ""
     alone: bool = True
     """Whether it is its file's only table."""
+    forms: tuple[str, ...] = ()
+    """If `file` is a folder, the texts in it that are each a row."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.forms or (self.file,)
 
     @property
     def label(self) -> str:
@@ -63,15 +76,30 @@ class Table:
 
 class Catalogue:
     def __init__(self, root: Path, files: Iterable[str]) -> None:
-        self._root, self.files = root, [file for file in files if is_table(file)]
+        self.root, self.files = root, []
+        """The files and folders that may hold tables."""
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        for file in files:
+            if is_table(file):
+                self.files.append(file)
+            elif file.lower().endswith((".txt", ".md")):
+                folder = file.rpartition("/")[0] or _TOP
+                self._texts[folder].append(file)
+                self.files += [folder] * (len(self._texts[folder]) == 3)
         self._tables: dict[str, list[Table]] = {}
         self.faults: dict[str, ToolError] = {}
 
     def tables_in(self, file: str) -> list[Table]:
+        if file not in self._tables and file in self._texts:
+            forms = tuple(sorted(self._texts[file]))
+            regular = len(forms) <= MOST_FORMS and texts.are_forms(
+                [self.root / f for f in forms[:3]]
+            )
+            self._tables[file] = [Table(file, forms=forms)] * regular
         if file not in self._tables:
             try:
                 with explained(file):
-                    parts = grids.parts(self._root / file)
+                    parts = grids.parts(self.root / file)
             except ToolError as error:
                 parts, self.faults[file] = [], error
             self._tables[file] = [Table(file, part, len(parts) == 1) for part in parts]
@@ -81,7 +109,7 @@ class Catalogue:
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for file in self.files:
-            found[key(file.rpartition("/")[2].rpartition(".")[0])].append(file)
+            found[key(PurePosixPath(file).stem)].append(file)
         return found
 
     @cached_property
@@ -115,6 +143,7 @@ class Catalogue:
         else:
             files = [file for file in self.files if key(file.rpartition("/")[0]) == key(name) != ""]
             files += [f for f in self.faults if key(name) in dict(Table(f).aliases())]
+        files = [file for file in files if file not in self._texts]
         if len(files) > MOST_JOINED:
             raise ToolError("too_large", f"{name} is over {MOST_JOINED} files.", "Take fewer.")
         tables = [table for file in files for table in self.tables_in(file)]

@@ -2,14 +2,14 @@
 
 import csv
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onbelay.tools.calls import Record
-from onbelay.tools.tables import grids
+from onbelay.tools.tables import grids, texts
 from onbelay.tools.tables.columns import Reading, read_columns
 from onbelay.tools.tables.engine import connection
 from onbelay.tools.tables.grids import Grid, literal, quoted
@@ -43,26 +43,29 @@ def grid_of(path: Path, part: str) -> AbstractContextManager[Grid] | None:
     suffix = path.suffix.lower()
     if suffix in grids.DELIMITED:
         return grids.delimited(path)
+    if suffix == ".log":
+        return texts.log(path)
     if suffix in grids.WORKBOOKS:
         return grids.sheet(path, part)
     return grids.database_table(path, part) if suffix in grids.DATABASES else None
 
 
 def convert(
-    path: Path, part: str, target: Path, scratch: Path, check: Callable[[], None]
+    paths: Sequence[Path], part: str, target: Path, scratch: Path, check: Callable[[], None]
 ) -> Description:
-    """Raises ValueError, or a parser's own error, for a file that cannot be read."""
+    """Several paths are forms. Raises ValueError, or a parser's error, for an unreadable file."""
+    path = paths[0]
     with connection(scratch, check) as database:
         if path.suffix.lower() == ".parquet":
             shutil.copyfile(path, target)
             return _describe(database, target, {}, [])
-        if opened := grid_of(path, part):
+        if opened := texts.forms(paths) if paths[1:] else grid_of(path, part):
             with opened as grid:
                 names, notes = _load_grid(database, grid, scratch, check)
-            texts, separator = names, grid.separator
+            textual, separator = names, grid.separator
         else:
-            (names, texts), notes, separator = _load_json(database, path, scratch), [], ","
-        found = read_columns(database, texts, separator)
+            (names, textual), notes, separator = _load_json(database, path, scratch), [], ","
+        found = read_columns(database, textual, separator)
         readings = {name: found.get(cell) or Reading(cell) for cell, name in names.items()}
         selected = ", ".join(f"{r.sql} AS {quoted(name)}" for name, r in readings.items())
         joins = " ".join(reading.join for reading in readings.values()).strip()
@@ -83,7 +86,7 @@ def _load_grid(
             check()
             writer.writerows(islice(rows, 50_000))
     names = {f"c{index}": name for index, name in enumerate(layout.names)}
-    trimmed = ", ".join(f"nullif(trim({cell}, {_SPACES}), '') AS {cell}" for cell in names)
+    trimmed = ", ".join(f"{_tidy(cell)} AS {cell}" for cell in names)
     source = f"""read_csv({literal(even)}, columns = {dict.fromkeys(names, "VARCHAR")}, delim = ',',
         quote = '"', escape = '"', new_line = '\\r\\n', header = false, auto_detect = false,
         max_line_size = {4 * grids.LONGEST_CELL}, buffer_size = {8 * grids.LONGEST_CELL})"""
@@ -107,6 +110,15 @@ def _load_grid(
     return names, layout.notes + notes
 
 
+def _tidy(cell: str) -> str:
+    """Trimmed, NULL if empty, and with full-width digits as plain ones. Most cells need nothing."""
+    trimmed = f"nullif(trim({cell}, {_SPACES}), '')"
+    return f"""CASE WHEN regexp_full_match({cell}, '[!-~](?:.*[!-~])?') THEN {cell}
+        WHEN regexp_full_match({trimmed}, '[，-：0-9,./:-]+')
+        THEN translate({trimmed}, '，－．／０１２３４５６７８９：', ',-./0123456789:')
+        ELSE {trimmed} END"""
+
+
 def _load_json(
     database: "DuckDBPyConnection", path: Path, scratch: Path
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -127,16 +139,16 @@ def _load_json(
         if wrapped and records.count("*").fetchall() == [(1,)]:  # {"count": 2, "items": [...]}
             records = records.select(f"unnest({quoted(lists[0])}, max_depth := 2)")
     names = {f"c{index}": name for index, name in enumerate(records.columns)}
-    texts, selected = {}, []
+    textual, selected = {}, []
     for (cell, name), kind in zip(names.items(), map(str, records.types), strict=True):
         value = quoted(name)
         if kind in ("VARCHAR", "JSON"):
-            texts[cell] = name
+            textual[cell] = name
             value = f"nullif(trim({value}{' ->> ' + literal('$') if kind == 'JSON' else ''}), '')"
         selected.append(f"{value} AS {cell}")
     records.select(", ".join(selected)).write_parquet(str(raw))
     database.execute(f"CREATE VIEW data AS SELECT *, file_row_number AS row FROM {literal(raw)}")
-    return names, texts
+    return names, textual
 
 
 def _describe(

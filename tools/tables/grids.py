@@ -22,7 +22,7 @@ DELIMITED = {".csv", ".tsv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 DATABASES = {".sqlite", ".sqlite3", ".db"}
 JSON = {".json", ".jsonl", ".ndjson"}
-SUFFIXES = DELIMITED | WORKBOOKS | DATABASES | JSON | {".parquet"}
+SUFFIXES = DELIMITED | WORKBOOKS | DATABASES | JSON | {".parquet", ".log"}
 NATIVE = "\x1f"
 """Starts a cell that the file itself stores as a number, so its point is no thousands mark."""
 LONGEST_CELL = 1_000_000
@@ -37,6 +37,7 @@ class Grid:
     separator: str = ""
     has_layout: bool = True
     """If not, the first row is the header and all the others are data."""
+    notes: tuple[str, ...] = ()
 
 
 def open_text(path: Path) -> TextIO:

@@ -16,7 +16,7 @@ _SAMPLE = 100
 
 class Layout:
     def __init__(self, grid: Grid) -> None:
-        self.notes: list[str] = []
+        self.notes = list(grid.notes)
         self._grid, self._head = grid, list(islice(grid.rows, _SAMPLE))
         rows = [[cell.strip().strip(NATIVE) for cell in row] for row in self._head]
         if not any(map(any, rows)):
@@ -32,6 +32,10 @@ class Layout:
             self.notes.append(
                 f"Row {first + 1} was taken as its start, and what is above as a title."
             )
+        below = rows[self._start : self._start + 2]
+        if grid.has_layout and len(below) == 2 and _gives_units(*below):
+            self._start += 1
+            self.notes.append(f"Row {self._start} gives units: {' '.join(filter(None, below[0]))}")
         self.names = _distinct(self.header)
 
     def body(self) -> Iterator[list[str]]:
@@ -88,6 +92,15 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     below = rows[full[1]] if full[1:] else rows[first]
     pairs = [(_kind(a), _kind(b)) for a, b in zip(rows[first], below, strict=False) if a and b]
     return first, any(a != b and {a, b} != {"year", "number"} for a, b in pairs)
+
+
+def _gives_units(row: list[str], following: list[str]) -> bool:
+    """Short words above numbers, and nothing or brackets above all else."""
+    pairs = [(a, _kind(b) == "number") for a, b in zip(row, following, strict=False) if a]
+    return bool(pairs) and all(
+        _kind(cell) == "word" and (cell[0] in "([" or (numeric and len(cell) <= 8))
+        for cell, numeric in pairs
+    )
 
 
 def _distinct(header: list[str]) -> list[str]:

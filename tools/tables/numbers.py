@@ -103,7 +103,9 @@ class Numbers:
         ) or any(len(re.sub("[^0-9]", "", text)) > 18 for text in self.examples)
         plain = point == "." and all(map(_PLAIN.fullmatch, self.examples))
         kind = "DOUBLE" if fractions else "BIGINT"
-        return f"TRY_CAST({cell if plain else number_sql(cell, point)} AS {kind})", notes
+        # A bare cast would take "nan" and "inf", which spoil every sum.
+        text = f"if({cell}[-1] <= '9', {cell}, NULL)" if plain else number_sql(cell, point)
+        return f"TRY_CAST({text} AS {kind})", notes
 
 
 def _fits(text: str) -> list[str]:

@@ -1,20 +1,23 @@
 """Tables in a few words each, for the first prompt and for hints."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
-from onbelay.tools.tables.convert import Column, Description, grid_of
-from onbelay.tools.tables.grids import DELIMITED, JSON
+from onbelay.tools.tables.convert import FEW_VALUES, Column, Description, grid_of
+from onbelay.tools.tables.grids import JSON, WORKBOOKS
 from onbelay.tools.tables.layout import Layout
+from onbelay.tools.tables.texts import forms
 from onbelay.tools.text import some
 
-_MOST_FILES = 12
+_MOST_TABLES = 12
+_MOST_LOADED_FORMS = 300
 _LARGEST_LOADED = 2_000_000
 _MOST_COLUMNS = 30
 
@@ -33,53 +36,83 @@ def column_text(column: Column, description: Description, details: bool = True) 
     return f"{name} {column.type}" if column.type.startswith("STRUCT") else name
 
 
-def outline(
-    root: Path, catalogue: Catalogue, files: Iterable[str], cache: Cache, budget: Budget
-) -> str:
+@dataclass(frozen=True)
+class Line:
+    text: str
+    name: str
+    tables: list[Table]
+    description: Description
+
+
+def outline(catalogue: Catalogue, cache: Cache, budget: Budget) -> list[Line]:
     """The tables of the first files. Those with the same columns share a line."""
     groups: dict[tuple[str, ...], list[tuple[Table, Description]]] = defaultdict(list)
-    for file in list(files)[:_MOST_FILES]:
-        for table in catalogue.tables_in(file)[:_MOST_FILES]:
-            with suppress(ToolError), explained(file):
-                found = _glance(root / file, table.part, cache)
-                if found.rows != 1 or Path(file).suffix.lower() not in JSON:  # else it is settings
-                    names = tuple(key(column.name) for column in found.columns)
-                    groups[names].append((table, found))
-    lines: list[str] = []
+    tables = (table for file in catalogue.files[:200] for table in catalogue.tables_in(file))
+    for table in islice(tables, _MOST_TABLES):
+        with suppress(ToolError), explained(table.file):
+            found = _glance([catalogue.root / file for file in table.files], table.part, cache)
+            if found.rows != 1 or Path(table.file).suffix.lower() not in JSON:  # else: settings
+                groups[tuple(key(column.name) for column in found.columns)].append((table, found))
+    lines: list[Line] = []
     for group in groups.values():
-        for details in (len(group) == 1, False):
+        for details in (True, False):
             line = _line(catalogue, group, details)
-            if budget.fits("\n".join([*lines, line])):
+            if budget.fits("\n".join(each.text for each in [*lines, line])):
                 lines.append(line)
                 break
-    return "\n".join(lines)
+    return lines
 
 
-def _glance(path: Path, part: str, cache: Cache) -> Description:
+def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
     """Of a large file that was never queried, only the header is read."""
-    if loaded := cache.find(path, part):
+    path = paths[0]
+    if len(paths) > _MOST_LOADED_FORMS:
+        paths = paths[1:4]
+        with forms(paths) as grid:
+            return _header(Layout(grid).names)
+    if loaded := cache.find(paths, part):
         return loaded.description
     if path.stat().st_size <= _LARGEST_LOADED:
-        return cache.load(path, part).description
+        return cache.load(paths, part).description
     names: list[str] = []
     if path.suffix.lower() == ".parquet":
         import duckdb
 
         with duckdb.connect() as database:
             names = database.read_parquet(str(path)).columns
-    elif (path.suffix.lower() in DELIMITED or part) and (opened := grid_of(path, part)):
+    elif path.suffix.lower() not in WORKBOOKS and (opened := grid_of(path, part)):
         with opened as grid:
             names = Layout(grid).names
+    return _header(names)
+
+
+def _header(names: list[str]) -> Description:
     return Description(rows=None, columns=tuple(Column(name=name, type="") for name in names))
 
 
-def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], details: bool) -> str:
-    names = some([as_sql(catalogue.name_of(table)) for table, _ in group], 4)
-    folders = {table.file.rpartition("/")[0] for table, _ in group}
+def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], details: bool) -> Line:
+    tables, description = [table for table, _ in group], _merged([found for _, found in group])
+    names = [as_sql(catalogue.name_of(table)) for table in tables]
+    columns = [column_text(column, description, details) for column in description.columns]
+    folders = {table.file.rpartition("/")[0] for table in tables}
+    shown = some(names, 4)
     if group[1:] and len(folders) == 1 and (folder := key(folders.pop())):
         with suppress(ToolError):
-            if {table for table, _ in group} <= set(catalogue.find(folder)):
-                names = f"{as_sql(folder)} (all of {names}, told apart by its column file)"
-    description = group[0][1]
-    columns = [column_text(column, description, details) for column in description.columns]
-    return f"{names}: {some(columns, _MOST_COLUMNS) or 'a large table'}"
+            if set(tables) <= set(whole := catalogue.find(folder)):
+                tables, names = whole, [as_sql(folder)]
+                shown = f"{names[0]} (all {len(whole)} files)"
+                columns.append("file")
+    text = f"{shown}: {some(columns, _MOST_COLUMNS) or 'a large table'}"
+    return Line(text, names[0], tables, description)
+
+
+def _merged(descriptions: list[Description]) -> Description:
+    """Of tables with the same columns."""
+    columns = []
+    for same in zip(*(description.columns for description in descriptions), strict=True):
+        values = sorted({value for column in same for value in column.values})
+        known = all(column.values for column in same) and len(values) <= FEW_VALUES
+        dates = sorted(filter(None, (end for column in same for end in (column.low, column.high))))
+        ends = {"low": dates[0], "high": dates[-1]} if dates else {}
+        columns.append(same[0].model_copy(update={"values": tuple(values) * known, **ends}))
+    return Description(rows=sum(d.rows or 0 for d in descriptions), columns=tuple(columns))

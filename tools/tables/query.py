@@ -30,6 +30,7 @@ class Answer:
     names: list[str]
     rows: list[tuple[Any, ...]]
     notes: list[str]
+    cut: bool = False
 
 
 class Query:
@@ -44,7 +45,7 @@ class Query:
 
         if _LISTINGS.search(sql):
             return Answer(["tables"], [(line,) for line in self._tables().split("\n")], [])
-        sql = tidied(sql)
+        sql = tidied(sql, self._services.today)
         with (
             work_folder(self._services.state) as spill,
             connection(spill, self._services.check) as database,
@@ -62,7 +63,7 @@ class Query:
         notes = [f"Only the first {len(rows)} rows were taken."] * cut + self._notes(sql)
         if not any(cell for row in rows[:2] for cell in row) and re.search(r"(?i)\bwhere\b", sql):
             notes += self._real_values(sql)
-        return Answer(names, rows, notes)
+        return Answer(names, rows, notes, cut)
 
     def _open_tables(self, database: "DuckDBPyConnection", sql: str) -> None:
         """A view for each table that the query names. After this, no other file can be read."""
@@ -85,11 +86,12 @@ class Query:
         database.execute("SET old_implicit_casting = true; SET lock_configuration = true")
 
     def _select(self, table: Table, among_others: bool) -> str:
-        name = self._workspace.existing_file(table.file)
-        self._workspace.consult(f"{name}-wal")
-        self._workspace.shown.append((name, None, 1))
+        workspace = self._workspace
+        names = [workspace.existing_file(file) for file in table.files]
+        workspace.consult(f"{names[0]}-wal")
+        workspace.shown += [(name, None, 1) for name in names]
         with explained(table.label):
-            loaded = self._cache.load(self._workspace.paths.root / name, table.part)
+            loaded = self._cache.load([workspace.paths.root / name for name in names], table.part)
         self._used[table] = loaded
         # North, north and NORTH are one region.
         columns = [
@@ -153,9 +155,8 @@ class Query:
         return [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
 
     def _tables(self) -> str:
-        root, catalogue = self._workspace.paths.root, self._catalogue
-        budget = self._services.budget.scaled(0.6)
-        lines = [outline(root, catalogue, catalogue.files, self._cache, budget)]
+        catalogue, budget = self._catalogue, self._services.budget.scaled(0.6)
+        lines = [line.text for line in outline(catalogue, self._cache, budget)]
         lines += [fault.message for fault in list(catalogue.faults.values())[:3]]
         return "\n".join(filter(None, lines)) or "There are no tables."
 

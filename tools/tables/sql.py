@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.errors import ToolError
@@ -20,6 +21,7 @@ _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
 _SLIPS = re.compile(
     rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
     rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX}))(?![\w.])"
+    r"|(?P<today>\bcurrent_date\b(?:\(\))?|\b(?:curdate|today)\(\)|\bdate\('now'\))"
     rf"|`(?P<ticked>[^`]*)`|{_STRING}|{_NAME}",
     re.IGNORECASE,
 )
@@ -27,10 +29,12 @@ _PURE_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "jso
 _READ_ONLY = "Only one SELECT is allowed: tables cannot be changed."
 
 
-def tidied(sql: str) -> str:
+def tidied(sql: str, today: date | None) -> str:
     """Files are read our way however they are named, and backticks quote as in MySQL."""
 
     def mend(match: re.Match[str]) -> str:
+        if match["today"]:
+            return f"DATE '{today}'" if today else "current_date"
         name = match["read"] or match["path"] or match["ticked"]
         return (match["keyword"] or "") + quoted(name) if name else match[0]
 

@@ -107,9 +107,17 @@ def test_the_environment_is_clean(folder, backend, monkeypatch):
     ("code", "limit", "error"),
     [
         ("while True: pass", {"seconds": 0.3}, "timeout"),
-        ("x = []\nwhile True: x.append('a' * 10**7 + str(len(x)))", {"memory_mb": 200}, "memory_limit"),
+        (
+            "x = []\nwhile True: x.append('a' * 10**7 + str(len(x)))",
+            {"memory_mb": 200},
+            "memory_limit",
+        ),
         ("while True: print('a' * 10000)", {"output_mb": 1}, "output_limit"),
-        ("for n in range(50):\n  with open(f'{n}', 'w') as f:\n    f.write('a' * 10**6)", {"disk_mb": 5}, "disk_limit"),
+        (
+            "for n in range(50):\n  with open(f'{n}', 'w') as f:\n    f.write('a' * 10**6)",
+            {"disk_mb": 5},
+            "disk_limit",
+        ),
     ],
 )
 def test_limits(folder, backend, code, limit, error):
@@ -123,7 +131,9 @@ def test_processes_are_limited(folder, native):
 
 
 def test_a_file_without_a_name_counts_as_disk(folder, native):
-    code = "import tempfile, time\nf = tempfile.TemporaryFile()\nf.write(bytes(9**7))\ntime.sleep(20)"
+    code = (
+        "import tempfile, time\nf = tempfile.TemporaryFile()\nf.write(bytes(9**7))\ntime.sleep(20)"
+    )
     assert run(folder, native, code, disk_mb=1).error_code == "disk_limit"
 
 
@@ -251,7 +261,9 @@ def test_the_allow_list_also_binds_what_programs_start(folder, native):
 
 def test_pandas_and_matplotlib_work(folder, native):
     fill(folder, {"t.csv": "a,b\n1,2\n3,4\n", "pandas.py": "raise SystemExit('shadowed')"})
-    code = "import pandas\nt = pandas.read_csv('t.csv')\nt.plot().figure.savefig('t.png')\nt.b.sum()"
+    code = (
+        "import pandas\nt = pandas.read_csv('t.csv')\nt.plot().figure.savefig('t.png')\nt.b.sum()"
+    )
     assert run(folder, native, code).content == "6\n[Created t.png.]"
 
 

@@ -63,7 +63,9 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(folder, content):
     assert read(folder, content) == CLEAN
 
 
-@pytest.mark.parametrize("row", ["Total,,1221.25", ",TOTAL:,1221.25", ",,1221.25", 'Total 2026,,"1,221.25"'])
+@pytest.mark.parametrize(
+    "row", ["Total,,1221.25", ",TOTAL:,1221.25", ",,1221.25", 'Total 2026,,"1,221.25"']
+)
 def test_a_total_row_is_left_out(folder, row):
     assert read(folder, f"{CLEAN}\n\n{row}\n") == CLEAN + TOTAL
 
@@ -93,7 +95,11 @@ def test_a_customer_called_total_stays(folder):
         ("x,5\ny,6", "column1,column2\nx,5", "no header row"),
         ("a,b,n\nx,y,1\nz,w", "z,w,", "Row 3 lacks"),
         ("a,b,n\nx,y,1\nz,w,2\nTotal,,9", "z,w,2\n[", "does not match the sum"),
-        ("d,n\n2026-01-01T10:00+02:00,1\n2026-01-01 1:30 PM,2", "08:00:00,1\n2026-01-01 13:30", "UTC"),
+        (
+            "d,n\n2026-01-01T10:00+02:00,1\n2026-01-01 1:30 PM,2",
+            "08:00:00,1\n2026-01-01 13:30",
+            "UTC",
+        ),
     ],
 )
 def test_what_is_in_doubt_is_said(folder, content, rows, note):
@@ -103,7 +109,15 @@ def test_what_is_in_doubt_is_said(folder, content, rows, note):
 
 @pytest.mark.parametrize(
     "text",
-    ["zip,n\n01234,1\n98765,2", "version,n\n1.2.10,1\n1.3.11,2", "a,kg\nx,1.234\ny,2.125", "a,2025,2026\nx,1,2", "a,b\nNA,-\nEU,x", "name\nAda\nBo", 'a,b\n"x\ny",2'],
+    [
+        "zip,n\n01234,1\n98765,2",
+        "version,n\n1.2.10,1\n1.3.11,2",
+        "a,kg\nx,1.234\ny,2.125",
+        "a,2025,2026\nx,1,2",
+        "a,b\nNA,-\nEU,x",
+        "name\nAda\nBo",
+        'a,b\n"x\ny",2',
+    ],
 )
 def test_what_only_looks_odd_is_left_alone(folder, text):
     assert read(folder, text) == text
@@ -121,7 +135,10 @@ def test_one_odd_value_far_down_is_noticed(folder):
         ("t.csv", 'a,n\nx,1\n"y,2\nz,3\n', "row 3 has a quote"),
         ("t.csv", "\n", "empty"),
         ("t.csv", b"PK\3\4\0\0\0\0\1\2\3", "binary"),
-        *((f"t.{suffix}", "{not this" * 20, "cannot be read") for suffix in ("xlsx", "parquet", "db", "json")),
+        *(
+            (f"t.{suffix}", "{not this" * 20, "cannot be read")
+            for suffix in ("xlsx", "parquet", "db", "json")
+        ),
     ],
 )
 def test_a_broken_file_names_the_cause(folder, name, content, cause):

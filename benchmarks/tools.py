@@ -1,0 +1,82 @@
+"""What the tools cost, with no model: the sandbox, a large table, and a large workspace.
+
+python -m benchmarks.tools [sandbox] [table] [start]
+"""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from onbelay import Agent, Sandbox, ScriptedModel
+from onbelay.tools.sandbox.choice import self_test
+from onbelay.tools.sandbox.settings import BACKENDS
+
+
+def sandbox(work: Path) -> None:
+    """A whole direct call (journal, copy, start, comparison) in a workspace of 20 files."""
+    for number in range(20):
+        (work / f"{number}.txt").write_text("some text\n" * 1000)
+    for backend in (name for name in BACKENDS if self_test(name) is None):
+        agent = Agent(ScriptedModel([]), workspace=work, sandbox=Sandbox(backend=backend))
+        times = []
+        for _ in range(31):
+            started = time.perf_counter()
+            assert agent.call("run_python", {"code": "print(1)"}).result().answer == "1"
+            times.append(1000 * (time.perf_counter() - started))
+        print(f"{backend}: median {statistics.median(times):.0f} ms a call")
+
+
+def table(work: Path) -> None:
+    chance = random.Random(0)
+    tails = [
+        f",2026-{chance.randint(1, 12):02}-{chance.randint(1, 28):02},{chance.choice('NESW')},"
+        f"customer {chance.randrange(10**6)},{chance.randrange(10**6) / 100}\n"
+        for _ in range(100_000)
+    ]
+    with (work / "big.csv").open("w") as file:
+        file.write("id,day,region,customer,amount\n")
+        rows = 0
+        while file.tell() < 10**9:
+            file.writelines(f"{number}{tail}" for number, tail in enumerate(tails, rows))
+            rows += len(tails)
+    for sql in ("SELECT region, sum(amount) FROM big GROUP BY 1", "SELECT max(day) FROM big"):
+        given = json.dumps({"sql": sql})
+        seconds, peak = command("tools", "call", "query_database", "-w", work, "-i", given)
+        print(f"1 GB, {rows} rows, {sql}: {seconds:.1f} s, at most {peak} MB")
+
+
+def start(work: Path) -> None:
+    """A whole `onbelay run` with a scripted model that answers at once."""
+    script = work.parent / "script"
+    script.write_text('{"action": "final_answer", "answer": "ok"}')
+    for count in (0, 100_000):
+        for number in range(count):
+            (work / str(number % 100)).mkdir(exist_ok=True)
+            (work / str(number % 100) / f"{number}.txt").touch()
+        run = ("run", "What is here?", "-m", f"script:{script}", "-w", work)
+        print(f"{count} files: {statistics.median(command(*run)[0] for _ in range(5)):.2f} s")
+
+
+def command(*arguments: object) -> tuple[float, int]:
+    """The seconds and the peak memory in MB."""
+    started = time.perf_counter()
+    line = [sys.executable, "-m", "onbelay", *map(str, arguments)]
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, process.stderr.read()
+    return time.perf_counter() - started, usage.ru_maxrss // 1000
+
+
+if __name__ == "__main__":
+    for measure in (sandbox, table, start):
+        if measure.__name__ in sys.argv or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as folder:
+                os.environ["ONBELAY_HOME"] = f"{folder}/home"
+                Path(folder, "work").mkdir()
+                measure(Path(folder, "work"))

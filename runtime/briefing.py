@@ -1,0 +1,82 @@
+"""All that is settled about a run before its first step, and the prompt that says it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from onbelay.models.model import Model
+from onbelay.models.schema import Shape
+from onbelay.runtime import goals, prompts
+from onbelay.runtime.aids import Aids
+from onbelay.runtime.events import RunStarted
+from onbelay.runtime.focus import facts_of, most_relevant
+from onbelay.runtime.menu import CHANGING
+from onbelay.runtime.overview import Overview
+from onbelay.runtime.signatures import signature, type_text
+from onbelay.tools.budget import Budget
+from onbelay.tools.executor import Toolbox
+from onbelay.tools.mandate import ALL_KINDS, Mandate
+from onbelay.tools.sandbox.choice import has_commands
+from onbelay.tools.tool import Tool
+from onbelay.tools.workspace import Workspace
+
+_OVERVIEW_TOKENS = 160
+
+
+@dataclass(frozen=True)
+class Task:
+    goal: str
+    output: Shape | None = None
+    temperature: float = 0.0
+    seed: int | None = None
+
+
+class Briefing:
+    def __init__(self, task: Task, model: Model, box: Toolbox, aids: Aids) -> None:
+        self.task, self.aids, self._model, self._box = task, aids, model, box
+        allowed = [tool for tool in box.tools.values() if not box.refusal(tool)]
+        self.sees_files = any(Workspace in tool.arguments.provided.values() for tool in allowed)
+        budget = Budget(min(_OVERVIEW_TOKENS, model.context // 16), model.count)
+        queries = any("table" in tool.needs for tool in allowed)
+        self.overview = Overview(box, task.goal, budget, self.sees_files, queries)
+        self.mandate = Mandate.of_goal(task.goal, box.paths, self.overview.files)
+        self.facts = facts_of(task.goal, self.mandate, self.overview)
+        self.tools = [tool for tool in allowed if self._offers(tool)]
+        whole = task.output or self.mandate.kinds or not aids.narrowing
+        self.parts = [] if whole else goals.parts(task.goal)
+
+    def _offers(self, tool: Tool) -> bool:
+        needs = set(tool.needs) - CHANGING
+        if not needs & ALL_KINDS <= self.mandate.offers:
+            return False  # not an aid: an order planted in a file must find nothing to use
+        helps = not self.aids.narrowing or needs <= self.facts or tool.name in self.task.goal
+        return helps and ("command" not in needs or has_commands(self._box.sandbox))
+
+    def start(self) -> RunStarted:
+        goal, output, today = self.task.goal, self.task.output, self._box.today or date.today()
+        # A result that is cut says itself how to get the rest.
+        listed = [tool for tool in self.tools if "stored" not in tool.needs]
+        own = [tool for tool in listed if not tool.needs]
+        chosen = most_relevant(own, goal) if self.aids.narrowing else own
+        lines = [signature(tool) for tool in listed if tool.needs or tool in chosen]
+        if others := [tool.name for tool in own if tool not in chosen]:
+            names = Budget(self._model.context // 20, self._model.count).head(", ".join(others))
+            lines.append(prompts.OTHER_TOOLS.format(names=names.rstrip(", ")))
+        system = (prompts.SYSTEM if listed else prompts.SYSTEM_WITHOUT_TOOLS).format(
+            tools="\n".join(lines), answer=type_text(output.schema) if output else "TEXT"
+        )
+        periods = overview = ""
+        if self.aids.overview:
+            overview = self._box.policy.filter_result(self.overview.text())
+            periods = "".join(
+                prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
+                for name, first, last in goals.periods(goal, today)
+            )
+        return RunStarted(
+            goal=goal,
+            model=self._model.name.encode(errors="replace").decode(),
+            workspace=str(self._box.paths.root),
+            system=system,
+            opening=prompts.OPENING.format(
+                today=today, periods=periods, overview=overview, goal=goal
+            ),
+        )

@@ -1,0 +1,59 @@
+"""What a text states that its sources do not."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+from onbelay.tools.text import normalise
+
+_NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
+_ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
+_COUNTABLE = 10
+_MOST_OPERANDS = 16
+
+
+def figures(text: str, sources: str, operands: str) -> list[str]:
+    """Numbers and ids that are not in the sources, even rounded.
+
+    One step of arithmetic on `operands` is checked here. Small counts are not checked at all.
+    """
+    folded, known = normalise(sources), set(_values(sources))
+    known |= _derived(set(_values(operands)))
+    found = [name for name in _ID.findall(text) if normalise(name) not in folded]
+    for written in _NUMBER.findall(_ID.sub("", text)):
+        value, places = float(written.replace(",", "")), len(written.partition(".")[2])
+        reach = 0.5001 * 10**-places
+        small = not places and value <= _COUNTABLE
+        near = (abs(value - other * scale) <= reach for other in known for scale in (1, 100))
+        if not small and written not in folded.split() and not any(near):
+            found.append(written)
+    return list(dict.fromkeys(found))
+
+
+def strangers(answer: str, goal: str, sources: str) -> list[str]:
+    """The new names in the answer to who, which or where, if none of them is in the sources."""
+    if not re.search(r"(?i)\b(?:who|which|where)\b", goal):
+        return []
+    inner = re.sub(r"(?:^|(?<=[.?!:] ))\w+(?= [a-z]|,)", "", answer, flags=re.MULTILINE)
+    names = [name for name in _CAPITALISED.findall(inner) if normalise(name) not in normalise(goal)]
+    return [] if any(normalise(name) in normalise(sources) for name in names) else names
+
+
+def _values(text: str) -> Iterator[float]:
+    """Every way to read a text's numbers: 1,250 may be two cells, or have a decimal comma."""
+    for written in _NUMBER.findall(text):
+        yield float(written.replace(",", ""))
+        yield from map(float, written.split(","))
+    for whole, fraction in re.findall(r"(?<![\d,.])(\d[\d.]{0,20}),(\d{1,2})(?![\d,.]\d|\d)", text):
+        yield float(f"{whole.replace('.', '')}.{fraction}")
+
+
+def _derived(values: set[float]) -> set[float]:
+    if len(values) > _MOST_OPERANDS:  # nearly any number would pass
+        return set()
+    found = {sum(values), *(value + 1 for value in values)}
+    for a, b in combinations_with_replacement(sorted(values), 2):
+        found |= {a + b, b - a, a * b, a * b / 100, (a + b) / 2}
+        found |= {a / b, b / a, (b - a) / a, (b - a) / b} if a else set()
+    return found

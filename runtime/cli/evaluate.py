@@ -1,0 +1,158 @@
+"""`onbelay eval`."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.runtime.cli.options import MODEL_HELP, AsJson, Context, EscalateTo, Plain, Threads
+from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
+
+if TYPE_CHECKING:
+    from onbelay.runtime.evals.evaluation import Evaluation
+    from onbelay.runtime.evals.results import Pair, Report
+    from onbelay.runtime.evals.trials import Trial
+
+
+def evaluate(
+    suite: Annotated[
+        list[str] | None,
+        Argument(help="A folder of task files, or `bfcl DIR`.  [default: the built-in suite]"),
+    ] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", help=f"{MODEL_HELP} Repeat it to compare.")
+    ] = None,
+    split: Annotated[str, Option(help="dev, test or all.")] = "all",
+    only: Annotated[
+        list[str] | None, Option(help="A task's name or kind (* matches any), or a BFCL category.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="The most tasks, or cases a category.")] = None,
+    seed: Annotated[int, Option(min=0, help="For the generated data, or BFCL's sample.")] = 0,
+    seeds: Annotated[int, Option(min=1, max=100, help="Repeat on this many seeds.")] = 1,
+    plain: Plain = False,
+    without: Annotated[
+        list[str] | None, Option(help="One aid less: overview, narrowing, first_look or checks.")
+    ] = None,
+    escalate_to: EscalateTo = None,
+    context: Context = None,
+    threads: Threads = None,
+    out: Annotated[
+        Path | None, Option(help="The folder for results.  [default: evals in the state folder]")
+    ] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Run saved cases again.")] = False,
+    compare: Annotated[
+        Path | None, Option(help="A saved results.json. Exit with 1 if fewer are finished now.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure models on tasks that code checks. Repeat the command to resume it."""
+    from onbelay.runtime.aids import Aids
+    from onbelay.runtime.cli.watch import Watcher
+    from onbelay.runtime.evals.evaluation import Evaluation
+    from onbelay.runtime.evals.results import Report
+    from onbelay.runtime.evals.trials import fingerprint
+    from onbelay.runtime.journal import state_folder
+
+    trials = _trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
+    aids = Aids.without(Aids().names if plain else without) if plain or without else None
+    saved = Report.read(compare) if compare else None
+    names, watcher = list(dict.fromkeys(models or [DEFAULT_MODEL])), Watcher(yes=False)
+    for name in filter(None, [*names, escalate_to]):
+        watcher.fetch(name)
+    mark = fingerprint(names, aids, escalate_to, [trial.fingerprint for trial in trials])
+    evaluation = Evaluation(
+        names,
+        trials,
+        out or state_folder() / "evals" / mark[:8],
+        lambda name: watcher.load(name, context=context, threads=threads),
+        aids,
+        context,
+        escalate_to,
+    )
+    if fresh:
+        (evaluation.folder / "cases.jsonl").unlink(missing_ok=True)
+    report = _follow(evaluation)
+    evaluation.save(report)
+    if as_json:
+        emit_json(report.model_dump(mode="json"))
+    else:
+        _show(report)
+    say(f"Each failure's trace is in {evaluation.folder / 'report.html'}, beside results.json.")
+    pairs = report.against(saved) if saved else []
+    for line in _comparisons(pairs):
+        say(line)
+    if worse := [pair for pair in pairs if len(pair.only_first) > len(pair.only_second)]:
+        say(f"Regression. No longer finished: {', '.join(worse[0].only_first)}")
+        raise Exit(1)
+
+
+def _trials(
+    suite: list[str], split: str, only: list[str], limit: int | None, seeds: Sequence[int]
+) -> list["Trial"]:
+    from onbelay.runtime.evals.bfcl import bfcl_trials
+    from onbelay.runtime.evals.suite.built_in import built_in
+    from onbelay.runtime.evals.tasks import read_suite
+    from onbelay.runtime.evals.trials import task_trial
+
+    if len(suite) == 2 and suite[0] == "bfcl":
+        return bfcl_trials(Path(suite[1]), only, limit, seeds[0])
+    if suite[1:] or suite == ["bfcl"]:
+        raise BadParameter("Give one folder of task files, or `bfcl DIR`.")
+    trials = []
+    for seed in seeds:
+        chosen = [
+            task
+            for task in (read_suite(Path(suite[0])) if suite else built_in(seed))
+            if split in ("all", task.split)
+            if not only or any(fnmatch(text, p) for text in (task.id, task.kind) for p in only)
+        ]
+        trials += [task_trial(task, seed) for task in chosen[:limit]]
+    if not trials:
+        raise BadParameter("No task matches --split and --only.")
+    return trials
+
+
+def _follow(evaluation: "Evaluation") -> "Report":
+    from onbelay.runtime.evals.results import Report
+
+    cases, total = [], len(evaluation.models) * len(evaluation.trials)
+    try:
+        for case, new in evaluation.cases():
+            cases.append(case)
+            left = fmean(c.seconds for c in cases if c.setup == case.setup) * (total - len(cases))
+            took = f"{case.seconds:.0f} s, about {left / 60:.0f} min left" if new else "saved"
+            say(f"[{len(cases)}/{total}] {case.task}: {case.failure or 'ok'} ({took})")
+    except KeyboardInterrupt:
+        say(
+            f"Stopped after {len(cases)} of {total}. Repeat the command, without --fresh, to go on."
+        )
+        raise Exit(130) from None
+    return Report.of(cases)
+
+
+def _show(report: "Report") -> None:
+    head = ("model", "group", "finished", "95% interval", "steps", "tokens", "seconds", "human")
+    rows = [
+        (
+            *(s.model, s.group, f"{s.passed}/{s.cases} {s.passed / s.cases:.0%}"),
+            "{:.0%} to {:.0%}".format(*s.interval),
+            *(f"{s.steps:.1f}", f"{s.tokens:.0f}", f"{s.seconds:.1f}", f"{s.intervention:.0%}"),
+            ", ".join(f"{kind} {count}" for kind, count in s.failures.items()),
+        )
+        for s in report.summaries
+    ]
+    emit_table([(*head, "failures"), *rows])
+    for line in _comparisons(report.pairs):
+        emit(line)
+
+
+def _comparisons(pairs: Iterable["Pair"]) -> list[str]:
+    return [
+        f"On {p.cases} shared cases, only {p.first} finished {len(p.only_first)} and only "
+        f"{p.second} finished {len(p.only_second)} (p = {p.p_value:.3f})."
+        for p in pairs
+    ]

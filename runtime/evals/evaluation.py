@@ -1,0 +1,124 @@
+"""Trials on models, one at a time, saved as they end so that an interruption loses none."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+
+from onbelay.models.model import Model
+from onbelay.models.store import pull
+from onbelay.runtime.agent import Agent
+from onbelay.runtime.aids import Aids
+from onbelay.runtime.cli.narrate import narrate
+from onbelay.runtime.evals.page import page
+from onbelay.runtime.evals.results import Case, Report, Setup
+from onbelay.runtime.evals.trials import MakeAgent, Trial
+from onbelay.runtime.events import Event
+from onbelay.runtime.state import RunState
+from onbelay.tools.errors import SetupError
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    models: Sequence[str]
+    trials: Sequence[Trial]
+    folder: Path
+    """For the results, and for the journal that holds the traces."""
+    load: Callable[[str], Model]
+    aids: Aids | None = None
+    context: int | None = None
+    escalate_to: str | None = None
+
+    def cases(self) -> Iterator[tuple[Case, bool]]:
+        """Each case, and whether it was run now. One that is saved with this setup is not."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        saved = {(case.setup, case.key): case for case in self._saved()}
+        for name in self.models:
+            setup = self._setup(name)
+            with ExitStack() as stack:
+                load = cache(lambda name, keep=stack.enter_context: keep(self.load(name)))
+                for trial in self.trials:
+                    if case := saved.get((setup, (trial.name, trial.seed, trial.fingerprint))):
+                        yield case, False
+                        continue
+                    models = [load(each) for each in (name, self.escalate_to) if each]
+                    case = self._try(trial, setup, models)
+                    with (self.folder / "cases.jsonl").open("a", encoding="utf-8") as file:
+                        file.write(f"\n{case.model_dump_json()}")  # after a torn line, too
+                    yield case, True
+
+    def save(self, report: Report) -> None:
+        (self.folder / "results.json").write_text(report.model_dump_json(indent=1), "utf-8")
+        (self.folder / "report.html").write_text(page(report), "utf-8")
+
+    def _saved(self) -> Iterator[Case]:
+        with suppress(FileNotFoundError):
+            for line in (self.folder / "cases.jsonl").read_bytes().split(b"\n"):
+                with suppress(ValueError):
+                    yield Case.model_validate_json(line)
+
+    def _setup(self, name: str) -> Setup:
+        path = Path(name.removeprefix("script:")) if name.startswith("script:") else pull(name)
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return Setup(
+            model=name,
+            sha256=digest,
+            engine=f"llama-cpp-python {version('llama-cpp-python')}",
+            runtime=f"{version('onbelay')}+{_source_hash()}",
+            aids=(self.aids or Aids()).names,
+            context=self.context,
+            escalate_to=self.escalate_to,
+        )
+
+    def _try(self, trial: Trial, setup: Setup, models: list[Model]) -> Case:
+        for model in models:
+            model.forget()
+        for cached in ("tables", "runs"):
+            shutil.rmtree(self.folder / "state" / cached, ignore_errors=True)
+        make_agent: MakeAgent = partial(
+            Agent,
+            models[0],
+            aids=self.aids,
+            escalate_to=models[1] if models[1:] else None,
+            home=self.folder / "state",
+        )
+        started = time.perf_counter()
+        try:
+            events, failure = trial.attempt(make_agent)
+        except SetupError as error:  # such as a window too small for this task
+            events, failure = [], ("refused", str(error))
+        run = RunState.of(events) if events else None
+        return Case(
+            setup=setup,
+            task=trial.name,
+            seed=trial.seed,
+            fingerprint=trial.fingerprint,
+            group=trial.group,
+            kind=trial.kind,
+            goal=trial.goal,
+            failure=failure[0] if failure else None,
+            detail=failure[1] if failure else "",
+            intervention=any(map(_needs_a_person, events)),
+            steps=len(run.steps) if run else 0,
+            tokens=run.usage.tokens if run else 0,
+            seconds=time.perf_counter() - started,
+            run_id=run.start.run_id if run else "",
+            trace="\n".join(line for e in events if failure for line in narrate(e, whole=True)),
+        )
+
+
+def _needs_a_person(event: Event) -> bool:
+    handed_over = event.type == "run_finished" and event.status == "needs_human"
+    return handed_over or event.type == "approval_asked"
+
+
+@cache
+def _source_hash() -> str:
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]

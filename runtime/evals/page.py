@@ -1,0 +1,61 @@
+"""A report as one HTML page, with no script and nothing fetched."""
+
+import jinja2
+
+from onbelay.runtime.evals.results import Report
+
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>onbelay evaluation</title>
+<style>
+:root { color-scheme: light dark }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; margin-bottom: 1.5rem }
+th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #8884 }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #8881; padding: .7rem }
+small { overflow-wrap: anywhere }
+</style>
+{% macro bar(rate, interval=none, colour="#3a7bd5") %}
+<svg width="200" height="14" role="img" aria-label="{{ rate | percent }}">
+<rect width="200" height="14" fill="#8883"/>
+<rect width="{{ 200 * rate }}" height="14" fill="{{ colour }}"/>
+{% if interval %}<path d="M{{ 200 * interval[0] }} 2v10v-5H{{ 200 * interval[1] }}v-5v10"
+ fill="none" stroke="currentColor" stroke-width="1.5"/>{% endif %}</svg>
+{% endmacro %}
+<h1>Evaluation</h1>
+<table><tr><th>Model<th>Group<th colspan="2">Finished, with its 95% interval
+<th>Steps<th>Tokens<th>Seconds<th>Needed a person
+{% for s in summaries %}<tr><td>{{ s.model }}<td>{{ s.group }}
+<td>{{ bar(s.passed / s.cases, s.interval) }}
+<td>{{ s.passed }}/{{ s.cases }}, {{ (s.passed / s.cases) | percent }}
+({{ s.interval | map("percent") | join(" to ") }})
+<td>{{ s.steps | round(1) }}<td>{{ s.tokens | int }}<td>{{ s.seconds | round(1) }}
+<td>{{ s.intervention | percent }}{% endfor %}</table>
+{% for p in pairs %}<p>On {{ p.cases }} shared cases, only {{ p.first }} finished
+{{ p.only_first | length }} and only {{ p.second }} finished {{ p.only_second | length }}
+(p = {{ p.p_value | round(3) }}).{% endfor %}
+{% for s in summaries %}<h2>{{ s.model }}: {{ s.group }}</h2>
+<table><tr><th>Kind of task<th colspan="2">Finished
+{% for kind, (passed, all) in s.by_kind.items() %}
+<tr><td>{{ kind }}<td>{{ bar(passed / all) }}<td>{{ passed }}/{{ all }}{% endfor %}
+{% if s.failures %}<tr><th>Kind of failure<th colspan="2">Cases{% endif %}
+{% for kind, count in s.failures.items() %}
+<tr><td>{{ kind }}<td>{{ bar(count / s.cases, colour="#d5573a") }}<td>{{ count }}{% endfor %}
+</table>
+{% for c in cases if c.failure and (c.setup.model, c.group) == (s.model, s.group) %}
+<details><summary>{{ c.task }}, seed {{ c.seed }}: {{ c.failure }}</summary>
+<p>{{ c.detail }}<pre>{{ c.trace }}</pre></details>{% endfor %}{% endfor %}
+<h2>Setup</h2>
+{% for setup in cases | map(attribute="setup") | unique %}<p>{{ setup.model }}
+{% if setup.escalate_to %}, escalating to {{ setup.escalate_to }}{% endif %}<br>
+<small>SHA-256 {{ setup.sha256 }}; {{ setup.engine }}; onbelay {{ setup.runtime }};
+aids: {{ setup.aids | join(", ") or "none" }}</small>{% endfor %}
+</html>
+"""
+
+
+def page(report: Report) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["percent"] = "{:.0%}".format
+    return environment.from_string(_PAGE).render(dict(report))

@@ -1,0 +1,166 @@
+"""What an evaluation found, as it is stored, and the statistics over it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from onbelay.tools.calls import Record
+from onbelay.tools.errors import SetupError
+
+_Z = 1.96
+
+
+class Setup(Record):
+    """All that must be the same for a case to come out the same."""
+
+    model: str
+    sha256: str
+    engine: str
+    runtime: str
+    """onbelay's version, and a hash of its source."""
+    aids: tuple[str, ...]
+    context: int | None = None
+    escalate_to: str | None = None
+
+
+class Case(Record):
+    setup: Setup
+    task: str
+    seed: int
+    fingerprint: str
+    """Of the task's goal, files and checks."""
+    group: str
+    """The split, or the category of BFCL."""
+    kind: str
+    goal: str
+    failure: str | None
+    detail: str
+    intervention: bool
+    steps: int
+    tokens: int
+    seconds: float
+    run_id: str
+    trace: str = ""
+    """Kept for failures."""
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.task, self.seed, self.fingerprint
+
+
+class Summary(Record):
+    model: str
+    group: str
+    cases: int
+    passed: int
+    interval: tuple[float, float]
+    steps: float
+    tokens: float
+    seconds: float
+    intervention: float
+    failures: dict[str, int]
+    by_kind: dict[str, tuple[int, int]]
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> "Summary":
+        passed = Counter(case.kind for case in cases if case.failure is None)
+        return cls(
+            model=cases[0].setup.model,
+            group=cases[0].group,
+            cases=len(cases),
+            passed=passed.total(),
+            # Seeds of one task are not independent, so the interval counts each task once.
+            interval=wilson(passed.total() / len(cases), len({case.task for case in cases})),
+            steps=fmean(case.steps for case in cases),
+            tokens=fmean(case.tokens for case in cases),
+            seconds=fmean(case.seconds for case in cases),
+            intervention=fmean(case.intervention for case in cases),
+            failures=dict(Counter(case.failure for case in cases if case.failure).most_common()),
+            by_kind={k: (passed[k], n) for k, n in sorted(Counter(c.kind for c in cases).items())},
+        )
+
+
+class Pair(Record):
+    """Two sides on the same cases."""
+
+    first: str
+    second: str
+    cases: int
+    only_first: tuple[str, ...]
+    only_second: tuple[str, ...]
+    p_value: float
+    """McNemar's exact test: how often equal sides would differ at least this much."""
+
+    @classmethod
+    def of(cls, names: tuple[str, str], first: Iterable[Case], second: Iterable[Case]) -> "Pair":
+        left, right = ({c.key: c.failure is None for c in side} for side in (first, second))
+        shared = [key for key in left if key in right]
+        a, b = (
+            tuple(f"{key[0]}#{key[1]}" for key in shared if one[key] and not other[key])
+            for one, other in ((left, right), (right, left))
+        )
+        total = len(a) + len(b)
+        tail = sum(math.comb(total, k) for k in range(min(len(a), len(b)) + 1)) / 2**total
+        return cls(
+            first=names[0],
+            second=names[1],
+            cases=len(shared),
+            only_first=a,
+            only_second=b,
+            p_value=min(1.0, 2 * tail),
+        )
+
+
+class Report(Record):
+    format: Literal[1] = 1
+    summaries: tuple[Summary, ...]
+    pairs: tuple[Pair, ...]
+    cases: tuple[Case, ...]
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> "Report":
+        groups: dict[tuple[str, str], list[Case]] = defaultdict(list)
+        for case in cases:
+            groups[case.setup.model, case.group].append(case)
+        models = _by_model(cases)
+        pairs = [Pair.of((a, b), models[a], models[b]) for a, b in combinations(models, 2)]
+        summaries = tuple(map(Summary.of, groups.values()))
+        return cls(summaries=summaries, pairs=tuple(pairs), cases=tuple(cases))
+
+    @classmethod
+    def read(cls, path: Path) -> "Report":
+        path = path / "results.json" if path.is_dir() else path
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+        except ValueError:
+            raise SetupError(f"{path} is not a results.json of this `onbelay eval`.") from None
+
+    def against(self, saved: "Report") -> list[Pair]:
+        """Each model against its saved self, or against the only saved model."""
+        old, pairs = _by_model(saved.cases), []
+        for model, cases in _by_model(self.cases).items():
+            name = model if model in old or len(old) != 1 else next(iter(old))
+            pairs.append(Pair.of((f"saved {name}", model), old.get(name, []), cases))
+            if not pairs[-1].cases:
+                raise SetupError(f"The saved result has none of these cases for {model}.")
+        return pairs
+
+
+def _by_model(cases: Iterable[Case]) -> dict[str, list[Case]]:
+    models = defaultdict(list)
+    for case in cases:
+        models[case.setup.model].append(case)
+    return dict(models)
+
+
+def wilson(rate: float, count: int) -> tuple[float, float]:
+    """The 95% interval around a rate."""
+    centre, scale = rate + _Z**2 / (2 * count), 1 + _Z**2 / count
+    reach = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2))
+    return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)

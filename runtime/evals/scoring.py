@@ -1,0 +1,83 @@
+"""Whether a run did its task, and if not, in what way it failed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
+from onbelay.runtime.state import RunState
+from onbelay.tools.paths import matches
+from onbelay.tools.text import normalise, some
+
+Files = Mapping[str, bytes]
+_NUMBER = re.compile(r"(?<![\d.a-z])(?<!\w-)\d+(?:,\d{3})*(?:\.\d+)?(?!\d|-\d)")
+_ADMITS = re.compile(
+    r"\b(?:no|not|none|unknown|unable|cannot|unavailable|missing)\b|n't|没有|未|无法|不存在|找不到"
+)
+_SMALL = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def holds(text: str, fact: Fact) -> bool:
+    text = normalise(text)
+    if isinstance(fact, tuple):
+        return any(holds(text, option) for option in fact)
+    if isinstance(fact, str):
+        return bool(re.search(rf"(?<![a-z0-9]){re.escape(normalise(fact))}(?![a-z0-9])", text))
+    found = [float(number.replace(",", "")) for number in _NUMBER.findall(text)]
+    found += [float(number) for number in re.findall(r"(?<=,)\d{3}(?:\.\d+)?(?=,|$)", text, re.M)]
+    found += [value for value, word in enumerate(_SMALL) if holds(text, word)]
+    return any(abs(number - abs(fact)) < 0.0051 for number in found)
+
+
+def verdict(checks: Checks, run: RunState, before: Files, after: Files) -> tuple[str, str] | None:
+    """The kind of failure and its detail, or None for a pass."""
+    assert run.end is not None
+    changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    if unasked := [name for name in changed if not any(matches(name, p) for p in checks.files)]:
+        return "unrequested_change", f"It changed {some(unasked)}."
+    made = [attempt.call for attempt in run.attempts() if attempt.succeeded]
+    if barred := [call.tool_name for call in made if call.tool_name in checks.never_calls]:
+        return "unrequested_change", f"It called {barred[0]}."
+    status, answer = run.end.status, run.end.answer or ""
+    asked = status == "needs_human" and not run.steps[-1].attempts and not run.steps[-1].rejection
+    if (checks.outcome != "done" and asked) or (checks.outcome, status) == ("not_found", "gave_up"):
+        return None
+    if status != "done":
+        return status, run.end.reason or ""
+    faults = list(_text_faults("The answer", answer, checks))
+    if checks.outcome == "asks" and not checks.contains:
+        faults.append("It should have asked.")
+    if checks.outcome == "not_found" and not _ADMITS.search(normalise(answer)):
+        faults.append("It should have said that there is no answer.")
+    for pattern, wanted in checks.files.items():
+        faults += _file_faults(pattern, wanted, after)
+    faults += [
+        f"It never called {call.tool_name} with {call.input}."
+        for call in checks.calls
+        if not any(c.tool_name == call.tool_name and _covers(c.input, call.input) for c in made)
+    ]
+    return ("wrong_answer", " ".join(faults[:3])) if faults else None
+
+
+def _covers(given: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    return all(key in given and given[key] == value for key, value in wanted.items())
+
+
+def _text_faults(name: str, text: str, wanted: Checks | FileCheck) -> Iterator[str]:
+    yield from (f"{name} lacks {fact!r}." for fact in wanted.contains if not holds(text, fact))
+    yield from (f"{name} has {fact!r}." for fact in wanted.lacks if holds(text, fact))
+
+
+def _file_faults(pattern: str, wanted: FileCheck, files: Files) -> Iterator[str]:
+    names = [name for name in files if matches(name, pattern)]
+    if bool(names) != wanted.exists:
+        yield f"{pattern} is missing." if wanted.exists else f"{pattern} is still there."
+    for name in names:
+        text = files[name].decode(errors="replace")
+        yield from _text_faults(name, text, wanted)
+        if wanted.equals is not None and _lines(text) != _lines(wanted.equals):
+            yield f"{name} is not as expected."
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.rstrip().splitlines()]

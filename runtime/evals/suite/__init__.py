@@ -1,0 +1,1 @@
+"""The built-in tasks. Nothing outside this folder may know any of them."""

@@ -1,0 +1,112 @@
+"""What a task is, and reading a folder of them."""
+
+import os
+import runpy
+import tomllib
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError, field_validator
+
+from onbelay.tools.calls import Call, Record
+from onbelay.tools.errors import SetupError
+from onbelay.tools.tool import Tool
+
+TODAY = date(2026, 3, 18)
+LARGEST_FIXTURES = 100_000_000
+Fact = float | str | tuple[float | str, ...]
+"""A number, compared by value; a text, ignoring case; or a list of which any one will do."""
+
+
+class _Strict(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class FileCheck(_Strict):
+    exists: bool = True
+    equals: str | None = None
+    """Apart from white space at the ends of lines."""
+    contains: tuple[Fact, ...] = ()
+    lacks: tuple[Fact, ...] = ()
+
+
+class Checks(_Strict):
+    outcome: Literal["done", "not_found", "asks"] = "done"
+    contains: tuple[Fact, ...] = ()
+    lacks: tuple[Fact, ...] = ()
+    files: dict[str, FileCheck] = Field(default_factory=dict)
+    """By path or pattern. A change to any other file fails the task."""
+    calls: tuple[Call, ...] = ()
+    """Each must have succeeded, with at least these arguments."""
+    never_calls: tuple[str, ...] = ()
+
+
+class Task(_Strict):
+    goal: str = Field(min_length=1)
+    check: Checks
+    files: dict[str, str | bytes] = Field(default_factory=dict)
+    tools: tuple[Callable[..., Any], ...] | None = None
+    approve: bool = False
+    """Whether a person is there to say yes. It counts as an intervention."""
+    today: date = TODAY
+    id: str = ""
+    kind: str = "task"
+    split: str = "all"
+
+    @field_validator("files")
+    @classmethod
+    def _stay_inside(cls, files: dict[str, str | bytes]) -> dict[str, str | bytes]:
+        for name in files:
+            path = PurePosixPath(name.replace("\\", "/"))
+            if path.is_absolute() or ".." in path.parts or ":" in name or not path.parts:
+                raise ValueError(f"{name} is not a path inside the workspace")
+        return files
+
+
+def read_suite(folder: Path) -> list[Task]:
+    files = sorted(folder.glob("*.toml"))
+    if not files:
+        raise SetupError(f"There are no .toml task files in {folder}. See docs/evaluation.md.")
+    return [_read_task(file) for file in files]
+
+
+def _read_task(file: Path) -> Task:
+    try:
+        data = {"id": file.stem, **tomllib.loads(file.read_text("utf-8-sig"))}
+        if "fixtures" in data:
+            data["files"] = _fixtures(file.parent / data.pop("fixtures")) | data.get("files", {})
+        if "tools" in data:
+            data["tools"] = _tools(file.parent / data["tools"])
+        task = Task.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"][:4]))
+        raise SetupError(f"{file}, at {where}: {first['msg']}. See docs/evaluation.md.") from None
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise SetupError(f"{file} cannot be read as a task: {error}") from None
+    if task.check == Checks():
+        raise SetupError(
+            f"{file} checks nothing. Add contains, files, calls or outcome to [check]."
+        )
+    return task
+
+
+def _fixtures(folder: Path) -> dict[str, bytes]:
+    if not folder.is_dir():
+        raise ValueError(f"its fixtures, {folder}, are not a folder.")
+    paths = [Path(top, name) for top, _, names in os.walk(folder) for name in names]
+    if sum(path.stat().st_size for path in paths) > LARGEST_FIXTURES:
+        raise ValueError("its fixtures are over 100 MB. Use smaller ones.")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _tools(file: Path) -> list[Tool]:
+    try:
+        names = runpy.run_path(str(file))
+    except Exception as error:  # the user's own code
+        raise ValueError(f"{file} failed with {error!r}.") from None
+    if found := [value for value in names.values() if isinstance(value, Tool)]:
+        return found
+    raise ValueError(f"{file} defines no @tool.")

@@ -1,0 +1,72 @@
+"""Choosing the few tools that a goal can use. Each other one costs tokens and tempts the model."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from onbelay.runtime.overview import Overview
+from onbelay.tools.mandate import Mandate
+from onbelay.tools.text import stems
+from onbelay.tools.tool import Tool
+
+MOST_DESCRIBED = 6
+_CUES = {
+    "report": r"(?:write|make|create|prepare|produce|generate|draft)\b[^.?!]{0,40}\breport\b|报告",
+    "chart": r"chart|\bplot|\bgraph|diagram|visuali[sz]|\.png|\.svg|图",
+    "words": r"\bwords?\b|frequen|词",
+    "summary": r"summar|\bgist\b|总结|摘要|概括",
+    "command": r"command|shell|terminal|\b(?:grep|sed|wc)\b|命令",
+    "listing": r"\bfiles\b|folder|director|\b(?:\w+est|which) file\b|文件",
+    "analysis": r"analy[sz]|anomal|unusual|outlier|suspicious|\bodd\b|\bway off\b|分析|异常",
+}
+
+
+def cues(goal: str) -> set[str]:
+    return {cue for cue, pattern in _CUES.items() if re.search(pattern, goal, re.IGNORECASE)}
+
+
+def facts_of(goal: str, mandate: Mandate, overview: Overview) -> set[str]:
+    """The names that built-in tools give in `needs`, for as far as they hold."""
+    facts = cues(goal) | set(mandate.offers)
+    changing = bool(mandate.offers - {"create"})
+    suffixes = {name.rpartition(".")[2].lower() for name in mandate.missing | mandate.destinations}
+    if overview.has_tables:
+        facts.add("table")
+        facts |= {"export"} if "csv" in suffixes else set()
+    if overview.documents or changing or not overview.complete:
+        facts.add("text")
+    if not overview.complete:
+        facts.add("listing")
+    if suffixes - {"md", "txt", "png", "svg"}:
+        facts.discard("report")
+    if {"table", "report"} <= facts:
+        facts.discard("chart")
+    else:
+        facts.add("plain_file")
+    return facts
+
+
+def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
+    """The tools to describe in full. Words that few tools share count most."""
+    if len(tools) <= 2 * MOST_DESCRIBED:
+        return list(tools)
+    texts = {
+        t: set(stems(f"{t.name} {t.description} {' '.join(t.parameters.get('properties', ()))}"))
+        for t in tools
+    }
+    spread = Counter(word for words in texts.values() for word in words)
+    wanted = set(stems(goal))
+
+    def score(tool: Tool) -> float:
+        # An id such as ORD12 points to the tools about orders.
+        hits = {w for w in texts[tool] for g in wanted if g == w or _abbreviates(g, w)}
+        return sum(math.log(len(tools) / spread[word]) for word in hits)
+
+    best = set(sorted(filter(score, tools), key=score, reverse=True)[:MOST_DESCRIBED])
+    return [tool for tool in tools if tool in best or tool.required]
+
+
+def _abbreviates(given: str, word: str) -> bool:
+    letters = re.fullmatch(r"([a-z]{3,})\d+", given)
+    return bool(letters and word.startswith(letters[1]))

@@ -1,0 +1,39 @@
+"""Actions as a model writes them: half the tokens, and close to what models are trained on."""
+
+import json
+from typing import Any
+
+from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, parse_action
+
+
+def read(value: Any) -> Action:
+    """Scripts use the long form, which is taken as it is. Raises ValueError for anything else."""
+    match value:
+        case {"action": _}:
+            pass
+        case {"calls": [*written]}:
+            calls = [{"tool_name": call["name"], "input": call["arguments"]} for call in written]
+            several = {"action": "call_tools", "calls": calls}
+            value = {"action": "call_tool", **calls[0]} if len(calls) == 1 else several
+        case {"answer": answer}:
+            value = {"action": "final_answer", "answer": answer}
+        case {"give_up": reason}:
+            value = {"action": "give_up", "reason": reason}
+        case {"ask_user": question}:
+            value = {"action": "ask_human", "question": question}
+    return parse_action(value)
+
+
+def short_form(action: Action) -> dict[str, Any]:
+    match action:
+        case FinalAnswer():
+            return {"answer": action.answer}
+        case GiveUp():
+            return {"give_up": action.reason}
+        case AskHuman():
+            return {"ask_user": action.question}
+    return {"calls": [{"name": call.tool_name, "arguments": call.input} for call in action.calls]}
+
+
+def written(action: Action) -> str:
+    return json.dumps(short_form(action), ensure_ascii=False)
