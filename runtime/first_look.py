@@ -1,4 +1,4 @@
-"""The first step, where a rule can take it: a model would spend seconds to choose it, or miss it."""
+"""The first step, where a rule can take it: a model would spend seconds on it."""
 
 import re
 from datetime import date

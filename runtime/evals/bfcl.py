@@ -1,4 +1,4 @@
-"""Cases in the layout of the Berkeley Function Calling Leaderboard, scored on the first decision."""
+"""Cases of the Berkeley Function Calling Leaderboard, scored on the first decision."""
 
 import json
 import random

@@ -143,7 +143,8 @@ import os, sys, time
 if not os.fork():
     try: os.setsid()
     except OSError: pass
-    if not os.fork(): os.execv(sys.executable, ["python", "-c", "import time; time.sleep(60)", {mark!r}])
+    if not os.fork():
+        os.execv(sys.executable, ["python", "-c", "import time; time.sleep(60)", {mark!r}])
     os._exit(0)
 time.sleep(0.2)
 """
