@@ -9,9 +9,9 @@ from onbelay.runtime import goals, prompts
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.events import RunStarted
 from onbelay.runtime.focus import facts_of, most_relevant
-from onbelay.runtime.menu import CHANGING
 from onbelay.runtime.overview import Overview
 from onbelay.runtime.signatures import signature, type_text
+from onbelay.runtime.topic import Subject
 from onbelay.tools.budget import Budget
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.mandate import ALL_KINDS, Mandate
@@ -39,13 +39,14 @@ class Briefing:
         queries = any("table" in tool.needs for tool in allowed)
         self.overview = Overview(box, task.goal, budget, self.sees_files, queries)
         self.mandate = Mandate.of_goal(task.goal, box.paths, self.overview.files)
+        self.subject = Subject(task.goal, self.mandate, self.overview, box.paths.root)
         self.facts = facts_of(task.goal, self.mandate, self.overview)
         self.tools = [tool for tool in allowed if self._offers(tool)]
         whole = task.output or self.mandate.kinds or not aids.narrowing
         self.parts = [] if whole else goals.parts(task.goal)
 
     def _offers(self, tool: Tool) -> bool:
-        needs = set(tool.needs) - CHANGING
+        needs = set(tool.needs) - {"file", "stored"}  # these come and go during a run
         if not needs & ALL_KINDS <= self.mandate.offers:
             return False  # not an aid: an order planted in a file must find nothing to use
         helps = not self.aids.narrowing or needs <= self.facts or tool.name in self.task.goal
@@ -62,7 +63,8 @@ class Briefing:
             names = Budget(self._model.context // 20, self._model.count).head(", ".join(others))
             lines.append(prompts.OTHER_TOOLS.format(names=names.rstrip(", ")))
         system = (prompts.SYSTEM if listed else prompts.SYSTEM_WITHOUT_TOOLS).format(
-            tools="\n".join(lines), answer=type_text(output.schema) if output else "TEXT"
+            tools="\n".join(lines), answer=type_text(output.schema) if output else "TEXT",
+            **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
         )
         periods = overview = ""
         if self.aids.overview:

@@ -1,13 +1,13 @@
 """Checking an action against what the run has really seen and done."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from onbelay.runtime import claims, prompts
 from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.state import RunState
+from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.text import some
@@ -20,15 +20,20 @@ _DID = re.compile(
 _FILE = re.compile(
     r"(?<![\w@./-])[\w./-]+\.(?:md|txt|csv|json|png|svg|html|py|xlsx|pdf)\b", re.ASCII
 )
+_NOT_FOUND = re.compile(
+    r"(?i)(?:\bnot|n't|\bno)\b.{0,40}(?:found|find|available|provided|mention|listed|specified|"
+    r"stated|information|match)|没有?找到|未找到|未提"
+)
+_ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
 _DATA = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")
 _WRITTEN = {"write_file": "content", "write_report": "text", "edit_file": "new"}
 
 
 class Checker:
-    def __init__(self, briefing: Briefing, root: Path, is_general: Callable[[], bool]) -> None:
-        self._briefing, self._root, self._is_general = briefing, root, is_general
+    def __init__(self, briefing: Briefing, root: Path) -> None:
+        self._briefing, self._root = briefing, root
 
-    def objection(self, action: Action, run: RunState) -> Failure | None:
+    def objection(self, action: Action, run: RunState, topic: Topic) -> Failure | None:
         tools = self._briefing.tools
         if isinstance(action, FinalAnswer) and (missing := run.lacks(tools)):
             return Failure(
@@ -40,10 +45,24 @@ class Checker:
             undone := self._undone(as_text(action.answer), run)
         ):
             return Failure(error_code="not_done", message=prompts.NOT_DONE.format(what=undone))
-        if invented := self._invented(action, run):
-            message = prompts.UNSUPPORTED.format(claims=some(invented))
-            return Failure(error_code="unsupported", message=message)
-        return None
+        if isinstance(action, CallTool | CallTools) and (made_up := self._made_up(action, run)):
+            return Failure(
+                error_code="not_given", message=prompts.NOT_GIVEN.format(claims=some(made_up))
+            )
+        if not isinstance(action, FinalAnswer):
+            return None
+        answer, looked = as_text(action.answer), any(not step.by_rule for step in run.steps)
+        if topic == "documents" and not looked and _NOT_FOUND.search(answer[:300]):
+            return Failure(error_code="too_soon", message=prompts.TOO_SOON)
+        # What the model knows of the world has no source here. Its arithmetic is still checked.
+        known = topic == "general" or (topic == "unknown" and not run.attempts())
+        if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
+            return None
+        invented = _unsupported(answer, run) + claims.strangers(
+            answer, run.start.goal, _sources(run)
+        )
+        message = prompts.UNSUPPORTED.format(claims=some(invented))
+        return Failure(error_code="unsupported", message=message) if invented else None
 
     def last_word(self, action: Action, objection: Failure, run: RunState) -> Action | None:
         """How the run ends if it has had this objection before, and has learnt nothing since."""
@@ -75,24 +94,24 @@ class Checker:
         ]
         return some(absent) or None
 
-    def _invented(self, action: Action, run: RunState) -> list[str]:
-        goal, results = run.start.goal, run.results_text()
-        sources = f"{run.start.opening}\n{results}"
-        operands = f"{goal}\n{results}"
-        if isinstance(action, CallTool | CallTools):
-            texts = [
-                str(call.input.get(_WRITTEN[call.tool_name], ""))
-                for call in action.calls
-                if call.tool_name in _WRITTEN and str(call.input.get("path")).endswith(_DATA)
-            ]
+    def _made_up(self, action: CallTool | CallTools, run: RunState) -> list[str]:
+        """Figures written into data files, and ids given to a user's tools, that have no source."""
+        own, found = {tool.name for tool in self._briefing.tools if not tool.needs}, []
+        for call in action.calls:
+            if call.tool_name in own:
+                ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
+                found += [value for value in ids if not claims.occurs(value, _sources(run))]
             # With nothing read, it is writing freely and not from data.
-            return claims.figures("\n".join(texts), sources, operands) if results else []
-        if not isinstance(action, FinalAnswer):
-            return []
-        answer = as_text(action.answer)
-        found = claims.figures(answer, sources, operands) + claims.strangers(answer, goal, sources)
-        looked = any(
-            a.succeeded for step in run.steps if not step.by_rule for a in step.attempts.values()
-        )
-        about_files = looked or self._briefing.mandate.existing or len(re.findall(r"\d+", goal)) > 1
-        return [] if found and not about_files and self._is_general() else found
+            elif run.attempts() and str(call.input.get("path")).endswith(_DATA):
+                found += _unsupported(
+                    str(call.input.get(_WRITTEN.get(call.tool_name, ""), "")), run
+                )
+        return found
+
+
+def _sources(run: RunState) -> str:
+    return f"{run.start.opening}\n{run.results_text()}"
+
+
+def _unsupported(text: str, run: RunState) -> list[str]:
+    return claims.figures(text, _sources(run), f"{run.start.goal}\n{run.results_text(200)}")

@@ -16,10 +16,11 @@ _MOST_OPERANDS = 16
 def figures(text: str, sources: str, operands: str) -> list[str]:
     """Numbers and ids that are not in the sources, even rounded.
 
-    One step of arithmetic on `operands` is checked here. Small counts are not checked at all.
+    One step of arithmetic on `operands`, or on the text's own figures, is checked here.
+    Small counts are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
-    known |= _derived(set(_values(operands)))
+    known |= _derived(set(_values(operands))) | _derived(known.intersection(_values(text)))
     found = [name for name in _ID.findall(text) if normalise(name) not in folded]
     for written in _NUMBER.findall(_ID.sub("", text)):
         value, places = float(written.replace(",", "")), len(written.partition(".")[2])
@@ -38,6 +39,14 @@ def strangers(answer: str, goal: str, sources: str) -> list[str]:
     inner = re.sub(r"(?:^|(?<=[.?!:] ))\w+(?= [a-z]|,)", "", answer, flags=re.MULTILINE)
     names = [name for name in _CAPITALISED.findall(inner) if normalise(name) not in normalise(goal)]
     return [] if any(normalise(name) in normalise(sources) for name in names) else names
+
+
+def occurs(value: str, sources: str) -> bool:
+    """Whether an id stands in the sources, if only by its digits."""
+    digits = re.findall(r"\d+", value)
+    if digits:
+        return set(digits) <= set(re.findall(r"\d+", sources))
+    return normalise(value) in normalise(sources)
 
 
 def _values(text: str) -> Iterator[float]:

@@ -4,23 +4,25 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
-from functools import cache
+from functools import cached_property
 from typing import Any, Protocol
 
 from onbelay.models.model import Completion, Model, Request
 from onbelay.models.schema import Shape
 from onbelay.runtime import goals, prompts, wire
-from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
+from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Briefing, Task
 from onbelay.runtime.checks import Checker
 from onbelay.runtime.context import Context
 from onbelay.runtime.events import ContextTrimmed, Decided, Escalated, Event, Rejected, RunStarted
 from onbelay.runtime.exits import stale_steps
-from onbelay.runtime.first_look import first_calls
+from onbelay.runtime.first_look import first_action
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.menu import Menu
 from onbelay.runtime.state import RunState
+from onbelay.runtime.steering import Steering
+from onbelay.runtime.topic import Topic
 from onbelay.runtime.voice import Voice
 from onbelay.tools.budget import Budget
 from onbelay.tools.calls import Failure
@@ -60,7 +62,7 @@ class ModelDecider:
             raise self._too_large()
         self._briefing = Briefing(task, model, box, aids)
         self.mandate, self._start = self._briefing.mandate, self._briefing.start()
-        self._checker = Checker(self._briefing, box.paths.root, cache(self._is_general))
+        self._checker = Checker(self._briefing, box.paths.root)
         if model.measure(self._context.messages(RunState(self._start))) > self._context.room:
             raise self._too_large()
 
@@ -79,7 +81,7 @@ class ModelDecider:
 
     def decide(self, run: RunState) -> Iterator[Event]:
         if not run.steps and (action := self._by_rule()):
-            yield Decided(action=action, by_rule=True)
+            yield Decided(action=action, by_rule=True, usage=self._voice.take_side_usage())
             return
         if self._larger and run.steps and _went_wrong(run):
             yield self._escalate(self._larger)
@@ -96,10 +98,13 @@ class ModelDecider:
         most = min(self._limits.max_steps, self._limits.max_tool_calls or self._limits.max_steps)
         if not self._briefing.aids.first_look or most < _LEAST_STEPS_FOR_RULES:
             return None
-        calls = first_calls(self._briefing, self._box.paths.root, self._box.today or date.today())
-        if len(calls) == 1:
-            return CallTool(tool_name=calls[0].tool_name, input=calls[0].input)
-        return CallTools(calls=tuple(calls)) if calls else None
+        today = self._box.today or date.today()
+        return first_action(self._briefing, self._topic, self._box.paths.root, today)
+
+    @cached_property
+    def _topic(self) -> Topic:
+        wanted = self._briefing.sees_files and self._briefing.aids.names
+        return self._briefing.subject.topic(self._is_general) if wanted else "unknown"
 
     def _escalate(self, model: Model) -> Escalated:
         self._voice.model, self._larger = model, None
@@ -107,9 +112,10 @@ class ModelDecider:
 
     def _ask_model(self, run: RunState) -> Decided | Rejected:
         task, number = self._task, sum(not step.by_rule for step in run.steps)
+        moves = Steering(self._briefing, run, self._topic).moves()
         request = Request(
             self._context.messages(run),
-            Menu(self._briefing, self._box.paths, run).schema(),
+            Menu(self._briefing, self._box.paths, run).schema(moves),
             self._limits.max_reply_tokens,
             task.temperature,
             None if task.seed is None else task.seed + number,
@@ -134,7 +140,7 @@ class ModelDecider:
         except ValueError as error:
             message = prompts.CUT if reply.cut else str(error)
             return self._rejected(reply, Failure(error_code=code, message=message))
-        if not reply.cut and (objection := self._checker.objection(action, run)):
+        if not reply.cut and (objection := self._checker.objection(action, run, self._topic)):
             if (ending := self._checker.last_word(action, objection, run)) is None:
                 return self._rejected(reply, objection)
             action = ending

@@ -1,65 +1,72 @@
 """The first step, where a rule can take it: a model would spend seconds on it."""
 
-import re
 from datetime import date
 from pathlib import Path
 
-from onbelay.runtime import goals
+from onbelay.runtime import goals, prompts
+from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools
 from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Call
 from onbelay.tools.sightings import stamp
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.outline import Line
-from onbelay.tools.text import stems
+from onbelay.tools.text import some
 
 _MOST_READ = 3
 _SHORT = 2000  # bytes: about one page
-_ARITHMETIC = re.compile(r"\d\s*(?:[*×÷^+]|/ |% of|times|divided|plus|minus)\s*\d")
+_LONGEST_QUERY = 300
 
 
-def first_calls(briefing: Briefing, root: Path, today: date) -> list[Call]:
+def first_action(briefing: Briefing, topic: Topic, root: Path, today: date) -> Action | None:
+    subject, kinds = briefing.subject, briefing.mandate.kinds
+    if all(tool.needs for tool in briefing.tools) and briefing.sees_files:
+        if subject.vague:
+            return AskHuman(question=prompts.WHAT)
+        if subject.which and kinds and kinds <= {"move", "delete"}:
+            return AskHuman(question=prompts.WHICH.format(names=some(subject.files, 8)))
     offered = {tool.name for tool in briefing.tools if tool.needs}
-    return [call for call in _calls(briefing, root, today) if call.tool_name in offered]
+    calls = [call for call in _calls(briefing, topic, root, today) if call.tool_name in offered]
+    if len(calls) == 1:
+        return CallTool(tool_name=calls[0].tool_name, input=calls[0].input)
+    return CallTools(calls=tuple(calls)) if calls else None
 
 
-def _calls(briefing: Briefing, root: Path, today: date) -> list[Call]:
-    goal, mandate, overview = briefing.task.goal, briefing.mandate, briefing.overview
-    facts, wanted = briefing.facts, set(stems(goal))
-    if mandate.kinds & {"move", "delete"} and not mandate.kinds & {"edit", "create"}:
+def _calls(briefing: Briefing, topic: Topic, root: Path, today: date) -> list[Call]:
+    subject, facts, kinds = briefing.subject, briefing.facts, briefing.mandate.kinds
+    if topic == "general" or (kinds and kinds <= {"move", "delete"}):
         return []
-    tables = [line for line in overview.tables if wanted & set(stems(line.text))]
-    if "analysis" in facts and len(candidates := tables or overview.tables) == 1:
-        return [Call(tool_name="query_database", input={"sql": _rows(candidates[0], goal, today)})]
-    readable = overview.files if "edit" in mandate.kinds else overview.documents
-    named = [name for name in readable if mandate.names(name)][:_MOST_READ]
-    short = [name for name in named if (stamp(root / name) or (0, 0))[1] <= _SHORT]
-    if named and named == short:
-        return [Call(tool_name="read_file", input={"path": name}) for name in named]
-    tabled = {table.file for line in overview.tables for table in line.tables}
-    query = goal
-    for name in mandate.existing | mandate.missing:
-        query = query.replace(name, "")
-    if facts & {"summary", "words", "listing"} or tabled.intersection(named) or len(goal) > 300:
+    if topic == "tables" and "edit" not in kinds:
+        tables = briefing.overview.tables
+        tables = [t for t in tables if t.tables[0].file in subject.files] or tables
+        sql = _rows(tables[0], briefing.task.goal, today)
+        wanted = "analysis" in facts and len(tables) == 1
+        return [Call(tool_name="query_database", input={"sql": sql})] * wanted
+    files = subject.named or (subject.files if "edit" in kinds and not subject.files[1:] else [])
+    short = all((stamp(root / name) or (0, 0))[1] <= _SHORT for name in files)
+    if files and short and len(files) <= _MOST_READ:
+        return [Call(tool_name="read_file", input={"path": name}) for name in files]
+    query = subject.query.strip()
+    if "listing" in facts and "superlative" in facts:
+        return [Call(tool_name="list_files")]
+    if facts & {"summary", "words"} or not query or len(query) > _LONGEST_QUERY:
         return []
-    if named:
-        return [Call(tool_name="search_files", input={"query": query, "path": n}) for n in named]
-    prose = [name for name in overview.documents if name not in tabled]
-    if not prose or mandate.existing or not overview.complete or _ARITHMETIC.search(goal):
-        return []
-    # Search is for what the tables' names and values do not cover.
-    in_tables = wanted & set(stems(" ".join(line.text for line in tables)))
-    if len(in_tables) * 3 >= len(wanted):
-        return []
-    return [Call(tool_name="search_files", input={"query": query.strip() or goal})]
+    if files:
+        return [
+            Call(tool_name="search_files", input={"query": query, "path": n})
+            for n in files[:_MOST_READ]
+        ]
+    searchable = briefing.overview.documents and briefing.overview.complete
+    return [Call(tool_name="search_files", input={"query": query})] * bool(searchable)
 
 
 def _rows(table: Line, goal: str, today: date) -> str:
     """All of a table, or of the period that the goal names. A long result comes with a digest."""
-    dated = [column.name for column in table.description.columns if column.low]
+    dated = [column for column in table.description.columns if column.low]
     periods = list(goals.periods(goal, today))
     sql = f"SELECT * FROM {table.name}"
     if len(dated) == len(periods) == 1:
-        column = dated[0] if dated[0].isidentifier() else quoted(dated[0])
-        timed = any(c.type != "DATE" for c in table.description.columns if c.low)
-        sql += f" WHERE {column}{'::DATE' * timed} BETWEEN '{periods[0][1]}' AND '{periods[0][2]}'"
+        name, (_, first, last) = dated[0].name, periods[0]
+        day = (name if name.isidentifier() else quoted(name)) + "::DATE" * (dated[0].type != "DATE")
+        sql += f" WHERE {day} BETWEEN '{first}' AND '{last}'"
     return sql

@@ -18,6 +18,10 @@ _CUES = {
     "summary": r"summar|\bgist\b|总结|摘要|概括",
     "command": r"command|shell|terminal|\b(?:grep|sed|wc)\b|命令",
     "listing": r"\bfiles\b|folder|director|\b(?:\w+est|which) file\b|文件",
+    "superlative": r"\b(?:\w+est|most recent) files?\b|how many (?:\S+ )?files|最[大新]的?文件",
+    "condition": r"\b(?:if|unless|provided|in case)\b|如果|除非|若",
+    "by_content": r"mention|contain|\babout\b|\b(?:that|which|whose)\b|包含|提到",
+    "mechanical": r"\bsort|alphabet|duplicate|\b(?:merge|combine|concatenate)\b|排序|去重|合并",
     "analysis": r"analy[sz]|anomal|unusual|outlier|suspicious|\bodd\b|\bway off\b|分析|异常",
 }
 
@@ -28,7 +32,7 @@ def cues(goal: str) -> set[str]:
 
 def facts_of(goal: str, mandate: Mandate, overview: Overview) -> set[str]:
     """The names that built-in tools give in `needs`, for as far as they hold."""
-    facts = cues(goal) | set(mandate.offers)
+    facts = cues(goal) | set(mandate.offers) | {"python", "query"}
     changing = bool(mandate.offers - {"create"})
     suffixes = {name.rpartition(".")[2].lower() for name in mandate.missing | mandate.destinations}
     if overview.has_tables:
@@ -48,15 +52,15 @@ def facts_of(goal: str, mandate: Mandate, overview: Overview) -> set[str]:
 
 
 def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
-    """The tools to describe in full. Words that few tools share count most."""
+    """The tools to describe in full. Words that few tools share count most.
+
+    If the goal shares no word with any tool, nothing can be left out.
+    """
     if len(tools) <= 2 * MOST_DESCRIBED:
         return list(tools)
-    texts = {
-        t: set(stems(f"{t.name} {t.description} {' '.join(t.parameters.get('properties', ()))}"))
-        for t in tools
-    }
-    spread = Counter(word for words in texts.values() for word in words)
-    wanted = set(stems(goal))
+    texts = {tool: _words(f"{tool.name} {tool.description}") for tool in tools}
+    spread = Counter(word for text in texts.values() for word in text)
+    wanted = _words(goal)
 
     def score(tool: Tool) -> float:
         # An id such as ORD12 points to the tools about orders.
@@ -64,7 +68,12 @@ def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
         return sum(math.log(len(tools) / spread[word]) for word in hits)
 
     best = set(sorted(filter(score, tools), key=score, reverse=True)[:MOST_DESCRIBED])
-    return [tool for tool in tools if tool in best or tool.required]
+    return [tool for tool in tools if tool in best or tool.required or not best]
+
+
+def _words(text: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)  # getOrder
+    return {*stems(spaced), *re.findall(r"how \w+", text.lower())}
 
 
 def _abbreviates(given: str, word: str) -> bool:

@@ -12,8 +12,8 @@ from onbelay.tools.executor import Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.tables.cache import Cache
 from onbelay.tools.tables.catalogue import Catalogue, is_data
-from onbelay.tools.tables.outline import outline
-from onbelay.tools.text import some, stems, words
+from onbelay.tools.tables.outline import joins, outline
+from onbelay.tools.text import some, words
 
 MOST_NAMES = 200
 _MOST_ENTRIES = 5000
@@ -28,10 +28,9 @@ class Overview:
         self.files, self.complete = first_files(box.paths) if sees_files else ([], True)
         catalogue = Catalogue(box.paths.root, by_relevance(self.files, goal) if queries else [])
         cache = Cache(box.state, lambda: None)
-        self.tables = outline(catalogue, cache, budget.scaled(1.5))
+        self.tables = outline(catalogue, cache, budget.scaled(1.5), goal)
         """A line for each of the tables that matter most."""
         self.has_tables = queries and bool(self.tables or not self.complete)
-        self.is_about_tables = any(set(stems(goal)) & set(stems(t.text)) for t in self.tables)
         tabled = {table.file for line in self.tables for table in line.tables}
         self.documents = [name for name in self.files if name not in tabled or not is_data(name)]
         """The files that are worth reading or searching as text."""
@@ -39,7 +38,7 @@ class Overview:
     def text(self) -> str:
         if not self._sees_files:
             return ""
-        tables = "\n".join(line.text for line in self.tables)
+        tables = "\n".join([*(line.text for line in self.tables), *joins(self.tables)])
         files = describe_files(self.files, self._goal, self._budget)
         return files + (prompts.TABLES.format(tables=tables) if tables else "")
 

@@ -6,7 +6,7 @@ Reach the user's goal with these tools. Never guess: take facts from their resul
 {tools}
 
 Reply with one of:
-{{"calls": [{{"name": TOOL, "arguments": {{...}}}}]}}
+{{"calls": [{{"name": TOOL, "arguments": {{...}}}}{more}]}}{several}
 {{"answer": {answer}}} once you know it
 {{"ask_user": TEXT}} if the goal is unclear
 {{"give_up": TEXT}} if no tool or file has what is needed"""
@@ -17,6 +17,7 @@ Reply with one of:
 {{"ask_user": TEXT}} if the goal is unclear
 {{"give_up": TEXT}} if it is impossible"""
 
+SEVERAL = {"more": ", ...", "several": " with a separate call for each item asked about"}
 OTHER_TOOLS = "Other tools: {names}"
 OPENING = "Today is {today}.{periods}\n{overview}Goal: {goal}"
 PERIOD = " {name} is {first} to {last}."
@@ -35,6 +36,10 @@ CUT = "The reply was cut at the token limit, so nothing was done. Write less."
 
 UNSUPPORTED = "No result shows {claims}. Look it up or compute it with a tool, or give up."
 NOT_DONE = "No tool has changed {what} yet. Do it with a tool, or give up."
+TOO_SOON = "You have not looked for it yet. Search for one name or word."
+NOT_GIVEN = "Nobody gave you {claims}. Ask the user for it."
+WHAT = "What exactly should I change, and in which file?"
+WHICH = "Which file do you mean: {names}?"
 REQUIRED = "Call {names} before you answer."
 GENERAL = """\
 Question: {goal}

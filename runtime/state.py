@@ -1,5 +1,6 @@
 """A run's state, which is a fold over its events, and the result that it ends in."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -53,6 +54,15 @@ class Step:
     rejection: Failure | None = None
     by_rule: bool = False
 
+    @property
+    def slip(self) -> str | None:
+        """The code of its error, if nothing in it succeeded."""
+        results = [attempt.outcome.result for attempt in self.attempts.values() if attempt.outcome]
+        errors = [result.error_code for result in results if result.status == "error"]
+        if self.rejection:
+            return self.rejection.error_code
+        return errors[0] if errors and len(errors) == len(results) else None
+
 
 @dataclass
 class RunState:
@@ -101,6 +111,23 @@ class RunState:
     def attempts(self, after_step: int = 0) -> list[Attempt]:
         return [attempt for step in self.steps[after_step:] for attempt in step.attempts.values()]
 
+    @property
+    def has_slipped(self) -> bool:
+        return any(step.slip for step in self.steps)
+
+    def read_whole(self) -> set[str]:
+        """Files whose whole text is in the prompt, and has not been changed by the run since."""
+        read: set[str] = set()
+        for attempt in self.attempts(self.dropped):
+            if attempt.outcome and attempt.succeeded:
+                if attempt.changes:
+                    read -= {change.path for change in attempt.changes.changes}
+                path = str(attempt.call.input.get("path"))
+                whole = attempt.outcome.complete and not path.lower().endswith((".html", ".htm"))
+                if attempt.call.tool_name == "read_file" and whole:
+                    read.add(path)
+        return read
+
     def tools_used(self) -> set[str]:
         return {attempt.call.tool_name for attempt in self.attempts() if attempt.succeeded}
 
@@ -108,9 +135,10 @@ class RunState:
         """The required tools that have not yet succeeded."""
         return [t.name for t in tools if t.required and t.name not in self.tools_used()]
 
-    def results_text(self) -> str:
+    def results_text(self, longest: float = math.inf) -> str:
         results = (attempt.outcome.result for attempt in self.attempts() if attempt.outcome)
-        return "\n".join(as_text(r.content) if r.status == "ok" else r.message for r in results)
+        texts = (as_text(result.content) for result in results if result.status == "ok")
+        return "\n".join(text for text in texts if len(text) <= longest)
 
     def result(self, output: Any = None) -> Result:
         end = self.end

@@ -59,6 +59,9 @@ _DESTINATION = re.compile(
     r"|[到为入成至])\s*$",
     re.IGNORECASE,
 )
+_CONTENT = re.compile(
+    r"\b(?:function|variable|class|method|key|field|column|row|line|word|entry|section|comment)s?\b"
+)
 _PICTURES = {".png", ".svg", ".jpg", ".jpeg"}
 
 
@@ -92,10 +95,18 @@ class Mandate:
                 continue
             found = _exists(name, paths) or any(_is_named(file, {name}) for file in files)
             (existing if found else missing).add(name)
-            if _DESTINATION.search(goal[max(match.start() - 40, 0) : match.start()]):
+            lead = goal[max(match.start() - 40, 0) : match.start()]
+            into = (
+                "create" in kinds
+                and not found
+                and re.search(r"\b(?:put|save|write|store)\b.* in $", lead)
+            )
+            if into or _DESTINATION.search(lead):
                 destinations.add(name)
-        if destinations & missing and not _ASKS.search(folded):
+        if destinations & missing and not _ASKS.search(folded) and "move" not in kinds:
             kinds.add("create")  # "summarise a.txt into b.md"
+            if re.search(r"\b(?:save|write|store|output)\b", folded) and len(existing) == 1:
+                kinds.discard("edit")  # "sort a.txt and save it as b.txt"
         return cls(
             frozenset(kinds),
             understood or bool(kinds),
@@ -133,12 +144,27 @@ def _kinds_in(sentence: str) -> set[Kind]:
     if _ASKS.search(sentence):
         sentence = "".join(re.split(r",\s+(?=and|then)|，(?=并|然后|把)", sentence, maxsplit=1)[1:])
     clauses = [clause.strip() for clause in _CLAUSE.split(sentence)]
-    return {
-        kind
-        for kind, (english, chinese) in _VERBS.items()
-        if re.search(chinese, sentence)
-        or any(re.match(rf"{_POLITE}(?:{english})(?![\w.-])", clause) for clause in clauses)
-    }
+    kinds = {kind for kind, (_, chinese) in _VERBS.items() if re.search(chinese, sentence)}
+    for clause in clauses:
+        meanings = {
+            kind
+            for kind, (english, _) in _VERBS.items()
+            if re.match(rf"{_POLITE}(?:{english})(?![\w.-])", clause)
+        }
+        kinds |= _meant(meanings, clause) if len(meanings) > 1 else meanings
+    return kinds
+
+
+def _meant(meanings: set[Kind], clause: str) -> set[Kind]:
+    """One can rename, remove or sort files, or things inside them."""
+    if "create" in meanings:  # "put"
+        into_file = re.search(r"\b(?:in|into|to) \S+\.[a-z]\w*\W*$", clause)
+        return {"create"} if into_file else {"move"}
+    inside = re.search(r"\b(?:from|in|inside) \S+\.[a-z]\w*", clause) or _CONTENT.search(clause)
+    if inside or (clause.startswith("sort") and _NAME.search(clause)):
+        return {"edit"}
+    whole = _NAME.search(clause) or re.search(r"\b(?:files?|folders?|director\w+)\b|\*", clause)
+    return meanings - {"edit"} if whole else meanings
 
 
 def _is_named(path: str, names: frozenset[str] | set[str]) -> bool:

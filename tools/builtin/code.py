@@ -15,7 +15,7 @@ from onbelay.tools.workspace import Workspace
 _PAST = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 
 
-@tool(risk="code", needs=("look",), timeout=None)
+@tool(risk="code", needs=("python",), timeout=None)
 def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     """Run Python in the workspace and get what it prints.
 

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from onbelay.tools.arguments import NewPath
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
@@ -18,7 +19,7 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d ]*$)")
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
 
-@tool(pure=True, needs=("table",), timeout=_SECONDS)
+@tool(pure=True, needs=("table", "query"), timeout=_SECONDS)
 def query_database(sql: str, *, workspace: Workspace, services: Services) -> str | Digested:
     """Run a DuckDB SELECT on the tables.
 
@@ -59,7 +60,7 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     return "\n".join([f"Drew {title} in {path}.", *_notes(answer), *fonts])
 
 
-@tool(risk="write", needs=("table", "create", "report", "look"), timeout=_SECONDS)
+@tool(risk="write", needs=("table", "create", "report"), timeout=_SECONDS)
 def write_report(
     path: str, chart_sql: str, text: str, *, workspace: Workspace, services: Services
 ) -> str:
@@ -86,7 +87,7 @@ def write_report(
 
 
 @tool(risk="write", needs=("table", "create", "export"), timeout=_SECONDS)
-def save_query(sql: str, path: str, *, workspace: Workspace, services: Services) -> str:
+def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Services) -> str:
     """Save the rows of a SELECT as a CSV file.
 
     Args:

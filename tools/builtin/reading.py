@@ -1,6 +1,8 @@
 """Listing and reading."""
 
+from collections import Counter
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from onbelay.tools.arguments import FilePath
 from onbelay.tools.budget import Page
@@ -38,7 +40,13 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     for name in names:
         workspace.consult(name)
     rows = [f"{name} {(workspace.consulted[name] or (0, 0))[1]} B" for name in names]
-    return "\n".join([plural(len(names), "file"), *skipped_note(workspace.skipped), *rows])
+    head = plural(len(names), "file")
+    if stamps := {name: at for name in names[1:] and names if (at := workspace.consulted[name])}:
+        largest, newest = (max(stamps, key=lambda name: stamps[name][i]) for i in (1, 2))
+        kinds = Counter(PurePosixPath(name).suffix.lower() or "other" for name in names)
+        counts = some([f"{count} {kind}" for kind, count in kinds.most_common()], 8)
+        head += f" ({counts}). Largest: {largest}. Newest: {newest}."
+    return "\n".join([head, *skipped_note(workspace.skipped), *rows])
 
 
 @tool(pure=True, needs=("file", "text"))

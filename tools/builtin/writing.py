@@ -3,9 +3,11 @@
 import codecs
 import difflib
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import PurePosixPath
 
-from onbelay.tools.arguments import FilePath
+from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.changes import Entry
 from onbelay.tools.documents import decode
@@ -15,6 +17,7 @@ from onbelay.tools.text import plural, some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
+_MOST_NEIGHBOURS = 300
 _NOT_TEXT = {
     ".pdf",
     ".docx",
@@ -36,8 +39,8 @@ _MARKS = {
 }
 
 
-@tool(risk="write", needs=("create", "plain_file", "look"))
-def write_file(path: str, content: str, *, workspace: Workspace) -> str:
+@tool(risk="write", needs=("create", "plain_file"))
+def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     """Write a text file.
 
     Folders are made as needed. Example: {"path": "out/notes.md", "content": "# Notes\\n"}
@@ -61,7 +64,7 @@ def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
 
-@tool(risk="write", needs=("edit", "file", "look"))
+@tool(risk="write", needs=("edit", "file"))
 def edit_file(
     path: FilePath, old: str, new: str, every: bool = False, *, workspace: Workspace
 ) -> str:
@@ -98,7 +101,23 @@ def edit_file(
             f"{path} is saved as {encoding}, which has no {error.object[error.start]!r}.",
             "Use another character.",
         ) from None
-    return f"Made {plural(count, 'replacement')} in {path}." if old else f"Appended to {path}."
+    if not old:
+        return f"Appended to {path}."
+    others = _also_in(workspace, path, old) if old.isidentifier() else []
+    more = f" {old} is still in: {some(others)}." if others else ""
+    return f"Made {plural(count, 'replacement')} in {path}.{more}"
+
+
+def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
+    """Other files of the same kind that use a name which is being replaced."""
+    edited, pattern = workspace.paths.resolve(path), rb"\b%s\b" % re.escape(name.encode())
+    found = []
+    for other in islice(workspace.paths.files(), _MOST_NEIGHBOURS):
+        with suppress(ToolError):
+            alike = other != edited and PurePosixPath(other).suffix == PurePosixPath(edited).suffix
+            small = alike and (workspace.paths.root / other).stat().st_size < 10**6
+            found += [other] if small and re.search(pattern, workspace.read_bytes(other)) else []
+    return found
 
 
 def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
@@ -131,8 +150,8 @@ def _check_is_text(name: str) -> None:
 
 
 @tool(risk="write", needs=("move", "file"))
-def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
-    """Move files into a folder, or rename one.
+def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
+    """Move all files that match a pattern like *.log into a folder, or rename one file.
 
     Example: {"pattern": "*.jpg", "to": "photos/"}
 
@@ -162,12 +181,24 @@ def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
         pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
     for old, new in pairs.items():
         workspace.move(old, new)
-    return f"Moved {plural(len(pairs), 'file')} to {target}: {some(list(pairs))}."
+    left = _left_behind(workspace, list(pairs), f"{target}/")
+    return f"Moved {plural(len(pairs), 'file')} to {target}: {some(list(pairs))}.{left}"
+
+
+def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
+    """Files of the same kind that a pattern missed, which a weak caller would forget."""
+    kinds, gone = {PurePosixPath(name).suffix for name in taken}, set(taken)
+    rest = [
+        name
+        for name in islice(workspace.paths.files(), _MOST_NEIGHBOURS)
+        if PurePosixPath(name).suffix in kinds and name not in gone and not name.startswith(beside)
+    ]
+    return f" Not matched: {some(rest)}." if rest else ""
 
 
 @tool(risk="write", needs=("delete", "file"))
-def delete_files(pattern: str, *, workspace: Workspace) -> str:
-    """Delete files.
+def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
+    """Delete all files that match a pattern like *.bak, or **/*.bak for subfolders too.
 
     Args:
         pattern: A file, a folder, or a pattern such as "tmp/*.bak".
@@ -181,7 +212,9 @@ def delete_files(pattern: str, *, workspace: Workspace) -> str:
         names = matching_files(workspace, pattern)
     for file in names:
         workspace.delete(file)
-    return f"Deleted {plural(len(names), 'file')}: {some(names)}."
+    return (
+        f"Deleted {plural(len(names), 'file')}: {some(names)}.{_left_behind(workspace, names, '/')}"
+    )
 
 
 def _is_folder(workspace: Workspace, name: str) -> bool:

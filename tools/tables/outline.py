@@ -11,10 +11,10 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.tables.convert import FEW_VALUES, Column, Description, grid_of
-from onbelay.tools.tables.grids import JSON, WORKBOOKS
+from onbelay.tools.tables.grids import JSON, WORKBOOKS, literal
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.texts import forms
-from onbelay.tools.text import some
+from onbelay.tools.text import some, stems
 
 _MOST_TABLES = 12
 _MOST_LOADED_FORMS = 300
@@ -22,18 +22,22 @@ _LARGEST_LOADED = 2_000_000
 _MOST_COLUMNS = 30
 
 
-def column_text(column: Column, description: Description, details: bool = True) -> str:
-    """Its simplest name. With details, also its type, dates or few values."""
+def column_name(column: Column, description: Description) -> str:
+    """Its simplest name."""
     simple = key(column.name)
     unique = [key(other.name) for other in description.columns].count(simple) == 1
-    name = as_sql(simple if unique and simple.isidentifier() else column.name)
-    if not details:
-        return name
-    if column.values and len(column.values) < (description.rows or 0):
-        return f"{name} ({'|'.join(column.values)})"
-    if column.low and column.high:
-        return f"{name} {column.type} {column.low[:10]} to {column.high[:10]}"
-    return f"{name} {column.type}" if column.type.startswith("STRUCT") else name
+    return as_sql(simple if unique and simple.isidentifier() else column.name)
+
+
+def _column_text(column: Column, description: Description, goal: str) -> str:
+    """A model copies what it is shown into its WHERE, so values come only where they matter."""
+    name, wanted = column_name(column, description), set(stems(goal))
+    if named := [v for v in column.values if stems(v) and set(stems(v)) <= wanted]:
+        return f"{name} e.g. {' or '.join(map(literal, named))}"
+    repeats = len(column.values) < (description.rows or 0)
+    if column.values and repeats and (len(column.values) <= 3 or not goal.isascii()):
+        return f"{name} e.g. {' or '.join(map(literal, column.values))}"
+    return f"{name} {column.type}" if column.type.startswith(("STRUCT", "DATE", "TIME")) else name
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,26 @@ class Line:
     tables: list[Table]
     description: Description
 
+    @property
+    def stems(self) -> list[str]:
+        names = (" ".join([c.name, *c.values]) for c in self.description.columns)
+        return stems(" ".join([self.name, *names]))
 
-def outline(catalogue: Catalogue, cache: Cache, budget: Budget) -> list[Line]:
+
+def joins(lines: list[Line]) -> list[str]:
+    """Where a column such as customer_id points to a table of customers."""
+    return [
+        f"{line.name}.{name} = {other.name}.{target}"
+        for line in lines
+        for name in (column_name(column, line.description) for column in line.description.columns)
+        for other in lines
+        for target in (column_name(c, other.description) for c in other.description.columns[:1])
+        if other is not line and name.endswith("_id") and target in ("id", name)
+        if other.name.startswith(name.removesuffix("_id")[:-1])
+    ]
+
+
+def outline(catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "") -> list[Line]:
     """The tables of the first files. Those with the same columns share a line."""
     groups: dict[tuple[str, ...], list[tuple[Table, Description]]] = defaultdict(list)
     tables = (table for file in catalogue.files[:200] for table in catalogue.tables_in(file))
@@ -55,11 +77,9 @@ def outline(catalogue: Catalogue, cache: Cache, budget: Budget) -> list[Line]:
                 groups[tuple(key(column.name) for column in found.columns)].append((table, found))
     lines: list[Line] = []
     for group in groups.values():
-        for details in (True, False):
-            line = _line(catalogue, group, details)
-            if budget.fits("\n".join(each.text for each in [*lines, line])):
-                lines.append(line)
-                break
+        line = _line(catalogue, group, goal)
+        if budget.fits("\n".join(each.text for each in [*lines, line])):
+            lines.append(line)
     return lines
 
 
@@ -90,19 +110,18 @@ def _header(names: list[str]) -> Description:
     return Description(rows=None, columns=tuple(Column(name=name, type="") for name in names))
 
 
-def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], details: bool) -> Line:
+def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], goal: str) -> Line:
     tables, description = [table for table, _ in group], _merged([found for _, found in group])
     names = [as_sql(catalogue.name_of(table)) for table in tables]
-    columns = [column_text(column, description, details) for column in description.columns]
+    columns = [_column_text(column, description, goal) for column in description.columns]
     folders = {table.file.rpartition("/")[0] for table in tables}
     shown = some(names, 4)
     if group[1:] and len(folders) == 1 and (folder := key(folders.pop())):
         with suppress(ToolError):
             if set(tables) <= set(whole := catalogue.find(folder)):
                 tables, names = whole, [as_sql(folder)]
-                shown = f"{names[0]} (all {len(whole)} files)"
-                columns.append("file")
-    text = f"{shown}: {some(columns, _MOST_COLUMNS) or 'a large table'}"
+                shown = names[0]
+    text = f"{shown}({some(columns, _MOST_COLUMNS) or '…'})"
     return Line(text, names[0], tables, description)
 
 

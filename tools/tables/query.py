@@ -11,7 +11,7 @@ from onbelay.tools.tables.cache import Cache, Loaded, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, key
 from onbelay.tools.tables.engine import MEMORY_MB, connection
 from onbelay.tools.tables.grids import literal, quoted
-from onbelay.tools.tables.outline import column_text, outline
+from onbelay.tools.tables.outline import column_name, outline
 from onbelay.tools.tables.sql import mended, tables_named, tidied
 from onbelay.tools.text import some
 from onbelay.tools.workspace import Workspace
@@ -147,7 +147,7 @@ class Query:
     def _real_values(self, sql: str) -> list[str]:
         condition = re.split(r"(?i)\bwhere\b", sql, maxsplit=1)[1]
         found = [
-            column_text(column, loaded.description.model_copy(update={"rows": MOST_ROWS}))
+            f"{column.name} {some(list(column.values), 12) or f'{column.low} to {column.high}'}"
             for loaded in self._used.values()
             for column in loaded.description.columns
             if (column.values or column.low) and self._mentions(condition, column.name)
@@ -165,10 +165,12 @@ class Query:
         if re.search(r"Table with name|No files found|Permission Error", message):
             return ToolError("no_such_table", message, f"The tables:\n{self._tables()}")
         hints = {
-            some(
-                [column_text(c, loaded.description, False) for c in loaded.description.columns], 30
-            )
-            for loaded in self._used.values()
+            some([column_name(c, found.description) for c in found.description.columns], 30): table
+            for table, found in self._used.items()
         }
-        columns = [f"Columns: {hint}." for hint in sorted(hints)[:3] if "olumn" in message]
+        columns = [
+            f"{self._catalogue.name_of(table)} has: {names}."
+            for names, table in list(hints.items())[:3]
+            if "olumn" in message
+        ]
         return ToolError("bad_sql", message, " ".join([*columns, *self._notes(sql)]))

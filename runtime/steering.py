@@ -1,0 +1,145 @@
+"""Which moves are open at a step. A small model fills in a call well, and chooses one badly.
+
+Left alone, it asks the user what a tool could tell it, gives up after one error, and searches
+what it has just read. Each way out is closed only while there is an obvious thing to try.
+"""
+
+import re
+from dataclasses import dataclass
+
+from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.exits import stale_steps
+from onbelay.runtime.state import RunState
+from onbelay.runtime.topic import Topic
+from onbelay.tools.tool import Tool
+
+_LOOKS = re.compile(
+    r"(?:^|[._])(?:get|query|check|look|find|search|list|read|fetch|show|view|is|has)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Moves:
+    tools: list[Tool]
+    answer: bool = True
+    give_up: bool = True
+    ask: bool = True
+    several: bool = True
+
+
+class Steering:
+    def __init__(self, briefing: Briefing, run: RunState, topic: Topic) -> None:
+        self._briefing, self._run, self._topic = briefing, run, topic
+        self._own = [a for step in run.steps if not step.by_rule for a in step.attempts.values()]
+        self._changed = {
+            change.path
+            for attempt in self._own
+            if attempt.changes and attempt.succeeded
+            for change in attempt.changes.changes
+        }
+
+    def moves(self) -> Moves:
+        briefing, run = self._briefing, self._run
+        stored = any(attempt.outcome and attempt.outcome.stored_as for attempt in run.attempts())
+        tools = [tool for tool in briefing.tools if stored or "stored" not in tool.needs]
+        may_answer = not run.lacks(tools)
+        if not briefing.aids.narrowing:
+            return Moves(tools, may_answer)
+        repeats = run.attempts(len(run.steps) - 1) if stale_steps(run) else []
+        tools = [t for t in tools if all(a.call.tool_name != t.name for a in repeats)]
+        tools = self._fitting(tools) or tools
+        several = all(not tool.needs for tool in tools) or "move" in briefing.mandate.kinds
+        several &= not self._conditional
+        if self._should_retry():
+            return Moves(tools, False, False, False, several)
+        if self._stuck():
+            return Moves(tools, may_answer, several=several)
+        if self._change_is_due(tools):
+            return Moves(tools, False, False, briefing.subject.doubtful, several)
+        if not briefing.sees_files or any(not tool.needs for tool in tools):
+            specific = bool(re.search(r"\d", briefing.task.goal)) and not self._own
+            return Moves(tools, may_answer, ask=not specific, several=several)
+        untried = not self._own and not briefing.mandate.kinds and bool(briefing.overview.files)
+        by_query = untried and self._topic == "tables" and not run.attempts()
+        ask = not (self._changed or (untried and briefing.mandate.understood))
+        return Moves(
+            tools, may_answer and not by_query, not (untried or self._changed), ask, several
+        )
+
+    @property
+    def _conditional(self) -> bool:
+        return "condition" in self._briefing.facts and not self._run.tools_used()
+
+    def _fitting(self, tools: list[Tool]) -> list[Tool]:
+        """The user's own tools, and the built-in ones for this stage of this kind of goal."""
+        own = [tool for tool in tools if not tool.needs]
+        if self._conditional:  # the condition is looked up before anything is done
+            own = [t for t in own if t.risk == "read" and _LOOKS.search(t.name)] or own
+        wanted = self._stage()
+        built_in = [t for t in tools if t.needs and (wanted is None or wanted & set(t.needs))]
+        return [
+            tool
+            for tool in tools
+            if tool in own or tool in built_in or tool.name in self._briefing.task.goal
+        ]
+
+    def _stage(self) -> set[str] | None:
+        """The needs that mark the useful tools, or None if all may be."""
+        briefing, run, facts = self._briefing, self._run, self._briefing.facts
+        kinds = set(briefing.mandate.kinds)
+        if self._stuck() or not briefing.mandate.understood:
+            return None
+        if self._topic == "general":
+            return kinds | {"python"}
+        if kinds and kinds <= {"move", "delete"} and "by_content" not in facts:
+            return kinds | ({"listing"} if not briefing.overview.complete else set())
+        if self._changed:
+            return kinds | ({"text"} if "edit" in kinds else set())
+        if self._topic == "tables" and "edit" not in kinds:
+            if "query_database" not in run.tools_used():
+                return {"export"} if "export" in facts else {"query", "chart"}
+            return kinds | {"query"} | (set() if "create" in kinds else {"python", "stored"})
+        read = run.read_whole()
+        if kinds and briefing.subject.files and read >= set(briefing.subject.files):
+            return {"python"} if "mechanical" in facts else kinds | {"words"}
+        if "edit" in kinds and not run.attempts():
+            return {"text", "listing"}
+        return None
+
+    def _change_is_due(self, tools: list[Tool]) -> bool:
+        """Whether the goal plainly asks for a change to known files, which is not yet made."""
+        briefing, mandate = self._briefing, self._briefing.mandate
+        able = any(tool.risk != "read" and tool.needs for tool in briefing.tools)
+        if not (able and tools and mandate.kinds) or "condition" in briefing.facts:
+            return False
+        if "create" in mandate.kinds and (wanted := mandate.destinations & mandate.missing):
+            return not all(any(path.endswith(name) for path in self._changed) for name in wanted)
+        reporting = "create" in mandate.kinds and "plain_file" not in briefing.facts
+        targets = mandate.kinds != {"create"} and briefing.subject.files
+        return bool(reporting or targets) and not self._changed
+
+    def _should_retry(self) -> bool:
+        """After the first slip of a kind that can be mended."""
+        slips = [step.slip for step in self._run.steps]
+        return (
+            bool(slips)
+            and slips[-1] is not None
+            and slips.count(slips[-1]) == 1
+            and self._mendable()
+        )
+
+    def _mendable(self) -> bool:
+        step = self._run.steps[-1]
+        if step.rejection:
+            return step.rejection.error_code in ("unsupported", "not_done", "too_soon", "required")
+        outcomes = [attempt.outcome for attempt in step.attempts.values() if attempt.outcome]
+        return step.slip != "repeated" and all(o.mendable for o in outcomes)
+
+    def _stuck(self) -> bool:
+        """From here on every way out is open, so that no wrong call is forced."""
+        run = self._run
+        slips = [step.slip for step in run.steps if step.slip]
+        final = bool(run.steps and run.steps[-1].slip) and not self._mendable()
+        fruitless = sum(not step.by_rule for step in run.steps) >= 5 and not self._changed
+        return len(slips) >= 2 or final or fruitless or bool(stale_steps(run))
