@@ -4,7 +4,10 @@ import json
 import subprocess
 import sys
 
+from jsonschema import Draft202012Validator
+
 from onbelay import Agent, ScriptedModel
+from onbelay.runtime import wire
 
 
 def call(tool_name, /, **arguments):
@@ -31,6 +34,11 @@ class Recorder(ScriptedModel):
 
     def prompt(self, index=-1):
         return "\n".join(message.content for message in self.requests[index].messages)
+
+    def allows(self, index, action):
+        """Whether the grammar of that request has room for the action."""
+        written = wire.short_form(wire.read(action))
+        return Draft202012Validator(self.requests[index].schema).is_valid(written)
 
 
 def play(folder, actions, goal="Do the job.", context=8192, **options):

@@ -1,0 +1,75 @@
+import pytest
+
+from onbelay import Agent, Aids, ScriptedModel, tool
+from onbelay.runtime import claims
+from tests.scripts import Recorder, answer, call, fill, play
+
+CHECKED = {"aids": Aids(first_look=False)}
+READ = call("read_file", path="lease.txt")
+
+
+@pytest.fixture(autouse=True)
+def lease(folder):
+    fill(folder, {"lease.txt": "The rent is 950.25 and the deposit 1,900. Signed by Okafor."})
+
+
+@pytest.mark.parametrize(
+    ("text", "invented"),
+    [
+        ("It is 950, or 1900.", []),
+        ("Together 2,850.25.", []),
+        ("There are 3 of them.", []),
+        ("It is 975.", ["975"]),
+        ("Write to a@b.example about INV-204.", ["a@b.example", "INV-204"]),
+    ],
+)
+def test_figures_need_a_source(text, invented):
+    source = "rent 950.25, deposit 1,900"
+    assert claims.figures(text, source, source) == invented
+
+
+@pytest.mark.parametrize(
+    ("goal", "wrong", "right"),
+    [("What is the rent?", "875", "950.25"), ("Who signed the lease?", "It was Smith.", "Okafor")],
+)
+def test_an_invented_answer_is_sent_back_once_and_then_the_run_gives_up(folder, goal, wrong, right):
+    mended, _ = play(folder, [READ, answer(wrong), answer(right)], goal, **CHECKED)
+    assert (mended.status, mended.answer) == ("done", right)
+    stubborn, _ = play(folder, [READ, answer(wrong), answer(wrong)], goal, **CHECKED)
+    assert (stubborn.status, stubborn.answer) == ("gave_up", None)
+    assert wrong in stubborn.reason
+
+
+def test_work_that_is_only_claimed_is_not_done(folder):
+    claim = answer("I have written notes.md.")
+    assert play(folder, [claim, claim], "Write notes.md.", **CHECKED)[0].status == "gave_up"
+    actions = [claim, call("write_file", path="notes.md", content="x"), claim]
+    assert play(folder, actions, "Write notes.md.", **CHECKED)[0].status == "done"
+
+
+def test_an_invented_id_never_reaches_a_users_tool(folder):
+    def refund(order_id: str) -> str:
+        pytest.fail("It was called.")
+
+    actions = [call("refund", order_id="12345")] * 2
+    result, _ = play(folder, actions, "Refund my order.", tools=[refund], **CHECKED)
+    assert result.status == "needs_human"
+
+
+def test_no_answer_is_taken_before_a_required_tool_has_run(folder):
+    @tool(required=True)
+    def audit() -> str:
+        return "fine"
+
+    model = Recorder([answer(), call("audit"), answer()])
+    assert Agent(model, [audit], folder).run("Close the books.").steps == 3
+    assert "Call audit before you answer." in model.prompt(1)
+
+
+@pytest.mark.parametrize(
+    "slip", [{"action": "give_up", "reason": "Hard."}, call("read_file", path="gone.txt")]
+)
+def test_a_larger_model_takes_over_after_a_slip(folder, slip):
+    larger = ScriptedModel([answer("large")] * 2)
+    assert play(folder, [slip, answer("small")], escalate_to=larger)[0].answer == "large"
+    assert play(folder, [READ, answer("small")], escalate_to=larger)[0].answer == "small"

@@ -1,0 +1,64 @@
+"""The manual's examples, with a small real model standing in for the default."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.scripts import answer, call, contents, onbelay, script_file
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def clone(folder, tmp_path, medium, monkeypatch):
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    (tmp_path / "smollm3-3b.gguf").symlink_to(medium.path)
+    monkeypatch.setenv("ONBELAY_MODELS", str(tmp_path))
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def test_the_readmes_commands_run_and_leave_the_examples_as_they_were(clone):
+    before = contents(clone)
+    lines = "".join(blocks("README.md", "sh")).splitlines()
+    commands = [shlex.split(line)[2:] for line in lines if line != "python3 start.py test"]
+    assert [command[0] for command in commands] == ["run", "run", "trace", "undo"]
+    for command in commands:
+        brief = ["--max-steps", "4", "--max-reply-tokens", "100"] * (command[0] == "run")
+        done = onbelay(*command, *brief)
+        assert done.returncode in ((0, 1, 3) if brief else (0,)), done.stderr
+        assert not brief or re.search(r"(?m)^1  (?:read_file|query_database) ", done.stderr)
+    assert contents(clone) == before
+
+
+@pytest.mark.parametrize(
+    ("page", "shown"), [("README.md", r"^(done|needs_human) "), ("docs/python.md", "run_finished")]
+)
+def test_python_examples_run(clone, page, shown):
+    code = "\n".join(blocks(page, "python"))
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert re.search(shown, done.stdout)
+
+
+def test_the_example_task_can_be_finished(folder, tmp_path):
+    (folder / "rent.toml").write_text(blocks("docs/evaluation.md", "toml")[0])
+    actions = [call("write_file", path="rent.txt", content="950"), answer()]
+    assert "1/1" in onbelay("eval", folder, "-m", script_file(tmp_path / "s", actions)).stdout
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / (name or page.name)).read_text("utf-8")
+        headings = re.findall(r"(?m)^#+ (.*)", text.lower().replace(",", ""))
+        assert not anchor or anchor.replace("-", " ") in headings, (name, anchor)
