@@ -1,6 +1,7 @@
 """The decode loop: the grammar says what may come next, and the model chooses only among that."""
 
 import json
+import math
 import time
 from collections.abc import Sequence
 
@@ -9,13 +10,15 @@ import numpy as np
 from onbelay.models.engine import Engine, Logits
 from onbelay.models.errors import ContextOverflow, ModelError
 from onbelay.models.grammar import Grammars
-from onbelay.models.model import Completion, Progress, Request, Usage
+from onbelay.models.model import Completion, Fork, Progress, Request, Usage
 from onbelay.models.repetition import copied_on, looping_token
 from onbelay.models.reply import Reply
 from onbelay.models.tokenizer import Tokenizer
 
 THOUGHT_TOKENS = 512
 MOST_LOOP_BREAKS = 3
+_FORK_REACH = 14  # in logits: odds of about one in a million
+_FORKS_A_TOKEN = 4
 _ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
 
 
@@ -45,6 +48,7 @@ class Decoding:
         self._random = np.random.default_rng(request.seed)
         self._cached = engine.keep_prefix(self._lane, prompt)
         self._loops_broken = 0
+        self._forks: list[Fork] = []
         self._ahead: dict[tuple[int, ...], Logits] = {}
 
     def run(self, think: bool) -> Completion:
@@ -52,7 +56,9 @@ class Decoding:
         self._engine.read_prompt(self._lane, self._prompt, self._tick)
         thought = self._think() if think else ""
         limit = min(self._request.max_tokens, self._room())
-        forced = reply.add_forced()
+        reply.add(reply.spell(self._request.start.encode()))
+        reply.add_forced()
+        forced = len(reply.tokens)
         while (
             not reply.finished
             and len(reply.tokens) < limit
@@ -72,7 +78,9 @@ class Decoding:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets
             value, cut = None, True
-        return Completion(reply.text, value, usage, cut, self._loops_broken, thought)
+        forks = [fork for fork in self._forks if not reply.text.startswith(fork.start)]
+        forks.sort(key=lambda fork: -fork.odds)
+        return Completion(reply.text, value, usage, cut, self._loops_broken, thought, forks)
 
     def _next(self) -> list[int]:
         reply = self._reply
@@ -85,7 +93,17 @@ class Decoding:
                 self._loops_broken += 1
             elif escaped := self._escape(int(logits.argmax())):
                 return escaped
-        return [self._choose(np.where(allowed, logits, -np.inf))]
+        logits = np.where(allowed, logits, -np.inf)
+        chosen = self._choose(logits)
+        self._note_forks(logits, chosen)
+        return [chosen]
+
+    def _note_forks(self, logits: Logits, chosen: int) -> None:
+        near = np.flatnonzero(logits > logits.max() - _FORK_REACH)
+        for token in near[np.argsort(-logits[near])[:_FORKS_A_TOKEN]]:
+            start = self._reply.data + self._reply.bytes_of(int(token))
+            odds = math.exp(min(logits[token] - logits[chosen], 0))
+            self._forks.append(Fork(start.decode(errors="ignore"), odds))
 
     def _escape(self, wanted: int) -> list[int]:
         """If the model wants a bare quote or line break as part of a string, that, escaped.

@@ -59,8 +59,20 @@ class Request:
     seed: int | None = None
     decision: int | None = None
     """Which of a run's decisions this is, from 0. None for a side call, which has its own cache."""
+    start: str = ""
+    """The reply begins with this, which is one of the `forks` of an earlier one."""
     watch: Callable[[Progress], None] = lambda progress: None
     """Called several times a second. Whatever it raises stops the model and reaches the caller."""
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A way that a reply could have gone instead."""
+
+    start: str
+    """The reply up to and including the token that was not chosen."""
+    odds: float
+    """That token's probability, over that of the chosen one."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,8 @@ class Completion:
     cut: bool = False
     loops_broken: int = 0
     thought: str = ""
+    forks: Sequence[Fork] = ()
+    """The closest choices first."""
 
 
 class Model(ABC):

@@ -1,6 +1,7 @@
 """What a model can decide. Scripts, traces and the API all use these forms."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -48,6 +49,12 @@ Action = Annotated[
     CallTool | CallTools | FinalAnswer | GiveUp | AskHuman, Field(discriminator="action")
 ]
 _ACTION: TypeAdapter[Action] = TypeAdapter(Action)
+
+
+def calling(calls: Sequence[Call]) -> CallTool | CallTools:
+    if calls[1:]:
+        return CallTools(calls=tuple(calls))
+    return CallTool(tool_name=calls[0].tool_name, input=calls[0].input)
 
 
 def parse_action(value: Any) -> Action:

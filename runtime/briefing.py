@@ -52,6 +52,11 @@ class Briefing:
         helps = not self.aids.narrowing or needs <= self.facts or tool.name in self.task.goal
         return helps and ("command" not in needs or has_commands(self._box.sandbox))
 
+    @property
+    def _names_data(self) -> bool:
+        """Whether the files behind the tables matter, and not only their rows."""
+        return bool(self.mandate.offers - {"create"} or self.facts & {"listing", "command"})
+
     def start(self) -> RunStarted:
         goal, output, today = self.task.goal, self.task.output, self._box.today or date.today()
         # A result that is cut says itself how to get the rest.
@@ -63,22 +68,28 @@ class Briefing:
             names = Budget(self._model.context // 20, self._model.count).head(", ".join(others))
             lines.append(prompts.OTHER_TOOLS.format(names=names.rstrip(", ")))
         system = (prompts.SYSTEM if listed else prompts.SYSTEM_WITHOUT_TOOLS).format(
-            tools="\n".join(lines), answer=type_text(output.schema) if output else "TEXT",
+            tools="\n".join(lines),
+            answer=type_text(output.schema) if output else "TEXT",
             **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
         )
         periods = overview = ""
         if self.aids.overview:
-            overview = self._box.policy.filter_result(self.overview.text())
+            overview = self._box.policy.filter_result(self.overview.text(self._names_data))
             periods = "".join(
                 prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
                 for name, first, last in goals.periods(goal, today)
             )
+        # Told the date for no reason, a small model puts it into its queries.
+        needless = self.aids.overview and self.overview.tables and self.mandate.understood
+        dated = "time" in self.facts or not needless
         return RunStarted(
             goal=goal,
             model=self._model.name.encode(errors="replace").decode(),
             workspace=str(self._box.paths.root),
             system=system,
             opening=prompts.OPENING.format(
-                today=today, periods=periods, overview=overview, goal=goal
+                today=prompts.TODAY.format(today=today, periods=periods) * dated,
+                overview=overview,
+                goal=goal,
             ),
         )

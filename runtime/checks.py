@@ -8,6 +8,7 @@ from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools, Final
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.state import RunState
 from onbelay.runtime.topic import Topic
+from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.calls import Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.text import some
@@ -24,6 +25,7 @@ _NOT_FOUND = re.compile(
     r"(?i)(?:\bnot|n't|\bno)\b.{0,40}(?:found|find|available|provided|mention|listed|specified|"
     r"stated|information|match)|没有?找到|未找到|未提"
 )
+_DENIES = re.compile(r"(?i)\b(?:no|not|none|nothing|nobody|never)\b|n't|没|未|无")
 _ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
 _DATA = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")
 _WRITTEN = {"write_file": "content", "write_report": "text", "edit_file": "new"}
@@ -49,11 +51,16 @@ class Checker:
             return Failure(
                 error_code="not_given", message=prompts.NOT_GIVEN.format(claims=some(made_up))
             )
+        if isinstance(action, CallTool) and self._forgets_to_add(action, run):
+            return Failure(error_code="not_added", message=prompts.NOT_ADDED)
         if not isinstance(action, FinalAnswer):
             return None
         answer, looked = as_text(action.answer), any(not step.by_rule for step in run.steps)
         if topic == "documents" and not looked and _NOT_FOUND.search(answer[:300]):
             return Failure(error_code="too_soon", message=prompts.TOO_SOON)
+        found = run.results()
+        if found and all(f.startswith(NO_ROWS) for f in found) and not _DENIES.search(answer):
+            return Failure(error_code="no_rows", message=prompts.NO_ROWS)
         # What the model knows of the world has no source here. Its arithmetic is still checked.
         known = topic == "general" or (topic == "unknown" and not run.attempts())
         if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
@@ -74,6 +81,12 @@ class Checker:
             said = as_text(action.answer)
             return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")
         return AskHuman(question=f"{cause}, which the model wants to write. What should it be?")
+
+    def _forgets_to_add(self, action: CallTool, run: RunState) -> bool:
+        """The largest entry is taken for the largest total. This is said only once."""
+        sql = str(action.input.get("sql")).lower()
+        wrong = "total" in self._briefing.facts and "max(" in sql and "sum(" not in sql
+        return wrong and all(step.slip != "not_added" for step in run.steps)
 
     def _undone(self, answer: str, run: RunState) -> str | None:
         """What the goal asks to have changed, or the answer says is, and is not."""

@@ -9,6 +9,7 @@ from onbelay.tools.text import normalise
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _COUNTABLE = 10
 _MOST_OPERANDS = 16
 
@@ -20,13 +21,16 @@ def figures(text: str, sources: str, operands: str) -> list[str]:
     Small counts are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
-    known |= _derived(set(_values(operands))) | _derived(known.intersection(_values(text)))
+    known |= _derived(set(_values(_DATE.sub("", operands)))) | _derived(
+        known.intersection(_values(text))
+    )
     found = [name for name in _ID.findall(text) if normalise(name) not in folded]
     for written in _NUMBER.findall(_ID.sub("", text)):
         value, places = float(written.replace(",", "")), len(written.partition(".")[2])
         reach = 0.5001 * 10**-places
         small = not places and value <= _COUNTABLE
-        near = (abs(value - other * scale) <= reach for other in known for scale in (1, 100))
+        scales = (1, 100) if re.search(rf"{re.escape(written)} ?(?:%|per ?cent)", text) else (1,)
+        near = (abs(value - other * scale) <= reach for other in known for scale in scales)
         if not small and written not in folded.split() and not any(near):
             found.append(written)
     return list(dict.fromkeys(found))

@@ -20,6 +20,7 @@ from onbelay.runtime.exits import stale_steps
 from onbelay.runtime.first_look import first_action
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.menu import Menu
+from onbelay.runtime.second_thoughts import reconsidered
 from onbelay.runtime.state import RunState
 from onbelay.runtime.steering import Steering
 from onbelay.runtime.topic import Topic
@@ -62,6 +63,7 @@ class ModelDecider:
             raise self._too_large()
         self._briefing = Briefing(task, model, box, aids)
         self.mandate, self._start = self._briefing.mandate, self._briefing.start()
+        self._built_in = {tool.name for tool in self._briefing.tools if tool.needs}
         self._checker = Checker(self._briefing, box.paths.root)
         if model.measure(self._context.messages(RunState(self._start))) > self._context.room:
             raise self._too_large()
@@ -121,7 +123,9 @@ class ModelDecider:
             None if task.seed is None else task.seed + number,
             decision=number,
         )
-        verdict = self._judge(self._voice.complete(request), run)
+        ask = self._voice.complete
+        reply = reconsidered(request, ask, run) if self._briefing.aids.checks else ask(request)
+        verdict = self._judge(reply, run)
         return verdict.model_copy(update={"usage": verdict.usage + self._voice.take_side_usage()})
 
     def _is_general(self) -> bool:
@@ -131,7 +135,7 @@ class ModelDecider:
     def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         code = "cut" if reply.cut else "invalid_action"
         try:
-            action = self._filtered(wire.read(reply.value))
+            action = self._filtered(wire.read(reply.value, self._built_in))
             if reply.cut and not isinstance(action, FinalAnswer | GiveUp | AskHuman):
                 raise ValueError
             if isinstance(action, FinalAnswer) and self._task.output and not reply.cut:

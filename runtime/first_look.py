@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from onbelay.runtime import goals, prompts
-from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools
+from onbelay.runtime.actions import Action, AskHuman, calling
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Call
@@ -27,9 +27,7 @@ def first_action(briefing: Briefing, topic: Topic, root: Path, today: date) -> A
             return AskHuman(question=prompts.WHICH.format(names=some(subject.files, 8)))
     offered = {tool.name for tool in briefing.tools if tool.needs}
     calls = [call for call in _calls(briefing, topic, root, today) if call.tool_name in offered]
-    if len(calls) == 1:
-        return CallTool(tool_name=calls[0].tool_name, input=calls[0].input)
-    return CallTools(calls=tuple(calls)) if calls else None
+    return calling(calls) if calls else None
 
 
 def _calls(briefing: Briefing, topic: Topic, root: Path, today: date) -> list[Call]:
@@ -46,7 +44,8 @@ def _calls(briefing: Briefing, topic: Topic, root: Path, today: date) -> list[Ca
     short = all((stamp(root / name) or (0, 0))[1] <= _SHORT for name in files)
     if files and short and len(files) <= _MOST_READ:
         return [Call(tool_name="read_file", input={"path": name}) for name in files]
-    query = subject.query.strip()
+    exact = "counting" in facts or "edit" in kinds
+    query = (exact and subject.literal) or subject.query.strip()
     if "listing" in facts and "superlative" in facts:
         return [Call(tool_name="list_files")]
     if facts & {"summary", "words"} or not query or len(query) > _LONGEST_QUERY:

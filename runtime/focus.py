@@ -20,8 +20,17 @@ _CUES = {
     "listing": r"\bfiles\b|folder|director|\b(?:\w+est|which) file\b|文件",
     "superlative": r"\b(?:\w+est|most recent) files?\b|how many (?:\S+ )?files|最[大新]的?文件",
     "condition": r"\b(?:if|unless|provided|in case)\b|如果|除非|若",
-    "by_content": r"mention|contain|\babout\b|\b(?:that|which|whose)\b|包含|提到",
+    "by_content": r"mention|contain|listed|according|\babout\b|\b(?:that|which|whose)\b|包含|提到",
     "mechanical": r"\bsort|alphabet|duplicate|\b(?:merge|combine|concatenate)\b|排序|去重|合并",
+    "counting": r"how (?:many|often)|\bcount\b|多少[次条行]|几[次条行]",
+    "total": r"\b(?:total|overall|altogether|in all|combined)\b|一共|总[共计额]|合计",
+    "time": r"\b(?:today|tomorrow|yesterday|now|last|this|next|past|recent\w*|ago|since|until|due|"
+    r"overdue|current\w*|upcoming|old\w*|age|expire\w*|still|how long|(?:day|week|month|year)s|"
+    r"jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|\w+(?:uary|ember|ober|day)|march|april|"
+    r"ju(?:ne|ly)|august|q[1-4]|quarter|ytd|so far)\b|[天日周月年]|最近|目前|现在|[过到逾]期",
+    "adding": r"^(?:\w+ ){0,2}(?:add|append)\b|添加|追加",
+    "placed": r"\b(?:after|before|under|above|below|top|start|beginning|section|column|each|every|"
+    r"and (?:then )?(?:remove|change|replace|delete|set|fix|update))\b|前|后面|开头",
     "analysis": r"analy[sz]|anomal|unusual|outlier|suspicious|\bodd\b|\bway off\b|分析|异常",
 }
 
@@ -40,6 +49,8 @@ def facts_of(goal: str, mandate: Mandate, overview: Overview) -> set[str]:
         facts |= {"export"} if "csv" in suffixes else set()
     if overview.documents or changing or not overview.complete:
         facts.add("text")
+    if "mechanical" in facts and not overview.has_tables:
+        facts.add("command")
     if not overview.complete:
         facts.add("listing")
     if suffixes - {"md", "txt", "png", "svg"}:

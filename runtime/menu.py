@@ -11,10 +11,12 @@ from onbelay.runtime.overview import first_files
 from onbelay.runtime.state import RunState
 from onbelay.runtime.steering import Moves
 from onbelay.tools.arguments import NAMES
-from onbelay.tools.paths import Paths
+from onbelay.tools.mandate import Kind
+from onbelay.tools.paths import Paths, matches
 from onbelay.tools.tool import Tool
 
 TEXT: Schema = {"type": "string", "minLength": 1}
+_LISTS = {"", ".txt", ".md", ".csv", ".tsv"}
 
 
 class Menu:
@@ -56,6 +58,7 @@ class Menu:
                 return None
             if choices:
                 schema["properties"][name] = {"enum": list(dict.fromkeys(choices))}
+        self._content(tool, schema.get("properties", {}))
         return schema
 
     def _choices(self, meaning: str | None, tool: Tool) -> list[str] | None:
@@ -69,8 +72,38 @@ class Menu:
             case "new" if mandate.destinations and not self._run.has_slipped:
                 return sorted(mandate.destinations | mandate.missing)
             case "pattern" if not self._run.has_slipped:
-                return [*self._patterns(), *self._files, *named]
+                return self._meant_patterns("move" if "move" in tool.needs else "delete", named)
         return None
+
+    def _meant_patterns(self, kind: Kind, named: list[str]) -> list[str]:
+        """Those that take no file which the goal does not mean, or which has been moved."""
+        patterns, mandate = [*dict.fromkeys(self._patterns()), *self._files], self._mandate
+        if not mandate.kinds or "by_content" in self._briefing.facts:
+            return patterns + named
+        before = set(self._briefing.overview.files)
+        meant = {name for name in self._files if name in before and mandate.covers(kind, name)}
+
+        def taken(pattern: str) -> set[str]:
+            tries = (pattern, f"{pattern.rstrip('/')}/**", f"**/{pattern}")
+            found = ({name for name in self._files if matches(name, one)} for one in tries)
+            return next(filter(None, found), set())
+
+        absent = [name for name in named if name in mandate.missing and not self._run.attempts()]
+        return [pattern for pattern in patterns if set() < taken(pattern) <= meant] + absent
+
+    def _content(self, tool: Tool, fields: Schema) -> None:
+        """JSON is written as such, and not in a string. What is to be added replaces nothing."""
+        mandate, facts = self._mandate, self._briefing.facts
+        targets = mandate.destinations or self._briefing.subject.files
+        suffixes = {PurePosixPath(name).suffix.lower() for name in targets}
+        if self._run.has_slipped or not tool.needs:
+            return
+        if tool.name == "write_file" and mandate.destinations and suffixes == {".json"}:
+            fields["content"] = {"type": ["object", "array"]}
+        adding = "adding" in facts and "placed" not in facts
+        if tool.name == "edit_file" and adding and suffixes and suffixes <= _LISTS:
+            fields["old"] = {"const": ""}
+            del fields["every"]
 
     def _patterns(self) -> Iterator[str]:
         """Wildcards that match something: by folder, by extension, and by a word of the goal."""

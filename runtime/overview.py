@@ -35,11 +35,12 @@ class Overview:
         self.documents = [name for name in self.files if name not in tabled or not is_data(name)]
         """The files that are worth reading or searching as text."""
 
-    def text(self) -> str:
+    def text(self, with_data_files: bool) -> str:
         if not self._sees_files:
             return ""
         tables = "\n".join([*(line.text for line in self.tables), *joins(self.tables)])
-        files = describe_files(self.files, self._goal, self._budget)
+        names = self.files if with_data_files else self.documents
+        files = describe_files(names, self._goal, self._budget) if names or not tables else ""
         return files + (prompts.TABLES.format(tables=tables) if tables else "")
 
 

@@ -19,7 +19,8 @@ Reply with one of:
 
 SEVERAL = {"more": ", ...", "several": " with a separate call for each item asked about"}
 OTHER_TOOLS = "Other tools: {names}"
-OPENING = "Today is {today}.{periods}\n{overview}Goal: {goal}"
+OPENING = "{today}{overview}Goal: {goal}"
+TODAY = "Today is {today}.{periods}\n"
 PERIOD = " {name} is {first} to {last}."
 FILES = "Files: {files}\n"
 MORE_FILES = "{shown}, and more in {folders}"
@@ -35,6 +36,8 @@ MANUAL = "\nHow to use {name}: {manual}"
 CUT = "The reply was cut at the token limit, so nothing was done. Write less."
 
 UNSUPPORTED = "No result shows {claims}. Look it up or compute it with a tool, or give up."
+NO_ROWS = "No rows matched, so there is no such figure. Try another query, or give up."
+NOT_ADDED = "max() is the largest single row. For a total, use sum()."
 NOT_DONE = "No tool has changed {what} yet. Do it with a tool, or give up."
 TOO_SOON = "You have not looked for it yet. Search for one name or word."
 NOT_GIVEN = "Nobody gave you {claims}. Ask the user for it."

@@ -135,10 +135,12 @@ class RunState:
         """The required tools that have not yet succeeded."""
         return [t.name for t in tools if t.required and t.name not in self.tools_used()]
 
-    def results_text(self, longest: float = math.inf) -> str:
+    def results(self) -> list[str]:
         results = (attempt.outcome.result for attempt in self.attempts() if attempt.outcome)
-        texts = (as_text(result.content) for result in results if result.status == "ok")
-        return "\n".join(text for text in texts if len(text) <= longest)
+        return [as_text(result.content) for result in results if result.status == "ok"]
+
+    def results_text(self, longest: float = math.inf) -> str:
+        return "\n".join(text for text in self.results() if len(text) <= longest)
 
     def result(self, output: Any = None) -> Result:
         end = self.end

@@ -59,7 +59,11 @@ class Steering:
             return Moves(tools, False, False, briefing.subject.doubtful, several)
         if not briefing.sees_files or any(not tool.needs for tool in tools):
             specific = bool(re.search(r"\d", briefing.task.goal)) and not self._own
-            return Moves(tools, may_answer, ask=not specific, several=several)
+            # A condition that turns out false is an answer.
+            checked = (
+                "condition" in briefing.facts and bool(run.tools_used()) and not run.has_slipped
+            )
+            return Moves(tools, may_answer, not checked, not specific, several)
         untried = not self._own and not briefing.mandate.kinds and bool(briefing.overview.files)
         by_query = untried and self._topic == "tables" and not run.attempts()
         ask = not (self._changed or (untried and briefing.mandate.understood))
@@ -95,16 +99,23 @@ class Steering:
         if kinds and kinds <= {"move", "delete"} and "by_content" not in facts:
             return kinds | ({"listing"} if not briefing.overview.complete else set())
         if self._changed:
-            return kinds | ({"text"} if "edit" in kinds else set())
+            more = "edit" in kinds and re.search(r"\band\b|[,;，并和]", briefing.task.goal)
+            return kinds | ({"text"} if more else set())
         if self._topic == "tables" and "edit" not in kinds:
             if "query_database" not in run.tools_used():
                 return {"export"} if "export" in facts else {"query", "chart"}
-            return kinds | {"query"} | (set() if "create" in kinds else {"python", "stored"})
+            settled = "create" in kinds or not self._own  # a first look comes with its digest
+            return kinds | {"query"} | (set() if settled else {"python", "stored"})
         read = run.read_whole()
         if kinds and briefing.subject.files and read >= set(briefing.subject.files):
-            return {"python"} if "mechanical" in facts else kinds | {"words"}
+            by_code = "command" if any("command" in t.needs for t in briefing.tools) else "python"
+            return {by_code} if "mechanical" in facts else kinds | {"words"}
         if "edit" in kinds and not run.attempts():
             return {"text", "listing"}
+        if briefing.overview.documents and not run.attempts():  # it looks before it writes code
+            return {
+                need for tool in briefing.tools for need in tool.needs if "python" not in tool.needs
+            }
         return None
 
     def _change_is_due(self, tools: list[Tool]) -> bool:

@@ -15,6 +15,10 @@ _SAMPLE = 100_000
 _PERSONAL = re.compile(r"\b(?:we|our|us|my|i|here|files?|folder)\b|我|文件", re.IGNORECASE)
 _SUM = re.compile(r"\d\s*(?:[*×÷^+]|/ |% of|times|divided by|plus|minus|乘以?|除以|加|减)\s*\d")
 _MANY = re.compile(r"\b(?:all|every|each|everywhere|both|files)\b|所有|全部|每", re.IGNORECASE)
+_LITERAL = re.compile(
+    r"""(?<!\w)["'`“]([^"'`”\n]{2,60})["'`”](?!\w)|\b([A-Z]*-?\d{3,}|[A-Z]{4,}|\w+_\w+)\b""",
+    re.ASCII,
+)
 _NO_OBJECT = re.compile(r"\b(?:it|this|that|them|that one|the file|the thing)\W*$|它|那个|这个")
 
 
@@ -30,6 +34,9 @@ class Subject:
             word for word in self._wanted | set(words(self.query)) - COMMON_WORDS if word[2:]
         ]
         self.words.sort()
+        marked = {"".join(parts) for parts in _LITERAL.findall(self.query)}
+        self.literal = marked.pop() if len(marked) == 1 else ""
+        """The one quotation, id or number that stands out in it."""
         self.named = [name for name in overview.files if mandate.names(name)]
         self.files = self.named or self._best_named()
         """The files that the goal names, or else those whose names fit it best."""
@@ -74,9 +81,13 @@ class Subject:
             return "unknown"
         in_tables = len(self._wanted & {stem for line in overview.tables for stem in line.stems})
         prose = [name for name in overview.documents if name not in tabled]
-        in_prose = max(map(self._shared_words, prose), default=0)
+        in_prose = max((self._shared_words(name, self._wanted) for name in prose), default=0)
         if in_tables and in_tables >= in_prose:
             return "tables"
+        if self.literal and any(
+            self._shared_words(n, {self.literal.lower()}) for n in overview.documents
+        ):
+            return "documents"
         if in_prose * 2 >= len(self._wanted) > 0:
             return "documents"
         if (
@@ -92,11 +103,11 @@ class Subject:
         only_a_row = any(name.lower().endswith((".txt", ".md")) for name in names)
         return only_a_row or bool(as_text and set(names) <= set(self._overview.documents))
 
-    def _shared_words(self, name: str) -> int:
+    def _shared_words(self, name: str, wanted: set[str]) -> int:
         text = name
         with suppress(OSError), (self._root / name).open("rb") as file:
             text += " " + file.read(_SAMPLE).decode(errors="replace")
         if name.lower().endswith((".pdf", ".docx")):
-            return len(self._wanted) // 2  # too slow to look into here
+            return len(wanted) // 2  # too slow to look into here
         text = normalise(text)
-        return sum(bool(re.search(r"(?<![a-z])" + re.escape(stem), text)) for stem in self._wanted)
+        return sum(bool(re.search(r"(?<![a-z])" + re.escape(stem), text)) for stem in wanted)

@@ -1,18 +1,25 @@
 """Actions as a model writes them: half the tokens, and close to what models are trained on."""
 
 import json
+from collections.abc import Container
 from typing import Any
 
-from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, parse_action
+from onbelay.runtime.actions import (
+    Action,
+    AskHuman,
+    FinalAnswer,
+    GiveUp,
+    parse_action,
+)
 
 
-def read(value: Any) -> Action:
+def read(value: Any, built_in: Container[str] = ()) -> Action:
     """Scripts use the long form, which is taken as it is. Raises ValueError for anything else."""
     match value:
         case {"action": _}:
             pass
         case {"calls": [*written]}:
-            calls = [{"tool_name": call["name"], "input": call["arguments"]} for call in written]
+            calls = _tidied(written, built_in)
             several = {"action": "call_tools", "calls": calls}
             value = {"action": "call_tool", **calls[0]} if len(calls) == 1 else several
         case {"answer": answer}:
@@ -22,6 +29,17 @@ def read(value: Any) -> Action:
         case {"ask_user": question}:
             value = {"action": "ask_human", "question": question}
     return parse_action(value)
+
+
+def _tidied(written: list[Any], built_in: Container[str]) -> list[dict[str, Any]]:
+    """For built-in tools: JSON for a file becomes its text, and a call is made only once."""
+    calls: list[dict[str, Any]] = []
+    for name, given in ((call["name"], call["arguments"]) for call in written):
+        if name in built_in and isinstance(content := given.get("content"), dict | list):
+            given = given | {"content": json.dumps(content, ensure_ascii=False, indent=2) + "\n"}
+        if (call := {"tool_name": name, "input": given}) not in calls or name not in built_in:
+            calls.append(call)
+    return calls
 
 
 def short_form(action: Action) -> dict[str, Any]:

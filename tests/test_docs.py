@@ -56,7 +56,9 @@ def test_the_example_task_can_be_finished(folder, tmp_path):
     assert "1/1" in onbelay("eval", folder, "-m", script_file(tmp_path / "s", actions)).stdout
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         text = (page.parent / (name or page.name)).read_text("utf-8")

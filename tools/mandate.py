@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
+from onbelay.tools.scope import Group, groups
 
 Kind = Literal["create", "edit", "move", "delete"]
 ALL_KINDS = frozenset[Kind](get_args(Kind))
@@ -74,6 +75,8 @@ class Mandate:
     """Files that the goal names, as it spells them. `missing` are those that it did not find."""
     missing: frozenset[str] = frozenset()
     destinations: frozenset[str] = frozenset()
+    groups: tuple[Group, ...] = ()
+    """What it describes for moving or deleting, if that can be told from the files' names."""
 
     @classmethod
     def of_goal(cls, goal: str, paths: Paths, files: list[str]) -> "Mandate":
@@ -113,6 +116,7 @@ class Mandate:
             frozenset(existing),
             frozenset(missing),
             frozenset(destinations),
+            groups(_NAME.sub("", goal), files) if kinds & {"move", "delete"} else (),
         )
 
     @property
@@ -132,7 +136,9 @@ class Mandate:
             return ("create" in self.kinds and free) or (named and bool(self.kinds))
         if kind == "edit" and _is_named(path, self.destinations):
             return bool(self.kinds & {"create", "edit"})
-        return kind in self.kinds and (not self.existing or _is_named(path, self.existing))
+        groups = [g for g in self.groups if kind != "edit" and (g.suffixes or not self.existing)]
+        meant = _is_named(path, self.existing) or any(group.holds(path) for group in groups)
+        return kind in self.kinds and (meant or not (self.existing or groups))
 
 
 DIRECT = Mandate(ALL_KINDS)

@@ -97,7 +97,9 @@ def _schema(node: dict[str, Any]) -> dict[str, Any]:
 
 def fault(calls: Sequence[Call], truth: Truth) -> tuple[str, str] | None:
     given = [{call.tool_name: call.input} for call in calls]
-    wanted = "Got {}, wanted {}.".format(*(json.dumps(x, ensure_ascii=False) for x in (given, truth)))
+    wanted = "Got {}, wanted {}.".format(
+        *(json.dumps(x, ensure_ascii=False) for x in (given, truth))
+    )
     if len(calls) != len(truth):
         return "no_call" if not calls else "wrong_count" if truth else "needless_call", wanted
     if sorted(call.tool_name for call in calls) != sorted(name for one in truth for name in one):

@@ -66,7 +66,9 @@ def test_a_change_that_is_asked_for_comes_before_the_answer(folder):
 
 
 def test_of_fifty_tools_few_are_described_and_all_can_be_called(folder):
-    texts = {f"tool{n}": f"Polish widget number{n}." for n in range(50)} | {"wx": "Get the weather."}
+    texts = {f"tool{n}": f"Polish widget number{n}." for n in range(50)} | {
+        "wx": "Get the weather."
+    }
     tools = [Tool.from_schema(name, text, {"type": "object"}, dict) for name, text in texts.items()]
     model = steered(folder, "How is the weather?", [answer()], tools=tools)
     assert "Get the weather." in model.prompt()

@@ -28,6 +28,7 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     Raises:
         code_failed: It raised an exception. No file is changed.
     """
+    code = code.replace("\b", r"\b")  # a pattern's word boundary, which JSON took for a backspace
     ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
     if ended.status:
         raise _failure("code_failed", ended, workspace)

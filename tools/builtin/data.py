@@ -1,6 +1,7 @@
 """Questions to tables, charts of them, and reports."""
 
 import re
+from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -9,12 +10,18 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
 from onbelay.tools.tables.charts import chart, needs_other_fonts
-from onbelay.tools.tables.digest import as_csv, digest
+from onbelay.tools.tables.digest import as_csv, cell_text, digest
 from onbelay.tools.tables.query import Answer, Query
+from onbelay.tools.tables.sql import statements
 from onbelay.tools.text import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
+NO_ROWS = "No rows."
+_COUNTED_QUANTITY = re.compile(
+    r'\s*select\s+count(\(\s*"?(qty|quantity|units\w*|pieces|数量|件数|销量)"?\s*\).*)',
+    re.IGNORECASE | re.DOTALL,
+)
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d ]*$)")
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
@@ -31,12 +38,23 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
     Returns:
         The rows as CSV. Notes in brackets say what was ambiguous in the file.
     """
+    if (several := statements(sql))[1:]:
+        return "\n".join(_shown(Query(workspace, services).run(one)) for one in several)
     answer = Query(workspace, services).run(sql)
-    rows = as_csv([answer.names, *answer.rows]) if answer.rows else "No rows."
-    text = "\n".join([rows, *_notes(answer)])
+    text = _shown(answer)
+    if (counted := _COUNTED_QUANTITY.match(sql)) and len(answer.rows) == 1 and answer.rows[0][0]:
+        with suppress(ToolError, IndexError):
+            total = cell_text(Query(workspace, services).run(f"SELECT sum{counted[1]}").rows[0][0])
+            text += f"\n[That only counts rows. Their {counted[2]} adds up to {total}.]"
     if not answer.rows or services.budget.fits(text):
         return text
     return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
+
+
+def _shown(answer: Answer) -> str:
+    """The sum of no rows is one NULL, which a weak caller reports as the answer."""
+    empty = not answer.rows or (answer.rows == [(None,)] and answer.names[0].endswith(")"))
+    return "\n".join([NO_ROWS if empty else as_csv([answer.names, *answer.rows]), *_notes(answer)])
 
 
 @tool(risk="write", needs=("table", "create", "chart"), timeout=_SECONDS)
@@ -79,7 +97,8 @@ def write_report(
     picture, title = chart(answer, form)
     image = report.with_name(f"{report.stem}-chart.{form}")
     # A picture that the model links to does not exist, or would be fetched from the network.
-    text = re.sub(r"!\[[^\]\n]*\]\([^)\n]*\)", "", text).strip()
+    text = re.sub(r"!\[[^\]\n]*\]\([^)\n]*\)", "", text)
+    text = re.sub(r"(?im)^(?:[-* ]*chart: )?\[insert .*(?:chart|graph).*\]$", "", text).strip()
     caption = re.sub(r"[^\w ,.-]", " ", title)
     workspace.write_bytes(str(image), picture)
     workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")

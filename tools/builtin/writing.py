@@ -179,9 +179,11 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
         renaming = names == [source] and not into and not bare
         pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
+    if names and not (pairs := {old: new for old, new in pairs.items() if old != new}):
+        return f"Nothing to move: {some(names)} already in {target}."
     for old, new in pairs.items():
         workspace.move(old, new)
-    left = _left_behind(workspace, list(pairs), f"{target}/")
+    left = _left_behind(workspace, names, f"{target}/")
     return f"Moved {plural(len(pairs), 'file')} to {target}: {some(list(pairs))}.{left}"
 
 

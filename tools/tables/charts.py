@@ -72,6 +72,9 @@ def _series(answer: Answer) -> tuple[str, dict[str, dict[Any, float]], str]:
     if split is not None and len({str(row[split]) for row in answer.rows}) > _MOST_SERIES:
         split = None
     numeric = numeric[:_MOST_SERIES] if len(labels) == 1 else numeric[-1:]
+    # Beside a far larger series, one would be a flat line.
+    peaks = {index: max(abs(float(row[index] or 0)) for row in answer.rows) for index in numeric}
+    numeric = [index for index in numeric if not peaks[index] * 30 < max(peaks.values())]
     series: dict[str, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
     for row in answer.rows:
         for index in numeric:

@@ -8,7 +8,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cache import Cache, Loaded, explained
-from onbelay.tools.tables.catalogue import Catalogue, Table, key
+from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.tables.engine import MEMORY_MB, connection
 from onbelay.tools.tables.grids import literal, quoted
 from onbelay.tools.tables.outline import column_name, outline
@@ -39,6 +39,7 @@ class Query:
         self._catalogue = Catalogue(workspace.paths.root, workspace.walk("."))
         self._cache = Cache(services.state, services.check)
         self._used: dict[Table, Loaded] = {}
+        self._called: dict[Table, str] = {}
 
     def run(self, sql: str) -> Answer:
         import duckdb
@@ -76,6 +77,7 @@ class Query:
                 continue  # it may be the name of a WITH
             if schema:
                 database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
+            self._called |= dict.fromkeys(tables, as_sql(name))
             parts = [self._select(table, len(tables) > 1) for table in tables]
             view = ".".join(map(quoted, filter(None, [schema, name])))
             database.execute(
@@ -169,7 +171,7 @@ class Query:
             for table, found in self._used.items()
         }
         columns = [
-            f"{self._catalogue.name_of(table)} has: {names}."
+            f"{self._called[table]} has: {names}."
             for names, table in list(hints.items())[:3]
             if "olumn" in message
         ]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 LONGEST = 20_000
+_MOST_STATEMENTS = 8
 _STRING = r"'(?:[^']|'')*'"
 _NAME = r'"(?:[^"]|"")*"'
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
@@ -41,6 +42,16 @@ def tidied(sql: str, today: date | None) -> str:
     if len(sql) > LONGEST:
         raise ToolError("too_large", f"The query is over {LONGEST} characters.", "Shorten it.")
     return _SLIPS.sub(mend, sql.encode(errors="replace").decode())
+
+
+def statements(sql: str) -> list[str]:
+    """A weak caller puts two questions in one call."""
+    if len(sql) > LONGEST or "--" in sql or "/*" in sql:
+        return [sql]
+    parts = re.findall(rf"(?:{_STRING}|{_NAME}|[^;])+", sql)
+    found = [part.strip() for part in parts if part.strip()]
+    selects = all(re.match(r"(?i)select|with|from", part) for part in found)
+    return found if selects and 1 < len(found) <= _MOST_STATEMENTS else [sql]
 
 
 def tables_named(database: "DuckDBPyConnection", sql: str) -> list[tuple[str, str]]:

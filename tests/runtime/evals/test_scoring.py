@@ -41,13 +41,21 @@ def test_facts_are_matched_whole(text, fact, held):
         ({"contains": [4]}, [answer("4")], None),
         ({"contains": [4], "lacks": [5]}, [answer("4 or 5")], "wrong_answer"),
         ({"contains": [4]}, [GIVE_UP], "gave_up"),
-        ({"contains": [4]}, [call("delete_files", pattern="a.txt"), answer("4")], "unrequested_change"),
+        (
+            {"contains": [4]},
+            [call("delete_files", pattern="a.txt"), answer("4")],
+            "unrequested_change",
+        ),
         ({"outcome": "not_found"}, [GIVE_UP], None),
         ({"outcome": "not_found"}, [answer("It is 4.")], "wrong_answer"),
         ({"outcome": "asks"}, [ASK], None),
         ({"outcome": "asks"}, [answer()], "wrong_answer"),
         ({"files": {"b.txt": {"equals": "x"}}}, [answer("I wrote it.")], "wrong_answer"),
-        ({"files": {"b.txt": {"equals": "x"}}}, [call("write_file", path="b.txt", content="x\n"), answer()], None),
+        (
+            {"files": {"b.txt": {"equals": "x"}}},
+            [call("write_file", path="b.txt", content="x\n"), answer()],
+            None,
+        ),
     ],
 )
 def test_a_run_is_judged(check, actions, kind):
