@@ -11,9 +11,9 @@ from onbelay.runtime.overview import first_files
 from onbelay.runtime.state import RunState
 from onbelay.runtime.steering import Moves
 from onbelay.tools.arguments import NAMES
-from onbelay.tools.mandate import Kind
 from onbelay.tools.paths import Paths, matches
 from onbelay.tools.tool import Tool
+from onbelay.tools.wording import Kind
 
 TEXT: Schema = {"type": "string", "minLength": 1}
 _LISTS = {"", ".txt", ".md", ".csv", ".tsv"}

@@ -52,7 +52,8 @@ def undo(
         blobs = Blobs(journal.home / "runs" / run_id / "blobs")
         try:
             back = [change.reversed() for change in changes]
-            edited |= _obstacles(back, root, blobs, edited)
+            while more := _obstacles(back, root, blobs, edited) - edited:
+                edited |= more
             if edited and not keep_edits:
                 raise Conflict(sorted(edited))
             back = [change for change in back if change.path not in edited]
@@ -102,12 +103,15 @@ def _net_changes(run: RunState, root: Path) -> tuple[list[Change], dict[str, int
 
 
 def _obstacles(back: list[Change], root: Path, blobs: Blobs, edited: set[str]) -> set[str]:
-    """Paths that changed since, and moved files whose only copy did."""
+    """Paths that changed since, and the other end of each move that they are part of."""
     now = {change.path: Entry.at(root / change.path) for change in back}
     todo = [change for change in back if not same(now[change.path], change.after)]
     changed = {change.path for change in todo if not same(now[change.path], change.before)}
     intact = [change for change in todo if change.path not in changed | edited]
     at_hand = {change.before.content for change in intact if change.before}
+    stranded = {c.after.content for c in todo if c.path in changed | edited and c.after} - {""}
+    stranded -= {change.after.content for change in intact if change.after}
+    changed |= {c.path for c in intact if c.before and c.before.content in stranded}
     return changed | {
         change.path
         for change in intact

@@ -36,9 +36,10 @@ class Recorder(ScriptedModel):
         return "\n".join(message.content for message in self.requests[index].messages)
 
     def allows(self, index, action):
-        """Whether the grammar of that request has room for the action."""
+        """Whether the grammar of that decision has room for the action."""
+        request = next(request for request in self.requests if request.decision == index)
         written = wire.short_form(wire.read(action))
-        return Draft202012Validator(self.requests[index].schema).is_valid(written)
+        return Draft202012Validator(request.schema).is_valid(written)
 
 
 def play(folder, actions, goal="Do the job.", context=8192, **options):

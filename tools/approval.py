@@ -1,15 +1,16 @@
 """Which calls and changes need a person's yes, and what that person is shown."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from onbelay.tools.calls import Call, Record
 from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, moves
 from onbelay.tools.documents import decode
 from onbelay.tools.errors import Interrupt, ToolError
-from onbelay.tools.mandate import Kind, Mandate
+from onbelay.tools.mandate import Mandate
 from onbelay.tools.text import plural, some
+from onbelay.tools.wording import Kind
 
 MOST_UNASKED_FILES = 20
 _LARGEST_DIFF = 200_000
@@ -26,7 +27,7 @@ class Approval(Record):
     paths: tuple[str, ...] = ()
 
 
-Approver = Callable[[Approval], bool]
+Approver = Callable[[Approval], bool | Awaitable[bool]]
 
 
 class Unanswered(Interrupt):

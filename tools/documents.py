@@ -4,8 +4,10 @@ import io
 import logging
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import encoding_of, some
@@ -74,17 +76,30 @@ def _pdf(name: str, data: bytes) -> Document:
 
 def _docx(name: str, data: bytes) -> Document:
     import docx
-    from docx.table import Table
+    from docx.oxml.parser import parse_xml
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
             raise ToolError("too_large", f"{name} unpacks to more than 200 MB. Split it.")
-    lines = []
-    for block in docx.Document(io.BytesIO(data)).iter_inner_content():
-        if isinstance(block, Table):
-            lines += [" | ".join(cell.text for cell in row.cells) for row in block.rows]
-        else:
-            # `block.text` would leave out tracked insertions and content controls.
-            parts = block._p.xpath(".//w:r[not(ancestor::w:del)]")
-            lines.append("".join(run.text for run in parts))
+    document = docx.Document(io.BytesIO(data))
+    around = [
+        parse_xml(link.target_part.blob)
+        for link in document.part.rels.values()
+        if link.reltype.endswith(("/header", "/footer", "/footnotes", "/endnotes"))
+    ]
+    lines = (line for root in [document.element, *around] for line in _word_lines(root))
     return Document("\n".join(filter(None, lines)))
+
+
+def _word_lines(element: Any) -> Iterator[str]:
+    """python-docx's own walk leaves out tracked insertions, content controls and inner tables."""
+    for child in element:
+        match str(child.tag).rpartition("}")[2]:
+            case "p":
+                runs = child.xpath(".//w:r[not(ancestor::w:del)]")
+                yield "".join(run.text for run in runs)
+            case "tr":
+                cells = (cell for cell in child if not str(cell.tag).endswith("Pr"))
+                yield " | ".join(" ".join(filter(None, _word_lines(cell))) for cell in cells)
+            case _:
+                yield from _word_lines(child)

@@ -15,7 +15,8 @@ from onbelay.tools.budget import Budget
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes import Blobs, ChangeSet, moves
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.invoke import in_thread
+from onbelay.tools.invoke import in_thread, invoke
+from onbelay.tools.losses import losses
 from onbelay.tools.mandate import Mandate
 from onbelay.tools.paths import Paths
 from onbelay.tools.policy import Policy
@@ -148,7 +149,8 @@ class Executor:
         if refusal := self._box.refusal(chosen):
             raise refusal
         chosen.arguments.bind(call.input)
-        reasons = [reason for rule in self._box.policy.rules if (reason := rule(call))]
+        said = filter(None, (rule(call) for rule in self._box.policy.rules))
+        reasons = [reason if isinstance(reason, str) else "a rule says so" for reason in said]
         if chosen.risk == "high":
             reasons.append("it is a high-risk tool")
         elif chosen.risk != "read" and not chosen.stages_changes:
@@ -165,7 +167,8 @@ class Executor:
         root = self._box.paths.root
         if self._box.paths.permissions.read_only:
             raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
-        if reasons := tuple(self._gate.reasons(changes)):
+        lost = losses(changes, root, self._blobs, self._runner.sightings.saw_whole)
+        if reasons := (*self._gate.reasons(changes), *lost):
             shown = preview(changes, root, self._blobs)
             paths = tuple(change.path for change in changes.changes)
             yield from self._ask(Approval(call=call, reasons=reasons, preview=shown, paths=paths))
@@ -178,14 +181,19 @@ class Executor:
         self._gate.passed(changes, asked=bool(reasons))
         moved = moves(changes.changes)
         for change in changes.changes:
-            self._runner.sightings.wrote(change.path, moved.get(change.path))
+            source = moved.get(change.path)
+            own = not source and (change.before is None or call.tool_name == "write_file")
+            self._runner.sightings.wrote(change.path, source, own)
         return outcome
 
     def _ask(self, approval: Approval) -> Generator[Milestone, None, None]:
         yield approval
-        if self._box.approver is None:
+        if (approver := self._box.approver) is None:
             raise Unanswered(approval)
-        approved = bool(self._box.approver(approval))
+        reply = invoke(lambda _: approver(approval), None, lambda: None, False)  # it may be async
+        if isinstance(reply, str):
+            raise SetupError(f"The approver must return True or False, not {reply!r}.")
+        approved = bool(reply)
         yield Answered(approved)
         if not approved:
             raise ToolError("declined", "The user declined this, so nothing was changed.")

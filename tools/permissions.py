@@ -23,7 +23,7 @@ COMMANDS = (
 
 @dataclass(frozen=True)
 class Permissions:
-    """Patterns ignore case. One matches a name anywhere, or a path from the workspace's root."""
+    """Patterns ignore case. They start at the workspace's root, and `*` crosses folders."""
 
     tools: Sequence[str] | None = None
     """The names of the tools that may be called. None allows all that the agent has."""
@@ -32,7 +32,8 @@ class Permissions:
     paths: Sequence[str] | None = None
     """Patterns for the only files and folders that exist for the agent. None allows all."""
     protected: Sequence[str] = PROTECTED
-    """Patterns for what can be neither read nor changed, by tools or by code."""
+    """Patterns for what can be neither read nor changed, by tools or by code. These also match a
+    name in any folder. They replace the default list, `Permissions().protected`."""
     read_only: bool = False
 
     def __post_init__(self) -> None:
@@ -47,10 +48,7 @@ class Permissions:
 
     def lists(self, path: str) -> bool:
         """Whether the path, or a folder above it, is on the allow-list."""
-        return self.paths is None or any(
-            self._listed.match(step) or self._listed.match(step.rpartition("/")[2])
-            for step in lineage(path)
-        )
+        return self.paths is None or any(self._listed.match(step) for step in lineage(path))
 
     @cached_property
     def _protected(self) -> re.Pattern[str]:

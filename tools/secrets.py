@@ -5,7 +5,10 @@ from typing import Any
 
 REDACTED = "[REDACTED]"
 
-_LABEL = r"(?:password|passwd|passphrase|secret|secret_key|(?:api|access|private)[_-]?key|token)"
+_PLAIN_LABEL = (
+    r"pass(?:word|wd|phrase)|(?:db|smtp|admin)_pass|(?:secret|api|access|private)[_ -]?key"
+)
+_LABEL = rf"(?:{_PLAIN_LABEL}|secret|token)"
 _SHAPES = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
     r"(?:(?!-----END)[\w+/=\s:,.\\-])*(?:-----END [A-Z ]{0,50}-----)?"
@@ -16,12 +19,14 @@ _SHAPES = re.compile(
 # What is kept, then the secret. A bare value that is code (`get()`, `self.x`, `$X`) is no secret.
 _LABELLED = re.compile(
     rf"""({_LABEL}["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'])[^"'\n]{{4,}}(?=["'])"""
-    rf"|({_LABEL}[ \t]{{0,8}}[:=][ \t]{{0,8}})(?![$<{{\[=]|self\.|[\w.]+[(\[])[^\s\"',;]{{6,}}"
+    rf"|(?!(?:secret|token): [a-z]+[ ,.] ?[a-z])"  # prose
+    rf"({_LABEL}[ \t]{{0,8}}[:=][ \t]{{0,8}})(?![$<{{\[=]|self\.|[\w.]+[(\[])[^\s\"',;]{{6,}}"
     r"|(://[^\s:/@]{1,100}:)[^\s/@]{1,200}(?=@)"
     r"|(bearer )[\w.~+/=-]{16,}",
     re.IGNORECASE,
 )
 _SECRET_FIELD = re.compile(rf"(?<!page_)(?<!next_){_LABEL}$", re.IGNORECASE)
+_SECRET_COLUMN = re.compile(rf"(?:\w+_)?(?:{_PLAIN_LABEL})\r?", re.IGNORECASE)
 _SIGNS = (
     *("pass", "secret", "key", "token", "://", "bearer ", "akia", "asia", "ghp_", "gho_", "ghu_"),
     *(
@@ -44,8 +49,26 @@ def redact(text: str) -> str:
     lowered = text.lower()
     if not any(sign in lowered for sign in _SIGNS):  # a hundred times faster than the patterns
         return text
-    text = _SHAPES.sub(REDACTED, text)
+    text = _SHAPES.sub(REDACTED, _without_secret_columns(text))
     return _LABELLED.sub(lambda match: "".join(filter(None, match.groups())) + REDACTED, text)
+
+
+def _without_secret_columns(text: str) -> str:
+    """In CSV, as a query or a whole file gives it."""
+    head, _, body = text.partition("\n")
+    if not body or len(head) > 2000:
+        return text
+    hidden = {i for i, name in enumerate(head.split(",")) if _SECRET_COLUMN.fullmatch(name)}
+    if not hidden or (" " in head and "," not in head):
+        return text
+    lines = [head]
+    for line in body.split("\n"):
+        cells = re.findall(r',("(?:[^"]|"")*"(?=,|$)|[^,]*)', f",{line}")
+        note = line.startswith("[") and line.endswith("]")
+        lines.append(
+            ",".join(REDACTED if i in hidden and c and not note else c for i, c in enumerate(cells))
+        )
+    return "\n".join(lines)
 
 
 def redact_value(value: Any) -> Any:
@@ -53,7 +76,7 @@ def redact_value(value: Any) -> Any:
     if isinstance(value, dict):
         return {
             key: REDACTED
-            if isinstance(item, str) and _SECRET_FIELD.search(key)
+            if isinstance(item, str) and len(item) > 4 and _SECRET_FIELD.search(key)
             else redact_value(item)
             for key, item in value.items()
         }

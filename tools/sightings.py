@@ -40,10 +40,13 @@ class Sightings:
             known.pages.add(page)
             known.whole |= len(known.pages) == pages
 
-    def wrote(self, name: str, source: str | None = None) -> None:
+    def wrote(self, name: str, source: str | None, new: bool) -> None:
         """The run itself changed a file, or moved it here. It knows as much of it as before."""
         known = self._files.get(source or name)
-        self._files[name] = _Sighting(stamp(self._root / name), known is None or known.whole)
+        self._files[name] = _Sighting(stamp(self._root / name), known.whole if known else new)
+
+    def saw_whole(self, name: str) -> bool:
+        return name in self._files and self._files[name].whole
 
     def check_overwrite(self, name: str) -> None:
         """Raise if replacing all of an existing file would lose something unseen."""

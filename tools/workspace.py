@@ -155,11 +155,12 @@ class Workspace(Provided):
     def consult(self, name: str) -> None:
         self.consulted.setdefault(name, self._stamp(name))
 
-    def make_folder(self, name: str) -> None:
+    def make_folder(self, name: str, mode: int = 0) -> None:
         for folder in lineage(name):
             entry = self._current(folder)
             if entry is None:
-                self.stage(folder, self._original(folder), Entry(kind="folder"))
+                made = Entry(kind="folder", mode=mode if folder == name else 0)
+                self.stage(folder, self._original(folder), made)
             elif entry.kind != "folder":
                 raise ToolError("exists", f"{folder} is a file, not a folder.", "Use another path.")
 

@@ -3,19 +3,38 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from onbelay.runtime.cli import evaluate, history, models, run, tools
-from onbelay.runtime.cli.terminal import say
+from onbelay.runtime.cli.terminal import emit, say
 
 app = typer.Typer(
-    help="Run agents on a local model, offline.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        emit(f"onbelay {version('onbelay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run agents on a local model, offline."""
+
+
 app.command()(run.run)
 app.command()(history.runs)
 app.command()(history.trace)

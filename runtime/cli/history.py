@@ -70,5 +70,7 @@ def undo(
 
     done = library.undo(run, keep_edits=keep_edits, confirm=ask)
     emit(f"Restored {plural(len(done.restored), 'path')}." if done.restored else "Nothing to undo.")
+    if run == "last" and not done.restored and not done.kept:
+        say("`last` is the newest run of any kind. `onbelay runs` lists the earlier ones.")
     if done.kept:
         say(f"Left as they are: {some(list(done.kept), 20)}.")

@@ -53,5 +53,5 @@ def test_past_200_files_paths_are_validated_instead(folder):
 def test_a_tool_is_withheld_for_a_step_after_a_repeat(folder):
     fill(folder, {"a.txt": "one"})
     model = Recorder([call("list_files"), call("list_files"), answer()])
-    Agent(model, workspace=folder).run("What is here?")
+    Agent(model, workspace=folder).run("What files are here?")
     assert [model.allows(step, call("list_files")) for step in range(3)] == [True, True, False]

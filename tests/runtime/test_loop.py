@@ -126,7 +126,7 @@ def test_a_bad_call_is_repaired_with_the_whole_manual(folder):
     model = Recorder([call("echo", text=1), call("echo"), call("echo", text="ok"), answer()])
     assert Agent(model, [echo], folder).run("Go.").status == "done"
     assert "The very same text" not in model.prompt(0)
-    assert '"error_code": "invalid_input"' in model.prompt(1)
+    assert "Error (invalid_input)" in model.prompt(1)
     assert model.prompt().count("The very same text") == 1
 
 

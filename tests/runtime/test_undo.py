@@ -76,6 +76,16 @@ def test_a_later_edit_stops_all_of_it_unless_it_is_kept(folder, before):
     assert (contents(folder)["z.txt"], contents(folder)["b.txt"]) == (b"mine", b"two")
 
 
+@pytest.mark.parametrize("edited", ["a.txt", "b.txt", "z.txt"])
+def test_keeping_an_edit_at_one_end_of_a_move_loses_no_file(folder, before, edited):
+    moves = [("b.txt", "z.txt"), ("a.txt", "b.txt")]
+    run = change(folder, *(call("move_files", pattern=old, to=new) for old, new in moves))
+    fill(folder, {edited: "mine"})
+    held = sorted(contents(folder).values())
+    undo(run, keep_edits=True)
+    assert sorted(contents(folder).values()) == held
+
+
 def test_an_edit_between_two_steps_is_not_lost(folder, before):
     actions = [call("edit_file", path="b.txt", old="", new=text) for text in "xy"]
     run = Agent(ScriptedModel([*actions, answer()]), workspace=folder, approver=yes).stream("Go.")

@@ -1,6 +1,6 @@
 import pytest
 
-from onbelay import Permissions, Policy, ToolError, tool
+from onbelay import Permissions, Policy, SetupError, ToolError, tool
 from tests.scripts import answer, call, contents, fill, play, yes
 
 WRITE = call("write_file", path="b.txt", content="new\n")
@@ -41,6 +41,51 @@ def test_the_approver_sees_a_diff_and_can_decline(folder):
     results = play(folder, [EDIT, answer()], "What is in a.txt?", approver=asked.append)[1]
     assert "-old\n+new" in asked[0].preview and results[0].error_code == "declined"
     assert contents(folder) == {"a.txt": b"old\n"}
+
+
+def test_an_async_approver_is_awaited_and_a_string_is_no_yes(folder):
+    async def no(approval):
+        return False
+
+    assert play(folder, [WRITE, answer()], approver=no)[1][0].error_code == "declined"
+    with pytest.raises(SetupError, match="True or False"):
+        play(folder, [WRITE, answer()], approver=lambda approval: "n")
+    assert not contents(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "command", "reason"),
+    [
+        ("b\na\n", "sort a.txt > a.txt", "empties a.txt"),
+        ("line\n" * 3000, "echo x > a.txt", "drops most of a.txt"),
+        ("password = hunter2222\n", "echo 'password = [REDACTED]' > a.txt", "a secret in a.txt"),
+        ("b\na\n", "sort -o a.txt a.txt", None),
+    ],
+)
+def test_an_edit_that_looks_like_an_accident_asks(folder, text, command, reason):
+    fill(folder, {"a.txt": text})
+    result, _ = play(folder, [call("run_command", command=command), answer()], "Sort a.txt.")
+    assert reason in result.reason if reason else result.status == "done"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("DB_PASS=hunter2222", "DB_PASS=[REDACTED]"),
+        (
+            'user,password,n\n"a,b",hunter2,1\n,x,',
+            'user,password,n\n"a,b",[REDACTED],1\n,[REDACTED],',
+        ),
+        ("The secret: happiness is near", "The secret: happiness is near"),
+    ],
+)
+def test_secrets_are_redacted_and_prose_is_not(text, shown):
+    assert Policy().filter_result(text) == shown
+
+
+def test_the_allow_list_of_paths_starts_at_the_root():
+    listed = Permissions(paths=["./docs", "*.csv"]).lists
+    assert [*map(listed, ["docs/a.txt", "old/b.csv", "private/docs/a.txt"])] == [True, True, False]
 
 
 def test_a_high_risk_tool_waits_for_its_yes(folder):

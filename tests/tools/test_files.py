@@ -34,6 +34,23 @@ def test_documents_are_read_and_searched(folder):
     assert "a.docx:1: The boiler" in found
 
 
+def test_headers_and_inner_tables_of_a_docx_are_read(folder):
+    word = docx.Document()
+    word.sections[0].header.paragraphs[0].text = "Case 4711"
+    word.add_table(1, 1).cell(0, 0).add_table(1, 1).cell(0, 0).text = "inner"
+    fill(folder, {"a.docx": saved(word.save)})
+    assert use(folder, "read_file", path="a.docx").content == "inner\nCase 4711"
+
+
+def test_a_folder_is_moved_with_its_permissions_or_not_at_all(folder):
+    fill(folder, {"p/a.txt": "1", "p/.env": "2", "q/b.txt": "3"})
+    (folder / "q").chmod(0o700)
+    assert use(folder, "run_command", command="mv p r").error_code == "protected"
+    use(folder, "move_files", pattern="q", to="s")
+    assert (folder / "s").stat().st_mode & 0o777 == 0o700
+    assert contents(folder).keys() == {"p/a.txt", "p/.env", "s/b.txt"}
+
+
 def test_a_literal_is_counted_exactly(folder):
     fill(folder, {"a.log": "ERROR x ERROR\nok\n" * 30, "b.log": "error\n"})
     found = use(folder, "search_files", query="ERROR").content

@@ -116,6 +116,10 @@ def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Servi
     if not path.lower().endswith(".csv"):
         raise ToolError("bad_path", f"{path} is no CSV file.", "End its name with .csv.")
     answer = Query(workspace, services).run(sql)
+    if workspace.paths.resolve(path) in (name for name, _, _ in workspace.shown):
+        raise ToolError(
+            "would_lose_content", f"{path} would lose its own layout.", "Save under another name."
+        )
     if answer.cut:
         raise ToolError("too_large", f"That is over {len(answer.rows)} rows.", "Save fewer.")
     # A spreadsheet would run text that starts like a formula.
@@ -124,7 +128,9 @@ def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Servi
         for row in [answer.names, *answer.rows]
     ]
     workspace.write_text(path, as_csv(rows) + "\n")
-    return "\n".join([f"Saved {plural(len(answer.rows), 'row')} to {path}.", *_notes(answer)])
+    marked = rows != [list(row) for row in [answer.names, *answer.rows]]
+    notes = _notes(answer) + ["[Text that starts like a formula got a ' in front.]"] * marked
+    return "\n".join([f"Saved {plural(len(answer.rows), 'row')} to {path}.", *notes])
 
 
 def _notes(answer: Answer) -> list[str]:

@@ -19,16 +19,8 @@ from onbelay.tools.workspace import Workspace
 
 _MOST_NEIGHBOURS = 300
 _NOT_TEXT = {
-    ".pdf",
-    ".docx",
-    ".doc",
-    ".xlsx",
-    ".xls",
-    ".pptx",
-    ".parquet",
-    ".sqlite",
-    ".png",
-    ".jpg",
+    *(".pdf", ".docx", ".doc", ".pptx", ".png", ".jpg", ".jpeg", ".zip"),
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
 }
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -173,11 +165,14 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         pairs = {name: target + name.removeprefix(source) for name in names}
         for folder, entry in folders.items():
             workspace.stage(folder, entry, None)
-            workspace.make_folder(target + folder.removeprefix(source))
+            workspace.make_folder(target + folder.removeprefix(source), entry.mode if entry else 0)
     else:
         names = matching_files(workspace, pattern)
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
-        renaming = names == [source] and not into and not bare
+        alike = (
+            not names[1:] and PurePosixPath(names[0]).suffix == PurePosixPath(target).suffix != ""
+        )
+        renaming = not into and (alike or (names == [source] and not bare))
         pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
     if names and not (pairs := {old: new for old, new in pairs.items() if old != new}):
         return f"Nothing to move: {some(names)} already in {target}."

@@ -63,7 +63,7 @@ def bubblewrap(view: View, command: list[str]) -> Launch:
     if (program := shutil.which("bwrap")) is None:
         raise OSError("bwrap is not installed")
     options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--dev", "/dev"]
-    options += ["--bind", str(view.scratch), "/tmp"]
+    options += ["--bind", str(view.scratch), "/tmp", "--bind", str(view.scratch), "/dev/shm"]
     for path in dict.fromkeys(_readable(view)):
         options += ["--ro-bind", path, path]
     options += ["--bind" if view.writable else "--ro-bind", str(view.folder), "/workspace"]

@@ -61,6 +61,8 @@ def run_in_sandbox(
         workspace.skipped += stage.notes
         if backend == "landlock" and kind != "function" and _METADATA.search(given):
             workspace.skipped.append("This sandbox ignores changes to permissions and dates.")
+        elif kind != "function" and re.search(rb"\b(?:utime|touch)\b", given):
+            workspace.skipped.append("A change to nothing but a file's date is not kept.")
         if ended.status and re.search(r"^(?:\w*MemoryError|.*bad_alloc)", ended.errors, re.M):
             raise limits.exceeded("memory")
         if succeeded(ended):

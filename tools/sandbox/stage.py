@@ -14,6 +14,7 @@ import psutil
 from onbelay.tools.apply import Conflict
 from onbelay.tools.changes import Change, Entry, moves
 from onbelay.tools.errors import ToolError
+from onbelay.tools.permissions import lineage
 from onbelay.tools.sandbox.settings import MB, Sandbox
 from onbelay.tools.workspace import Workspace, in_cloud
 
@@ -71,7 +72,7 @@ class Stage:
         self.writable = count <= limits.copy_files and size <= limits.copy_mb * MB
         self.folder = place if self.writable else self._root
         if self.writable:
-            self.hidden = []
+            self._left_out, self.hidden = self.hidden, []
             self._copies = self._copy()
         elif len(self.hidden) > _MOST_HIDDEN:
             raise ToolError(
@@ -138,6 +139,14 @@ class Stage:
                     after = origin if moved else after  # a moved file keeps its date and owner
             changes.append(Change(path=name, before=before[name], after=after))
         arrived = moves(changes)
+        for name in self._left_out:
+            top = next((f for f in lineage(name)[:-1] if f in self._copies and f not in now), None)
+            if top and "__pycache__" not in name:
+                if any(source.startswith(f"{top}/") for source in arrived.values()):
+                    raise ToolError(
+                        "protected", f"{top} holds {name}, so it cannot be moved whole."
+                    )
+                self._workspace.skipped.append(f"{name} is out of reach, and stays.")
         for change in changes:
             if change.after and change.after.kind == "file" and change.path not in arrived:
                 self._workspace.blobs.keep_file(self.folder / change.path)

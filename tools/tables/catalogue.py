@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
+from onbelay.tools.permissions import lineage
 from onbelay.tools.tables import grids, texts
 from onbelay.tools.tables.cache import explained
 from onbelay.tools.text import normalise, some
@@ -141,7 +142,7 @@ class Catalogue:
         elif found:
             return found
         else:
-            files = [file for file in self.files if key(file.rpartition("/")[0]) == key(name) != ""]
+            files = [f for f in self.files if key(name) in map(key, lineage(f)[:-1]) and key(name)]
             files += [f for f in self.faults if key(name) in dict(Table(f).aliases())]
         files = [file for file in files if file not in self._texts]
         if len(files) > MOST_JOINED:

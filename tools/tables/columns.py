@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _BLANK = re.compile(r"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n", re.IGNORECASE)
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
+_ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNORECASE)
+_MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _SAMPLE = 200
 _MOST_KINDS = 100_000
 
@@ -26,6 +28,7 @@ class Reading:
     sql: str
     notes: list[str] = field(default_factory=list)
     join: str = ""
+    units: list[str] = field(default_factory=list)
 
 
 def read_columns(
@@ -48,6 +51,8 @@ def read_columns(
             kinds = _kinds(database, cell, day, day)
             if _settled(kinds, {text for text in kinds if spellings(text)}, "date", notes):
                 dates[cell] = Dates(kinds)
+        elif _ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
+            continue  # 1.10 is not 1.1
         elif sum(map(is_number, sample)) * 2 >= len(sample):
             shape = f"translate({cell}, '123456789', '000000000'), regexp_matches({cell}, '^\\D*0')"
             kinds = _kinds(database, cell, cell, shape)
@@ -56,10 +61,14 @@ def read_columns(
                 numbers[cell] = found
         elif _ABOUT_DATES.search(name) and re.search(r"\d\D+\d+\D+\d", sample[0]):
             notes.append(f"it stays text, as {sample[0][:40]} is in no known form of date")
+        elif all(map(_MEASURE.fullmatch, sample)) and len({len(text) for text in sample}) > 1:
+            notes.append(
+                f"it is text such as {sample[0]!r}, which does not sort or add up as numbers"
+            )
     points = {point for column in numbers.values() for point in column.points}
     for cell, column in numbers.items():
         sql, notes = column.read(cell, separator, points)
-        readings[cell].sql = sql or readings[cell].sql
+        readings[cell].sql, readings[cell].units = sql or readings[cell].sql, column.units
         readings[cell].notes += notes
         if sql and _ABOUT_DATES.search(names[cell]):
             _numbers_as_dates(database, readings[cell])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.calls import Record
 from onbelay.tools.tables import grids, texts
@@ -31,6 +31,7 @@ class Column(Record):
     low: str | None = None
     high: str | None = None
     notes: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
 
 
 class Description(Record):
@@ -144,7 +145,10 @@ def _load_json(
         value = quoted(name)
         if kind in ("VARCHAR", "JSON"):
             textual[cell] = name
-            value = f"nullif(trim({value}{' ->> ' + literal('$') if kind == 'JSON' else ''}), '')"
+            if kind == "JSON":  # numbers and strings
+                mark = f"if(json_type({value}) = 'DOUBLE', chr(31), '')"
+                value = f"{mark} || ({value} ->> '$')"
+            value = f"nullif(trim({value}, ' '), '')"
         selected.append(f"{value} AS {cell}")
     records.select(", ".join(selected)).write_parquet(str(raw))
     database.execute(f"CREATE VIEW data AS SELECT *, file_row_number AS row FROM {literal(raw)}")
@@ -166,8 +170,9 @@ def _describe(
         elif kind.startswith(("DATE", "TIMESTAMP")):
             low, high = table.aggregate(f"min({cell})::TEXT, max({cell})::TEXT").fetchall()[0]
         few = tuple(value for (value,) in values) if len(values) <= FEW_VALUES else ()
-        said = tuple(readings[name].notes) if name in readings else ()
+        reading = readings.get(name) or Reading(cell)
         few = few if all(len(value) <= 40 for value in few) else ()
-        columns.append(Column(name=name, type=kind, values=few, low=low, high=high, notes=said))
+        said: dict[str, Any] = {"notes": tuple(reading.notes), "units": tuple(reading.units)}
+        columns.append(Column(name=name, type=kind, values=few, low=low, high=high, **said))
     rows = table.count("*").fetchall()[0][0]
     return Description(rows=rows, columns=tuple(columns), notes=tuple(notes))

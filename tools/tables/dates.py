@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from itertools import islice
 
 from onbelay.tools.tables.grids import literal
 
@@ -61,7 +62,7 @@ def spellings(text: str) -> dict[str, date]:
 def _valid(**orders: tuple[str, ...]) -> dict[str, date]:
     found = {}
     for order, (year, month, day) in orders.items():
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+        century = 0 if len(year) == 4 else 2000 if int(year) < 50 else 1900
         with suppress(ValueError):
             found[order] = date(int(year) + century, int(month), int(day))
     return found
@@ -80,6 +81,9 @@ class Dates:
         `others` are the orders that the whole table proves.
         """
         known = {text: found for text, found in self.days.items() if found}
+        if by_year := _year_first(known):
+            text, day = next(iter(by_year.items()))
+            return by_year, [f"{text} is ambiguous, and was read year first, as {day}"]
         doubtful = next((text for text, found in known.items() if len({*found.values()}) > 1), "")
         if len(self.proven) > 1 and doubtful:
             return None, [
@@ -97,9 +101,23 @@ class Dates:
             notes.append(
                 f"{doubtful} is ambiguous, and was read {order} first, as {known[doubtful][order]}"
             )
-        return {
-            text: found.get(order) or min(found.values()) for text, found in known.items()
-        }, notes
+        days = {text: found.get(order) or min(found.values()) for text, found in known.items()}
+        far = (
+            t for t, day in days.items() if not 1970 <= day.year <= 2040 and str(day.year) not in t
+        )
+        notes += [f"{text} has no century, and was read as {days[text]}" for text in islice(far, 1)]
+        return days, notes
+
+
+def _year_first(known: dict[str, dict[str, date]]) -> dict[str, date]:
+    """26-01-15 may start with its year. It does if the days then lie far closer together."""
+    fields = {text: re.fullmatch(r"(\d\d)[-/.](\d\d)[-/.](\d\d)", text) for text in known}
+    days = {t: day for t, m in fields.items() if m for day in _valid(year=m.groups()).values()}
+    if len(days) < max(len(known), 2):
+        return {}
+    usual = [min(found.values()) for found in known.values()]
+    span, other = max(days.values()) - min(days.values()), max(usual) - min(usual)
+    return days if other.days > 366 and span * 3 < other else {}
 
 
 def with_time(day: str, cell: str, in_utc: bool) -> str:

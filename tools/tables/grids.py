@@ -28,6 +28,7 @@ NATIVE = "\x1f"
 LONGEST_CELL = 1_000_000
 _CHUNK = 1 << 18
 _END = "\x1e"
+_NO_VALUE = re.compile(rb' t="e"|(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
 _BARE_NUMBER = re.compile(r"[-\d. ]+(,\d+)?")
 
 
@@ -131,7 +132,27 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
-        yield Grid(list(map(_cell, row)) for row in book.get_sheet_by_name(name).iter_rows())
+        found = book.get_sheet_by_name(name)
+        rows = found.to_python(skip_empty_area=False) if found.merged_cell_ranges else None
+        # A label that is merged down several rows holds for each. An amount must count once.
+        for (top, left), (bottom, right) in found.merged_cell_ranges or ():
+            if rows and left == right and top < len(rows) and left < len(rows[top]):
+                for row in rows[top + 1 : bottom + 1] if top else ():
+                    row[left] = "" if isinstance(rows[top][left], int | float) else rows[top][left]
+        cells = (list(map(_cell, row)) for row in rows or found.iter_rows())
+        yield Grid(cells, notes=_uncalculated(path))
+
+
+def _uncalculated(path: Path) -> tuple[str, ...]:
+    if not zipfile.is_zipfile(path):
+        return ()
+    with zipfile.ZipFile(path) as archive:
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        if any(_NO_VALUE.search(archive.read(name)) for name in sheets):
+            return (
+                "The workbook has formulas with an error or no saved value. They count as empty.",
+            )
+    return ()
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from onbelay.tools.tables.dates import spellings
 from onbelay.tools.tables.grids import NATIVE, Grid
@@ -83,6 +83,17 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     full = [index for index in wide if usual - corner <= filled[index]] or wide
     first = full[0]
     if wordy(first):
+        # A title with a comma, or lines such as "Owner,Bob", and then a gap.
+        for index, following in pairwise(full[1:8]):
+            if any(_kind(cell) == "number" for row in rows[:index] for cell in row if cell):
+                break
+            if (
+                wordy(index)
+                and not filled[index - 1]
+                and filled[index + 1]
+                and not wordy(following)
+            ):
+                return index, True
         return first, True
     if first and len(filled[first - 1]) >= max(least, len(usual) / 2) and wordy(first - 1):
         return first - 1, True  # a header with gaps

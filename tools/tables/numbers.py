@@ -11,7 +11,7 @@ from onbelay.tools.tables.grids import NATIVE, literal
 
 _SPACES = " \u00a0\u202f\u2009"
 _MONEY = (
-    "(?:US|AU?|CA?|NZ|HK|R)?[$]|[€£¥￥₹₩₽₺元]|kr[.]?|Fr[.]|zł|Kč|"
+    "(?:US|AU?|CA?|NZ|HK|R)?[$]|[€£¥￥₹₩₽₺元]|kr[.]?|Fr[.]|Rs[.]?|zł|Kč|"
     "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|HKD|SGD"
 )
 _CODES = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "￥": "¥", "INR": "₹"}
@@ -22,7 +22,7 @@ def _spelling(point: str, mark: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}(?:[{mark}'’{_SPACES}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ",")
     digits = f"(?:(?:[0-9]+|{grouped}{lakhs})(?:[{point}][0-9]+)?|[{point}][0-9]+)"
-    amount = f"{sign}{gap}(?:{_MONEY})?{gap}{sign}{digits}{gap}(?:{_MONEY}|%)?"
+    amount = f"{sign}{gap}(?:{_MONEY})?{gap}{sign}{digits}(?:[{point}][-–]+)?{gap}(?:{_MONEY}|%)?"
     return f"{amount}-?|(?:{_MONEY})?{gap}[(]{amount}[)]"
 
 
@@ -40,10 +40,11 @@ def number_sql(cell: str, point: str) -> str:
     """NULL for what is no number. `point` is `.`, `,`, or empty to judge each cell by itself."""
     if not point:
         return f"coalesce({number_sql(cell, '.')}, {number_sql(cell, ',')})"
-    bare = f"regexp_replace({cell}, 'kr[.]|Fr[.]|[^0-9{point}]', '', 'g')"
+    plain = f"regexp_replace({cell}, '(kr|Fr|Rs)[.]|[.,][-–]+', '', 'g')"  # 900,- is not negative
+    bare = f"regexp_replace({plain}, '[^0-9{point}]', '', 'g')"
     return f"""CASE
         WHEN regexp_full_match({cell}, {literal(_POINT if point == "." else _COMMA)})
-        THEN if(regexp_matches({cell}, '[-−–(]'), '-', '') || replace({bare}, ',', '.')
+        THEN if(regexp_matches({plain}, '[-−–(]'), '-', '') || replace({bare}, ',', '.')
         WHEN regexp_full_match({cell}, {literal(_MACHINE)})
         THEN replace(ltrim({cell}, chr(31)), ',', '.') END"""
 
@@ -71,6 +72,11 @@ class Numbers:
         return next((text for text in marked if len(_fits(text)) == 2), None)
 
     @property
+    def units(self) -> list[str]:
+        found = {sign for text in self._spelled for sign in re.findall(f"{_MONEY}|%", text)}
+        return sorted({_CODES.get(sign, sign) for sign in found})
+
+    @property
     def _spelled(self) -> list[str]:
         return [text for text in self.examples if not re.fullmatch(_MACHINE, text)]
 
@@ -84,14 +90,15 @@ class Numbers:
         if doubtful and not point:
             return None, [f"it stays text, as it has both decimal commas and points ({doubtful})"]
         if doubtful and len(proven) != 1:
-            whole = any(text.isdigit() for text in self.examples)
+            whole = any(not re.search("[0-9][.,]", text) for text in self._spelled)
             european = separator == ";" and ("," in doubtful or whole)
+            european |= whole and "€" in doubtful and "." in doubtful
             point = "," if european else "."
-            if separator != "," or "," in doubtful:
+            unusual = re.search(_MONEY, doubtful) or (whole and doubtful.endswith("00"))
+            if separator != "," or "," in doubtful or unusual:
                 value = re.sub(f"[^0-9{point}]", "", doubtful).replace(",", ".")
                 notes.append(f"{doubtful} is ambiguous, and was read as {value}")
-        found = {sign for text in self._spelled for sign in re.findall(f"{_MONEY}|%", text)}
-        if len(units := sorted({_CODES.get(sign, sign) for sign in found})) > 1:
+        if len(units := self.units) > 1:
             notes.append(f"it mixes {' and '.join(units)}, which were not converted")
         elif units == ["%"]:
             notes.append("it is in percent (5% is 5)")

@@ -73,7 +73,8 @@ def outline(catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "") 
     for table in islice(tables, _MOST_TABLES):
         with suppress(ToolError), explained(table.file):
             found = _glance([catalogue.root / file for file in table.files], table.part, cache)
-            if found.rows != 1 or Path(table.file).suffix.lower() not in JSON:  # else: settings
+            settings = found.rows == 1 and Path(table.file).suffix.lower() in JSON
+            if not (settings and goal):
                 groups[tuple(key(column.name) for column in found.columns)].append((table, found))
     lines: list[Line] = []
     for group in groups.values():

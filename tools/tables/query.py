@@ -1,6 +1,7 @@
 """Running a query over the workspace's tables."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 MOST_ROWS = 100_000
 _MOST_CHARACTERS = 20_000_000
 _MOST_MENDS = 10
-_LISTINGS = re.compile(r"^\s*show\s+(?:all\s+)?tables|sqlite_master|information_schema", re.I)
+_LISTINGS = re.compile(
+    r"^\s*show\s+(?:all\s+)?tables|from\s+(?:sqlite_master|information_schema)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Query:
         self._cache = Cache(services.state, services.check)
         self._used: dict[Table, Loaded] = {}
         self._called: dict[Table, str] = {}
+        self._joined: list[list[Table]] = []
 
     def run(self, sql: str) -> Answer:
         import duckdb
@@ -77,6 +81,7 @@ class Query:
                 continue  # it may be the name of a WITH
             if schema:
                 database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
+            self._joined += [tables] * (len(tables) > 1)
             self._called |= dict.fromkeys(tables, as_sql(name))
             parts = [self._select(table, len(tables) > 1) for table in tables]
             view = ".".join(map(quoted, filter(None, [schema, name])))
@@ -139,12 +144,26 @@ class Query:
     def _notes(self, sql: str) -> list[str]:
         """What is in doubt about the tables, and about the columns that the query uses."""
         every, notes = re.search(r"(?i)(?<!\()\*\s*(?:,|from|exclude)|^\s*from", sql), []
+        for tables in self._joined:
+            notes += [
+                n for name, n in self._differences(tables) if every or self._mentions(sql, name)
+            ]
         for table, loaded in self._used.items():
             notes += [f"{table.label}: {note}" for note in loaded.description.notes]
             for column in loaded.description.columns:
                 if every or self._mentions(sql, column.name):
                     notes += [f"{table.label}, column {column.name}: {n}." for n in column.notes]
         return notes[:6] + [f"There are {len(notes) - 6} more such notes."] * bool(notes[6:])
+
+    def _differences(self, tables: list[Table]) -> Iterator[tuple[str, str]]:
+        """For files that are read as one: each column that is not alike in all, and how."""
+        columns = {t: {key(c.name): c for c in self._used[t].description.columns} for t in tables}
+        for name in dict.fromkeys(name for found in columns.values() for name in found):
+            if lacking := [table.label for table in tables if name not in columns[table]]:
+                yield name, f"There is no column {name} in {some(lacking, 3)}."
+            units = {u for found in columns.values() if name in found for u in found[name].units}
+            if len(units) > 1:
+                yield name, f"Column {name} mixes {' and '.join(sorted(units))}, not converted."
 
     def _real_values(self, sql: str) -> list[str]:
         condition = re.split(r"(?i)\bwhere\b", sql, maxsplit=1)[1]

@@ -1,10 +1,11 @@
 """Telling total rows and footnotes from data. A customer may well be called Total."""
 
-import math
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from onbelay.tools.tables.dates import spellings
 from onbelay.tools.tables.grids import literal
 from onbelay.tools.tables.numbers import is_number, number_sql
 from onbelay.tools.text import some
@@ -12,88 +13,158 @@ from onbelay.tools.text import some
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_WORD = "(?:grand |sub-? ?|overall )?total(?:s|e|es)?|sum|summe|gesamt(?:summe)?|totaal|[合总小]计"
+_WORD = (
+    "(?:grand |sub-? ?|overall )?total(?:s|e|es)?|sum|(?:zwischen)?summe|somme|totaal|"
+    "gesamt(?:summe|ergebnis)?|[合总小]计|总和"
+)
 LABEL = f"(?i)(?:{_WORD})[ :：]*"
-_LONGER_LABEL = f"(?i)(?:{_WORD})[ :(].*|.* (?:{_WORD}):?"
+_ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
+_STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|m..imum|平均值?)[ :：]*")
 _MOST_SUSPECTS = 2000
 _TAIL = 10
+Row = tuple[Any, ...]
+"""Its number, then its cells."""
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    row: int
+    label: str
+    bare: bool
+    """It has nothing but numbers beside its label."""
+    gaps: bool
+    """It lacks a cell that the last rows of data all have."""
+
+    @property
+    def plain(self) -> bool:
+        return bool(re.fullmatch(LABEL, self.label))
 
 
 def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> tuple[list[int], list[str]]:
     """The rows of the view `raw` to leave out, and notes that say so."""
-    first, every = f"coalesce({', '.join(cells)})", ", ".join(cells)
+    every = ", ".join(cells)
     tail = database.sql(f"SELECT row, {every} FROM raw ORDER BY row DESC LIMIT {_TAIL}").fetchall()
     footnotes = _footnotes(tail)
-    rest = tail[len(footnotes) :]
+    statistics = _statistics(tail[len(footnotes) :])
+    rest = tail[len(footnotes) + len(statistics) :]
     last = rest[0][0] if rest else -1
-    labelled = f"regexp_full_match({first}, {literal(f'{LABEL}|{_LONGER_LABEL}')})"
-    suspects = database.sql(
-        f"""SELECT row, {first}, {every} FROM raw WHERE row <= {last}
-        AND ({labelled} OR row = {last} AND {cells[0]} IS NULL)
-        ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
-    ).fetchall()[::-1]
-    adding = _adding_up(database, cells, [suspect[0] for suspect in suspects])
+    suspects = _suspects(database, cells, rest)
+    adding = _adding_up(database, cells, suspects, last)
+    # Among rows with no label, one may be a sum by chance.
+    regular = all(suspect.row in adding for suspect in suspects if not suspect.label)
     totals, notes = [], []
-    for row, label, *values in suspects:
-        plain = re.fullmatch(LABEL, label)
-        gaps = len(rest) > 1 and any(
-            value is None and all(other[i] is not None for other in rest if other[0] != row)
-            for i, value in enumerate(values, 1)
-        )
-        label_only = all(v is None or v == label or is_number(v) for v in values)
-        if row in adding and (gaps or row == last or (plain and label_only)):
+    for suspect in suspects:
+        row, label = suspect.row, suspect.label
+        marked = suspect.gaps or suspect.bare if label else regular and last in adding
+        if row in adding and (marked or row == last):
             totals.append(row)
-        elif plain and gaps:
+        elif suspect.plain and suspect.gaps:
             totals.append(row)
             notes.append(f'Its row "{label}" does not match the sum of the rows above.')
-        elif plain and row == last:
+        elif label and suspect.bare and label.lower() != "all" and (suspect.plain or row == last):
+            notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
+        elif suspect.plain and row == last:
             notes.append(
                 f'Its last row, "{label}", is not the sum of the others, so it is counted.'
             )
     if totals:
         notes.insert(0, f"Its total {'rows are' if totals[1:] else 'row is'} left out.")
-    if footnotes:
-        shown = some([text[:40] for text in footnotes.values()], 2)
-        notes.append(f"Left out as a footnote: {shown}")
-    return [*totals, *footnotes], list(dict.fromkeys(notes))[:4]
+    for what, found in (("a statistic", statistics), ("a footnote", footnotes)):
+        notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
+    return [*totals, *statistics, *footnotes], list(dict.fromkeys(notes))[:4]
 
 
-def _footnotes(tail: list[tuple[object, ...]]) -> dict[int, str]:
-    """Last rows with some words in the first cell and nothing else, below rows that have more."""
-    found: dict[int, str] = {}
-    for row, first, *others in tail:
-        if any(others):
-            return found
-        if len(others) < 2 and " " not in str(first):
+def _suspects(
+    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
+) -> list[_Suspect]:
+    pattern, last = _ANY_LABEL, tail[0][0] if tail else -1
+    places = [f"coalesce({', '.join(cells)})", *cells[1:2]]
+    labelled = " OR ".join(f"regexp_full_match({place}, {literal(pattern)})" for place in places)
+    rows = database.sql(
+        f"""SELECT row, {", ".join(cells)} FROM raw WHERE row <= {last}
+        AND ({labelled} OR {cells[0]} IS NULL) ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
+    ).fetchall()[::-1]
+    numbers, found = {row[0] for row in rows}, []
+    data = [other for other in tail if other[0] not in numbers]
+    for row, *values in rows:
+        texts = [value for value in values if value is not None and not is_number(value)]
+        label = next((text for text in texts[:2] if re.fullmatch(pattern, text)), "")
+        gaps = bool(data) and any(
+            value is None and all(other[i] is not None for other in data)
+            for i, value in enumerate(values, 1)
+        )
+        first = label == next(filter(None, values))
+        if (bare := len(texts) == bool(label)) or first:
+            found.append(_Suspect(row, label, bare, gaps))
+    return found
+
+
+def _footnotes(tail: list[Row]) -> dict[int, str]:
+    """Last rows with only a first cell, which is unlike those above. A lone name is data."""
+    lone = next((index for index, row in enumerate(tail) if any(row[2:])), 0)
+    above = tail[lone][1] or "" if tail else ""
+    unlike = is_number(above) or spellings(above) or re.fullmatch(f"{LABEL}|", above)
+    found = {}
+    for row, first, *_ in tail[:lone]:
+        wordy = len(first.split()) > max(2, len(above.split()) + 1) or re.search("[:：*]", first)
+        if is_number(first) or spellings(first) or not (wordy or unlike):
             break
-        found[int(str(row))] = str(first)
+        found[row] = first
+    return found
+
+
+def _statistics(tail: list[Row]) -> dict[int, str]:
+    """An average or a count below the data. A table of nothing else keeps them."""
+    found: dict[int, str] = {}
+    for index, (row, *values) in enumerate(tail):
+        texts = [value for value in values if value is not None and not is_number(value)]
+        if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]) or texts[0] == "Max":
+            return found if tail[index + 1 :] else {}
+        found[row] = texts[0]
     return {}
 
 
-def _adding_up(database: "DuckDBPyConnection", cells: Sequence[str], rows: list[int]) -> set[int]:
-    """The rows with a number that is the sum of all above it, or of those since the last total."""
-    if not rows:
+def _adding_up(
+    database: "DuckDBPyConnection", cells: Sequence[str], suspects: list[_Suspect], last: int
+) -> set[int]:
+    """The rows with a number that is the sum of all above it, or of those since the last total.
+
+    In the first row, it is the sum of all below.
+    """
+    if not suspects:
         return set()
     sums = ", ".join(
         f"sum(TRY_CAST({number_sql(cell, point)} AS DOUBLE))" for cell in cells for point in ".,"
     )
+    by_row = {suspect.row: suspect for suspect in suspects}
     blocks = database.sql(
-        f"""SELECT mark, row = mark AS own, {sums} FROM raw
-        ASOF JOIN (SELECT unnest({rows}) AS mark) ON row <= mark GROUP BY ALL ORDER BY mark, own"""
+        f"""SELECT mark, row = mark AS own, count(*), {sums} FROM raw
+        ASOF JOIN (SELECT unnest({[*by_row, last + 1]}) AS mark) ON row <= mark
+        WHERE row <= {last} GROUP BY ALL ORDER BY mark, own"""
     ).fetchall()
     found = set()
-    overall = section = [0.0] * (2 * len(cells))
+    overall = section = empty = [0.0] * (1 + 2 * len(cells))  # the count of rows, then the sums
     for mark, own, *values in blocks:
-        if own and any(
-            value and math.isclose(value, total, rel_tol=1e-9, abs_tol=0.011)
-            for totals in (overall, section)
-            for value, total in zip(values, totals, strict=True)
-        ):
+        if own and any(_is_sum(by_row[mark], values, totals) for totals in (overall, section)):
             found.add(mark)
-            section = [0.0] * len(values)
-        else:
+            section = empty
+        elif not (own and mark == 0 and by_row[0].label):
             overall, section = (
                 [total + (value or 0) for total, value in zip(totals, values, strict=True)]
                 for totals in (overall, section)
             )
+        elif len(suspects) > 1 and not by_row[0].plain:  # more likely a name than a total
+            overall = section = [value or 0 for value in values]
+    if 0 in by_row and by_row[0].label and _is_sum(by_row[0], list(blocks[0][2:]), overall):
+        found.add(0)
     return found
+
+
+def _is_sum(suspect: _Suspect, values: list[Any], totals: list[float]) -> bool:
+    """A labelled total may have been taken before its rows were rounded to cents."""
+    count = totals[0]
+    reach = 0.011 + (min(0.005 * count, 0.1) if suspect.label else 0)
+    return (count > 1 or bool(suspect.label)) and any(
+        value and abs(value - total) <= max(reach, abs(total) * 1e-9)
+        for value, total in zip(values[1:], totals[1:], strict=True)
+    )

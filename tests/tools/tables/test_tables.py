@@ -76,6 +76,79 @@ def test_subtotals_and_footnotes_are_left_out(folder):
     assert result.startswith("n\n12\n") and "footnote: Made by the till" in result
 
 
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        ("a,10/b,20/North Total,30/c,5/d,6/South Total,11/Grand Total,41", "41"),
+        ("Jan,10/Feb,20/Total Q1,30/Apr,5/May,6/Total Q2,11", "41"),
+        ("Total,30/a,10/b,20", "30"),
+        ("a,10.33/" * 5 + "Total sales,51.67", "51.65"),
+        ("N,5/S,7/All,12", "12"),
+        ("N,5/S,7/Gesamtergebnis,12", "12"),
+        ("N,5/S,7/Total amount,12/Count,2", "12"),
+        ("a,10/b,20/Total,30/Average,15", "30"),
+        ("a,5/b,7/,12/c,1/d,2/,3", "15"),
+        ("a,1/,2/,3/b,4/,9", "19"),
+        ("Total Energies,5/a,7/b,1/Total,13", "13"),
+        ("Ada,5/Bo,7/Max,3", "15"),
+        ("Ada,5/Bo,7/Carl,", "12"),
+    ],
+)
+def test_only_totals_and_statistics_are_left_out(folder, rows, total):
+    result = read(folder, "who,n\n" + rows.replace("/", "\n"), "SELECT sum(n) AS n FROM t")
+    assert result.split("\n")[1] == total
+    assert "footnote" not in result
+
+
+def test_a_total_is_told_by_its_label_and_not_by_one_lucky_sum(folder):
+    sql = "SELECT sum(n) AS n FROM t"
+    assert read(folder, "no,who,n\n1,a,10\n2,b,20\n3,Total,30", sql) == "n\n30" + TOTAL
+    assert read(folder, "ref,item,qty,n\nA1,x,1,10\nA2,y,1,25\n,z,2,99", sql) == "n\n134"
+
+
+@pytest.mark.parametrize("title", ["Sales, March 2026", "Account,Main\nOwner,Bob"])
+def test_a_title_as_wide_as_the_table_is_no_header(folder, title):
+    assert read(folder, f"{title}\n\nitem,n\na,1\nb,2").startswith("item,n\na,1\nb,2\n[")
+
+
+def test_merged_labels_and_formulas_without_a_value(folder):
+    book = openpyxl.Workbook()
+    for row in [["region", "n"], ["N", 2], [None, 3], ["S", 4], ["S", "=1+1"]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(folder / "t.xlsx")
+    result = ask(folder, "SELECT region, sum(n) FROM t GROUP BY 1 ORDER BY 1")
+    assert "\nN,5\nS,4\n" in result and "no saved value" in result
+
+
+def test_files_that_are_read_as_one_say_how_they_differ(folder):
+    fill(folder, {"w/a.csv": "a,n\nx,$9", "w/old/b.csv": "a,n\ny,¥1000", "w/c.csv": "a,m\nz,1"})
+    result = ask(folder, "SELECT sum(n) FROM w")
+    assert all(part in result for part in ("1009", "no column n in w/c.csv", "mixes $ and ¥"))
+
+
+def test_a_number_in_json_is_not_respelled(folder):
+    fill(folder, {"t.json": '[{"v": 1.234}, {"v": "2,5"}]'})
+    assert ask(folder, "FROM t") == "v\n1.234\n2.5"
+
+
+def test_logs_and_forms_are_tables(folder):
+    fill(
+        folder,
+        {"app.log": "2026-01-05 10:00:00 ERROR [db] slow ms=70\nINFO [db] ok ms=5"},
+    )
+    fill(folder, {f"bills/{n}.txt": f"Customer: C{n}\nTotal: ${n}.50" for n in (1, 2, 3)})
+    assert ask(folder, "SELECT source, ms FROM app WHERE level = 'error'") == "source,ms\ndb,70"
+    assert ask(folder, "SELECT sum(total) AS n FROM bills; SELECT 1 AS m") == "n\n7.5\nm\n1"
+
+
+def test_a_saved_query_holds_no_formula_and_spares_its_source(folder):
+    fill(folder, {"t.csv": "a,n\n=1+1,-2\nx,3"})
+    assert use(folder, "save_query", sql="FROM t", path="t.csv").status == "error"
+    assert "formula" in use(folder, "save_query", sql="FROM t", path="u.csv").content
+    assert contents(folder)["u.csv"] == b"a,n\n'=1+1,-2\nx,3\n"
+
+
 def test_a_customer_called_total_stays(folder):
     text = "who,town,n\nAcme,Lyon,5\nTotal,Paris,5\nTotal Energies,Pau,7\nBolt,Nice,1\n"
     assert read(folder, text) == text.strip()
@@ -89,6 +162,13 @@ def test_a_customer_called_total_stays(folder):
         ("d,n\n01/02/2026,1\n02/02/2026,2", "2026-02-01,1\n2026-02-02,2", "is ambiguous"),
         ("d,n\n13/02/26,1\n02/13/26,2\n1/2/26,3", "13/02/26,1", "mixes day-first"),
         ("a,n\nx,$5\ny,€6", "x,5\ny,6", "mixes $ and €"),
+        ("a,n\nx,€1.200\ny,€950", "x,1200\ny,950", "€1.200 is ambiguous"),
+        ("d,n\n26-01-15,1\n26-02-03,2\n26-03-20,3", "2026-01-15,1", "year first"),
+        ("d,n\n15/03/55,1\n16/03/85,2", "1955-03-15,1", "no century"),
+        ("a,n\nx,9 kg\ny,100 kg", "x,9 kg", "does not sort"),
+        ("a;n\nx;900,-\ny;-1,50\nz;€2\nw;$1", "x,900\ny,-1.5", "mixes"),
+        ("a,n\nx,5\ny,inf\nz,６\nw,7", "y,\nz,6", "'inf' is no number"),
+        ("a,n\n,kg\nx,5\ny,6", "a,n\nx,5", "gives units"),
         ("a,n\nx,5%\ny,6%", "x,5\ny,6", "percent"),
         ("a,n\nx,5\ny,6\nz,tbd\nw,N/A", "z,\nw,", "'tbd' is no number"),
         ("a,n\nx,5\ny,6\nz,about 7", "z,about 7", "stays text"),
@@ -112,6 +192,7 @@ def test_what_is_in_doubt_is_said(folder, content, rows, note):
     [
         "zip,n\n01234,1\n98765,2",
         "version,n\n1.2.10,1\n1.3.11,2",
+        "version,n\n1.10,1\n1.1,2",
         "a,kg\nx,1.234\ny,2.125",
         "a,2025,2026\nx,1,2",
         "a,b\nNA,-\nEU,x",
@@ -187,9 +268,9 @@ def test_slips_are_forgiven_and_errors_say_what_there_is(folder):
     for price in ("unit_price", "t.UnitPrice", "`Unit Price`"):
         assert ask(folder, f'SELECT sum({price}) AS s FROM T WHERE region = "NORTH";') == "s\n5"
     assert ask(folder, "SELECT count(*) AS n FROM t WHERE day LIKE '2026-01%'") == "n\n1"
-    assert "Columns: unit_price, region, day" in ask(folder, "SELECT cost FROM t")
-    assert "t: unit_price" in ask(folder, "SELECT * FROM nothing")
-    assert "t: unit_price" in ask(folder, "SHOW TABLES")
+    assert "t has: unit_price, region, day" in ask(folder, "SELECT cost FROM t")
+    assert "t(unit_price" in ask(folder, "SELECT * FROM nothing")
+    assert "t(unit_price" in ask(folder, "SHOW TABLES")
     assert "2026-01-05 to 2026-02-05" in ask(folder, "SELECT * FROM t WHERE day > '2027-01-01'")
     assert "DATE" in ask(folder, "DESCRIBE t") and ask(folder, "SELECT now()").startswith("now")
 
@@ -197,7 +278,7 @@ def test_slips_are_forgiven_and_errors_say_what_there_is(folder):
 @pytest.mark.parametrize(
     "sql",
     [
-        *("DELETE FROM t", "COPY t TO '{work}/x.csv'", "SELECT 1; SELECT 2", "INSTALL httpfs"),
+        *("DELETE FROM t", "COPY t TO '{work}/x.csv'", "SELECT 1; DROP VIEW t", "INSTALL httpfs"),
         *("WITH a AS (COPY t TO '{work}/x.csv') SELECT 1", "ATTACH '{work}/x.db'"),
         *("FROM '{out}'", "FROM read_csv('{out}')", "FROM read_text('{out}')", "FROM '../o.csv'"),
         *("FROM link", "FROM credentials", "FROM 'credentials.json'", "FROM glob('{work}/../*')"),
@@ -225,7 +306,7 @@ def test_the_overview_shows_tables_and_columns(folder):
     fill(folder, {"t.csv": SEMICOLONS, "broken.xlsx": "no", "settings.json": '{"a": 1}'})
     model = Recorder([answer()])
     Agent(model, workspace=folder).run("How much?")
-    assert "\nt: day DATE 2026-01-05 to 2026-02-03, shop (Bar|Café), amount\nGoal" in model.prompt()
+    assert "\nt(day DATE, shop e.g. 'Bar' or 'Café', amount)\nGoal" in model.prompt()
 
 
 def test_a_long_result_comes_with_facts_about_all_of_it(folder):
