@@ -11,7 +11,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from onbelay import Agent, Limits, load_model
+from onbelay import Agent, Aids, Limits, load_model
 from onbelay.models.catalogue import DEFAULT_MODEL
 from onbelay.models.lark import STYLE
 from onbelay.models.loading import usable_cores
@@ -33,14 +33,17 @@ def record(model: LocalModel) -> None:
     steps, complete = [], model.complete
 
     def listen(request: Request) -> Completion:
-        steps.append({"messages": list(map(asdict, request.messages)), "schema": request.schema})
+        if request.decision is not None:
+            messages = list(map(asdict, request.messages))
+            steps.append({"messages": messages, "schema": request.schema})
         return complete(request)
 
     model.complete = listen
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as home:
         for name, text in TRAIL.items():
             Path(folder, name).write_text(text)
-        result = Agent(model, None, folder, Limits(max_steps=5), home=home).run(GOAL)
+        aids = Aids(first_look=False)  # so that the model takes every step
+        result = Agent(model, None, folder, Limits(max_steps=5), aids=aids, home=home).run(GOAL)
     print(result)
     if len(steps) != 5:
         sys.exit(f"The run took {len(steps)} steps, not 5, so it was not saved.")

@@ -19,6 +19,9 @@ THOUGHT_TOKENS = 512
 MOST_LOOP_BREAKS = 3
 _FORK_REACH = 14  # in logits: odds of about one in a million
 _FORKS_A_TOKEN = 4
+_FORKS_WITHIN = 8
+_POOL_REACH = 3
+_MOST_POOLED = 20
 _ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
 
 
@@ -44,7 +47,8 @@ class Decoding:
         self._lane = 1 if request.decision is None else 0
         self._prompt = list(prompt)
         self._thought: list[int] = []
-        self._reply = Reply(grammars.matcher(request.schema), grammars.tokenizer)
+        matcher = grammars.matcher(request.schema, request.pattern)
+        self._reply = Reply(matcher, grammars.tokenizer)
         self._random = np.random.default_rng(request.seed)
         self._cached = engine.keep_prefix(self._lane, prompt)
         self._loops_broken = 0
@@ -56,15 +60,15 @@ class Decoding:
         self._engine.read_prompt(self._lane, self._prompt, self._tick)
         thought = self._think() if think else ""
         limit = min(self._request.max_tokens, self._room())
-        reply.add(reply.spell(self._request.start.encode()))
-        reply.add_forced()
-        forced = len(reply.tokens)
+        forced = reply.add_forced()
         while (
             not reply.finished
             and len(reply.tokens) < limit
             and self._loops_broken <= MOST_LOOP_BREAKS
         ):
-            reply.add(self._next())
+            if not (tokens := self._next_text() if self._request.pattern else self._next()):
+                break
+            reply.add(tokens)
             forced += reply.add_forced()
         usage = Usage(
             read=len(self._prompt) - self._cached,
@@ -74,6 +78,8 @@ class Decoding:
             seconds=time.perf_counter() - self._started,
         )
         cut = not reply.finished
+        if self._request.pattern:
+            return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= limit)
         try:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets
@@ -95,8 +101,29 @@ class Decoding:
                 return escaped
         logits = np.where(allowed, logits, -np.inf)
         chosen = self._choose(logits)
-        self._note_forks(logits, chosen)
+        if reply.string_start is not None and not self._request.temperature:
+            chosen = self._pooled_ending(logits, chosen)
+        if len(reply.tokens) < _FORKS_WITHIN:
+            self._note_forks(logits, chosen)
         return [chosen]
+
+    def _next_text(self) -> list[int]:
+        """Nothing, if the model ends its turn where the pattern lets it."""
+        logits = self._logits(self._reply.tokens)
+        if self._reply.may_end and self._tokenizer.ends_turn(int(logits.argmax())):
+            return []
+        return [self._choose(np.where(self._reply.allowed(), logits, -np.inf))]
+
+    def _pooled_ending(self, logits: Logits, best: int) -> int:
+        """Many tokens end a string in the same way. Together they may be likelier than the best."""
+        near = np.flatnonzero(logits > logits[best] - _POOL_REACH)
+        pools: dict[bytes, list[int]] = {}
+        for token in map(int, near[np.argsort(-logits[near])[:_MOST_POOLED]]):
+            stem, quote, _ = self._reply.bytes_of(token).partition(b'"')
+            if quote and b"\\" not in stem and not self._reply.after_backslash:
+                pools.setdefault(stem.rstrip(), []).append(token)
+        odds = {pool[0]: np.exp(logits[pool] - logits[best]).sum() for pool in pools.values()}
+        return max((token for token in odds if odds[token] > 1), key=odds.__getitem__, default=best)
 
     def _note_forks(self, logits: Logits, chosen: int) -> None:
         near = np.flatnonzero(logits > logits.max() - _FORK_REACH)

@@ -59,8 +59,8 @@ class Request:
     seed: int | None = None
     decision: int | None = None
     """Which of a run's decisions this is, from 0. None for a side call, which has its own cache."""
-    start: str = ""
-    """The reply begins with this, which is one of the `forks` of an earlier one."""
+    pattern: str | None = None
+    """If given, the reply is no JSON but plain text that matches this regular expression."""
     watch: Callable[[Progress], None] = lambda progress: None
     """Called several times a second. Whatever it raises stops the model and reaches the caller."""
 
@@ -86,7 +86,7 @@ class Completion:
     loops_broken: int = 0
     thought: str = ""
     forks: Sequence[Fork] = ()
-    """The closest choices first."""
+    """Of the first few tokens, where the kind of reply is chosen. The closest come first."""
 
 
 class Model(ABC):

@@ -30,6 +30,10 @@ class Reply:
         return self._matcher.is_stopped()
 
     @property
+    def may_end(self) -> bool:
+        return self._matcher.is_accepting()
+
+    @property
     def text(self) -> str:
         return self.data.decode(errors="ignore")
 

@@ -33,6 +33,8 @@ class Task:
 class Briefing:
     def __init__(self, task: Task, model: Model, box: Toolbox, aids: Aids) -> None:
         self.task, self.aids, self._model, self._box = task, aids, model, box
+        self.root, self.day = box.paths.root, box.today or date.today()
+        self.filtered, self.filtered_answer = box.policy.filter_result, box.policy.filter_answer
         allowed = [tool for tool in box.tools.values() if not box.refusal(tool)]
         self.sees_files = any(Workspace in tool.arguments.provided.values() for tool in allowed)
         budget = Budget(min(_OVERVIEW_TOKENS, model.context // 16), model.count)
@@ -57,8 +59,20 @@ class Briefing:
         """Whether the files behind the tables matter, and not only their rows."""
         return bool(self.mandate.offers - {"create"} or self.facts & {"listing", "command"})
 
+    @property
+    def today(self) -> str:
+        """Told the date for no reason, a small model puts it into its queries."""
+        helped = self.aids.overview
+        if helped and self.overview.tables and self.mandate.understood and "time" not in self.facts:
+            return ""
+        periods = "".join(
+            prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
+            for name, first, last in goals.periods(self.task.goal, self.day)
+        )
+        return prompts.TODAY.format(today=self.day, periods=periods * helped)
+
     def start(self) -> RunStarted:
-        goal, output, today = self.task.goal, self.task.output, self._box.today or date.today()
+        goal, output = self.task.goal, self.task.output
         # A result that is cut says itself how to get the rest.
         listed = [tool for tool in self.tools if "stored" not in tool.needs]
         own = [tool for tool in listed if not tool.needs]
@@ -72,24 +86,11 @@ class Briefing:
             answer=type_text(output.schema) if output else "TEXT",
             **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
         )
-        periods = overview = ""
-        if self.aids.overview:
-            overview = self._box.policy.filter_result(self.overview.text(self._names_data))
-            periods = "".join(
-                prompts.PERIOD.format(name=name.capitalize(), first=first, last=last)
-                for name, first, last in goals.periods(goal, today)
-            )
-        # Told the date for no reason, a small model puts it into its queries.
-        needless = self.aids.overview and self.overview.tables and self.mandate.understood
-        dated = "time" in self.facts or not needless
+        overview = self.filtered(self.overview.text(self._names_data)) if self.aids.overview else ""
         return RunStarted(
             goal=goal,
             model=self._model.name.encode(errors="replace").decode(),
             workspace=str(self._box.paths.root),
             system=system,
-            opening=prompts.OPENING.format(
-                today=prompts.TODAY.format(today=today, periods=periods) * dated,
-                overview=overview,
-                goal=goal,
-            ),
+            opening=prompts.OPENING.format(today=self.today, overview=overview, goal=goal),
         )

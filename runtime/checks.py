@@ -21,9 +21,9 @@ _DID = re.compile(
 _FILE = re.compile(
     r"(?<![\w@./-])[\w./-]+\.(?:md|txt|csv|json|png|svg|html|py|xlsx|pdf)\b", re.ASCII
 )
-_NOT_FOUND = re.compile(
-    r"(?i)(?:\bnot|n't|\bno)\b.{0,40}(?:found|find|available|provided|mention|listed|specified|"
-    r"stated|information|match)|没有?找到|未找到|未提"
+NOT_FOUND = re.compile(
+    r"(?i)(?:\bnot|n't|\bno)\b.{0,40}(?:found|find|available|provide|mention|listed|specified|"
+    r"stated|information|match|contain|include|specify|say|state)|没有?找到|未找到|未提"
 )
 _DENIES = re.compile(r"(?i)\b(?:no|not|none|nothing|nobody|never)\b|n't|没|未|无")
 _ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
@@ -56,7 +56,7 @@ class Checker:
         if not isinstance(action, FinalAnswer):
             return None
         answer, looked = as_text(action.answer), any(not step.by_rule for step in run.steps)
-        if topic == "documents" and not looked and _NOT_FOUND.search(answer[:300]):
+        if topic == "documents" and not looked and NOT_FOUND.search(answer[:300]):
             return Failure(error_code="too_soon", message=prompts.TOO_SOON)
         found = run.results()
         if found and all(f.startswith(NO_ROWS) for f in found) and not _DENIES.search(answer):
@@ -65,14 +65,22 @@ class Checker:
         known = topic == "general" or (topic == "unknown" and not run.attempts())
         if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
             return None
-        invented = _unsupported(answer, run) + claims.strangers(
-            answer, run.start.goal, _sources(run)
-        )
+        invented = _unsupported(answer, run)
+        if not self._briefing.mandate.kinds:
+            invented += claims.strangers(answer, run.start.goal, _sources(run))
         message = prompts.UNSUPPORTED.format(claims=some(invented))
         return Failure(error_code="unsupported", message=message) if invented else None
 
     def last_word(self, action: Action, objection: Failure, run: RunState) -> Action | None:
         """How the run ends if it has had this objection before, and has learnt nothing since."""
+        made = [
+            as_text(a.outcome.result.content)
+            for a in run.attempts()
+            if a.changes and a.outcome and a.outcome.result.status == "ok"
+        ]
+        plain = not self._briefing.task.output and objection.error_code == "unsupported"
+        if made and plain and "?" not in run.start.goal:  # the work is done, and only misreported
+            return FinalAnswer(answer="\n".join(made))
         codes = [step.rejection.error_code if step.rejection else "" for step in run.steps]
         if objection.error_code not in codes[-1:] and codes.count(objection.error_code) < 2:
             return None
@@ -81,6 +89,20 @@ class Checker:
             said = as_text(action.answer)
             return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")
         return AskHuman(question=f"{cause}, which the model wants to write. What should it be?")
+
+    def honest(self, action: Action, run: RunState, topic: Topic) -> Action:
+        """An answer after nothing but failed calls to built-in tools is only an excuse."""
+        own = {tool.name for tool in self._briefing.tools if not tool.needs}
+        tried = run.attempts()
+        failed = bool(tried) and not any(a.succeeded or a.call.tool_name in own for a in tried)
+        if (
+            failed
+            and self._briefing.aids.checks
+            and topic != "general"
+            and isinstance(action, FinalAnswer)
+        ):
+            return GiveUp(reason=as_text(action.answer))
+        return action
 
     def _forgets_to_add(self, action: CallTool, run: RunState) -> bool:
         """The largest entry is taken for the largest total. This is said only once."""

@@ -40,7 +40,7 @@ def strangers(answer: str, goal: str, sources: str) -> list[str]:
     """The new names in the answer to who, which or where, if none of them is in the sources."""
     if not re.search(r"(?i)\b(?:who|which|where)\b", goal):
         return []
-    inner = re.sub(r"(?:^|(?<=[.?!:] ))\w+(?= [a-z]|,)", "", answer, flags=re.MULTILINE)
+    inner = re.sub(r"(?:^\W*|(?<=[.?!:] ))\w+(?= [a-z]|[,'])", "", answer, flags=re.MULTILINE)
     names = [name for name in _CAPITALISED.findall(inner) if normalise(name) not in normalise(goal)]
     return [] if any(normalise(name) in normalise(sources) for name in names) else names
 

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
 from onbelay.models.model import Completion, Model, Request
 from onbelay.models.schema import Shape
-from onbelay.runtime import goals, prompts, wire
+from onbelay.runtime import fitness, goals, prompts, wire
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Briefing, Task
@@ -17,10 +17,9 @@ from onbelay.runtime.checks import Checker
 from onbelay.runtime.context import Context
 from onbelay.runtime.events import ContextTrimmed, Decided, Escalated, Event, Rejected, RunStarted
 from onbelay.runtime.exits import stale_steps
-from onbelay.runtime.first_look import first_action
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.menu import Menu
-from onbelay.runtime.second_thoughts import reconsidered
+from onbelay.runtime.shortcuts import Shortcuts
 from onbelay.runtime.state import RunState
 from onbelay.runtime.steering import Steering
 from onbelay.runtime.topic import Topic
@@ -82,7 +81,7 @@ class ModelDecider:
         )
 
     def decide(self, run: RunState) -> Iterator[Event]:
-        if not run.steps and (action := self._by_rule()):
+        if action := self._by_rule(run):
             yield Decided(action=action, by_rule=True, usage=self._voice.take_side_usage())
             return
         if self._larger and run.steps and _went_wrong(run):
@@ -96,12 +95,11 @@ class ModelDecider:
         else:
             yield verdict
 
-    def _by_rule(self) -> Action | None:
+    def _by_rule(self, run: RunState) -> Action | None:
         most = min(self._limits.max_steps, self._limits.max_tool_calls or self._limits.max_steps)
         if not self._briefing.aids.first_look or most < _LEAST_STEPS_FOR_RULES:
             return None
-        today = self._box.today or date.today()
-        return first_action(self._briefing, self._topic, self._box.paths.root, today)
+        return Shortcuts(self._briefing, self._voice, self._checker, self._topic).next_action(run)
 
     @cached_property
     def _topic(self) -> Topic:
@@ -115,16 +113,19 @@ class ModelDecider:
     def _ask_model(self, run: RunState) -> Decided | Rejected:
         task, number = self._task, sum(not step.by_rule for step in run.steps)
         moves = Steering(self._briefing, run, self._topic).moves()
+        menu = Menu(self._briefing, self._box.paths, run)
         request = Request(
             self._context.messages(run),
-            Menu(self._briefing, self._box.paths, run).schema(moves),
+            menu.schema(moves),
             self._limits.max_reply_tokens,
             task.temperature,
             None if task.seed is None else task.seed + number,
             decision=number,
         )
-        ask = self._voice.complete
-        reply = reconsidered(request, ask, run) if self._briefing.aids.checks else ask(request)
+        reply, first = self._voice.complete(request), not run.steps and self._briefing.aids.checks
+        if first and (better := fitness.corrected(moves, reply, self._briefing, self._voice)):
+            other = self._voice.complete(replace(request, schema=menu.schema(better)))
+            reply = replace(other, usage=other.usage + reply.usage)
         verdict = self._judge(reply, run)
         return verdict.model_copy(update={"usage": verdict.usage + self._voice.take_side_usage()})
 
@@ -148,6 +149,7 @@ class ModelDecider:
             if (ending := self._checker.last_word(action, objection, run)) is None:
                 return self._rejected(reply, objection)
             action = ending
+        action = self._checker.honest(action, run, self._topic)
         return Decided(
             action=action,
             usage=reply.usage,

@@ -1,7 +1,6 @@
 """The first step, where a rule can take it: a model would spend seconds on it."""
 
 from datetime import date
-from pathlib import Path
 
 from onbelay.runtime import goals, prompts
 from onbelay.runtime.actions import Action, AskHuman, calling
@@ -18,7 +17,7 @@ _SHORT = 2000  # bytes: about one page
 _LONGEST_QUERY = 300
 
 
-def first_action(briefing: Briefing, topic: Topic, root: Path, today: date) -> Action | None:
+def first_action(briefing: Briefing, topic: Topic) -> Action | None:
     subject, kinds = briefing.subject, briefing.mandate.kinds
     if all(tool.needs for tool in briefing.tools) and briefing.sees_files:
         if subject.vague:
@@ -26,25 +25,26 @@ def first_action(briefing: Briefing, topic: Topic, root: Path, today: date) -> A
         if subject.which and kinds and kinds <= {"move", "delete"}:
             return AskHuman(question=prompts.WHICH.format(names=some(subject.files, 8)))
     offered = {tool.name for tool in briefing.tools if tool.needs}
-    calls = [call for call in _calls(briefing, topic, root, today) if call.tool_name in offered]
+    calls = [call for call in _calls(briefing, topic) if call.tool_name in offered]
     return calling(calls) if calls else None
 
 
-def _calls(briefing: Briefing, topic: Topic, root: Path, today: date) -> list[Call]:
+def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
     subject, facts, kinds = briefing.subject, briefing.facts, briefing.mandate.kinds
     if topic == "general" or (kinds and kinds <= {"move", "delete"}):
         return []
     if topic == "tables" and "edit" not in kinds:
         tables = briefing.overview.tables
         tables = [t for t in tables if t.tables[0].file in subject.files] or tables
-        sql = _rows(tables[0], briefing.task.goal, today)
+        sql = _rows(tables[0], briefing.task.goal, briefing.day)
         wanted = "analysis" in facts and len(tables) == 1
         return [Call(tool_name="query_database", input={"sql": sql})] * wanted
-    files = subject.named or (subject.files if "edit" in kinds and not subject.files[1:] else [])
-    short = all((stamp(root / name) or (0, 0))[1] <= _SHORT for name in files)
+    whole = "edit" in kinds or "summary" in facts
+    files = subject.named or (subject.files if whole and not subject.files[1:] else [])
+    short = all((stamp(briefing.root / name) or (0, 0))[1] <= _SHORT for name in files)
     if files and short and len(files) <= _MOST_READ:
         return [Call(tool_name="read_file", input={"path": name}) for name in files]
-    exact = "counting" in facts or "edit" in kinds
+    exact = "counting" in facts or ("edit" in kinds and "adding" not in facts)
     query = (exact and subject.literal) or subject.query.strip()
     if "listing" in facts and "superlative" in facts:
         return [Call(tool_name="list_files")]

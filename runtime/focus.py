@@ -13,7 +13,8 @@ from onbelay.tools.tool import Tool
 MOST_DESCRIBED = 6
 _CUES = {
     "report": r"(?:write|make|create|prepare|produce|generate|draft)\b[^.?!]{0,40}\breport\b|报告",
-    "chart": r"chart|\bplot|\bgraph|diagram|visuali[sz]|\.png|\.svg|图",
+    "chart": r"chart|(?:^|\b(?:an?|and|then|please|you|bar|line) )plot\b|"
+    r"\bgraph|diagram|visuali[sz]|\.png|\.svg|图",
     "words": r"\bwords?\b|frequen|词",
     "summary": r"summar|\bgist\b|总结|摘要|概括",
     "command": r"command|shell|terminal|\b(?:grep|sed|wc)\b|命令",

@@ -96,6 +96,8 @@ class Menu:
         mandate, facts = self._mandate, self._briefing.facts
         targets = mandate.destinations or self._briefing.subject.files
         suffixes = {PurePosixPath(name).suffix.lower() for name in targets}
+        if tool.name == "write_file" and tool.needs and "empty" not in self._briefing.task.goal:
+            fields["content"] = TEXT
         if self._run.has_slipped or not tool.needs:
             return
         if tool.name == "write_file" and mandate.destinations and suffixes == {".json"}:

@@ -40,7 +40,7 @@ NO_ROWS = "No rows matched, so there is no such figure. Try another query, or gi
 NOT_ADDED = "max() is the largest single row. For a total, use sum()."
 NOT_DONE = "No tool has changed {what} yet. Do it with a tool, or give up."
 TOO_SOON = "You have not looked for it yet. Search for one name or word."
-NOT_GIVEN = "Nobody gave you {claims}. Ask the user for it."
+NOT_GIVEN = "Nobody gave you {claims}. Look it up with a tool, or ask the user."
 WHAT = "What exactly should I change, and in which file?"
 WHICH = "Which file do you mean: {names}?"
 REQUIRED = "Call {names} before you answer."
@@ -48,3 +48,23 @@ GENERAL = """\
 Question: {goal}
 
 Is this general knowledge, or is it about the asker's own private matters?"""
+
+FITS = """\
+A function does only this: {tools}
+A user asks: {goal}
+
+Does the function give what the user asks for?"""
+FITS_SEVERAL = """\
+Some functions do only this:
+{tools}
+A user asks: {goal}
+
+Can one of the functions help with what the user asks for?"""
+
+SQL_SYSTEM = "You write SQL."
+SQL = "{tables}\n\n{today}Write a PostgreSQL query for this question: {goal}"
+SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
+
+READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."
+READ = "{sources}\n\n{today}Question: {goal}"
+QUERIED = "{sql}\nResult:\n{rows}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.exits import stale_steps
-from onbelay.runtime.state import RunState
+from onbelay.runtime.state import Attempt, RunState
 from onbelay.runtime.topic import Topic
 from onbelay.tools.tool import Tool
 
@@ -47,6 +47,7 @@ class Steering:
         if not briefing.aids.narrowing:
             return Moves(tools, may_answer)
         repeats = run.attempts(len(run.steps) - 1) if stale_steps(run) else []
+        repeats += _failing_alike(run)
         tools = [t for t in tools if all(a.call.tool_name != t.name for a in repeats)]
         tools = self._fitting(tools) or tools
         several = all(not tool.needs for tool in tools) or "move" in briefing.mandate.kinds
@@ -154,3 +155,12 @@ class Steering:
         final = bool(run.steps and run.steps[-1].slip) and not self._mendable()
         fruitless = sum(not step.by_rule for step in run.steps) >= 5 and not self._changed
         return len(slips) >= 2 or final or fruitless or bool(stale_steps(run))
+
+
+def _failing_alike(run: RunState) -> list[Attempt]:
+    """The last two calls, if they got the very same error."""
+    last = run.attempts()[-2:]
+    results = [
+        attempt.outcome.result for attempt in last if attempt.outcome and not attempt.succeeded
+    ]
+    return last if len(results) == 2 and results[0] == results[1] else []

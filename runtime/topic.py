@@ -30,6 +30,7 @@ class Subject:
         for name in mandate.existing | mandate.missing:
             self.query = self.query.replace(name, "")
         self._wanted = set(stems(self.query))
+        self._joined = set(stems(self.query.replace("-", "")))  # a to-do list is todo.txt
         self.words = [
             word for word in self._wanted | set(words(self.query)) - COMMON_WORDS if word[2:]
         ]
@@ -50,7 +51,8 @@ class Subject:
 
     def _best_named(self) -> list[str]:
         scores = {
-            name: len(self._wanted & set(stems(name))) for name in self._overview.files[:MOST_NAMES]
+            name: len((self._wanted | self._joined) & set(stems(name)))
+            for name in self._overview.files[:MOST_NAMES]
         }
         best = max(scores.values(), default=0)
         return [name for name, score in scores.items() if score == best > 0]
@@ -79,6 +81,12 @@ class Subject:
             return "general"
         if not overview.complete or not overview.files or mandate.kinds - {"create"}:
             return "unknown"
+        if (
+            self.files
+            and tabled.isdisjoint(self.files)
+            and re.search(r"(?i)summar|总结", self._goal)
+        ):
+            return "documents"
         in_tables = len(self._wanted & {stem for line in overview.tables for stem in line.stems})
         prose = [name for name in overview.documents if name not in tabled]
         in_prose = max((self._shared_words(name, self._wanted) for name in prose), default=0)

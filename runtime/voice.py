@@ -1,6 +1,7 @@
 """A model as one run uses it: watched by the run's guard, and with its tokens counted."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from onbelay.models.errors import ContextOverflow
@@ -43,8 +44,30 @@ class Voice:
         value = reply.value
         return str(value.get(field, "") if isinstance(value, dict) else value or ""), reply.cut
 
+    def say(self, system: str, turns: Sequence[str], pattern: str, max_tokens: int) -> str | None:
+        """A side call for plain text. None if the prompt or the reply is too long."""
+        messages = [Message("assistant" if i % 2 else "user", t) for i, t in enumerate(turns)]
+        messages.insert(0, Message("system", system))
+        if self.model.measure(messages) + max_tokens > self.context:
+            return None
+        reply = self.complete(Request(messages, {"type": "string"}, max_tokens, pattern=pattern))
+        self._side_usage += reply.usage
+        return None if reply.cut else str(reply.value)
+
     def choose(self, prompt: str, options: list[str]) -> str:
         """A side call that picks one option."""
+        return str(self._pick(prompt, options).value["answer"])
+
+    def odds(self, question: str) -> float:
+        """A side call for the log odds of a yes."""
+        reply = self._pick(question, ["Yes", "No"])
+        yes = reply.value["answer"] == "Yes"
+        other = (
+            f.odds for f in reply.forks if f.start.endswith(("N", "No") if yes else ("Y", "Yes"))
+        )
+        return math.log(max(other, default=1e-6)) * (-1 if yes else 1)
+
+    def _pick(self, prompt: str, options: list[str]) -> Completion:
         schema = {
             "type": "object",
             "properties": {"answer": {"enum": options}},
@@ -52,7 +75,7 @@ class Voice:
         }
         reply = self.complete(Request([Message("user", prompt)], schema))
         self._side_usage += reply.usage
-        return str(reply.value["answer"])
+        return reply
 
     def take_side_usage(self) -> Usage:
         usage, self._side_usage = self._side_usage, Usage()

@@ -32,12 +32,13 @@ def read(value: Any, built_in: Container[str] = ()) -> Action:
 
 
 def _tidied(written: list[Any], built_in: Container[str]) -> list[dict[str, Any]]:
-    """For built-in tools: JSON for a file becomes its text, and a call is made only once."""
+    """JSON for a file becomes its text, and a model that stutters makes each call once."""
     calls: list[dict[str, Any]] = []
     for name, given in ((call["name"], call["arguments"]) for call in written):
         if name in built_in and isinstance(content := given.get("content"), dict | list):
             given = given | {"content": json.dumps(content, ensure_ascii=False, indent=2) + "\n"}
-        if (call := {"tool_name": name, "input": given}) not in calls or name not in built_in:
+        again = name not in built_in and all(other == written[0] for other in written)  # two dice
+        if (call := {"tool_name": name, "input": given}) not in calls or again:
             calls.append(call)
     return calls
 

@@ -3,10 +3,11 @@
 import mimetypes
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from onbelay.tools.text import stems, words
+from onbelay.tools.wording import clauses
 
 _MEDIA = {
     "image": r"photo|picture|image|screenshot|照片|图片",
@@ -52,8 +53,8 @@ def groups(goal: str, files: Sequence[str]) -> tuple[Group, ...]:
         return ()
     present = {PurePosixPath(name).suffix.lower() for name in files} - {""}
     known = set(stems(" ".join(str(PurePosixPath(name).with_suffix("")) for name in files)))
-    found = []
-    for clause in re.split(r"[,;，；]|\b(?:and|or|then)\b|[.!?] |和", goal):
+    found, orders = [], [s for s in re.split(r"[.!?] ", goal) if any(c.kinds for c in clauses(s))]
+    for clause in re.split(r"[,;，；]|\b(?:and|or|then)\b|和", ",".join(orders)):
         clause = _WHERE_TO.sub("", clause)
         suffixes = frozenset(suffix for suffix in present if _is_meant(suffix, clause))
         plain = " ".join(w for w in words(clause) if not any(_is_meant(s, w) for s in suffixes))
@@ -63,7 +64,16 @@ def groups(goal: str, files: Sequence[str]) -> tuple[Group, ...]:
             found += [Group(suffixes, frozenset()), Group(frozenset(), marks)]
         elif suffixes or marks:
             found.append(both)
-    return tuple(found)
+    folders = {name.lower().partition("/")[0] for name in files if "/" in name}
+    origins = frozenset(stems(" ".join(folders & set(words(_WHERE_TO.sub("", goal))))))
+    return tuple(
+        replace(group, marks=group.marks or _if_any(origins, group, files)) for group in found
+    )
+
+
+def _if_any(marks: frozenset[str], group: Group, files: Sequence[str]) -> frozenset[str]:
+    """A folder that the goal speaks of, if such files are in it."""
+    return marks if any(map(replace(group, marks=marks).holds, files)) else frozenset()
 
 
 def _is_meant(suffix: str, text: str) -> bool:

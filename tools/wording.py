@@ -39,7 +39,8 @@ _ASKS = re.compile(
 _TELL = "show|tell|list|count|summari[sz]e|explain|describe|compare|calculate|compute|give|sum"
 _LOOKS = re.compile(
     rf"^{_POLITE}(?:{_TELL}|read|find|check|look|search|analy[sz]e|get|add|total|review|extract|"
-    r"identify|report|say|answer|work out)\b|^(?!(?:can|could|would|will) you\b).*[?？]|"
+    r"identify|report|say|answer|work out|top|number|average|avg|best|most|\w+est)\b|"
+    r"^(?!(?:can|could|would|will) you\b).*[?？]|"
     r"总结|查[找询看]|统计|列出|读|分析|计算|告诉|找出"
 )
 _TELLS = re.compile(rf"{_POLITE}(?:{_TELL}|find)\b")

@@ -31,7 +31,7 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             if event.loops_broken:
                 yield "   The model began to repeat itself, and was steered on."
             if whole:
-                cost = "by a rule" if event.by_rule else spent(event.usage)
+                cost = spent(event.usage) if event.usage.tokens else "by a rule"
                 yield f"Step {event.step}: {event.action.action} ({cost})"
         case events.Rejected():
             yield f"{event.step}  rejected: {cut(event.text)}"

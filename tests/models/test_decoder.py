@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -123,3 +124,13 @@ def test_a_real_loop_is_broken(small):
     reply = small.complete(ask("Sing.", schema, max_tokens=600))
     assert reply.loops_broken
     assert "la " * 100 not in reply.text
+
+
+def test_plain_text_follows_its_pattern_and_ends_with_the_turn(medium):
+    def say(pattern):
+        question = [Message("user", "What is the capital of France? Answer briefly.")]
+        return medium.complete(Request(question, {}, 60, pattern=pattern))
+
+    assert re.fullmatch("[A-Z]{3}-[0-9]{2}", say("[A-Z]{3}-[0-9]{2}").value)
+    free = say("(?s:.+)")
+    assert "Paris" in free.value and not free.cut

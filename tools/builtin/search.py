@@ -19,6 +19,8 @@ MOST_LINES = 8
 MOST_PASSAGES = 4
 _PASSAGE = 240
 _MOST_TERMS = 16
+_MOST_KEPT, _LARGEST_KEPT = 300, 50_000
+_CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/-]|\.\d)")
 
 
@@ -89,7 +91,10 @@ class _Findings:
         good.sort(key=weights.__getitem__, reverse=True)
         shown = [re.sub(r"\n+", "\n", text) for held in good for text in self.samples[held]]
         if not good or (size := self.sizes[good[0]]) <= MOST_PASSAGES:
-            return shown[:MOST_PASSAGES]
+            # A rare word that stands only elsewhere is often the other half of the answer.
+            rare = {t for t in self.terms if 0 < self.spread[t] <= 2}.difference(*good)
+            others = sorted((h for h in weights if h & rare), key=weights.__getitem__, reverse=True)
+            return shown[:MOST_PASSAGES] + [self.samples[held][0] for held in others[:1]]
         note = f"There are {size} such passages"
         if len(amounts := self.amounts[good[0]]) == size:
             note += f", each with one amount. All {size} add up to {cell_text(math.fsum(amounts))}"
@@ -146,7 +151,7 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
             "too_large", f"There are over {MOST_FILES} files to search.", "Give a narrower path."
         )
     found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS])
-    skipped = workspace.skipped
+    skipped, texts = workspace.skipped, dict[str, str]()
     for name in names:
         services.check()
         try:
@@ -156,9 +161,25 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
             continue
         if document.gap:
             skipped.append(f"{name}: {document.gap}.")
+        if len(texts) < _MOST_KEPT and len(document.text) < _LARGEST_KEPT:
+            texts[name] = document.text
         if found.scan(name, document.text):
             workspace.shown.append((workspace.paths.resolve(name), None, 1))
-    return "\n".join(_report(found, len(names)) + skipped_note(skipped))
+    lines = _report(found, len(names))
+    return "\n".join(lines + _definitions(lines, texts) + skipped_note(skipped))
+
+
+def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:
+    """Where the constants in the lines that were found get their values."""
+    found: list[str] = []
+    for _ in range(2):  # one may be made from another
+        shown = "\n".join(lines + found)
+        for name in list(dict.fromkeys(_CONSTANT.findall(shown)))[:4]:
+            pattern = re.compile(rf"(?m)^.{{0,20}}\b{name}\b[\w: ]{{0,20}}=(?!=).{{0,120}}")
+            hits = ((file, pattern.search(text)) for file, text in texts.items() if name in text)
+            new = [f"{file}: {hit[0]}" for file, hit in hits if hit and hit[0] not in shown]
+            found += new[:2]
+    return found
 
 
 def _report(found: _Findings, searched: int) -> list[str]:
@@ -167,6 +188,7 @@ def _report(found: _Findings, searched: int) -> list[str]:
         if not (best := found.best()):
             return [f"No match in {plural(searched, 'file')}."]
         names = re.findall(r"(?<=\w )[A-Z][\w-]+|\b\w*\d\w*", found.literal)
+        names += re.findall(r"\b(?:my|our|the) ([a-z]+) (?=[a-z]+ [a-z]+\W*$)", found.literal)
         absent = [name for name in names if any(not found.spread[term] for term in stems(name)[:1])]
         return [
             "No exact match. Closest:",

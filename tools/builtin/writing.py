@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import os
 import re
 from contextlib import suppress
 from itertools import islice
@@ -121,7 +122,11 @@ def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
         end = ending if text.endswith(ending) and not new.endswith(ending) else ""
         return text + gap + new + end, 1
     pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", old)))
+    if not new and "\n" not in old:  # a line that is taken out leaves no blank one
+        pattern = rf"(?<![^\r\n]){pattern}(?:\r\n?|\n)|{pattern}"
     edited, count = re.subn(pattern, lambda _: new, text)
+    if count == 0 and (placed := _in_section(text, old, new)):
+        return placed, 1
     if count == 0:
         lines = [line[:200] for line in text.splitlines()[:5000]]
         close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
@@ -132,6 +137,18 @@ def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
             "ambiguous", f"`old` stands {count} times.", "Give more of its line, or set every=true."
         )
     return edited, count
+
+
+def _in_section(text: str, old: str, new: str) -> str | None:
+    """A weak caller writes `[section] key = 1`, though other lines stand between the two."""
+    wanted, given = (re.fullmatch(r"(\[[^\]\n]+\])\s+(.+?)\s*", part) for part in (old, new))
+    if not (wanted and given and wanted[1] == given[1]):
+        return None
+    head, line = map(re.escape, wanted.groups())
+    found = list(re.finditer(rf"(?m)^{head}[^\[]*?^[ \t]*({line})(?=\s*?$)", text))
+    return (
+        text[: found[0].start(1)] + given[2] + text[found[0].end(1) :] if len(found) == 1 else None
+    )
 
 
 def _check_is_text(name: str) -> None:
@@ -185,10 +202,14 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
 def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
     """Files of the same kind that a pattern missed, which a weak caller would forget."""
     kinds, gone = {PurePosixPath(name).suffix for name in taken}, set(taken)
+    within = os.path.commonprefix(taken).rpartition("/")[0]  # noqa: RUF071
     rest = [
         name
         for name in islice(workspace.paths.files(), _MOST_NEIGHBOURS)
-        if PurePosixPath(name).suffix in kinds and name not in gone and not name.startswith(beside)
+        if name.startswith(within)
+        and PurePosixPath(name).suffix in kinds
+        and name not in gone
+        and not name.startswith(beside)
     ]
     return f" Not matched: {some(rest)}." if rest else ""
 

@@ -44,6 +44,17 @@ def tidied(sql: str, today: date | None) -> str:
     return _SLIPS.sub(mend, sql.encode(errors="replace").decode())
 
 
+def fuller(sql: str) -> str:
+    """For a drafted query: a ranking shows its figures, and a condition is counted where true."""
+    sql = re.sub(r"(?i)\bcount\((\w+ ?[=<>]+ ?(?:'[^']*'|[\d.]+))\)", r"count_if(\1)", sql)
+    ranked = re.fullmatch(
+        r"(?is)(select [\w., \"]+?)( from (?:(?!select).)*"
+        r" group by .* order by )(\w+\([^()]*\))(.*)",
+        sql,
+    )
+    return f"{ranked[1]}, {ranked[3]}{ranked[2]}{ranked[3]}{ranked[4]}" if ranked else sql
+
+
 def statements(sql: str) -> list[str]:
     """A weak caller puts two questions in one call."""
     if len(sql) > LONGEST or "--" in sql or "/*" in sql:
@@ -87,6 +98,9 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 
 def mended(sql: str, error: str, columns: Sequence[str]) -> str | None:
     """The query with an unknown column respelled, or with a value in double quotes as a string."""
+    if "must appear in the GROUP BY" in error and not re.search(r"(?i)group by|limit", sql):
+        unordered = re.sub(r"(?is)\s+order by [^()]*$", "", sql)  # one row has no order
+        return None if unordered == sql else unordered
     missing = re.search(r'[Cc]olumn (?:named )?"(.+?)"', error.partition("\n")[0])
     if missing is None:
         return None

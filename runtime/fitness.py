@@ -1,0 +1,35 @@
+"""Whether a user's tools fit the goal at all. Given any tool, a small model tends to call it."""
+
+import re
+from dataclasses import replace
+
+from onbelay.models.model import Completion
+from onbelay.runtime import prompts
+from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.focus import MOST_DESCRIBED
+from onbelay.runtime.steering import Moves
+from onbelay.runtime.voice import Voice
+
+_DOUBT = 0.02  # the odds of another kind of action, from which it is worth a question
+_SURELY_NOT, _SURELY = -1.0, 1.0  # log odds
+_OPENING = len('{"answer')
+_ID = re.compile(r"\b[A-Z]+-?\d+\b", re.ASCII)
+
+
+def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice) -> Moves | None:
+    """For a first decision in doubt: the moves that are left, if the reply took the wrong kind."""
+    tools, goal = moves.tools, briefing.task.goal
+    doubt = max((fork.odds for fork in reply.forks if len(fork.start) <= _OPENING), default=0)
+    own = all(not tool.needs and not tool.required and tool.description for tool in tools)
+    if doubt < _DOUBT or not own or not 0 < len(tools) <= MOST_DESCRIBED:
+        return None
+    calling = "calls" in (reply.value or ())
+    if "ask_user" in (reply.value or ()) or any(name in reply.text for name in _ID.findall(goal)):
+        return None  # looking up an id may be only the first of several steps
+    form = prompts.FITS_SEVERAL if tools[1:] else prompts.FITS
+    odds = voice.odds(form.format(tools="\n".join(t.description for t in tools), goal=goal))
+    if calling and odds <= _SURELY_NOT:
+        return replace(moves, tools=[])
+    if not calling and odds >= _SURELY:
+        return replace(moves, answer=False, give_up=False)
+    return None

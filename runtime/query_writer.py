@@ -1,0 +1,55 @@
+"""A question as SQL, asked in the plain form that models are trained on.
+
+Inside a JSON string, a small model cannot settle on how to end, and adds conditions instead.
+"""
+
+from collections.abc import Sequence
+
+from onbelay.runtime import prompts
+from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.state import Attempt
+from onbelay.runtime.voice import Voice
+from onbelay.tools.tables.convert import Column
+from onbelay.tools.tables.grids import literal, quoted
+from onbelay.tools.tables.outline import Line, column_name
+from onbelay.tools.tables.sql import fuller
+from onbelay.tools.text import stems
+
+_FENCE = "```sql\n"
+_QUERY = _FENCE + r"(SELECT|WITH)[^;`]+(;\n|```)"
+_MOST_TOKENS = 200
+_MOST_COLUMNS = 30
+_MOST_VALUES = 8
+_TYPES = {"VARCHAR": "TEXT", "BIGINT": "INT", "": "TEXT"}
+
+
+def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> str | None:
+    goal = briefing.task.goal
+    tables = "\n".join(_definition(line, set(stems(goal))) for line in briefing.overview.tables)
+    turns = [prompts.SQL.format(tables=briefing.filtered(tables), today=briefing.today, goal=goal)]
+    for attempt in failed:
+        if attempt.outcome and (result := attempt.outcome.result).status == "error":
+            turns += [f"{_FENCE}{attempt.call.input['sql']};\n```"]
+            turns += [prompts.SQL_AGAIN.format(error=result.message)]
+    text = voice.say(prompts.SQL_SYSTEM, turns, _QUERY, _MOST_TOKENS)
+    lines = (line.strip() for line in (text or "").removeprefix(_FENCE).strip("`;\n ").split("\n"))
+    return fuller(("\n" if "--" in (text or "") else " ").join(lines)) or None
+
+
+def _definition(line: Line, wanted: set[str]) -> str:
+    def name(plain: str) -> str:
+        return plain if plain.isascii() or plain[0] == '"' else quoted(plain)
+
+    def values(column: Column) -> str:
+        repeats = len(column.values) * 2 <= (line.description.rows or 0)
+        named = [value for value in column.values if wanted.intersection(stems(value))]
+        if repeats and 0 < len(column.values) <= _MOST_VALUES:
+            return f" CHECK IN ({', '.join(map(literal, column.values))})"
+        return f" /* such as {', '.join(map(literal, named[:3]))} */" if named else ""
+
+    columns = (
+        f"  {name(column_name(column, line.description))} "
+        f"{_TYPES.get(column.type, column.type)}{values(column)}"
+        for column in line.description.columns[:_MOST_COLUMNS]
+    )
+    return f"CREATE TABLE {name(line.name)} (\n" + ",\n".join(columns) + "\n);"
