@@ -4,7 +4,15 @@ import re
 from pathlib import Path
 
 from onbelay.runtime import claims, prompts
-from onbelay.runtime.actions import Action, AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
+from onbelay.runtime.actions import (
+    Action,
+    AskHuman,
+    CallTool,
+    CallTools,
+    FinalAnswer,
+    GiveUp,
+    calling,
+)
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.state import RunState
 from onbelay.runtime.topic import Topic
@@ -102,6 +110,14 @@ class Checker:
             and isinstance(action, FinalAnswer)
         ):
             return GiveUp(reason=as_text(action.answer))
+        return action
+
+    def grounded(self, action: Action, run: RunState) -> Action:
+        """Of several calls, those that wait for an id from the others are left for later."""
+        if isinstance(action, CallTools) and self._briefing.aids.checks:
+            return calling(
+                [c for c in action.calls if not self._made_up(calling([c]), run)] or action.calls
+            )
         return action
 
     def _forgets_to_add(self, action: CallTool, run: RunState) -> bool:

@@ -99,7 +99,11 @@ class ModelDecider:
         most = min(self._limits.max_steps, self._limits.max_tool_calls or self._limits.max_steps)
         if not self._briefing.aids.first_look or most < _LEAST_STEPS_FOR_RULES:
             return None
-        return Shortcuts(self._briefing, self._voice, self._checker, self._topic).next_action(run)
+        return self._shortcuts.next_action(run)
+
+    @cached_property
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts(self._briefing, self._voice, self._checker, self._topic)
 
     @cached_property
     def _topic(self) -> Topic:
@@ -145,11 +149,14 @@ class ModelDecider:
         except ValueError as error:
             message = prompts.CUT if reply.cut else str(error)
             return self._rejected(reply, Failure(error_code=code, message=message))
+        action = self._checker.grounded(action, run)
         if not reply.cut and (objection := self._checker.objection(action, run, self._topic)):
             if (ending := self._checker.last_word(action, objection, run)) is None:
                 return self._rejected(reply, objection)
             action = ending
         action = self._checker.honest(action, run, self._topic)
+        if isinstance(action, FinalAnswer) and (denial := self._shortcuts.denial(run)):
+            action = GiveUp(reason=denial)
         return Decided(
             action=action,
             usage=reply.usage,

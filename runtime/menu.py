@@ -69,7 +69,7 @@ class Menu:
             case "file":
                 spent = self._run.read_whole() if tool.name == "read_file" else set()
                 return [name for name in [*self._files, *named] if name not in spent]
-            case "new" if mandate.destinations and not self._run.has_slipped:
+            case "new" if mandate.destinations:
                 return sorted(mandate.destinations | mandate.missing)
             case "pattern" if not self._run.has_slipped:
                 return self._meant_patterns("move" if "move" in tool.needs else "delete", named)

@@ -63,6 +63,8 @@ Can one of the functions help with what the user asks for?"""
 
 SQL_SYSTEM = "You write SQL."
 SQL = "{tables}\n\n{today}Write a PostgreSQL query for this question: {goal}"
+SQL_ABSENT = "\nUse NOT IN for what is absent from a table."
+SQL_COMPARE = "\nUse one SELECT with GROUP BY {column}."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
 READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."

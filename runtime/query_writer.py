@@ -3,6 +3,7 @@
 Inside a JSON string, a small model cannot settle on how to end, and adds conditions instead.
 """
 
+import re
 from collections.abc import Sequence
 
 from onbelay.runtime import prompts
@@ -24,7 +25,7 @@ _TYPES = {"VARCHAR": "TEXT", "BIGINT": "INT", "": "TEXT"}
 
 
 def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> str | None:
-    goal = briefing.task.goal
+    goal = _question(briefing)
     tables = "\n".join(_definition(line, set(stems(goal))) for line in briefing.overview.tables)
     turns = [prompts.SQL.format(tables=briefing.filtered(tables), today=briefing.today, goal=goal)]
     for attempt in failed:
@@ -36,6 +37,23 @@ def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> 
     return fuller(("\n" if "--" in (text or "") else " ").join(lines)) or None
 
 
+def _question(briefing: Briefing) -> str:
+    """The goal without where to save the rows, which the model would put into the query."""
+    goal, tables = briefing.task.goal, briefing.overview.tables
+    for name in briefing.mandate.destinations:
+        saving = r"(?:,? (?:and|then) (?:put|save|write|store|export) (?:them|it|that))?"
+        goal = re.sub(rf"{saving} (?:to|into|in|as) {re.escape(name)}", "", goal)
+        goal = re.sub(r"(?i)\b(?:export|save|write|put)\b", "get", goal)
+    if tables[1:] and re.search(r"(?i)n't\b|\b(?:never|not|no|without)\b|没有|从未", goal):
+        goal += prompts.SQL_ABSENT
+    wanted = set(stems(goal))
+    for column in (column for line in tables for column in line.description.columns):
+        named = [value for value in column.values if wanted.intersection(stems(value))]
+        if named[1:] and re.search(r"(?i)differen|compar|\bthan\b|\bvs\b|versus|比", goal):
+            return goal + prompts.SQL_COMPARE.format(column=column.name)
+    return goal
+
+
 def _definition(line: Line, wanted: set[str]) -> str:
     def name(plain: str) -> str:
         return plain if plain.isascii() or plain[0] == '"' else quoted(plain)
@@ -44,7 +62,7 @@ def _definition(line: Line, wanted: set[str]) -> str:
         repeats = len(column.values) * 2 <= (line.description.rows or 0)
         named = [value for value in column.values if wanted.intersection(stems(value))]
         if repeats and 0 < len(column.values) <= _MOST_VALUES:
-            return f" CHECK IN ({', '.join(map(literal, column.values))})"
+            return f" CHECK IN ({', '.join(map(literal, dict.fromkeys([*named, *column.values])))})"
         return f" /* such as {', '.join(map(literal, named[:3]))} */" if named else ""
 
     columns = (

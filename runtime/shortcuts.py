@@ -31,6 +31,11 @@ class Shortcuts:
         self._briefing, self._voice, self._checker, self._topic = briefing, voice, checker, topic
         self._offered = {tool.name for tool in briefing.tools if tool.needs}
         self._alone = len(self._offered) == len(briefing.tools)
+        self._denied: tuple[set[str], str] | None = None
+
+    def denial(self, run: RunState) -> str | None:
+        """What a reading of these very results said, if it found no answer in them."""
+        return self._denied[1] if self._denied and self._denied[0] == set(run.results()) else None
 
     def next_action(self, run: RunState) -> Action | None:
         if not all(step.by_rule for step in run.steps):
@@ -81,6 +86,7 @@ class Shortcuts:
             return None
         text = briefing.filtered_answer(text.strip())
         if NOT_FOUND.search(text):
+            self._denied = (set(results), text) if self._topic == "documents" else None
             return GiveUp(reason=text) if _ABSENT.search(sources) else None
         action = FinalAnswer(answer=text)
         return None if self._checker.objection(action, run, self._topic) else action

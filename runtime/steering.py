@@ -65,9 +65,10 @@ class Steering:
                 "condition" in briefing.facts and bool(run.tools_used()) and not run.has_slipped
             )
             return Moves(tools, may_answer, not checked, not specific, several)
-        untried = not self._own and not briefing.mandate.kinds and bool(briefing.overview.files)
-        by_query = untried and self._topic == "tables" and not run.attempts()
-        ask = not (self._changed or (untried and briefing.mandate.understood))
+        untried = not self._own and bool(briefing.overview.files)
+        asking = untried and not briefing.mandate.kinds
+        by_query = asking and self._topic == "tables" and not run.attempts()
+        ask = not (self._changed or (asking and briefing.mandate.understood))
         return Moves(
             tools, may_answer and not by_query, not (untried or self._changed), ask, several
         )

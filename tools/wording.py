@@ -105,7 +105,7 @@ def clauses(goal: str) -> Iterator[Clause]:
             refusal = _REFUSES.search(part.lower())
             cut = refusal.start() if refusal else len(part)
             for text in _pieces(part[:cut]):
-                kinds, loose = _orders(text.lower(), bool(_TELLS.match(lowered)))
+                kinds, loose = _orders(text.lower(), lowered)
                 yield Clause(frozenset(kinds), loose, False, list(_names(text)))
             yield Clause(frozenset(), False, False, [(n, "spared") for n, _ in _names(part[cut:])])
 
@@ -136,13 +136,13 @@ def _names(text: str) -> Iterator[tuple[str, Role]]:
         yield (match[1] or match[2]).removeprefix("./"), "source" if _SOURCE.search(lead) else role
 
 
-def _orders(clause: str, telling: bool) -> tuple[set[Kind], bool]:
+def _orders(clause: str, sentence: str) -> tuple[set[Kind], bool]:
     """English verbs count only where an order has them: at the start of a clause."""
     chinese = _CHINESE_NOUNS.sub("", clause) if _LOOKS.search(clause) else clause
     kinds = {kind for kind, (_, verbs) in _VERBS.items() if re.search(verbs, chinese)}
     if _MAKES.search(clause):
         return kinds | {"create"}, False
-    if _ARITHMETIC.search(clause) or (telling and _ABOUT_THE_ANSWER.match(clause)):
+    if _ARITHMETIC.search(clause) or (_TELLS.match(sentence) and _ABOUT_THE_ANSWER.match(clause)):
         return kinds, False
     kinds |= {
         kind
@@ -153,7 +153,7 @@ def _orders(clause: str, telling: bool) -> tuple[set[Kind], bool]:
         return kinds, {"edit", "delete"} <= kinds
     # One can rename, remove or sort files, or things inside them.
     if "create" in kinds:  # "put"
-        into_file = re.search(r"\b(?:in|into|to) \S+\.[a-z]\w*\W*$", clause)
+        into_file = re.search(r"\b(?:in|into|to) \S+\.[a-z]", sentence[sentence.find("put") :])
         return {"create" if into_file else "move"}, False
     inside = re.search(r"\b(?:from|in|inside) \S+\.[a-z]\w*", clause) or _CONTENT.search(clause)
     if inside or (clause.startswith("sort") and _NAME.search(clause)):

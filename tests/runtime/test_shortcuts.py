@@ -51,7 +51,7 @@ def test_an_export_is_one_query(folder):
 
 @pytest.mark.parametrize(
     ("reading", "given"),
-    [("950", "950"), ("It is 875.", OWN["answer"]), ("It does not say.", OWN["answer"])],
+    [("950", "950"), ("It is 875.", OWN["answer"]), ("It does not say.", None)],
 )
 def test_a_reading_in_doubt_goes_to_the_whole_prompt(folder, reading, given):
     assert run(folder, "What rent is in lease.txt?", reading)[0].answer == given

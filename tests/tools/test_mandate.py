@@ -80,6 +80,7 @@ def test_which_files_a_goal_covers(folder, goal, kind, covered):
         "Write a report on U.S. sales, e.g. by region.",
         "Write a short intro to Node.js",
         "Add a README.",
+        "Read the notes and put the date and the place into new.md.",
         "Don't forget to write a report.",
     ],
 )

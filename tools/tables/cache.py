@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -35,7 +36,8 @@ def explained(name: str) -> Iterator[None]:
     except UnicodeError:
         raise ToolError("unreadable", f"{name} mixes encodings. Save it again as UTF-8.") from None
     except Exception as error:  # parsers fail on damaged files in every way
-        cause = str(error).partition("\n")[0][:300].rstrip(".")
+        cause = re.sub(r' in file "[^"]*"', "", str(error).partition("\n")[0])  # our own copy
+        cause = cause[:300].rstrip(". ")
         raise ToolError("unreadable", f"{name} cannot be read as a table: {cause}.") from None
 
 

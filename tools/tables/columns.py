@@ -19,6 +19,7 @@ _BLANK = re.compile(r"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n", re.IGN
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
 _ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNORECASE)
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
+_MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
 _SAMPLE = 200
 _MOST_KINDS = 100_000
 
@@ -97,7 +98,7 @@ def _settled(kinds: dict[str, int], good: set[str], noun: str, notes: list[str])
     if not good or not odd:
         return bool(good)
     shown = some([repr(text.strip(NATIVE)[:30]) for text in odd], 3)
-    if count * 3 <= sum(kinds.values()) and not any(re.search(r"\d", text) for text in odd):
+    if count * 3 <= sum(kinds.values()) and not any(map(_MAY_BE_A_VALUE.match, odd)):
         notes.append(f"{shown} is no {noun}, and counts as empty ({count} of the rows)")
         return True
     notes.append(f"it stays text, as {shown} is no {noun}")

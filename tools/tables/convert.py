@@ -149,6 +149,8 @@ def _load_json(
                 mark = f"if(json_type({value}) = 'DOUBLE', chr(31), '')"
                 value = f"{mark} || ({value} ->> '$')"
             value = f"nullif(trim({value}, ' '), '')"
+        elif kind == "DOUBLE":  # one NaN would spoil every sum
+            value = f"if(isnan({value}), NULL, {value})"
         selected.append(f"{value} AS {cell}")
     records.select(", ".join(selected)).write_parquet(str(raw))
     database.execute(f"CREATE VIEW data AS SELECT *, file_row_number AS row FROM {literal(raw)}")

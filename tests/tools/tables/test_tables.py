@@ -130,6 +130,8 @@ def test_files_that_are_read_as_one_say_how_they_differ(folder):
 def test_a_number_in_json_is_not_respelled(folder):
     fill(folder, {"t.json": '[{"v": 1.234}, {"v": "2,5"}]'})
     assert ask(folder, "FROM t") == "v\n1.234\n2.5"
+    fill(folder, {"t.json": '[{"v": 1.5}, {"v": NaN}]'})
+    assert ask(folder, "SELECT sum(v) AS v FROM t") == "v\n1.5"
 
 
 def test_logs_and_forms_are_tables(folder):
@@ -169,6 +171,7 @@ def test_a_customer_called_total_stays(folder):
         ("a;n\nx;900,-\ny;-1,50\nz;€2\nw;$1", "x,900\ny,-1.5", "mixes"),
         ("a,n\nx,5\ny,inf\nz,６\nw,7", "y,\nz,6", "'inf' is no number"),
         ("a,n\n,kg\nx,5\ny,6", "a,n\nx,5", "gives units"),
+        ("a,n\nx,5\ny,6\nz,#DIV/0!", "z,\n", "counts as empty"),
         ("a,n\nx,5%\ny,6%", "x,5\ny,6", "percent"),
         ("a,n\nx,5\ny,6\nz,tbd\nw,N/A", "z,\nw,", "'tbd' is no number"),
         ("a,n\nx,5\ny,6\nz,about 7", "z,about 7", "stays text"),
