@@ -15,9 +15,9 @@ class Aids:
     narrowing: bool = True
     """The prompt and each step's grammar hold only the tools and names that can help now."""
     first_look: bool = True
-    """A rule takes the first step where it is obvious, such as reading a file that is named."""
+    """Steps that need no choice of tool are taken by a rule, or by a short prompt for that job."""
     checks: bool = True
-    """Figures, names and claims that no result supports are sent back."""
+    """Figures, names and claims that no result supports are sent back, as is an unfit tool."""
 
     @property
     def names(self) -> tuple[str, ...]:

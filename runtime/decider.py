@@ -108,7 +108,8 @@ class ModelDecider:
     @cached_property
     def _topic(self) -> Topic:
         wanted = self._briefing.sees_files and self._briefing.aids.names
-        return self._briefing.subject.topic(self._is_general) if wanted else "unknown"
+        subject = self._briefing.subject
+        return subject.topic(self._is_general, self._fits_tables) if wanted else "unknown"
 
     def _escalate(self, model: Model) -> Escalated:
         self._voice.model, self._larger = model, None
@@ -136,6 +137,9 @@ class ModelDecider:
     def _is_general(self) -> bool:
         question = prompts.GENERAL.format(goal=self._task.goal)
         return self._voice.choose(question, ["general knowledge", "private"]) != "private"
+
+    def _fits_tables(self) -> bool:
+        return fitness.fits_tables(self._briefing, self._voice)
 
     def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         code = "cut" if reply.cut else "invalid_action"

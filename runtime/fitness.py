@@ -1,4 +1,4 @@
-"""Whether a user's tools fit the goal at all. Given any tool, a small model tends to call it."""
+"""Whether tools or tables fit the goal at all. A small model tends to use whatever it is given."""
 
 import re
 from dataclasses import replace
@@ -12,8 +12,19 @@ from onbelay.runtime.voice import Voice
 
 _DOUBT = 0.02  # the odds of another kind of action, from which it is worth a question
 _SURELY_NOT, _SURELY = -1.0, 1.0  # log odds
+_MOST_COLUMNS = 12
 _OPENING = len('{"answer')
 _ID = re.compile(r"\b[A-Z]+-?\d+\b", re.ASCII)
+
+
+def fits_tables(briefing: Briefing, voice: Voice) -> bool:
+    """For a goal that shares no word with them, such as one in another language."""
+    tables = "; ".join(
+        f"{line.name} ({', '.join(c.name for c in line.description.columns[:_MOST_COLUMNS])})"
+        for line in briefing.overview.tables
+    )
+    question = prompts.FITS_TABLES.format(tables=briefing.filtered(tables), goal=briefing.task.goal)
+    return voice.odds(question) > _SURELY_NOT
 
 
 def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice) -> Moves | None:

@@ -60,6 +60,11 @@ Some functions do only this:
 A user asks: {goal}
 
 Can one of the functions help with what the user asks for?"""
+FITS_TABLES = """\
+A database has only this: {tables}
+A user asks: {goal}
+
+Is the question about this data?"""
 
 SQL_SYSTEM = "You write SQL."
 SQL = "{tables}\n\n{today}Write a PostgreSQL query for this question: {goal}"

@@ -67,8 +67,8 @@ class Subject:
             n in shared | {"file"} and not n.endswith("s") and not n.isdigit() for n in nouns
         )
 
-    def topic(self, is_general: Callable[[], bool]) -> Topic:
-        """`is_general` asks the model, so it is left for last."""
+    def topic(self, is_general: Callable[[], bool], fits_tables: Callable[[], bool]) -> Topic:
+        """The two callables ask the model, so they are left for last."""
         overview, mandate = self._overview, self._mandate
         tabled = {file for line in overview.tables for table in line.tables for file in table.files}
         if self.named:
@@ -98,12 +98,10 @@ class Subject:
             return "documents"
         if in_prose * 2 >= len(self._wanted) > 0:
             return "documents"
-        if (
-            not (mandate.missing - mandate.destinations or _PERSONAL.search(self._goal))
-            and is_general()
-        ):
-            return "general"
-        return "tables" if overview.tables and not in_prose else "documents"
+        if overview.tables and not in_prose and fits_tables():
+            return "tables"
+        private = mandate.missing - mandate.destinations or _PERSONAL.search(self._goal)
+        return "general" if not private and is_general() else "documents"
 
     def _reads(self, names: list[str]) -> bool:
         """Whether the goal treats as text what could also be a table."""
