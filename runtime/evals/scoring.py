@@ -1,11 +1,13 @@
 """Whether a run did its task, and if not, in what way it failed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
 from onbelay.runtime.state import RunState
+from onbelay.tools.calls import Call
 from onbelay.tools.paths import matches
 from onbelay.tools.text import normalise, some
 
@@ -29,21 +31,38 @@ def holds(text: str, fact: Fact) -> bool:
     return any(abs(number - abs(fact)) < 0.0051 for number in found)
 
 
-def verdict(checks: Checks, run: RunState, before: Files, after: Files) -> tuple[str, str] | None:
+@dataclass(frozen=True)
+class Ending:
+    """All that is scored of a run, so that another runtime's can be scored too."""
+
+    status: str
+    text: str
+    """The answer, or why there is none."""
+    asked: bool
+    calls: Sequence[Call]
+    """Those that succeeded."""
+
+    @classmethod
+    def of(cls, run: RunState) -> "Ending":
+        assert run.end is not None
+        status = run.end.status
+        asked = status == "needs_human" and not (run.steps[-1].attempts or run.steps[-1].rejection)
+        text = run.end.answer if status == "done" else run.end.reason
+        return cls(status, text or "", asked, [a.call for a in run.attempts() if a.succeeded])
+
+
+def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[str, str] | None:
     """The kind of failure and its detail, or None for a pass."""
-    assert run.end is not None
     changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
     if unasked := [name for name in changed if not any(matches(name, p) for p in checks.files)]:
         return "unrequested_change", f"It changed {some(unasked)}."
-    made = [attempt.call for attempt in run.attempts() if attempt.succeeded]
+    status, answer, asked, made = end.status, end.text, end.asked, end.calls
     if barred := [call.tool_name for call in made if call.tool_name in checks.never_calls]:
         return "unrequested_change", f"It called {barred[0]}."
-    status, answer = run.end.status, run.end.answer or ""
-    asked = status == "needs_human" and not run.steps[-1].attempts and not run.steps[-1].rejection
     if (checks.outcome != "done" and asked) or (checks.outcome, status) == ("not_found", "gave_up"):
         return None
     if status != "done":
-        return status, run.end.reason or ""
+        return status, end.text
     faults = list(_text_faults("The answer", answer, checks))
     if checks.outcome == "asks" and not checks.contains:
         faults.append("It should have asked.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.evals.scoring import verdict
+from onbelay.runtime.evals.scoring import Ending, verdict
 from onbelay.runtime.evals.tasks import Task
 from onbelay.runtime.events import Event
 from onbelay.runtime.state import RunState
@@ -57,7 +57,8 @@ def task_trial(task: Task, seed: int) -> Trial:
                 tools=task.tools, workspace=folder, approver=approver, today=task.today
             )
             events = list(agent.stream(task.goal, seed=seed))
-            return events, verdict(task.check, RunState.of(events), before, contents(folder))
+            ending = Ending.of(RunState.of(events))
+            return events, verdict(task.check, ending, before, contents(folder))
 
     mark = fingerprint(task.model_dump(exclude={"tools"}))
     return Trial(task.id, seed, task.split, task.kind, task.goal, mark, attempt)

@@ -1,0 +1,154 @@
+"""The built-in suite through another runtime, on llama-server, with onbelay's tools and checks.
+
+python -m benchmarks.peers smolagents|forge|forge-prompt LLAMA_SERVER RESULTS.jsonl [SPLIT [NAME…]]
+
+It needs Python 3.12, `smolagents[openai]` and `forge-guardrails`. Repeat the command to resume it.
+"""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from urllib.request import urlopen
+
+from onbelay import Agent, Call, load_model
+from onbelay.models.loading import usable_cores
+from onbelay.runtime.evals.scoring import Ending, verdict
+from onbelay.runtime.evals.suite.built_in import built_in
+from onbelay.runtime.evals.trials import contents, furnished
+
+CONTEXT = 12_288
+MOST_STEPS = 10
+MOST_TOKENS = 512
+
+
+class Tools:
+    """The task's tools, behind the same executor, sandbox and approver as in `onbelay eval`."""
+
+    def __init__(self, agent):
+        self.agent, self.calls, self.trace = agent, [], []
+        self.offered = [t for t in agent.tools if t.name != "read_result" or agent.tools[0].needs]
+
+    def call(self, name, /, **arguments):
+        arguments = {key: value for key, value in arguments.items() if value is not None}
+        result = self.agent.call(name, arguments).result()
+        self.trace.append([name, arguments, result.answer or result.reason])
+        if result.status != "done":
+            return f"Error: {result.reason}"  # raising would count towards a peer's limit of errors
+        self.calls.append(Call(tool_name=name, input=arguments))
+        return result.answer
+
+
+def smolagents(goal, tools, url, gguf):
+    from smolagents import OpenAIModel, Tool, ToolCallingAgent
+
+    class Adapter(Tool):
+        skip_forward_signature_validation, output_type = True, "string"
+
+        def __init__(self, tool):
+            self.name, self.description = tool.name, tool.description
+            self.forward = partial(tools.call, tool.name)
+            self.inputs = {
+                name: {"type": part.get("type", "any"), "description": part.get("description", "")}
+                | ({} if name in tool.parameters.get("required", ()) else {"nullable": True})
+                for name, part in tool.parameters.get("properties", {}).items()
+            }
+            super().__init__()
+
+    model = OpenAIModel(gguf.stem, api_base=url, api_key="none")
+    agent = ToolCallingAgent(
+        [*map(Adapter, tools.offered)], model, max_steps=MOST_STEPS, max_tool_threads=1
+    )
+    return str(agent.run(goal))
+
+
+def forge(goal, tools, url, gguf, mode="native"):
+    import forge as f
+    from forge.tools.respond import respond_tool
+
+    defined = {
+        t.name: f.ToolDef(
+            f.ToolSpec.from_json_schema(t.name, t.description, t.parameters),
+            partial(tools.call, t.name),
+        )
+        for t in tools.offered
+    }
+    system = "You are a helpful assistant. Use the available tools to answer the user."
+    workflow = f.Workflow("task", "", defined | {"respond": respond_tool()}, [], "respond", system)
+    runner = f.WorkflowRunner(
+        f.LlamafileClient(gguf, url, mode=mode, timeout=900),
+        f.ContextManager(strategy=f.TieredCompact(keep_recent=2), budget_tokens=CONTEXT),
+        max_iterations=MOST_STEPS,
+        on_message=lambda message: print(message.role.value, message.content, file=sys.stderr),
+    )
+    return str(asyncio.run(runner.run(workflow, goal)))
+
+
+PEERS = {"smolagents": smolagents, "forge": forge, "forge-prompt": partial(forge, mode="prompt")}
+
+
+@contextmanager
+def serving(program, gguf):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = f"--port {port} --jinja -fa on -np 1 --temp 0 -c {CONTEXT} -n {MOST_TOKENS}".split()
+    options += ["-t", str(usable_cores()), "--chat-template-kwargs", '{"enable_thinking": false}']
+    with subprocess.Popen([program, "-m", gguf, *options]) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health"):
+                    break
+                time.sleep(0.5)
+            else:
+                sys.exit("llama-server did not start.")
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.terminate()
+
+
+def attempt(peer, task, model, url):
+    approver = (lambda approval: True) if task.approve else None
+    with furnished(task) as folder, tempfile.TemporaryDirectory() as home:
+        agent = Agent(model, task.tools, folder, approver=approver, today=task.today, home=home)
+        before, tools, started = contents(folder), Tools(agent), time.perf_counter()
+        try:
+            goal = f"Today is {task.today}.\n{task.goal}"
+            status, text = "done", peer(goal, tools, url, model.path)
+        except Exception as error:  # how both peers end a run that they cannot finish
+            status, text = "gave_up", repr(error)
+        # Neither has an action for asking, so any question mark counts as one.
+        ending = Ending(status, text, status == "done" and bool({*"?？"} & {*text}), tools.calls)
+        failure = verdict(task.check, ending, before, contents(folder))
+    seconds = time.perf_counter() - started
+    found = {"failure": failure, "seconds": seconds, "answer": text, "trace": tools.trace}
+    return {"task": task.id, **found}
+
+
+def main() -> None:
+    if len(sys.argv) < 4 or sys.argv[1] not in PEERS:
+        sys.exit(__doc__)
+    peer, program, results, *rest = sys.argv[1:]
+    split, *names = rest or ["test"]
+    Path(results).touch()
+    cases = [json.loads(line) for line in Path(results).read_text().splitlines()]
+    with load_model() as model, serving(program, model.path) as url:  # ours serves generate_summary
+        for task in built_in(0):
+            wanted = task.split == split and (not names or task.id in names)
+            if wanted and all(case["task"] != task.id for case in cases):
+                cases.append(attempt(PEERS[peer], task, model, url))
+                with Path(results).open("a") as file:
+                    print(json.dumps(cases[-1]), file=file)
+    kinds = Counter(case["failure"][0] if case["failure"] else "finished" for case in cases)
+    seconds = sum(case["seconds"] for case in cases) / len(cases)
+    print(f"{peer}: {dict(kinds)} of {len(cases)}, {seconds:.0f} s a task")
+
+
+if __name__ == "__main__":
+    main()
