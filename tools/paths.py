@@ -13,6 +13,7 @@ from onbelay.tools.permissions import Permissions, lineage
 
 # Left out of listings, searches and the copy that code sees. A full path still reaches them.
 CLUTTER = {"node_modules", "__pycache__", ".venv", "venv", ".tox", ".DS_Store", ".mypy_cache"}
+_STATE = ("runs", "results", "stages", "tables", "locks")
 
 
 class Paths:
@@ -22,10 +23,11 @@ class Paths:
         if not self.root.is_dir():
             raise SetupError(f"The workspace {root} is not a folder. Create it, or name another.")
         self.private = [folder.resolve() for folder in private]
-        if any(self.root.is_relative_to(folder) for folder in self.private):
+        kept = (folder / name for folder in self.private for name in _STATE)
+        if self.root in self.private or any(map(self.root.is_relative_to, kept)):
             raise SetupError(
-                f"The workspace {root} is within onbelay's own state. Choose another workspace, "
-                "or another ONBELAY_HOME."
+                f"The workspace {root} holds onbelay's own state or models. Choose another "
+                "workspace, or another ONBELAY_HOME or ONBELAY_MODELS."
             )
         self._private = {
             folder.relative_to(self.root).as_posix().casefold()

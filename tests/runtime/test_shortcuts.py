@@ -88,3 +88,11 @@ def test_a_doubtful_call_to_a_tool_that_does_not_fit_is_not_made(folder, fits, s
 
     agent = Agent(Doubter(fits), [boil], folder, aids=Aids())
     assert agent.run("How many sides has a hexagon?").steps == steps
+
+
+@pytest.mark.parametrize(("fits", "queried"), [("Yes", True), ("No", False)])
+def test_a_goal_with_no_word_of_the_tables_is_queried_only_if_it_fits(folder, fits, queried):
+    query = sql("SELECT sum(amount) FROM takings")
+    replies = [query, "38.5"] if queried else [{"answer": "general knowledge"}]
+    result, _ = run(folder, "总共多少钱？", {"answer": fits}, *replies)
+    assert result.answer == ("38.5" if queried else OWN["answer"])

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from onbelay import Permissions, ToolError
+from onbelay import Permissions, SetupError, ToolError
 from onbelay.tools.paths import Paths
 from tests.scripts import answer, call, contents, fill, play, use
 
@@ -55,3 +55,11 @@ def test_allow_lists_for_paths_and_tools(folder):
     _, results = play(folder, [*reads, call("list_files"), answer()], permissions=permissions)
     assert results[0].content == "one"
     assert [result.error_code for result in results[1:]] == ["not_allowed", "not_allowed"]
+
+
+def test_a_workspace_may_lie_beside_our_state_but_not_in_it(home):
+    fill(home, {"work/a.txt": "a", "runs/1/b.txt": "b"})
+    assert use(home / "work", "run_python", code="print(open('a.txt').read())").content == "a"
+    for inside in (home, home / "runs" / "1"):
+        with pytest.raises(SetupError, match="own state"):
+            use(inside, "list_files")
