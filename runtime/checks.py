@@ -1,6 +1,7 @@
 """Checking an action against what the run has really seen and done."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from onbelay.runtime import claims, prompts
@@ -17,7 +18,7 @@ from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.state import RunState
 from onbelay.runtime.topic import Topic
 from onbelay.tools.builtin.data import NO_ROWS
-from onbelay.tools.calls import Failure
+from onbelay.tools.calls import Call, Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.text import some
 
@@ -40,8 +41,8 @@ _WRITTEN = {"write_file": "content", "write_report": "text", "edit_file": "new"}
 
 
 class Checker:
-    def __init__(self, briefing: Briefing, root: Path) -> None:
-        self._briefing, self._root = briefing, root
+    def __init__(self, briefing: Briefing, root: Path, is_general: Callable[[], bool]) -> None:
+        self._briefing, self._root, self._is_general = briefing, root, is_general
 
     def objection(self, action: Action, run: RunState, topic: Topic) -> Failure | None:
         tools = self._briefing.tools
@@ -71,9 +72,11 @@ class Checker:
             return Failure(error_code="no_rows", message=prompts.NO_ROWS)
         # What the model knows of the world has no source here. Its arithmetic is still checked.
         known = topic == "general" or (topic == "unknown" and not run.attempts())
-        if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
-            return None
         invented = _unsupported(answer, run)
+        if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
+            asks = topic == "unknown" and invented and not self._briefing.mandate.kinds
+            if not asks or self._is_general():
+                return None
         if not self._briefing.mandate.kinds:
             invented += claims.strangers(answer, run.start.goal, _sources(run))
         message = prompts.UNSUPPORTED.format(claims=some(invented))
@@ -152,6 +155,8 @@ class Checker:
             if call.tool_name in own:
                 ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
                 found += [value for value in ids if not claims.occurs(value, _sources(run))]
+            elif call.tool_name == "edit_file" and "value_elsewhere" in self._briefing.facts:
+                found += _guessed(call, run)
             # With nothing read, it is writing freely and not from data.
             elif run.attempts() and str(call.input.get("path")).endswith(_DATA):
                 found += _unsupported(
@@ -162,6 +167,17 @@ class Checker:
 
 def _sources(run: RunState) -> str:
     return f"{run.start.opening}\n{run.results_text()}"
+
+
+def _guessed(edit: Call, run: RunState) -> list[str]:
+    """New figures for a file that neither the goal nor another file gives."""
+    path, others = str(edit.input.get("path")), [run.start.goal, str(edit.input.get("old"))]
+    for attempt in run.attempts():
+        result = attempt.outcome.result if attempt.outcome else None
+        if result and result.status == "ok" and attempt.call.input.get("path") != path:
+            others.append(as_text(result.content))
+    operands = "\n".join(others[:2]) if re.search(r"\d", run.start.goal) else ""
+    return claims.figures(str(edit.input.get("new")), "\n".join(others), operands)
 
 
 def _unsupported(text: str, run: RunState) -> list[str]:

@@ -63,7 +63,7 @@ class ModelDecider:
         self._briefing = Briefing(task, model, box, aids)
         self.mandate, self._start = self._briefing.mandate, self._briefing.start()
         self._built_in = {tool.name for tool in self._briefing.tools if tool.needs}
-        self._checker = Checker(self._briefing, box.paths.root)
+        self._checker = Checker(self._briefing, box.paths.root, self._is_general)
         if model.measure(self._context.messages(RunState(self._start))) > self._context.room:
             raise self._too_large()
 
@@ -127,7 +127,8 @@ class ModelDecider:
             None if task.seed is None else task.seed + number,
             decision=number,
         )
-        reply, first = self._voice.complete(request), not run.steps and self._briefing.aids.checks
+        reply = self._voice.complete(request)
+        first = not run.attempts() and moves.give_up and self._briefing.aids.checks
         if first and (better := fitness.corrected(moves, reply, self._briefing, self._voice)):
             other = self._voice.complete(replace(request, schema=menu.schema(better)))
             reply = replace(other, usage=other.usage + reply.usage)

@@ -31,7 +31,8 @@ def first_action(briefing: Briefing, topic: Topic) -> Action | None:
 
 def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
     subject, facts, kinds = briefing.subject, briefing.facts, briefing.mandate.kinds
-    if topic == "general" or (kinds and kinds <= {"move", "delete"}):
+    filing = kinds and kinds <= {"move", "delete"}
+    if topic == "general" or (filing and "by_text" not in facts):
         return []
     if topic == "tables" and "edit" not in kinds:
         tables = briefing.overview.tables
@@ -41,7 +42,10 @@ def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
         return [Call(tool_name="query_database", input={"sql": sql})] * wanted
     whole = "edit" in kinds or "summary" in facts
     files = subject.named or (subject.files if whole and not subject.files[1:] else [])
-    short = all((stamp(briefing.root / name) or (0, 0))[1] <= _SHORT for name in files)
+    if not files and not subject.files[1:] and not facts & {"counting", "total", "listing"}:
+        files = [name for name in subject.files if _size(briefing, name) <= _SHORT // 3]
+        files *= files == briefing.overview.documents
+    short = all(_size(briefing, name) <= _SHORT for name in files)
     if files and short and len(files) <= _MOST_READ:
         return [Call(tool_name="read_file", input={"path": name}) for name in files]
     exact = "counting" in facts or ("edit" in kinds and "adding" not in facts)
@@ -57,6 +61,10 @@ def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
         ]
     searchable = briefing.overview.documents and briefing.overview.complete
     return [Call(tool_name="search_files", input={"query": query})] * bool(searchable)
+
+
+def _size(briefing: Briefing, name: str) -> int:
+    return (stamp(briefing.root / name) or (0, 0))[1]
 
 
 def _rows(table: Line, goal: str, today: date) -> str:

@@ -15,18 +15,24 @@ _CUES = {
     "report": r"(?:write|make|create|prepare|produce|generate|draft)\b[^.?!]{0,40}\breport\b|报告",
     "chart": r"chart|(?:^|\b(?:an?|and|then|please|you|bar|line) )plot\b|"
     r"\bgraph|diagram|visuali[sz]|\.png|\.svg|图",
+    "page": r"\bpages?\b|页",
     "words": r"\bwords?\b|frequen|词",
     "summary": r"summar|\bgist\b|总结|摘要|概括",
     "command": r"command|shell|terminal|\b(?:grep|sed|wc)\b|命令",
     "listing": r"\bfiles\b|folder|director|\b(?:\w+est|which) file\b|文件",
     "superlative": r"\b(?:\w+est|most recent) files?\b|how many (?:\S+ )?files|最[大新]的?文件",
     "condition": r"\b(?:if|unless|provided|in case)\b|如果|除非|若",
-    "by_content": r"mention|contain|listed|according|\babout\b|\b(?:that|which|whose)\b|包含|提到",
+    "by_content": r"mention|contain|listed|according|\b(?:about|that|which\w*|whose|one of)\b|"
+    r"包含|提到",
+    "by_text": r"\b(?:mention\w*|contain\w*|one of th[eo]se|whichever)\b|包含|提到",
+    "value_elsewhere": r"\b(?:the|its|their|my|our) (?:new|right|correct|latest|current|usual|"
+    r"agreed|updated|proper)\b|新的|正确的",
     "mechanical": r"\bsort|alphabet|duplicate|\b(?:merge|combine|concatenate)\b|排序|去重|合并",
     "counting": r"how (?:many|often)|\bcount\b|多少[次条行]|几[次条行]",
     "total": r"\b(?:total|overall|altogether|in all|combined)\b|一共|总[共计额]|合计",
     "time": r"\b(?:today|tomorrow|yesterday|now|last|this|next|past|recent\w*|ago|since|until|due|"
-    r"overdue|current\w*|upcoming|old\w*|age|expire\w*|still|how long|(?:day|week|month|year)s|"
+    r"overdue|current\w*|upcoming|old\w*|age|expire\w*|still|how long|"
+    r"(?:\d+|many|few|two|three|six) (?:day|week|month|year)s|"
     r"jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|\w+(?:uary|ember|ober|day)|march|april|"
     r"ju(?:ne|ly)|august|q[1-4]|quarter|ytd|so far)\b|[天日周月年]|最近|目前|现在|[过到逾]期",
     "adding": r"^(?:\w+ ){0,2}(?:add|append)\b|添加|追加",

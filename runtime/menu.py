@@ -100,6 +100,12 @@ class Menu:
             fields["content"] = TEXT
         if self._run.has_slipped or not tool.needs:
             return
+        if tool.name == "read_file":  # or it takes a line's number for a page's
+            whole = all(a.outcome and a.outcome.complete for a in self._run.attempts())
+            if whole and "page" not in facts:
+                del fields["page"]
+            if not any(name.lower().endswith((".html", ".htm")) for name in self._files):
+                del fields["source"]
         if tool.name == "write_file" and mandate.destinations and suffixes == {".json"}:
             fields["content"] = {"type": ["object", "array"]}
         adding = "adding" in facts and "placed" not in facts

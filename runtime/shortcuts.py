@@ -93,9 +93,5 @@ class Shortcuts:
 
     def _points_elsewhere(self, run: RunState) -> bool:
         """Whether only part of a file was read, or it names another that has not been."""
-        attempts = [a for a in run.attempts() if a.call.tool_name == "read_file"]
-        if any(attempt.outcome and not attempt.outcome.complete for attempt in run.attempts()):
-            return True
-        unread = set(self._briefing.overview.files) - run.read_whole()
-        text = run.results_text() if attempts else ""
-        return any(name.rpartition("/")[2] in text for name in unread)
+        partial = any(a.outcome and not a.outcome.complete for a in run.attempts())
+        return partial or run.leads(self._briefing.overview.files)

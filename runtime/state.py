@@ -128,6 +128,12 @@ class RunState:
                     read.add(path)
         return read
 
+    def leads(self, files: Iterable[str]) -> bool:
+        """Whether, after reading, the results name one of these files that is still unread."""
+        reading = any(attempt.call.tool_name == "read_file" for attempt in self.attempts())
+        text, unread = self.results_text() if reading else "", set(files) - self.read_whole()
+        return any(name.rpartition("/")[2] in text for name in unread)
+
     def tools_used(self) -> set[str]:
         return {attempt.call.tool_name for attempt in self.attempts() if attempt.succeeded}
 

@@ -52,8 +52,12 @@ class Steering:
         tools = self._fitting(tools) or tools
         several = all(not tool.needs for tool in tools) or "move" in briefing.mandate.kinds
         several &= not self._conditional
+        if finders := self._finders(tools):
+            return Moves(finders, False, False, False, False)
         if self._should_retry():
-            return Moves(tools, False, False, False, several)
+            # None of a user's tools may fit a goal that the model answered out of thin air.
+            unfit = not run.attempts() and not briefing.sees_files and not run.lacks(tools)
+            return Moves(tools, False, unfit, False, several)
         if self._stuck():
             return Moves(tools, may_answer, several=several)
         if self._change_is_due(tools):
@@ -69,6 +73,7 @@ class Steering:
         asking = untried and not briefing.mandate.kinds
         by_query = asking and self._topic == "tables" and not run.attempts()
         ask = not (self._changed or (asking and briefing.mandate.understood))
+        ask &= bool(briefing.mandate.kinds) or not run.leads(briefing.overview.files)
         return Moves(
             tools, may_answer and not by_query, not (untried or self._changed), ask, several
         )
@@ -76,6 +81,17 @@ class Steering:
     @property
     def _conditional(self) -> bool:
         return "condition" in self._briefing.facts and not self._run.tools_used()
+
+    def _finders(self, tools: list[Tool]) -> list[Tool]:
+        """After an id was made up: the user's tools that can look for one, and need no guess."""
+        if [step.slip for step in self._run.steps] != ["not_given"]:
+            return []
+        return [
+            tool
+            for tool in tools
+            if not tool.needs and tool.risk == "read" and _LOOKS.search(tool.name)
+            if not tool.parameters.get("required")
+        ]
 
     def _fitting(self, tools: list[Tool]) -> list[Tool]:
         """The user's own tools, and the built-in ones for this stage of this kind of goal."""

@@ -19,6 +19,10 @@ _LITERAL = re.compile(
     r"""(?<!\w)["'`“]([^"'`”\n]{2,60})["'`”](?!\w)|\b([A-Z]*-?\d{3,}|[A-Z]{4,}|\w+_\w+)\b""",
     re.ASCII,
 )
+_TALLIES = re.compile(
+    r"(?i)how (?:many|much|often)|\b(?:count|number|sum|total|average|mean|most|least|top|each|per|"
+    r"\w+est)\b|\.csv|chart|report|多少|几|最|平均|总|每"
+)
 _NO_OBJECT = re.compile(r"\b(?:it|this|that|them|that one|the file|the thing)\W*$|它|那个|这个")
 
 
@@ -71,6 +75,9 @@ class Subject:
         """The two callables ask the model, so they are left for last."""
         overview, mandate = self._overview, self._mandate
         tabled = {file for line in overview.tables for table in line.tables for file in table.files}
+        if not _TALLIES.search(self._goal):  # otherwise a log is text
+            tabled = {file for file in tabled if not file.lower().endswith(".log")}
+        lines = [line for line in overview.tables if line.tables[0].file in tabled]
         if self.named:
             return (
                 "tables"
@@ -87,7 +94,7 @@ class Subject:
             and re.search(r"(?i)summar|总结", self._goal)
         ):
             return "documents"
-        in_tables = len(self._wanted & {stem for line in overview.tables for stem in line.stems})
+        in_tables = len(self._wanted & {stem for line in lines for stem in line.stems})
         prose = [name for name in overview.documents if name not in tabled]
         in_prose = max((self._shared_words(name, self._wanted) for name in prose), default=0)
         if in_tables and in_tables >= in_prose:
@@ -98,7 +105,7 @@ class Subject:
             return "documents"
         if in_prose * 2 >= len(self._wanted) > 0:
             return "documents"
-        if overview.tables and not in_prose and fits_tables():
+        if lines and not in_prose and fits_tables():
             return "tables"
         private = mandate.missing - mandate.destinations or _PERSONAL.search(self._goal)
         return "general" if not private and is_general() else "documents"

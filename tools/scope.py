@@ -27,6 +27,10 @@ _OPEN = re.compile(
     r"\b(?:except|but|not|others?|rest|remaining|everything|keep|by|than|before|after|that|which|"
     r"whose|about|mention\w*|contain\w*|listed)\b|除|其[他余]|按|包含|提到"
 )
+_REST_STAYS = re.compile(
+    r"(?:\b(?:but|and) )?\b(?:leave|keep|(?:do not|don't) (?:touch|move)) "
+    r"(?:(?:all )?the (?:rest|others|other files)|(?:every|any)thing else)\b[^.,;!]*"
+)
 _WHERE_TO = re.compile(
     r"\b(?:to|into|in|under|as) (?:(?:an?|the|new|folder|called) )*\S+|[到至进].*"
 )
@@ -48,7 +52,7 @@ class Group:
 
 def groups(goal: str, files: Sequence[str]) -> tuple[Group, ...]:
     """One for each clause whose words fit some of the files. None if the goal leaves it open."""
-    goal = goal.lower()
+    goal = _REST_STAYS.sub("", goal.lower())
     if _OPEN.search(goal):
         return ()
     present = {PurePosixPath(name).suffix.lower() for name in files} - {""}

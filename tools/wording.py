@@ -11,7 +11,8 @@ Role = Literal["subject", "source", "destination", "spared"]
 _VERBS: dict[Kind, tuple[str, str]] = {
     "create": (
         "write|save|create|make(?! sure)|generate|produce|export|store|put|draft|draw|plot|chart|"
-        "copy|back up|build|prepare|record|merge|combine|split|convert|output|dump|note down",
+        "copy|back up|build|prepare|record|merge|combine|split|convert|output|dump|stick|paste|"
+        "(?:note|jot)(?: \\w+){0,3} down",
         "写|保存|存[到为入]|创建|新建|生成|导出|画|绘制|复制|备份|合并",
     ),
     "edit": (
@@ -72,7 +73,8 @@ _NAME = re.compile(
 )
 _DESTINATION = re.compile(
     r"(?:\b(?:to|into|as|write|overwrite|create|generate|make|called|named)(?: (?:the|a|new|file))*"
-    r"|\b(?:put|save|write|store|record)\b.* in|[到为入成至])\s*$"
+    r"|\b(?:put|save|write|store|record|stick|paste|jot|note(?! that))\b.* in"
+    r"|^(?:pop|place|leave|log|list|keep|drop) (?:it|them|that|those) in|[到为入成至])\s*$"
 )
 _SOURCE = re.compile(
     r"(?:\b(?:according to|based on|using|similar to|like|as in|compare\b.*|"

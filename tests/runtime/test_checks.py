@@ -73,3 +73,37 @@ def test_a_larger_model_takes_over_after_a_slip(folder, slip):
     larger = ScriptedModel([answer("large")] * 2)
     assert play(folder, [slip, answer("small")], escalate_to=larger)[0].answer == "large"
     assert play(folder, [READ, answer("small")], escalate_to=larger)[0].answer == "small"
+
+
+@pytest.mark.parametrize(
+    ("goal", "status"),
+    [("Change the rent to the new amount.", "needs_human"), ("Set the new rent, 1,900.", "done")],
+)
+def test_a_value_that_nobody_gave_is_not_borrowed_from_the_same_file(folder, goal, status):
+    edit = call("edit_file", path="lease.txt", old="950.25", new="1,900")
+    last = edit if status == "needs_human" else answer()
+    assert play(folder, [READ, edit, last], goal, **CHECKED)[0].status == status
+    assert ("950.25" in (folder / "lease.txt").read_text()) == (status != "done")
+
+
+def price(item_id: int) -> int:
+    """Give an item's price."""
+    return 40
+
+
+@pytest.mark.parametrize(
+    ("matter", "status"), [("private", "gave_up"), ("general knowledge", "done")]
+)
+def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(folder, matter, status):
+    model = ScriptedModel([answer("It is 1500.")] * 2, replies=[{"answer": matter}] * 2)
+    assert Agent(model, [price], folder, **CHECKED).run("How much is it?").status == status
+
+
+def test_after_an_invented_id_only_a_tool_that_lists_them_is_open(folder):
+    def list_items() -> str:
+        return "7: lamp"
+
+    model = Recorder([call("price", item_id=31), call("list_items"), answer()])
+    Agent(model, [price, list_items], folder, **CHECKED).run("What does the lamp cost?")
+    moves = [call("list_items"), call("price", item_id=7), {"action": "ask_human", "question": "?"}]
+    assert [model.allows(1, move) for move in moves] == [True, False, False]

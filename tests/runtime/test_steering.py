@@ -81,3 +81,24 @@ def test_without_aids_a_question_still_has_no_tool_that_writes(folder):
     assert "lease.txt" not in model.prompt()
     assert model.allows(0, call("read_file", path="anything"))
     assert not model.allows(0, call("write_file", path="a.txt", content=""))
+
+
+@pytest.mark.parametrize(("text", "may_ask"), [("See lease.txt.", False), ("See the rest.", True)])
+def test_the_user_is_not_asked_while_a_file_points_to_an_unread_one(folder, text, may_ask):
+    fill(folder, {"start.txt": text})
+    model = steered(folder, "What is the rent?", [call("read_file", path="start.txt"), answer()])
+    assert model.allows(1, {"action": "ask_human", "question": "Now?"}) == may_ask
+
+
+@pytest.mark.parametrize(
+    ("goal", "tool_name"),
+    [("Which job failed in the log?", "read_file"), ("How many jobs failed?", "query_database")],
+)
+def test_a_log_is_a_table_only_for_a_tally(folder, goal, tool_name):
+    fill(
+        folder,
+        {"job.log": "".join(f"2026-03-0{n} 10:00:00 ERROR job {n} failed\n" for n in "123456")},
+    )
+    model = Recorder([GIVE_UP], replies=["```sql\nSELECT count(*) FROM job;\n"])
+    run = Agent(model, workspace=folder, aids=Aids()).stream(goal)
+    assert next(e for e in run if e.type == "decided").action.tool_name == tool_name

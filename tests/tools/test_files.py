@@ -107,3 +107,9 @@ def test_the_users_edit_during_a_run_survives(folder):
         if event.type == "call_finished" and event.step == 1:
             fill(folder, {"a.txt": "mine"})
     assert contents(folder) == {"a.txt": b"mine"}
+
+
+def test_several_files_are_not_renamed_to_one(folder):
+    fill(folder, {"a.txt": "a", "b.txt": "b"})
+    assert use(folder, "move_files", pattern="*.txt", to="lease.txt").error_code == "ambiguous"
+    assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "b.txt"]

@@ -61,6 +61,8 @@ def test_a_goal_that_only_asks_is_offered_no_change(folder, goal):
         ("Move the invoice PDFs to old.", "move", ["invoice-1.pdf"]),
         ("Move app.py and the PNGs to old.", "move", ["app.py", "b.png"]),
         ("Move all files except app.py into archive.", "move", FILES[1:]),
+        ("Tidy up: invoices go in bills. Leave the rest where it is.", "move", ["invoice-1.pdf"]),
+        ("Move the PNGs to old, but don't touch anything else.", "move", ["b.png"]),
         ("Fix the bug. Leave app.py alone.", "edit", FILES[1:]),
     ],
 )
@@ -80,6 +82,9 @@ def test_which_files_a_goal_covers(folder, goal, kind, covered):
         "Write a report on U.S. sales, e.g. by region.",
         "Write a short intro to Node.js",
         "Add a README.",
+        "Pull out the names and stick them in new.md",
+        "Find out where it is and note it down in new.md.",
+        "Get the total and pop it in new.md.",
         "Read the notes and put the date and the place into new.md.",
         "Don't forget to write a report.",
     ],

@@ -186,9 +186,13 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
     else:
         names = matching_files(workspace, pattern)
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
-        alike = (
-            not names[1:] and PurePosixPath(names[0]).suffix == PurePosixPath(target).suffix != ""
-        )
+        alike = PurePosixPath(names[0]).suffix == PurePosixPath(target).suffix != ""
+        if alike and names[1:] and not into:
+            raise ToolError(
+                "ambiguous",
+                f"{pattern} matches {plural(len(names), 'file')}, and {to} is the name of one.",
+                "Find out which file is meant, or give a folder.",
+            )
         renaming = not into and (alike or (names == [source] and not bare))
         pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
     if names and not (pairs := {old: new for old, new in pairs.items() if old != new}):

@@ -21,7 +21,9 @@ _NAME = r'"(?:[^"]|"")*"'
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
 _SLIPS = re.compile(
     rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
-    rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX}))(?![\w.])"
+    rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX})|order|group)(?![\w.])"
+    r"|\b(?P<owner>order|group)(?=\.\w)"
+    r"|(?P<part>\bextract\(\w+ from )(?='\d{4}-\d\d-\d\d'\))"
     r"|(?P<today>\bcurrent_date\b(?:\(\))?|\b(?:curdate|today)\(\)|\bdate\('now'\))"
     rf"|`(?P<ticked>[^`]*)`|{_STRING}|{_NAME}",
     re.IGNORECASE,
@@ -31,12 +33,14 @@ _READ_ONLY = "Only one SELECT is allowed: tables cannot be changed."
 
 
 def tidied(sql: str, today: date | None) -> str:
-    """Files are read our way however they are named, and backticks quote as in MySQL."""
+    """Files are read our way however they are named, and other dialects' habits are taken."""
 
     def mend(match: re.Match[str]) -> str:
         if match["today"]:
             return f"DATE '{today}'" if today else "current_date"
-        name = match["read"] or match["path"] or match["ticked"]
+        if match["part"]:
+            return f"{match[0]}DATE "
+        name = match["read"] or match["path"] or match["owner"] or match["ticked"]
         return (match["keyword"] or "") + quoted(name) if name else match[0]
 
     if len(sql) > LONGEST:

@@ -332,3 +332,9 @@ def test_charts_and_reports(folder):
     assert b">$\\x$<" in files["c.svg"] and b"Sum of amount by shop" in files["c.svg"]
     assert files["r.md"] == b"# Hi\n\n![amount by day](r-chart.png)\n"
     assert files["r-chart.png"].startswith(b"\x89PNG") and results[2].error_code == "bad_sql"
+
+
+def test_a_table_named_as_a_keyword_and_a_date_as_text_need_no_ceremony(folder):
+    fill(folder, {"order.csv": CLEAN})
+    sql = "SELECT max(order.amount) AS n FROM order WHERE EXTRACT(YEAR FROM '2026-03-18') = 2026"
+    assert ask(folder, f"{sql} ORDER BY n") == "n\n1234.5"
