@@ -116,12 +116,15 @@ class Checker:
         return action
 
     def grounded(self, action: Action, run: RunState) -> Action:
-        """Of several calls, those that wait for an id from the others are left for later."""
-        if isinstance(action, CallTools) and self._briefing.aids.checks:
-            return calling(
-                [c for c in action.calls if not self._made_up(calling([c]), run)] or action.calls
-            )
-        return action
+        """Of several calls, those that wait for an id or that nobody asked for are left out."""
+        if not isinstance(action, CallTools) or not self._briefing.aids.checks:
+            return action
+        calls = [c for c in action.calls if not self._made_up(calling([c]), run)] or action.calls
+        own = {tool.name for tool in self._briefing.tools if not tool.needs}
+        sources = f"{run.start.goal}\n{run.results_text()}"
+        return calling(
+            [c for c in calls if c.tool_name not in own or not claims.rambles(c, calls[0], sources)]
+        )
 
     def _forgets_to_add(self, action: CallTool, run: RunState) -> bool:
         """The largest entry is taken for the largest total. This is said only once."""

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from onbelay.tools.text import normalise
+from onbelay.tools.calls import Call
+from onbelay.tools.text import normalise, stems
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
@@ -51,6 +52,24 @@ def occurs(value: str, sources: str) -> bool:
     if digits:
         return set(digits) <= set(re.findall(r"\d+", sources))
     return normalise(value) in normalise(sources)
+
+
+def rambles(call: Call, first: Call, sources: str) -> bool:
+    """Whether a call varies the first only by values with no source, where the first has one."""
+    known, numbers = set(stems(sources)), set(_values(sources))
+
+    def sourced(value: object) -> bool:
+        if isinstance(value, bool):
+            return True
+        if isinstance(value, int | float):
+            return abs(value) in numbers or round(value * 100, 6) in numbers
+        return not known.isdisjoint(stems(str(value))) or occurs(str(value), sources)
+
+    same_tool = call.tool_name == first.tool_name
+    varied = [key for key in call.input if not same_tool or call.input[key] != first.input.get(key)]
+    if not varied or any(sourced(call.input[key]) for key in varied):
+        return False
+    return not same_tool or any(sourced(first.input[key]) for key in varied if key in first.input)
 
 
 def _values(text: str) -> Iterator[float]:

@@ -129,7 +129,10 @@ class ModelDecider:
         )
         reply = self._voice.complete(request)
         first = not run.attempts() and moves.give_up and self._briefing.aids.checks
-        if first and (better := fitness.corrected(moves, reply, self._briefing, self._voice)):
+        if first and (
+            better := fitness.without_strays(moves, reply, self._briefing)
+            or fitness.corrected(moves, reply, self._briefing, self._voice)
+        ):
             other = self._voice.complete(replace(request, schema=menu.schema(better)))
             reply = replace(other, usage=other.usage + reply.usage)
         verdict = self._judge(reply, run)

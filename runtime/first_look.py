@@ -42,7 +42,7 @@ def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
         return [Call(tool_name="query_database", input={"sql": sql})] * wanted
     whole = "edit" in kinds or "summary" in facts
     files = subject.named or (subject.files if whole and not subject.files[1:] else [])
-    if not files and not subject.files[1:] and not facts & {"counting", "total", "listing"}:
+    if not files and not subject.files[1:] and not facts & {"counting", "superlative"}:
         files = [name for name in subject.files if _size(briefing, name) <= _SHORT // 3]
         files *= files == briefing.overview.documents
     short = all(_size(briefing, name) <= _SHORT for name in files)
@@ -50,6 +50,8 @@ def _calls(briefing: Briefing, topic: Topic) -> list[Call]:
         return [Call(tool_name="read_file", input={"path": name}) for name in files]
     exact = "counting" in facts or ("edit" in kinds and "adding" not in facts)
     query = (exact and subject.literal) or subject.query.strip()
+    if "trouble" in facts and not exact and any(n.endswith(".log") for n in subject.files):
+        query += " error"  # a log's word for it
     if "listing" in facts and "superlative" in facts:
         return [Call(tool_name="list_files")]
     if facts & {"summary", "words"} or not query or len(query) > _LONGEST_QUERY:

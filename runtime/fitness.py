@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from onbelay.models.model import Completion
-from onbelay.runtime import prompts
+from onbelay.runtime import claims, prompts
 from onbelay.runtime.briefing import Briefing
-from onbelay.runtime.focus import MOST_DESCRIBED
+from onbelay.runtime.focus import MOST_DESCRIBED, shared_words
 from onbelay.runtime.steering import Moves
 from onbelay.runtime.voice import Voice
 
@@ -14,6 +14,10 @@ _DOUBT = 0.02  # the odds of another kind of action, from which it is worth a qu
 _SURELY_NOT, _SURELY = -1.0, 1.0  # log odds
 _MOST_COLUMNS = 12
 _OPENING = len('{"answer')
+_ACTS = re.compile(
+    r"(?i)(?:^|[._])(?:send|create|delete|cancel|refund|book|set|update|add|remove|pay|post|email)"
+)
+_KEY = re.compile(r"(?i)(?:^|_)(?:id|ticket|key|ref\w*)$")
 _ID = re.compile(r"\b[A-Z]+-?\d+\b", re.ASCII)
 
 
@@ -27,11 +31,33 @@ def fits_tables(briefing: Briefing, voice: Voice) -> bool:
     return voice.odds(question) > _SURELY_NOT
 
 
+def without_strays(moves: Moves, reply: Completion, briefing: Briefing) -> Moves | None:
+    """For a first call to a tool that fits the goal's words far worse than another: the rest.
+
+    A tool that acts, or needs an id, may well need another's result first, so it displaces none.
+    """
+    if any(tool.needs or tool.required for tool in moves.tools) or reply.cut:
+        return None
+    shared = shared_words(moves.tools, briefing.task.goal)
+    counts = {tool: sum(weight > 0 for weight in words.values()) for tool, words in shared.items()}
+    best = max(counts, key=counts.__getitem__, default=None)
+    if best is None or best.risk != "read" or _ACTS.search(best.name):
+        return None
+    if any(map(_KEY.search, best.parameters.get("required", ()))):
+        return None
+    close = [t for t in moves.tools if counts[t] > min(counts[best] - 2, counts[best] / 2)]
+    called = [call["name"] for call in reply.value.get("calls", ()) if "name" in call]
+    strayed = called and all(tool.name not in called for tool in close)
+    return replace(moves, tools=close) if strayed else None
+
+
 def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice) -> Moves | None:
     """For a first decision in doubt: the moves that are left, if the reply took the wrong kind."""
     tools, goal = moves.tools, briefing.task.goal
     doubt = max((fork.odds for fork in reply.forks if len(fork.start) <= _OPENING), default=0)
     own = all(not tool.needs and not tool.required and tool.description for tool in tools)
+    if claims.figures(str((reply.value or {}).get("answer", "")), goal, goal):
+        doubt = 1  # it has figures from nowhere
     if doubt < _DOUBT or not own or not 0 < len(tools) <= MOST_DESCRIBED:
         return None
     calling = "calls" in (reply.value or ())

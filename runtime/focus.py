@@ -15,6 +15,9 @@ _CUES = {
     "report": r"(?:write|make|create|prepare|produce|generate|draft)\b[^.?!]{0,40}\breport\b|报告",
     "chart": r"chart|(?:^|\b(?:an?|and|then|please|you|bar|line) )plot\b|"
     r"\bgraph|diagram|visuali[sz]|\.png|\.svg|图",
+    "several": r"\b(?:and|or|both|each|every|all|also|plus|then|versus|vs|compare|between|twice|"
+    r"respectively|as well)\b|[,;&\n]|[.?!] +\S|\d ?(?:-|to|through) ?\d|[^\x00-\u024f’“”]",
+    "trouble": r"fail|wrong|crash|problem|broke|n't (?:finish|work|start|run)|失败|出错|崩溃",
     "page": r"\bpages?\b|页",
     "words": r"\bwords?\b|frequen|词",
     "summary": r"summar|\bgist\b|总结|摘要|概括",
@@ -70,23 +73,33 @@ def facts_of(goal: str, mandate: Mandate, overview: Overview) -> set[str]:
 
 
 def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
-    """The tools to describe in full. Words that few tools share count most.
+    """The tools to describe in full.
 
     If the goal shares no word with any tool, nothing can be left out.
     """
     if len(tools) <= 2 * MOST_DESCRIBED:
         return list(tools)
+    scores = {tool: sum(hits.values()) for tool, hits in shared_words(tools, goal).items()}
+    best = set(
+        sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:MOST_DESCRIBED]
+    )
+    return [tool for tool in tools if tool in best or tool.required or not best]
+
+
+def shared_words(tools: Sequence[Tool], goal: str) -> dict[Tool, dict[str, float]]:
+    """For each tool, the words that it shares with the goal, weighed by how few tools have them."""
     texts = {tool: _words(f"{tool.name} {tool.description}") for tool in tools}
     spread = Counter(word for text in texts.values() for word in text)
     wanted = _words(goal)
-
-    def score(tool: Tool) -> float:
-        # An id such as ORD12 points to the tools about orders.
-        hits = {w for w in texts[tool] for g in wanted if g == w or _abbreviates(g, w)}
-        return sum(math.log(len(tools) / spread[word]) for word in hits)
-
-    best = set(sorted(filter(score, tools), key=score, reverse=True)[:MOST_DESCRIBED])
-    return [tool for tool in tools if tool in best or tool.required or not best]
+    return {
+        tool: {
+            word: math.log(len(tools) / spread[word])
+            for word in text
+            # An id such as ORD12 points to the tools about orders.
+            if any(given == word or _abbreviates(given, word) for given in wanted)
+        }
+        for tool, text in texts.items()
+    }
 
 
 def _words(text: str) -> set[str]:

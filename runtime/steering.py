@@ -50,7 +50,9 @@ class Steering:
         repeats += _failing_alike(run)
         tools = [t for t in tools if all(a.call.tool_name != t.name for a in repeats)]
         tools = self._fitting(tools) or tools
-        several = all(not tool.needs for tool in tools) or "move" in briefing.mandate.kinds
+        several = all(not tool.needs for tool in tools)
+        several &= "several" in briefing.facts or bool(run.tools_used())
+        several |= "move" in briefing.mandate.kinds
         several &= not self._conditional
         if finders := self._finders(tools):
             return Moves(finders, False, False, False, False)

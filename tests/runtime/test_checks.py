@@ -2,7 +2,7 @@ import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, tool
 from onbelay.runtime import claims
-from tests.scripts import Recorder, answer, call, fill, play
+from tests.scripts import Recorder, answer, call, fill, play, together
 
 CHECKED = {"aids": Aids(first_look=False)}
 READ = call("read_file", path="lease.txt")
@@ -107,3 +107,16 @@ def test_after_an_invented_id_only_a_tool_that_lists_them_is_open(folder):
     Agent(model, [price, list_items], folder, **CHECKED).run("What does the lamp cost?")
     moves = [call("list_items"), call("price", item_id=7), {"action": "ask_human", "question": "?"}]
     assert [model.allows(1, move) for move in moves] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("cities", "made"),
+    [(["Leeds", "York"], 2), (["Leeds", "Hull"], 1), (["LBA", "QQY"], 2)],
+)
+def test_a_further_call_that_nobody_asked_for_is_not_made(folder, cities, made):
+    def weather(city: str) -> str:
+        return "wet"
+
+    actions = [together(*(call("weather", city=city) for city in cities)), answer()]
+    _, results = play(folder, actions, "How is it in Leeds and York?", tools=[weather], **CHECKED)
+    assert len(results) == made

@@ -1,6 +1,6 @@
 import pytest
 
-from onbelay import Agent, Aids
+from onbelay import Agent, Aids, Tool
 from onbelay.models.model import Completion, Fork, Usage
 from onbelay.runtime import wire
 from tests.scripts import Recorder, answer, call, contents, fill
@@ -96,3 +96,33 @@ def test_a_goal_with_no_word_of_the_tables_is_queried_only_if_it_fits(folder, fi
     replies = [query, "38.5"] if queried else [{"answer": "general knowledge"}]
     result, _ = run(folder, "总共多少钱？", {"answer": fits}, *replies)
     assert result.answer == ("38.5" if queried else OWN["answer"])
+
+
+class Careless(Recorder):
+    """It calls the first tool that the grammar allows."""
+
+    def complete(self, request):
+        self.requests = [request]
+        calls = [call(name) for name in ("gym", "music_shop", "book_lesson")]
+        action = next(a for a in calls if self.allows(request.decision, a))
+        return Completion("", wire.short_form(wire.read(action)), Usage())
+
+
+@pytest.mark.parametrize(
+    ("other", "called"), [("music_shop", "music_shop"), ("book_lesson", "gym")]
+)
+def test_a_first_call_far_from_the_goal_gives_way_but_not_to_an_act(folder, other, called):
+    texts = {"gym": "Find a gym.", other: "For violin lessons."}
+    tools = [Tool.from_schema(name, text, {"type": "object"}, dict) for name, text in texts.items()]
+    run = Agent(Careless([]), tools, folder, aids=Aids()).stream("I want violin lessons.")
+    assert next(e for e in run if e.type == "decided").action.tool_name == called
+
+
+@pytest.mark.parametrize(("second", "total"), [("", "38.5"), (" WHERE shop = 'hotel'", "8")])
+def test_a_filter_is_dropped_if_it_was_only_copied_from_the_values_shown(folder, second, total):
+    drafts = [
+        sql(f"SELECT sum(amount) FROM takings{end}") for end in (" WHERE shop = 'Inn'", second)
+    ]
+    _, model = run(folder, "What are the takings there?", *drafts, total)
+    assert "'Inn'" not in model.prompt(1)
+    assert f"\n{total}\n" in model.prompt(2)
