@@ -35,6 +35,7 @@ NOT_FOUND = re.compile(
     r"stated|information|match|contain|include|specify|say|state)|没有?找到|未找到|未提"
 )
 _DENIES = re.compile(r"(?i)\b(?:no|not|none|nothing|nobody|never)\b|n't|没|未|无")
+_MONEY = re.compile(r"[$€£¥] ?\d|\d ?(?:[€元]|dollars|euros|pounds sterling)")
 _ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
 _DATA = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")
 _WRITTEN = {"write_file": "content", "write_report": "text", "edit_file": "new"}
@@ -75,7 +76,7 @@ class Checker:
         invented = _unsupported(answer, run)
         if known and len(re.findall(r"\d+(?:[.,]\d+)*", run.start.goal)) < 2:
             asks = topic == "unknown" and invented and not self._briefing.mandate.kinds
-            if not asks or self._is_general():
+            if not asks or (not _MONEY.search(answer) and self._is_general()):
                 return None
         if not self._briefing.mandate.kinds:
             invented += claims.strangers(answer, run.start.goal, _sources(run))
@@ -120,10 +121,17 @@ class Checker:
         if not isinstance(action, CallTools) or not self._briefing.aids.checks:
             return action
         calls = [c for c in action.calls if not self._made_up(calling([c]), run)] or action.calls
-        own = {tool.name for tool in self._briefing.tools if not tool.needs}
+        own = {
+            t.name: t.parameters.get("required", ()) for t in self._briefing.tools if not t.needs
+        }
         sources = f"{run.start.goal}\n{run.results_text()}"
         return calling(
-            [c for c in calls if c.tool_name not in own or not claims.rambles(c, calls[0], sources)]
+            [
+                call
+                for call in calls
+                if call.tool_name not in own
+                or not claims.rambles(call, calls[0], sources, own[call.tool_name])
+            ]
         )
 
     def _forgets_to_add(self, action: CallTool, run: RunState) -> bool:

@@ -1,7 +1,7 @@
 """What a text states that its sources do not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations_with_replacement
 
 from onbelay.tools.calls import Call
@@ -54,8 +54,11 @@ def occurs(value: str, sources: str) -> bool:
     return normalise(value) in normalise(sources)
 
 
-def rambles(call: Call, first: Call, sources: str) -> bool:
-    """Whether a call varies the first only by values with no source, where the first has one."""
+def rambles(call: Call, first: Call, sources: str, required: Collection[str]) -> bool:
+    """Whether a call varies the first only by values with no source.
+
+    Required ones may be codes for what the goal names, if the first call's have no source either.
+    """
     known, numbers = set(stems(sources)), set(_values(sources))
 
     def sourced(value: object) -> bool:
@@ -69,7 +72,9 @@ def rambles(call: Call, first: Call, sources: str) -> bool:
     varied = [key for key in call.input if not same_tool or call.input[key] != first.input.get(key)]
     if not varied or any(sourced(call.input[key]) for key in varied):
         return False
-    return not same_tool or any(sourced(first.input[key]) for key in varied if key in first.input)
+    if not same_tool or not any(key in required for key in varied):
+        return True
+    return any(sourced(first.input[key]) for key in varied if key in first.input)
 
 
 def _values(text: str) -> Iterator[float]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from onbelay.models.model import Completion
-from onbelay.runtime import claims, prompts
+from onbelay.runtime import prompts
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.focus import MOST_DESCRIBED, shared_words
 from onbelay.runtime.steering import Moves
@@ -56,8 +56,6 @@ def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice)
     tools, goal = moves.tools, briefing.task.goal
     doubt = max((fork.odds for fork in reply.forks if len(fork.start) <= _OPENING), default=0)
     own = all(not tool.needs and not tool.required and tool.description for tool in tools)
-    if claims.figures(str((reply.value or {}).get("answer", "")), goal, goal):
-        doubt = 1  # it has figures from nowhere
     if doubt < _DOUBT or not own or not 0 < len(tools) <= MOST_DESCRIBED:
         return None
     calling = "calls" in (reply.value or ())

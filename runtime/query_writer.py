@@ -10,7 +10,6 @@ from onbelay.runtime import prompts
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.state import Attempt
 from onbelay.runtime.voice import Voice
-from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.convert import Column
 from onbelay.tools.tables.grids import literal, quoted
 from onbelay.tools.tables.outline import Line, column_name
@@ -26,32 +25,8 @@ _TYPES = {"VARCHAR": "TEXT", "BIGINT": "INT", "": "TEXT"}
 
 
 def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> str | None:
-    """A model copies values that it is shown into its WHERE, though the goal has none of them.
-
-    Such a query is drafted again without them. If it then needs no such column, that one is used.
-    """
     goal = _question(briefing)
-    sql = _draft(briefing, voice, goal, failed, frozenset())
-    condition = re.split(r"(?i)\bwhere\b", sql or "", maxsplit=1)[1:]
-    copied = frozenset(
-        column.name
-        for line in briefing.overview.tables
-        for column in line.description.columns
-        if set(stems(goal)).isdisjoint(stems(" ".join([column.name, *column.values])))
-        if any(literal(value) in text for value in column.values for text in condition)
-    )
-    if copied and goal.isascii() and (other := _draft(briefing, voice, goal, failed, copied)):
-        filters = re.search(r"(?i)\b(?:where|case|having|filter)\b(.*)", other)
-        if not filters or not any(key(name) in key(filters[1]) for name in copied):
-            return other
-    return sql
-
-
-def _draft(
-    briefing: Briefing, voice: Voice, goal: str, failed: Sequence[Attempt], bare: frozenset[str]
-) -> str | None:
-    wanted = set(stems(goal))
-    tables = "\n".join(_definition(line, wanted, bare) for line in briefing.overview.tables)
+    tables = "\n".join(_definition(line, set(stems(goal))) for line in briefing.overview.tables)
     turns = [prompts.SQL.format(tables=briefing.filtered(tables), today=briefing.today, goal=goal)]
     for attempt in failed:
         if attempt.outcome and (result := attempt.outcome.result).status == "error":
@@ -79,14 +54,14 @@ def _question(briefing: Briefing) -> str:
     return goal
 
 
-def _definition(line: Line, wanted: set[str], bare: frozenset[str]) -> str:
+def _definition(line: Line, wanted: set[str]) -> str:
     def name(plain: str) -> str:
         return plain if plain.isascii() or plain[0] == '"' else quoted(plain)
 
     def values(column: Column) -> str:
         repeats = len(column.values) * 2 <= (line.description.rows or 0)
         named = [value for value in column.values if wanted.intersection(stems(value))]
-        if repeats and column.name not in bare and 0 < len(column.values) <= _MOST_VALUES:
+        if repeats and 0 < len(column.values) <= _MOST_VALUES:
             return f" CHECK IN ({', '.join(map(literal, dict.fromkeys([*named, *column.values])))})"
         return f" /* such as {', '.join(map(literal, named[:3]))} */" if named else ""
 

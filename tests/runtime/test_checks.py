@@ -92,10 +92,17 @@ def price(item_id: int) -> int:
 
 
 @pytest.mark.parametrize(
-    ("matter", "status"), [("private", "gave_up"), ("general knowledge", "done")]
+    ("figure", "matter", "status"),
+    [
+        ("1500", "private", "gave_up"),
+        ("1500", "general knowledge", "done"),
+        ("$1500", "general knowledge", "gave_up"),
+    ],
 )
-def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(folder, matter, status):
-    model = ScriptedModel([answer("It is 1500.")] * 2, replies=[{"answer": matter}] * 2)
+def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(
+    folder, figure, matter, status
+):
+    model = ScriptedModel([answer(f"It is {figure}.")] * 2, replies=[{"answer": matter}] * 2)
     assert Agent(model, [price], folder, **CHECKED).run("How much is it?").status == status
 
 

@@ -116,13 +116,3 @@ def test_a_first_call_far_from_the_goal_gives_way_but_not_to_an_act(folder, othe
     tools = [Tool.from_schema(name, text, {"type": "object"}, dict) for name, text in texts.items()]
     run = Agent(Careless([]), tools, folder, aids=Aids()).stream("I want violin lessons.")
     assert next(e for e in run if e.type == "decided").action.tool_name == called
-
-
-@pytest.mark.parametrize(("second", "total"), [("", "38.5"), (" WHERE shop = 'hotel'", "8")])
-def test_a_filter_is_dropped_if_it_was_only_copied_from_the_values_shown(folder, second, total):
-    drafts = [
-        sql(f"SELECT sum(amount) FROM takings{end}") for end in (" WHERE shop = 'Inn'", second)
-    ]
-    _, model = run(folder, "What are the takings there?", *drafts, total)
-    assert "'Inn'" not in model.prompt(1)
-    assert f"\n{total}\n" in model.prompt(2)
