@@ -77,7 +77,7 @@ class Subject:
         tabled = {file for line in overview.tables for table in line.tables for file in table.files}
         if not _TALLIES.search(self._goal):  # otherwise a log is text
             tabled = {file for file in tabled if not file.lower().endswith(".log")}
-        lines = [line for line in overview.tables if line.tables[0].file in tabled]
+        lines = [line for line in overview.tables if line.tables[0].files[0] in tabled]
         if self.named:
             return (
                 "tables"
@@ -108,7 +108,7 @@ class Subject:
         if lines and not in_prose and fits_tables():
             return "tables"
         private = mandate.missing - mandate.destinations or _PERSONAL.search(self._goal)
-        return "general" if not private and is_general() else "documents"
+        return "general" if not private and not in_tables and is_general() else "documents"
 
     def _reads(self, names: list[str]) -> bool:
         """Whether the goal treats as text what could also be a table."""

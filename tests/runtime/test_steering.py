@@ -102,3 +102,10 @@ def test_a_log_is_a_table_only_for_a_tally(folder, goal, tool_name):
     model = Recorder([GIVE_UP], replies=["```sql\nSELECT count(*) FROM job;\n"])
     run = Agent(model, workspace=folder, aids=Aids()).stream(goal)
     assert next(e for e in run if e.type == "decided").action.tool_name == tool_name
+
+
+def test_a_folder_of_forms_is_queried(folder):
+    fill(folder, {f"bills/{n}.txt": f"Payer: P{n}\nTotal: {n}.50\n" for n in range(4)})
+    model = Recorder([GIVE_UP], replies=["```sql\nSELECT sum(total) FROM bills;\n"])
+    run = Agent(model, workspace=folder, aids=Aids()).stream("What do the bills come to?")
+    assert next(e for e in run if e.type == "decided").action.tool_name == "query_database"

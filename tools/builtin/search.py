@@ -17,6 +17,7 @@ from onbelay.tools.workspace import Workspace
 MOST_FILES = 20_000
 MOST_LINES = 8
 MOST_PASSAGES = 4
+_EXAMPLES = 3
 _PASSAGE = 240
 _MOST_TERMS = 16
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
@@ -204,5 +205,6 @@ def _report(found: _Findings, searched: int) -> list[str]:
         head += f". By file: {some([f'{name} {n}' for name, n in found.exact.most_common()], 12)}"
     if found.exact_lines <= MOST_PASSAGES and found.exact_passages:
         return [f"{head}.", *found.exact_passages]
-    first = f" The first {MOST_LINES}:" if found.exact_lines > MOST_LINES else ""
-    return [f"{head}.{first}", *found.exact_samples]
+    if found.exact_lines > MOST_LINES:  # the count is the result, and more lines would bury it
+        return [f"{head}. The first {_EXAMPLES}:", *found.exact_samples[:_EXAMPLES]]
+    return [f"{head}.", *found.exact_samples]
