@@ -1,0 +1,110 @@
+"""What release 1704664 stored opens whole. `record.py` made the files."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from onbelay import Journal, Memory, load_agent, undo
+from onbelay.models.store import pull
+from tests.released.record import FILES, TOP
+from tests.scripts import contents, onbelay
+
+STORED = Path(__file__).with_name("1704664")
+RUNS = json.loads((STORED / "runs.json").read_text())
+
+
+@pytest.fixture
+def top(tmp_path, monkeypatch):
+    """A copy, with its paths moved here and the modes that git does not keep."""
+    top = shutil.copytree(STORED, tmp_path / "top")
+    for path in (top / "work").rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    for file in top.rglob("*.sqlite"):
+        with closing(sqlite3.connect(file)) as database, database:
+            for table, column in text_columns(database):
+                update = f"UPDATE {table} SET {column} = replace({column}, ?1, ?2)"
+                database.execute(f"{update} WHERE instr({column}, ?1)", (str(TOP), str(top)))
+    monkeypatch.setenv("ONBELAY_HOME", str(top / "home"))
+    return top
+
+
+def text_columns(database):
+    query = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+        WHERE t.type = 'table' AND c.type = 'TEXT'"""
+    return database.execute(query).fetchall()
+
+
+def holds(now, stored):
+    """Whether every stored field is there. New ones may stand beside them."""
+    if isinstance(stored, dict):
+        return all(key in now and holds(now[key], value) for key, value in stored.items())
+    if isinstance(stored, list) and any(isinstance(item, dict) for item in stored):
+        return len(now) == len(stored) and all(map(holds, now, stored))
+    if isinstance(stored, list):  # some are sets
+        return sorted(now, key=str) == sorted(stored, key=str)
+    return now == stored
+
+
+def test_every_event_is_read_whole(top):
+    with closing(sqlite3.connect(top / "home/journal.sqlite")) as database:
+        rows = [json.loads(data) for (data,) in database.execute("SELECT data FROM events")]
+    with Journal() as journal:
+        events = [event for run in RUNS.values() for event in journal.events(run)]
+        statuses = [run.status for run in reversed(journal.runs())]
+    assert statuses == ["done"] * 3 + ["needs_human"] * 3
+    for event, row in zip(events, rows, strict=True):
+        assert holds(event.model_dump(mode="json"), row), row
+
+
+def test_a_finished_run_is_traced_replayed_and_gives_its_result_again(top):
+    run = RUNS["finished"]
+    assert "entry 1999 was booked" in onbelay("trace", run, "--prompts").stdout
+    assert onbelay("replay", run).stdout == "No difference in 3 decisions.\n"
+    assert onbelay("resume", run).stdout == "30.5\n"
+
+
+def test_a_run_is_undone(top):
+    undo(RUNS["undoable"])
+    assert contents(top / "work") == {name: text.encode() for name, text in FILES.items()}
+
+
+def test_waiting_runs_go_on(top):
+    assert onbelay("resume", RUNS["question"], "--answer", "March").stdout == "March it is.\n"
+    assert onbelay("resume", RUNS["approval"], "--approve").stdout == "Added.\n"
+    assert (top / "work/todo.txt").read_text() == "dentist\nbank\n"
+    undo(RUNS["approval"])
+    assert (top / "work/todo.txt").read_text() == "dentist\n"
+
+
+def test_the_agent_file_goes_on_with_its_run(top):
+    with load_agent(top / "work/agent.toml", top / "work") as agent:
+        assert agent.resume(RUNS["desk"], answer="ORD1").answer == "Shipped."
+        for name in ("private/pay.txt", "agent.toml", "desk.py"):
+            assert "protected" in agent.call("read_file", {"path": name}).result().reason
+
+
+def test_the_memory_and_its_export_hold_the_same_notes(top, tmp_path, monkeypatch):
+    pull("minilm")
+    exported = [json.loads(line) for line in (top / "export.jsonl").read_text().splitlines()]
+    notes = {(line["id"], line["kind"], line["text"], line["at"]) for line in exported}
+    with Memory() as memory:
+        assert {(n.id, n.kind, n.text, n.at) for n in memory.notes()} == notes
+        found = memory.search("What opens the door?", workspace=top / "work")
+        assert found[0].text == "The door code is now 9876."
+        assert "bicycle" in memory.search("bicycle", workspace=tmp_path)[0].text  # it was global
+    monkeypatch.setenv("ONBELAY_MEMORY", str(tmp_path / "new"))
+    onbelay("memory", "import", top / "export.jsonl")
+    with Memory() as memory:
+        assert {(n.id, n.kind, n.text, n.at) for n in memory.notes()} == notes
+
+
+def test_saved_results_are_compared_with(top):
+    (top / "idle.jsonl").write_text('{"action": "give_up", "reason": "No."}')
+    for script, code in (("solver", 0), ("idle", 1)):
+        model = f"script:{top / script}.jsonl"
+        done = onbelay("eval", top / "tasks", "-m", model, "--compare", top / "results")
+        assert done.returncode == code and ("No longer finished: rent" in done.stderr) == bool(code)
