@@ -42,6 +42,7 @@ from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
 from onbelay.tools.policy import Policy
 from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text import is_writable, writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.tool import tool as make_tool
@@ -65,6 +66,7 @@ class Agent:
         home: The folder for the journal and the copies for undo, in place of ONBELAY_HOME.
         journal: The URL of a PostgreSQL database to hold those, in place of ONBELAY_JOURNAL.
         instructions: Standing orders, which go into the prompt of every run.
+        readings: How to read tables that leave it open, such as `day-first` or `decimal-comma`.
         observers: Each gets every event once it is journalled. `Telemetry()` is one.
     """
 
@@ -89,6 +91,7 @@ class Agent:
         journal: str | None = None,
         observers: Iterable[Observer] = (),
         instructions: str = "",
+        readings: Sequence[str] = (),
     ) -> None:
         for given in (model, escalate_to or model):
             if not isinstance(given, Model):
@@ -104,16 +107,17 @@ class Agent:
         )
         self.memory, private = memory, [self.home, state_folder(), models_folder()]
         private += [memory.folder] if memory and memory.folder else []
-        paths = Paths(Path(workspace), permissions or Permissions(), private)
         given_tools = builtin_tools() if tools is None else tools
         chosen = [t if isinstance(t, Tool) else make_tool(t) for t in given_tools] + [read_result]
+        sources = {source for tool in chosen for source in tool.sources}
+        paths = Paths(Path(workspace), permissions or Permissions(), private, sources)
         chosen = [tool for tool in chosen if tool.needs or _has_grammar(tool)]
         self._given = tuple(dict.fromkeys(tool.name for tool in chosen))
         extras = [search_history, *((remember, recall) if memory else ())]
         chosen += [extra for extra in extras if all(t.name != extra.name for t in chosen)]
         self._box = Toolbox(
             *(chosen, paths, self.home, policy or Policy(), approver, sandbox or Sandbox()),
-            *(today, writable(instructions.strip())),
+            *(today, writable(instructions.strip()), checked_readings(readings)),
         )
         self._guards: weakref.WeakSet[Guard] = weakref.WeakSet()
 
@@ -264,6 +268,7 @@ class Agent:
             sandbox=plain(box.sandbox),
             aids=plain(self._aids),
             today=box.today,
+            readings=box.readings,
             has_policy=any(
                 (box.policy.rules, box.policy.result_filters, box.policy.answer_filters)
             ),

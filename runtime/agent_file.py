@@ -1,7 +1,6 @@
 """An agent in one TOML file. It is read only when it is named."""
 
 import difflib
-import glob
 import os
 import shlex
 import tomllib
@@ -25,7 +24,8 @@ from onbelay.tools.documents import decode
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.mcp.server import McpServer
 from onbelay.tools.own import tools_in
-from onbelay.tools.permissions import Permissions
+from onbelay.tools.paths import expanded, inside
+from onbelay.tools.permissions import Permissions, literal_pattern
 from onbelay.tools.sandbox.settings import Sandbox
 from onbelay.tools.tool import Tool
 
@@ -76,7 +76,7 @@ class AgentFile(Contents):
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> Self:
         """Paths in it start at its own folder."""
-        path = Path(file).absolute()
+        path = expanded(file).absolute()
         try:
             data = _parsed(path)
             if data.get("format", FORMAT) != FORMAT:
@@ -94,14 +94,14 @@ class AgentFile(Contents):
         def placed(name: str) -> str:
             kind, rest = ("script:", name[7:]) if name.startswith("script:") else ("", name)
             is_path = kind or (rest.lower().endswith(".gguf") and ":" not in rest)
-            return f"{kind}{path.parent / _home(rest)}" if is_path else name
+            return f"{kind}{path.parent / expanded(rest)}" if is_path else name
 
         memory = read.memory
         if isinstance(memory, str) and memory.lower() in _SWITCHES:
             raise SetupError(f"{file}: write memory = true or false, without quotes.")
         if isinstance(memory, str) and "://" not in memory:
-            memory = str(path.parent / _home(memory))
-        files = [path.parent / _home(name) for name in read.tools.files]
+            memory = str(path.parent / expanded(memory))
+        files = [path.parent / expanded(name) for name in read.tools.files]
         return read.changed(
             sources=(path, *files),
             model=placed(read.model),
@@ -120,12 +120,11 @@ class AgentFile(Contents):
 
     def options(self, workspace: str | os.PathLike[str]) -> dict[str, Any]:
         """For `Agent`. An agent that could edit its own files could give itself any right."""
-        root, own = Path(workspace).resolve(), list(self.sources)
+        root, own = expanded(workspace).resolve(), list(self.sources)
         for server in (self._server(name, table, root) for name, table in self.mcp.items()):
             named = (Path(server.folder or "", word) for word in server.command)
             own += filter(os.path.isfile, named)
-        inside = (file.resolve() for file in own if file.resolve().is_relative_to(root))
-        names = [glob.escape(file.relative_to(root).as_posix()) for file in inside]
+        names = map(literal_pattern, inside(root, own))
         permissions = replace(self.permissions, protected=(*self.permissions.protected, *names))
         given = {"limits": self.limits, "sandbox": self.sandbox, "instructions": self.instructions}
         return given | {"workspace": workspace, "permissions": permissions}
@@ -140,8 +139,10 @@ class AgentFile(Contents):
         tools = [known[name] for name in names]
         tools += [tool for file in self.tools.files for tool in tools_in(file)]
         for name, server in self.mcp.items():
-            tools += stack.enter_context(self._server(name, server, Path(workspace))).tools(tools)
-        return list(dict.fromkeys(tools))
+            tools += stack.enter_context(self._server(name, server, expanded(workspace))).tools(
+                tools
+            )
+        return list({(tool.name, tool.function): tool for tool in tools}.values())
 
     def _server(self, name: str, given: Server, workspace: Path) -> McpServer:
         variables = {**os.environ, "workspace": str(workspace.resolve())}
@@ -181,7 +182,7 @@ def load_agent(
 
     Its model, memory and MCP servers are closed when the `with` block ends.
     """
-    read = AgentFile.read(file)
+    read = AgentFile.read(file).changed(permissions=options.pop("permissions", None))
     with ExitStack() as stack:
         keep: Callable[[Any], Any] = stack.enter_context
         parts = read.options(workspace)
@@ -192,10 +193,6 @@ def load_agent(
         if read.memory and "memory" not in options:
             parts["memory"] = keep(Memory(read.memory_location))
         yield Agent(**parts | options)
-
-
-def _home(path: str | Path) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111  (which leaves an unknown ~name alone)
 
 
 def _parsed(path: Path) -> dict[str, Any]:

@@ -34,8 +34,12 @@ from onbelay.tools.changes import Blobs
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Toolbox
 from onbelay.tools.mandate import Mandate
+from onbelay.tools.policy import Policy
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
+from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
+from onbelay.tools.tables.cache import drop_stale
 from onbelay.tools.text import writable
 
 MOST_NOTE_TOKENS = 340
@@ -84,6 +88,11 @@ class Assembly:
             box, names = copy(self.box), {"tools": before.tools, "own_tools": before.own_tools}
             box.tools = {name: tool for name, tool in box.tools.items() if name not in more}
             return replace(self, box=box).resumed(settings.model_copy(update=names), output, reply)
+        if unstated := [r for r in before.readings if r not in self.box.readings]:
+            box = copy(self.box)
+            box.readings += tuple(unstated)
+            settings = settings.model_copy(update={"readings": box.readings})
+            return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
         answer = reply.answer and writable(reply.answer)
         own = before.model_dump(include={"goal", "output", "temperature", "seed", "plan", "yes"})
@@ -154,7 +163,8 @@ class Assembly:
         """An answer to the run's question is the user's word, so it is read as part of the goal."""
         grounds, planned = run.start.grounds or _UNRECORDED, run.start.is_planned
         task = Task(run.start.goal, output, settings.temperature, settings.seed, grounds.known)
-        clarifies = answer is not None and run.question and run.start.grounds and not planned
+        asked = run.question and not run.doubt
+        clarifies = answer is not None and asked and run.start.grounds and not planned
         if clarifies:
             goal = prompts.CLARIFIED.format(goal=task.goal, answer=answer)
             task = replace(task, goal=goal, clarified=True)
@@ -178,6 +188,7 @@ class Assembly:
         history: Sequence[Event] = (),
     ) -> Work:
         box, lease = self.box, self.lease
+        drop_stale(box.state)
         services = Services(
             state=box.state,
             budget=Budget(self.limits.result_tokens(self.model.context), self.model.count),
@@ -188,6 +199,8 @@ class Assembly:
             filtered=box.policy.filter_result,
             sandbox=box.sandbox,
             today=box.today,
+            readings=lambda: (*run.readings, *box.readings),
+            redaction=_redaction(run, box.policy),
             check=means.voice.guard.check,
         )
         blobs = Blobs(lease.place.folder(lease.run_id) / "blobs")
@@ -204,6 +217,15 @@ class Assembly:
         if notes and notes.goal:
             return Work(run, output, events, lambda: notes.conclude(run, executor.consulted))
         return Work(run, output, events)
+
+
+def _redaction(run: RunState, policy: Policy) -> Redaction:
+    redaction = Redaction(policy.redact_secrets, wanted=REDACTED in run.start.goal)
+    known = run.start.grounds.known if run.start.grounds else ()
+    redaction.has_hidden = any(
+        REDACTED in text for text in [*run.results(), *(n.text for n in known)]
+    )
+    return redaction
 
 
 def _task(settings: Settings, output: Shape | None) -> Task:

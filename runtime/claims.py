@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import combinations_with_replacement
 
 from onbelay.tools.calls import Call
+from onbelay.tools.tables.units import unit_beside
 from onbelay.tools.text import normalise, stems
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
@@ -22,8 +23,9 @@ def figures(text: str, sources: str, operands: str) -> list[str]:
     Small counts are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
-    known |= _derived(set(_values(_DATE.sub("", operands)))) | _derived(
-        known.intersection(_values(text))
+    units = _units(f"{operands}\n{text}")
+    known |= _derived(set(_values(_DATE.sub("", operands))), units) | _derived(
+        known.intersection(_values(text)), units
     )
     found = [name for name in _ID.findall(text) if normalise(name) not in folded]
     for written in _NUMBER.findall(_ID.sub("", text)):
@@ -86,11 +88,26 @@ def _values(text: str) -> Iterator[float]:
         yield float(f"{whole.replace('.', '')}.{fraction}")
 
 
-def _derived(values: set[float]) -> set[float]:
+def _units(text: str) -> dict[float, set[str]]:
+    found: dict[float, set[str]] = {}
+    for number in _NUMBER.finditer(text):
+        if unit := unit_beside(text, *number.span()):
+            found.setdefault(float(number[0].replace(",", "")), set()).add(unit)
+    return found
+
+
+def _derived(values: set[float], units: dict[float, set[str]]) -> set[float]:
+    """By one step of arithmetic. Amounts in different currencies have no sum."""
+
+    def alike(*some: float) -> bool:
+        named = [units[value] for value in some if value in units]
+        return not named or bool(set.intersection(*named))
+
     if len(values) > _MOST_OPERANDS:  # nearly any number would pass
         return set()
-    found = {sum(values), *(value + 1 for value in values)}
+    found = {value + 1 for value in values} | ({sum(values)} if alike(*values) else set())
     for a, b in combinations_with_replacement(sorted(values), 2):
-        found |= {a + b, b - a, a * b, a * b / 100, (a + b) / 2}
+        found |= {a + b, b - a, (a + b) / 2} if alike(a, b) else set()
+        found |= {a * b, a * b / 100}
         found |= {a / b, b / a, (b - a) / a, (b - a) / b} if a else set()
     return found

@@ -277,6 +277,16 @@ class CallFinished(_Event):
     seen: dict[str, Sighting] = Field(default={}, repr=False)
 
 
+class ReadingStated(_Event):
+    """What a person's answer says of an ambiguous table. The calls that asked are made again."""
+
+    state = "acting"
+    type: Literal["reading_stated"] = "reading_stated"
+    reading: str | None
+    """None if the answer did not settle it."""
+    usage: Usage = Usage()
+
+
 class RunFinished(_Event):
     state = "finished"
     type: Literal["run_finished"] = "run_finished"
@@ -284,6 +294,14 @@ class RunFinished(_Event):
     answer: str | None = None
     reason: str | None = None
     totals: Totals | None = None
+
+
+class UndoStarted(_Event):
+    """Recorded before these paths are restored, so that a crash in between can be mended."""
+
+    state = "finished"
+    type: Literal["undo_started"] = "undo_started"
+    paths: tuple[str, ...]
 
 
 class RunUndone(_Event):
@@ -311,7 +329,9 @@ Event = Annotated[
     | ApprovalAnswered
     | ChangesAccepted
     | CallFinished
+    | ReadingStated
     | RunFinished
+    | UndoStarted
     | RunUndone,
     Field(discriminator="type"),
 ]

@@ -24,6 +24,11 @@ def check_progress(run: RunState) -> None:
         raise Stop("no_progress", "The same calls kept giving the same results.")
 
 
+def check_settled(run: RunState) -> None:
+    if run.doubt:
+        raise Stop("needs_human", run.doubt.question)
+
+
 def check_room_for_step(run: RunState, limits: Limits) -> None:
     if run.count >= limits.max_steps:
         raise Stop("limit", f"The limit of {plural(limits.max_steps, 'step')} was reached.")

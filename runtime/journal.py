@@ -1,12 +1,13 @@
 """The record of every run. Events are appended before they take effect."""
 
+import json
 import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from onbelay.runtime.durable.database import Database, connect
 from onbelay.runtime.durable.place import Place, StrPath
@@ -14,7 +15,8 @@ from onbelay.runtime.errors import JournalError, Unreadable
 from onbelay.runtime.events import Event, Resumed, RunFinished, RunStarted, Totals
 from onbelay.runtime.state import RunState
 from onbelay.runtime.traces.steps import StepTrace, steps_of
-from onbelay.tools.text import quotes, writable
+from onbelay.tools.errors import SetupError
+from onbelay.tools.text import one_line, quotes, writable
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _PAGE = 500
@@ -50,7 +52,7 @@ class Journal:
         self._database.execute(
             "INSERT INTO events (run_id, type, data, token) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            *(event.run_id, event.type, event.model_dump_json(), secrets.token_hex(12)),
+            *(event.run_id, event.type, as_stored(event), secrets.token_hex(12)),
         )
 
     def find(self, run: str) -> str:
@@ -117,8 +119,8 @@ class Journal:
 
     def _read(self, data: str) -> Event:
         try:
-            return _EVENT.validate_json(data)
-        except ValidationError:
+            return _EVENT.validate_python(json.loads(data))  # pydantic's reader stops at 200 deep
+        except (ValueError, RecursionError):
             where = "The shared journal" if self._place.url else self.home / "journal.sqlite"
             raise Unreadable(
                 f"{where} is damaged, or was written by a newer onbelay. Upgrade, or use another "
@@ -133,6 +135,19 @@ class Journal:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def as_stored(event: Event) -> str:
+    """Raises SetupError for an event that could not be read back."""
+    try:
+        data = event.model_dump_json()
+        json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(
+            f"The run cannot be recorded: its {event.type} event holds bad bytes, a huge number or "
+            f"too deep a nesting ({one_line(writable(str(error)), 120)})."
+        ) from None
+    return data
 
 
 def new_run_id() -> str:

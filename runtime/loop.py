@@ -13,6 +13,7 @@ from onbelay.runtime.durable.lease import Lease
 from onbelay.runtime.errors import JournalError
 from onbelay.runtime.events import Decided, Event, RunFinished
 from onbelay.runtime.limits import Stop
+from onbelay.runtime.readings import stated_reading
 from onbelay.runtime.state import RunState
 from onbelay.tools.approval import Unanswered
 from onbelay.tools.calls import Call, Outcome
@@ -44,6 +45,8 @@ class Loop:
         started = self._record(first)
         try:
             yield started
+            if self.run.doubt and isinstance(first, events.Resumed) and first.answer is not None:
+                yield self._record(stated_reading(self.run.doubt, first.answer, self._voice))
             end = yield from self._carry_out(self.run.decided)
             while end is None:
                 self._decider.check(self.run)
@@ -91,6 +94,7 @@ class Loop:
                 return RunFinished(status="needs_human", reason=question + " [cut]" * decided.cut)
             case CallTool() | CallTools():
                 yield from self._act(decided.action.calls)
+                exits.check_settled(self.run)
         return None
 
     def _act(self, calls: Sequence[Call]) -> Iterator[Event]:
@@ -99,6 +103,7 @@ class Loop:
         for call_id, caught in [(id, a) for id, a in attempts.items() if a.outcome is None]:
             yield from self._follow(call_id, self._executor.recover(caught.call, caught.trail))
         for group in self._executor.groups(calls[len(attempts) :]):
+            exits.check_settled(self.run)
             self._guard.check()
             exits.check_room_for_calls(self.run, self._limits, len(group))
             ids = [f"{self._step}.{len(attempts) + i}" for i in range(1, len(group) + 1)]

@@ -76,6 +76,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"   -> {cut(_result(event.outcome))}"
             if whole and event.usage.tokens:
                 yield f"   ({spent(event.usage)})"
+        case events.ReadingStated():
+            yield f"   reading: {cut(event.reading or 'the answer names none')}"
         case events.RunFinished() if whole:
             yield f"Ended: {event.status}"
             if event.reason:

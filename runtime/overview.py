@@ -36,7 +36,7 @@ class Overview:
         self.files, self.complete = first_files(box.paths) if looks else (list(files or ()), True)
         left = self.files if looks else [n for n in self.files if (box.paths.root / n).is_file()]
         catalogue = Catalogue(box.paths.root, by_relevance(left, goal) if queries else [])
-        cache = Cache(box.state, lambda: None)
+        cache = Cache(box.state, lambda: None, box.policy.redact_secrets)
         self.tables = outline(catalogue, cache, budget.scaled(1.5), goal)
         """A line for each of the tables that matter most."""
         self.has_tables = queries and bool(self.tables or not self.complete)

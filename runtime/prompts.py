@@ -72,6 +72,12 @@ A user asks: {goal}
 
 Is the question about this data?"""
 
+READING = """\
+Question: {question}
+The user replies: {answer}
+
+Which does the user choose?"""
+
 SQL_SYSTEM = "You write SQL."
 SQL = "{tables}\n\n{today}{notes}Write a PostgreSQL query for this question: {goal}"
 SQL_ABSENT = "\nUse NOT IN for what is absent from a table."

@@ -10,6 +10,7 @@ from onbelay.runtime.durable.lease import Lease
 from onbelay.runtime.events import Event, RunFinished
 from onbelay.runtime.state import Result, RunState
 from onbelay.tools.errors import SetupError
+from onbelay.tools.tables.cache import drop_stale
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def _held(
                 if isinstance(event, RunFinished):
                     break
                 yield event
+    if work.state.changed():
+        drop_stale(lease.place.home)
     if work.state.end and work.state.end.status == "done":
         work.on_done()
     yield event

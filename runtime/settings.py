@@ -28,6 +28,7 @@ class Settings(Record):
     sandbox: dict[str, Any] = Field(default_factory=dict)
     aids: dict[str, bool] | None = None
     today: date | None = None
+    readings: tuple[str, ...] = ()
     has_policy: bool = False
     """Whether it has rules or filters, which only its own program can supply again."""
     memory: bool = False

@@ -13,7 +13,7 @@ from onbelay.runtime.actions import AskHuman, calling
 from onbelay.runtime.events import Event, State, Status
 from onbelay.runtime.settings import Settings
 from onbelay.runtime.wire import written
-from onbelay.tools.calls import Call, Failure, Outcome, Success
+from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
 from onbelay.tools.changes import ChangeSet
 from onbelay.tools.recovery import Staged, Trail
 from onbelay.tools.results import as_text
@@ -21,7 +21,7 @@ from onbelay.tools.tool import Tool
 
 HORIZON = 50
 """The steps that a live run holds on to, if its window has fewer. The journal has them all."""
-_AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.RunUndone)
+_AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,10 @@ class RunState:
     undone: bool = False
     taken_back: bool = False
     """Whether it was undone, if only in part."""
+    undoing: frozenset[str] | None = None
+    """The paths that an undo has begun to restore. None if no undo has named its paths."""
+    readings: tuple[str, ...] = ()
+    """What a person has said of ambiguous tables."""
     decided: events.Decided | None = None
     """The decision of the step under way."""
     asked: events.ApprovalAsked | None = None
@@ -183,6 +187,15 @@ class RunState:
                 self._note(attempt)
             case events.RunFinished():
                 self.end = event
+            case events.ReadingStated():
+                self.readings += (event.reading,) if event.reading else ()
+                for attempt in self._in_doubt():
+                    attempt.outcome = None
+            case events.UndoStarted():
+                self.undoing, self.taken_back = (
+                    frozenset(event.paths).union(self.undoing or ()),
+                    True,
+                )
             case events.RunUndone():
                 self.undone, self.taken_back = not event.partly, True
 
@@ -196,7 +209,7 @@ class RunState:
         if self.end and self.end.status == "limit" and self.decided and self.decided.cut:
             self.decided = None  # it is written anew
             self.steps.pop()
-        if event.answer is not None and self.steps:
+        if event.answer is not None and self.steps and not self.doubt:
             step, self.decided = self.steps[-1], None
             if step.by_rule and not step.attempts and event.start:
                 self.steps.pop()  # a rule asked, and the rules begin again with the clearer goal
@@ -214,7 +227,17 @@ class RunState:
     def question(self) -> str | None:
         """What the run has asked a person, if that has no answer yet."""
         action = self.decided.action if self.decided else None
-        return action.question if isinstance(action, AskHuman) else None
+        if isinstance(action, AskHuman):
+            return action.question
+        return self.doubt.question if self.doubt else None
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """The first on which a call of the last step waits."""
+        return next((a.outcome.doubt for a in self._in_doubt() if a.outcome), None)
+
+    def _in_doubt(self) -> list[Attempt]:
+        return [a for a in self.attempts(self.steps[-1:]) if a.outcome and a.outcome.doubt]
 
     @property
     def totals(self) -> events.Totals:

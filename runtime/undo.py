@@ -11,12 +11,13 @@ from onbelay.memory.notes import RecallError
 from onbelay.runtime.durable.lease import Lease
 from onbelay.runtime.durable.place import Place
 from onbelay.runtime.errors import UndoError
-from onbelay.runtime.events import RunUndone
+from onbelay.runtime.events import RunUndone, UndoStarted
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.state import RunState
-from onbelay.tools.apply import Conflict, apply, redate
+from onbelay.tools.apply import Conflict, Damaged, after_crash, apply, is_half_written, redate
 from onbelay.tools.approval import classify
-from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, same
+from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, moves, same
+from onbelay.tools.tables.cache import drop_stale
 from onbelay.tools.text import some
 
 
@@ -52,7 +53,9 @@ def undo(
     with Lease.on(Place.of(home, journal), run) as lease:
         state = RunState.of(lease.events())
         run_id, root = state.start.run_id, Path(state.start.workspace)
-        changes, dates, edited = _net_changes(state, root)
+        blobs = Blobs(lease.place.folder(run_id) / "blobs")
+        lease.files.download()
+        changes, dates, edited = _net_changes(state, root, blobs)
         if state.undone or not changes:
             _drop_summary(state)
             if withdrawn := lease.is_in_queue and not state.undone:
@@ -61,11 +64,18 @@ def undo(
             return Undone(withdrawn=withdrawn)
         if not root.is_dir():
             raise UndoError(f"The workspace {root} is gone. Put it back there first.")
-        blobs = Blobs(lease.place.folder(run_id) / "blobs")
         try:
-            lease.files.download()
             back = [change.reversed() for change in changes]
-            while more := _obstacles(back, root, blobs, edited) - edited:
+            if state.taken_back:  # an earlier undo made some of these
+                begun = [c for c in back if state.undoing is None or c.path in state.undoing]
+                with lease.locked(root, []):
+                    left = after_crash(root, begun, blobs)
+                names = {change.path for change in begun}
+                back = [change for change in back if change.path not in names] + left
+            if (damaged := _damaged(back, blobs)) and not keep_edits:
+                raise Damaged(sorted(damaged))
+            edited |= damaged | _changed_since(back, root)
+            while more := _other_ends(back, edited, blobs) - edited:
                 edited |= more
             if edited and not keep_edits:
                 raise Conflict(sorted(edited))
@@ -73,13 +83,23 @@ def undo(
             plan = ChangeSet.of(root, back)
             if plan.changes and not confirm(_listing(plan)):
                 raise UndoError("Nothing was undone.")
-            with lease.locked(root):
-                apply(root, plan.changes, blobs, lease.secure)
+            paths = tuple(change.path for change in plan.changes)
+
+            def begin() -> None:
+                lease.secure()
+                lease.append(UndoStarted(run_id=run_id, at=time.time(), paths=paths))
+
+            with lease.locked(root, paths):
+                apply(root, plan.changes, blobs, begin if paths else lease.secure)
                 # Also of files that the run changed and then changed back.
                 old = {c.path: c.after.mtime_ns for c in back if c.after and c.after.mtime_ns}
                 for name, mtime_ns in (old | dates).items():
                     with suppress(OSError):
                         redate(root / name, mtime_ns)
+        except Damaged as error:
+            raise UndoError(
+                f"Nothing was undone. {error.message} --keep-edits restores only the rest."
+            ) from None
         except Conflict as conflict:
             raise UndoError(
                 f"Nothing was undone: {some(list(conflict.paths))} changed after the run wrote "
@@ -91,7 +111,8 @@ def undo(
             count, partly = len(plan.changes), bool(edited)
             lease.append(RunUndone(run_id=run_id, at=time.time(), paths=count, partly=partly))
         _drop_summary(state)
-        return Undone(tuple(change.path for change in plan.changes), tuple(sorted(edited)))
+        drop_stale(lease.place.home)
+        return Undone(paths, tuple(sorted(edited)))
 
 
 def _drop_summary(run: RunState) -> None:
@@ -105,11 +126,12 @@ def _drop_summary(run: RunState) -> None:
             memory.reporter.say(f"The run's summary is still in the memory. {error}")
 
 
-def _net_changes(run: RunState, root: Path) -> tuple[list[Change], dict[str, int], set[str]]:
+def _net_changes(
+    run: RunState, root: Path, blobs: Blobs
+) -> tuple[list[Change], dict[str, int], set[str]]:
     """Each path's first and last state, the folders' first dates, and paths edited in between."""
-    net: dict[str, Change] = {}
+    made: list[Change] = []
     dates: dict[str, int] = {}
-    edited = set()
     for attempt in run.attempts():
         result = attempt.outcome.result if attempt.outcome else None
         refused = result and result.status == "error" and result.error_code == "conflict"
@@ -118,32 +140,60 @@ def _net_changes(run: RunState, root: Path) -> tuple[list[Change], dict[str, int
         dates = attempt.changes.folder_dates | dates
         for change in attempt.changes.changes:
             # A call that was killed, or failed to write, may have made only some of its changes.
-            if not attempt.succeeded and not same(Entry.at(root / change.path), change.after):
-                continue
-            if earlier := net.get(change.path):
-                if not same(earlier.after, change.before):
-                    edited.add(change.path)
-                change = change.model_copy(update={"before": earlier.before})
-            net[change.path] = change
+            if attempt.succeeded or same(change.now(root), change.after):
+                made.append(change)
+            elif is_half_written(root, change, blobs):
+                made.append(change.model_copy(update={"after": change.now(root)}))
+    net: dict[str, Change] = {}
+    edited = set()
+    for change in _with_contents(made):
+        if earlier := net.get(change.path):
+            if not same(earlier.after, change.before):
+                edited.add(change.path)
+            change = change.model_copy(update={"before": earlier.before})
+        net[change.path] = change
     return list(net.values()), dates, edited
 
 
-def _obstacles(back: list[Change], root: Path, blobs: Blobs, edited: set[str]) -> set[str]:
-    """Paths that changed since, and the other end of each move that they are part of."""
-    now = {change.path: Entry.at(root / change.path) for change in back}
-    todo = [change for change in back if not same(now[change.path], change.after)]
-    changed = {change.path for change in todo if not same(now[change.path], change.before)}
-    intact = [change for change in todo if change.path not in changed | edited]
-    at_hand = {change.before.content for change in intact if change.before}
-    stranded = {c.after.content for c in todo if c.path in changed | edited and c.after} - {""}
-    stranded -= {change.after.content for change in intact if change.after}
-    changed |= {c.path for c in intact if c.before and c.before.content in stranded}
-    return changed | {
+def _with_contents(changes: list[Change]) -> list[Change]:
+    """A file that was moved unread, and then changed, is known by its content throughout."""
+    originals = (change.before for change in changes if change.before)
+    digests = {(e.inode, e.size, e.mtime_ns): e.content for e in originals if not e.is_unread}
+
+    def known(entry: Entry | None) -> Entry | None:
+        if entry is None or not entry.is_unread:
+            return entry
+        content = digests.get((entry.inode, entry.size, entry.mtime_ns), entry.content)
+        return entry.model_copy(update={"content": content})
+
+    return [Change(path=c.path, before=known(c.before), after=known(c.after)) for c in changes]
+
+
+def _changed_since(back: list[Change], root: Path) -> set[str]:
+    """Also a path that is already as it was: a later run may have moved the file away."""
+    states = ((change, change.now(root)) for change in back)
+    return {
         change.path
-        for change in intact
-        if change.after and change.after.kind == "file"
-        if change.after.content not in at_hand and not blobs.path(change.after.content).exists()
+        for change, now in states
+        if not same(now, change.before) and not (change.is_of_folder and same(now, change.after))
     }
+
+
+def _damaged(back: list[Change], blobs: Blobs) -> set[str]:
+    """Paths whose old content is neither in the workspace nor whole among the copies."""
+    at_hand = {change.before.content for change in back if change.before}
+    files = {c.path: c.after for c in back if c.after and c.after.kind == "file"}
+    return {name for name, e in files.items() if e.content not in at_hand and not blobs.holds(e)}
+
+
+def _other_ends(back: list[Change], edited: set[str], blobs: Blobs) -> set[str]:
+    """Of each move that one of these paths is part of."""
+    intact = [change for change in back if change.path not in edited]
+    stranded = {c.after.content for c in back if c.path in edited and c.after} - {""}
+    stranded -= {change.after.content for change in intact if change.after}
+    links = {end for move in moves(back).items() if edited.intersection(move) for end in move}
+    holders = {c.path for c in intact if c.before and c.before.content in stranded}
+    return links | holders | _damaged(intact, blobs)
 
 
 def _listing(plan: ChangeSet) -> str:

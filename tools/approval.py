@@ -10,6 +10,7 @@ from onbelay.tools.documents import decode
 from onbelay.tools.errors import Interrupt, SetupError, ToolError
 from onbelay.tools.invoke import invoke
 from onbelay.tools.mandate import Mandate
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.text import plural, some
 from onbelay.tools.wording import Kind
 
@@ -70,9 +71,8 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
     parents = {change.path.rpartition("/")[0] for change in changes.changes}
     for change in changes.changes:
         before, after = change.before, change.after
-        only_folder = all(entry.kind == "folder" for entry in (before, after) if entry)
         if change.path in moved or (
-            only_folder and not (before and after) and change.path in parents
+            change.is_of_folder and not (before and after) and change.path in parents
         ):
             continue
         if change.path in targets:
@@ -116,7 +116,7 @@ class Gate:
         self._unasked = set() if asked else self._unasked | {change.path for _, change, _ in found}
 
 
-def preview(changes: ChangeSet, root: Path, blobs: Blobs) -> str:
+def preview(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
     found = list(classify(changes))
     lines = [
         f"{kind} {change.path}" + (f" -> {target}" if kind == "move" else "")
@@ -125,25 +125,29 @@ def preview(changes: ChangeSet, root: Path, blobs: Blobs) -> str:
     diffs: list[str] = []
     for kind, change, _ in found:
         if kind in ("create", "edit") and len(diffs) <= _PREVIEW_LINES:
-            diffs += _diff(change, root, blobs)
+            diffs += _diff(change, root, blobs, redaction)
     cut = ["(the rest of the diff is not shown)"] if diffs[_PREVIEW_LINES:] else []
     return "\n".join(lines + diffs[:_PREVIEW_LINES] + cut)
 
 
-def _diff(change: Change, root: Path, blobs: Blobs) -> list[str]:
-    def lines(entry: Entry | None, file: Path) -> list[str]:
+def _diff(change: Change, root: Path, blobs: Blobs, redaction: Redaction) -> list[str]:
+    def text(entry: Entry | None, file: Path) -> str:
         if entry is None or entry.kind != "file":
-            return []
+            return ""
         if file.stat().st_size > _LARGEST_DIFF:
             raise ToolError("too large")
-        return decode(change.path, file.read_bytes())[0].splitlines()
+        return decode(change.path, file.read_bytes())[0]
 
     before, after = change.before, change.after
     if before and after and before.content == after.content:
         return [f"{change.path}: mode {before.mode:o} -> {after.mode:o}"]
     try:
-        old = lines(before, root / change.path)
-        new = lines(after, blobs.path(after.content if after else ""))
+        old = text(before, root / change.path)
+        new = text(after, blobs.path(after.content if after else ""))
     except (ToolError, OSError):
         return [f"{change.path}: binary or large, so no diff is shown"]
-    return list(difflib.unified_diff(old, new, change.path, change.path, lineterm="", n=2))
+    # A line may have lost the heading or the label by which its secret was known.
+    name = change.path
+    a, b = map(redaction.mask, [redaction.source(name, version) for version in (old, new)])
+    lines = list(difflib.unified_diff(a.splitlines(), b.splitlines(), name, name, lineterm="", n=2))
+    return lines or ([f"{name}: only hidden values or line ends change"] if old != new else [])

@@ -29,6 +29,23 @@ class Failure(Record):
     message: str
 
 
+class Doubt(Record):
+    """A question of how to read a table, on which a result depends."""
+
+    subject: str
+    """The files that the answer is for."""
+    question: str
+    readings: tuple[str, ...]
+
+
+class Ambiguous(ToolError):
+    """The run asks, and makes the call again with the answer."""
+
+    def __init__(self, doubt: Doubt) -> None:
+        super().__init__("ambiguous_data", doubt.question)
+        self.doubt = doubt
+
+
 class Outcome(Record):
     """A result, which the model sees, and what only the runtime needs to know about it."""
 
@@ -42,6 +59,7 @@ class Outcome(Record):
     cached: bool = False
     attempts: int = 1
     seconds: float = 0.0
+    doubt: Doubt | None = None
 
     @classmethod
     def of_error(cls, error: ToolError) -> "Outcome":

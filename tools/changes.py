@@ -5,14 +5,18 @@ import os
 import shutil
 import stat
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from onbelay.tools.attributes import attributes_of
 from onbelay.tools.calls import Record
+
+LARGEST_HASHED_TO_MOVE = 1_000_000
+_UNREAD = "unread-"
 
 
 class Entry(Record):
@@ -23,9 +27,14 @@ class Entry(Record):
     mode: int = 0
     mtime_ns: int | None = None
     owner: tuple[int, int] | None = None
+    attributes: dict[str, str] | None = None
+    size: int | None = None
+    inode: int | None = None
+    hard_linked: bool = False
 
     @classmethod
-    def at(cls, path: Path) -> "Entry | None":
+    def at(cls, path: Path, read: bool = True) -> "Entry | None":
+        """With `read` off, a large file is known by its size and date, which will do for a move."""
         try:
             status = path.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -37,15 +46,41 @@ class Entry(Record):
         elif stat.S_ISDIR(status.st_mode):
             kind = "folder"
         elif stat.S_ISREG(status.st_mode):
-            with path.open("rb") as file:
-                kind, content = "file", hashlib.file_digest(file, "sha256").hexdigest()
+            unread = not read and status.st_size > LARGEST_HASHED_TO_MOVE
+            kind, content = "file", f"{_UNREAD}{status.st_ino}" if unread else digest_of(path)
         return cls(
             kind=kind,
             content=content,
             mode=stat.S_IMODE(status.st_mode),
             mtime_ns=status.st_mtime_ns,
             owner=(status.st_uid, status.st_gid),
+            attributes=attributes_of(path),
+            size=status.st_size,
+            inode=status.st_ino,
+            hard_linked=kind == "file" and status.st_nlink > 1,
         )
+
+    @property
+    def is_unread(self) -> bool:
+        return self.kind == "file" and self.content.startswith(_UNREAD)
+
+    def holding(self, digest: str, size: int) -> "Entry":
+        """The same file, newly written."""
+        return self.model_copy(update={"content": digest, "size": size, "mtime_ns": None})
+
+    def as_copy(self) -> "Entry":
+        """A new file or folder with its content, mode and attributes."""
+        return Entry(**self.model_dump(include={"kind", "content", "mode", "attributes", "size"}))
+
+    def has_content_of(self, other: "Entry") -> bool:
+        if self.kind == other.kind and (self.is_unread or other.is_unread):
+            return (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
+        return (self.kind, self.content) == (other.kind, other.content)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def same(a: Entry | None, b: Entry | None) -> bool:
@@ -53,7 +88,7 @@ def same(a: Entry | None, b: Entry | None) -> bool:
     if a is None or b is None:
         return a is b
     modes_agree = a.mode == b.mode or not (a.mode and b.mode) or a.kind == "link"
-    return (a.kind, a.content) == (b.kind, b.content) and modes_agree
+    return a.has_content_of(b) and modes_agree
 
 
 class Change(Record):
@@ -63,6 +98,15 @@ class Change(Record):
 
     def reversed(self) -> "Change":
         return Change(path=self.path, before=self.after, after=self.before)
+
+    @property
+    def is_of_folder(self) -> bool:
+        return all(entry.kind == "folder" for entry in (self.before, self.after) if entry)
+
+    def now(self, root: Path) -> Entry | None:
+        """What is at its path. The file is read only if it has to be compared by its content."""
+        files = [entry for entry in (self.before, self.after) if entry and entry.kind == "file"]
+        return Entry.at(root / self.path, read=not all(entry.is_unread for entry in files))
 
 
 class ChangeSet(Record):
@@ -82,23 +126,42 @@ class ChangeSet(Record):
 
 def moves(changes: Iterable[Change]) -> dict[str, str]:
     """Target to source, for each file that vanishes in one place and appears whole in another."""
-    gone: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    arrived = []
-    for change in changes:
-        entry = change.before or change.after
-        if entry and entry.kind != "folder" and None in (change.before, change.after):
-            name = change.path.rpartition("/")[2]
-            if change.after:
-                arrived.append((change.path, entry.content, name))
-            else:
-                gone[entry.content, name][change.path] = gone[entry.content, ""][change.path] = None
+    listed = [change for change in changes if not change.is_of_folder]
+    gone = {c.path: c.before for c in listed if c.before and not c.after}
+    arrived = {c.path: c.after for c in listed if c.after and not c.before}
+
+    def itself(path: str, entry: Entry) -> object:  # a link's target is spelled anew as it moves
+        return entry.inode, "" if entry.inode and entry.kind == "link" else entry.content
+
+    def namesake(path: str, entry: Entry) -> object:
+        return entry.content, path.rpartition("/")[2]
+
     found: dict[str, str] = {}
-    for by_name in (True, False):  # among identical files, pair those of one name first
-        for target, content, name in arrived:
-            if target not in found and (sources := gone[content, name if by_name else ""]):
-                source = found[target] = next(iter(sources))
-                del gone[content, source.rpartition("/")[2]][source], gone[content, ""][source]
+    for key in (itself, namesake, lambda path, entry: entry.content):
+        sources: defaultdict[object, deque[str]] = defaultdict(deque)
+        for path, entry in gone.items():
+            sources[key(path, entry)].append(path)
+        for path, entry in list(arrived.items()):
+            if fitting := sources.get(key(path, entry)):
+                found[path] = fitting.popleft()
+                del arrived[path], gone[found[path]]
     return found
+
+
+def retargeted(entry: Entry, root: Path, old: str, new: str, pairs: Mapping[str, str]) -> Entry:
+    """A link that moves from `old` to `new` leads to the same file, which may move with it."""
+    if entry.kind != "link":
+        return entry
+    was, now = root / old, root / new
+    target = Path(os.path.normpath(was.parent / entry.content))
+    if target.is_relative_to(root):
+        name = target.relative_to(root).as_posix()
+        target = root / pairs.get(name, name)
+    if Path(os.path.normpath(now.parent / entry.content)) == target:
+        return entry
+    absolute = Path(entry.content).is_absolute()
+    content = str(target) if absolute else os.path.relpath(target, now.parent)
+    return entry.model_copy(update={"content": content})
 
 
 def flush_folder(folder: Path) -> None:
@@ -120,12 +183,26 @@ class Blobs:
     def path(self, digest: str) -> Path:
         return self._folder / digest
 
+    def holds(self, entry: Entry) -> bool:
+        """Whether the copy of this file is there, and whole."""
+        copy = self.path(entry.content)
+        if entry.is_unread:
+            return copy.exists() and copy.stat().st_size == entry.size
+        return copy.exists() and digest_of(copy) == entry.content
+
     def keep_bytes(self, data: bytes) -> str:
         return self._keep(BytesIO(data))
 
     def keep_file(self, path: Path) -> str:
         with path.open("rb") as source:
             return self._keep(source)
+
+    def keep_original(self, path: Path, entry: Entry) -> bool:
+        """Copy a file that is about to be lost, and say whether it still is this entry."""
+        digest = self.keep_file(path)
+        if entry.is_unread:
+            shutil.copyfile(self.path(digest), self.path(entry.content))
+        return entry.is_unread or digest == entry.content
 
     def _keep(self, source: BinaryIO) -> str:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -45,8 +45,10 @@ def read_document(name: str, data: bytes, source: bool = False) -> Document:
     text = re.sub(r"\r\n?", "\n", decode(name, data)[0])
     if suffix in (".html", ".htm") and not source:
         from inscriptis import get_text
+        from inscriptis.model.config import ParserConfig
 
-        lines = (" ".join(line.split()) for line in get_text(text).split("\n"))
+        rendered = get_text(text, ParserConfig(table_cell_separator=" | "))
+        lines = (" ".join(line.split()) for line in rendered.split("\n"))
         return Document("\n".join(filter(None, lines)))
     damaged = "\ufffd" in text
     return Document(text, not damaged, "some characters could not be decoded" if damaged else "")

@@ -12,17 +12,18 @@ from pathlib import Path
 from onbelay.tools.apply import Conflict, after_crash, apply
 from onbelay.tools.approval import Approval, Approver, Asker, Gate, preview
 from onbelay.tools.calls import Call, Outcome
-from onbelay.tools.changes import Blobs, ChangeSet, moves
+from onbelay.tools.changes import Blobs
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
-from onbelay.tools.losses import losses
-from onbelay.tools.mandate import Mandate
+from onbelay.tools.losses import Knowledge, check_placeholders, losses
+from onbelay.tools.mandate import DIRECT, Mandate
 from onbelay.tools.paths import Paths
 from onbelay.tools.policy import Policy
 from onbelay.tools.recovery import Hold, Staged, Trail
-from onbelay.tools.results import Pipeline
-from onbelay.tools.runner import Runner
+from onbelay.tools.results import Pipeline, as_text
+from onbelay.tools.runner import Ran, Runner
 from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
 from onbelay.tools.text import some
 from onbelay.tools.tool import Tool
@@ -59,12 +60,14 @@ class Toolbox:
         sandbox: Sandbox,
         today: date | None,
         instructions: str = "",
+        readings: tuple[str, ...] = (),
     ) -> None:
+        self.readings = readings
         self.sandbox, self.today, self.instructions = sandbox, today, instructions
         self.paths, self.state, self.policy, self.approver = paths, state, policy, approver
         self.tools: dict[str, Tool] = {}
         for made in tools:
-            if self.tools.setdefault(made.name, made) is not made:
+            if self.tools.setdefault(made.name, made).function is not made.function:
                 raise SetupError(f"Two tools are called {made.name}. Rename one.")
         if unknown := set(paths.permissions.tools or ()) - self.tools.keys():
             raise SetupError(
@@ -78,8 +81,12 @@ class Toolbox:
         listed = permissions.tools is None or candidate.name in permissions.tools
         if not listed and "stored" not in candidate.needs:
             return ToolError("not_allowed", f"{candidate.name} is not on the allow-list.")
-        if permissions.read_only and candidate.risk in ("write", "high"):
-            return ToolError("read_only", f"{candidate.name} is off, as this run is read-only.")
+        keeps_a_note = "remember" in candidate.needs
+        if permissions.read_only and (keeps_a_note or not candidate.suits_read_only):
+            cure = "" if candidate.states_risk else ' If it only reads, mark it risk="read".'
+            return ToolError(
+                "read_only", f"{candidate.name} is off, as this run is read-only.{cure}"
+            )
         return None
 
 
@@ -97,7 +104,10 @@ class Executor:
     ) -> None:
         self._box, self._gate, self._blobs = toolbox, Gate(mandate), blobs
         self._hold, self._asker, self._check = hold, ask, services.check
-        self._pipeline = Pipeline(toolbox.policy, services.budget, services.results)
+        self._redaction, self._by_a_person = services.redaction, mandate is DIRECT
+        self._pipeline = Pipeline(
+            toolbox.policy, self._redaction, services.budget, services.results
+        )
         self._runner = Runner(toolbox.paths, self._blobs, services, self._pipeline)
         self.consulted, self.sightings = self._runner.consulted, self._runner.sightings
         self._timed_out: list[Call] = []
@@ -142,7 +152,7 @@ class Executor:
                 yield from self._ask(_about(call, [_IN_DOUBT, *reasons]))
             elif reasons and not trail.approval:
                 yield from self._ask(_about(call, reasons))
-            return (yield from self._settle(call, *self._runner.run(chosen, call)))
+            return (yield from self._settle(call, self._runner.run(chosen, call)))
         except ToolError as error:
             return self._pipeline.failure(error)
 
@@ -164,13 +174,11 @@ class Executor:
         yield from ()
         return self._pipeline.failure(error)
 
-    def _finish(
-        self, call: Call, reasons: list[str], run: Callable[[], tuple[Outcome, ChangeSet | None]]
-    ) -> Execution:
+    def _finish(self, call: Call, reasons: list[str], run: Callable[[], Ran]) -> Execution:
         try:
             if reasons:
                 yield from self._ask(_about(call, reasons))
-            return (yield from self._settle(call, *run()))
+            return (yield from self._settle(call, run()))
         except ToolError as error:
             return self._pipeline.failure(error)
 
@@ -185,6 +193,14 @@ class Executor:
         if refusal := self._box.refusal(chosen):
             raise refusal
         chosen.arguments.bind(call.input)
+        # The changes that a call stages are checked for this later, in their files.
+        stores = not chosen.stages_changes and not chosen.suits_read_only
+        if stores and self._redaction.writes_placeholder("", "", as_text(call.input)):
+            raise ToolError(
+                "would_lose_content",
+                f"{REDACTED} only stands for a hidden secret, so the call was not made.",
+                "Leave that value out.",
+            )
         said = filter(None, (rule(call) for rule in self._box.policy.rules))
         reasons = [reason if isinstance(reason, str) else "a rule says so" for reason in said]
         if chosen.allowed is not None:
@@ -199,14 +215,20 @@ class Executor:
             reasons.append(_IN_DOUBT)
         return chosen, reasons
 
-    def _settle(self, call: Call, outcome: Outcome, changes: ChangeSet | None) -> Execution:
-        if changes is None:
-            return outcome
-        root, staged = self._box.paths.root, Staged(outcome, changes)
+    def _settle(self, call: Call, ran: Ran) -> Execution:
+        if (changes := ran.changes) is None:
+            return ran.outcome
+        root, staged = self._box.paths.root, Staged(ran.outcome, changes)
         self._check_writable()
-        lost = losses(changes, root, self._blobs, self.sightings.saw_whole)
+        check_placeholders(changes, root, self._blobs, self._redaction)
+        knowledge = Knowledge(self.sightings.saw_whole)
+        if not self._by_a_person:  # who knows what their own call replaces
+            runs_code = self._box.tools[call.tool_name].runs_code
+            code = " ".join(map(as_text, call.input.values())) if runs_code else None
+            knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
+        lost = losses(changes, root, self._blobs, knowledge)
         if reasons := (*self._gate.reasons(changes), *lost):
-            shown = preview(changes, root, self._blobs)
+            shown = preview(changes, root, self._blobs, self._redaction)
             paths = tuple(change.path for change in changes.changes)
             approval = Approval(call=call, reasons=reasons, preview=shown, paths=paths)
             yield from self._ask(approval, staged)
@@ -222,9 +244,10 @@ class Executor:
             self._check_writable()
             yield staged
         try:
-            with self._hold.locked(root, self._check):
-                todo = after_crash(root, changes) if begun else changes
+            with self._hold.locked(root, [change.path for change in changes], self._check):
+                todo = after_crash(root, changes, self._blobs) if begun else changes
                 apply(root, todo, self._blobs, self._hold.secure)
+                self.sightings.wrote(changes, dictated=call.tool_name == "write_file")
         except OSError as error:
             raise ToolError("write_failed", f"Nothing was changed: {error.strerror}.") from None
         except Conflict as conflict:
@@ -236,11 +259,6 @@ class Executor:
                 "changed since. Some may have been made.",
                 "Look at the files first.",
             ) from None
-        moved = moves(changes)
-        for change in changes:
-            source = moved.get(change.path)
-            own = not source and (change.before is None or call.tool_name == "write_file")
-            self.sightings.wrote(change.path, source, own)
         return staged.outcome
 
     def _ask(

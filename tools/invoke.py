@@ -39,8 +39,9 @@ def invoke(
     timeout: float | None,
     check: Callable[[], None],
     polls: bool,
+    then: Callable[[Any, Callable[[], None]], Any] = lambda value, check: value,
 ) -> Any:
-    """Run `work`, which gets a `check` of its own, and await its result if need be.
+    """Run `work`, which gets a `check` of its own, await its result if need be, and `then` it.
 
     A thread cannot be killed. Past the timeout it is abandoned, and its `check` raises.
     """
@@ -52,12 +53,13 @@ def invoke(
         check()
 
     def finish(value: Any) -> Any:
-        return asyncio.run(_watched(value, own_check)) if inspect.isawaitable(value) else value
+        value = asyncio.run(_watched(value, own_check)) if inspect.isawaitable(value) else value
+        return then(value, own_check)
 
     if timeout is None:
         value = work(own_check)
         if not inspect.isawaitable(value):
-            return value
+            return finish(value)
         future = in_thread(lambda: finish(value))  # the caller may be inside an event loop
     else:
         future = in_thread(lambda: finish(work(own_check)))

@@ -1,27 +1,51 @@
 """Which paths of a folder exist for an agent. Every path that a model gives comes through here."""
 
 import difflib
-import fnmatch
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from wcmatch import glob
+
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.permissions import Permissions, lineage
+from onbelay.tools.text import writable
 
+LITTER = {"__pycache__", ".DS_Store", ".mypy_cache"}
+"""What programs leave in a folder, and make again if it is gone."""
 # Left out of listings, searches and the copy that code sees. A full path still reaches them.
-CLUTTER = {"node_modules", "__pycache__", ".venv", "venv", ".tox", ".DS_Store", ".mypy_cache"}
+CLUTTER = {"node_modules", ".venv", "venv", ".tox", *LITTER}
+_SHELL_RULES = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _STATE = ("runs", "results", "stages", "tables", "locks", "evals", "memory")
 
 
 class Paths:
-    def __init__(self, root: Path, permissions: Permissions, private: Iterable[Path] = ()) -> None:
-        """`private` names our own folders, which are protected if they lie in the workspace."""
-        self.root, self.permissions = root.expanduser().resolve(), permissions
+    def __init__(
+        self,
+        root: Path,
+        permissions: Permissions,
+        private: Iterable[Path] = (),
+        sources: Iterable[Path] = (),
+    ) -> None:
+        """Our own folders and the tools' source files are protected if they lie in the root."""
+        self.root, self.permissions = expanded(root).resolve(), permissions
         if not self.root.is_dir():
             raise SetupError(f"The workspace {root} is not a folder. Create it, or name another.")
+        if writable(str(self.root)) != str(self.root):  # the journal could not record it
+            raise SetupError(
+                f"The path of the workspace, {str(self.root)!a}, is not valid text. Rename the "
+                "folder."
+            )
+        for pattern in (*permissions.protected, *(permissions.paths or ())):
+            whole = Path(pattern.removeprefix("!"))
+            meant = whole.is_absolute() and not (self.root / pattern.lstrip("!/")).exists()
+            if meant and self.root.name and whole.resolve().is_relative_to(self.root):
+                raise SetupError(
+                    f"The pattern {pattern!r} matches no path, as / stands for the workspace's "
+                    f"root. Write /{whole.resolve().relative_to(self.root).as_posix()}."
+                )
         self.private = [folder.resolve() for folder in private]
         kept = (folder / name for folder in self.private for name in _STATE)
         if self.root in self.private or any(map(self.root.is_relative_to, kept)):
@@ -29,11 +53,7 @@ class Paths:
                 f"The workspace {root} holds onbelay's own state or models. Choose another "
                 "workspace, or another ONBELAY_HOME or ONBELAY_MODELS."
             )
-        self._private = {
-            folder.relative_to(self.root).as_posix().casefold()
-            for folder in self.private
-            if folder.is_relative_to(self.root)
-        }
+        self._private = {name.casefold() for name in inside(self.root, [*self.private, *sources])}
 
     def resolve(self, path: str | os.PathLike[str], *, follow: bool = True) -> str:
         """The real path from the root. With `follow` off, a final link stands for itself."""
@@ -50,21 +70,26 @@ class Paths:
                 "outside_workspace", f"{given} is outside the workspace.", "Use a path inside it."
             )
         name = real.relative_to(self.root).as_posix()
-        if name != "." and any(self.hides(step) for step in lineage(name)):
+        steps = lineage(name) if name != "." else []
+        if any(self.hides(step, step != name or real.is_dir()) for step in steps):
             raise ToolError("protected", f"{given} is protected: it cannot be read or changed.")
         if not self.permissions.lists(name) and not real.is_dir():
             raise ToolError("not_allowed", f"{given} is not among the allowed paths.")
         return name
 
-    def hides(self, name: str) -> bool:
-        return self.permissions.protects(name) or name.casefold() in self._private
+    def hides(self, name: str, is_folder: bool) -> bool:
+        return self.permissions.protects(name, is_folder) or name.casefold() in self._private
 
     def entries(
-        self, folder: str = ".", skipped: Callable[[str, str], None] = lambda name, why: None
+        self,
+        folder: str = ".",
+        skipped: Callable[[str, str], None] = lambda name, why: None,
+        everything: bool = False,
     ) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every visible entry, nearest first. Links to folders are not entered.
 
-        `skipped` hears of the rest, as `protected`, `clutter`, `outside` or `unreadable`.
+        `skipped` hears of the rest, as `protected`, `clutter`, `outside` or `unreadable`. With
+        `everything`, clutter and links that lead nowhere are entries too.
         """
         queue = deque([folder])
         while queue:
@@ -78,11 +103,11 @@ class Paths:
             for entry in found:
                 name = entry.name if parent == "." else f"{parent}/{entry.name}"
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if self.hides(name) or not (is_folder or self.permissions.lists(name)):
+                if self.hides(name, is_folder) or not (is_folder or self.permissions.lists(name)):
                     skipped(name, "protected")
-                elif entry.name in CLUTTER:
+                elif entry.name in CLUTTER and not everything:
                     skipped(name, "clutter")
-                elif entry.is_symlink() and not self._leads_inside(name):
+                elif entry.is_symlink() and not everything and not self._leads_inside(name):
                     skipped(name, "outside")
                 else:
                     yield name, entry
@@ -109,6 +134,18 @@ class Paths:
             return False
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the user's home. An unknown `~name` is left as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def inside(root: Path, paths: Iterable[Path]) -> list[str]:
+    """The names of those that lie in the root. A link counts, and so does what it leads to."""
+    ends = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
+    names = (end.relative_to(root).as_posix() for end in ends if end.is_relative_to(root))
+    return list(dict.fromkeys(names))
+
+
 def _real(path: Path) -> Path:
     real = path.resolve()
     if real.resolve() != real:  # after a loop of links, `resolve` leaves the rest unresolved
@@ -118,12 +155,4 @@ def _real(path: Path) -> Path:
 
 def matches(name: str, pattern: str) -> bool:
     """Shell rules, ignoring case: `*` stays within one folder, and `**` crosses any number."""
-
-    def match(names: list[str], patterns: list[str]) -> bool:
-        if not patterns or not names:
-            return not patterns and not names
-        if patterns[0] == "**":
-            return any(match(names[i:], patterns[1:] or ["*"]) for i in range(len(names)))
-        return fnmatch.fnmatchcase(names[0], patterns[0]) and match(names[1:], patterns[1:])
-
-    return match(name.casefold().split("/"), pattern.casefold().split("/"))
+    return glob.globmatch(name, pattern, flags=_SHELL_RULES)

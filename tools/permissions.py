@@ -1,10 +1,12 @@
 """The allow-lists: which tools, commands and paths an agent may use at all."""
 
-import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from onbelay.tools.errors import SetupError
 
@@ -23,40 +25,93 @@ COMMANDS = (
 
 @dataclass(frozen=True)
 class Permissions:
-    """Patterns ignore case. They start at the workspace's root, and `*` crosses folders."""
+    """Patterns have the meaning that they have in `.gitignore`, and ignore case."""
 
     tools: Sequence[str] | None = None
     """The names of the tools that may be called. None allows all that the agent has."""
     commands: Sequence[str] = COMMANDS
     """The programs that `run_command` may start."""
     paths: Sequence[str] | None = None
-    """Patterns for the only files and folders that exist for the agent. None allows all."""
+    """Patterns for the only files and folders that exist for the agent. None allows all. They start
+    at the workspace's root unless they begin with `*`, so `docs` does not open `private/docs`."""
     protected: Sequence[str] = PROTECTED
-    """Patterns for what can be neither read nor changed, by tools or by code. These also match a
-    name in any folder. They replace the default list, `Permissions().protected`."""
+    """Patterns for what can be neither read nor changed, by tools or by code. They add to the
+    built-in list, and one that starts with `!` opens what it matches."""
     read_only: bool = False
 
     def __post_init__(self) -> None:
         for name in ("tools", "commands", "paths", "protected"):
             if isinstance(getattr(self, name), str):
                 raise SetupError(f"Permissions.{name} must be a list of strings, not one string.")
+        for name in ("paths", "protected"):
+            for pattern in getattr(self, name) or ():
+                if cure := _why_unmatchable(pattern):
+                    raise SetupError(f"The pattern {pattern!r} in {name} matches no path. {cure}")
 
-    def protects(self, path: str) -> bool:
+    def protects(self, path: str, is_folder: bool) -> bool:
         """Whether this very entry is protected. Its folders are the caller's to check."""
-        name = path.rpartition("/")[2].rstrip(". ").partition("::")[0]  # as Windows reads it
-        return bool(self._protected.match(name) or self._protected.match(path))
+        as_windows_reads_it = path.rstrip(". ").partition("::")[0]
+        names = {path, as_windows_reads_it}
+        return any(self._protected.verdict(name, is_folder) for name in names)
 
     def lists(self, path: str) -> bool:
-        """Whether the path, or a folder above it, is on the allow-list."""
-        return self.paths is None or any(self._listed.match(step) for step in lineage(path))
+        """Whether a file is on the allow-list, by itself or by the nearest folder that is named."""
+        if self.paths is None:
+            return True
+        verdicts = (self._listed.verdict(step, step != path) for step in reversed(lineage(path)))
+        return next((verdict for verdict in verdicts if verdict is not None), False)
+
+    @property
+    def depends_on_root(self) -> bool:
+        """Whether its patterns would mean something else in a folder below the workspace."""
+        inner = (p.removeprefix("!").removeprefix("**/").rstrip("/") for p in self.protected)
+        return self.paths is not None or any("/" in pattern for pattern in inner)
 
     @cached_property
-    def _protected(self) -> re.Pattern[str]:
-        return _compile(self.protected)
+    def _protected(self) -> "_Patterns":
+        added = [pattern for pattern in self.protected if pattern not in PROTECTED]
+        return _Patterns([*PROTECTED, *added])
 
     @cached_property
-    def _listed(self) -> re.Pattern[str]:
-        return _compile(self.paths or ())
+    def _listed(self) -> "_Patterns":
+        return _Patterns(re.sub(r"^(!?+)(?![*/]|\./)", r"\1/", p) for p in self.paths or ())
+
+
+class _Patterns:
+    """The lines of a `.gitignore`."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._patterns = [_compiled(line) for line in lines]
+        # Most paths match none, and one search finds that out.
+        each = (p.regex.pattern.replace("?P<ps_d>", "?:") for p in self._patterns if p.regex)
+        self._any = re.compile("|".join(each) or "(?!)", re.DOTALL)
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """That of the last pattern to match the entry itself, or None if there is none."""
+        name = path.casefold().replace("\n", " ") + ("/" if is_folder else "")
+        if not self._any.search(name):
+            return None
+        for pattern in reversed(self._patterns):
+            found = pattern.regex.search(name) if pattern.regex else None
+            above = found and found.lastgroup and found.end() < len(name)
+            if found and not above:
+                return pattern.include
+        return None
+
+
+def recorded_permissions(fields: Mapping[str, Any]) -> Permissions:
+    """Of a stored run. A pattern that matched nothing is left out, which changes nothing."""
+    usable = {
+        key: [pattern for pattern in fields[key] if not _why_unmatchable(pattern)]
+        for key in ("paths", "protected")
+        if key in fields
+    }
+    return Permissions(**{**fields, **usable})
+
+
+def literal_pattern(path: str) -> str:
+    """The pattern for this one path from the root."""
+    return "/" + GitIgnoreSpecPattern.escape(path)
 
 
 def lineage(path: str) -> list[str]:
@@ -65,6 +120,24 @@ def lineage(path: str) -> list[str]:
     return ["/".join(parts[: i + 1]) for i in range(len(parts))]
 
 
-def _compile(patterns: Iterable[str]) -> re.Pattern[str]:
-    bare = (pattern.removeprefix("./").removesuffix("/**").rstrip("/") for pattern in patterns)
-    return re.compile("|".join(map(fnmatch.translate, bare)) or "(?!)", re.IGNORECASE)
+def _compiled(pattern: str) -> GitIgnoreSpecPattern:
+    return GitIgnoreSpecPattern(re.sub(r"^(!?)\./", r"\1/", pattern).casefold())
+
+
+def _why_unmatchable(pattern: str) -> str | None:
+    """The cure for a pattern that cannot mean what its writer meant."""
+    if not isinstance(pattern, str):
+        return "Write it as a string."
+    bare = pattern.removeprefix("!")
+    parts = bare.removeprefix("./").strip("/").split("/")
+    if bare in (".", "./", "/"):
+        return 'For the whole workspace, write "*".'
+    if re.match(r"~\w*(?:/|$)|\$\{?HOME\b|[A-Za-z]:[/\\]", bare) or {"", ".", ".."} & set(parts):
+        return "Write the path from the workspace's root, such as /private/notes.txt."
+    if re.search(r"\\\w", bare):
+        return "Write / between folders."
+    try:
+        valid = _compiled(pattern).include is not None
+    except (ValueError, re.error):
+        valid = False
+    return None if valid else "Write it as in .gitignore, with \\ before a literal # or [."

@@ -27,13 +27,13 @@ class Policy:
     def _filter(self, value: Any, filters: Sequence[Callable[[str], str]]) -> Any:
         value = redact_value(value) if self.redact_secrets else value
         for change in filters:
-            value = _each_string(value, change)
+            value = each_string(value, change)
         return value
 
 
-def _each_string(value: Any, change: Callable[[str], str]) -> Any:
+def each_string(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _each_string(item, change) for key, item in value.items()}
+        return {key: each_string(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_each_string(item, change) for item in value]
+        return [each_string(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

@@ -1,6 +1,6 @@
 """What is kept of a call under way, so that another process can finish it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,9 @@ class Trail:
 class Hold(Protocol):
     """This process's right to change the workspace for a run."""
 
-    def locked(self, root: Path, check: Callable[[], None]) -> AbstractContextManager[None]: ...
+    def locked(
+        self, root: Path, names: Sequence[str], check: Callable[[], None]
+    ) -> AbstractContextManager[None]: ...
 
     def secure(self) -> None:
         """Store the copies for undo, and raise if the run has passed to another process."""

@@ -4,28 +4,21 @@ import hashlib
 import itertools
 import json
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
-
 from onbelay.tools.budget import Budget, Page
-from onbelay.tools.calls import Failure, Outcome, Success
+from onbelay.tools.calls import Ambiguous, Failure, Outcome, Success
 from onbelay.tools.errors import ToolError
-from onbelay.tools.policy import Policy
+from onbelay.tools.policy import Policy, each_string
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.salience import standouts
+from onbelay.tools.secrets import redact_value
 from onbelay.tools.text import writable
-from onbelay.tools.tool import Tool
 
-LARGEST_RESULT = 200_000_000
 _LAST_LINES = 3
-NOISE = frozenset(
-    {"_links", "etag", "request_id", "requestId", "trace_id", "traceId", "__typename"}
-)
-_WEB_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,19 +53,22 @@ class Store:
 
 
 class Pipeline:
-    def __init__(self, policy: Policy, budget: Budget, store: Store) -> None:
-        self._policy, self._budget, self._store = policy, budget, store
+    def __init__(self, policy: Policy, redaction: Redaction, budget: Budget, store: Store) -> None:
+        self._policy, self._redaction, self._budget, self._store = policy, redaction, budget, store
 
-    def success(self, tool: Tool, value: Any) -> tuple[Outcome, bool]:
-        """What the model gets for a return value, and whether that is all of it, unaltered."""
+    def success(self, value: Any, from_sources: bool) -> tuple[Outcome, bool]:
+        """What the model gets for a plain value, and whether that is all of it, unaltered.
+
+        With `from_sources`, its secrets are hidden already.
+        """
         page = value if isinstance(value, Page) else None
         digest = value.digest if isinstance(value, Digested) else ""
-        raw = _plain(tool, value.text if isinstance(value, Page | Digested) else value)
-        content = self._policy.filter_result(raw)
+        raw = value.text if isinstance(value, Page | Digested) else value
+        content = self._cleaned(raw, from_sources)
         text = as_text(content)
         # A page was cut to size by an estimate, so it gets some slack.
         if not self._budget.scaled(1.5 if page else 1).fits(text):
-            return self._shorten(content, self._policy.filter_result(digest)), False
+            return self._shorten(content, self._cleaned(digest, from_sources)), False
         unaltered = content == raw
         if page and page.total > 1:
             more = f" Next: page={page.number + 1}" if page.number < page.total else ""
@@ -81,11 +77,25 @@ class Pipeline:
         return Outcome(result=Success(content=content), complete=complete), unaltered
 
     def failure(self, error: ToolError) -> Outcome:
-        message = self._policy.filter_result(writable(error.message))
+        message = self._cleaned(writable(error.message), False)
         if not self._budget.fits(message):
             message = self._budget.head(message) + " [The message is cut here.]"
-        failure = Failure(error_code=error.code, message=message)
-        return Outcome(result=failure, mendable=error.mendable)
+        failure = Failure(error_code=writable(str(error.code)), message=message)
+        doubt = error.doubt if isinstance(error, Ambiguous) else None
+        return Outcome(result=failure, mendable=error.mendable, doubt=doubt)
+
+    def _cleaned(self, value: Any, from_sources: bool) -> Any:
+        if self._redaction.enabled and not from_sources:
+            redacted = redact_value(value)
+            self._redaction.has_hidden |= redacted != value
+            value = (
+                each_string(redacted, self._redaction.mask)
+                if self._redaction.knows_any
+                else redacted
+            )
+        for change in self._policy.result_filters:
+            value = each_string(value, change)
+        return value
 
     def _shorten(self, content: Any, digest: str) -> Outcome:
         text = _as_lines(content)
@@ -135,37 +145,3 @@ def _as_lines(content: Any) -> str:
     if isinstance(content, dict):
         return "\n".join(f"{key}: {_as_lines(value)}" for key, value in content.items())
     return as_text(content)
-
-
-def _plain(tool: Tool, value: Any) -> Any:
-    """A return value as text or JSON data, in the promised format and without noise."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    if isinstance(value, str):
-        if len(value) > LARGEST_RESULT:
-            raise ToolError("too_large", "The result is over 200 MB.", "Ask for less.")
-        if tool.returns == "text":
-            return writable(value)
-        value = _parse(value)
-    try:
-        data = to_jsonable_python(value, fallback=str, inf_nan_mode="strings")
-        return _without(data, NOISE | set(tool.drop))
-    except (PydanticSerializationError, ValueError, RecursionError) as error:
-        raise ToolError("bad_result", f"The result cannot be written as JSON ({error}).") from None
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        what = "an HTML page" if _WEB_PAGE.match(text) else "text"
-        gist = " ".join(re.sub(r"<[^>]*>", " ", text[:2000]).split())[:120]
-        raise ToolError("bad_result", f"The tool gave {what} where JSON was due: {gist}") from None
-
-
-def _without(value: Any, noise: frozenset[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(item, noise) for key, item in value.items() if key not in noise}
-    if isinstance(value, list):
-        return [_without(item, noise) for item in value]
-    return value

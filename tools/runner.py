@@ -5,25 +5,37 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from onbelay.tools.budget import Page
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes import Blobs, ChangeSet
 from onbelay.tools.errors import ToolError
 from onbelay.tools.invoke import TimedOut, invoke
 from onbelay.tools.paths import Paths
-from onbelay.tools.results import Pipeline
+from onbelay.tools.results import Digested, Pipeline
 from onbelay.tools.sandbox.isolated import call_isolated
 from onbelay.tools.services import Services
-from onbelay.tools.sightings import Sightings, Stamp, stamp
+from onbelay.tools.sightings import Sighting, Sightings, Stamp, stamp
+from onbelay.tools.text import writable
 from onbelay.tools.tool import Tool
+from onbelay.tools.values import plain_value
 from onbelay.tools.workspace import Workspace
 
 RETRY_WAITS = (0.25, 1.0)
 _PASSING_FAULTS = ("timeout", "tool_failed", "bad_result")
 _CACHE_SIZE = 64
 _log = logging.getLogger("onbelay.tools")
+
+
+@dataclass(frozen=True)
+class Ran:
+    outcome: Outcome
+    changes: ChangeSet | None = None
+    """Those that the call staged, if it succeeded."""
+    replaced: frozenset[str] = frozenset()
+    """The files that it wrote whole, and did not read."""
 
 
 class Runner:
@@ -35,25 +47,26 @@ class Runner:
         """The files and folders that the run's results rest on."""
         self._cache: dict[str, tuple[Outcome, dict[str, Stamp]]] = {}
 
-    def run(self, tool: Tool, call: Call) -> tuple[Outcome, ChangeSet | None]:
-        """The outcome, and the changes that the call staged if it succeeded."""
+    def run(self, tool: Tool, call: Call) -> Ran:
         key = json.dumps([tool.name, call.input], sort_keys=True)
         known = self._cache.pop(key, None)
         if known and all(stamp(self._paths.root / name) == at for name, at in known[1].items()):
             self._cache[key] = known
-            return known[0].model_copy(update={"cached": True}), None
+            return Ran(known[0].model_copy(update={"cached": True}))
         started, attempts = time.perf_counter(), 0
         errors: list[ToolError] = []
-        changes = None
+        changes, replaced = None, frozenset[str]()
         for candidate in self._candidates(tool, errors):
             attempts += 1
-            workspace = Workspace(self._paths, self.sightings, self._blobs)
+            workspace = Workspace(
+                self._paths, self.sightings, self._blobs, self._services.redaction
+            )
             try:
                 outcome = self._attempt(candidate, call, workspace)
             except ToolError as failed:
                 errors.append(failed)
                 continue
-            changes = workspace.change_set()
+            changes, replaced = workspace.change_set(), frozenset(workspace.replaced)
             self.consulted.update(workspace.consulted)
             if tool.pure and candidate is tool and not changes.changes:
                 self._cache[key] = (outcome, workspace.consulted)
@@ -63,7 +76,8 @@ class Runner:
         else:
             outcome = self._pipeline.failure(errors[-1])
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
-        return outcome.model_copy(update=spent), changes if changes and changes.changes else None
+        changes = changes if changes and changes.changes else None
+        return Ran(outcome.model_copy(update=spent), changes, replaced)
 
     def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
         """The tool, again after each passing fault if that is safe, and then its fallback."""
@@ -95,13 +109,19 @@ class Runner:
             extras = {name: lent[kind] for name, kind in provided.items()}
             return tool.function(**tool.arguments.bind(call.input), **extras)
 
+        def made_plain(value: Any, check: Callable[[], None]) -> Any:
+            if isinstance(value, Page | Digested):
+                return replace(value, text=writable(value.text))
+            return plain_value(tool, value, check)
+
         if tool.pure and not provided:  # it may open the files that its input names by itself
             for value in call.input.values():
                 with suppress(ToolError, TypeError):
                     workspace.consult(self._paths.resolve(value))
         timeout = None if tool.isolated else tool.timeout  # the sandbox keeps its own time
         try:
-            value = invoke(work, timeout, self._services.check, Services in provided.values())
+            polls = Services in provided.values()
+            value = invoke(work, timeout, self._services.check, polls, then=made_plain)
         except ToolError:
             raise
         except TimedOut:
@@ -110,9 +130,10 @@ class Runner:
             self._services.check()
             _log.debug("%s failed", tool.name, exc_info=True)
             raise ToolError("tool_failed", f"{type(error).__name__}: {error}") from None
-        outcome, unaltered = self._pipeline.success(tool, value)
+        outcome, unaltered = self._pipeline.success(value, bool(tool.needs) and not tool.runs_code)
         for name, page, pages in workspace.shown:
-            self.sightings.saw(name, workspace.consulted[name], page if unaltered else None, pages)
+            version = Sighting(workspace.consulted[name], digest=workspace.digests.get(name, ""))
+            self.sightings.saw(name, version, page if unaltered else None, pages)
         return outcome
 
 

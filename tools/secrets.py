@@ -1,85 +1,271 @@
-"""Taking keys and passwords out of text before the model, the journal or a user sees it."""
+"""Finding keys and passwords in a text: by their shape, their label or their column."""
 
+import json
 import re
+from collections.abc import Generator, Iterator
+from functools import cache
+from pathlib import PurePosixPath
 from typing import Any
 
 REDACTED = "[REDACTED]"
+Span = tuple[int, int]
 
-_PLAIN_LABEL = (
-    r"pass(?:word|wd|phrase)|(?:db|smtp|admin)_pass|(?:secret|api|access|private)[_ -]?key"
+_PASSWORDS = (
+    *("password", "passwd", "passphrase", "passcode", "passwort", "kennwort", "wachtwoord"),
+    *("mot de passe", "contraseña", "пароль", "密码", "パスワード"),
 )
-_LABEL = rf"(?:{_PLAIN_LABEL}|secret|token)"
-_SHAPES = re.compile(
+_KEY = r"(?:secret|api|access|private|auth|signing|encryption|master)[_ -]?key"
+_TOKEN = r"(?:access|api|auth|refresh|bearer|session)[_ -]?token"
+_SURE = rf"{'|'.join(_PASSWORDS)}|(?:db|smtp|admin|mail|user)_(?:pass|pwd)|{_KEY}|{_TOKEN}"
+_SURE_LABEL = re.compile(rf"(?:{_SURE}|client[_ -]?secret|(?<![a-z])pwd)$")
+_LOOSE_LABEL = re.compile(r"(?<!page_)(?<!next_)(?:secret|token)$")
+_FIELD = re.compile(
+    rf"(?!(?:has|is|needs|uses?|reset|forgot|change|require[sd]?)[_ -])(?:\w+[_ .-]?){{0,2}}?"
+    rf"(?:{_SURE}|(?<![a-z])(?:secret|pwd))s?(?:[_ -]?(?:hash|\d)| ?\([\w ]+\))?:?"
+)
+_ENDINGS = (*_PASSWORDS, "_pass", "pwd", "key", "secret", "token")
+"""Each label ends with one of these. Looking for them first is far quicker than any pattern."""
+_ASSIGNED = r"""(?=\\?["'*]{0,2}[ \t]{0,40}(?::[ \t]?str[ \t]?=|=>|:=|[:=：>]))"""
+_VALUE = re.compile(
+    r"""\\?["'*]{0,2}[ \t]*(?P<sign>:[ \t]?str[ \t]?=|=>|:=|[:=：])(?:\*\*)?[ \t]{0,40}"""
+    r"""(?:\\"(?P<escaped>[^"\n]*?)\\"|"(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*)'"""
+    r"""|`(?P<ticked>[^`\n]*)`|(?P<bare>[^\s"',;]+))|>(?P<element>[^<>\n]+)</"""
+)
+_EXPRESSION = re.compile(r"""[<{\[=(|*]|\$[{(]|\$[A-Z_]+$|%\(|[A-Za-z_][\w.]*[(\[]|(?:self|os)\.""")
+_NO_VALUE = re.compile(r"(?i)(?:none|null|true|false|str|string|required|optional|undefined)\W*")
+_SHAPES = {
+    **dict.fromkeys(("akia", "asia"), r"A[KS]IA[0-9A-Z]{16}"),
+    **{f"gh{letter}_": r"gh[pousr]_\w{30,}" for letter in "pousr"},
+    "github_pat_": r"github_pat_\w{30,}",
+    "glpat-": r"glpat-[\w-]{20,}",
+    "hf_": r"hf_[A-Za-z0-9]{30,}",
+    "npm_": r"npm_[A-Za-z0-9]{36}",
+    "pypi-age": r"pypi-AgE[\w-]{40,}",
+    "sk-": r"sk-(?=[\w-]{20})(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]+",  # a part's name has short words
+    **dict.fromkeys(("sk_live", "sk_test", "rk_live"), r"[sr]k_(?:live|test)_\w{16,}"),
+    "xox": r"xox[abprs]-[\w-]{10,}",
+    "aiza": r"AIza[\w-]{35}",
+    "eyj": r"eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
+}
+_AFTER_A_LEAD = {
+    "://": r"://[^\s:/@]{0,100}:(?![$<{])([^\s/@]{1,200})@",
+    "bearer ": r"bearer ([\w.~+/=-]{16,})",
+    "authorization: basic ": r"authorization: basic ([\w+/=]{8,})",
+}
+_PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?!-----END)[\w+/=\s:,.\\-])*(?:-----END [A-Z ]{0,50}-----)?"
-    r"|(?<![\w-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
-    r"|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}"
-    r"|xox[abprs]-[\w-]{10,}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+    r"(?:(?:(?!-----).){0,20000}+-----END [A-Z ]{0,50}-----"
+    r"|(?:(?:\s|\\n)+[\w+/=]{16,})+)",
+    re.DOTALL,
 )
-# What is kept, then the secret. A bare value that is code (`get()`, `self.x`, `$X`) is no secret.
-_LABELLED = re.compile(
-    rf"""({_LABEL}["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'])[^"'\n]{{4,}}(?=["'])"""
-    rf"|(?!(?:secret|token): [a-z]+[ ,.] ?[a-z])"  # prose
-    rf"({_LABEL}[ \t]{{0,8}}[:=][ \t]{{0,8}})(?![$<{{\[=]|self\.|[\w.]+[(\[])[^\s\"',;]{{6,}}"
-    r"|(://[^\s:/@]{1,100}:)[^\s/@]{1,200}(?=@)"
-    r"|(bearer )[\w.~+/=-]{16,}",
-    re.IGNORECASE,
+SIGNS = (*_ENDINGS, *_SHAPES, *_AFTER_A_LEAD)
+"""A text that has none of these, in any case, holds no secret."""
+_ANY_SIGN = re.compile("|".join(map(re.escape, SIGNS)))
+HINT = "(?i)" + "|".join(
+    [
+        rf"""(?:{"|".join(_ENDINGS)})s?(?:[_ -]?(?:hash|\d))?[\\"'* \t]*[:=：>]""",
+        rf"\b(?:{'|'.join(_SHAPES)})[\w-]{{10}}",
+        *("://[^/]*:[^/]*@", "bearer ", "authorization: basic ", "private key"),
+    ]
 )
-_SECRET_FIELD = re.compile(rf"(?<!page_)(?<!next_){_LABEL}$", re.IGNORECASE)
-_SECRET_COLUMN = re.compile(rf"(?:\w+_)?(?:{_PLAIN_LABEL})\r?", re.IGNORECASE)
-_SIGNS = (
-    *("pass", "secret", "key", "token", "://", "bearer ", "akia", "asia", "ghp_", "gho_", "ghu_"),
-    *(
-        "ghs_",
-        "ghr_",
-        "github_pat_",
-        "glpat-",
-        "hf_",
-        "sk-",
-        "k_live",
-        "k_test",
-        "xox",
-        "aiza",
-        "eyj",
-    ),
-)
+"""A pattern that DuckDB can run too. A single cell that it does not match holds no secret."""
+_SEPARATORS = ",;\t|"
+_HEADING = re.compile(r"""(?:[^\W\d]|#|\d{4}$)[^=(){}\[\]"]{0,60}(?:\(.{0,30}\))?|""")
+_CODE = {
+    *(".py", ".pyi", ".js", ".jsx", ".ts", ".tsx", ".java", ".kt", ".go", ".rs", ".rb", ".php"),
+    *(".c", ".h", ".cpp", ".cs", ".swift", ".scala", ".lua", ".r", ".sql"),
+}
+_SETTINGS = {".ini", ".cfg", ".conf", ".yaml", ".yml", ".toml", ".properties"}
 
 
-def redact(text: str) -> str:
-    lowered = text.lower()
-    if not any(sign in lowered for sign in _SIGNS):  # a hundred times faster than the patterns
-        return text
-    text = _SHAPES.sub(REDACTED, _without_secret_columns(text))
-    return _LABELLED.sub(lambda match: "".join(filter(None, match.groups())) + REDACTED, text)
+def is_secret_field(name: str) -> bool:
+    """Whether a column or a field of this name holds secrets."""
+    return len(name) < 60 and bool(_FIELD.fullmatch(name.strip(" \t\r\"'*").lower()))
 
 
-def _without_secret_columns(text: str) -> str:
-    """In CSV, as a query or a whole file gives it."""
-    head, _, body = text.partition("\n")
-    if not body or len(head) > 2000:
-        return text
-    hidden = {i for i, name in enumerate(head.split(",")) if _SECRET_COLUMN.fullmatch(name)}
-    if not hidden or (" " in head and "," not in head):
-        return text
-    lines = [head]
-    for line in body.split("\n"):
-        cells = re.findall(r',("(?:[^"]|"")*"(?=,|$)|[^,]*)', f",{line}")
-        note = line.startswith("[") and line.endswith("]")
-        lines.append(
-            ",".join(REDACTED if i in hidden and c and not note else c for i, c in enumerate(cells))
-        )
-    return "\n".join(lines)
+def may_be_secret_field(name: str) -> bool:
+    """Whether it does so where a value looks random, as one called `token` does."""
+    return bool(_LOOSE_LABEL.search(name.lower()))
+
+
+def find_secrets(text: str, name: str = "") -> list[Span]:
+    """Where they stand, in order. `name` is the file's: in code, a bare word is a variable."""
+    lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    if len(text) < 1000 and not _ANY_SIGN.search(lowered):
+        return []
+    signs = [sign for sign in SIGNS if sign in lowered]
+    suffix = PurePosixPath(name).suffix.lower()
+    found = [*_by_shape(text, lowered, signs), *_by_label(text, lowered, signs, suffix)]
+    if suffix not in _CODE:
+        found += _by_column(text, lowered, signs, suffix in (".csv", ".tsv"))
+    spans: list[Span] = []
+    for start, end in sorted(found):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        elif text[start:end] != REDACTED:
+            spans.append((start, end))
+    return spans
+
+
+def hidden(text: str, spans: list[Span]) -> str:
+    """With a placeholder for each span. Line breaks stay, so that lines keep their numbers."""
+    parts, position = [], 0
+    for start, end in spans:
+        parts += [text[position:start], REDACTED, "\n" * text.count("\n", start, end)]
+        position = end
+    return "".join([*parts, text[position:]]) if spans else text
+
+
+def redact(text: str, name: str = "") -> str:
+    return hidden(text, find_secrets(text, name))
 
 
 def redact_value(value: Any) -> Any:
     """Redact every string in JSON data, and the values of fields that are named like secrets."""
+    if isinstance(value, dict | list):
+        whole = json.dumps(value, ensure_ascii=False, default=str).lower()
+        if not any(sign in whole for sign in SIGNS):
+            return value
+    return _redacted(value)
+
+
+def _redacted(value: Any, field: str = "") -> Any:
     if isinstance(value, dict):
-        return {
-            key: REDACTED
-            if isinstance(item, str) and len(item) > 4 and _SECRET_FIELD.search(key)
-            else redact_value(item)
-            for key, item in value.items()
-        }
+        return {key: _redacted(item, str(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact_value(item) for item in value]
+        return [_redacted(item, field) for item in value]
+    if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
+        return value
+    if _ANY_SIGN.search(label := field.lower()):
+        loose = isinstance(value, str) and _LOOSE_LABEL.search(label) and _looks_random(value)
+        if loose or is_secret_field(field):
+            return REDACTED
     return redact(value) if isinstance(value, str) else value
+
+
+def _by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
+    for pattern in {_SHAPES[sign] for sign in signs if sign in _SHAPES}:
+        for found in re.finditer(pattern, text):
+            if not re.match(r"[\w-]", text[found.start() - 1 : found.start()]):
+                yield found.span()
+    for sign in _AFTER_A_LEAD.keys() & signs:
+        yield from (found.span(1) for found in re.finditer(_AFTER_A_LEAD[sign], lowered))
+    if "key" in signs:
+        yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
+
+
+def _by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterator[Span]:
+    for ending in (sign for sign in signs if sign in _ENDINGS):
+        for found in re.finditer(re.escape(ending) + _ASSIGNED, lowered):
+            end = found.end()
+            label = lowered[max(end - 24, 0) : end]
+            if ending == "key" and not _SURE_LABEL.search(label[-14:]):
+                continue
+            sure = bool(_SURE_LABEL.search(label))
+            if (sure or _LOOSE_LABEL.search(label)) and (value := _VALUE.match(text, end)):
+                # A name in capitals is a variable of the environment, which is a setting too.
+                setting = suffix in _SETTINGS or text[found.start() : end].isupper()
+                if _is_secret(value, ending, sure, setting, suffix in _CODE):
+                    yield _whole_value(text, found.start(), value)
+
+
+def _is_secret(value: re.Match[str], label: str, sure: bool, setting: bool, code: bool) -> bool:
+    said = value[value.lastgroup or 0]
+    if value.lastgroup != "bare":
+        fixed = bool(said.strip()) and not re.fullmatch(r"\$?\{.*\}|<.*>|\$[A-Z_]+", said)
+        return fixed and (sure or _looks_random(said) or (label == "secret" and len(said) > 3))
+    if code or len(said) < 3 or _EXPRESSION.match(said) or _NO_VALUE.fullmatch(said):
+        return False
+    word = said.rstrip(".)!?:")
+    if not re.fullmatch(r"[^\W\d]+(?:\.[^\W\d]+)*", word):
+        return sure or (len(word) > 5 and not word.isdigit())
+    if {label, f"{label}s"} & set(re.split(r"[_.]", word.lower())):  # token = tokens
+        return False
+    prose = value["sign"] in ":：" and re.match(r"[ ,] ?[a-z]", value.string[value.end() :][:3])
+    return setting or (sure and not prose) or _looks_random(word)
+
+
+def _looks_random(text: str) -> bool:
+    digits_and_letters = re.search(r"\d", text) and re.search(r"[^\W\d]", text)
+    return (
+        " " not in text
+        and len(text) > 5
+        and bool(digits_and_letters or re.search(r"[^\W_]{20}", text))
+    )
+
+
+def _whole_value(text: str, label: int, value: re.Match[str]) -> Span:
+    """On a line of its own, a setting's value may hold spaces and commas."""
+    start, end = value.span(value.lastgroup or 0)
+    lead = text[max(label - 60, 0) : label].rpartition("\n")[2]
+    if value.lastgroup == "bare" and value["sign"] == "=" and re.fullmatch(r"[ \t]*[\w.-]*", lead):
+        rest = re.match(r"(?:(?![ ;]\w+ ?=| +[#;]|,\s*$)[^\n\r])*", text[end : end + 200], re.M)
+        end += len(rest[0].rstrip()) if rest else 0
+    return start, end
+
+
+def _by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Iterator[Span]:
+    """The cells under a heading such as `password`, or beside it in a list of names and values."""
+    endings = [sign for sign in signs if sign in _ENDINGS]
+    cell_ends = r"""(?=s?(?:[_ -]?(?:hash|\d)| ?\([\w ]+\))?:?["'*]{0,2} *(?:[,;\t|\r\n]|$))"""
+    places = (m.end() for e in endings for m in re.finditer(re.escape(e) + cell_ends, lowered))
+    done = -1
+    for place in sorted(places):
+        if place <= done or not is_secret_field(_cell_around(text, place)):
+            continue
+        start = text.rfind("\n", 0, place) + 1
+        separator = max(_SEPARATORS, key=_line_at(text, start).count)
+        cells, done = _row_at(text, start, separator)
+        names = [text[a:b] for a, b in cells]
+        secret = [index for index, name in enumerate(names) if is_secret_field(name)]
+        above = _line_at(text, text.rfind("\n", 0, start - 1) + 1) if start else ""
+        filled = [index for index, name in enumerate(names) if name]
+        in_body = sum(bool(cell.strip()) for cell in above.split(separator)) >= len(filled)
+        in_body &= separator in above or len(names) == 1
+        heading = all(_HEADING.fullmatch(name) for name in names) and len(text) > done + 1
+        if secret and heading and not in_body and (len(names) > 1 or is_table or not start):
+            done = yield from _below(text, done + 1, separator, secret, len(names), is_table)
+        elif len(filled) == 2 and secret == filled[:1] and (is_table or separator != ","):
+            yield cells[filled[1]]
+
+
+def _below(
+    text: str, position: int, separator: str, columns: list[int], width: int, is_table: bool
+) -> Generator[Span, None, int]:
+    """Returns where the table ends. One in a longer text ends at a line that is no row."""
+    while position < len(text):
+        cells, end = _row_at(text, position, separator)
+        line = text[position:end].strip()
+        if not is_table and (len(cells) == 1 < width if line else width == 1):
+            break
+        if line.strip("|-: ") and not (line.startswith("[") and line.endswith("]")):
+            yield from (cells[i] for i in columns if i < len(cells) and cells[i][0] < cells[i][1])
+        position = end + 1
+    return position - 1
+
+
+def _cell_around(text: str, place: int) -> str:
+    before = re.split(r"[,;\t|\n]", text[max(place - 60, 0) : place])[-1]
+    return before + re.split(r"[,;\t|\n]", text[place : place + 60])[0]
+
+
+def _line_at(text: str, start: int) -> str:
+    return text[start : start + 100_000].partition("\n")[0]
+
+
+def _row_at(text: str, position: int, separator: str) -> tuple[list[Span], int]:
+    """Each cell without its quotes and padding, and the row's end. The csv module gives no places."""
+    cell, cells = _cell_pattern(separator), []
+    while found := cell.match(text, position):
+        start, end = found.span(found.lastindex or 0)
+        cells.append((start, start + len(text[start:end].rstrip())))
+        if not text.startswith(separator, position := found.end()):
+            break
+        position += 1
+    return cells, position
+
+
+@cache
+def _cell_pattern(separator: str) -> re.Pattern[str]:
+    mark = re.escape(separator)
+    return re.compile(rf' *(?:"((?:[^"]|"")*+)"[ \r]*(?={mark}|\n|\Z)|([^{mark}\n]*))')

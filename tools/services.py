@@ -1,6 +1,6 @@
 """What a run lends to the built-in tools."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from onbelay.tools.arguments import Provided
 from onbelay.tools.budget import Budget
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
 from onbelay.tools.sandbox.settings import Sandbox
 
@@ -51,5 +52,8 @@ class Services(Provided):
     """The policy's filters, for text that a tool gives to the model by itself."""
     sandbox: Sandbox
     today: date | None
+    readings: Callable[[], Sequence[str]]
+    """How the user has said that ambiguous tables are to be read."""
+    redaction: Redaction
     check: Callable[[], None]
     """Long work calls this often. It raises Interrupt once the call is cancelled or timed out."""

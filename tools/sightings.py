@@ -1,11 +1,12 @@
 """What a run has seen of each file, so that it cannot overwrite what it has not seen."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onbelay.tools.apply import Conflict
+from onbelay.tools.changes import Change, moves
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import is_writable
 
@@ -26,6 +27,13 @@ class Sighting:
     stamp: Stamp
     whole: bool = False
     pages: tuple[int, ...] = ()
+    digest: str = ""
+    """Of the content, if it was read. Two quick edits can leave a file's stamp the same."""
+
+    def is_of(self, other: "Sighting") -> bool:
+        if self.digest and other.digest:
+            return self.digest == other.digest
+        return self.stamp == other.stamp
 
 
 class Sightings:
@@ -42,33 +50,45 @@ class Sightings:
     def restore(self, seen: Mapping[str, Sighting], started: float) -> None:
         self._files, self._started_ns = dict(seen), int(started * 1e9)
 
-    def saw(self, name: str, at: Stamp, page: int | None, pages: int) -> None:
+    def saw(self, name: str, version: Sighting, page: int | None, pages: int) -> None:
         """The model was shown a page of a file, word for word, or (None) some lesser view."""
         known = self._files.get(name)
-        if known is None or known.stamp != at:
-            known = Sighting(at)
+        if known is None or not known.is_of(version):
+            known = version
         if page is not None:
             read = tuple(sorted({*known.pages, page}))
-            known = Sighting(at, known.whole or len(read) == pages, read)
+            known = replace(version, whole=known.whole or len(read) == pages, pages=read)
         self._files[name] = known
         self._news.add(name)
 
-    def wrote(self, name: str, source: str | None, new: bool) -> None:
-        """The run itself changed a file, or moved it here. It knows as much of it as before."""
-        known = self._files.get(source or name)
-        self._files[name] = Sighting(stamp(self._root / name), known.whole if known else new)
-        self._news.add(name)
+    def wrote(self, changes: Sequence[Change], dictated: bool) -> None:
+        """The run itself changed files. It knows as much of each as before, or all of one whose
+        content it `dictated`. It does not know what others had changed since it looked."""
+        moved, originals = moves(changes), {change.path: change.before for change in changes}
+        earlier = dict(self._files)
+        for change in changes:
+            name, after = moved.get(change.path, change.path), change.after
+            known, before = earlier.get(name), originals[name]
+            current = known and before and known.digest in ("", before.content)
+            whole = dictated or before is None or bool(known and known.whole and current)
+            digest = after.content if after and not after.is_unread else ""
+            self._files[change.path] = Sighting(stamp(self._root / change.path), whole, (), digest)
+            self._news.add(change.path)
 
-    def saw_whole(self, name: str) -> bool:
-        return name in self._files and self._files[name].whole
+    def knows_content(self, name: str) -> bool:
+        return name in self._files and bool(self._files[name].digest)
 
-    def check_overwrite(self, name: str) -> None:
+    def saw_whole(self, name: str, digest: str) -> bool:
+        known = self._files.get(name)
+        return bool(known and known.whole and known.digest in ("", digest))
+
+    def check_overwrite(self, name: str, digest: str) -> None:
         """Raise if replacing all of an existing file would lose something unseen."""
         known, now = self._files.get(name), stamp(self._root / name)
         if known is None:
             if now and self._started_ns < now[3]:
                 raise Conflict([name])
-        elif known.stamp != now:
+        elif not known.is_of(Sighting(now, digest=digest)):
             raise Conflict([name])
         elif not known.whole:
             raise ToolError(

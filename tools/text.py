@@ -5,11 +5,14 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-# What Windows, Excel and Notepad save. Rarer code pages would be mistaken for these in short files.
+# What Windows, Excel and Notepad save.
 ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "gb18030", "cp932"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("gb18030", "cp932", "cp949", "big5hkscs"),
 )
+_WESTERN_ODDS = 1.15
+_PRICE = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xa3\xa5] ?\d")  # in cp1250, £3 would be Ł3
 COMMON_WORDS = frozenset(
     """a about all also an and any are as at be been but by can could did do does for from had has
     have he her his how i if in into is it its many me more much my no not of on or our she should
@@ -25,10 +28,20 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def encoding_of(data: bytes) -> str:
+    """Where a few letters fit several code pages alike, the commonest wins."""
     import chardet
 
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=max(len(data), 1))
-    return found["encoding"] or "utf-8"
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        max_bytes=max(len(data), 1),
+        compat_names=False,
+        include_encodings=ENCODINGS,
+        exclude_encodings=["cp1250"] if _PRICE.search(data, 0, 100_000) else None,
+    )
+    odds = {"cp1252": _WESTERN_ODDS}
+    best = max(guesses, key=lambda guess: guess["confidence"] * odds.get(str(guess["encoding"]), 1))
+    return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
 
 
 def normalise(text: str) -> str:
@@ -49,6 +62,11 @@ def words(text: str) -> list[str]:
     return found
 
 
+def plain_words(text: str) -> list[str]:
+    """Runs of letters and digits, in lower case. It needs no dictionary, so it is quick."""
+    return _PLAIN_WORD.findall(text.casefold())
+
+
 def stems(text: str) -> list[str]:
     """A text's telling words, cut to the start that they share with their other forms."""
     telling = (word.removesuffix("'s") for word in words(text))
@@ -65,11 +83,11 @@ def _stem(word: str) -> str:
 
 def quotes(texts: Iterable[str]) -> Callable[[str], bool]:
     """A test for whether a text has the first words of any of these, however many they are."""
-    starts = {tuple(_PLAIN_WORD.findall(text[:200].casefold())[:8]) for text in texts} - {()}
+    starts = {tuple(plain_words(text[:200])[:8]) for text in texts} - {()}
     firsts, lengths = {start[0] for start in starts}, {len(start) for start in starts}
 
     def test(text: str) -> bool:
-        found = _PLAIN_WORD.findall(text.casefold())
+        found = plain_words(text)
         places = (i for i, word in enumerate(found) if word in firsts)
         return any(tuple(found[i : i + n]) in starts for i in places for n in lengths)
 

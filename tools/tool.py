@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from onbelay.tools.arguments import Arguments
@@ -60,6 +61,10 @@ class Tool:
     needs: tuple[str, ...] = ()
     """For built-in tools: what must exist, or be asked for, for the tool to be offered."""
 
+    states_risk: bool = True
+    """If not, `risk` is only the default, and nothing says that the tool changes nothing."""
+    sources: frozenset[Path] = field(default=frozenset(), repr=False)
+    """The files that it was loaded from. An agent that changed them could run any code."""
     allowed: bool | None = None
     """For a server's tool, whose risk is only its own claim: whether it runs without asking."""
 
@@ -83,6 +88,18 @@ class Tool:
     @property
     def stages_changes(self) -> bool:
         return self.isolated or any(k.stages_changes for k in self.arguments.provided.values())
+
+    @property
+    def runs_code(self) -> bool:
+        return self.isolated or self.risk == "code"
+
+    @property
+    def suits_read_only(self) -> bool:
+        """Whether it says that it only reads, or runs code whose changes can be discarded."""
+        harmless = self.risk == "read" or (self.risk == "code" and self.stages_changes)
+        return (
+            self.states_risk and harmless and (not self.fallback or self.fallback.suits_read_only)
+        )
 
     @property
     def is_safe_to_redo(self) -> bool:
@@ -116,7 +133,8 @@ class Tool:
             if isinstance(part, dict) and "description" in part
         ]
         manual = "\n".join([description, *meanings])
-        return cls(name, _first_paragraph(description), arguments, function, manual, **options)
+        summary, stated = _first_paragraph(description), "risk" in options
+        return cls(name, summary, arguments, function, manual, states_risk=stated, **options)
 
 
 @overload
@@ -146,8 +164,8 @@ def tool(
         parsed = docstring_parser.parse(manual)
         meanings = {part.arg_name: part.description or "" for part in parsed.params}
         arguments = Arguments.of_function(called, function, meanings)
-        description = _first_paragraph(parsed.description or "")
-        return Tool(called, description, arguments, function, manual, **options)
+        summary, stated = _first_paragraph(parsed.description or ""), "risk" in options
+        return Tool(called, summary, arguments, function, manual, states_risk=stated, **options)
 
     return make(function) if function else make
 

@@ -1,18 +1,27 @@
 """The workspace as one call sees it: reads are checked, and writes are only staged."""
 
+import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 
 from onbelay.tools.arguments import Provided
-from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry
+from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, retargeted
 from onbelay.tools.documents import Document, decode, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import Paths, matches
+from onbelay.tools.paths import LITTER, Paths, matches
 from onbelay.tools.permissions import lineage
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.sightings import Sightings, Stamp, stamp
+from onbelay.tools.text import plural, some, writable
+from onbelay.tools.text_form import in_form_of
 
 LARGEST_READ = 100_000_000
+_MOST_COUNTED = 20_000
 _MAC_DATALESS, _WINDOWS_REMOTE = 0x40000000, 0x441000  # the content is still in the cloud
 StrPath = str | os.PathLike[str]
 
@@ -33,16 +42,24 @@ class Workspace(Provided):
 
     stages_changes = True
 
-    def __init__(self, paths: Paths, sightings: Sightings, blobs: Blobs) -> None:
+    def __init__(
+        self, paths: Paths, sightings: Sightings, blobs: Blobs, redaction: Redaction
+    ) -> None:
         self.paths, self.blobs, self._sightings = paths, blobs, sightings
+        self.redaction = redaction
         self._staged: dict[str, Change] = {}
-        self._read: set[str] = set()
+        self.digests: dict[str, str] = {}
+        """Of the files that the call has read."""
+        self.replaced: set[str] = set()
+        """The files that it wrote whole, and did not read."""
         self.consulted: dict[str, Stamp] = {}
         """What the call's result depends on."""
         self.shown: list[tuple[str, int | None, int]] = []
         """The files in the call's result: name, page (None for an extract) and pages."""
         self.skipped: list[str] = []
         """What a walk could not look into, and why."""
+        self.passed_over: dict[str, str] = {}
+        """What a walk left out on purpose, as `protected` or `clutter`."""
 
     def read_bytes(self, path: StrPath) -> bytes:
         name = self.paths.resolve(path)
@@ -56,20 +73,28 @@ class Workspace(Provided):
                 f"{name} is over {LARGEST_READ // 10**6} MB, the limit for reading a file whole.",
                 "Use query_database or code on it.",
             )
-        self._read.add(name)
         try:
-            return file.read_bytes()
+            data = file.read_bytes()
         except OSError as error:
             raise ToolError(
                 "unreadable", f"{name} is locked or unreadable ({error.strerror})."
             ) from None
+        self.digests.setdefault(name, hashlib.sha256(data).hexdigest())
+        return data
 
     def read_text(self, path: StrPath) -> str:
         """A text file's content, in whatever encoding it was saved."""
-        return decode(os.fspath(path), self.read_bytes(path))[0]
+        text = decode(os.fspath(path), self.read_bytes(path))[0]
+        self.redaction.learn(os.fspath(path), text)
+        return text
 
     def write_text(self, path: StrPath, text: str) -> None:
-        self.write_bytes(path, text.encode(errors="replace"))
+        """A file that exists keeps its encoding, its byte order mark and its line ends."""
+        name, old = self.paths.resolve(path), b""
+        with suppress(OSError):
+            if (file := self.paths.root / name).is_file() and file.stat().st_size <= LARGEST_READ:
+                old = file.read_bytes()
+        self.write_bytes(path, in_form_of(name, old, writable(text)))
 
     def write_bytes(self, path: StrPath, data: bytes) -> None:
         name = self.paths.resolve(path)
@@ -78,13 +103,15 @@ class Workspace(Provided):
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
         if before and not before.mode & stat.S_IWUSR:
             raise ToolError("read_only", f"{name} is marked read-only.")
-        if before and name in self._read and self.consulted[name] != self._stamp(name):
+        if before and self.digests.get(name, before.content) != before.content:
             raise ToolError("conflict", f"{name} changed while it was being read.", "Try again.")
-        if before and name not in self._read:
-            self._sightings.check_overwrite(name)
+        if before and name not in self.digests:
+            self._sightings.check_overwrite(name, before.content)
+            self.replaced.add(name)
         self._make_room(name)
-        update = {"content": self.blobs.keep_bytes(data), "mtime_ns": None}
-        self.stage(name, before, (before or Entry(kind="file")).model_copy(update=update))
+        entry = self._current(name) if name in self._staged else before
+        entry = entry if entry and entry.kind == "file" else before or Entry(kind="file")
+        self.stage(name, before, entry.holding(self.blobs.keep_bytes(data), len(data)))
 
     def move(self, source: StrPath, target: StrPath) -> None:
         """Move or rename a file. The target must not exist."""
@@ -92,23 +119,13 @@ class Workspace(Provided):
             self.paths.resolve(source, follow=False),
             self.paths.resolve(target, follow=False),
         )
-        entry = self._removable(old)
-        if old == new:
-            return
-        if self._current(new):
-            raise ToolError(
-                "exists",
-                f"{old} would overwrite another file at {new}, so nothing was moved.",
-                "Give it another name or folder.",
-            )
-        self._make_room(new)
-        self.stage(old, self._original(old), None)
-        self.stage(new, self._original(new), entry)
+        self._removable(old, read=self._sightings.knows_content(old))
+        self.move_all({old: new})
 
     def delete(self, path: StrPath) -> None:
         """Delete a file."""
         name = self.paths.resolve(path, follow=False)
-        self._removable(name)
+        self._removable(name, read=True)
         self.stage(name, self._original(name), None)
 
     def glob(self, pattern: str) -> list[str]:
@@ -134,7 +151,57 @@ class Workspace(Provided):
     # The rest is for built-in tools and the executor.
 
     def document(self, path: str, source: bool = False) -> Document:
-        return read_document(path, self.read_bytes(path), source)
+        """With its secrets hidden. All paging, searching and counting starts from this."""
+        document = read_document(path, self.read_bytes(path), source)
+        text = self.redaction.source(path, document.text)
+        return document if text == document.text else replace(document, text=text, verbatim=False)
+
+    def move_all(self, pairs: Mapping[str, str]) -> None:
+        """Files, links and the folders around them, by their real names. Links keep their targets."""
+        for old, new in pairs.items():
+            entry = self._current(old, read=self._sightings.knows_content(old))
+            if entry is None:
+                raise ToolError("not_found", f"There is no file {old}.", self.closest(old))
+            if entry.kind == "special":
+                raise ToolError("not_a_file", f"{old} is a pipe, socket or device.")
+            if old == new:
+                continue
+            taken = self._current(new, read=False)
+            if taken and not taken.kind == entry.kind == "folder":
+                raise ToolError(
+                    "exists",
+                    f"{old} would overwrite another file at {new}, so nothing was moved.",
+                    "Give it another name or folder.",
+                )
+            self._make_room(new)
+            self.stage(old, self._staged[old].before if old in self._staged else entry, None)
+            if not taken:
+                moved = retargeted(entry, self.paths.root, old, new, pairs)
+                self.stage(new, self._original(new), moved)
+
+    def left_out(self) -> list[str]:
+        """A note on how many files the walks passed over, if any."""
+        counts: Counter[str] = Counter()
+        for name, why in self.passed_over.items():
+            place = name.rpartition("/")[2]
+            kind = (
+                "protected"
+                if why == "protected"
+                else "of caches"
+                if place in LITTER
+                else f"in {place}/"
+            )
+            inside = (file for _, _, files in os.walk(self.paths.root / name) for file in files)
+            room = max(_MOST_COUNTED - counts[kind], 0)
+            counts[kind] += (
+                sum(1 for _ in islice(inside, room)) if (self.paths.root / name).is_dir() else 1
+            )
+        parts = [
+            f"{'at least ' if n >= _MOST_COUNTED else ''}{n} {kind}"
+            for kind, n in counts.items()
+            if n
+        ]
+        return [f"{plural(counts.total(), 'file')} left out: {some(parts)}."] if parts else []
 
     def existing_file(self, path: StrPath) -> str:
         """The real name of a file whose content is at hand, or an error that says why not."""
@@ -155,12 +222,11 @@ class Workspace(Provided):
     def consult(self, name: str) -> None:
         self.consulted.setdefault(name, self._stamp(name))
 
-    def make_folder(self, name: str, mode: int = 0) -> None:
+    def make_folder(self, name: str) -> None:
         for folder in lineage(name):
             entry = self._current(folder)
             if entry is None:
-                made = Entry(kind="folder", mode=mode if folder == name else 0)
-                self.stage(folder, self._original(folder), made)
+                self.stage(folder, self._original(folder), Entry(kind="folder"))
             elif entry.kind != "folder":
                 raise ToolError("exists", f"{folder} is a file, not a folder.", "Use another path.")
 
@@ -176,6 +242,8 @@ class Workspace(Provided):
         def note(name: str, why: str) -> None:
             if why == "unreadable":
                 self.skipped.append(f"{name} is an unreadable folder.")
+            elif why != "outside":
+                self.passed_over[name] = why
 
         self.consult(folder)
         for name, entry in self.paths.entries(folder, note):
@@ -192,13 +260,13 @@ class Workspace(Provided):
             self._staged[name].before if name in self._staged else Entry.at(self.paths.root / name)
         )
 
-    def _current(self, name: str) -> Entry | None:
-        return (
-            self._staged[name].after if name in self._staged else Entry.at(self.paths.root / name)
-        )
+    def _current(self, name: str, read: bool = True) -> Entry | None:
+        if name in self._staged:
+            return self._staged[name].after
+        return Entry.at(self.paths.root / name, read)
 
-    def _removable(self, name: str) -> Entry:
-        entry = self._current(name)
+    def _removable(self, name: str, read: bool) -> Entry:
+        entry = self._current(name, read)
         if entry is None:
             raise ToolError("not_found", f"There is no file {name}.", self.closest(name))
         if entry.kind not in ("file", "link"):

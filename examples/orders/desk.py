@@ -14,7 +14,7 @@ def _order(order_id: str) -> dict[str, str]:
     return ORDERS[order_id]
 
 
-@tool
+@tool(risk="read")
 def query_order(order_id: str) -> dict[str, str]:
     """Look up the status of an order."""
     return _order(order_id)

@@ -24,9 +24,7 @@ NoMemory = Annotated[bool, Option("--no-memory", help="Recall and keep nothing."
 OtherModel = Annotated[str | None, Option("--model", "-m", help="[default: the run's own]")]
 OwnTools = Annotated[
     Path | None,
-    Option(
-        exists=True, dir_okay=False, help="A Python file whose tools replace the built-in ones."
-    ),
+    Option(dir_okay=False, help="A Python file whose tools replace the built-in ones."),
 ]
 ModelOption = Annotated[
     str | None, Option("--model", "-m", help=f"{MODEL_HELP}  [default: {DEFAULT_MODEL}]")

@@ -8,8 +8,10 @@ from typing import Any
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile, Tools
+from onbelay.runtime.cli.terminal import say
 from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal import Journal
+from onbelay.tools.text import some
 
 
 def described(
@@ -46,6 +48,8 @@ def outfit(
     parts["tools"] = file.open_tools(stack, workspace)
     usable = Agent(ScriptedModel([]), **parts).tools
     parts["tools"] = [tool for tool in parts["tools"] if tool in usable]
+    if file.permissions.read_only and (unmarked := [t.name for t in usable if not t.states_risk]):
+        say(f'Read-only, so not offered: {some(unmarked)}. Mark what only reads with risk="read".')
     Journal().close()
 
     keep, engine = stack.enter_context, engine | {"context": file.context}

@@ -39,6 +39,7 @@ MIGRATIONS = (
         data {bytes} NOT NULL, PRIMARY KEY (run_id, name, part)
     );
     """,
+    "",  # 3 has further events and fields, which a release that reads only 2 would misread
 )
 """From each format to the next, starting with none."""
 FORMAT = len(MIGRATIONS)
@@ -55,8 +56,8 @@ class Database(Protocol):
     def unhurried(self) -> AbstractContextManager[None]:
         """For a write that a power cut may take back, as long as all later ones go with it."""
 
-    def exclusive(self, name: str, check: Callable[[], None]) -> AbstractContextManager[None]:
-        """A lock among machines. `check` is called while it is waited for."""
+    def exclusive(self, root: Path, check: Callable[[], None]) -> AbstractContextManager[None]:
+        """A lock among machines on a folder and all below. `check` is called while waiting."""
 
     def compact(self) -> None: ...
 
@@ -131,7 +132,7 @@ class Sqlite:
             finally:
                 self.execute("PRAGMA synchronous = FULL")
 
-    def exclusive(self, name: str, check: Callable[[], None]) -> AbstractContextManager[None]:
+    def exclusive(self, root: Path, check: Callable[[], None]) -> AbstractContextManager[None]:
         return nullcontext()
 
     def compact(self) -> None:

@@ -6,7 +6,7 @@ process that froze and lost the lease cannot write when it wakes.
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from time import time
@@ -29,9 +29,9 @@ from onbelay.runtime.events import (
     Status,
     StepStarted,
 )
-from onbelay.runtime.journal import Journal, database_of
+from onbelay.runtime.journal import Journal, as_stored, database_of
 from onbelay.runtime.state import RunState
-from onbelay.tools.apply import locked
+from onbelay.tools.locks import locked
 from onbelay.tools.recovery import Staged
 
 SECONDS = 30.0
@@ -124,7 +124,7 @@ class Lease:
             self.files.upload_blobs()
         if (outcome := getattr(source, "outcome", None)) and outcome.stored_as:
             self.files.upload_result(outcome.stored_as)
-        values = (event.type, event.model_dump_json(), secrets.token_hex(12))
+        values = (event.type, as_stored(event), secrets.token_hex(12))
         with self._database.unhurried() if isinstance(event, _NO_EFFECT) else nullcontext():
             written = self._database.execute(
                 f"""INSERT INTO events (run_id, type, data, token)
@@ -151,8 +151,10 @@ class Lease:
         self._over = True
 
     @contextmanager
-    def locked(self, root: Path, check: Callable[[], None] = lambda: None) -> Iterator[None]:
-        with locked(root, self.place.home, check), self._database.exclusive(str(root), check):
+    def locked(
+        self, root: Path, names: Sequence[str], check: Callable[[], None] = lambda: None
+    ) -> Iterator[None]:
+        with locked(root, names, self.place.home, check), self._database.exclusive(root, check):
             yield
 
     def secure(self) -> None:

@@ -4,7 +4,8 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -23,7 +24,7 @@ class Postgres:
     now, row_lock = "extract(epoch FROM clock_timestamp())", " FOR SHARE"
 
     def __init__(self, url: str) -> None:
-        self._turn, self._held = threading.RLock(), set[int]()
+        self._turn, self._held = threading.RLock(), dict[int, str]()
         try:
             self._options: dict[str, Any] = _SOCKET | conninfo_to_dict(url)
         except psycopg.Error:  # its message would quote the password
@@ -42,8 +43,8 @@ class Postgres:
     def _connect(self) -> None:
         self._connection = psycopg.connect(autocommit=True, **self._options)
         self._connection.execute("SET search_path TO onbelay")
-        for key in self._held:
-            self._connection.execute("SELECT pg_advisory_lock(%s)", [key])
+        for key, kind in self._held.items():
+            self._connection.execute(f"SELECT pg_advisory_lock{kind}(%s)", [key])
 
     def _prepare(self) -> None:
         if self._format() < FORMAT:
@@ -82,18 +83,21 @@ class Postgres:
         return nullcontext()  # the writer outlives a crash of the server, and would not know
 
     @contextmanager
-    def exclusive(self, name: str, check: Callable[[], None]) -> Iterator[None]:
-        key = _key(name)
-        while not self.execute("SELECT pg_try_advisory_lock(?)", key)[0][0]:
-            check()
-            time.sleep(0.02)
-        self._held.add(key)
-        try:
+    def exclusive(self, root: Path, check: Callable[[], None]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for folder in [*reversed(root.parents), root]:
+                key, kind = _key(str(folder)), "" if folder == root else "_shared"
+                while not self.execute(f"SELECT pg_try_advisory_lock{kind}(?)", key)[0][0]:
+                    check()
+                    time.sleep(0.02)
+                self._held[key] = kind
+                stack.callback(self._unlock, key)
             yield
-        finally:
-            self._held.discard(key)
-            with suppress(JournalError):  # it went with the connection
-                self.execute("SELECT pg_advisory_unlock(?)", key)
+
+    def _unlock(self, key: int) -> None:
+        kind = self._held.pop(key)
+        with suppress(JournalError):  # it went with the connection
+            self.execute(f"SELECT pg_advisory_unlock{kind}(?)", key)
 
     def compact(self) -> None:
         """The server does that by itself."""

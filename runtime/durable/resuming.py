@@ -9,7 +9,7 @@ from onbelay.runtime.settings import Settings, plain
 from onbelay.runtime.state import RunState
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.permissions import Permissions
+from onbelay.tools.permissions import PROTECTED, recorded_permissions
 from onbelay.tools.text import some
 
 OVER = ("done", "gave_up", "no_progress")
@@ -66,13 +66,16 @@ def goes_on(run: RunState, settings: Settings, box: Toolbox, reply: Reply) -> bo
         raise SetupError(
             f"Run {name} has rules or filters. Resume it from Python, with the same Policy."
         )
-    had, has = Permissions(**before.permissions), box.paths.permissions
+    had, has = recorded_permissions(before.permissions), box.paths.permissions
+    dropped = set(had.protected) - {*PROTECTED, *has.protected}
+    opened = {pattern for pattern in has.protected if pattern.startswith("!")} - {*had.protected}
+    bared = [p for p in dropped if p[0] != "!" and not box.paths.hides(p.lstrip("/"), False)]
     loosened = {
         "read_only": had.read_only and not has.read_only,
         "tools": _widens(had.tools, has.tools),
         "paths": _widens(had.paths, has.paths),
         "commands": _widens(had.commands, has.commands),
-        "protected": _widens(has.protected, had.protected),
+        "protected": bool(opened or bared),
     }
     if names := [key for key, looser in loosened.items() if looser]:
         raise SetupError(f"Run {name} began with a stricter {names[0]}. Give the same Permissions.")

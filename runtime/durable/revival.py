@@ -13,7 +13,7 @@ from onbelay.runtime.run import Run
 from onbelay.runtime.settings import Settings
 from onbelay.runtime.state import RunState
 from onbelay.tools.builtin.defaults import builtin_tools
-from onbelay.tools.permissions import Permissions
+from onbelay.tools.permissions import recorded_permissions
 from onbelay.tools.sandbox.settings import Sandbox
 from onbelay.tools.tool import Tool
 
@@ -38,7 +38,7 @@ def continued(
         tools,
         run.start.workspace,
         Limits(**settings.limits),
-        permissions=Permissions(**settings.permissions),
+        permissions=recorded_permissions(settings.permissions),
         sandbox=Sandbox(**settings.sandbox),
         aids=None if settings.aids is None else Aids(**settings.aids),
         today=settings.today,

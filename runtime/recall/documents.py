@@ -19,7 +19,7 @@ from onbelay.tools.changes import Blobs
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
-from onbelay.tools.secrets import redact_value
+from onbelay.tools.redaction import Redaction
 from onbelay.tools.sightings import Sightings
 from onbelay.tools.text import is_writable, writable
 from onbelay.tools.workspace import Workspace
@@ -46,7 +46,9 @@ def index(
     if not folder.expanduser().is_dir():
         raise RecallError(f"{folder} is not a folder. Name the folder that holds the documents.")
     paths = Paths(folder, Permissions(), [state_folder(), models_folder()])
-    workspace = Workspace(paths, Sightings(paths.root), Blobs(paths.root))  # it only reads
+    workspace = Workspace(
+        paths, Sightings(paths.root), Blobs(paths.root), Redaction()
+    )  # it only reads
     known = defaultdict(list)
     for note in shelf.notes("passage"):
         if note.workspace == scope and Path(note.source).is_relative_to(paths.root):
@@ -88,7 +90,7 @@ def _passages(
         raise ToolError("too_large", f"{name} has over {LONGEST_DOCUMENT:,} characters.")
     if document.gap:
         skipped.append(f"{name}: {document.gap}.")
-    text = redact_value(writable(document.text))
+    text = writable(document.text)
     if suffix == ".pdf":
         _, *pages = _PAGE.split(text)
         for page, content in zip(pages[::2], pages[1::2], strict=True):

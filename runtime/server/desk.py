@@ -5,7 +5,6 @@ A run that needs a person gives up its turn. Its state is in the journal, and an
 
 import asyncio
 import logging
-import re
 import threading
 from collections.abc import AsyncGenerator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +29,6 @@ from onbelay.runtime.settings import Settings
 from onbelay.runtime.state import RunState
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.paths import Paths
-from onbelay.tools.permissions import PROTECTED
 from onbelay.tools.sandbox.settings import Sandbox
 
 T = TypeVar("T", Limits, Sandbox)
@@ -121,9 +119,7 @@ class Desk:
             raise Refusal(
                 403, "bad_workspace", "The workspace must be a folder in the server's root."
             )
-        added = set(permissions.protected) - set(PROTECTED)
-        rooted = any(re.search(r"/|.\*|[?\[]", pattern) for pattern in added)  # * crosses folders
-        if (rooted or permissions.paths is not None) and folder != root:
+        if permissions.depends_on_root and folder != root:
             raise Refusal(403, "bad_workspace", "This agent's permissions hold only for the root.")
         return folder
 

@@ -93,7 +93,7 @@ def steps_of(history: Sequence[Event]) -> list[StepTrace]:
 def _add(step: StepTrace, event: Event, seconds: float) -> None:
     step.tokens += getattr(event, "usage", Usage())
     match event:
-        case events.Resumed() | events.RunUndone():
+        case events.Resumed() | events.UndoStarted() | events.RunUndone():
             return
         case events.Decided():
             step.action = event.action

@@ -9,9 +9,12 @@ from onbelay.tools.arguments import NewPath
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
-from onbelay.tools.tables.charts import chart, needs_other_fonts
-from onbelay.tools.tables.digest import as_csv, cell_text, digest, inert
-from onbelay.tools.tables.query import Answer, Query
+from onbelay.tools.tables.answer import Answer
+from onbelay.tools.tables.cells import as_csv, cell_text
+from onbelay.tools.tables.charts import chart_of, picture
+from onbelay.tools.tables.digest import digest
+from onbelay.tools.tables.query import answered
+from onbelay.tools.tables.saving import saved
 from onbelay.tools.tables.sql import statements
 from onbelay.tools.text import plural
 from onbelay.tools.tool import tool
@@ -26,7 +29,7 @@ _COUNTED_QUANTITY = re.compile(
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
 
-@tool(pure=True, needs=("table", "query"), timeout=_SECONDS)
+@tool(risk="read", pure=True, needs=("table", "query"), timeout=_SECONDS)
 def query_database(sql: str, *, workspace: Workspace, services: Services) -> str | Digested:
     """Run a DuckDB SELECT on the tables.
 
@@ -36,19 +39,26 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
         sql: One SELECT. SHOW TABLES lists the tables, and 'logs/*.csv' is several files as one.
 
     Returns:
-        The rows as CSV. Notes in brackets say what was ambiguous in the file.
+        The rows as CSV. Notes in brackets say what was unusual in the file.
     """
-    if (several := statements(sql))[1:]:
-        return "\n".join(_shown(Query(workspace, services).run(one), one) for one in several)
-    answer = Query(workspace, services).run(sql)
-    text = _shown(answer, sql)
-    if (counted := _COUNTED_QUANTITY.match(sql)) and len(answer.rows) == 1 and answer.rows[0][0]:
-        with suppress(ToolError, IndexError):
-            total = cell_text(Query(workspace, services).run(f"SELECT sum{counted[1]}").rows[0][0])
-            text += f"\n[That only counts rows. Their {counted[2]} adds up to {total}.]"
-    if not answer.rows or services.budget.fits(text):
-        return text
-    return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
+    texts = []
+    for one in (several := statements(sql)):
+        with answered(one, "show", workspace, services) as answer:
+            text = _shown(answer, one)
+            if len(answer.rows) < answer.count:
+                text += f"\n[Only the first {len(answer.rows)} rows can be read.]"
+            if len(several) == 1 and answer.rows and not services.budget.fits(text):
+                return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
+            counts_some = len(answer.rows) == 1 and answer.rows[0][0]
+        if counts_some and (counted := _COUNTED_QUANTITY.match(one)):
+            with (
+                suppress(ToolError),
+                answered(f"SELECT sum{counted[1]}", "show", workspace, services) as summed,
+            ):
+                total = " and ".join(cell_text(row[0]) for row in summed.rows)
+                text += f"\n[That only counts rows. Their {counted[2]} adds up to {total}.]"
+        texts.append(text)
+    return "\n".join(texts)
 
 
 def _shown(answer: Answer, sql: str) -> str:
@@ -71,12 +81,12 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     form = PurePosixPath(path).suffix.lower()[1:]
     if form not in ("png", "svg"):
         raise ToolError("bad_path", f"{path} is no picture's name.", "End it with .png or .svg.")
-    answer = Query(workspace, services).run(sql)
-    picture, title = chart(answer, form)
-    workspace.write_bytes(path, picture)
-    lacking = form == "png" and needs_other_fonts(answer)
+    with answered(sql, "draw", workspace, services) as answer:
+        chart = chart_of(answer)
+    workspace.write_bytes(path, picture(chart, form))
+    lacking = form == "png" and chart.needs_other_fonts
     fonts = ["[Some characters cannot be drawn in a .png. Use .svg.]"] * lacking
-    return "\n".join([f"Drew {title} in {path}.", *_notes(answer), *fonts])
+    return "\n".join([f"Drew {chart.title} in {path}.", *_notes(answer), *fonts])
 
 
 @tool(risk="write", needs=("table", "create", "report"), timeout=_SECONDS)
@@ -93,17 +103,17 @@ def write_report(
     report = PurePosixPath(workspace.paths.resolve(path))
     if report.suffix.lower() not in (".md", ".markdown", ".txt"):
         raise ToolError("bad_path", f"{path} is no Markdown file.", "End its name with .md.")
-    answer = Query(workspace, services).run(chart_sql)
-    form = "svg" if needs_other_fonts(answer) else "png"
-    picture, title = chart(answer, form)
+    with answered(chart_sql, "draw", workspace, services) as answer:
+        chart = chart_of(answer)
+    form = "svg" if chart.needs_other_fonts else "png"
     image = report.with_name(f"{report.stem}-chart.{form}")
     # A picture that the model links to does not exist, or would be fetched from the network.
     text = re.sub(r"!\[[^\]\n]*\]\([^)\n]*\)", "", text)
     text = re.sub(r"(?im)^(?:[-* ]*chart: )?\[insert .*(?:chart|graph).*\]$", "", text).strip()
-    caption = re.sub(r"[^\w ,.-]", " ", title)
-    workspace.write_bytes(str(image), picture)
+    caption = re.sub(r"[^\w ,.-]", " ", chart.title)
+    workspace.write_bytes(str(image), picture(chart, form))
     workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")
-    return "\n".join([f"Wrote {report}, with a chart of {title}.", *_notes(answer)])
+    return "\n".join([f"Wrote {report}, with a chart of {chart.title}.", *_notes(answer)])
 
 
 @tool(risk="write", needs=("table", "create", "export"), timeout=_SECONDS)
@@ -116,18 +126,15 @@ def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Servi
     """
     if not path.lower().endswith(".csv"):
         raise ToolError("bad_path", f"{path} is no CSV file.", "End its name with .csv.")
-    answer = Query(workspace, services).run(sql)
+    with answered(sql, "save", workspace, services) as answer:
+        text, disarmed = saved(answer)
     if workspace.paths.resolve(path) in (name for name, _, _ in workspace.shown):
         raise ToolError(
             "would_lose_content", f"{path} would lose its own layout.", "Save under another name."
         )
-    if answer.cut:
-        raise ToolError("too_large", f"That is over {len(answer.rows)} rows.", "Save fewer.")
-    rows = inert([answer.names, *answer.rows])
-    workspace.write_text(path, as_csv(rows) + "\n")
-    marked = rows != [list(row) for row in [answer.names, *answer.rows]]
-    notes = _notes(answer) + ["[Text that starts like a formula got a ' in front.]"] * marked
-    return "\n".join([f"Saved {plural(len(answer.rows), 'row')} to {path}.", *notes])
+    workspace.write_text(path, text)
+    notes = ["[Text that starts like a formula got a ' in front.]"] if disarmed else []
+    return "\n".join([f"Saved {plural(answer.count, 'row')} to {path}.", *_notes(answer), *notes])
 
 
 def _notes(answer: Answer) -> list[str]:

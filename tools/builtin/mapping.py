@@ -1,7 +1,6 @@
 """One question put to each of many files by itself, with typed answers."""
 
 import json
-import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,7 +15,9 @@ from onbelay.tools.builtin.reading import matching_files, skipped_note
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
-from onbelay.tools.tables.digest import as_csv, cell_text, inert, is_amount
+from onbelay.tools.tables.cells import as_csv, is_amount, saved_text
+from onbelay.tools.tables.saving import csv_file
+from onbelay.tools.tables.units import totals, unit_beside, units_in
 from onbelay.tools.text import plural, some, stems
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
@@ -45,9 +46,11 @@ class _Table:
     names: list[str]
     rows: list[list[Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    units: list[list[str | None]] = field(default_factory=list)
+    """Of each cell."""
 
 
-@tool(pure=True, needs=("file", "each"), timeout=None)
+@tool(risk="read", pure=True, needs=("file", "each"), timeout=None)
 def map_files(
     pattern: str, question: str, fields: Fields, *, workspace: Workspace, services: Services
 ) -> Digested:
@@ -89,7 +92,7 @@ def save_map(
         lines = [table.names, ["---"] * len(table.names), *table.rows]
         text = "\n".join(f"| {' | '.join(map(_markdown, row))} |" for row in lines)
     else:
-        text = as_csv(inert([table.names, *table.rows]))
+        text = csv_file([table.names, *table.rows])[0].removesuffix("\n")
     workspace.write_text(path, f"{text}\n")
     return "\n".join([f"Saved {plural(len(table.rows), 'row')} to {path}.", *table.notes])
 
@@ -126,16 +129,20 @@ def _mapped(
             continue
         row = [values.get(column) for column in fields]
         table.rows.append([name, *services.filtered(row)])
+        table.units.append(
+            [None, *(_unit(value, text) if is_amount(value) else None for value in row)]
+        )
         partial += [name] * (shown != text or bool(document.gap))
-        unsure += [name] * any(is_amount(value) and not _stands(value, text) for value in row)
+        unsure += [name] * any(is_amount(value) and not _places(value, text) for value in row)
     if not table.rows:
         raise ToolError("unreadable", f"No file could be read. {some(workspace.skipped)}")
     table.notes = [
         f"[{'. '.join([plural(len(table.rows), 'file'), *_totals(table, fields)])}.]",
         *[f"[Only the likeliest parts were read of {some(partial)}.]"] * bool(partial),
         *[f"[Check {some(unsure, 10)}: a figure does not stand in the file.]"] * bool(unsure),
-        *skipped_note(workspace.skipped),
+        *skipped_note(workspace),
     ]
+    _add_currencies(table)
     return table
 
 
@@ -151,9 +158,30 @@ def _excerpt(text: str, question: str, budget: Budget) -> str:
     return f"{start}\n[…]\n{budget.scaled(0.55).head(found)}"
 
 
-def _stands(value: Any, text: str) -> bool:
-    """With either decimal mark. 1,250 may be read both ways."""
-    for written in _NUMBER.findall(text):
+def _unit(value: Any, text: str) -> str | None:
+    """The currency that stands beside a figure in its file, or else those that the file has."""
+    places = _places(value, text)
+    beside = {unit for place in places if (unit := unit_beside(text, *place))}
+    if not beside and places and isinstance(value, int):  # such as a count
+        return None
+    return " or ".join(sorted(beside or units_in(text))) or None
+
+
+def _add_currencies(table: _Table) -> None:
+    """A column of several currencies gets another that names them."""
+    for index, name in enumerate(list(table.names)):
+        units = [row[index] for row in table.units]
+        if len(set(units) - {None}) > 1:
+            table.names.append(f"{name}_currency")
+            for row, unit in zip(table.rows, units, strict=True):
+                row.append(unit)
+
+
+def _places(value: Any, text: str) -> list[tuple[int, int]]:
+    """Where a figure stands, with either decimal mark. 1,250 may be read both ways."""
+    places = []
+    for number in _NUMBER.finditer(text):
+        written = number[0]
         readings = (
             re.sub(rf"[^\d{mark}]", "", written).replace(mark, ".")
             for mark, other in (".,", ",.")
@@ -162,8 +190,8 @@ def _stands(value: Any, text: str) -> bool:
             if not -1 < written.find(mark) < written.rfind(other)
         )
         if any(float(reading) == abs(value) for reading in readings):
-            return True
-    return False
+            places.append(number.span())
+    return places
 
 
 def _totals(table: _Table, fields: Fields) -> list[str]:
@@ -171,7 +199,9 @@ def _totals(table: _Table, fields: Fields) -> list[str]:
     for index, (name, kind) in enumerate(fields.items(), 1):
         values = [row[index] for row in table.rows if row[index] is not None]
         if kind == "number":
-            found.append(f"Sum of {name}: {cell_text(math.fsum(filter(is_amount, values)))}")
+            cells = zip(table.rows, table.units, strict=True)
+            amounts = ((row[index], units[index]) for row, units in cells if is_amount(row[index]))
+            found.append(f"Sum of {name}: {totals(amounts)}")
         elif kind not in ("text", "date"):
             counts = Counter(values).most_common()
             found.append(f"{name}: {', '.join(f'{n} {value}' for value, n in counts)}")
@@ -181,4 +211,4 @@ def _totals(table: _Table, fields: Fields) -> list[str]:
 
 
 def _markdown(value: Any) -> str:
-    return re.sub(r"([\\|<\[`*])", r"\\\1", " ".join(cell_text(value).split()))
+    return re.sub(r"([\\|<\[`*])", r"\\\1", " ".join(saved_text(value).split()))

@@ -4,7 +4,7 @@ from onbelay.tools.services import Services
 from onbelay.tools.tool import tool
 
 
-@tool(needs=("stored", "dropped"), timeout=300)
+@tool(risk="read", needs=("stored", "dropped"), timeout=300)
 def search_history(query: str, *, services: Services) -> str:
     """Find something in this run's earlier steps and whole results.
 
@@ -14,14 +14,14 @@ def search_history(query: str, *, services: Services) -> str:
     return services.history.search(query, services.budget, services.check)
 
 
-@tool(needs=("remember",), required=True)
+@tool(risk="read", needs=("remember",), required=True)
 def remember(text: str, *, services: Services) -> str:
     """Keep a fact for later runs, as one full sentence."""
     assert services.memory
     return services.memory.remember(text)
 
 
-@tool(needs=("recall",), timeout=300)
+@tool(risk="read", needs=("recall",), timeout=300)
 def recall(query: str, *, services: Services) -> str:
     """Search notes from earlier runs, and indexed documents."""
     assert services.memory

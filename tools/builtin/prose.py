@@ -20,7 +20,7 @@ SUMMARY_PROMPT = "{text}\n\nSummarise the text above in at most {length} words, 
 _SENTENCES = re.compile(r".*(?:[.!?](?=\s|$)|[。！？])", re.DOTALL)
 
 
-@tool(pure=True, needs=("file", "words"))
+@tool(risk="read", pure=True, needs=("file", "words"))
 def count_word_frequency(
     path: FilePath, top: Annotated[int, Field(ge=1, le=100)] = 5, *, workspace: Workspace
 ) -> str:
@@ -55,7 +55,7 @@ def _listing(ranked: list[tuple[str, int]], top: int) -> str:
     return f"{shown}, and {tied} more as frequent" if tied else shown
 
 
-@tool(pure=True, needs=("file", "summary"), timeout=None)
+@tool(risk="read", pure=True, needs=("file", "summary"), timeout=None)
 def generate_summary(
     path: FilePath,
     length: Annotated[int, Field(ge=5, le=500)] = 60,

@@ -18,15 +18,16 @@ from onbelay.tools.workspace import Workspace
 def matching_files(workspace: Workspace, pattern: str) -> list[str]:
     if names := workspace.glob(pattern):
         return names
-    hint = " ".join([*workspace.skipped[:3], workspace.closest(pattern)])
+    hint = " ".join([*workspace.skipped[:3], *workspace.left_out(), workspace.closest(pattern)])
     raise ToolError("no_match", f"No file matches {pattern}.", hint)
 
 
-def skipped_note(reasons: list[str]) -> list[str]:
-    return [f"Skipped: {some(reasons)}"] if reasons else []
+def skipped_note(workspace: Workspace) -> list[str]:
+    skipped = [f"Skipped: {some(workspace.skipped)}"] if workspace.skipped else []
+    return skipped + [f"[{note}]" for note in workspace.left_out()]
 
 
-@tool(pure=True, needs=("file", "listing"))
+@tool(risk="read", pure=True, needs=("file", "listing"))
 def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     """List files and their sizes.
 
@@ -48,10 +49,10 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
         kinds = Counter(PurePosixPath(name).suffix.lower() or "other" for name in names)
         counts = some([f"{count} {kind}" for kind, count in kinds.most_common()], 8)
         head += f" ({counts}). Largest: {largest}. Newest: {newest}."
-    return "\n".join([head, *skipped_note(workspace.skipped), *rows])
+    return "\n".join([head, *skipped_note(workspace), *rows])
 
 
-@tool(pure=True, needs=("file", "text"))
+@tool(risk="read", pure=True, needs=("file", "text"))
 def read_file(
     path: FilePath, page: int = 1, source: bool = False, *, workspace: Workspace, services: Services
 ) -> Page:
@@ -82,7 +83,7 @@ def read_file(
     return part
 
 
-@tool(needs=("stored",))
+@tool(risk="read", needs=("stored",))
 def read_result(id: int, page: int = 1, find: str = "", *, services: Services) -> Page:
     """Read more of a result that was cut.
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
-from onbelay.tools.tables.digest import cell_text
+from onbelay.tools.tables.units import totals, unit_beside
 from onbelay.tools.text import normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
@@ -23,7 +23,8 @@ _MOST_TERMS = 16
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
 _ORDER = re.compile(r"first|last|final|latest|earliest|newest|oldest|most")
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
-_AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/-]|\.\d)")
+_AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
+_SIGNED_APART = re.compile(r"[-−(][^\w\s]{0,2}$")  # as in -$5.00 and (5.00)
 
 
 @dataclass
@@ -41,7 +42,9 @@ class _Findings:
     spread: Counter[str] = field(default_factory=Counter)
     samples: dict[frozenset[str], list[str]] = field(default_factory=lambda: defaultdict(list))
     last: dict[frozenset[str], str] = field(default_factory=dict)
-    amounts: dict[frozenset[str], list[float]] = field(default_factory=lambda: defaultdict(list))
+    amounts: dict[frozenset[str], list[tuple[float, str | None]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     sizes: Counter[frozenset[str]] = field(default_factory=Counter)
     passages: int = 0
 
@@ -82,8 +85,10 @@ class _Findings:
         self.last[held] = shown
         if len(self.samples[held]) < MOST_PASSAGES:
             self.samples[held].append(shown)
-        if len(found := _AMOUNT.findall(passage)) == 1:
-            self.amounts[held].append(float(found[0].replace(",", "")))
+        found = list(_AMOUNT.finditer(passage))
+        if len(found) == 1 and not _SIGNED_APART.search(passage[: found[0].start()][-3:]):
+            value = float(found[0][0].replace(",", ""))
+            self.amounts[held].append((value, unit_beside(passage, *found[0].span())))
 
     def best(self) -> list[str]:
         """Rare terms weigh more. Passages with under half of the best weight are left out."""
@@ -101,7 +106,7 @@ class _Findings:
             return shown[:MOST_PASSAGES] + [self.samples[held][0] for held in others[:1]]
         note = f"There are {size} such passages"
         if len(amounts := self.amounts[good[0]]) == size:
-            note += f", each with one amount. All {size} add up to {cell_text(math.fsum(amounts))}"
+            note += f", each with one amount. All {size} add up to {totals(amounts)}"
         last = re.sub(r"\n+", "\n", self.last[good[0]])
         return ["The first:", shown[0], "The last:", last, f"[{note}.]"]
 
@@ -134,7 +139,7 @@ def _passages(text: str) -> Iterator[tuple[int, str]]:
     yield first, "\n".join(lines).rstrip()
 
 
-@tool(pure=True, needs=("file", "text"), timeout=120)
+@tool(risk="read", pure=True, needs=("file", "text"), timeout=120)
 def search_files(query: str, path: str = ".", *, workspace: Workspace, services: Services) -> str:
     """Search inside files for words or exact text, and count the matches.
 
@@ -171,7 +176,7 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
         if found.scan(name, document.text):
             workspace.shown.append((workspace.paths.resolve(name), None, 1))
     lines = _report(found, len(names))
-    return "\n".join(lines + _definitions(lines, texts) + skipped_note(skipped))
+    return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
 
 
 def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:

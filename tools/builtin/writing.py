@@ -1,6 +1,5 @@
 """Writing, editing, moving and deleting. All of it is only staged here."""
 
-import codecs
 import difflib
 import os
 import re
@@ -11,10 +10,9 @@ from pathlib import PurePosixPath
 from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.changes import Entry
-from onbelay.tools.documents import decode
 from onbelay.tools.errors import ToolError
-from onbelay.tools.secrets import REDACTED
 from onbelay.tools.text import plural, some
+from onbelay.tools.text_form import TextForm
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
@@ -22,13 +20,6 @@ _MOST_NEIGHBOURS = 300
 _NOT_TEXT = {
     *(".pdf", ".docx", ".doc", ".pptx", ".png", ".jpg", ".jpeg", ".zip"),
     *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
-}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
 }
 
 
@@ -49,10 +40,6 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     _check_is_text(name)
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
-    if REDACTED in content and (workspace.paths.root / name).exists():
-        raise ToolError(
-            "would_lose_content", f"That would replace a secret with {REDACTED}.", "Use edit_file."
-        )
     workspace.write_text(name, content)
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
@@ -77,23 +64,12 @@ def edit_file(
     """
     _check_is_text(path)
     data = workspace.read_bytes(path)
-    # The byte order mark is set aside, so that it and the byte order come through unchanged.
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    encoding = _MARKS.get(mark) or decode(path, data)[1]
-    text = data[len(mark) :].decode(encoding, errors="surrogateescape")
-    if REDACTED in new and REDACTED not in text:
-        raise ToolError("would_lose_content", f"{REDACTED} hides a secret.", "Edit around it.")
-    edited, count = _replace(text, old, new, every)
-    try:
-        if mark + text.encode(encoding, errors="surrogateescape") != data:
-            raise ToolError("encoding", f"{path} cannot be edited without changing other bytes.")
-        workspace.write_bytes(path, mark + edited.encode(encoding, errors="surrogateescape"))
-    except UnicodeEncodeError as error:
-        raise ToolError(
-            "encoding",
-            f"{path} is saved as {encoding}, which has no {error.object[error.start]!r}.",
-            "Use another character.",
-        ) from None
+    form = TextForm.of(path, data)
+    text = form.decode(data)
+    if form.encode(text) != data:
+        raise ToolError("encoding", f"{path} cannot be edited without changing other bytes.")
+    edited, count = _replace(text, old, new, every, workspace.redaction.source(path, text))
+    workspace.write_bytes(path, form.encode(edited))
     if not old:
         return f"Appended to {path}."
     others = _also_in(workspace, path, old) if old.isidentifier() else []
@@ -113,8 +89,8 @@ def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
     return found
 
 
-def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
-    """Line breaks match in any style, and new ones follow the file's."""
+def _replace(text: str, old: str, new: str, every: bool, shown: str) -> tuple[str, int]:
+    """Line breaks match in any style, and new ones follow the file's. Hints quote only `shown`."""
     ending = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     new = re.sub(r"\r?\n", ending, new)
     if not old:
@@ -128,7 +104,7 @@ def _replace(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
     if count == 0 and (placed := _in_section(text, old, new)):
         return placed, 1
     if count == 0:
-        lines = [line[:200] for line in text.splitlines()[:5000]]
+        lines = [line[:200] for line in shown.splitlines()[:5000]]
         close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
         hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
         raise ToolError("no_match", "`old` is not in the file.", hint)
@@ -178,11 +154,9 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         target = f"{target}/{PurePosixPath(source).name}" if into else target
         if f"{target}/".startswith(f"{source}/"):
             raise ToolError("bad_path", "A folder cannot go into itself.", "Use another folder.")
-        names, folders = _contents(workspace, source)
-        pairs = {name: target + name.removeprefix(source) for name in names}
-        for folder, entry in folders.items():
-            workspace.stage(folder, entry, None)
-            workspace.make_folder(target + folder.removeprefix(source), entry.mode if entry else 0)
+        inside = _contents(workspace, source)
+        names = [name for name, is_folder in inside.items() if not is_folder]
+        pairs = {name: target + name.removeprefix(source) for name in inside}
     else:
         names = matching_files(workspace, pattern)
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
@@ -197,10 +171,9 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         pairs = {n: target if renaming else f"{target}/{PurePosixPath(n).name}" for n in names}
     if names and not (pairs := {old: new for old, new in pairs.items() if old != new}):
         return f"Nothing to move: {some(names)} already in {target}."
-    for old, new in pairs.items():
-        workspace.move(old, new)
-    left = _left_behind(workspace, names, f"{target}/")
-    return f"Moved {plural(len(pairs), 'file')} to {target}: {some(list(pairs))}.{left}"
+    workspace.move_all({o: workspace.paths.resolve(n, follow=False) for o, n in pairs.items()})
+    moved, left = [n for n in names if n in pairs], _left_behind(workspace, names, f"{target}/")
+    return f"Moved {plural(len(moved), 'file')} to {target}: {some(moved)}.{left}"
 
 
 def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
@@ -227,9 +200,10 @@ def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
     """
     name = workspace.paths.resolve(pattern, follow=False)
     if _is_folder(workspace, name):
-        names, folders = _contents(workspace, name)
-        for folder, entry in folders.items():
-            workspace.stage(folder, entry, None)
+        inside = _contents(workspace, name)
+        names = [name for name, is_folder in inside.items() if not is_folder]
+        for folder in inside.keys() - names:
+            workspace.stage(folder, Entry.at(workspace.paths.root / folder), None)
     else:
         names = matching_files(workspace, pattern)
     for file in names:
@@ -244,16 +218,18 @@ def _is_folder(workspace: Workspace, name: str) -> bool:
     return name != "." and path.is_dir() and not path.is_symlink()
 
 
-def _contents(workspace: Workspace, folder: str) -> tuple[list[str], dict[str, Entry | None]]:
-    """All the files and folders in a folder. One with hidden parts cannot be taken whole."""
+def _contents(workspace: Workspace, folder: str) -> dict[str, bool]:
+    """A folder and all that is in it, each with whether it is a folder.
+
+    One with protected parts cannot be taken whole.
+    """
     hidden: list[str] = []
-    entries = list(workspace.paths.entries(folder, lambda name, why: hidden.append(name)))
+    listed = workspace.paths.entries(folder, lambda name, why: hidden.append(name), everything=True)
+    found = {name: entry.is_dir(follow_symlinks=False) for name, entry in listed}
     if hidden:
         raise ToolError(
             "protected",
             f"{folder} holds {some(hidden, 3)}, which must stay where it is.",
             f"Use a pattern such as {folder}/*.",
         )
-    folders = [folder] + [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
-    files = [name for name, entry in entries if not entry.is_dir(follow_symlinks=False)]
-    return files, {name: Entry.at(workspace.paths.root / name) for name in folders}
+    return {folder: True} | found

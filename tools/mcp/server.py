@@ -107,6 +107,7 @@ class McpServer:
             tool,
             description=one_line(sentence, _LONGEST_DESCRIPTION),
             risk=risk,  # type: ignore[arg-type]
+            states_risk=True,
             allowed=_matches(entry.name, self.allow),
         )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from onbelay.tools import errors
 from onbelay.tools.errors import ToolError
+from onbelay.tools.own import neighbour_modules
 from onbelay.tools.sandbox.backends import libraries
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
@@ -41,7 +42,7 @@ def _pickled(function: Callable[..., Any], arguments: dict[str, Any]) -> bytes:
     installed = file.startswith(tuple(f"{folder}/" for folder in libraries()))
     with _PICKLING:
         known = cloudpickle.list_registry_pickle_by_value()
-        wanted = [errors] if own is None or installed else [errors, own]
+        wanted = {errors, *neighbour_modules(), *([own] if own and not installed else [])}
         carried = [module for module in wanted if module.__name__ not in known]
         for module in carried:
             cloudpickle.register_pickle_by_value(module)

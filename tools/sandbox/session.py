@@ -1,7 +1,7 @@
 """One call in the sandbox: copy the workspace, run, and stage what changed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
 from onbelay.tools.sandbox.choice import backend_for
+from onbelay.tools.sandbox.exposure import learn_secrets
 from onbelay.tools.sandbox.monty import run_monty
 from onbelay.tools.sandbox.process import run_confined
 from onbelay.tools.sandbox.settings import Finished, View
@@ -18,6 +19,7 @@ from onbelay.tools.workspace import Workspace
 
 Kind = Literal["code", "command", "function"]
 _METADATA = re.compile(rb"chmod|chown|utime|touch")
+_SEARCHES = re.compile(rb"\bgrep\b[^|]* -\w*[rR]|(?<![.\w])(?:find|du)\s|\b(?:r?glob|walk)\(")
 
 
 def run_in_sandbox(
@@ -59,6 +61,12 @@ def run_in_sandbox(
             view = replace(view, programs=located(paths.permissions.commands))
             ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
         workspace.skipped += stage.notes
+        ended = _without_hidden(ended, stage.hidden)
+        if services.redaction.enabled:
+            code = given.decode(errors="replace")
+            learn_secrets(paths.root, stage.names, code, services.redaction)
+        if kind != "function" and _SEARCHES.search(given):
+            workspace.skipped += workspace.left_out()
         if backend == "landlock" and kind != "function" and _METADATA.search(given):
             workspace.skipped.append("This sandbox ignores changes to permissions and dates.")
         elif kind != "function" and re.search(rb"\b(?:utime|touch)\b", given):
@@ -68,6 +76,18 @@ def run_in_sandbox(
         if succeeded(ended):
             stage.collect(real_modes=backend != "landlock")
         return ended
+
+
+def _without_hidden(ended: Finished, hidden: Sequence[str]) -> Finished:
+    """In the real folder, what is hidden refuses to be read. That does not fail a search."""
+    names = tuple(name.rpartition("/")[2] for name in hidden)
+    refused = (
+        re.fullmatch(r"(?:grep|find|du): (.*?)'?: Permission denied", line)
+        for line in ended.errors.splitlines()
+    )
+    if names and ended.errors and all(found and found[1].endswith(names) for found in refused):
+        return Finished(0, ended.output, "")
+    return ended
 
 
 def _command(kind: Kind, given: bytes, view: View) -> list[str]:

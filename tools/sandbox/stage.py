@@ -12,9 +12,11 @@ from pathlib import Path
 import psutil
 
 from onbelay.tools.apply import Conflict
-from onbelay.tools.changes import Change, Entry, moves
+from onbelay.tools.changes import Change, Entry, digest_of, moves, retargeted
 from onbelay.tools.errors import ToolError
+from onbelay.tools.paths import LITTER
 from onbelay.tools.permissions import lineage
+from onbelay.tools.sandbox.origins import origins
 from onbelay.tools.sandbox.settings import MB, Sandbox
 from onbelay.tools.workspace import Workspace, in_cloud
 
@@ -57,22 +59,23 @@ class Stage:
 
     def __init__(self, workspace: Workspace, place: Path, limits: Sandbox) -> None:
         self._workspace, self._root = workspace, workspace.paths.root
-        self.hidden: list[str] = []
+        self._left_out: dict[str, str] = {}
         self.notes: list[str] = []
         self._originals: dict[str, os.stat_result] = {}
         size = count = 0
         for name, entry in workspace.paths.entries(".", self._skip):
             count += 1
             if not (entry.is_file() or entry.is_dir()):
-                self.hidden.append(name)
+                self._left_out[name] = "unreadable"
             elif count <= limits.copy_files:
                 with suppress(FileNotFoundError):
                     self._originals[name] = entry.stat(follow_symlinks=False)
                     size += self._originals[name].st_size
         self.writable = count <= limits.copy_files and size <= limits.copy_mb * MB
         self.folder = place if self.writable else self._root
+        self.hidden = [] if self.writable else list(self._left_out)
         if self.writable:
-            self._left_out, self.hidden = self.hidden, []
+            self._links: dict[str, Path] = {}
             self._copies = self._copy()
         elif len(self.hidden) > _MOST_HIDDEN:
             raise ToolError(
@@ -86,21 +89,30 @@ class Stage:
                 "can only read it."
             )
 
+    @property
+    def names(self) -> list[str]:
+        """Of what code can see, up to the number that would be copied."""
+        return list(self._originals)
+
     def _skip(self, name: str, why: str) -> None:
-        self.hidden.append(name)
+        self._left_out[name] = why
         if why == "unreadable":
             self.notes.append(f"{name} is an unreadable folder.")
+        elif why != "outside":
+            self._workspace.passed_over[name] = why
 
     def _copy(self) -> dict[str, os.stat_result]:
         self.folder.mkdir()
-        copies = {}
+        self._usual_mode, copies = self.folder.stat().st_mode & 0o777, {}
         for name, status in self._originals.items():
             source, copy = self._root / name, self.folder / name
             try:
                 if stat.S_ISDIR(status.st_mode):
                     copy.mkdir()
+                    copy.chmod(status.st_mode & 0o777 | stat.S_IRWXU)
                 elif stat.S_ISLNK(status.st_mode):
-                    copy.symlink_to(os.path.relpath(source.resolve(), source.parent))
+                    self._links[name] = Path(os.path.relpath(source.resolve(), source.parent))
+                    copy.symlink_to(self._links[name])
                 elif in_cloud(status):
                     self.notes.append(f"{name} is a cloud placeholder, and was left out.")
                     continue
@@ -127,30 +139,50 @@ class Stage:
             or _mark(now[name]) != _mark(self._copies[name])
         ]
         before = {name: self._original(name) for name in touched}
-        by_inode = {self._copies[name].st_ino: name for name in touched if name in self._copies}
+        made = [name for name in touched if name in now]
+        for name in made:
+            if stat.S_ISREG(mode := now[name].st_mode) and not mode & stat.S_IRUSR:
+                (self.folder / name).chmod(mode & 0o777 | stat.S_IRUSR)
+        came_from = origins(made, self._root, self.folder, self._copies, now)
+        pairs = {origin: name for name, origin in came_from.items()}
         changes = []
         for name in touched:
             after = None
             if name in now:
-                after = self._result(name, before[name], real_modes)
-                origin = before.get(by_inode.get(now[name].st_ino, ""))
-                if origin and (origin.kind, origin.content) == ("file", after.content):
-                    moved = before[name] is None or not real_modes
-                    after = origin if moved else after  # a moved file keeps its date and owner
+                model = came_from.get(name, name)
+                after = self._result(name, now[name], model, model not in now, real_modes)
+                after = retargeted(after, self._root, model, name, pairs)
             changes.append(Change(path=name, before=before[name], after=after))
         arrived = moves(changes)
-        for name in self._left_out:
-            top = next((f for f in lineage(name)[:-1] if f in self._copies and f not in now), None)
-            if top and "__pycache__" not in name:
-                if any(source.startswith(f"{top}/") for source in arrived.values()):
-                    raise ToolError(
-                        "protected", f"{top} holds {name}, so it cannot be moved whole."
-                    )
-                self._workspace.skipped.append(f"{name} is out of reach, and stays.")
         for change in changes:
             if change.after and change.after.kind == "file" and change.path not in arrived:
                 self._workspace.blobs.keep_file(self.folder / change.path)
             self._workspace.stage(change.path, change.before, change.after)
+        for name, why in self._left_out.items():
+            if top := next(
+                (f for f in lineage(name)[:-1] if f in self._copies and f not in now), ""
+            ):
+                emptied = any(source.startswith(f"{top}/") for source in arrived.values())
+                self._follow_folder(name, why, pairs.get(name.rpartition("/")[0]), emptied)
+
+    def _follow_folder(self, name: str, why: str, new_parent: str | None, moved: bool) -> None:
+        """For what the copy lacks, when the code has moved or deleted its folder."""
+        workspace, (parent, _, base) = self._workspace, name.rpartition("/")
+        barred = [name] if why in ("protected", "unreadable") else []
+        listed = workspace.paths.entries(name, lambda inner, why: barred.append(inner), True)
+        is_folder = (self._root / name).is_dir() and not (self._root / name).is_symlink()
+        names = [name, *(inner for inner, _ in listed)] if is_folder and not barred else [name]
+        if barred and (moved or new_parent):
+            raise ToolError(
+                "protected", f"{parent} holds {barred[0]}, so it cannot be moved whole."
+            )
+        if new_parent:
+            workspace.move_all({old: new_parent + old.removeprefix(parent) for old in names})
+        elif base in LITTER and not barred:
+            for old in names:
+                workspace.stage(old, Entry.at(self._root / old), None)
+        else:
+            workspace.skipped.append(f"{name} is out of reach, and stays.")
 
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
         for parent, folders, files in os.walk(self.folder):
@@ -170,18 +202,32 @@ class Stage:
             raise Conflict([name])
         return entry
 
-    def _result(self, name: str, before: Entry | None, real_modes: bool) -> Entry:
-        path = self.folder / name
-        status = path.lstat()
+    def _result(
+        self, name: str, status: os.stat_result, model: str, moved: bool, real_modes: bool
+    ) -> Entry:
+        """`model` is the real path that it takes after: its origin, or else its own."""
+        path, copied = self.folder / name, self._copies.get(model)
+        if copied and stat.S_IFMT(copied.st_mode) != stat.S_IFMT(status.st_mode):
+            copied = None
+        real = self._original(model) if copied else None
+        if real and real.kind == "link" and path.readlink() == self._links[model]:
+            return real if moved or model == name else real.as_copy()
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
             raise ToolError("not_allowed", f"Code may not make links or pipes, such as {name}.")
         # The owner is never locked out, and no set-id bit comes through.
         mode = status.st_mode & 0o777 | (0o700 if path.is_dir() else 0o400)
         path.chmod(mode)
-        entry = Entry.at(path)
-        assert entry is not None
-        kept = before if before and before.kind == entry.kind else Entry(kind=entry.kind)
-        copied = self._copies.get(name)
-        chosen = real_modes and (copied is None or copied.st_mode != status.st_mode)
-        update = {"content": entry.content, "mtime_ns": None, "mode": mode if chosen else kept.mode}
-        return kept.model_copy(update=update)
+        if real is None or copied is None:
+            real = Entry(kind="folder" if path.is_dir() else "file", mode=mode)
+        else:
+            same_file = copied.st_ino == status.st_ino
+            real = real if moved or same_file or model == name else real.as_copy()
+            # A file that was written anew has the default mode, which nobody chose.
+            usual, given = self._usual_mode, copied.st_mode & 0o777
+            unchosen = {given} if same_file else {given, given & usual, usual, usual & 0o666}
+            if real_modes and mode not in unchosen:
+                real = real.model_copy(update={"mode": mode})
+        if real.kind == "folder":
+            return real
+        digest = digest_of(path)
+        return real if digest == real.content else real.holding(digest, status.st_size)

@@ -1,6 +1,7 @@
 """Converted tables, kept in the state folder so that a file is parsed once."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -12,9 +13,10 @@ from pathlib import Path
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.sightings import stamp
-from onbelay.tools.tables.convert import Description, convert
+from onbelay.tools.tables.convert import convert
+from onbelay.tools.tables.description import Description
 
-FORMAT = 1  # an entry of any other format is never found, and is evicted in time
+FORMAT = 2  # an entry of any other format is dropped
 LARGEST = 2 * 10**9
 
 
@@ -41,9 +43,27 @@ def explained(name: str) -> Iterator[None]:
         raise ToolError("unreadable", f"{name} cannot be read as a table: {cause}.") from None
 
 
+def drop_stale(state: Path) -> None:
+    """Delete each copy whose file is gone or has changed."""
+    for place in (state / "tables").glob("*"):
+        try:
+            recorded = (place / "version.json").read_text("ascii")
+            paths = [Path(path) for path, *_ in json.loads(recorded)["files"]]
+        except (OSError, ValueError):
+            recorded, paths = "", []
+        if recorded != _version(paths):
+            shutil.rmtree(place, ignore_errors=True)
+
+
+def _version(paths: Sequence[Path]) -> str:
+    files = [(str(path), stamp(path), stamp(Path(f"{path}-wal"))) for path in paths]
+    return json.dumps({"format": FORMAT, "files": files})
+
+
 class Cache:
-    def __init__(self, state: Path, check: Callable[[], None]) -> None:
-        self._state, self._folder, self._check = state, state / "tables", check
+    def __init__(self, state: Path, check: Callable[[], None], hides_secrets: bool) -> None:
+        self.state, self._folder, self._check = state, state / "tables", check
+        self._hides_secrets = hides_secrets
         self._in_use: set[Path] = set()
 
     def find(self, paths: Sequence[Path], part: str) -> Loaded | None:
@@ -59,9 +79,11 @@ class Cache:
         if found := self.find(paths, part):
             return found
         place = self._place(paths, part)
-        with work_folder(self._state) as scratch:
+        with work_folder(self.state) as scratch:
             (draft := scratch / "table").mkdir()
-            description = convert(paths, part, draft / "table.parquet", scratch, self._check)
+            (draft / "version.json").write_text(_version(paths), "ascii")
+            target = draft / "table.parquet"
+            description = convert(paths, part, target, scratch, self._check, self._hides_secrets)
             if self._place(paths, part) != place:
                 raise ToolError(
                     "conflict", f"{paths[0].name} changed while it was read.", "Try again."
@@ -79,10 +101,8 @@ class Cache:
         return Loaded(place / "table.parquet", description)
 
     def _place(self, paths: Sequence[Path], part: str) -> Path:
-        version = (FORMAT, [(p, stamp(p), stamp(Path(f"{p}-wal"))) for p in paths])
-        keys = (
-            hashlib.sha256(ascii(key).encode()).hexdigest() for key in ((paths[0], part), version)
-        )
+        table = ascii((paths[0], part, self._hides_secrets))
+        keys = (hashlib.sha256(key.encode()).hexdigest() for key in (table, _version(paths)))
         return self._folder / "-".join(key[:24] for key in keys)
 
     def _evict(self) -> None:

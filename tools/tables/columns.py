@@ -4,18 +4,19 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from typing import TYPE_CHECKING
 
-from onbelay.tools.tables.dates import TIME, Dates, spellings, with_time
-from onbelay.tools.tables.grids import NATIVE, literal
-from onbelay.tools.tables.numbers import Numbers, is_number
+from onbelay.tools.tables.dates import TIME, Dates, Days, spellings, with_time, zone_sql
+from onbelay.tools.tables.grids import NATIVE, UNCALCULATED, literal
+from onbelay.tools.tables.numbers import POINTS, SIGN, Numbers, is_number
+from onbelay.tools.tables.readings import Ambiguity
+from onbelay.tools.tables.units import unit_named, unit_sql
 from onbelay.tools.text import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_BLANK = re.compile(r"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n", re.IGNORECASE)
+_BLANK = re.compile(rf"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n|{UNCALCULATED}", re.IGNORECASE)
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
 _ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNORECASE)
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
@@ -25,32 +26,55 @@ _MOST_KINDS = 100_000
 
 
 @dataclass
-class Reading:
-    sql: str
+class Parsed:
+    """A column, as SQL over the view `data`."""
+
+    variants: dict[str, str]
+    """Its values, by the readings that they are for. With nothing in doubt, that is ""."""
     notes: list[str] = field(default_factory=list)
+    ambiguities: dict[str, Ambiguity] = field(default_factory=dict)
+    proven: set[str] = field(default_factory=set)
     join: str = ""
+    is_text: bool = False
+    is_number: bool = False
+    unordered: bool = False
+    unit: str = ""
     units: list[str] = field(default_factory=list)
+    is_measure: bool = False
+    zone: str = ""
+    zones: list[int] = field(default_factory=list)
+
+    @property
+    def sql(self) -> str:
+        return next(iter(self.variants.values()))
+
+    def become(self, variants: dict[str, str]) -> None:
+        self.variants, self.is_text = variants, False
+
+    def stay_text(self, why: str) -> None:
+        self.notes.append(f"it stays text, as {why}")
+        self.unordered = True
 
 
 def read_columns(
     database: "DuckDBPyConnection", names: Mapping[str, str], separator: str
-) -> dict[str, Reading]:
+) -> dict[str, Parsed]:
     """For each text column of the view `data`, by its name there. `names` gives its real name."""
-    readings = {cell: Reading(f"ltrim({cell}, chr(31))") for cell in names}
+    columns = {cell: Parsed({"": f"ltrim({cell}, chr(31))"}, is_text=True) for cell in names}
     numbers: dict[str, Numbers] = {}
     dates: dict[str, Dates] = {}
     for cell, name in names.items():
         query = f"SELECT {cell} FROM data WHERE {cell} IS NOT NULL LIMIT {_SAMPLE}"
         sample = [text for (text,) in database.sql(query).fetchall() if not _BLANK.fullmatch(text)]
-        notes = readings[cell].notes
+        column = columns[cell]
         if sample and all(text.lower() in ("true", "false") for text in sample):
             query = f"SELECT bool_and(lower({cell}) IN ('true', 'false')) FROM data"
             if database.sql(query).fetchall()[0][0]:
-                readings[cell].sql = f"{cell}::BOOLEAN"
+                column.become({"": f"{cell}::BOOLEAN"})
         elif sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
             day = f"regexp_replace({cell}, {literal(TIME)}, '')"
             kinds = _kinds(database, cell, day, day)
-            if _settled(kinds, {text for text in kinds if spellings(text)}, "date", notes):
+            if _settled(kinds, {text for text in kinds if spellings(text)}, "date", column):
                 dates[cell] = Dates(kinds)
         elif _ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
             continue  # 1.10 is not 1.1
@@ -58,28 +82,46 @@ def read_columns(
             shape = f"translate({cell}, '123456789', '000000000'), regexp_matches({cell}, '^\\D*0')"
             kinds = _kinds(database, cell, cell, shape)
             found = Numbers([text for text in kinds if is_number(text)])
-            if not found.identifiers and _settled(kinds, {*found.examples}, "number", notes):
+            if not found.identifiers and _settled(kinds, {*found.examples}, "number", column):
                 numbers[cell] = found
         elif _ABOUT_DATES.search(name) and re.search(r"\d\D+\d+\D+\d", sample[0]):
-            notes.append(f"it stays text, as {sample[0][:40]} is in no known form of date")
+            column.stay_text(f"{sample[0][:40]} is in no known form of date")
         elif all(map(_MEASURE.fullmatch, sample)) and len({len(text) for text in sample}) > 1:
-            notes.append(
-                f"it is text such as {sample[0]!r}, which does not sort or add up as numbers"
-            )
-    points = {point for column in numbers.values() for point in column.points}
-    for cell, column in numbers.items():
-        sql, notes = column.read(cell, separator, points)
-        readings[cell].sql, readings[cell].units = sql or readings[cell].sql, column.units
-        readings[cell].notes += notes
-        if sql and _ABOUT_DATES.search(names[cell]):
-            _numbers_as_dates(database, readings[cell])
-    orders = {order for found_dates in dates.values() for order in found_dates.proven}
-    for cell, found_dates in dates.items():
-        days, notes = found_dates.read(orders, european=separator == ";" or points == {","})
-        readings[cell].notes += notes
-        if days:
-            _look_up_days(database, cell, days, readings[cell])
-    return readings
+            column.stay_text(f"{sample[0]!r} does not sort or add up as a number")
+    points = {point for found in numbers.values() for point in found.points}
+    for cell, found in numbers.items():
+        _read_numbers(cell, found, found.marks(separator, points), columns[cell])
+        if len(columns[cell].variants) == 1 and _ABOUT_DATES.search(names[cell]):
+            _numbers_as_dates(database, columns[cell])
+    orders = {order for days in dates.values() for order in days.proven}
+    for cell, days in dates.items():
+        column = columns[cell]
+        column.proven = {f"{order}-first" for order in days.proven}
+        if days.mixes_orders:
+            column.stay_text(f"it mixes day-first and month-first dates ({days.doubtful})")
+        else:
+            variants, column.ambiguities = days.read(orders, separator == ";" or points == {","})
+            _look_up_days(database, cell, variants, column)
+    return columns
+
+
+def _read_numbers(cell: str, numbers: Numbers, marks: list[str], column: Parsed) -> None:
+    column.proven = {name for name, point in POINTS.items() if point in numbers.points}
+    if not marks:
+        column.stay_text(f"it has both decimal commas and points ({numbers.doubtful})")
+        return
+    if len(marks) == 1:
+        column.become({"": numbers.sql(cell, marks[0])})
+    else:
+        column.become({name: numbers.sql(cell, point) for name, point in POINTS.items()})
+        column.ambiguities["decimal"] = numbers.ambiguity
+    column.is_number = True
+    if signs := numbers.signs:
+        column.unit = unit_sql(f"regexp_extract({cell}, {literal(SIGN)})", signs)
+        column.units = sorted(set(map(unit_named, signs)))
+    if column.units == ["%"]:
+        column.notes.append("it is in percent (5% is 5)")
+        column.is_measure = True
 
 
 def _kinds(database: "DuckDBPyConnection", cell: str, example: str, key: str) -> dict[str, int]:
@@ -91,7 +133,7 @@ def _kinds(database: "DuckDBPyConnection", cell: str, example: str, key: str) ->
     return {} if len(rows) == _MOST_KINDS else {t: n for t, n in rows if not _BLANK.fullmatch(t)}
 
 
-def _settled(kinds: dict[str, int], good: set[str], noun: str, notes: list[str]) -> bool:
+def _settled(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -> bool:
     """A few words such as "pending" count as empty. Anything with a digit may be a real value."""
     odd = [text for text in kinds if text not in good]
     count = sum(kinds[text] for text in odd)
@@ -99,44 +141,44 @@ def _settled(kinds: dict[str, int], good: set[str], noun: str, notes: list[str])
         return bool(good)
     shown = some([repr(text.strip(NATIVE)[:30]) for text in odd], 3)
     if count * 3 <= sum(kinds.values()) and not any(map(_MAY_BE_A_VALUE.match, odd)):
-        notes.append(f"{shown} is no {noun}, and counts as empty ({count} of the rows)")
+        column.notes.append(f"{shown} is no {noun}, and counts as empty ({count} of the rows)")
         return True
-    notes.append(f"it stays text, as {shown} is no {noun}")
+    column.stay_text(f"{shown} is no {noun}")
     return False
 
 
-def _numbers_as_dates(database: "DuckDBPyConnection", reading: Reading) -> None:
-    low, high = database.sql(f"SELECT min({reading.sql}), max({reading.sql}) FROM data").fetchall()[
-        0
-    ]
-    compact = f"try_strptime({reading.sql}::VARCHAR, '%Y%m%d')"
+def _numbers_as_dates(database: "DuckDBPyConnection", column: Parsed) -> None:
+    number = column.sql
+    [(low, high)] = database.sql(f"SELECT min({number}), max({number}) FROM data").fetchall()
+    compact = f"try_strptime({number}::VARCHAR, '%Y%m%d')"
     if isinstance(low, int) and low > 19000000 and high < 22000000:
-        query = f"SELECT count({compact}) = count({reading.sql}) FROM data"
-        if database.sql(query).fetchall()[0][0]:
-            reading.sql = f"{compact}::DATE"
+        if database.sql(f"SELECT count({compact}) = count({number}) FROM data").fetchall()[0][0]:
+            column.variants, column.is_number = {"": f"{compact}::DATE"}, False
     elif isinstance(low, int) and low > 20000 and high < 70000:
-        reading.sql = f"DATE '1899-12-30' + {reading.sql}::INT"
-        reading.notes.append("its numbers were read as Excel's count of days")
+        column.variants, column.is_number = {"": f"DATE '1899-12-30' + {number}::INT"}, False
+        column.notes.append("its numbers were read as Excel's count of days")
 
 
 def _look_up_days(
-    database: "DuckDBPyConnection", cell: str, days: dict[str, date], reading: Reading
+    database: "DuckDBPyConnection", cell: str, variants: dict[str, Days], column: Parsed
 ) -> None:
     day = f"regexp_replace({cell}, {literal(TIME)}, '')"
-    if all(text == str(found) for text, found in days.items()):
-        reading.sql = f"TRY_CAST({day} AS DATE)"
+    first = next(iter(variants.values()))
+    if all(text == str(found) for text, found in first.items()):
+        column.become({"": f"TRY_CAST({day} AS DATE)"})
     else:
+        by_text = {text: [str(days[text]) for days in variants.values()] for text in first}
         database.execute(
-            f"""CREATE TABLE days_{cell} AS
-            SELECT key, (value ->> '$')::DATE AS day FROM json_each(?)""",
-            [json.dumps(days, default=str)],
+            f"CREATE TABLE days_{cell} AS SELECT key, value::DATE[] AS days FROM json_each(?)",
+            [json.dumps(by_text)],
         )
-        reading.sql = f"days_{cell}.day"
-        reading.join = f"LEFT JOIN days_{cell} ON days_{cell}.key = {day}"
+        column.become({name: f"days_{cell}.days[{i}]" for i, name in enumerate(variants, 1)})
+        column.join = f"LEFT JOIN days_{cell} ON days_{cell}.key = {day}"
     zones = database.sql(
-        f"""SELECT DISTINCT regexp_extract({cell}, {literal(TIME)}, 5) FROM data
-        WHERE contains({cell}, ':') AND NOT regexp_matches({cell}, '[T ]0?0:00(:00)?$')"""
+        f"""SELECT DISTINCT {zone_sql(cell)} FROM data
+        WHERE contains({cell}, ':') AND NOT regexp_matches({cell}, '^[^:]*[T ]0?0:00(:00)?$')"""
     ).fetchall()
     if zones:
-        reading.sql = with_time(reading.sql, cell, in_utc=len(zones) > 1)
-        reading.notes += ["it has several time zones, so it is in UTC"] * (len(zones) > 1)
+        column.become({name: with_time(sql, cell) for name, sql in column.variants.items()})
+        column.zones = sorted(zone for (zone,) in zones if zone is not None)
+        column.zone = zone_sql(cell) if column.zones else ""

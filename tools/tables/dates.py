@@ -1,18 +1,19 @@
 """How a column's dates are spelled."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date
-from itertools import islice
 
 from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.readings import Ambiguity
 
 # Run by both Python and DuckDB. Its groups: hours, minutes, seconds, am or pm, and the zone.
 TIME = (
     r"(?i)(?:T|,? +(?:at )?)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.][0-9]+)?))? *([ap]m)?"
     r" *(z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?$"
 )
+_YEARS_AHEAD = 14
 _MONTH_NAMES = (
     "january januar janvier janv enero ene jan",
     "february februar février févr febrero feb",
@@ -68,68 +69,100 @@ def _valid(**orders: tuple[str, ...]) -> dict[str, date]:
     return found
 
 
+Days = dict[str, date]
+
+
 class Dates:
     """A column, known by its distinct days."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self.days = {text: spellings(text) for text in texts}
-        self.proven = {order for found in self.days.values() if len(found) == 1 for order in found}
+        self._days = {text: found for text in texts if (found := spellings(text))}
+        self.proven = {order for found in self._days.values() if len(found) == 1 for order in found}
+        self.doubtful = next((t for t, d in self._days.items() if len({*d.values()}) > 1), "")
+        self.mixes_orders = len(self.proven) > 1 and bool(self.doubtful)
 
-    def read(self, others: set[str], european: bool) -> tuple[dict[str, date] | None, list[str]]:
-        """Each text's day, or None if the column must stay text, and what a reader should know.
+    def read(
+        self, others: set[str], european: bool
+    ) -> tuple[dict[str, Days], dict[str, Ambiguity]]:
+        """Each text's day under each reading that is left open, and the doubts.
 
         `others` are the orders that the whole table proves.
         """
-        known = {text: found for text, found in self.days.items() if found}
-        if by_year := _year_first(known):
-            text, day = next(iter(by_year.items()))
-            return by_year, [f"{text} is ambiguous, and was read year first, as {day}"]
-        doubtful = next((text for text, found in known.items() if len({*found.values()}) > 1), "")
-        if len(self.proven) > 1 and doubtful:
-            return None, [
-                f"it stays text, as it mixes day-first and month-first dates ({doubtful})"
-            ]
-        orders, notes = self.proven or others, []
-        order = min(orders, default="day")
-        if doubtful and len(orders) != 1:
-
-            def span(order: str) -> int:
-                days = [found[order].toordinal() for found in known.values()]
-                return max(days) - min(days)
-
-            order = "day" if european or "." in doubtful else min("day", "month", key=span)
-            notes.append(
-                f"{doubtful} is ambiguous, and was read {order} first, as {known[doubtful][order]}"
-            )
-        days = {text: found.get(order) or min(found.values()) for text, found in known.items()}
-        far = (
-            t for t, day in days.items() if not 1970 <= day.year <= 2040 and str(day.year) not in t
-        )
-        notes += [f"{text} has no century, and was read as {days[text]}" for text in islice(far, 1)]
-        return days, notes
+        orders = self.proven or others
+        if len(orders) != 1:
+            dotted = european and "." in self.doubtful
+            orders = {"day", "month"} if self.doubtful and not dotted else {"day"}
+        by_order = {
+            f"{order}-first": {t: d.get(order) or min(d.values()) for t, d in self._days.items()}
+            for order in sorted(orders)
+        }
+        if by_year := _year_first(by_order.values()):
+            by_order["year-first"] = by_year
+        doubts = {"order": _ambiguity(by_order)} if len(by_order) > 1 else {}
+        variants = {}
+        for order, days in by_order.items():
+            if len(by_century := _centuries(days)) > 1:
+                doubts.setdefault("century", _ambiguity(by_century))
+            for century, moved in by_century.items():
+                variants[f"{order if 'order' in doubts else ''} {century}".strip()] = moved
+        return variants, doubts
 
 
-def _year_first(known: dict[str, dict[str, date]]) -> dict[str, date]:
-    """26-01-15 may start with its year. It does if the days then lie far closer together."""
-    fields = {text: re.fullmatch(r"(\d\d)[-/.](\d\d)[-/.](\d\d)", text) for text in known}
+def _ambiguity(variants: dict[str, Days]) -> Ambiguity:
+    texts = next(iter(variants.values()))
+    example = max(texts, key=lambda text: len({days[text] for days in variants.values()}))
+    meant = {name: days[example] for name, days in variants.items()}
+    meanings = {name: f"{day.day} {day:%B %Y}" for name, day in meant.items()}
+    return Ambiguity(example=example, meanings=meanings)
+
+
+def _year_first(usual: Collection[Days]) -> Days:
+    """26-01-15 may start with its year, if the days then lie closer together."""
+    texts = next(iter(usual))
+    fields = {text: re.fullmatch(r"(\d\d)[-/.](\d\d)[-/.](\d\d)", text) for text in texts}
     days = {t: day for t, m in fields.items() if m for day in _valid(year=m.groups()).values()}
-    if len(days) < max(len(known), 2):
+    if len(days) < len(texts) or days in usual:
         return {}
-    usual = [min(found.values()) for found in known.values()]
-    span, other = max(days.values()) - min(days.values()), max(usual) - min(usual)
-    return days if other.days > 366 and span * 3 < other else {}
+    if len(days) == 1:
+        return days if "-" in min(days) else {}
+
+    def span(found: Days) -> int:
+        return (max(found.values()) - min(found.values())).days
+
+    return days if span(days) < min(map(span, usual)) else {}
 
 
-def with_time(day: str, cell: str, in_utc: bool) -> str:
-    """SQL that adds a cell's time of day to its day."""
-    hours, minutes, seconds, half, zone = (
-        f"nullif(lower(regexp_extract({cell}, {literal(TIME)}, {group})), '')"
-        for group in range(1, 6)
-    )
+def _centuries(days: Days) -> dict[str, Days]:
+    """The year 26 is 2026 and 85 is 1985. 45 may be that of a birth or of a lease's end."""
+    short = {text: day.year % 100 for text, day in days.items() if not re.search(r"\d{4}", text)}
+    now = date.today().year % 100
+    latest = now if any(year > now + _YEARS_AHEAD for year in short.values()) else 99
+    doubtful = [text for text, year in short.items() if latest < year < 70]
+    if not doubtful:
+        return {"": days}
+
+    def moved(century: int) -> Days:
+        return days | {text: days[text].replace(year=century + short[text]) for text in doubtful}
+
+    if min(short.values()) > now and max(short.values()) >= 70:
+        return {"": moved(1900)}
+    return {"1900s": moved(1900), "2000s": moved(2000)}
+
+
+def with_time(day: str, cell: str) -> str:
+    """SQL that adds a cell's time of day to its day, as the clock showed it in its own zone."""
+    hours, minutes, seconds, half = (_part_of_time(cell, group) for group in range(1, 5))
     hour = f"if({half} IS NULL, {hours}::INT, {hours}::INT % 12 + if({half} = 'pm', 12, 0))"
     clock = f"coalesce({hour} * 3600 + {minutes}::INT * 60 + coalesce({seconds}::DOUBLE, 0), 0)"
-    if in_utc:
-        offset = f"TRY_CAST(rpad(regexp_replace({zone}, '[^0-9]', '', 'g'), 4, '0') AS INT)"
-        sign = f"if({zone}[1] = '-', -1, 1)"
-        clock += f" - coalesce({sign} * ({offset} // 100 * 3600 + {offset} % 100 * 60), 0)"
     return f"{day}::TIMESTAMP + to_seconds({clock})"
+
+
+def zone_sql(cell: str) -> str:
+    """SQL for a cell's zone in minutes east of UTC, or NULL if it names none."""
+    zone = _part_of_time(cell, 5)
+    offset = f"TRY_CAST(rpad(regexp_replace({zone}, '[^0-9]', '', 'g'), 4, '0') AS INT)"
+    return f"if({zone}[1] = '-', -1, 1) * ({offset} // 100 * 60 + {offset} % 100)"
+
+
+def _part_of_time(cell: str, group: int) -> str:
+    return f"nullif(lower(regexp_extract({cell}, {literal(TIME)}, {group})), '')"

@@ -1,128 +1,112 @@
-"""A query's rows as text, and what to say of them when they are too many to show."""
+"""Facts about all of a query's rows. A model that sees only the first few would miss these."""
 
-import csv
-import io
-import math
 import re
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import Any
 
-from onbelay.tools.tables.convert import FEW_VALUES
-from onbelay.tools.tables.query import Answer
+from onbelay.tools.tables.answer import RESULT, Answer
+from onbelay.tools.tables.cells import as_csv, cell_text
+from onbelay.tools.tables.description import FEW_VALUES, NUMERIC
+from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.units import with_unit
 from onbelay.tools.text import some
 
 _LABELS = re.compile(r"(?:^|[\W_])(?:id|no|number|code|zip|year)$", re.IGNORECASE)
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d ]*$)")
 _MOST_UNUSUAL = 6
+_MOST_COLUMNS = 40
 _FENCE = 4  # times the spread of the middle half
-
-
-def is_amount(value: Any) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-
-
-def cell_text(value: Any) -> str:
-    """Twelve digits hide the noise of binary fractions. Cents are always kept."""
-    if isinstance(value, float | Decimal) and 1e-6 <= (size := abs(float(value))) < 1e18:
-        places = max(2, 11 - math.floor(math.log10(size)))
-        return f"{value:.{places}f}".rstrip("0").rstrip(".")
-    return "" if value is None else "0" if is_amount(value) and value == 0 else str(value)
-
-
-def as_csv(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    cells = ([cell_text(v) if v is not None or row[1:] else "NULL" for v in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows(cells)
-    return text.getvalue().rstrip("\n")
-
-
-def inert(rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
-    """A spreadsheet would run text that starts like a formula."""
-    return [
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in rows
-    ]
+Unusual = tuple[str, str, str]
+"""SQL for which rows, for why, and for their order."""
 
 
 def amounts(answer: Answer) -> list[int]:
-    """The columns that are worth adding up."""
+    """The columns that are worth adding up. One that is shown as written is in doubt."""
     return [
         index
-        for index, name in enumerate(answer.names)
-        if not _LABELS.search(name) and any(is_amount(row[index]) for row in answer.rows[:100])
+        for index, (name, kind) in enumerate(zip(answer.names, answer.types, strict=True))
+        if NUMERIC.fullmatch(kind) and not _LABELS.search(name)
+        if (index, "text") not in answer.beside
     ]
 
 
+def unit_of(answer: Answer, index: int) -> str:
+    """SQL for the unit by which a column's values are added up."""
+    unit = answer.column(index, "unit")
+    [(count, only)] = answer.fetch(f"SELECT count(DISTINCT {unit}), min({unit}) FROM {RESULT}")
+    if count > 1:
+        return f"coalesce({unit}, 'of no stated unit')"
+    return literal(only or "")
+
+
 def digest(answer: Answer) -> str:
-    """Facts about all the rows: a model that sees only the first few would miss these."""
-    names, rows = answer.names, answer.rows
-    lines, unusual = [f"All {len(rows)} rows:"], _repeats(rows)
-    numeric = amounts(answer)
+    names, numeric = answer.names[:_MOST_COLUMNS], [i for i in amounts(answer) if i < _MOST_COLUMNS]
+    lines, unusual = [f"All {answer.count} rows:"], _repeats(answer)
     for index in numeric:
-        values = {n: float(row[index]) for n, row in enumerate(rows) if is_amount(row[index])}
-        values = {n: value for n, value in values.items() if math.isfinite(value)} or {0: 0.0}
-        ranked = sorted(values.values())
-        facts = {"sum": math.fsum(ranked), "median": statistics.median(ranked)}
-        facts |= {"min": ranked[0], "max": ranked[-1]}
-        told = (f"{fact} {cell_text(value)}" for fact, value in facts.items())
-        lines.append(f"{names[index]}: {', '.join(told)}")
-        for number, why in _outliers(values).items():
-            unusual.setdefault(number, f"{why} {names[index]}")
-    breakdowns = []
+        facts, outliers = _figures(answer, index)
+        lines += facts
+        unusual += outliers
+    breakdowns: list[str] = []
     for index, name in enumerate(names):
-        empty = [number for number, row in enumerate(rows) if row[index] is None]
-        if len(empty) * 20 <= len(rows):
-            unusual |= dict.fromkeys(empty, f"no {name}")
-        else:
-            lines.append(f"{name} is empty in {len(empty)} rows")
-        if numeric and isinstance(rows[0][index], str):
+        [(empty,)] = answer.fetch(f"SELECT count(*) - count(value{index}) FROM {RESULT}")
+        if empty * 20 > answer.count:
+            lines.append(f"{name} is empty in {empty} rows")
+        elif empty:
+            unusual.append((f"value{index} IS NULL", literal(f"no {name}"), "rowid"))
+        if numeric and answer.types[index] == "VARCHAR" and len(breakdowns) < 2:
             breakdowns += _breakdown(answer, index, numeric[-1])
-    if unusual:
-        shown = sorted(list(unusual)[:_MOST_UNUSUAL])
-        lines.append(
-            f"Unusual rows ({len(shown)} of {len(unusual)}):"
-            if len(unusual) > len(shown)
-            else "Unusual rows:"
-        )
-        lines += [f"{as_csv([rows[number]])[:200]} ({unusual[number]})" for number in shown]
-    return "\n".join(lines + breakdowns[:2])
+    return "\n".join(lines + _examples(answer, unusual) + breakdowns)
 
 
-def _repeats(rows: list[tuple[Any, ...]]) -> dict[int, str]:
+def _figures(answer: Answer, index: int) -> tuple[list[str], list[Unusual]]:
+    name, value, unit = answer.names[index], f"value{index}::DOUBLE", unit_of(answer, index)
+    lines, unusual = [], []
+    for found, count, negative, total, (low, middle, high), least, most in answer.fetch(
+        f"""SELECT {unit}, count(*), count_if({value} < 0), fsum({value}),
+        quantile_cont({value}, [0.25, 0.5, 0.75]), min({value}), max({value})
+        FROM {RESULT} WHERE isfinite({value}) GROUP BY 1 ORDER BY 2 DESC, 1"""
+    ):
+        facts = {"sum": total, "median": middle, "min": least, "max": most}
+        told = ", ".join(f"{fact} {cell_text(figure)}" for fact, figure in facts.items())
+        lines.append(f"{name} in {found}: {told}" if found else f"{name}: {told}")
+        if count >= 8:
+            alike, reach = f"{unit} = {literal(found)}", _FENCE * (high - low) or abs(middle) / 2
+            if negative * 20 <= count:
+                unusual.append((f"{alike} AND {value} < 0", literal(f"negative {name}"), "rowid"))
+            far = f"{alike} AND {value} NOT BETWEEN {low - reach!r} AND {high + reach!r}"
+            why = f"if({value} > {middle!r}, 'very high ', 'very low ') || {literal(name)}"
+            unusual.append((far, why, f"abs({value} - ({middle!r})) DESC"))
+    return lines, unusual
+
+
+def _repeats(answer: Answer) -> list[Unusual]:
     """Unless the rows are so alike that repeats are usual."""
-    texts = list(map(str, rows))
-    counts = Counter(texts)
-    repeated = {text: number for number, text in enumerate(texts) if counts[text] > 1}
-    if len(repeated) * 20 > len(counts):
-        return {}
-    return dict.fromkeys(repeated.values(), "duplicate")
+    alike = f"SELECT max(rowid) AS last, count(*) AS copies FROM {RESULT} GROUP BY hash({RESULT})"
+    [(kinds, repeated)] = answer.fetch(f"SELECT count(*), count_if(copies > 1) FROM ({alike})")
+    if not repeated or repeated * 20 > kinds:
+        return []
+    return [(f"rowid IN (SELECT last FROM ({alike}) WHERE copies > 1)", "'duplicate'", "rowid")]
 
 
-def _outliers(values: dict[int, float]) -> dict[int, str]:
-    """The farthest first."""
-    if len(values) < 8:
-        return {}
-    low, middle, high = statistics.quantiles(values.values())
-    reach = _FENCE * (high - low) or abs(middle) / 2
-    negative = [number for number, value in values.items() if value < 0]
-    found = dict.fromkeys(negative, "negative") if len(negative) * 20 <= len(values) else {}
-    far = [number for number, value in values.items() if not low - reach <= value <= high + reach]
-    for number in sorted(far, key=lambda number: -abs(values[number] - middle)):
-        found.setdefault(number, "very high" if values[number] > middle else "very low")
-    return found
+def _examples(answer: Answer, unusual: list[Unusual]) -> list[str]:
+    reasons: dict[int, str] = {}
+    for rows, why, order in unusual:
+        if len(reasons) < _MOST_UNUSUAL:
+            query = f"SELECT rowid, {why} FROM {RESULT} WHERE {rows} ORDER BY {order}"
+            for number, reason in answer.fetch(f"{query} LIMIT {_MOST_UNUSUAL}"):
+                reasons.setdefault(number, reason)
+    if not reasons:
+        return []
+    shown = sorted(list(reasons)[:_MOST_UNUSUAL])
+    any_reason = " OR ".join(f"({rows})" for rows, _, _ in unusual)
+    [(count,)] = answer.fetch(f"SELECT count(*) FROM {RESULT} WHERE {any_reason}")
+    head = f"Unusual rows ({len(shown)} of {count}):" if count > len(shown) else "Unusual rows:"
+    return [head, *(f"{as_csv(answer.shown(f'rowid = {n}'))[:200]} ({reasons[n]})" for n in shown)]
 
 
 def _breakdown(answer: Answer, label: int, amount: int) -> list[str]:
-    sums: dict[str, float] = defaultdict(float)
-    spelling: dict[str, str] = {}
-    for row in answer.rows:
-        text = cell_text(row[label]) or "(empty)"
-        sums[spelling.setdefault(text.casefold(), text)] += float(row[amount] or 0)
-        if len(sums) > FEW_VALUES:
-            return []
-    parts = [f"{text} {cell_text(sums[text])}" for text in sorted(sums, key=lambda t: -sums[t])]
+    sums = answer.fetch(
+        f"""SELECT coalesce(min(value{label}), '(empty)'), {unit_of(answer, amount)},
+        fsum(value{amount}::DOUBLE) FROM {RESULT} WHERE isfinite(value{amount}::DOUBLE)
+        GROUP BY lower(value{label}), 2 ORDER BY 2, 3 DESC LIMIT {FEW_VALUES + 1}"""
+    )
+    parts = [f"{text} {with_unit(cell_text(total), unit)}" for text, unit, total in sums]
     head = f"{answer.names[amount]} by {answer.names[label]}"
-    return [f"{head}: {some(parts, FEW_VALUES)}"] if parts[1:] else []
+    return [f"{head}: {some(parts, FEW_VALUES)}"] if 1 < len(parts) <= FEW_VALUES else []

@@ -10,9 +10,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
+from xml.etree import ElementTree
 
 from onbelay.tools.documents import LARGEST_UNPACKED
 from onbelay.tools.errors import ToolError
@@ -25,10 +27,16 @@ JSON = {".json", ".jsonl", ".ndjson"}
 SUFFIXES = DELIMITED | WORKBOOKS | DATABASES | JSON | {".parquet", ".log"}
 NATIVE = "\x1f"
 """Starts a cell that the file itself stores as a number, so its point is no thousands mark."""
+UNCALCULATED = "#UNCALCULATED"
+"""Stands for a formula whose value the workbook does not hold."""
+FORMULA = r"(?s)'*(?:[=\t\r]|@.*[(|!]|[-+](?:.*[^-0-9 .,%]|.*[0-9] *-+ *[0-9]))"
+"""How a text starts that a spreadsheet would run, or that was made harmless with a `'`."""
 LONGEST_CELL = 1_000_000
 _CHUNK = 1 << 18
 _END = "\x1e"
-_NO_VALUE = re.compile(rb' t="e"|(?<!t="str")><f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
+_NO_VALUE = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
+)
 _BARE_NUMBER = re.compile(r"[-\d. ]+(,\d+)?")
 
 
@@ -131,28 +139,42 @@ def _check_size(path: Path) -> None:
 def sheet(path: Path, name: str) -> Iterator[Grid]:
     from python_calamine import CalamineWorkbook
 
+    markup = _markup(path, name)
+    uncalculated = _NO_VALUE.findall(markup) if b"<f" in markup else []
+    notes = ("Its formulas that give an error count as empty.",) if b' t="e"' in markup else ()
     with CalamineWorkbook.from_path(path) as book:
         found = book.get_sheet_by_name(name)
-        rows = found.to_python(skip_empty_area=False) if found.merged_cell_ranges else None
+        whole = found.merged_cell_ranges or uncalculated
+        rows = found.to_python(skip_empty_area=False) if whole else []
+        for letters, number in uncalculated:
+            column = reduce(lambda total, letter: total * 26 + letter - ord("@"), letters, 0)
+            rows += [[] for _ in range(int(number) - len(rows))]
+            row = rows[int(number) - 1]
+            row += [""] * (column - len(row))
+            row[column - 1] = UNCALCULATED
+        if uncalculated:
+            width = max(map(len, rows))
+            rows = [row + [""] * (width - len(row)) for row in rows]
         # A label that is merged down several rows holds for each. An amount must count once.
         for (top, left), (bottom, right) in found.merged_cell_ranges or ():
             if rows and left == right and top < len(rows) and left < len(rows[top]):
                 for row in rows[top + 1 : bottom + 1] if top else ():
                     row[left] = "" if isinstance(rows[top][left], int | float) else rows[top][left]
         cells = (list(map(_cell, row)) for row in rows or found.iter_rows())
-        yield Grid(cells, notes=_uncalculated(path))
+        yield Grid(cells, notes=notes)
 
 
-def _uncalculated(path: Path) -> tuple[str, ...]:
-    if not zipfile.is_zipfile(path):
-        return ()
+def _markup(path: Path, name: str) -> bytes:
+    """A sheet's XML, for what the reader does not tell. Empty if the workbook is no xlsx."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
+        return b""
     with zipfile.ZipFile(path) as archive:
-        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        if any(_NO_VALUE.search(archive.read(name)) for name in sheets):
-            return (
-                "The workbook has formulas with an error or no saved value. They count as empty.",
-            )
-    return ()
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        found = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+        link = next(value for key, value in found.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
 
 @contextmanager

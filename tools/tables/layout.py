@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 
 from onbelay.tools.tables.dates import spellings
-from onbelay.tools.tables.grids import NATIVE, Grid
+from onbelay.tools.tables.grids import FORMULA, NATIVE, UNCALCULATED, Grid
 from onbelay.tools.tables.numbers import is_number
 from onbelay.tools.tables.totals import LABEL
 
@@ -64,7 +64,13 @@ def _filled(row: list[str]) -> set[int]:
 def _kind(cell: str) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", cell):
         return "year"
-    return "number" if is_number(cell) else "date" if spellings(cell) else "word"
+    return (
+        "number"
+        if is_number(cell) or cell == UNCALCULATED
+        else "date"
+        if spellings(cell)
+        else "word"
+    )
 
 
 def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
@@ -117,7 +123,8 @@ def _gives_units(row: list[str], following: list[str]) -> bool:
 def _distinct(header: list[str]) -> list[str]:
     names: dict[str, str] = {}
     for index, cell in enumerate(header, 1):
-        name = base = " ".join(cell.replace("\ufeff", "").split()) or f"column{index}"
+        written = cell.removeprefix("'") if re.match(FORMULA, cell) else cell
+        name = base = " ".join(written.replace("\ufeff", "").split()) or f"column{index}"
         copy = 1
         while name.casefold() in names:
             name = f"{base}_{(copy := copy + 1)}"

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onbelay.tools.tables.grids import NATIVE, literal
+from onbelay.tools.tables.readings import Ambiguity
+from onbelay.tools.tables.units import MONEY
 
+POINTS = {"decimal-point": ".", "decimal-comma": ","}
+SIGN = f"{MONEY}|%"
 _SPACES = " \u00a0\u202f\u2009"
-_MONEY = (
-    "(?:US|AU?|CA?|NZ|HK|R)?[$]|[€£¥￥₹₩₽₺元]|kr[.]?|Fr[.]|Rs[.]?|zł|Kč|"
-    "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|HKD|SGD"
-)
-_CODES = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "￥": "¥", "INR": "₹"}
 
 
 def _spelling(point: str, mark: str) -> str:
@@ -22,8 +21,8 @@ def _spelling(point: str, mark: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}(?:[{mark}'’{_SPACES}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ",")
     digits = f"(?:(?:[0-9]+|{grouped}{lakhs})(?:[{point}][0-9]+)?|[{point}][0-9]+)"
-    amount = f"{sign}{gap}(?:{_MONEY})?{gap}{sign}{digits}(?:[{point}][-–]+)?{gap}(?:{_MONEY}|%)?"
-    return f"{amount}-?|(?:{_MONEY})?{gap}[(]{amount}[)]"
+    amount = f"{sign}{gap}(?:{MONEY})?{gap}{sign}{digits}(?:[{point}][-–]+)?{gap}(?:{MONEY}|%)?"
+    return f"{amount}-?|(?:{MONEY})?{gap}[(]{amount}[)]"
 
 
 _POINT, _COMMA = _spelling(".", ","), _spelling(",", ".")
@@ -72,47 +71,57 @@ class Numbers:
         return next((text for text in marked if len(_fits(text)) == 2), None)
 
     @property
-    def units(self) -> list[str]:
-        found = {sign for text in self._spelled for sign in re.findall(f"{_MONEY}|%", text)}
-        return sorted({_CODES.get(sign, sign) for sign in found})
+    def signs(self) -> set[str]:
+        """Of currencies and percentages, as they are spelled."""
+        return {sign for text in self._spelled for sign in re.findall(SIGN, text)}
 
     @property
     def _spelled(self) -> list[str]:
         return [text for text in self.examples if not re.fullmatch(_MACHINE, text)]
 
-    def read(self, cell: str, separator: str, others: set[str]) -> tuple[str | None, list[str]]:
-        """The SQL, or None if the column must stay text, and what a reader should know.
+    def marks(self, separator: str, others: set[str]) -> list[str]:
+        """The decimal marks that it may have. An empty one lets each value speak for itself.
 
-        `others` are the decimal marks that the whole table proves.
+        There is none if it must stay text. `others` are those that the whole table proves.
         """
-        proven, doubtful, notes = self.points or others, self.doubtful, []
-        point = next(iter(proven)) if len(proven) == 1 else "" if self.points else "."
-        if doubtful and not point:
-            return None, [f"it stays text, as it has both decimal commas and points ({doubtful})"]
-        if doubtful and len(proven) != 1:
-            whole = any(not re.search("[0-9][.,]", text) for text in self._spelled)
-            european = separator == ";" and ("," in doubtful or whole)
-            european |= whole and "€" in doubtful and "." in doubtful
-            point = "," if european else "."
-            unusual = re.search(_MONEY, doubtful) or (whole and doubtful.endswith("00"))
-            if separator != "," or "," in doubtful or unusual:
-                value = re.sub(f"[^0-9{point}]", "", doubtful).replace(",", ".")
-                notes.append(f"{doubtful} is ambiguous, and was read as {value}")
-        if len(units := self.units) > 1:
-            notes.append(f"it mixes {' and '.join(units)}, which were not converted")
-        elif units == ["%"]:
-            notes.append("it is in percent (5% is 5)")
+        proven, doubtful = self.points or others, self.doubtful
+        if len(self.points) > 1:
+            return [] if doubtful else [""]
+        if len(proven) == 1:
+            return list(proven)
+        if not doubtful:
+            return ["."]
+        small = any(not re.search("[0-9][.,]", text) for text in self._spelled)
+        if "," in doubtful:
+            english = re.search("(?<!R)[$]|[£¥￥₹]", doubtful) or (small and separator == ",")
+        else:  # a program would write 1.2 beside 950, or else 950.000
+            grouped = re.search(MONEY, doubtful) or (small and doubtful.endswith("0"))
+            english = not grouped and separator != ";" and (separator == "," or not small)
+        return ["."] if english else [".", ","]
+
+    @property
+    def ambiguity(self) -> Ambiguity:
+        text = self.doubtful or ""
+        meanings = {name: read_number(text, point) for name, point in POINTS.items()}
+        return Ambiguity(example=text, meanings=meanings)
+
+    def sql(self, cell: str, point: str) -> str:
+        spelled = self._spelled
         fractions = any(
             re.search(f"[{point or '.,'}][0-9]", text)
-            if text in self._spelled
+            if text in spelled
             else not text.lstrip(f"{NATIVE}-").isdigit()
             for text in self.examples
         ) or any(len(re.sub("[^0-9]", "", text)) > 18 for text in self.examples)
         plain = point == "." and all(map(_PLAIN.fullmatch, self.examples))
-        kind = "DOUBLE" if fractions else "BIGINT"
         # A bare cast would take "nan" and "inf", which spoil every sum.
         text = f"if({cell}[-1] <= '9', {cell}, NULL)" if plain else number_sql(cell, point)
-        return f"TRY_CAST({text} AS {kind})", notes
+        return f"TRY_CAST({text} AS {'DOUBLE' if fractions else 'BIGINT'})"
+
+
+def read_number(text: str, point: str) -> str:
+    """Its digits, with a point for its decimal mark and without its sign."""
+    return re.sub(f"[^0-9{point}]", "", text).replace(",", ".").strip(".")
 
 
 def _fits(text: str) -> list[str]:

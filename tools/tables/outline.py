@@ -8,10 +8,12 @@ from pathlib import Path
 
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
-from onbelay.tools.tables.convert import FEW_VALUES, Column, Description, grid_of
-from onbelay.tools.tables.grids import JSON, WORKBOOKS, literal
+from onbelay.tools.tables.convert import grid_of
+from onbelay.tools.tables.description import FEW_VALUES, Column, Description
+from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, literal
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.texts import forms
 from onbelay.tools.text import some, stems
@@ -19,6 +21,7 @@ from onbelay.tools.text import some, stems
 _MOST_TABLES = 12
 _MOST_LOADED_FORMS = 300
 _LARGEST_LOADED = 2_000_000
+_HEAD = 250_000
 MOST_COLUMNS = 30
 
 
@@ -101,10 +104,22 @@ def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
 
         with duckdb.connect() as database:
             names = database.read_parquet(str(path)).columns
-    elif path.suffix.lower() not in WORKBOOKS and (opened := grid_of(path, part)):
-        with opened as grid:
-            names = Layout(grid).names
+    elif path.suffix.lower() not in WORKBOOKS:
+        with work_folder(cache.state) as scratch:
+            start = path if path.suffix.lower() in DATABASES else _first_lines(path, scratch)
+            if opened := grid_of(start, part):
+                with opened as grid:
+                    names = Layout(grid).names
     return _header(names)
+
+
+def _first_lines(path: Path, scratch: Path) -> Path:
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
+    end += head[end : end + 1] == b"\0" and end % 2  # the other half of a character in UTF-16
+    (start := scratch / path.name).write_bytes(head[:end])
+    return start
 
 
 def _header(names: list[str]) -> Description:

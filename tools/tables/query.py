@@ -1,98 +1,108 @@
-"""Running a query over the workspace's tables."""
+"""Running a query over the workspace's tables, under every reading that they leave open."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager
+from itertools import product
+from typing import TYPE_CHECKING, Literal
 
+from onbelay.tools.calls import Ambiguous, Doubt
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.services import Services
+from onbelay.tools.tables.answer import RESULT, Answer
 from onbelay.tools.tables.cache import Cache, Loaded, explained
-from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
+from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, is_table, key
+from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.engine import MEMORY_MB, connection
-from onbelay.tools.tables.grids import literal, quoted
+from onbelay.tools.tables.grids import literal
 from onbelay.tools.tables.outline import column_name, outline
 from onbelay.tools.tables.sql import mended, tables_named, tidied
-from onbelay.tools.text import some
+from onbelay.tools.tables.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of, traced_name
+from onbelay.tools.text import plural, some
 from onbelay.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MOST_ROWS = 100_000
-_MOST_CHARACTERS = 20_000_000
+MOST_RESULT_ROWS = 20_000_000
 _MOST_MENDS = 10
+_MOST_CHOICES = 36
 _LISTINGS = re.compile(
     r"^\s*show\s+(?:all\s+)?tables|from\s+(?:sqlite_master|information_schema)", re.I
 )
+Purpose = Literal["show", "save", "draw"]
 
 
-@dataclass(frozen=True)
-class Answer:
-    names: list[str]
-    rows: list[tuple[Any, ...]]
-    notes: list[str]
-    cut: bool = False
+@contextmanager
+def answered(
+    sql: str, purpose: Purpose, workspace: Workspace, services: Services
+) -> Iterator[Answer]:
+    """Raises Ambiguous if the result depends on how a table is read."""
+    import duckdb
+
+    with work_folder(services.state) as spill, connection(spill, services.check) as database:
+        query = _Query(database, purpose, workspace, services)
+        try:
+            yield query.run(sql)
+        except duckdb.InterruptException:
+            raise
+        except duckdb.OutOfMemoryException:
+            message = f"The query needs over {MEMORY_MB} MB of memory."
+            raise ToolError("too_large", message, "Filter or group it more.") from None
+        except duckdb.Error as error:
+            raise query.explain(str(error), sql) from None
 
 
-class Query:
-    def __init__(self, workspace: Workspace, services: Services) -> None:
+class _Query:
+    def __init__(
+        self,
+        database: "DuckDBPyConnection",
+        purpose: Purpose,
+        workspace: Workspace,
+        services: Services,
+    ) -> None:
+        self._database, self._purpose = database, purpose
         self._workspace, self._services = workspace, services
         self._catalogue = Catalogue(workspace.paths.root, workspace.walk("."))
-        self._cache = Cache(services.state, services.check)
+        self._cache = Cache(services.state, services.check, services.redaction.enabled)
         self._used: dict[Table, Loaded] = {}
-        self._called: dict[Table, str] = {}
-        self._joined: list[list[Table]] = []
+        self._views: list[View] = []
 
     def run(self, sql: str) -> Answer:
-        import duckdb
-
         if _LISTINGS.search(sql):
-            return Answer(["tables"], [(line,) for line in self._tables().split("\n")], [])
+            lines = self._tables().split("\n")
+            self._database.execute(f"CREATE TABLE {RESULT} AS SELECT unnest(?) AS value0", [lines])
+            return Answer(self._database, ["tables"], [])
         sql = tidied(sql, self._services.today)
-        with (
-            work_folder(self._services.state) as spill,
-            connection(spill, self._services.check) as database,
-        ):
-            try:
-                self._open_tables(database, sql)
-                names, rows, cut = self._fetch(database, sql)
-            except duckdb.InterruptException:
-                raise
-            except duckdb.OutOfMemoryException:
-                message = f"The query needs over {MEMORY_MB} MB of memory."
-                raise ToolError("too_large", message, "Filter or group it more.") from None
-            except duckdb.Error as error:
-                raise self._explain(str(error), sql) from None
-        notes = [f"Only the first {len(rows)} rows were taken."] * cut + self._notes(sql)
-        if not any(cell for row in rows[:2] for cell in row) and re.search(r"(?i)\bwhere\b", sql):
-            notes += self._real_values(sql)
-        return Answer(names, rows, notes, cut)
+        self._open_tables(sql)
+        sql, names = self._bound(sql)
+        answer = self._settled(sql, names)
+        answer.notes += self._notes(sql)
+        nothing = not any(cell for row in answer.shown("rowid < 2") for cell in row)
+        if nothing and re.search(r"(?i)\bwhere\b", sql):
+            answer.notes += self._real_values(sql)
+        return answer
 
-    def _open_tables(self, database: "DuckDBPyConnection", sql: str) -> None:
+    def _open_tables(self, sql: str) -> None:
         """A view for each table that the query names. After this, no other file can be read."""
+        database = self._database
         for schema, name in tables_named(database, sql):
-            schema = "" if schema == "main" else schema
-            tables = self._catalogue.find(f"{schema}.{name}" if schema else name)
+            tables = self._catalogue.find(traced_name(schema, name))
             if not tables and re.search(r"[./\\]", name):
                 self._workspace.existing_file(name)  # says if it is outside, protected or missing
-            if not tables:
-                continue  # it may be the name of a WITH
-            if schema:
-                database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
-            self._joined += [tables] * (len(tables) > 1)
-            self._called |= dict.fromkeys(tables, as_sql(name))
-            parts = [self._select(table, len(tables) > 1) for table in tables]
-            view = ".".join(map(quoted, filter(None, [schema, name])))
-            database.execute(
-                f"CREATE OR REPLACE VIEW {view} AS {' UNION ALL BY NAME '.join(parts)}"
-            )
+            if tables:  # else it may be the name of a WITH
+                loaded = {table: self._load(table) for table in tables}
+                view = View(
+                    "" if schema == "main" else schema, name, loaded, self._services.readings()
+                )
+                view.create(database, {}, None)
+                self._views.append(view)
         files = ", ".join(literal(loaded.file) for loaded in self._used.values())
         database.execute(f"SET allowed_paths = [{files}]; SET enable_external_access = false")
         database.execute("SET old_implicit_casting = true; SET lock_configuration = true")
 
-    def _select(self, table: Table, among_others: bool) -> str:
+    def _load(self, table: Table) -> Loaded:
         workspace = self._workspace
         names = [workspace.existing_file(file) for file in table.files]
         workspace.consult(f"{names[0]}-wal")
@@ -100,70 +110,158 @@ class Query:
         with explained(table.label):
             loaded = self._cache.load([workspace.paths.root / name for name in names], table.part)
         self._used[table] = loaded
-        # North, north and NORTH are one region.
-        columns = [
-            f"{quoted(c.name)}{' COLLATE NOCASE' * bool(c.values)} AS "
-            + quoted(key(c.name) or c.name if among_others else c.name)
-            for c in loaded.description.columns
-        ]
-        if among_others and all(key(c.name) != "file" for c in loaded.description.columns):
-            columns.append(f"{literal(table.label)} AS file")
-        return f"SELECT {', '.join(columns)} FROM read_parquet({literal(loaded.file)})"
+        self._services.redaction.has_hidden |= loaded.description.hides_secrets
+        return loaded
 
-    def _fetch(
-        self, database: "DuckDBPyConnection", sql: str
-    ) -> tuple[list[str], list[tuple[Any, ...]], bool]:
+    def _bound(self, sql: str) -> tuple[str, list[str]]:
+        """The query with its slips mended, and the names of its columns."""
         import duckdb
 
         known = [c.name for loaded in self._used.values() for c in loaded.description.columns]
-        for left in reversed(range(_MOST_MENDS)):
+        for _ in range(_MOST_MENDS):
             try:
-                result = database.sql(sql)
-                break
+                return sql, self._database.sql(sql).columns
             except duckdb.BinderException as error:
-                if not left or (better := mended(sql, str(error), known)) is None:
+                if (better := mended(sql, str(error), known)) is None:
                     raise
                 sql = better
-        names = result.columns
-        if any("TIME ZONE" in str(kind) for kind in result.types):  # Python would need pytz
-            casts = ("::VARCHAR" * ("TIME ZONE" in str(kind)) for kind in result.types)
-            selected = ", ".join(f"#{i}{cast}" for i, cast in enumerate(casts, 1))
-            sql = result.select(selected).sql_query()
-        rows: list[tuple[Any, ...]] = []
-        size, cursor = 0, database.execute(sql)
-        while (
-            size < _MOST_CHARACTERS and len(rows) < MOST_ROWS and (batch := cursor.fetchmany(100))
-        ):
-            rows += batch
-            size += len(str(batch))
-        return names, rows, bool(cursor.fetchmany(1))
+        return sql, self._database.sql(sql).columns
 
-    def _mentions(self, sql: str, column: str) -> bool:
-        return key(column).replace("_", "") in key(sql).replace("_", "")
+    def _settled(self, sql: str, names: list[str]) -> Answer:
+        """The result, if it is the same under all the readings."""
+        import duckdb
+
+        doubts = {doubt: found for view in self._views for doubt, found in view.doubts.items()}
+        combinations = product(*(ambiguity.meanings for ambiguity in doubts.values()))
+        choices = [
+            dict(zip(doubts, one, strict=True))
+            for one, _ in zip(combinations, range(_MOST_CHOICES + 1), strict=False)
+        ]
+        if not doubts:
+            return self._apart(sql, names, {})
+        marks: list[object] = []
+        for choice in choices if len(choices) <= _MOST_CHOICES else []:
+            try:
+                marks.append(self._fingerprint(self._apart(sql, names, choice), sql))
+            except (duckdb.ConversionException, duckdb.InvalidInputException):
+                marks.append("error")
+        for doubt, ambiguity in doubts.items():
+            others = [tuple(name for other, name in c.items() if other != doubt) for c in choices]
+            if not marks or len(set(zip(others, marks, strict=True))) > len(set(others)):
+                question = ambiguity.question(doubt.subject)
+                raise Ambiguous(
+                    Doubt(
+                        subject=doubt.subject, question=question, readings=tuple(ambiguity.meanings)
+                    )
+                )
+        return self._apart(sql, names, choices[0])
+
+    def _fingerprint(self, answer: Answer, sql: str) -> object:
+        """A value that is shown or saved as it was written is the same under any reading."""
+        # Saved among commas, the 1.234 of another file would no longer be in doubt.
+        respelled = self._purpose == "save" and any(
+            doubt.kind == "decimal" and loaded.description.separator != ","
+            for view in self._views
+            for doubt in view.doubts
+            for loaded in view.tables.values()
+        )
+        cells = ["rowid"] if re.search(r"(?i)\border\s+by\b", sql) else []
+        for index, kind in enumerate(answer.types):
+            value = f"value{index}::VARCHAR"
+            if NUMERIC.fullmatch(kind):
+                value = f"printf('%.12g', value{index}::DOUBLE)"
+            cells.append(
+                value if respelled else f"coalesce({answer.column(index, 'text')}, {value})"
+            )
+        return answer.fetch(f"SELECT count(*), sum(hash(row({', '.join(cells)}))) FROM {RESULT}")[0]
+
+    def _apart(self, sql: str, names: list[str], choice: Choice) -> Answer:
+        """Where one total or ranking would mix units, there is one for each."""
+        import duckdb
+
+        try:
+            return self._execute(sql, names, choice, by_unit=False)
+        except duckdb.InvalidInputException as error:
+            if MIXED not in str(error):
+                raise
+            mixed = str(error).partition(MIXED)[2].partition("\n")[0]
+        answer = self._execute(sql, names, choice, by_unit=True)
+        answer.notes.append(f"{mixed} cannot be added up or compared, so each has its own rows.")
+        return answer
+
+    def _execute(self, sql: str, names: list[str], choice: Choice, by_unit: bool) -> Answer:
+        facts = facts_of(self._views, self._purpose == "save", self._purpose == "show")
+        beside: list[tuple[int, str]] = []
+        if traced := self._traced(sql, names, choice, facts, by_unit):
+            sql, names, beside = traced
+        else:
+            for view in self._views if choice else ():
+                view.create(self._database, choice, None)
+        result = self._database.sql(sql)
+        stored = [f"value{i}" for i in range(len(names))] + [f"{what}{i}" for i, what in beside]
+        # For a time with a zone, Python would need pytz.
+        casts = ["::VARCHAR" if "TIME ZONE" in str(kind) else "" for kind in result.types]
+        selected = [f"#{i + 1}{casts[i]} AS {name}" for i, name in enumerate(stored)]
+        rows = result.limit(MOST_RESULT_ROWS + 1).select(", ".join(selected)).sql_query()
+        self._database.execute(f"CREATE OR REPLACE TABLE {RESULT} AS {rows}")
+        answer = Answer(self._database, names, beside)
+        if answer.count > MOST_RESULT_ROWS:
+            message = f"The result has over {MOST_RESULT_ROWS:,} rows."
+            raise ToolError("too_large", message, "Filter or group it.")
+        return answer
+
+    def _traced(
+        self,
+        sql: str,
+        names: list[str],
+        choice: Choice,
+        facts: list[dict[str, Facts]],
+        by_unit: bool,
+    ) -> tuple[str, list[str], list[tuple[int, str]]] | None:
+        """The query, its names and what it has beside them. None if it can run as it is."""
+        import duckdb
+
+        special = [each for columns in facts for each in columns.values() if each != Facts()]
+        if not special or re.match(r"(?i)\s*(?:describe|show)\b", sql):
+            return None
+        from onbelay.tools.tables.tracing import Untraceable, trace
+
+        views = dict(zip(self._views, facts, strict=True))
+        try:
+            traced = trace(
+                sql, {traced_name(v.schema, v.name): f for v, f in views.items()}, by_unit
+            )
+            for view, columns in views.items():
+                view.create(self._database, choice, columns)
+            names = [*names, "unit"] if traced.adds_unit else names
+            if len(self._database.sql(traced.sql).columns) == len(names) + len(traced.beside):
+                return traced.sql, names, traced.beside
+        except (Untraceable, duckdb.BinderException, duckdb.ParserException):
+            pass
+        if self._purpose == "save" or any({"unit", "zone"} & {*each.beside} for each in special):
+            raise ToolError(
+                "bad_sql",
+                "In this form of query, values would lose their spelling, currency or time zone.",
+                "Write it as a plain SELECT that names its columns.",
+            )
+        for view in views:
+            view.create(self._database, choice, None)
+        return None
 
     def _notes(self, sql: str) -> list[str]:
-        """What is in doubt about the tables, and about the columns that the query uses."""
+        """What a reader should know of the tables, and of the columns that the query uses."""
         every, notes = re.search(r"(?i)(?<!\()\*\s*(?:,|from|exclude)|^\s*from", sql), []
-        for tables in self._joined:
-            notes += [
-                n for name, n in self._differences(tables) if every or self._mentions(sql, name)
-            ]
+        for view in self._views:
+            notes += [note for name, note in view.differences() if every or _mentions(sql, name)]
+            passed = (name for name in self._workspace.passed_over if is_table(name))
+            if view.is_union and (left_out := [n for n in passed if n.startswith(view.folder)]):
+                notes.append(f"{view.name}: {plural(len(left_out), 'protected file')} left out.")
         for table, loaded in self._used.items():
             notes += [f"{table.label}: {note}" for note in loaded.description.notes]
             for column in loaded.description.columns:
-                if every or self._mentions(sql, column.name):
+                if every or _mentions(sql, column.name):
                     notes += [f"{table.label}, column {column.name}: {n}." for n in column.notes]
-        return notes[:6] + [f"There are {len(notes) - 6} more such notes."] * bool(notes[6:])
-
-    def _differences(self, tables: list[Table]) -> Iterator[tuple[str, str]]:
-        """For files that are read as one: each column that is not alike in all, and how."""
-        columns = {t: {key(c.name): c for c in self._used[t].description.columns} for t in tables}
-        for name in dict.fromkeys(name for found in columns.values() for name in found):
-            if lacking := [table.label for table in tables if name not in columns[table]]:
-                yield name, f"There is no column {name} in {some(lacking, 3)}."
-            units = {u for found in columns.values() if name in found for u in found[name].units}
-            if len(units) > 1:
-                yield name, f"Column {name} mixes {' and '.join(sorted(units))}, not converted."
+        return notes[:6] + ([f"There are {len(notes) - 6} more such notes."] if notes[6:] else [])
 
     def _real_values(self, sql: str) -> list[str]:
         condition = re.split(r"(?i)\bwhere\b", sql, maxsplit=1)[1]
@@ -171,7 +269,7 @@ class Query:
             f"{column.name} {some(list(column.values), 12) or f'{column.low} to {column.high}'}"
             for loaded in self._used.values()
             for column in loaded.description.columns
-            if (column.values or column.low) and self._mentions(condition, column.name)
+            if (column.values or column.low) and _mentions(condition, column.name)
         ]
         return [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
 
@@ -181,17 +279,35 @@ class Query:
         lines += [fault.message for fault in list(catalogue.faults.values())[:3]]
         return "\n".join(filter(None, lines)) or "There are no tables."
 
-    def _explain(self, error: str, sql: str) -> ToolError:
+    def explain(self, error: str, sql: str) -> ToolError:
         message = error.partition("\n")[0][:300].rstrip(".!") + "."
+        if MIXED in message:
+            return ToolError(
+                "mixed_units",
+                f"The query mixes {message.partition(MIXED)[2][:-1]}, which cannot be added up or "
+                "compared.",
+                "A plain SELECT sum(column) gives a total for each.",
+            )
+        if NO_VALUE in message:
+            return ToolError(
+                "unreadable",
+                f"{message.partition(NO_VALUE)[2][:-1]} has formulas that were never calculated.",
+                "Open the workbook in a spreadsheet and save it, or use the other columns.",
+            )
         if re.search(r"Table with name|No files found|Permission Error", message):
             return ToolError("no_such_table", message, f"The tables:\n{self._tables()}")
         hints = {
-            some([column_name(c, found.description) for c in found.description.columns], 30): table
-            for table, found in self._used.items()
+            some([column_name(c, found.description) for c in found.description.columns], 30): view
+            for view in self._views
+            for found in view.tables.values()
         }
         columns = [
-            f"{self._called[table]} has: {names}."
-            for names, table in list(hints.items())[:3]
+            f"{as_sql(view.name)} has: {names}."
+            for names, view in list(hints.items())[:3]
             if "olumn" in message
         ]
         return ToolError("bad_sql", message, " ".join([*columns, *self._notes(sql)]))
+
+
+def _mentions(sql: str, column: str) -> bool:
+    return key(column).replace("_", "") in key(sql).replace("_", "")

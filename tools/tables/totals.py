@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.tables.dates import spellings
-from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.grids import UNCALCULATED, literal
 from onbelay.tools.tables.numbers import is_number, number_sql
 from onbelay.tools.text import some
 
@@ -40,9 +40,17 @@ class _Suspect:
         return bool(re.fullmatch(LABEL, self.label))
 
 
-def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> tuple[list[int], list[str]]:
-    """The rows of the view `raw` to leave out, and notes that say so."""
-    every = ", ".join(cells)
+@dataclass(frozen=True)
+class NonData:
+    left_out: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    doubtful: dict[int, str] = field(default_factory=dict)
+    """The rows that are labelled as totals and do not add up, with their labels."""
+
+
+def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> NonData:
+    """Among the rows of the view `raw`."""
+    every = ", ".join(f"nullif({cell}, {literal(UNCALCULATED)})" for cell in cells)
     tail = database.sql(f"SELECT row, {every} FROM raw ORDER BY row DESC LIMIT {_TAIL}").fetchall()
     footnotes = _footnotes(tail)
     statistics = _statistics(tail[len(footnotes) :])
@@ -52,7 +60,7 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> tuple[list
     adding = _adding_up(database, cells, suspects, last)
     # Among rows with no label, one may be a sum by chance.
     regular = all(suspect.row in adding for suspect in suspects if not suspect.label)
-    totals, notes = [], []
+    totals, notes, doubtful = [], [], {}
     for suspect in suspects:
         row, label = suspect.row, suspect.label
         marked = suspect.gaps or suspect.bare if label else regular and last in adding
@@ -61,17 +69,15 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> tuple[list
         elif suspect.plain and suspect.gaps:
             totals.append(row)
             notes.append(f'Its row "{label}" does not match the sum of the rows above.')
-        elif label and suspect.bare and label.lower() != "all" and (suspect.plain or row == last):
+        elif suspect.plain and (suspect.bare or row == last):
+            doubtful[row] = label
+        elif label and suspect.bare and label.lower() != "all" and row == last:
             notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
-        elif suspect.plain and row == last:
-            notes.append(
-                f'Its last row, "{label}", is not the sum of the others, so it is counted.'
-            )
     if totals:
         notes.insert(0, f"Its total {'rows are' if totals[1:] else 'row is'} left out.")
     for what, found in (("a statistic", statistics), ("a footnote", footnotes)):
         notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
-    return [*totals, *statistics, *footnotes], list(dict.fromkeys(notes))[:4]
+    return NonData([*totals, *statistics, *footnotes], list(dict.fromkeys(notes))[:4], doubtful)
 
 
 def _suspects(
@@ -86,13 +92,17 @@ def _suspects(
     ).fetchall()[::-1]
     numbers, found = {row[0] for row in rows}, []
     data = [other for other in tail if other[0] not in numbers]
-    for row, *values in rows:
+    for row, *written in rows:
+        values = [None if value == UNCALCULATED else value for value in written]
+        if not any(values):
+            continue
         texts = [value for value in values if value is not None and not is_number(value)]
         label = next((text for text in texts[:2] if re.fullmatch(pattern, text)), "")
         gaps = bool(data) and any(
             value is None and all(other[i] is not None for other in data)
             for i, value in enumerate(values, 1)
         )
+        gaps |= bool(label) and UNCALCULATED in written
         first = label == next(filter(None, values))
         if (bare := len(texts) == bool(label)) or first:
             found.append(_Suspect(row, label, bare, gaps))
@@ -106,6 +116,8 @@ def _footnotes(tail: list[Row]) -> dict[int, str]:
     unlike = is_number(above) or spellings(above) or re.fullmatch(f"{LABEL}|", above)
     found = {}
     for row, first, *_ in tail[:lone]:
+        if first is None:
+            break
         wordy = len(first.split()) > max(2, len(above.split()) + 1) or re.search("[:：*]", first)
         if is_number(first) or spellings(first) or not (wordy or unlike):
             break

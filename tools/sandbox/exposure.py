@@ -1,0 +1,49 @@
+"""The secrets that code could print. Its output has no headings, so they are known by value."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from onbelay.tools.documents import decode
+from onbelay.tools.errors import ToolError
+from onbelay.tools.redaction import Redaction
+from onbelay.tools.sightings import stamp
+from onbelay.tools.tables import grids
+from onbelay.tools.workspace import LARGEST_READ
+
+_LARGEST_UNNAMED = 5_000_000
+_ALL_UNNAMED = 50_000_000
+_MOST_ROWS = 200_000
+
+
+def learn_secrets(root: Path, names: Iterable[str], code: str, redaction: Redaction) -> None:
+    """From the files that the code names, and from the smaller ones that it could come upon."""
+    room = _ALL_UNNAMED
+    for name in names:
+        path, version = root / name, stamp(root / name)
+        if version is None or not path.is_file():
+            continue
+        if path.name not in code:
+            if version[1] > min(room, _LARGEST_UNNAMED):
+                continue
+            room -= version[1]
+        if (name, version) not in redaction.scanned:
+            redaction.scanned.add((name, version))
+            with suppress(Exception):  # parsers fail in every way, and so would the code's own
+                _learn(name, path, redaction)
+
+
+def _learn(name: str, path: Path, redaction: Redaction) -> None:
+    suffix = path.suffix.lower()
+    if suffix in grids.WORKBOOKS | grids.DATABASES:
+        read = grids.sheet if suffix in grids.WORKBOOKS else grids.database_table
+        for part in grids.parts(path):
+            with read(path, part) as grid:
+                lines = ("\t".join(row) for row in islice(grid.rows, _MOST_ROWS))
+                redaction.learn("sheet.tsv", "\n".join(lines).replace(grids.NATIVE, ""))
+        return
+    with path.open("rb") as file, suppress(ToolError):
+        decode(name, file.read(1024))  # a binary file is not read further
+        file.seek(0)
+        redaction.learn(name, decode(name, file.read(LARGEST_READ))[0])

@@ -1,0 +1,46 @@
+"""A value as text: rounded to be shown, or whole to be saved."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+
+def is_amount(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def cell_text(value: Any) -> str:
+    """Twelve digits hide the noise of binary fractions. Cents are always kept."""
+    if isinstance(value, float | Decimal) and 1e-6 <= (size := abs(float(value))) < 1e18:
+        places = max(2, 11 - math.floor(math.log10(size)))
+        return f"{value:.{places}f}".rstrip("0").rstrip(".")
+    return "" if value is None else "0" if is_amount(value) and value == 0 else str(value)
+
+
+def every_digit(number: str) -> str:
+    """A number that a program printed, without an exponent or a needless `.0`."""
+    exact = Decimal(number)
+    if not exact.is_finite() or abs(exact.adjusted()) > 30:
+        return number
+    return format(exact, "f").removesuffix(".0")
+
+
+def saved_text(value: Any) -> str:
+    """Of a computed number, only binary noise is dropped: 0.1 + 0.2 is saved as 0.3."""
+    if isinstance(value, float):
+        short = f"{value:.12g}"
+        return every_digit(short if float(short) == float(f"{value:.15g}") else repr(value))
+    if isinstance(value, Decimal):
+        return every_digit(str(value))
+    return "" if value is None else str(value)
+
+
+def as_csv(rows: Iterable[Sequence[Any]]) -> str:
+    """To be shown."""
+    text = io.StringIO()
+    cells = ([cell_text(v) if v is not None or row[1:] else "NULL" for v in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    return text.getvalue().rstrip("\n")

@@ -1,0 +1,48 @@
+"""What is known of a converted table, and where its Parquet file keeps each thing."""
+
+import re
+
+from pydantic import Field
+
+from onbelay.tools.calls import Record
+from onbelay.tools.tables.readings import Ambiguity
+
+FEW_VALUES = 12
+NUMERIC = re.compile(r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL[^\[]*")
+MAYBE_TOTAL = "maybe_total"
+"""The stored column that marks the rows which may be totals."""
+
+
+class Column(Record):
+    name: str
+    type: str
+    values: tuple[str, ...] = ()
+    """All of them, if it is text and they are few."""
+    low: str | None = None
+    high: str | None = None
+    notes: tuple[str, ...] = ()
+    stored: dict[str, str] = Field(default_factory=dict)
+    """Its values' stored column, by the readings that it is for, with spaces between them."""
+    beside: dict[str, str] = Field(default_factory=dict)
+    """The stored columns of each value's source `text`, its `unit` and its `zone`, if any."""
+    units: tuple[str, ...] = ()
+    is_measure: bool = False
+    """Its units are no currencies."""
+    zones: tuple[int, ...] = ()
+    """In minutes east of UTC."""
+    unordered: bool = False
+    """It stands for numbers or dates, and had to stay text."""
+    secret: bool = False
+    uncalculated: bool = False
+
+
+class Description(Record):
+    rows: int | None
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...] = ()
+    separator: str = ""
+    ambiguities: dict[str, Ambiguity] = Field(default_factory=dict)
+    """By the kind of doubt."""
+    proven: tuple[str, ...] = ()
+    """The readings that its own values prove."""
+    hides_secrets: bool = False

@@ -1,0 +1,78 @@
+"""Hiding a table's secrets before anything is made of it."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from onbelay.tools.secrets import HINT, REDACTED, is_secret_field, may_be_secret_field, redact_value
+from onbelay.tools.tables.grids import NATIVE, literal
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_VALUE = re.compile("(?i)value|wert|valeur|valor|值")
+
+
+def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> list[str]:
+    """Make the view `data` from the view `source`, and give the cells that differ in it.
+
+    What such a cell held stays beside it, as `{cell}_source`.
+    """
+    source = database.sql("FROM source")
+    types = dict(zip(source.columns, map(str, source.types), strict=True))
+    shown: dict[str, str] = {}
+    joins = []
+    for cell, name in names.items():
+        kind = types[cell]
+        if is_secret_field(name) and kind != "BOOLEAN":
+            shown[cell] = f"if({cell} IS NULL, NULL, {literal(REDACTED)})"
+        elif kind == "VARCHAR" or kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "JSON")):
+            text = cell if kind == "VARCHAR" else f"to_json({cell})::VARCHAR"
+            if _look_up_secrets(database, cell, name, text):
+                joins.append(f"LEFT JOIN hidden_{cell} ON hidden_{cell}.key = {text}")
+                hidden = f"hidden_{cell}.shown"
+                hidden = hidden if kind == "VARCHAR" else f"TRY_CAST({hidden}::JSON AS {kind})"
+                shown[cell] = f"if(hidden_{cell}.key IS NULL, {cell}, {hidden})"
+    cells = list(names)
+    for label, cell in zip(cells, cells[1:], strict=False):
+        paired = len(cells) == 2 or _VALUE.fullmatch(names[cell])
+        textual = types[label] == types[cell] == "VARCHAR"
+        if paired and textual and (labels := _secret_labels(database, label, cell)):
+            named = f"{label} IN ({', '.join(map(literal, labels))}) AND {cell} IS NOT NULL"
+            shown[cell] = f"if({named}, {literal(REDACTED)}, {shown.get(cell, cell)})"
+    selected = [f"{shown.get(column, column)} AS {column}" for column in types]
+    selected += [f"source.{cell} AS {cell}_source" for cell in shown]
+    order = "ORDER BY row" if joins else ""
+    database.execute(
+        f"CREATE VIEW data AS SELECT {', '.join(selected)} FROM source {' '.join(joins)} {order}"
+    )
+    return list(shown)
+
+
+def _look_up_secrets(database: "DuckDBPyConnection", cell: str, name: str, text: str) -> bool:
+    """Make the table `hidden_{cell}` of the values that hold a secret, if there are any."""
+    hint = "." if may_be_secret_field(name) else HINT
+    suspects = database.execute(
+        f"SELECT DISTINCT {text} FROM source WHERE regexp_matches({text}, ?)", [hint]
+    )
+    found = {}
+    while batch := suspects.fetchmany(10_000):
+        for (written,) in batch:
+            value = written if text == cell else json.loads(written)
+            if (hidden := redact_value({name: value})[name]) != value:
+                found[written] = hidden if text == cell else json.dumps(hidden)
+    if found:
+        database.execute(
+            f"CREATE TABLE hidden_{cell} AS SELECT key, value ->> '$' AS shown FROM json_each(?)",
+            [json.dumps(found)],
+        )
+    return bool(found)
+
+
+def _secret_labels(database: "DuckDBPyConnection", label: str, cell: str) -> list[str]:
+    """In a list of settings, the names of the secret ones. Beside figures alone they are topics."""
+    query = f"SELECT DISTINCT {label} FROM source WHERE regexp_matches({label} || ':', ?)"
+    labels = [t for (t,) in database.execute(query, [HINT]).fetchall() if is_secret_field(t)]
+    words = f"FROM source WHERE NOT regexp_full_match({cell}, '{NATIVE}?[-0-9.,% ]+') LIMIT 1"
+    return labels if labels and database.sql(words).fetchall() else []

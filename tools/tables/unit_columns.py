@@ -1,0 +1,77 @@
+"""Units that stand apart from their numbers: in the header, or in a column of their own."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from onbelay.tools.tables.columns import Parsed
+from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.units import MONEY, unit_in_header, unit_named, unit_sql
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_MOST_UNITS = 200
+_CURRENCY = re.compile(r"(?i)curr|ccy|w..?hrung|devise|moneda|divisa|valuta|币|通貨")
+_UNIT = re.compile(r"(?i)units?|uom|einheit|unit[ée]|unidad|单位")
+_AMOUNT = re.compile(
+    r"(?i)amount|amt|price|total|cost|value|paid|pay|fee|balance|revenue|sales|salary|spen[dt]|"
+    r"debit|credit|budget|expense|income|charge|(?<![a-z])(?:net|gross|tax|vat|sum)(?![a-z])|"
+    r"betrag|preis|summe|umsatz|montant|prix|importe|precio|金额|价"
+)
+_NO_AMOUNT = re.compile(
+    r"(?i)(?<![a-z])(?:id|no|number|year|qty|quantity|count|units|rate|pct|percent)(?![a-z])|%"
+)
+
+
+def add_units(
+    database: "DuckDBPyConnection", names: Mapping[str, str], columns: Mapping[str, Parsed]
+) -> None:
+    """To the columns of numbers whose cells name none."""
+    for cell, column in columns.items():
+        if column.is_number and (unit := unit_in_header(names[cell])):
+            column.unit = f"coalesce({column.unit or 'NULL'}, {literal(unit)})"
+            column.units = sorted({unit, *column.units})
+    cells = list(columns)
+    bare = [cell for cell in cells if columns[cell].is_number and not columns[cell].unit]
+    amounts = [cell for cell in bare if not _NO_AMOUNT.search(names[cell])]
+    owners: dict[str, list[tuple[float, str, list[str]]]] = {cell: [] for cell in bare}
+    for place, cell in enumerate(cells):
+        if not bare or not columns[cell].is_text:
+            continue
+        if _UNIT.fullmatch(names[cell]):
+            measured = [other for other in cells[max(place - 1, 0) : place] if other in bare]
+        elif _CURRENCY.search(names[cell]) or _starts_with_money(database, cell):
+            beside = [other for other in cells[max(place - 1, 0) : place + 2] if other in amounts]
+            measured = [other for other in amounts if _AMOUNT.search(names[other])] or beside
+        else:
+            continue
+        query = f"SELECT DISTINCT upper({cell}) FROM data WHERE {cell} NOT NULL LIMIT {_MOST_UNITS}"
+        spellings = [text for (text,) in database.sql(query).fetchall()]
+        if spellings and len(spellings) < _MOST_UNITS and _are_units(names[cell], spellings):
+            for other in measured:
+                owners[other].append((abs(cells.index(other) - place + 0.5), cell, spellings))
+    for cell, found in owners.items():
+        if found:
+            _, owner, spellings = min(found)
+            if _UNIT.fullmatch(names[owner]):
+                unit, units = f"lower({owner})", {spelling.lower() for spelling in spellings}
+                columns[cell].is_measure = True
+            else:
+                unit, units = (
+                    unit_sql(f"upper({owner})", spellings),
+                    set(map(unit_named, spellings)),
+                )
+            columns[cell].unit, columns[cell].units = unit, sorted(units)
+
+
+def _starts_with_money(database: "DuckDBPyConnection", cell: str) -> bool:
+    first = database.sql(f"SELECT {cell} FROM data WHERE {cell} NOT NULL LIMIT 1").fetchall()
+    return bool(first and re.fullmatch(MONEY, first[0][0]))
+
+
+def _are_units(name: str, spellings: list[str]) -> bool:
+    if _UNIT.fullmatch(name):  # not the units of a building or of a firm
+        return all(re.fullmatch(r"[^\W\d]{1,6}[.²³]?", spelling) for spelling in spellings)
+    shape = f"(?i){MONEY}|[A-Z]{{3}}|dollars?|euros?|pounds?" if _CURRENCY.search(name) else MONEY
+    return sum(bool(re.fullmatch(shape, s)) for s in spellings) * 3 >= len(spellings) * 2
