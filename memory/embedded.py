@@ -24,7 +24,6 @@ T = TypeVar("T")
 NEWEST = 2000
 """So many chunks are compared exactly. That is quicker than starting Chroma, whose graph also
 loses a lone vector among many that are alike."""
-_QUICK_TO_REBUILD = 5000
 _EMBEDDED_AT_ONCE = 256
 _OPEN: dict[Path, tuple[str, Any, Any]] = {}
 """The edition, client and collection by folder. A process gets only one engine for each."""
@@ -64,8 +63,7 @@ class EmbeddedShelf:
             self._ledger.put([], ids)
             self._ledger.compact()
             # Chroma only marks a vector as deleted, and much of a text can be told from it.
-            if self._ledger.count(None, _QUICK_TO_REBUILD) < _QUICK_TO_REBUILD:
-                self._discard()
+            self._discard()
 
     def notes(self, kind: Kind | None = None, prefix: str = "") -> Iterator[Note]:
         return self._ledger.notes(kind, prefix)

@@ -15,11 +15,10 @@ _MOVED = re.compile(
     r"(?i)\b(?:(?:has|have|was|were|is) )?(?:been )?(?:moved|changed|switched|updated|raised|"
     r"lowered|rescheduled|postponed) to\b|改[为成]"
 )
-# Verbs that take one value at a time. One can speak French and also German.
 _STATEMENT = re.compile(
     r"(?i)(?!(?:note|to-?do|reminder|idea|tip|fact):)(?:the )?(?P<subject>.+?)"
     r"(?: (?:is|are|am|(?P<verb>live|work|cost|start|end|run|listen|expire|open|close|meet|report|"
-    r"deploy|sit|prefer|use)s?) |: | ?= ?|是|：)(?P<rest>.+)"
+    r"deploy|sit|prefer|use)s?) |(?P<listed>: |：)| ?= ?|是)(?P<rest>.+)"
 )
 _UNCLEAR = re.compile(r"(?i)[.;。] ?[A-Z]\w+ |\b(?:and|also|not|no|never)\b|n't|不")
 _ONE_VALUE = re.compile(
@@ -32,6 +31,7 @@ _TIME = re.compile(
     r"(?i:\b(?:mon|tues|wednes|thurs|fri|satur|sun)day|\d:\d\d|\d ?[ap]m\b|\d{4}-\d\d-)|"
     r"\b(?:(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|August|October|(?:Sept|Nov|Dec)ember)\b"
 )
+_DATE = re.compile(r"\d{4}-\d\d-|\d\w* [A-Z][a-z]{2}|[A-Z][a-z]{2,}(?<!day) \d")
 _ITEM = r"""(?:\S*[\d@/]\S*(?: ?[ap]m\b)?|\b[A-Z][\w'-]*|["`“].*["`”])"""
 _VALUE = re.compile(rf"{_ITEM}(?: {_ITEM})*")
 _PREFERENCE = re.compile(
@@ -58,6 +58,8 @@ class Statement:
     rest: str
     announces_change: bool
     has_one_value: bool
+    is_exclusive: bool = False
+    """Whether its verb takes one value at a time. One can work on Monday and also on Friday."""
 
     @classmethod
     def of(cls, text: str) -> "Statement | None":
@@ -75,7 +77,8 @@ class Statement:
         subject, verb, rest = found["subject"].casefold(), found["verb"] or "", found["rest"]
         bare = " " not in rest or _VALUE.fullmatch(rest)
         single = bool(not verb and bare and _ONE_VALUE.search(subject))
-        return cls(f"{subject}|{verb.lower()}", rest, changes, single)
+        exclusive = not found["listed"] and verb.lower() in ("", "cost", "expire", "live")
+        return cls(f"{subject}|{verb.lower()}", rest, changes, single, exclusive)
 
     def supersedes(self, older: "Statement") -> bool:
         if self.topic != older.topic:
@@ -88,12 +91,15 @@ class Statement:
                 r"\d", self.rest + older.rest
             )
             return one_word or (bool(values) and frame == old_frame)
-        # A place or a figure takes another's place. "Runs Redis" does not end "runs Postgres".
-        exclusive = not frame.startswith("name") and "name" not in frame.split()[1:]
-        placed = frame == "name" and bool(_LEAD.match(self.rest) and _LEAD.match(older.rest))
-        same_case = bool(values) and values[1:] == old_values[1:]  # "900 in 2024", "950 in 2025"
-        same_lead = frame != "name" or self.rest.split()[0] == older.rest.split()[0]
-        return (exclusive or placed) and frame == old_frame and same_case and same_lead
+        if not (self.is_exclusive and older.is_exclusive and frame == old_frame and values):
+            return False
+        if self.topic.endswith("|live"):
+            return frame == "name"
+        if frame == "time":  # one event has one date, but a class may be on several weekdays
+            return all(map(_DATE.search, values + old_values))
+        # "The rent is 900 in 2024" does not end with "950 in 2025".
+        is_amount = self.rest.startswith(values[0]) and frame.startswith("figure")
+        return is_amount and values[1:] == old_values[1:]
 
     def _parts(self) -> tuple[str, list[str]]:
         """The rest with each value replaced by its kind, and the values."""

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from onbelay.tools.calls import Call, Record
 
 MOST_CALLS = 8
+DEEPEST = 100
 
 
 class _Action(Record):
@@ -63,6 +64,8 @@ def calls_of(action: Action) -> tuple[Call, ...]:
 
 def parse_action(value: Any) -> Action:
     """Raises ValueError, with a message for the model, if the value is no action."""
+    if _is_too_deep(value):
+        raise ValueError(f"action: it is nested more than {DEEPEST} deep")
     try:
         # Through JSON text, which has no room for infinities or half characters.
         return _ACTION.validate_json(json.dumps(value, allow_nan=False))
@@ -71,3 +74,15 @@ def parse_action(value: Any) -> Action:
         raise ValueError(
             f"{'.'.join(map(str, first['loc'])) or 'action'}: {first['msg']}"
         ) from None
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        inner = (
+            v.values() if isinstance(v, dict) else v
+            for v in level
+            if isinstance(v, dict | list | tuple)
+        )
+        level = list({id(item): item for items in inner for item in items}.values())
+    return bool(level)

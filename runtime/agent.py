@@ -237,6 +237,12 @@ class Agent:
         work = self._assembly(lease, on_progress).direct(self._settings(""), call)
         return Run(lease, lambda: work)
 
+    def add_readings(self, readings: Sequence[str]) -> None:
+        """For its later runs. They go before those that it has."""
+        self._box.readings = tuple(
+            dict.fromkeys((*checked_readings(readings), *self._box.readings))
+        )
+
     def cancel(self) -> None:
         """Stop this agent's runs under way. Any thread may call it."""
         for guard in list(self._guards):

@@ -27,6 +27,7 @@ from onbelay.tools.own import tools_in
 from onbelay.tools.paths import expanded, inside
 from onbelay.tools.permissions import Permissions, literal_pattern
 from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.tool import Tool
 
 FORMAT = 1
@@ -60,6 +61,7 @@ class Contents(_Table):
     context: int | None = None
     escalate_to: str | None = None
     instructions: str = ""
+    readings: list[str] = Field(default_factory=list)
     memory: bool | str = True
     tools: Tools = Tools()
     mcp: dict[str, Server] = Field(default_factory=dict)
@@ -83,6 +85,7 @@ class AgentFile(Contents):
                 raise SetupError(f"Its format is not {FORMAT}, so it needs a newer onbelay.")
             _check_keys(data, Contents, "")
             read = cls.model_validate({**data, "path": path})
+            checked_readings(read.readings)
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(str(p) for p in fault["loc"] if p != "bool" and "[" not in str(p))
@@ -127,7 +130,11 @@ class AgentFile(Contents):
         names = map(literal_pattern, inside(root, own))
         permissions = replace(self.permissions, protected=(*self.permissions.protected, *names))
         given = {"limits": self.limits, "sandbox": self.sandbox, "instructions": self.instructions}
-        return given | {"workspace": workspace, "permissions": permissions}
+        return given | {
+            "workspace": workspace,
+            "permissions": permissions,
+            "readings": self.readings,
+        }
 
     def open_tools(self, stack: ExitStack, workspace: str | os.PathLike[str]) -> list[Tool]:
         """Runs the Python files, and starts the servers."""

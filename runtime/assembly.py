@@ -113,6 +113,10 @@ class Assembly:
         name = writable(means.voice.model.name)
         last = run.steps[-1].attempts if run.steps else {}
         caught = {str(id): a.call.tool_name for id, a in last.items() if a.outcome is None}
+        if answer is not None:  # it may settle their doubt
+            caught |= {
+                str(id): a.call.tool_name for id, a in last.items() if a.outcome and a.outcome.doubt
+            }
         first = Resumed(model=name, settings=settings, answer=answer, start=start, caught=caught)
         return self._work(run, first, decider, means, notes, output, history)
 

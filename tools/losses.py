@@ -78,7 +78,7 @@ def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: 
             if redaction.writes_placeholder(change.path, old or "", new):
                 raise ToolError(
                     "would_lose_content",
-                    f"{REDACTED} only stands for a hidden secret, so {change.path} was not written.",
+                    f"{REDACTED} stands for a hidden secret, so {change.path} was not written.",
                     "Leave that value out, or edit around it.",
                 )
 

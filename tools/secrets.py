@@ -41,7 +41,8 @@ _SHAPES = {
     "hf_": r"hf_[A-Za-z0-9]{30,}",
     "npm_": r"npm_[A-Za-z0-9]{36}",
     "pypi-age": r"pypi-AgE[\w-]{40,}",
-    "sk-": r"sk-(?=[\w-]{20})(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]+",  # a part's name has short words
+    # The name of a part has only short words.
+    "sk-": r"sk-(?=[\w-]{20})(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]+",
     **dict.fromkeys(("sk_live", "sk_test", "rk_live"), r"[sr]k_(?:live|test)_\w{16,}"),
     "xox": r"xox[abprs]-[\w-]{10,}",
     "aiza": r"AIza[\w-]{35}",
@@ -254,7 +255,7 @@ def _line_at(text: str, start: int) -> str:
 
 
 def _row_at(text: str, position: int, separator: str) -> tuple[list[Span], int]:
-    """Each cell without its quotes and padding, and the row's end. The csv module gives no places."""
+    """Each cell's place without its quotes and padding, which `csv` lacks, and the row's end."""
     cell, cells = _cell_pattern(separator), []
     while found := cell.match(text, position):
         start, end = found.span(found.lastindex or 0)

@@ -157,7 +157,7 @@ class Workspace(Provided):
         return document if text == document.text else replace(document, text=text, verbatim=False)
 
     def move_all(self, pairs: Mapping[str, str]) -> None:
-        """Files, links and the folders around them, by their real names. Links keep their targets."""
+        """Files, links and their folders, by their real names. Links keep their targets."""
         for old, new in pairs.items():
             entry = self._current(old, read=self._sightings.knows_content(old))
             if entry is None:

@@ -14,6 +14,7 @@ def chat(
     read_only: o.ReadOnly = False,
     no_memory: o.NoMemory = False,
     tools: o.OwnTools = None,
+    reading: o.Readings = None,
     max_steps: o.MaxSteps = None,
     context: o.Context = None,
     threads: o.Threads = None,
@@ -26,7 +27,9 @@ def chat(
     from onbelay.runtime.cli.watch import Watcher
 
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
-    file = described(agent, tools, read_only, no_memory, limits, model=model, context=context)
+    file = described(
+        agent, tools, read_only, no_memory, limits, reading, model=model, context=context
+    )
     watcher = Watcher(yes, drafts=True)
     with ExitStack() as stack:
         Talk(Agent(**outfit(stack, file, workspace, watcher, engine)), watcher, yes).hold()

@@ -14,6 +14,7 @@ from onbelay.runtime.cli.terminal import (
     say,
     someone_is_there,
 )
+from onbelay.runtime.private_file import write_private
 from onbelay.tools.text import plural, some
 
 
@@ -36,8 +37,7 @@ def trace(
 
         if html.suffix.lower() not in (".html", ".htm"):
             raise BadParameter("--html takes the name of a file that ends in .html.")
-        html.touch(0o600)
-        html.write_text(page(events), "utf-8")
+        write_private(html, page(events))
         say(f"Wrote {html}.")
     if as_json:
         emit_json(as_data(events))

@@ -10,6 +10,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from onbelay.runtime.cli.options import AsJson, Yes
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
+from onbelay.runtime.private_file import write_private
 from onbelay.tools.text import one_line, plural, some
 
 if TYPE_CHECKING:
@@ -21,9 +22,19 @@ app = Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+
+
+def _folder(given: Path | None) -> Path | None:
+    from onbelay.tools.paths import expanded
+
+    if given and not expanded(given).is_dir():
+        raise BadParameter(f"{given} is not a folder.")
+    return given
+
+
 Scope = Annotated[
     Path | None,
-    Option("--workspace", "-w", file_okay=False, exists=True, help="For this folder's runs only."),
+    Option("--workspace", "-w", callback=_folder, help="For this folder's runs only."),
 ]
 Embedder = Annotated[
     str | None, Option(help="Change to minilm or minilm-multilingual, and index all notes again.")
@@ -123,7 +134,9 @@ def forget(
     yes: Yes = False,
 ) -> None:
     """Erase notes from the memory's files, and name the traces that still quote them."""
+    from onbelay.runtime.cli import chat_history
     from onbelay.runtime.journal import Journal
+    from onbelay.tools.paths import expanded
 
     if bool(ids) + bool(source) + everything != 1:
         raise BadParameter("Give ids, --source or --all.")
@@ -133,12 +146,13 @@ def forget(
     with _opened() as memory:
         notes = [] if ids else memory.notes()
         if source:
-            notes = [n for n in notes if Path(n.source).is_relative_to(source.resolve())]
+            notes = [n for n in notes if Path(n.source).is_relative_to(expanded(source).resolve())]
         gone = memory.forget(*ids) if ids else memory.erase(notes)
     emit(f"Forgot {plural(len(gone), 'note')}.")
     if ids and any(note.kind == "passage" for note in gone):
         say("Its document still has the passage, and indexing that again may bring it back.")
     with Journal() as journal:
+        chat_history.forget(journal.home, [note.text for note in gone if note.kind != "passage"])
         runs = journal.quoting([part for note in gone for part in (note.id, note.text)])
     if runs:
         emit(f"Still quoted in the traces of: {', '.join(runs)}")
@@ -173,7 +187,7 @@ def export(
     if file is None or str(file) == "-":
         sys.stdout.writelines(lines)
     else:
-        file.write_text("".join(lines), "utf-8")
+        write_private(file, "".join(lines))
         say(f"Wrote {plural(len(lines), 'note')} to {file}.")
 
 

@@ -32,4 +32,11 @@ ModelOption = Annotated[
 AgentOption = Annotated[
     Path | None, Option("--agent", help="A TOML file that describes the agent. Flags override it.")
 ]
+Readings = Annotated[
+    list[str] | None,
+    Option(
+        "--reading",
+        help="How to read tables that leave it open, such as day-first or rent.csv=decimal-comma.",
+    ),
+]
 MaxSteps = Annotated[int | None, Option(help="The most decisions in a run.  [default: 20]")]

@@ -11,6 +11,7 @@ from onbelay.runtime.agent_file import AgentFile, Tools
 from onbelay.runtime.cli.terminal import say
 from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal import Journal
+from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text import some
 
 
@@ -20,12 +21,14 @@ def described(
     read_only: bool,
     no_memory: bool,
     limits: dict[str, Any],
+    readings: list[str] | None,
     **flags: object,
 ) -> AgentFile:
     """A flag that is None leaves the file's value, or the default."""
     read = AgentFile.read(file) if file else AgentFile()
     return read.changed(
         **flags,
+        readings=[*checked_readings(readings or ()), *read.readings],
         memory=False if no_memory else None,
         tools=Tools(files=[tools]) if tools else None,
         permissions=replace(read.permissions, read_only=True) if read_only else None,

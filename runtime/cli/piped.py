@@ -20,24 +20,18 @@ _PATIENCE = 3  # seconds
 
 
 def piped(expected: bool) -> str:
-    """Unless it is `expected`, a silent pipe is passed over: a parent may never close it."""
+    """Unless it is `expected`, input that belongs to the calling program is left to it."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     if not expected:
         status = os.fstat(sys.stdin.fileno())
         if stat.S_ISCHR(status.st_mode):
             return ""
-        inherited = _is_inherited(status)
-        if (
-            os.name != "nt"
-            and not select.select([sys.stdin], [], [], _PATIENCE * (not inherited))[0]
-        ):
-            if not inherited:
-                say("Nothing came on stdin, so it is not read. --stdin waits for it.")
-            return ""
-        if inherited:
+        if _is_inherited(status):
             say("stdin belongs to the calling program, so it is not read. --stdin reads it.")
             return ""
+        if os.name != "nt" and not select.select([sys.stdin], [], [], _PATIENCE)[0]:
+            say("Waiting for input on stdin. --no-stdin goes on without it.")
     data = sys.stdin.buffer.read(LARGEST + 1)
     if data[LARGEST:]:
         raise SetupError("The input is over 1 MB. Save it in the workspace, and name the file.")

@@ -17,11 +17,18 @@ def serve(
         Path,
         Option("--workspace", "--root", "-w", help="Requests work here, or in a folder below."),
     ] = Path(),
-    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="With 0, any free one.")] = 8765,
     token: Annotated[
-        str | None, Option(envvar="ONBELAY_TOKEN", help="Clients send it as a bearer token.")
+        str | None,
+        Option(
+            envvar="ONBELAY_TOKEN",
+            help="Clients send it as a bearer token.  [default: server-token in the state folder]",
+        ),
     ] = None,
+    no_token: Annotated[
+        bool, Option("--no-token", help="Let in every user of this machine. Only on loopback.")
+    ] = False,
     allow_origin: Annotated[
         list[str] | None, Option(help="A web page's origin that may send requests.")
     ] = None,
@@ -30,6 +37,7 @@ def serve(
     read_only: o.ReadOnly = False,
     no_memory: o.NoMemory = False,
     tools: o.OwnTools = None,
+    reading: o.Readings = None,
     max_steps: o.MaxSteps = None,
     context: o.Context = None,
     threads: o.Threads = None,
@@ -44,18 +52,26 @@ def serve(
         from onbelay.runtime.server.app import application, listen, serve_on
         from onbelay.runtime.server.desk import Desk
         from onbelay.runtime.server.gate import Rules
+        from onbelay.runtime.server.token import own_token
     except ImportError:
         raise SetupError("This needs the serve extra: pip install '.[serve]' in a clone.") from None
 
+    if token and no_token:
+        raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
-    file = described(agent, tools, read_only, no_memory, limits, model=model, context=context)
+    file = described(
+        agent, tools, read_only, no_memory, limits, reading, model=model, context=context
+    )
     with ExitStack() as stack:
-        listener = stack.enter_context(listen(host, port, bool(token)))
+        listener = stack.enter_context(listen(host, port, not no_token))
         parts = outfit(stack, file, workspace, Watcher(yes), engine)
         parts["approver"] = parts["approver"] if yes else None  # clients answer, not the terminal
         desk = stack.enter_context(Desk(file, parts, max_queue))
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
+        if not token and not no_token:
+            token, kept_in = own_token()
+            say(f"Clients need a token, as Authorization: Bearer TOKEN. It is in {kept_in}")
         app = application(desk, Rules(token, allow_origin or [], address))
         say(f"Listening on http://{address}:{port}. /openapi.json describes the routes.")
         serve_on(listener, app, desk)

@@ -10,6 +10,7 @@ from prompt_toolkit.history import FileHistory
 
 from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
+from onbelay.runtime.cli import chat_history
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
 from onbelay.runtime.cli.watch import Watcher, advise
 from onbelay.runtime.conversation import Turn
@@ -56,7 +57,7 @@ class Talk:
         if not (someone_is_there() and sys.stdout.isatty()):
             yield from sys.stdin or ()
             return
-        (file := self._agent.home / "chat_history").touch(0o600)
+        (file := self._agent.home / chat_history.FILE).touch(0o600)
         prompt: PromptSession[str] = PromptSession(
             "> ",
             history=FileHistory(file),
@@ -80,6 +81,7 @@ class Talk:
         result = watcher.follow(run)
         state = self._last = state_of(run)
         self._run_id = result.run_id
+        agent.add_readings(state.readings)
         if state.changed() and result.run_id not in self._changing:
             self._changing.append(result.run_id)
         if said := state.question or result.answer:

@@ -7,7 +7,14 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from onbelay.runtime.cli.options import AgentOption, AsJson, ReadOnly, WorkspaceOption, Yes
+from onbelay.runtime.cli.options import (
+    AgentOption,
+    AsJson,
+    Readings,
+    ReadOnly,
+    WorkspaceOption,
+    Yes,
+)
 from onbelay.runtime.cli.terminal import emit, emit_json, say
 
 app = Typer(help="List the tools, or call one.", no_args_is_help=True, rich_markup_mode=None)
@@ -43,6 +50,7 @@ def call(
     as_json: AsJson = False,
     model: Annotated[str | None, Option("--model", "-m", help="For summaries and maps.")] = None,
     agent: AgentOption = None,
+    reading: Readings = None,
 ) -> None:
     """Call one tool through the real executor, with no model deciding."""
     from onbelay.runtime.agent import Agent
@@ -59,7 +67,7 @@ def call(
     except (ValueError, TypeError, RecursionError):
         example = '{"path": "notes.txt"}'
         raise BadParameter(f"--input must be a JSON object, such as '{example}'.") from None
-    watcher, file = Watcher(yes), described(agent, None, read_only, True, {})
+    watcher, file = Watcher(yes), described(agent, None, read_only, True, {}, reading)
     with ExitStack() as stack:
         tools = file.open_tools(stack, workspace)
         loaded = stack.enter_context(watcher.load(model)) if model else NoModel([])

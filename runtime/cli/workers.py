@@ -14,6 +14,7 @@ from onbelay.runtime.cli.options import (
     GpuLayers,
     NoMemory,
     OwnTools,
+    Readings,
     ReadOnly,
     Threads,
     WorkspaceOption,
@@ -42,6 +43,7 @@ def submit(
     yes: Yes = False,
     read_only: ReadOnly = False,
     no_memory: NoMemory = False,
+    reading: Readings = None,
     max_steps: Annotated[int, Option(help="The most decisions in each run.")] = 20,
     max_seconds: Annotated[float | None, Option(help="The most time for each run.")] = None,
     queue: QueueName = "onbelay",
@@ -63,6 +65,7 @@ def submit(
         permissions=Permissions(read_only=read_only),
         approve_all=yes,
         memory=not no_memory,
+        readings=reading or (),
         queue=queue,
     )
     if as_json:

@@ -42,6 +42,7 @@ def continued(
         sandbox=Sandbox(**settings.sandbox),
         aids=None if settings.aids is None else Aids(**settings.aids),
         today=settings.today,
+        readings=settings.readings,
         instructions=settings.instructions,
         home=lease.place.home,
         journal=lease.place.url,

@@ -18,7 +18,7 @@ _A_RULE = re.compile(r"(?i)\b(?:if|when\w*|first|always|never|should|must|to|we|
 _HERE = re.compile(
     r"(?i)\b(?:this (?:project|folder|workspace|repo\w*)|here)\b|这个(?:项目|文件夹)"
 )
-_EVERYWHERE = re.compile(r"(?i)\b(?:i|i'm|my|me|everywhere|globally|all projects)\b|我(?!们)")
+_EVERYWHERE = re.compile(r"(?i)\b(?:everywhere|globally|all projects)\b")
 _MOST_ENDS = 20
 
 
@@ -50,5 +50,5 @@ def _cut(text: str, listed: bool) -> tuple[str, str]:
 
 
 def is_global(text: str, preference: bool) -> bool:
-    """What is said of the person holds everywhere, and the rest for the workspace."""
+    """A preference holds everywhere, and a fact for its workspace, unless either says otherwise."""
     return not _HERE.search(text) and (preference or bool(_EVERYWHERE.search(text)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from onbelay.memory.notes import Hit, Note, RecallError, stamps
 from onbelay.memory.statements import is_preference, is_standing
 from onbelay.runtime import prompts
-from onbelay.runtime.actions import FinalAnswer
+from onbelay.runtime.actions import FinalAnswer, GiveUp
 from onbelay.runtime.decider import Decider
 from onbelay.runtime.events import Decided, Event, Known, Recalled, Remembered, RunStarted
 from onbelay.runtime.focus import cues
@@ -24,6 +24,7 @@ MOST_TRACKED_FILES = 1000
 _CANDIDATES = 20
 _MOST_NOTES = 10
 _MOST_STANDING = 3
+_READ_ONLY = "The run is read-only, so no note is kept."
 
 
 class Remembering:
@@ -33,6 +34,7 @@ class Remembering:
         self._dictated, self.goal = dictation.split(goal)
         """The goal without what it says to remember."""
         self._recalled, self._given = Recalled(), set[str]()
+        self._read_only = box.paths.permissions.read_only
 
     def known(self, budget: Budget) -> tuple[Known, ...]:
         """What the run starts with. A memory that fails does not stop it."""
@@ -49,18 +51,27 @@ class Remembering:
     def opening(self) -> Iterator[Event]:
         if self._recalled.notes or self._recalled.problems:
             yield self._recalled
-        for text in self._dictated:
+        if self._read_only and self._dictated and self.goal:
+            yield Recalled(problems=(_READ_ONLY,))
+        for text in () if self._read_only else self._dictated:
             where = None if dictation.is_global(text, is_preference(text)) else self._root
             note = new_note(text, where, self._source)
             self._keep(note)
             yield Remembered(id=note.id, text=note.text, everywhere=where is None)
 
     @property
-    def receipt(self) -> str:
-        return "\n".join(prompts.REMEMBERED.format(text=text) for text in self._dictated)
+    def receipt(self) -> FinalAnswer | GiveUp:
+        """The end of a run that only dictates."""
+        if self._read_only:
+            return GiveUp(reason=_READ_ONLY)
+        return FinalAnswer(
+            answer="\n".join(prompts.REMEMBERED.format(text=t) for t in self._dictated)
+        )
 
     def remember(self, text: str) -> str:
         """For the model, whose words may come from a file: never a preference, and never global."""
+        if self._read_only:
+            raise ToolError("not_allowed", _READ_ONLY)
         try:
             clean = self._box.policy.filter_answer(text)
             self._keep(new_note(clean, self._root, f"agent in {self._source}", "fact"))
@@ -78,6 +89,8 @@ class Remembering:
 
     def conclude(self, run: RunState, touched: Collection[str]) -> None:
         """Keep the summary of a run that is done, with the state of the files that it rests on."""
+        if self._read_only:
+            return
         used = [tool for name, tool in self._box.tools.items() if name in run.tools_used()]
         names = {*touched, *run.changed()}
         # Code may have read anything, and what an earlier process read is not known.
@@ -175,4 +188,4 @@ class WithMemory:
         if self._remembering.goal:
             yield from self._inner.decide(run)
         else:
-            yield Decided(action=FinalAnswer(answer=self._remembering.receipt), by_rule=True)
+            yield Decided(action=self._remembering.receipt, by_rule=True)

@@ -60,7 +60,7 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
             host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )[0]
         if not has_token and not ipaddress.ip_address(address[0]).is_loopback:
-            raise SetupError(f"Other machines could reach {host}. Set ONBELAY_TOKEN or --token.")
+            raise SetupError(f"Other machines could reach {host}. Leave out --no-token.")
         return socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         raise SetupError(

@@ -105,6 +105,7 @@ class Desk:
         parts["sandbox"] = _lowered(parts["sandbox"] or Sandbox(), wishes.sandbox)
         if wishes.permissions.get("read_only"):
             parts["permissions"] = replace(parts["permissions"], read_only=True)
+        parts["readings"] = [*dict.fromkeys([*wishes.readings, *parts["readings"]])]
         own = wishes.instructions.removeprefix(parts["instructions"].strip())
         parts["instructions"] += f"\n{own.lstrip()}"
         return Agent(**parts)

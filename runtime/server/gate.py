@@ -38,7 +38,10 @@ class Rules:
             and secrets.compare_digest(given.encode("latin-1"), self.token.encode(errors="replace"))
         ):
             raise Refusal(
-                401, "bad_token", "Send the server's token as Authorization: Bearer TOKEN."
+                401,
+                "bad_token",
+                "Send the server's token as Authorization: Bearer TOKEN. "
+                "The server said at its start where the token is.",
             )
 
 

@@ -32,6 +32,7 @@ class NewRun(Manner):
     output: dict[str, Any] | None = Field(None, description="A JSON Schema for the answer.")
     attachment: str = Field("", description="Text to work on, which is not taken as an order.")
     read_only: bool = False
+    readings: tuple[str, ...] = Field((), description="For ambiguous tables, such as day-first.")
     plan: bool | None = None
     max_steps: int | None = Field(None, ge=1, description="At most the server's own limit.")
 
@@ -102,7 +103,9 @@ def routes(desk: Desk) -> APIRouter:
             if new.output is not None:
                 Shape(new.output).check_grammar()
             limits, permissions = {"max_steps": new.max_steps}, {"read_only": new.read_only}
-            wishes = Settings(goal="", limits=limits, permissions=permissions)
+            wishes = Settings(
+                goal="", limits=limits, permissions=permissions, readings=new.readings
+            )
             agent = desk.agent(new.workspace, wishes)
             given = new.model_dump(include={"output", "attachment", "plan"})
             return desk.start(agent, new.goal, new.detach, **given)

@@ -1,7 +1,7 @@
 """Runs that wait for a worker. The journal holds them, so no failure of a broker loses one."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onbelay.runtime.durable.lease import unheld
@@ -13,6 +13,7 @@ from onbelay.runtime.settings import Settings, plain
 from onbelay.tools.errors import SetupError
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
+from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text import writable
 
 DEFAULT_QUEUE = "onbelay"
@@ -28,6 +29,7 @@ def submit(
     permissions: Permissions | None = None,
     approve_all: bool = False,
     memory: bool = True,
+    readings: Sequence[str] = (),
     queue: str = DEFAULT_QUEUE,
     home: StrPath | None = None,
     journal: str | None = None,
@@ -48,6 +50,7 @@ def submit(
                 limits=plain(limits or Limits()),
                 permissions=plain(permissions),
                 memory=memory,
+                readings=checked_readings(readings),
                 yes=approve_all,
             )
             start = RunStarted(goal=goal, model="", workspace=str(root), settings=settings)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from onbelay.tools.secrets import HINT, REDACTED, is_secret_field, may_be_secret_field, redact_value
@@ -35,7 +36,7 @@ def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> li
                 hidden = hidden if kind == "VARCHAR" else f"TRY_CAST({hidden}::JSON AS {kind})"
                 shown[cell] = f"if(hidden_{cell}.key IS NULL, {cell}, {hidden})"
     cells = list(names)
-    for label, cell in zip(cells, cells[1:], strict=False):
+    for label, cell in pairwise(cells):
         paired = len(cells) == 2 or _VALUE.fullmatch(names[cell])
         textual = types[label] == types[cell] == "VARCHAR"
         if paired and textual and (labels := _secret_labels(database, label, cell)):

@@ -24,7 +24,7 @@ class Untraceable(Exception):
 class Traced:
     sql: str
     beside: list[tuple[int, str]]
-    """What the columns after the query's own hold: for which column, and `text`, `unit` or `zone`."""
+    """For each added column: which column it stands beside, and `text`, `unit` or `zone`."""
     adds_unit: bool
     """Whether the query's own columns got one more, which names each row's unit."""
 
@@ -152,7 +152,7 @@ class _Tracer:
     def expose(
         self, query: Expr, wanted: list[tuple[str, Origin]] | None = None
     ) -> list[tuple[int, str]]:
-        """Add the columns that stand beside a query's own. A part of a UNION gets those `wanted`."""
+        """Add the columns that stand beside a query's own. A UNION's part gets those `wanted`."""
         query = query.unnest()
         outputs = self._known(query)
         wanted = wanted or outputs
