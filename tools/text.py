@@ -11,7 +11,7 @@ ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("gb18030", "cp932", "cp949", "big5hkscs"),
 )
-_WESTERN_ODDS = 1.15
+_WESTERN_ODDS = 1.45
 _PRICE = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xa3\xa5] ?\d")  # in cp1250, £3 would be Ł3
 COMMON_WORDS = frozenset(
     """a about all also an and any are as at be been but by can could did do does for from had has
@@ -39,7 +39,7 @@ def encoding_of(data: bytes) -> str:
         include_encodings=ENCODINGS,
         exclude_encodings=["cp1250"] if _PRICE.search(data, 0, 100_000) else None,
     )
-    odds = {"cp1252": _WESTERN_ODDS}
+    odds = dict.fromkeys(("cp1252", "cp1254"), _WESTERN_ODDS)  # they differ in six letters
     best = max(guesses, key=lambda guess: guess["confidence"] * odds.get(str(guess["encoding"]), 1))
     return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
 

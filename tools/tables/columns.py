@@ -96,12 +96,13 @@ def read_columns(
     orders = {order for days in dates.values() for order in days.proven}
     for cell, days in dates.items():
         column = columns[cell]
-        column.proven = {f"{order}-first" for order in days.proven}
         if days.mixes_orders:
             column.stay_text(f"it mixes day-first and month-first dates ({days.doubtful})")
         else:
             variants, column.ambiguities = days.read(orders, separator == ";" or points == {","})
             _look_up_days(database, cell, variants, column)
+        if "order" not in column.ambiguities:  # the 26 of 26-01-15 may be its year
+            column.proven = {f"{order}-first" for order in days.proven}
     return columns
 
 

@@ -19,7 +19,7 @@ from onbelay.tools.tables.hiding import hide_secrets
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.totals import NonData, non_data
-from onbelay.tools.tables.unit_columns import add_units
+from onbelay.tools.tables.unit_columns import add_units, priced_fields
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -247,6 +247,7 @@ def _describe(
         beside={what: f"{cell} {what}" for what in beside},
         units=tuple(column.units),
         is_measure=column.is_measure,
+        priced_fields=priced_fields(table.types[0]),
         zones=tuple(column.zones),
         unordered=column.unordered,
     )

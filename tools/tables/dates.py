@@ -13,6 +13,8 @@ TIME = (
     r"(?i)(?:T|,? +(?:at )?)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.][0-9]+)?))? *([ap]m)?"
     r" *(z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?$"
 )
+ZONED = re.compile(r"'(\d{4}-\d\d-\d\d[T ][\d:.]+) ?(Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)'")
+"""A time with its zone, as it stands in SQL."""
 _YEARS_AHEAD = 14
 _MONTH_NAMES = (
     "january januar janvier janv enero ene jan",

@@ -28,6 +28,8 @@ class Column(Record):
     units: tuple[str, ...] = ()
     is_measure: bool = False
     """Its units are no currencies."""
+    priced_fields: dict[str, str] = Field(default_factory=dict)
+    """Of nested records: each field with an amount, and the field that names its currency."""
     zones: tuple[int, ...] = ()
     """In minutes east of UTC."""
     unordered: bool = False

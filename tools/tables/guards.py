@@ -1,5 +1,6 @@
 """Keeping one SELECT from mixing units or zones, and from using what cannot be trusted."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from sqlglot import exp
@@ -17,6 +18,7 @@ from onbelay.tools.tables.origins import (
     is_aggregate,
     operand,
 )
+from onbelay.tools.tables.units import MONEY, unit_named
 from onbelay.tools.tables.views import MIXED
 
 _RANKINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Greatest, exp.Least)
@@ -43,7 +45,9 @@ def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
         for node in walk_in_scope(select)
         if is_aggregate(node) and not isinstance(_whole(node), exp.Window) and of(node).unit
     ]
-    sources = (of(column).unit for value in summed for column in value.find_all(exp.Column))
+    sources = (
+        of(column).unit for value in summed for column in value.find_all(exp.Column, exp.Dot)
+    )
     units = {unit.sql(): unit for unit in sources if unit}
     order = select.args.get("order")
     ranked = order and of(order.expressions[0].this).unit and _can_rank_apart(select)
@@ -55,7 +59,7 @@ def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
     select.group_by(unit.copy(), copy=False)
     if not order:
         keys = select.args["group"].expressions
-        select.order_by(*(key.copy() for key in keys), copy=False)
+        select.order_by(*(exp.Ordered(this=key.copy()) for key in keys), copy=False)
     return unit
 
 
@@ -66,6 +70,8 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         yield from _of_aggregate(node, of)
     elif isinstance(node, exp.Ordered) and not isinstance(_grandparent(node), exp.Select):
         yield from _of_inner_order(node, of)
+    elif isinstance(node, exp.Like | exp.ILike):
+        yield from _of_pattern(node, of(node.this))
     elif isinstance(node, exp.TimeToUnix):
         yield from _by_instant(node.this, of(node.this))
     elif isinstance(node, (exp.Add, *_OF_TWO_TIMES)):
@@ -79,6 +85,15 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         units = [origin.unit for _, origin in operands if origin.unit]
         if units[1:] and not isinstance(node, exp.EQ | exp.NEQ):
             yield node, _unless_different(call("least", *units), call("greatest", *units))
+
+
+def _of_pattern(like: Expr, origin: Origin) -> Iterator[Edit]:
+    """`price LIKE '$%'` asks for a currency, which the parsed number no longer shows."""
+    sign = like.expression.name.strip("% ")
+    if origin.unit and re.fullmatch(MONEY, sign):
+        compare = exp.NEQ if like.args.get("negate") else exp.EQ
+        test = compare(this=origin.unit.copy(), expression=exp.Literal.string(unit_named(sign)))
+        yield like, lambda _: test
 
 
 def _of_aggregate(node: Expr, of: Of) -> Iterator[Edit]:

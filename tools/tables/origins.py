@@ -100,12 +100,14 @@ def instant(value: Expr, zone: Expr) -> Expr:
 
 
 def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
-    """`leaf` gives the origin of a column or of a subquery."""
+    """`leaf` gives the origin of a column, a record's field or a subquery."""
 
     def of(inner: Expr) -> Origin:
         return origin_of(inner, leaf)
 
-    if isinstance(node, exp.Column | exp.Query):
+    if "zone" in node.meta:
+        return Origin({"zone": exp.Literal.number(node.meta["zone"])})
+    if isinstance(node, exp.Column | exp.Query | exp.Dot):
         return leaf(node)
     if isinstance(node, exp.Alias | exp.Paren):
         return of(node.this)

@@ -190,7 +190,7 @@ class _Query:
         return answer
 
     def _execute(self, sql: str, names: list[str], choice: Choice, by_unit: bool) -> Answer:
-        facts = facts_of(self._views, self._purpose == "save", self._purpose == "show")
+        facts = facts_of(self._views, sql, self._purpose == "save", self._purpose == "show")
         beside: list[tuple[int, str]] = []
         if traced := self._traced(sql, names, choice, facts, by_unit):
             sql, names, beside = traced

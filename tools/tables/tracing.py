@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 import sqlglot
 from sqlglot import exp
@@ -9,6 +10,7 @@ from sqlglot.expressions import Expr
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope, walk_in_scope
 
+from onbelay.tools.tables.dates import ZONED
 from onbelay.tools.tables.guards import group_by_unit, guard
 from onbelay.tools.tables.origins import Origin, call, is_aggregate, merged, origin_of
 from onbelay.tools.tables.views import Facts, beside_name, traced_name
@@ -48,6 +50,7 @@ def trace(sql: str, views: Mapping[str, Mapping[str, Facts]], by_unit: bool) -> 
 def _qualified(tree: Expr, views: Mapping[str, Mapping[str, Facts]]) -> exp.Select:
     """One SELECT, in which every column names its table and no star is left."""
     tree = _without_set_modifiers(tree)
+    _mark_zones(tree)
     for table in tree.find_all(exp.Table):
         if table.db and table.name:
             table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
@@ -65,6 +68,16 @@ def _qualified(tree: Expr, views: Mapping[str, Mapping[str, Facts]]) -> exp.Sele
     for select in selects:
         _spell_out_keys(select)
     return tree
+
+
+def _mark_zones(tree: Expr) -> None:
+    """A time with a zone in the query becomes like one in a table: a clock's time, and its zone."""
+    for literal in list(tree.find_all(exp.Literal)):
+        if found := ZONED.fullmatch(f"'{literal.name}'"):
+            offset = datetime.strptime(found[2].ljust(5, "0") if found[2][1:] else "Z", "%z")
+            time = exp.cast(exp.Literal.string(found[1]), "TIMESTAMP", dialect="duckdb")
+            time.meta["zone"] = (offset.utcoffset() or timedelta()) // timedelta(minutes=1)
+            (literal.parent if isinstance(literal.parent, exp.Cast) else literal).replace(time)
 
 
 def _in_quotes(name: str) -> str:
@@ -190,6 +203,8 @@ class _Tracer:
     def _leaf(self, scope: Scope, node: Expr) -> Origin:
         if isinstance(node, exp.Column):
             return self._column(scope, node)
+        if isinstance(node, exp.Dot):
+            return self._field(node)
         query = node.unnest()
         origin = self._known(query)[0][1].only("unit", "zone")
         if origin.beside and not isinstance(query, exp.Select):
@@ -201,6 +216,17 @@ class _Tracer:
             return exp.Subquery(this=copy)
 
         return origin.mapped(alone)
+
+    def _field(self, field: exp.Dot) -> Origin:
+        """The amount of a record such as `{"amount": 5, "currency": "EUR"}` has that currency."""
+        every = (facts for columns in self._views.values() for facts in columns.values())
+        currencies = dict(pair for facts in every for pair in facts.priced_fields)
+        if (currency := currencies.get(field.name.casefold())) is None:
+            return Origin()
+        beside = exp.Dot(
+            this=field.this.copy(), expression=exp.to_identifier(currency, quoted=True)
+        )
+        return Origin({"unit": call("upper", beside)})
 
     def _column(self, scope: Scope, column: exp.Column) -> Origin:
         name, owner = column.name.casefold(), scope

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.tables.columns import Parsed
+from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.grids import literal
 from onbelay.tools.tables.units import MONEY, unit_in_header, unit_named, unit_sql
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+    from duckdb.sqltypes import DuckDBPyType
 
 _MOST_UNITS = 200
 _CURRENCY = re.compile(r"(?i)curr|ccy|w..?hrung|devise|moneda|divisa|valuta|币|通貨")
@@ -63,6 +65,18 @@ def add_units(
                     set(map(unit_named, spellings)),
                 )
             columns[cell].unit, columns[cell].units = unit, sorted(units)
+
+
+def priced_fields(kind: "DuckDBPyType") -> dict[str, str]:
+    """In nested records, each amount's field and that of its currency."""
+    if kind.id not in ("struct", "list"):
+        return {}
+    fields: dict[str, Any] = dict(kind.children)
+    found = {name: unit for inner in fields.values() for name, unit in priced_fields(inner).items()}
+    for currency in (n for n in fields if fields[n].id == "varchar" and _CURRENCY.search(n)):
+        numbers = (name for name in fields if NUMERIC.fullmatch(str(fields[name])))
+        found |= {name.casefold(): currency for name in numbers if _AMOUNT.search(name)}
+    return found
 
 
 def _starts_with_money(database: "DuckDBPyConnection", cell: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from onbelay.tools.tables.cache import Loaded
 from onbelay.tools.tables.catalogue import Table, key
+from onbelay.tools.tables.dates import ZONED
 from onbelay.tools.tables.description import MAYBE_TOTAL, Column
 from onbelay.tools.tables.grids import UNCALCULATED, literal, quoted
 from onbelay.tools.tables.readings import READINGS, Ambiguity, stated_for
@@ -29,6 +30,7 @@ class Facts:
     is_measure: bool = False
     unordered: str = ""
     secret: str = ""
+    priced_fields: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -142,12 +144,13 @@ class View:
 
 
 def facts_of(
-    views: Sequence[View], all_texts: bool, doubtful_texts: bool
+    views: Sequence[View], sql: str, all_texts: bool, doubtful_texts: bool
 ) -> list[dict[str, Facts]]:
     """For each view. Units and zones count only if the views have several between them."""
     every = [c for view in views for found in view.columns().values() for _, c in found]
     several_currencies = len({u for c in every if not c.is_measure for u in c.units}) > 1
     several_zones = len({zone for column in every for zone in column.zones}) > 1
+    several_zones |= bool(ZONED.search(sql))
 
     def facts(view: View, name: str, found: list[tuple[Table, Column]]) -> Facts:
         columns = [column for _, column in found]
@@ -167,6 +170,7 @@ def facts_of(
             is_measure and "unit" in beside,
             name if partly_text or any(column.unordered for column in columns) else "",
             name if any(column.secret for column in columns) else "",
+            tuple(pair for column in columns for pair in column.priced_fields.items()),
         )
 
     return [{name: facts(v, name, found) for name, found in v.columns().items()} for v in views]

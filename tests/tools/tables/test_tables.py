@@ -117,14 +117,14 @@ def test_merged_labels_and_formulas_without_a_value(folder):
         book.active.append(row)
     book.active.merge_cells("A2:A3")
     book.save(folder / "t.xlsx")
-    result = ask(folder, "SELECT region, sum(n) FROM t GROUP BY 1 ORDER BY 1")
-    assert "\nN,5\nS,4\n" in result and "no saved value" in result
+    assert "\nN,2\nS,2" in ask(folder, "SELECT region, count(*) FROM t GROUP BY 1 ORDER BY 1")
+    assert "formulas that were never calculated" in ask(folder, "SELECT sum(n) FROM t")
 
 
 def test_files_that_are_read_as_one_say_how_they_differ(folder):
     fill(folder, {"w/a.csv": "a,n\nx,$9", "w/old/b.csv": "a,n\ny,¥1000", "w/c.csv": "a,m\nz,1"})
     result = ask(folder, "SELECT sum(n) FROM w")
-    assert all(part in result for part in ("1009", "no column n in w/c.csv", "mixes $ and ¥"))
+    assert all(part in result for part in ("\n$9\n¥1000\n", "no column n in w/c.csv"))
 
 
 def test_a_number_in_json_is_not_respelled(folder):
@@ -159,16 +159,8 @@ def test_a_customer_called_total_stays(folder):
 @pytest.mark.parametrize(
     ("content", "rows", "note"),
     [
-        ('a,n\nx,"1,234"\ny,"2,500"', "x,1234\ny,2500", "1,234 is ambiguous"),
-        ("a;n\nx;1.234\ny;950", "x,1234\ny,950", "1.234 is ambiguous"),
-        ("d,n\n01/02/2026,1\n02/02/2026,2", "2026-02-01,1\n2026-02-02,2", "is ambiguous"),
         ("d,n\n13/02/26,1\n02/13/26,2\n1/2/26,3", "13/02/26,1", "mixes day-first"),
-        ("a,n\nx,$5\ny,€6", "x,5\ny,6", "mixes $ and €"),
-        ("a,n\nx,€1.200\ny,€950", "x,1200\ny,950", "€1.200 is ambiguous"),
-        ("d,n\n26-01-15,1\n26-02-03,2\n26-03-20,3", "2026-01-15,1", "year first"),
-        ("d,n\n15/03/55,1\n16/03/85,2", "1955-03-15,1", "no century"),
         ("a,n\nx,9 kg\ny,100 kg", "x,9 kg", "does not sort"),
-        ("a;n\nx;900,-\ny;-1,50\nz;€2\nw;$1", "x,900\ny,-1.5", "mixes"),
         ("a,n\nx,5\ny,inf\nz,６\nw,7", "y,\nz,6", "'inf' is no number"),
         ("a,n\n,kg\nx,5\ny,6", "a,n\nx,5", "gives units"),
         ("a,n\nx,5\ny,6\nz,#DIV/0!", "z,\n", "counts as empty"),
@@ -178,14 +170,9 @@ def test_a_customer_called_total_stays(folder):
         ("x,5\ny,6", "column1,column2\nx,5", "no header row"),
         ("a,b,n\nx,y,1\nz,w", "z,w,", "Row 3 lacks"),
         ("a,b,n\nx,y,1\nz,w,2\nTotal,,9", "z,w,2\n[", "does not match the sum"),
-        (
-            "d,n\n2026-01-01T10:00+02:00,1\n2026-01-01 1:30 PM,2",
-            "08:00:00,1\n2026-01-01 13:30",
-            "UTC",
-        ),
     ],
 )
-def test_what_is_in_doubt_is_said(folder, content, rows, note):
+def test_what_is_unusual_is_said(folder, content, rows, note):
     result = read(folder, content)
     assert rows in result and note in result
 

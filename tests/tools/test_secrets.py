@@ -1,0 +1,126 @@
+"""A secret is found in its whole source, and hidden by every way to it."""
+
+import sqlite3
+from contextlib import closing
+
+import openpyxl
+import pytest
+
+from onbelay import Agent, Aids, Journal
+from onbelay.tools.secrets import redact
+from tests.scripts import Recorder, answer, call, contents, fill, play, use, yes
+
+SECRET = "sunflower"
+KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{:032}"
+KEY = "\n".join(
+    ["-----BEGIN PRIVATE KEY-----", *map(KEY_LINE.format, range(90)), "-----END PRIVATE KEY-----"]
+)
+WAYS = [
+    call("read_file", path="users.csv", page=3),
+    call("search_files", query="user299"),
+    call("search_files", query="sunflo"),
+    call("query_database", sql="SELECT password AS p FROM users"),
+    call("query_database", sql="SELECT upper(password) FROM users"),
+    call("query_database", sql="SELECT * FROM users WHERE name = 'nobody'"),
+    call("query_database", sql="SELECT CAST(u AS TEXT) FROM users u"),
+    call("edit_file", path="users.csv", old="user299 sunflowr", new="x"),
+    call("edit_file", path="users.csv", old="user299", new="user300"),
+    call("run_command", command="tail -n 2 users.csv"),
+    call("run_python", code="print(open('users.csv').read().split()[-1])"),
+    call("draw_chart", sql="SELECT password, count(*) FROM users GROUP BY 1", path="c.svg"),
+]
+
+
+def journalled(run_id):
+    with Journal() as journal:
+        return "".join(event.model_dump_json() for event in journal.events(run_id))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_password_column_is_hidden_by_every_way(folder, separator):
+    rows = [["name", "password", "team"], *([f"user{n}", SECRET, "red"] for n in range(300))]
+    fill(folder, {"users.csv": "\n".join(map(separator.join, rows))})
+    model = Recorder([*WAYS, answer()], context=4096)
+    result = Agent(model, workspace=folder, approver=yes).run("Who is in users.csv?")
+    assert result.steps == len(WAYS) + 1
+    shown = journalled(result.run_id) + "".join(map(model.prompt, range(len(model.requests))))
+    assert "user299" in shown and SECRET not in shown.lower()
+    assert SECRET.encode() not in contents(folder).get("c.svg", b"")
+    assert contents(folder)["users.csv"].count(SECRET.encode()) == 300
+
+
+def test_workbooks_databases_and_json_hide_theirs_too(folder):
+    book = openpyxl.Workbook()
+    for row in [["name", "Password"], ["ann", SECRET]]:
+        book.active.append(row)
+    book.save(folder / "a.xlsx")
+    with closing(sqlite3.connect(folder / "b.db")) as database, database:
+        database.execute(f"CREATE TABLE logins AS SELECT 'ann' AS name, '{SECRET}' AS api_key")
+    fill(folder, {"c.json": f'[{{"name": "ann", "login": {{"password": "{SECRET}"}}}}]'})
+    for sql in ("FROM a", "FROM logins", "SELECT name, login.password || '' FROM c"):
+        shown = use(folder, "query_database", sql=sql).content
+        assert "ann" in shown and SECRET not in shown
+    model = Recorder([answer()])
+    Agent(model, workspace=folder, aids=Aids(first_look=False)).run("Whose logins are there?")
+    assert "logins" in model.prompt() and SECRET not in model.prompt()
+
+
+def test_a_key_is_hidden_across_pages_and_in_the_diff_of_an_approval(folder):
+    fill(folder, {"notes.txt": f"{'Some words. ' * 120}\n{KEY}\nThe end\n"})
+    pages = [call("read_file", path="notes.txt", page=page) for page in (1, 2)]
+    edit = call("edit_file", path="notes.txt", old="The end", new="Fin")
+    result, _ = play(folder, [*pages, edit, answer()], "What is in notes.txt?", context=2048)
+    assert result.status == "needs_human"
+    assert "+Fin" in journalled(result.run_id) and "MIIE" not in journalled(result.run_id)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        call("write_file", path="new.ini", content="host = b\npassword = [REDACTED]\n"),
+        call("edit_file", path="old.ini", old="", new="backup = [REDACTED]"),
+        call("run_python", code="open('new.ini', 'w').write('password = [REDACTED]')"),
+    ],
+)
+def test_a_placeholder_is_never_written(folder, write):
+    fill(folder, before := {"old.ini": f"host = a\npassword = {SECRET}\n".encode()})
+    _, results = play(folder, [call("read_file", path="old.ini"), write, answer()], approver=yes)
+    assert "password = [REDACTED]" in results[0].content
+    assert (results[1].error_code, contents(folder)) == ("would_lose_content", before)
+
+
+def test_saved_rows_keep_their_real_secrets_or_are_refused(folder):
+    fill(folder, {"t.csv": (text := f"name,password\nann,{SECRET}\n")})
+    assert use(folder, "save_query", sql="FROM t", path="u.csv").status == "ok"
+    assert contents(folder)["u.csv"] == text.encode()
+    renamed = use(folder, "save_query", sql="SELECT password AS p FROM t", path="v.csv")
+    assert renamed.status == "error" and "v.csv" not in contents(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "token = tokens[0]\npassword = getpass()\nsecret = other_secret"),
+        ("a.txt", "token = tokens"),
+        ("a.csv", "part,n\nsk-hynix-ddr5-32gb-5600-kit,2"),
+        ("a.md", "Forgot your password: ask the desk.\nThe secret: patience, and more patience."),
+        ("a.csv", "model,max_tokens,token\nsmall,2048,the"),
+    ],
+)
+def test_what_is_no_secret_is_left_alone(name, text):
+    assert redact(text, name) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DB_PASSWORD=hunter2",
+        '{"api_key": "hunter2"}',
+        "postgres://app:hunter2@db/x",
+        "<password>hunter2</password>",
+        "| user | password |\n|---|---|\n| ann | hunter2 |",
+        "setting;value\nhost;db\npassword;hunter2",
+    ],
+)
+def test_a_secret_is_found_by_its_label(text):
+    assert "hunter2" not in redact(text, "a.txt")
