@@ -100,7 +100,7 @@ def test_a_file_in_the_workspace_is_not_loaded_unless_named_and_then_cannot_be_c
 
 def test_a_servers_script_is_protected(folder):
     fill(folder, {"s.py": "", "a.toml": 'mcp.own.command = "python s.py --fast"'})
-    assert AgentFile.read(folder / "a.toml").options(folder)["permissions"].protects("s.py")
+    assert AgentFile.read(folder / "a.toml").options(folder)["permissions"].protects("s.py", False)
 
 
 def test_one_search_without_a_match_does_not_hide_another_ones_hits(folder):

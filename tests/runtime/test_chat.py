@@ -1,6 +1,5 @@
 """`onbelay chat` in a real terminal, and piped input."""
 
-import json
 import os
 import subprocess
 import sys
@@ -102,12 +101,17 @@ def test_run_takes_its_goal_or_its_material_from_a_pipe(folder, tmp_path):
         assert done.returncode == 2 and cause in done.stderr
 
 
-def test_a_pipe_that_stays_silent_or_a_file_in_use_does_not_hold_a_run_up(folder, tmp_path):
+def test_a_slow_pipe_is_waited_for(folder, tmp_path):
+    run = ["run", "Go.", "-m", script_file(tmp_path / "s", [answer()]), "-w", folder]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "onbelay", *run], **pipes) as process:
+        assert "--no-stdin" in process.stderr.readline()
+        process.communicate("late news")
+    assert "late news" in starts()[0].opening
+
+
+def test_the_input_of_a_calling_script_is_left_to_it(folder, tmp_path):
     run = ["run", "Go.", "-m", script_file(tmp_path / "s", [answer()]), "-w", folder, "--json"]
-    reading, writing = os.pipe()
-    done = onbelay(*run, stdin=reading)
-    os.close(reading), os.close(writing)
-    assert json.loads(done.stdout)["status"] == "done" and "--stdin" in done.stderr
     fill(tmp_path, {"goals": "one\ntwo\n"})
     loop = [
         "sh",
@@ -123,4 +127,4 @@ def test_a_pipe_that_stays_silent_or_a_file_in_use_does_not_hold_a_run_up(folder
     subprocess.run([*loop, *map(str, run)], cwd=tmp_path, check=True, capture_output=True)
     loop[2] = 'cat goals | timeout 60 "$@"'
     subprocess.run([*loop, *map(str, run)], cwd=tmp_path, check=True, capture_output=True)
-    assert ["two" in start.opening for start in starts()] == [False] * 5 + [True]
+    assert ["two" in start.opening for start in starts()] == [False] * 4 + [True]

@@ -88,8 +88,6 @@ def test_a_journal_of_the_first_release_opens_whole(home):
         assert (journal.runs()[0].steps, len(journal.steps("last"))) == (5, 5)
     assert not (home / "journal.sqlite").stat().st_mode & 0o077
     for event, row in zip(events, map(json.loads, rows), strict=True):
-        kept = event.model_dump(mode="json", include=set(row))
-        kept.get("approval", {}).pop("in_doubt", None)
-        assert kept == row
+        assert event.model_dump(mode="json", exclude_unset=True) == row
     run = RunState.of(events)
     assert (run.result().steps, run.dropped, run.changed()) == (5, 3, {"a.txt"})

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from prompt_toolkit.history import FileHistory
 
 from onbelay import Agent, Aids, Memory, Permissions, undo
 from onbelay.runtime.recall import dictation
@@ -29,14 +30,46 @@ def test_only_relevant_notes_enter_and_within_a_budget(folder, memory):
 
 
 def test_remember_that_needs_no_model_and_keeps_to_its_scope(folder, tmp_path, memory):
-    for goal in ("Remember that the door code is 4711.", "Please remember: my name is Greta"):
+    for goal in ("Remember that the door code is 4711.", "Please remember: I prefer green tea"):
         assert play(folder, [], goal, memory=memory)[0].answer.startswith("Remembered: ")
     (other := tmp_path / "other").mkdir()
     assert "4711" in prompt(folder, memory, "What is the door code?")
     assert "4711" not in prompt(other, memory, "What is the door code?")
-    assert "Greta" in prompt(other, memory, "What is my name?")
+    assert "green tea" in prompt(other, memory, "Which tea do I prefer?")
     result, _ = play(folder, [], "Remember that the door code is 1.", aids=Aids())
     assert (result.status, "no memory" in result.reason) == ("gave_up", True)
+
+
+def test_each_folder_keeps_its_own_dictated_facts(folder, tmp_path, memory):
+    (other := tmp_path / "other").mkdir()
+    for place, rate in ((folder, 900), (other, 400)):
+        play(place, [], f"Remember that my client's rate is {rate}", memory=memory)
+    for place, own, foreign in ((folder, "900", "400"), (other, "400", "900")):
+        shown = prompt(place, memory, "What is my client's rate?")
+        assert own in shown and foreign not in shown
+
+
+def test_a_read_only_run_keeps_no_note(folder, memory):
+    fill(folder, {"a.txt": "x"})
+    options = {"memory": memory, "permissions": Permissions(read_only=True)}
+    result, _ = play(folder, [], "From now on, answer in French.", **options)
+    assert result.status == "gave_up" and "read-only" in result.reason
+    actions = [call("remember", text="It is x."), call("read_file", path="a.txt"), answer()]
+    result, _ = play(folder, actions, "Remember that I like tea. What is in a.txt?", **options)
+    assert (result.status, memory.notes()) == ("done", [])
+
+
+def test_an_export_is_private_and_a_forgotten_note_leaves_the_chat_history(home, tmp_path, memory):
+    note = memory.add("The door code is 4711.")
+    (old := tmp_path / "old.jsonl").touch(0o644)
+    for file in (old, tmp_path / "new.jsonl"):
+        onbelay("memory", "export", file)
+        assert "4711" in file.read_text() and not file.stat().st_mode & 0o077
+    history = FileHistory(home / "chat_history")
+    for line in ("Hello", "Remember that the door\ncode is 4711.", "Bye"):
+        history.store_string(line)
+    onbelay("memory", "forget", note.id)
+    assert list(history.load_history_strings()) == ["Bye", "Hello"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 import openai
@@ -37,10 +38,15 @@ def serving(folder, model, *options):
         [*command, *options], cwd=folder, stderr=subprocess.PIPE, text=True
     ) as server:
         try:
-            url = next(
-                m[0] for line in server.stderr if (m := re.search(r"http://[\d.]+:\d+", line))
-            )
-            with httpx2.Client(base_url=url, timeout=120, trust_env=False) as web:
+            headers = {}
+            for line in server.stderr:
+                if file := re.search(r"It is in (.*)", line):
+                    headers["Authorization"] = f"Bearer {Path(file[1]).read_text()}"
+                if url := re.search(r"http://[\d.]+:\d+", line):
+                    break
+            with httpx2.Client(
+                base_url=url[0], headers=headers, timeout=120, trust_env=False
+            ) as web:
                 yield web
         finally:
             server.send_signal(signal.SIGTERM)
@@ -48,7 +54,8 @@ def serving(folder, model, *options):
     assert (server.returncode, said) == (0, "")
 
 
-def client_of(web, key="none"):
+def client_of(web, key=None):
+    key = key or web.headers["Authorization"].removeprefix("Bearer ")
     return openai.OpenAI(base_url=f"{web.base_url}/v1", api_key=key, max_retries=0)
 
 
@@ -98,7 +105,7 @@ def test_pages_strangers_and_bad_requests_are_refused(folder, tmp_path):
         onbelay("run", "Go.", "-m", model, "-w", tmp_path / "outside", "--json").stdout
     )
     as_json = {"Content-Type": "application/json"}
-    with serving(folder, model, "--allow-origin", "http://localhost:3000") as web:
+    with serving(folder, model, "--no-token", "--allow-origin", "http://localhost:3000") as web:
         for code, request in [
             *(
                 (403, {"json": goal, "headers": {"Origin": page}})
@@ -134,12 +141,40 @@ def test_pages_strangers_and_bad_requests_are_refused(folder, tmp_path):
         assert allowed.headers["access-control-allow-origin"] == "http://localhost:3000"
     with Journal() as journal:
         assert len(journal.runs()) == 2
-    refused = onbelay("serve", "-m", model, "--host", "0.0.0.0", "--port", "0")
-    assert refused.returncode == 2 and "ONBELAY_TOKEN" in refused.stderr
+
+
+def test_it_has_a_token_unless_told_otherwise(folder, tmp_path, home):
+    model, file, tokens = script_file(tmp_path / "s", [answer()]), home / "server-token", []
+    for mode in (0o600, 0o644, 0o600):
+        with serving(folder, model) as web:
+            assert web.post("/runs", json={"goal": "Go.", "wait": True}).json()["status"] == "done"
+            del web.headers["Authorization"]
+            assert web.post("/runs", json={"goal": "Go."}).status_code == 401
+            assert {web.get(url).status_code for url in ("/v1/models", "/runs/last")} == {401}
+        assert not file.stat().st_mode & 0o077
+        tokens.append(file.read_text())
+        file.chmod(mode)
+    assert tokens[0] == tokens[1] != tokens[2]
+    for options in (["--host", "0.0.0.0"], ["--token", "s3cret"]):
+        refused = onbelay("serve", "-m", model, "--no-token", "--port", "0", *options)
+        assert refused.returncode == 2 and "--no-token" in refused.stderr
     with serving(folder, model, "--token", "s3cret") as web:
         with pytest.raises(openai.AuthenticationError):
             client_of(web, "wrong").models.list()
         assert [model.id for model in client_of(web, "s3cret").models.list()] == ["onbelay"]
+
+
+def test_a_request_states_a_reading_or_answers_for_it(folder, tmp_path):
+    fill(folder, {"t.csv": "day\n01/02/2026"})
+    actions = [call("query_database", sql="SELECT month(day) FROM t"), answer()]
+    goal = {"goal": "Which month?", "wait": True}
+    with serving(folder, script_file(tmp_path / "s", actions)) as web:
+        waiting = web.post("/runs", json=goal).json()
+        assert "day-first" in waiting["question"]
+        reply = {"answer": "day-first", "wait": True}
+        assert web.post(f"/runs/{waiting['run_id']}/answer", json=reply).json()["status"] == "done"
+        assert web.post("/runs", json=goal | {"readings": ["day-first"]}).json()["status"] == "done"
+        assert web.post("/runs", json=goal | {"readings": ["odd"]}).status_code == 400
 
 
 def test_the_queue_is_bounded_and_a_client_that_leaves_frees_the_model(folder, tmp_path):
@@ -208,7 +243,7 @@ def test_a_chat_front_end_can_answer_and_approve(folder, tmp_path):
 
 def test_a_yes_settles_only_what_was_seen_and_no_request_widens_a_run(folder, tmp_path):
     fill(folder, {"a.txt": "", "b.txt": "", "secrets/data.csv": ""})
-    fill(tmp_path, {"a.toml": 'permissions.protected = ["secret*.csv"]'})
+    fill(tmp_path, {"a.toml": 'permissions.protected = ["secrets/*.csv"]'})
     deletions = [call("delete_files", pattern=name) for name in ("a.txt", "b.txt")]
     model = script_file(tmp_path / "s", [*deletions, answer()])
     with serving(folder, model, "--agent", tmp_path / "a.toml") as web:

@@ -83,7 +83,8 @@ def test_a_read_only_agent_is_offered_only_tools_that_say_that_they_read(folder)
 
 def test_a_tilde_is_the_home_and_the_agents_own_files_stay_protected(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder.parent))
-    reads = [call("read_file", path=name) for name in ("a.toml", "b.txt", "own.py", "helper.py")]
+    names = ("a.toml", "b.txt", "own.py", "./b.txt", "helper.py")
+    reads = [call("read_file", path=name) for name in names]
     model = script_file(folder.parent / "s", [call("greet"), *reads, answer()])
     own = "import helper\nfrom onbelay import tool\n@tool\ndef greet(): return helper.WORD"
     described = f'model = "{model}"\nmemory = false\n[tools]\nbuiltin = true\nfiles = ["own.py"]'
@@ -91,7 +92,7 @@ def test_a_tilde_is_the_home_and_the_agents_own_files_stay_protected(folder, mon
     with load_agent("~/work/a.toml", "~/work") as agent:
         results = [e.outcome.result for e in agent.stream("Go.") if e.type == "call_finished"]
     found = [getattr(one, "content", None) or one.error_code for one in results]
-    assert found == ["hi", "protected", "b", "protected", "protected"]
+    assert found == ["hi", "protected", "b", "protected", "b", "protected"]
     done = onbelay("run", "Go.", "--agent=~/work/a.toml", "--workspace=~/work")
     assert (done.returncode, done.stderr.count("is protected")) == (0, 3)
 
