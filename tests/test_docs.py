@@ -83,7 +83,7 @@ def test_the_example_task_can_be_finished(folder, tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md")],
+    [*ROOT.glob("*.md"), ROOT / "examples/README.md", *ROOT.glob("docs/*.md")],
     ids=lambda p: p.name,
 )
 def test_links_lead_somewhere(page):

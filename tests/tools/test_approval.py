@@ -58,7 +58,7 @@ def test_an_async_approver_is_awaited_and_a_string_is_no_yes(folder):
     [
         ("b\na\n", "sort a.txt > a.txt", "empties a.txt"),
         ("line\n" * 3000, "echo x > a.txt", "drops most of a.txt"),
-        ("password = hunter2222\n", "echo 'password = [REDACTED]' > a.txt", "a secret in a.txt"),
+        ("password = hunter2222\n", "echo 'password = x' > a.txt", "a secret in a.txt"),
         ("b\na\n", "sort -o a.txt a.txt", None),
     ],
 )

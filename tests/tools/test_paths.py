@@ -36,7 +36,9 @@ def test_no_path_leads_to_what_is_hidden(traps):
 
 def test_tools_see_nothing_hidden(traps):
     assert "HIDDEN" not in use(traps, "search_files", query="hidde").content
-    assert use(traps, "list_files").content == "1 file\na/b.txt 4 B"
+    assert (
+        use(traps, "list_files").content == "1 file\n[3 files left out: 3 protected.]\na/b.txt 4 B"
+    )
     for path in ("../outside/secret.txt", "out/secret.txt", "env", ".git/config"):
         assert use(traps, "read_file", path=path).status == "error"
         assert use(traps, "write_file", path=path, content="x").status == "error"

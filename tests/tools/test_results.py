@@ -9,14 +9,14 @@ def results(folder, tools, *actions):
     return play(folder, [*actions, answer()], tools=tools)[1]
 
 
-def test_the_format_is_checked_and_noise_dropped(folder):
+def test_the_format_is_checked_and_only_named_fields_are_dropped(folder):
     @tool(returns="json", drop=("debug",))
     def fetch(body: str) -> str:
         return body
 
     bodies = ["<html><h1>502 Bad Gateway</h1>", '{"a": [{"debug": 1, "etag": 2, "b": 3}]}']
     page, data = results(folder, [fetch], *(call("fetch", body=body) for body in bodies))
-    assert "HTML page" in page.message and data.content == {"a": [{"b": 3}]}
+    assert "HTML page" in page.message and data.content == {"a": [{"etag": 2, "b": 3}]}
 
 
 def test_a_huge_result_is_kept_outside_the_prompt(folder):
