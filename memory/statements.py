@@ -60,6 +60,8 @@ class Statement:
     has_one_value: bool
     is_exclusive: bool = False
     """Whether its verb takes one value at a time. One can work on Monday and also on Friday."""
+    is_definite: bool = False
+    """Whether it is about "the" thing, of which there is one."""
 
     @classmethod
     def of(cls, text: str) -> "Statement | None":
@@ -78,7 +80,14 @@ class Statement:
         bare = " " not in rest or _VALUE.fullmatch(rest)
         single = bool(not verb and bare and _ONE_VALUE.search(subject))
         exclusive = not found["listed"] and verb.lower() in ("", "cost", "expire", "live")
-        return cls(f"{subject}|{verb.lower()}", rest, changes, single, exclusive)
+        return cls(
+            f"{subject}|{verb.lower()}",
+            rest,
+            changes,
+            single,
+            exclusive,
+            plain.lower().startswith("the "),
+        )
 
     def supersedes(self, older: "Statement") -> bool:
         if self.topic != older.topic:
@@ -96,10 +105,11 @@ class Statement:
         if self.topic.endswith("|live"):
             return frame == "name"
         if frame == "time":  # one event has one date, but a class may be on several weekdays
-            return all(map(_DATE.search, values + old_values))
+            return self.is_definite and all(map(_DATE.search, values + old_values))
         # "The rent is 900 in 2024" does not end with "950 in 2025".
         is_amount = self.rest.startswith(values[0]) and frame.startswith("figure")
-        return is_amount and values[1:] == old_values[1:]
+        unit, old_unit = (re.sub(r"[\d.,]", "", value) for value in (values[0], old_values[0]))
+        return is_amount and unit == old_unit and values[1:] == old_values[1:]
 
     def _parts(self) -> tuple[str, list[str]]:
         """The rest with each value replaced by its kind, and the values."""

@@ -13,8 +13,9 @@ from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.state import Attempt
 from onbelay.runtime.voice import Voice
 from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import Column
-from onbelay.tools.tables.grids import literal, quoted
+from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.outline import MOST_COLUMNS, Line, column_name
 from onbelay.tools.tables.sql import fuller
 from onbelay.tools.text import stems

@@ -146,13 +146,18 @@ def _net_changes(
                 made.append(change.model_copy(update={"after": change.now(root)}))
     net: dict[str, Change] = {}
     edited = set()
-    for change in _with_contents(made):
+    made = _with_contents(made)
+    written = {change.after.content for change in made if change.after}
+    for change in made:
         if earlier := net.get(change.path):
-            if not same(earlier.after, change.before):
+            by_other_name = (
+                change.before and change.before.hard_linked and change.before.content in written
+            )
+            if not same(earlier.after, change.before) and not by_other_name:
                 edited.add(change.path)
             change = change.model_copy(update={"before": earlier.before})
         net[change.path] = change
-    return list(net.values()), dates, edited
+    return _shared_contents([*net.values()], made), dates, edited
 
 
 def _with_contents(changes: list[Change]) -> list[Change]:
@@ -167,6 +172,20 @@ def _with_contents(changes: list[Change]) -> list[Change]:
         return entry.model_copy(update={"content": content})
 
     return [Change(path=c.path, before=known(c.before), after=known(c.after)) for c in changes]
+
+
+def _shared_contents(net: list[Change], made: list[Change]) -> list[Change]:
+    """An edit through one name of a file is an edit of its other names too."""
+    first = {c.before.inode: c.before for c in reversed(made) if c.before and c.before.hard_linked}
+    last = {c.after.inode: c.after for c in made if c.after and c.after.inode in first}
+
+    def shared(entry: Entry | None, states: dict[int | None, Entry]) -> Entry | None:
+        return states.get(entry.inode, entry) if entry and entry.hard_linked else entry
+
+    return [
+        Change(path=c.path, before=shared(c.before, first), after=shared(c.after, last))
+        for c in net
+    ]
 
 
 def _changed_since(back: list[Change], root: Path) -> set[str]:

@@ -139,7 +139,7 @@ def _make(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
     ordered = sorted(changes, key=lambda change: change.path)
     folders = [(c, c.after) for c in ordered if c.after and c.after.kind == "folder"]
     others = [(c, c.after) for c in ordered if c.after and c.after.kind != "folder"]
-    relinker = _Relinker(root)
+    relinker = _Relinker(root, blobs)
 
     def was_folder(change: Change) -> bool:
         return change.before is not None and change.before.kind == "folder"
@@ -173,8 +173,8 @@ def _make(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
 class _Relinker:
     """Brings back a deleted name of a file that had several, as a name of that very file."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, blobs: Blobs) -> None:
+        self._root, self._blobs = root, blobs
         self._names: dict[int | None, Path] = {}
 
     def linked(self, change: Change, entry: Entry) -> bool:
@@ -184,8 +184,12 @@ class _Relinker:
         path = self._root / change.path
         other, self._names[entry.inode] = self._names.get(entry.inode), path
         with suppress(OSError):
-            if other and other.is_file() and digest_of(other) == entry.content:
+            digest = digest_of(other) if other and other.is_file() else ""
+            if other and digest and (digest == entry.content or self._blobs.path(digest).exists()):
                 path.hardlink_to(other)
+                if digest != entry.content:  # the run itself had edited it
+                    _copy(self._blobs.path(entry.content), path, os.O_TRUNC, 0)
+                    _dress(path, entry, None)
                 return True
         return False
 

@@ -148,6 +148,7 @@ def _diff(change: Change, root: Path, blobs: Blobs, redaction: Redaction) -> lis
         return [f"{change.path}: binary or large, so no diff is shown"]
     # A line may have lost the heading or the label by which its secret was known.
     name = change.path
-    a, b = map(redaction.mask, [redaction.source(name, version) for version in (old, new)])
+    versions = [redaction.source(name, version) for version in (old, new)]
+    a, b = map(redaction.masker([name]), versions)
     lines = list(difflib.unified_diff(a.splitlines(), b.splitlines(), name, name, lineterm="", n=2))
     return lines or ([f"{name}: only hidden values or line ends change"] if old != new else [])

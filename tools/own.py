@@ -32,12 +32,12 @@ class _Neighbours:
         return PathFinder.find_spec(name, [str(folder)]) if folder else None
 
     def add(self, name: str, folder: Path) -> None:
-        if self.folders.get(name, folder) != folder:  # another tool file had one of that name
+        if self.folders.get(name) != folder:  # another folder may have had one of that name
             for loaded in [key for key in sys.modules if key.partition(".")[0] == name]:
                 del sys.modules[loaded]
         self.folders[name] = folder
         if self not in sys.meta_path:
-            sys.meta_path.append(self)
+            sys.meta_path.insert(0, self)
 
 
 _NEIGHBOURS = _Neighbours()
@@ -88,7 +88,14 @@ def _own_modules(file: Path, folder: Path) -> set[str]:
 
 
 def _is_installed(name: str) -> bool:
-    return any(finder.find_spec(name, None) for finder in sys.meta_path)
+    """A bare folder among the libraries, such as the engine's `lib`, is no package of that name."""
+    others = (finder for finder in sys.meta_path if finder is not _NEIGHBOURS)
+    specs = (finder.find_spec(name, None) for finder in others)
+    places = (spec.origin or spec.submodule_search_locations or () for spec in specs if spec)
+    return any(
+        isinstance(place, str) or any(next(Path(p).rglob("*.py"), None) for p in place)
+        for place in places
+    )
 
 
 def _imports(file: Path) -> Iterator[str]:

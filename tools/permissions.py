@@ -1,6 +1,7 @@
 """The allow-lists: which tools, commands and paths an agent may use at all."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,7 +89,7 @@ class _Patterns:
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """That of the last pattern to match the entry itself, or None if there is none."""
-        name = path.casefold().replace("\n", " ") + ("/" if is_folder else "")
+        name = _folded(path).replace("\n", " ") + ("/" if is_folder else "")
         if not self._any.search(name):
             return None
         for pattern in reversed(self._patterns):
@@ -111,7 +112,7 @@ def recorded_permissions(fields: Mapping[str, Any]) -> Permissions:
 
 def literal_pattern(path: str) -> str:
     """The pattern for this one path from the root."""
-    return "/" + GitIgnoreSpecPattern.escape(path)
+    return "/" + GitIgnoreSpecPattern.escape(path).replace("{", "\\{")
 
 
 def lineage(path: str) -> list[str]:
@@ -120,8 +121,13 @@ def lineage(path: str) -> list[str]:
     return ["/".join(parts[: i + 1]) for i in range(len(parts))]
 
 
+def _folded(text: str) -> str:
+    """One case, and one spelling of each accent."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def _compiled(pattern: str) -> GitIgnoreSpecPattern:
-    return GitIgnoreSpecPattern(re.sub(r"^(!?)\./", r"\1/", pattern).casefold())
+    return GitIgnoreSpecPattern(re.sub(r"^(!?)\./", r"\1/", _folded(pattern)))
 
 
 def _why_unmatchable(pattern: str) -> str | None:
@@ -136,6 +142,8 @@ def _why_unmatchable(pattern: str) -> str | None:
         return "Write the path from the workspace's root, such as /private/notes.txt."
     if re.search(r"\\\w", bare):
         return "Write / between folders."
+    if re.search(r"(?<!\\)\{[^{}]*,[^{}]*\}", bare):
+        return "Write a pattern for each choice, or \\ before a literal {."
     try:
         valid = _compiled(pattern).include is not None
     except (ValueError, re.error):

@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from os.path import commonprefix
 
 from onbelay.tools.secrets import REDACTED, Span, find_secrets, hidden, redact
 
 _SHORTEST_KNOWN = 4
+_TELLING_START = 20
+"""So much of a secret gives it away, also where a display cuts off the rest."""
 _FEW = 50
+_WORD_START = 16
 _WORD = re.compile(r"\w+")
 
 
@@ -19,12 +23,14 @@ class Redaction:
         self.scanned: set[object] = set()
         """The versions of files that were searched for the sake of code."""
         self._known: set[str] = set()
+        self._ordinary: defaultdict[str, set[str]] = defaultdict(set)
+        """By file, the secrets that are plain words or numbers. Elsewhere they are just that."""
         self._literal: set[str] = set()
         """The lines of sources that have the placeholder by themselves."""
 
     @property
     def knows_any(self) -> bool:
-        return bool(self._known)
+        return bool(self._known or self._ordinary)
 
     def learn(self, name: str, text: str) -> list[Span]:
         """Take in the whole text of a file, and give the places of its secrets."""
@@ -32,7 +38,9 @@ class Redaction:
             return []
         spans = find_secrets(text, name)
         parts = (line.strip() for start, end in spans for line in text[start:end].split("\n"))
-        self._known.update(part for part in parts if len(part) >= _SHORTEST_KNOWN)
+        for part in (part for part in parts if len(part) >= _SHORTEST_KNOWN):
+            is_ordinary = len(part) < _TELLING_START and (part.isalpha() or part.isdigit())
+            (self._ordinary[name] if is_ordinary else self._known).add(part)
         self._literal.update(_marked_lines(text))
         return spans
 
@@ -42,31 +50,19 @@ class Redaction:
         self.has_hidden |= bool(spans)
         return hidden(text, spans)
 
-    def mask(self, text: str) -> str:
-        """For what code makes of files: a secret that was found is hidden wherever it stands."""
-        spans: list[Span] = []
-        for start, end in sorted(self._occurrences(text), key=lambda span: (span[0], -span[1])):
-            if not spans or start >= spans[-1][1]:
-                spans.append((start, end))
-        self.has_hidden |= bool(spans)
-        return hidden(text, spans)
+    def masker(self, sources: Iterable[str]) -> Callable[[str], str]:
+        """For what code has made of these files. It hides their secrets wherever they stand."""
+        find = _Finder(self._known.union(*(self._ordinary.get(name, ()) for name in sources)))
 
-    def _occurrences(self, text: str) -> Iterator[Span]:
-        known = tuple(self._known)
-        if len(known) <= _FEW:
-            for secret in known:
-                for found in re.finditer(rf"{re.escape(secret)}(?!\w)", text):
-                    if not text[found.start() - 1 : found.start()].isalnum():
-                        yield found.span()
-            return
-        by_word = defaultdict(list)
-        for secret in known:
-            if first := _WORD.search(secret):
-                by_word[first[0]].append((secret, first.start()))
-        for word in _WORD.finditer(text):
-            for secret, lead in by_word.get(word[0], ()):
-                if (start := word.start() - lead) >= 0 and text.startswith(secret, start):
-                    yield start, start + len(secret)
+        def mask(text: str) -> str:
+            spans: list[Span] = []
+            for start, end in sorted(find.spans(text), key=lambda span: (span[0], -span[1])):
+                if not spans or start >= spans[-1][1]:
+                    spans.append((start, end))
+            self.has_hidden |= bool(spans)
+            return hidden(text, spans)
+
+        return mask
 
     def writes_placeholder(self, name: str, old: str, new: str) -> bool:
         """Whether a text has a placeholder that stands for something hidden."""
@@ -78,6 +74,38 @@ class Redaction:
         return self.has_hidden or (
             redact(new.replace(REDACTED, stand_in), name).count(stand_in) < new.count(REDACTED)
         )
+
+
+class _Finder:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._by_start: defaultdict[str, list[str]] = defaultdict(list)
+        for secret in secrets:
+            self._by_start[secret[:_TELLING_START]].append(secret)
+        self._by_word: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        for start in self._by_start:
+            if word := _WORD.search(start):
+                self._by_word[word[0][:_WORD_START]].append((start, word.start()))
+
+    def spans(self, text: str) -> Iterator[Span]:
+        for start, place in self._starts(text):
+            pairs = (
+                [secret, text[place : place + len(secret)]] for secret in self._by_start[start]
+            )
+            shown = map(commonprefix, pairs)
+            end = place + max(map(len, shown))
+            whole_word = not (text[place - 1 : place].isalnum() or _WORD.match(text, end))
+            if whole_word or len(start) == _TELLING_START:
+                yield place, end
+
+    def _starts(self, text: str) -> Iterator[tuple[str, int]]:
+        if len(self._by_start) <= _FEW:
+            for start in (start for start in self._by_start if start in text):
+                yield from ((start, at.start()) for at in re.finditer(re.escape(start), text))
+            return
+        for word in _WORD.finditer(text):
+            for start, lead in self._by_word.get(word[0][:_WORD_START], ()):
+                if (place := word.start() - lead) >= 0 and text.startswith(start, place):
+                    yield start, place
 
 
 def _marked_lines(text: str) -> set[str]:

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,19 +57,19 @@ class Pipeline:
     def __init__(self, policy: Policy, redaction: Redaction, budget: Budget, store: Store) -> None:
         self._policy, self._redaction, self._budget, self._store = policy, redaction, budget, store
 
-    def success(self, value: Any, from_sources: bool) -> tuple[Outcome, bool]:
+    def success(self, value: Any, exposed: Collection[str] | None) -> tuple[Outcome, bool]:
         """What the model gets for a plain value, and whether that is all of it, unaltered.
 
-        With `from_sources`, its secrets are hidden already.
+        `exposed` are the files whose secrets it may hold. With None, they are hidden already.
         """
         page = value if isinstance(value, Page) else None
         digest = value.digest if isinstance(value, Digested) else ""
         raw = value.text if isinstance(value, Page | Digested) else value
-        content = self._cleaned(raw, from_sources)
+        content = self._cleaned(raw, exposed)
         text = as_text(content)
         # A page was cut to size by an estimate, so it gets some slack.
         if not self._budget.scaled(1.5 if page else 1).fits(text):
-            return self._shorten(content, self._cleaned(digest, from_sources)), False
+            return self._shorten(content, self._cleaned(digest, exposed)), False
         unaltered = content == raw
         if page and page.total > 1:
             more = f" Next: page={page.number + 1}" if page.number < page.total else ""
@@ -76,21 +77,22 @@ class Pipeline:
         complete = page is None or page.total == 1
         return Outcome(result=Success(content=content), complete=complete), unaltered
 
-    def failure(self, error: ToolError) -> Outcome:
-        message = self._cleaned(writable(error.message), False)
+    def failure(self, error: ToolError, exposed: Collection[str] = ()) -> Outcome:
+        message = self._cleaned(writable(error.message), exposed)
         if not self._budget.fits(message):
             message = self._budget.head(message) + " [The message is cut here.]"
         failure = Failure(error_code=writable(str(error.code)), message=message)
         doubt = error.doubt if isinstance(error, Ambiguous) else None
         return Outcome(result=failure, mendable=error.mendable, doubt=doubt)
 
-    def _cleaned(self, value: Any, from_sources: bool) -> Any:
-        if self._redaction.enabled and not from_sources:
+    def _cleaned(self, value: Any, exposed: Collection[str] | None) -> Any:
+        redaction = self._redaction
+        if redaction.enabled and exposed is not None:
             redacted = redact_value(value)
-            self._redaction.has_hidden |= redacted != value
+            redaction.has_hidden |= redacted != value
             value = (
-                each_string(redacted, self._redaction.mask)
-                if self._redaction.knows_any
+                each_string(redacted, redaction.masker(exposed))
+                if redaction.knows_any
                 else redacted
             )
         for change in self._policy.result_filters:

@@ -74,7 +74,7 @@ class Runner:
                     self._cache.pop(oldest, None)
             break
         else:
-            outcome = self._pipeline.failure(errors[-1])
+            outcome = self._pipeline.failure(errors[-1], workspace.exposed)
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
         return Ran(outcome.model_copy(update=spent), changes, replaced)
@@ -130,7 +130,10 @@ class Runner:
             self._services.check()
             _log.debug("%s failed", tool.name, exc_info=True)
             raise ToolError("tool_failed", f"{type(error).__name__}: {error}") from None
-        outcome, unaltered = self._pipeline.success(value, bool(tool.needs) and not tool.runs_code)
+        from_sources = tool.needs and not tool.runs_code
+        outcome, unaltered = self._pipeline.success(
+            value, None if from_sources else workspace.exposed
+        )
         for name, page, pages in workspace.shown:
             version = Sighting(workspace.consulted[name], digest=workspace.digests.get(name, ""))
             self.sightings.saw(name, version, page if unaltered else None, pages)

@@ -25,14 +25,20 @@ _FIELD = re.compile(
 )
 _ENDINGS = (*_PASSWORDS, "_pass", "pwd", "key", "secret", "token")
 """Each label ends with one of these. Looking for them first is far quicker than any pattern."""
-_ASSIGNED = r"""(?=\\?["'*]{0,2}[ \t]{0,40}(?::[ \t]?str[ \t]?=|=>|:=|[:=：>]))"""
+_STAGE = r"(?:_(?:prod|production|live|dev|test|staging|old|new)|_?\d)?"
+_ASSIGNED = rf"""(?={_STAGE}\\?["'*]{{0,2}}\]?[ \t]{{0,40}}(?::[ \t]?str[ \t]?=|=>|:=|[:=：>]))"""
 _VALUE = re.compile(
-    r"""\\?["'*]{0,2}[ \t]*(?P<sign>:[ \t]?str[ \t]?=|=>|:=|[:=：])(?:\*\*)?[ \t]{0,40}"""
+    rf"(?i:{_STAGE})"
+    r"""\\?["'*]{0,2}\]?[ \t]*(?P<sign>:[ \t]?str[ \t]?=|=>|:=|[:=：])(?:\*\*)?[ \t]{0,40}"""
     r"""(?:\\"(?P<escaped>[^"\n]*?)\\"|"(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*)'"""
     r"""|`(?P<ticked>[^`\n]*)`|(?P<bare>[^\s"',;]+))|>(?P<element>[^<>\n]+)</"""
 )
-_EXPRESSION = re.compile(r"""[<{\[=(|*]|\$[{(]|\$[A-Z_]+$|%\(|[A-Za-z_][\w.]*[(\[]|(?:self|os)\.""")
-_NO_VALUE = re.compile(r"(?i)(?:none|null|true|false|str|string|required|optional|undefined)\W*")
+_EXPRESSION = re.compile(
+    r"""[<{\[=(|]|\*+[a-z_]*$|\$[{(]|\$[A-Z_]+$|%\(|[A-Za-z_][\w.]*[(\[]|(?:self|os)\."""
+)
+_NO_VALUE = re.compile(
+    r"(?i)(?:none|null|true|false|str|string|required|optional|undefined|read|write)\W*"
+)
 _SHAPES = {
     **dict.fromkeys(("akia", "asia"), r"A[KS]IA[0-9A-Z]{16}"),
     **{f"gh{letter}_": r"gh[pousr]_\w{30,}" for letter in "pousr"},
@@ -49,7 +55,9 @@ _SHAPES = {
     "eyj": r"eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
 }
 _AFTER_A_LEAD = {
-    "://": r"://[^\s:/@]{0,100}:(?![$<{])([^\s/@]{1,200})@",
+    "://": r"://[^\s:/@]{0,100}:(?![$<{])([^\s/]{1,200})@",
+    "define(": rf"""define\( ?["']\w*(?:{_SURE}|secret)["'], ?["']([^"'\n]+)""",
+    "value:": rf"""name: ["']?\w*(?:{_SURE}|secret|token)["']?\s+value: ["']?([^\s"'${{]+)""",
     "bearer ": r"bearer ([\w.~+/=-]{16,})",
     "authorization: basic ": r"authorization: basic ([\w+/=]{8,})",
 }
@@ -76,6 +84,7 @@ _CODE = {
     *(".py", ".pyi", ".js", ".jsx", ".ts", ".tsx", ".java", ".kt", ".go", ".rs", ".rb", ".php"),
     *(".c", ".h", ".cpp", ".cs", ".swift", ".scala", ".lua", ".r", ".sql"),
 }
+_SHELL = {".sh", ".bash", ".zsh", ".ps1"}
 _SETTINGS = {".ini", ".cfg", ".conf", ".yaml", ".yml", ".toml", ".properties"}
 
 
@@ -133,6 +142,9 @@ def redact_value(value: Any) -> Any:
 def _redacted(value: Any, field: str = "") -> Any:
     if isinstance(value, dict):
         return {key: _redacted(item, str(key)) for key, item in value.items()}
+    if isinstance(value, list) and _has_secret_heading(value):
+        heading, *rows = value
+        return [heading, *([*map(_redacted, row, heading)] for row in rows)]
     if isinstance(value, list):
         return [_redacted(item, field) for item in value]
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
@@ -142,6 +154,14 @@ def _redacted(value: Any, field: str = "") -> Any:
         if loose or is_secret_field(field):
             return REDACTED
     return redact(value) if isinstance(value, str) else value
+
+
+def _has_secret_heading(rows: list[Any]) -> bool:
+    first = rows[0] if rows else None
+    if not (isinstance(first, list) and all(isinstance(name, str) for name in first)):
+        return False
+    is_even = (isinstance(row, list) and len(row) == len(first) for row in rows)
+    return any(map(is_secret_field, first)) and all(is_even)
 
 
 def _by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
@@ -166,23 +186,43 @@ def _by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterato
             if (sure or _LOOSE_LABEL.search(label)) and (value := _VALUE.match(text, end)):
                 # A name in capitals is a variable of the environment, which is a setting too.
                 setting = suffix in _SETTINGS or text[found.start() : end].isupper()
-                if _is_secret(value, ending, sure, setting, suffix in _CODE):
-                    yield _whole_value(text, found.start(), value)
+                lead = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
+                start, stop = _whole_value(lead, value, suffix)
+                if _is_value(lead + text[found.start() : start], text[start:stop], suffix) and (
+                    _is_secret(value, text[start:stop], ending, sure, setting, suffix in _CODE)
+                ):
+                    yield start, stop
 
 
-def _is_secret(value: re.Match[str], label: str, sure: bool, setting: bool, code: bool) -> bool:
-    said = value[value.lastgroup or 0]
+def _is_value(lead: str, said: str, suffix: str) -> bool:
+    """It is none if it is a shell's variable, or the words of a prompt or a sentence."""
+    closes_a_string = lead[-1] in "\"'" and lead.count(lead[-1]) % 2 == 0 and suffix in _CODE
+    variable = re.match(r"\$\d$", said) or (suffix in _SHELL and re.match(r"\$\w", said))
+    caption = re.fullmatch(r"[^\W\d]+(?: [^\W\d]+)*[.:]?", said) and any(
+        word in said.lower().split() for word in _PASSWORDS
+    )
+    return not (closes_a_string or variable or caption)
+
+
+def _is_secret(
+    value: re.Match[str], said: str, label: str, sure: bool, setting: bool, code: bool
+) -> bool:
     if value.lastgroup != "bare":
         fixed = bool(said.strip()) and not re.fullmatch(r"\$?\{.*\}|<.*>|\$[A-Z_]+", said)
         return fixed and (sure or _looks_random(said) or (label == "secret" and len(said) > 3))
     if code or len(said) < 3 or _EXPRESSION.match(said) or _NO_VALUE.fullmatch(said):
         return False
-    word = said.rstrip(".)!?:")
+    word = said.split()[0].rstrip(".)!?:")
     if not re.fullmatch(r"[^\W\d]+(?:\.[^\W\d]+)*", word):
         return sure or (len(word) > 5 and not word.isdigit())
     if {label, f"{label}s"} & set(re.split(r"[_.]", word.lower())):  # token = tokens
         return False
-    prose = value["sign"] in ":：" and re.match(r"[ ,] ?[a-z]", value.string[value.end() :][:3])
+    before, after = (
+        value.string[max(value.start() - 40, 0) : value.start()],
+        value.string[value.end() : value.end() + 3],
+    )
+    in_sentence = re.search(r"(?i)(?:[a-z]+ ){3}\S+$", before) and re.match(r" [A-Z]", after)
+    prose = value["sign"] in ":：" and (in_sentence or re.match(r"[ ,] ?[a-z]", after))
     return setting or (sure and not prose) or _looks_random(word)
 
 
@@ -195,12 +235,13 @@ def _looks_random(text: str) -> bool:
     )
 
 
-def _whole_value(text: str, label: int, value: re.Match[str]) -> Span:
+def _whole_value(lead: str, value: re.Match[str], suffix: str) -> Span:
     """On a line of its own, a setting's value may hold spaces and commas."""
     start, end = value.span(value.lastgroup or 0)
-    lead = text[max(label - 60, 0) : label].rpartition("\n")[2]
-    if value.lastgroup == "bare" and value["sign"] == "=" and re.fullmatch(r"[ \t]*[\w.-]*", lead):
-        rest = re.match(r"(?:(?![ ;]\w+ ?=| +[#;]|,\s*$)[^\n\r])*", text[end : end + 200], re.M)
+    assigns = value["sign"] == "=" or suffix in _SETTINGS
+    if value.lastgroup == "bare" and assigns and re.fullmatch(r"[ \t]*[\w.-]*", lead):
+        following = value.string[end : end + 200]
+        rest = re.match(r"(?:(?![ ;]\w+ ?=| +[#;]|[,;]\s*$)[^\n\r])*", following, re.M)
         end += len(rest[0].rstrip()) if rest else 0
     return start, end
 
@@ -219,15 +260,30 @@ def _by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Ite
         cells, done = _row_at(text, start, separator)
         names = [text[a:b] for a, b in cells]
         secret = [index for index, name in enumerate(names) if is_secret_field(name)]
-        above = _line_at(text, text.rfind("\n", 0, start - 1) + 1) if start else ""
         filled = [index for index, name in enumerate(names) if name]
-        in_body = sum(bool(cell.strip()) for cell in above.split(separator)) >= len(filled)
-        in_body &= separator in above or len(names) == 1
-        heading = all(_HEADING.fullmatch(name) for name in names) and len(text) > done + 1
-        if secret and heading and not in_body and (len(names) > 1 or is_table or not start):
+        is_prose = not is_table and separator == "," and ", " in _line_at(text, start)
+        if not secret or is_prose:
+            continue
+        is_pair = len(filled) == 2 and secret == filled[:1]
+        heading = not is_pair or all(_HEADING.fullmatch(name) for name in names)
+        heading &= len(text) > done + 1 and (len(names) > 1 or is_table or not start)
+        if heading and not _is_in_body(text, start, separator, len(filled)):
             done = yield from _below(text, done + 1, separator, secret, len(names), is_table)
-        elif len(filled) == 2 and secret == filled[:1] and (is_table or separator != ","):
-            yield cells[filled[1]]
+        elif is_pair and (is_table or separator != ","):
+            label, said = (names[index] for index in filled)
+            is_type = _EXPRESSION.match(said) or _NO_VALUE.fullmatch(said)
+            if not is_type and (_SURE_LABEL.search(label.lower()) or not said.isdigit()):
+                yield cells[filled[1]]
+
+
+def _is_in_body(text: str, start: int, separator: str, width: int) -> bool:
+    """Whether rows or a header stand above this line. One line of other values is a title."""
+    lines = text[max(start - 20_000, 0) : start].split("\n")[-3:-1]
+    rows = [[cell.strip(' \r"') for cell in line.split(separator)] for line in lines]
+    full = [sum(map(bool, row)) >= width for row in rows]
+    if not full or not full[-1]:
+        return False
+    return full == [True, True] or all(map(_HEADING.fullmatch, rows[-1]))
 
 
 def _below(
@@ -238,6 +294,8 @@ def _below(
         cells, end = _row_at(text, position, separator)
         line = text[position:end].strip()
         if not is_table and (len(cells) == 1 < width if line else width == 1):
+            break
+        if not is_table and width == 1 and " " in line:  # a text under the heading Passwords
             break
         if line.strip("|-: ") and not (line.startswith("[") and line.endswith("]")):
             yield from (cells[i] for i in columns if i < len(cells) and cells[i][0] < cells[i][1])

@@ -8,11 +8,17 @@ from functools import lru_cache
 # What Windows, Excel and Notepad save.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("gb18030", "cp932", "cp949", "big5hkscs"),
 )
 _WESTERN_ODDS = 1.45
-_PRICE = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xa3\xa5] ?\d")  # in cp1250, £3 would be Ł3
+_SAMPLE = 1_000_000
+# £3 or ½, which would be Ł3 or ˝ in cp1250.
+_WESTERN_SIGN = re.compile(
+    rb"(?<![A-Za-z\x80-\xff])(?:[\xa3\xa5] ?\d|[\xbc-\xbe](?![A-Za-z\x80-\xff]))"
+)
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp949", "big5hkscs")
+"""Their words never consist of single bytes above ASCII, as that of Café does."""
 COMMON_WORDS = frozenset(
     """a about all also an and any are as at be been but by can could did do does for from had has
     have he her his how i if in into is it its many me more much my no not of on or our she should
@@ -31,15 +37,21 @@ def encoding_of(data: bytes) -> str:
     """Where a few letters fit several code pages alike, the commonest wins."""
     import chardet
 
+    sample = data[:_SAMPLE]
+    unlikely = ["cp1250"] if _WESTERN_SIGN.search(sample) else []
+    if not sample.isascii() and not re.search(rb"[\x80-\xff]{2}", sample):
+        unlikely += _OTHER_SCRIPTS
     guesses = chardet.detect_all(
         data,
         ignore_threshold=True,
         max_bytes=max(len(data), 1),
         compat_names=False,
         include_encodings=ENCODINGS,
-        exclude_encodings=["cp1250"] if _PRICE.search(data, 0, 100_000) else None,
+        exclude_encodings=unlikely or None,
     )
-    odds = dict.fromkeys(("cp1252", "cp1254"), _WESTERN_ODDS)  # they differ in six letters
+    letters = len(sample) - len(sample.decode("ascii", "ignore"))
+    western = _WESTERN_ODDS + 4 / max(letters, 1) ** 3
+    odds = dict.fromkeys(("cp1252", "cp1254"), western)  # they differ in six letters
     best = max(guesses, key=lambda guess: guess["confidence"] * odds.get(str(guess["encoding"]), 1))
     return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
 

@@ -40,7 +40,7 @@ class TextForm:
                 "encoding",
                 f"{self.name} is saved as {self.encoding}, which has no "
                 f"{error.object[error.start]!r}.",
-                "Use another character.",
+                "Use another character, or first convert the file to UTF-8 with code.",
             ) from None
 
 
@@ -53,6 +53,8 @@ def in_form_of(name: str, old: bytes, text: str) -> bytes:
         return text.encode()
     both = before.count("\r\n")
     counts = {"\n": before.count("\n") - both, "\r\n": both, "\r": before.count("\r") - both}
+    if "\n" in before:  # a lone \r is then a progress bar's
+        del counts["\r"]
     usual = max(counts, key=counts.__getitem__)
     keeps_a_mixture = "\r" in text and sum(map(bool, counts.values())) > 1
     if usual != "\n" and not keeps_a_mixture:

@@ -56,6 +56,8 @@ class Workspace(Provided):
         """What the call's result depends on."""
         self.shown: list[tuple[str, int | None, int]] = []
         """The files in the call's result: name, page (None for an extract) and pages."""
+        self.exposed: set[str] = set()
+        """The files that it could read with their secrets in them."""
         self.skipped: list[str] = []
         """What a walk could not look into, and why."""
         self.passed_over: dict[str, str] = {}
@@ -85,7 +87,8 @@ class Workspace(Provided):
     def read_text(self, path: StrPath) -> str:
         """A text file's content, in whatever encoding it was saved."""
         text = decode(os.fspath(path), self.read_bytes(path))[0]
-        self.redaction.learn(os.fspath(path), text)
+        self.exposed.add(name := self.paths.resolve(path))
+        self.redaction.learn(name, text)
         return text
 
     def write_text(self, path: StrPath, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from onbelay.memory.statements import is_standing
 from onbelay.tools import wording
 
 _ORDER = re.compile(
@@ -51,4 +52,5 @@ def _cut(text: str, listed: bool) -> tuple[str, str]:
 
 def is_global(text: str, preference: bool) -> bool:
     """A preference holds everywhere, and a fact for its workspace, unless either says otherwise."""
-    return not _HERE.search(text) and (preference or bool(_EVERYWHERE.search(text)))
+    personal = preference and (is_standing(text) or not re.search(r"\d", text))  # and no rate
+    return not _HERE.search(text) and (personal or bool(_EVERYWHERE.search(text)))

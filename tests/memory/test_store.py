@@ -108,6 +108,8 @@ def test_a_long_note_is_kept_whole_and_its_last_sentence_is_found(either):
         ("The bus is at 9:15", "The bus is at 10:15", False),
         ("We meet at 9am", "We meet at 4pm", False),
         ("The server listens on port 80", "The server listens on port 443", False),
+        ("My flight is on 3 March", "My flight is on 10 March", False),
+        ("Anna is 34", "Anna is 170cm", False),
         ("Paid: 20", "Paid: 30", False),
         ("My allergy: peanuts", "My allergy: latex", False),
         ("My son is 7", "My son is diabetic", False),

@@ -49,6 +49,11 @@ def test_each_folder_keeps_its_own_dictated_facts(folder, tmp_path, memory):
         assert own in shown and foreign not in shown
 
 
+def test_a_preference_with_a_figure_stays_in_its_folder(folder, memory):
+    play(folder, [], "Remember that we prefer to bill Acme 900 a day", memory=memory)
+    assert [note.workspace for note in memory.notes()] == [str(folder)]
+
+
 def test_a_read_only_run_keeps_no_note(folder, memory):
     fill(folder, {"a.txt": "x"})
     options = {"memory": memory, "permissions": Permissions(read_only=True)}

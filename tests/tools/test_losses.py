@@ -71,6 +71,48 @@ def test_both_names_of_a_file_show_an_edit_and_its_undo(folder):
         assert other.read_text() == "one\n" and other.samefile(folder / "a.txt")
 
 
+@pytest.mark.parametrize(
+    "then",
+    [
+        call("move_files", pattern="a.txt", to="c.txt"),
+        call("delete_files", pattern="a.txt"),
+        call("edit_file", path="b.txt", old="two", new="three"),
+    ],
+)
+def test_undo_restores_every_name_of_an_edited_file(folder, then):
+    fill(folder, {"a.txt": "one"})
+    (folder / "b.txt").hardlink_to(folder / "a.txt")
+    undo(run(folder, call("edit_file", path="a.txt", old="one", new="two"), then))
+    assert contents(folder) == {"a.txt": b"one", "b.txt": b"one"}
+    assert (folder / "a.txt").samefile(folder / "b.txt")
+
+
+def test_line_ends_change_only_on_purpose_and_a_write_says_if_it_did_nothing(folder):
+    fill(folder, {"a.sh": "a\r\nb\r\n", "b.log": "1%\r2%\r3%\rdone\n"})
+    assert "Nothing changed" in use(folder, "write_file", path="a.sh", content="a\nb\n").content
+    use(folder, "edit_file", path="a.sh", old="\r\n", new="\n", every=True)
+    use(folder, "write_file", path="b.log", content="x\ny\n")
+    assert contents(folder) == {"a.sh": b"a\nb\n", "b.log": b"x\ny\n"}
+
+
+def test_a_file_that_code_has_printed_has_been_seen(folder):
+    fill(folder, {"a.txt": "keep\nDEBUG x\n"})
+    commands = [call("run_command", command=c) for c in ("cat a.txt", "sed -i /DEBUG/d a.txt")]
+    goal = "Edit a.txt."
+    assert play(folder, [commands[1], answer()], goal)[0].status == "needs_human"
+    assert play(folder, [*commands, answer()], goal)[0].status == "done"
+
+
+def test_only_a_real_move_or_copy_takes_after_another_file(folder):
+    fill(folder, {"fixed.txt": "hi\n", "tagged.txt": "one\n"})
+    (folder / "fixed.txt").chmod(0o444)
+    xattr.setxattr(folder / "tagged.txt", "user.tag", b"red")
+    run(folder, code("print('hi', file=open('new.txt', 'w'))"))
+    run(folder, call("run_command", command="mv tagged.txt b.txt && echo two >> b.txt"))
+    assert mode(folder / "new.txt") & 0o200
+    assert xattr.getxattr(folder / "b.txt", "user.tag") == b"red"
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:5], lambda data: data.upper()])
 def test_undo_refuses_a_damaged_copy(folder, home, damage):
     fill(folder, {"a.txt": LINES})

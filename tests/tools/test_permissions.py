@@ -42,6 +42,19 @@ def test_protected_adds_to_the_built_in_list_which_is_opened_by_name(folder):
     assert visible(folder, protected=["!.env.example"]) == {".env.example", "private/a", "b"}
 
 
+def test_a_pattern_protects_either_spelling_of_an_accent(folder):
+    fill(folder, {"cafe\u0301/a": "x", "b": "x"})
+    assert visible(folder, protected=["caf\u00e9"]) == {"b"}
+
+
+def test_a_tool_file_can_import_a_package_called_lib(folder):
+    own = "from lib.util import WORD\nfrom onbelay import tool\n@tool\ndef greet(): return WORD"
+    fill(
+        folder, {"own.py": own, "lib/util.py": "WORD = 'hi'", "a.toml": "tools.files = ['own.py']"}
+    )
+    assert onbelay("tools", "call", "greet", "--agent", "a.toml", cwd=folder).stdout == "hi\n"
+
+
 def test_an_allow_list_starts_at_the_root(folder):
     fill(folder, dict.fromkeys(FILES, "x"))
     assert visible(folder, paths=["doc", "!doc/sub"]) == {"doc/a.md"}
@@ -49,7 +62,9 @@ def test_an_allow_list_starts_at_the_root(folder):
 
 
 @pytest.mark.parametrize("key", ["paths", "protected"])
-@pytest.mark.parametrize("pattern", [".", "~/secret.txt", "../x", "", "# x", "a\\b", "{root}/x"])
+@pytest.mark.parametrize(
+    "pattern", [".", "~/secret.txt", "../x", "", "# x", "*.{{a,b}}", "a\\b", "{root}/x"]
+)
 def test_a_pattern_that_cannot_match_is_an_error(folder, key, pattern):
     with pytest.raises(SetupError, match="matches no path"):
         visible(folder, **{key: [pattern.format(root=folder)]})

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from onbelay import Agent, Aids, Journal
-from onbelay.tools.secrets import redact
+from onbelay.tools.secrets import redact, redact_value
 from tests.scripts import Recorder, answer, call, contents, fill, play, use, yes
 
 SECRET = "sunflower"
@@ -89,6 +89,24 @@ def test_a_placeholder_is_never_written(folder, write):
     assert (results[1].error_code, contents(folder)) == ("would_lose_content", before)
 
 
+def test_a_plain_word_is_a_secret_only_in_what_comes_from_its_file(folder):
+    key = "k9" + "x7Q" * 30
+    fill(folder, {"compose.yml": "DB_PASSWORD: correct horse\npassword: postgres"})
+    fill(folder, {"notes.txt": "we use postgres", "keys.csv": f"name,api_key\nann,{key}"})
+    commands = ["cat notes.txt", "cut -d: -f2 compose.yml", "cut -d: -f2 *.yml", "cat notes.txt"]
+    actions = [call("run_command", command=command) for command in commands]
+    table = call("run_python", code="import pandas; print(pandas.read_csv('keys.csv'))")
+    shown = [result.content for result in play(folder, [*actions, table, answer()])[1]]
+    assert shown[0] == shown[3] == "we use postgres"
+    assert shown[1].split() == shown[2].split() == ["[REDACTED]"] * 2
+    assert "ann" in shown[4] and "x7Q" not in shown[4]
+
+
+def test_a_tools_rows_hide_their_secret_column():
+    rows = [["user", "password"], ["ann", SECRET]]
+    assert redact_value(rows) == [rows[0], ["ann", "[REDACTED]"]]
+
+
 def test_saved_rows_keep_their_real_secrets_or_are_refused(folder):
     fill(folder, {"t.csv": (text := f"name,password\nann,{SECRET}\n")})
     assert use(folder, "save_query", sql="FROM t", path="u.csv").status == "ok"
@@ -102,6 +120,16 @@ def test_saved_rows_keep_their_real_secrets_or_are_refused(folder):
     [
         ("a.py", "token = tokens[0]\npassword = getpass()\nsecret = other_secret"),
         ("a.txt", "token = tokens"),
+        ("a.py", 'print("API key:", key, "ok")'),
+        ("a.sh", 'PASSWORD="$2"\npassword=$pw\necho "pwd: $dir"'),
+        ("a.txt", "Bring your badge, password, and laptop\nWe start at nine, in room 4, as usual."),
+        ("a.txt", "Passwords\nUse a manager.\nNever reuse them."),
+        ("a.txt", "To reset your password: Open Settings and choose Security."),
+        ("a.yml", "permissions:\n  id-token: write"),
+        ("a.json", '{"password": "Password", "new_password": "Enter a new password"}'),
+        ("a.md", "| field | type |\n|---|---|\n| password | varchar(64) |"),
+        ("a.csv", "word,count\nsecret,12\npassword,none"),
+        ("a.csv", "id,topic,state\n1,login,open\n2,password,open\n3,billing,shut"),
         ("a.csv", "part,n\nsk-hynix-ddr5-32gb-5600-kit,2"),
         ("a.md", "Forgot your password: ask the desk.\nThe secret: patience, and more patience."),
         ("a.csv", "model,max_tokens,token\nsmall,2048,the"),
@@ -115,6 +143,15 @@ def test_what_is_no_secret_is_left_alone(name, text):
     "text",
     [
         "DB_PASSWORD=hunter2",
+        "name,password,2fa,Q1 (%) [est]\nann,hunter2,no,1",
+        "Exported by Bob,2026-01-01\nuser,password\nann,hunter2",
+        "password = *Xk9hunter2",
+        "Password = ab;hunter2",
+        "postgres://u:p@hunter2@host/db",
+        'os.environ["API_KEY"] = "hunter2"',
+        "define('DB_PASSWORD', 'hunter2');",
+        'PASSWORD_PROD = "hunter2"',
+        "- name: DB_PASSWORD\n  value: hunter2",
         '{"api_key": "hunter2"}',
         "postgres://app:hunter2@db/x",
         "<password>hunter2</password>",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
-from onbelay.tools.tables.units import totals, unit_beside
+from onbelay.tools.tables.units import totals, unit_within
 from onbelay.tools.text import normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
@@ -88,7 +88,7 @@ class _Findings:
         found = list(_AMOUNT.finditer(passage))
         if len(found) == 1 and not _SIGNED_APART.search(passage[: found[0].start()][-3:]):
             value = float(found[0][0].replace(",", ""))
-            self.amounts[held].append((value, unit_beside(passage, *found[0].span())))
+            self.amounts[held].append((value, unit_within(passage, *found[0].span())))
 
     def best(self) -> list[str]:
         """Rare terms weigh more. Passages with under half of the best weight are left out."""

@@ -41,6 +41,8 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
     workspace.write_text(name, content)
+    if not workspace.change_set().changes:
+        return f"Nothing changed: {name} has this text, and keeps its encoding and line ends."
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
 
@@ -70,6 +72,8 @@ def edit_file(
         raise ToolError("encoding", f"{path} cannot be edited without changing other bytes.")
     edited, count = _replace(text, old, new, every, workspace.redaction.source(path, text))
     workspace.write_bytes(path, form.encode(edited))
+    if edited == text:
+        return f"Nothing changed in {path}."
     if not old:
         return f"Appended to {path}."
     others = _also_in(workspace, path, old) if old.isidentifier() else []
@@ -91,6 +95,8 @@ def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
 
 def _replace(text: str, old: str, new: str, every: bool, shown: str) -> tuple[str, int]:
     """Line breaks match in any style, and new ones follow the file's. Hints quote only `shown`."""
+    if every and {old, new} <= {"\r\n", "\n", "\r"}:  # a conversion of the line ends
+        return re.subn(r"\r?\n" if old == "\n" else old, new, text)
     ending = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     new = re.sub(r"\r?\n", ending, new)
     if not old:

@@ -1,20 +1,40 @@
-"""The secrets that code could print. Its output has no headings, so they are known by value."""
+"""What code shows of files. Its output has no headings, so their secrets are known by value."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents import decode
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.sightings import stamp
 from onbelay.tools.tables import grids
-from onbelay.tools.workspace import LARGEST_READ
+from onbelay.tools.workspace import LARGEST_READ, Workspace
 
 _LARGEST_UNNAMED = 5_000_000
 _ALL_UNNAMED = 50_000_000
 _MOST_ROWS = 200_000
+_LISTS_FILES = re.compile(
+    r"\*\.\w|/\*|\s\*\s*(?:$|[|>;&])|glob|walk|"
+    r"listdir|iterdir|scandir|\bfind\s|\bgrep\b[^|]* -\w*[rR]"
+)
+
+
+def within_reach(names: Iterable[str], code: str) -> list[str]:
+    """The files that the code names, or all if it lists files."""
+    lists = _LISTS_FILES.search(code)
+    return [name for name in names if lists or PurePosixPath(name).stem in code]
+
+
+def note_printed(workspace: Workspace, names: Iterable[str], code: str, output: str) -> None:
+    """A file that the code has printed whole has been seen."""
+    for name in (name for name in names if PurePosixPath(name).name in code):
+        with suppress(ToolError, OSError):
+            fits = 0 < (workspace.paths.root / name).stat().st_size <= 4 * len(output)
+            if fits and decode(name, workspace.read_bytes(name))[0].strip() in output:
+                workspace.shown.append((name, 1, 1))
 
 
 def learn_secrets(root: Path, names: Iterable[str], code: str, redaction: Redaction) -> None:

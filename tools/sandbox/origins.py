@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,11 +19,16 @@ Statuses = Mapping[str, os.stat_result]
 
 
 def origins(
-    made: Sequence[str], root: Path, folder: Path, copied: Statuses, now: Statuses
+    made: Sequence[str],
+    root: Path,
+    folder: Path,
+    copied: Statuses,
+    now: Statuses,
+    read: Collection[str],
 ) -> dict[str, str]:
     """`copied` is what `folder` got from `root`, and `now` what it holds after the code ran."""
     found = _of_files(
-        [name for name in made if stat.S_ISREG(now[name].st_mode)], root, folder, copied, now
+        [name for name in made if stat.S_ISREG(now[name].st_mode)], root, folder, copied, now, read
     )
     children: defaultdict[str, set[str]] = defaultdict(set)
     for name in copied:
@@ -35,7 +40,6 @@ def origins(
         if moved and stat.S_IFMT(copied[moved].st_mode) != stat.S_IFMT(now[name].st_mode):
             moved = None
         if stat.S_ISDIR(now[name].st_mode) and name not in copied:
-            # An inode's number is given out again, so it is no proof by itself.
             sources = {posixpath.dirname(origin) for origin in arrivals[name]} - {""}
             whole = (s for s in sorted(sources) if _regular(children[s], copied) <= arrivals[name])
             renamed = moved and (moved in sources or not children[moved])
@@ -62,7 +66,12 @@ def _regular(names: set[str], copied: Statuses) -> set[str]:
 
 
 def _of_files(
-    made: Sequence[str], root: Path, folder: Path, copied: Statuses, now: Statuses
+    made: Sequence[str],
+    root: Path,
+    folder: Path,
+    copied: Statuses,
+    now: Statuses,
+    read: Collection[str],
 ) -> dict[str, str]:
     by_size = defaultdict(list)
     for name, status in copied.items():
@@ -84,6 +93,22 @@ def _of_files(
         if name in copied or not now[name].st_size:  # an edit or an empty file is no copy
             alike = []
         namesakes = [o for o in alike if posixpath.basename(o) == posixpath.basename(name)]
-        if fitting := moved or namesakes or alike:
+        if fitting := moved or namesakes or [other for other in alike if other in read]:
             found[name] = fitting[0]
+    gone = {copied[name].st_ino: name for name in copied if name not in now and name in read}
+    for name in (name for name in made if name not in found and name not in copied):
+        origin = gone.get(now[name].st_ino)
+        if (
+            origin
+            and stat.S_ISREG(copied[origin].st_mode)
+            and _resembles(root / origin, folder / name)
+        ):
+            found[name] = origin  # it was moved, and then changed
     return found
+
+
+def _resembles(old: Path, new: Path) -> bool:
+    """An inode's number is given out again, so it is no proof by itself."""
+    with suppress(OSError), old.open("rb") as one, new.open("rb") as other:
+        return bool((line := one.readline(4096)) and other.read(len(line)) == line)
+    return False

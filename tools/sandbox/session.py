@@ -9,7 +9,7 @@ from typing import Literal
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
 from onbelay.tools.sandbox.choice import backend_for
-from onbelay.tools.sandbox.exposure import learn_secrets
+from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, within_reach
 from onbelay.tools.sandbox.monty import run_monty
 from onbelay.tools.sandbox.process import run_confined
 from onbelay.tools.sandbox.settings import Finished, View
@@ -62,8 +62,13 @@ def run_in_sandbox(
             ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
         workspace.skipped += stage.notes
         ended = _without_hidden(ended, stage.hidden)
+        code = given.decode(errors="replace")
+        workspace.exposed.update(
+            stage.names if kind == "function" else within_reach(stage.names, code)
+        )
+        if kind != "function":
+            note_printed(workspace, stage.names, code, ended.output)
         if services.redaction.enabled:
-            code = given.decode(errors="replace")
             learn_secrets(paths.root, stage.names, code, services.redaction)
         if kind != "function" and _SEARCHES.search(given):
             workspace.skipped += workspace.left_out()
@@ -74,7 +79,7 @@ def run_in_sandbox(
         if ended.status and re.search(r"^(?:\w*MemoryError|.*bad_alloc)", ended.errors, re.M):
             raise limits.exceeded("memory")
         if succeeded(ended):
-            stage.collect(real_modes=backend != "landlock")
+            stage.collect(workspace.exposed, real_modes=backend != "landlock")
         return ended
 
 

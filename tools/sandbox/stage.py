@@ -5,7 +5,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -126,8 +126,11 @@ class Stage:
             copies[name] = copy.lstat()
         return copies
 
-    def collect(self, real_modes: bool) -> None:
-        """Stage in the workspace what differs in the copy. Nothing may be running in it."""
+    def collect(self, read: Collection[str], real_modes: bool) -> None:
+        """Stage in the workspace what differs in the copy. Nothing may be running in it.
+
+        A new file counts as a copy only of one that the code may have `read`.
+        """
         if not self.writable:
             return
         now = dict(self._walk())
@@ -143,7 +146,7 @@ class Stage:
         for name in made:
             if stat.S_ISREG(mode := now[name].st_mode) and not mode & stat.S_IRUSR:
                 (self.folder / name).chmod(mode & 0o777 | stat.S_IRUSR)
-        came_from = origins(made, self._root, self.folder, self._copies, now)
+        came_from = origins(made, self._root, self.folder, self._copies, now, read)
         pairs = {origin: name for name, origin in came_from.items()}
         changes = []
         for name in touched:

@@ -1,4 +1,4 @@
-"""A value as text: rounded to be shown, or whole to be saved."""
+"""A value as text: rounded to be shown, whole to be saved, or quoted for SQL."""
 
 import csv
 import io
@@ -44,3 +44,7 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
     cells = ([cell_text(v) if v is not None or row[1:] else "NULL" for v in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue().rstrip("\n")
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

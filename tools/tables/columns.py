@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.dates import TIME, Dates, Days, spellings, with_time, zone_sql
-from onbelay.tools.tables.grids import NATIVE, UNCALCULATED, literal
+from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.numbers import POINTS, SIGN, Numbers, is_number
 from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.units import unit_named, unit_sql
@@ -41,6 +42,8 @@ class Parsed:
     unit: str = ""
     units: list[str] = field(default_factory=list)
     is_measure: bool = False
+    is_bare_amount: bool = False
+    names_currencies: bool = False
     zone: str = ""
     zones: list[int] = field(default_factory=list)
 

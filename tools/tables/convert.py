@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from onbelay.tools.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.tables import grids, texts
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.columns import Parsed, read_columns
 from onbelay.tools.tables.description import FEW_VALUES, MAYBE_TOTAL, NUMERIC, Column, Description
 from onbelay.tools.tables.engine import connection
-from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, literal, quoted
+from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.hiding import hide_secrets
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.readings import Ambiguity
@@ -247,6 +248,8 @@ def _describe(
         beside={what: f"{cell} {what}" for what in beside},
         units=tuple(column.units),
         is_measure=column.is_measure,
+        is_bare_amount=column.is_bare_amount,
+        names_currencies=column.names_currencies,
         priced_fields=priced_fields(table.types[0]),
         zones=tuple(column.zones),
         unordered=column.unordered,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date
 
-from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.readings import Ambiguity
 
 # Run by both Python and DuckDB. Its groups: hours, minutes, seconds, am or pm, and the zone.

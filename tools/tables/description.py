@@ -28,6 +28,10 @@ class Column(Record):
     units: tuple[str, ...] = ()
     is_measure: bool = False
     """Its units are no currencies."""
+    is_bare_amount: bool = False
+    """It is named as money, and has no currency."""
+    names_currencies: bool = False
+    """It has several."""
     priced_fields: dict[str, str] = Field(default_factory=dict)
     """Of nested records: each field with an amount, and the field that names its currency."""
     zones: tuple[int, ...] = ()

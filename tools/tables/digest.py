@@ -3,9 +3,8 @@
 import re
 
 from onbelay.tools.tables.answer import RESULT, Answer
-from onbelay.tools.tables.cells import as_csv, cell_text
+from onbelay.tools.tables.cells import as_csv, cell_text, literal
 from onbelay.tools.tables.description import FEW_VALUES, NUMERIC
-from onbelay.tools.tables.grids import literal
 from onbelay.tools.tables.units import with_unit
 from onbelay.tools.text import some
 

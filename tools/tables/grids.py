@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
-from xml.etree import ElementTree
 
 from onbelay.tools.documents import LARGEST_UNPACKED
 from onbelay.tools.errors import ToolError
+from onbelay.tools.tables.cells import every_digit
+from onbelay.tools.tables.workbook import Markup
 from onbelay.tools.text import encoding_of
 
 DELIMITED = {".csv", ".tsv"}
@@ -34,9 +34,6 @@ FORMULA = r"(?s)'*(?:[=\t\r]|@.*[(|!]|[-+](?:.*[^-0-9 .,%]|.*[0-9] *-+ *[0-9]))"
 LONGEST_CELL = 1_000_000
 _CHUNK = 1 << 18
 _END = "\x1e"
-_NO_VALUE = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
-)
 _BARE_NUMBER = re.compile(r"[-\d. ]+(,\d+)?")
 
 
@@ -139,19 +136,21 @@ def _check_size(path: Path) -> None:
 def sheet(path: Path, name: str) -> Iterator[Grid]:
     from python_calamine import CalamineWorkbook
 
-    markup = _markup(path, name)
-    uncalculated = _NO_VALUE.findall(markup) if b"<f" in markup else []
-    notes = ("Its formulas that give an error count as empty.",) if b' t="e"' in markup else ()
+    markup = Markup.of(path, name)
+    uncalculated, signs = markup.uncalculated(), markup.signs()
+    notes = ("Its formulas that give an error count as empty.",) if markup.has_errors else ()
     with CalamineWorkbook.from_path(path) as book:
         found = book.get_sheet_by_name(name)
-        whole = found.merged_cell_ranges or uncalculated
+        whole = found.merged_cell_ranges or uncalculated or signs
         rows = found.to_python(skip_empty_area=False) if whole else []
-        for letters, number in uncalculated:
-            column = reduce(lambda total, letter: total * 26 + letter - ord("@"), letters, 0)
-            rows += [[] for _ in range(int(number) - len(rows))]
-            row = rows[int(number) - 1]
-            row += [""] * (column - len(row))
-            row[column - 1] = UNCALCULATED
+        for (top, left), sign in signs.items():
+            value = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                rows[top][left] = _priced(value, sign)
+        for top, left in uncalculated:
+            rows += [[] for _ in range(top + 1 - len(rows))]
+            rows[top] += [""] * (left + 1 - len(rows[top]))
+            rows[top][left] = UNCALCULATED
         if uncalculated:
             width = max(map(len, rows))
             rows = [row + [""] * (width - len(row)) for row in rows]
@@ -159,22 +158,16 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
         for (top, left), (bottom, right) in found.merged_cell_ranges or ():
             if rows and left == right and top < len(rows) and left < len(rows[top]):
                 for row in rows[top + 1 : bottom + 1] if top else ():
-                    row[left] = "" if isinstance(rows[top][left], int | float) else rows[top][left]
+                    is_amount = (top, left) in signs or isinstance(rows[top][left], int | float)
+                    row[left] = "" if is_amount else rows[top][left]
         cells = (list(map(_cell, row)) for row in rows or found.iter_rows())
         yield Grid(cells, notes=notes)
 
 
-def _markup(path: Path, name: str) -> bytes:
-    """A sheet's XML, for what the reader does not tell. Empty if the workbook is no xlsx."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
-        return b""
-    with zipfile.ZipFile(path) as archive:
-        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        found = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
-        link = next(value for key, value in found.items() if key.endswith("}id"))
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+def _priced(amount: float, sign: str) -> str:
+    """Never with three decimals, so that its point is not taken for a thousands mark."""
+    digits = every_digit(repr(amount))
+    return f"{sign} {digits}0" if re.search(r"\.\d{3}$", digits) else f"{sign} {digits}"
 
 
 @contextmanager
@@ -210,7 +203,3 @@ def _cell(value: object) -> str:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"

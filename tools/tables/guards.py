@@ -8,7 +8,9 @@ from sqlglot.expressions import Expr
 from sqlglot.optimizer.scope import walk_in_scope
 
 from onbelay.tools.errors import ToolError
+from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.origins import (
+    FIELDS,
     PICKS,
     WRAPPERS,
     Origin,
@@ -23,6 +25,8 @@ from onbelay.tools.tables.views import MIXED
 
 _RANKINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Greatest, exp.Least)
 _OF_TWO_TIMES = (exp.Sub, exp.EQ, exp.NEQ, exp.DateDiff, *_RANKINGS)
+_COUNTS_SECONDS = re.compile(r"(?i)age|date_?sub|epoch\w*|unix_\w+|\w+_to_unix")
+_GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 Of = Callable[[Expr], Origin]
 Edit = tuple[Expr, Callable[[Expr], Expr]]
 """A node, and what makes its replacement."""
@@ -38,6 +42,13 @@ def guard(select: exp.Select, of: Of, by_unit: bool) -> None:
         place.set("this", make(node))
 
 
+def order_by_instant(select: exp.Select, of: Of) -> None:
+    """In windows and aggregates. It comes first, as what stands beside their values copies them."""
+    for node in [node for node in walk_in_scope(select) if isinstance(node, exp.Ordered)]:
+        if not isinstance(_grandparent(node), exp.Select) and (zone := of(node.this).zone):
+            node.set("this", instant(node.this, zone))
+
+
 def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
     """Give each unit its own row, where that only adds rows. Returns SQL for a row's unit."""
     summed = [
@@ -46,7 +57,7 @@ def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
         if is_aggregate(node) and not isinstance(_whole(node), exp.Window) and of(node).unit
     ]
     sources = (
-        of(column).unit for value in summed for column in value.find_all(exp.Column, exp.Dot)
+        of(column).unit for value in summed for column in value.find_all(exp.Column, *FIELDS)
     )
     units = {unit.sql(): unit for unit in sources if unit}
     order = select.args.get("order")
@@ -58,7 +69,7 @@ def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
         select.having(call("count", call("coalesce", *summed)) > 0, copy=False)
     select.group_by(unit.copy(), copy=False)
     if not order:
-        keys = select.args["group"].expressions
+        keys = [key for key in select.args["group"].expressions if not isinstance(key, _GROUPINGS)]
         select.order_by(*(exp.Ordered(this=key.copy()) for key in keys), copy=False)
     return unit
 
@@ -72,8 +83,19 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         yield from _of_inner_order(node, of)
     elif isinstance(node, exp.Like | exp.ILike):
         yield from _of_pattern(node, of(node.this))
-    elif isinstance(node, exp.TimeToUnix):
-        yield from _by_instant(node.this, of(node.this))
+    elif isinstance(node, exp.AtTimeZone):
+        if zone := of(node.this).zone:
+            utc = exp.Literal.string("UTC")
+            yield node.this, lambda value: call("timezone", utc, instant(value, zone))
+    elif isinstance(node, exp.Substring | exp.Left | exp.Right):
+        if (origin := of(node.this)).unit and "text" in origin.beside:  # it cuts off the sign
+            yield (
+                node.this,
+                lambda _: call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE)),
+            )
+    elif _counts_seconds(node):
+        for child in node.iter_expressions():
+            yield from _by_instant(child, of(child))
     elif isinstance(node, (exp.Add, *_OF_TWO_TIMES)):
         operands = [(child, of(child)) for child in node.iter_expressions()]
         if isinstance(node, _RANKINGS):
@@ -85,6 +107,15 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         units = [origin.unit for _, origin in operands if origin.unit]
         if units[1:] and not isinstance(node, exp.EQ | exp.NEQ):
             yield node, _unless_different(call("least", *units), call("greatest", *units))
+
+
+def _counts_seconds(node: Expr) -> bool:
+    if isinstance(node, exp.Extract):
+        return node.name.lower() == "epoch"
+    if not isinstance(node, exp.Func):
+        return False
+    name = node.name if isinstance(node, exp.Anonymous) else node.sql_name()
+    return bool(_COUNTS_SECONDS.fullmatch(name))
 
 
 def _of_pattern(like: Expr, origin: Origin) -> Iterator[Edit]:
@@ -116,7 +147,6 @@ def _of_inner_order(node: exp.Ordered, of: Of) -> Iterator[Edit]:
     """The order of a window, or of an aggregate's values."""
     origin, window = of(node.this), _grandparent(node)
     _check_order(origin)
-    yield from _by_instant(node.this, origin)
     if origin.unit and isinstance(window, exp.Window):
         parts = window.args.get("partition_by") or []
         low, high = (_across(end(this=origin.unit.copy()), parts) for end in (exp.Min, exp.Max))

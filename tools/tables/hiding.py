@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from onbelay.tools.secrets import HINT, REDACTED, is_secret_field, may_be_secret_field, redact_value
-from onbelay.tools.tables.grids import NATIVE, literal
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.grids import NATIVE
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

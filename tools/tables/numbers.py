@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onbelay.tools.tables.grids import NATIVE, literal
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.units import MONEY
 
@@ -67,8 +68,7 @@ class Numbers:
     @property
     def doubtful(self) -> str | None:
         """A value such as 1,234, which can be read in two ways."""
-        marked = (text for text in self._spelled if re.search("[0-9][.,][0-9]", text))
-        return next((text for text in marked if len(_fits(text)) == 2), None)
+        return next(filter(is_doubtful, self.examples), None)
 
     @property
     def signs(self) -> set[str]:
@@ -117,6 +117,10 @@ class Numbers:
         # A bare cast would take "nan" and "inf", which spoil every sum.
         text = f"if({cell}[-1] <= '9', {cell}, NULL)" if plain else number_sql(cell, point)
         return f"TRY_CAST({text} AS {'DOUBLE' if fractions else 'BIGINT'})"
+
+
+def is_doubtful(text: str) -> bool:
+    return bool(re.search("[0-9][.,][0-9]{3}", text)) and len(_fits(text)) == 2
 
 
 def read_number(text: str, point: str) -> str:

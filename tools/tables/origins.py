@@ -22,6 +22,7 @@ PICKS = (
     *(exp.AnyValue, exp.ArgMax, exp.ArgMin),
 )
 """The aggregates that give one of their values, whatever its size."""
+FIELDS = (exp.Dot, exp.Bracket, exp.StructExtract, exp.JSONExtract, exp.JSONExtractScalar)
 WRAPPERS = (exp.Filter, exp.Window, exp.IgnoreNulls, exp.RespectNulls)
 _UNITLESS = (exp.Predicate, exp.Connector, exp.Not, exp.Sign, exp.Length, *_COUNTS)
 _EXCHANGE_RATE = re.compile(
@@ -96,7 +97,9 @@ def operand(aggregate: Expr) -> Expr:
 
 def instant(value: Expr, zone: Expr) -> Expr:
     minutes = call("to_minutes", call("coalesce", zone, exp.Literal.number(0)))
-    return exp.paren(exp.Sub(this=exp.paren(value), expression=minutes))
+    moment = exp.paren(exp.Sub(this=exp.paren(value), expression=minutes))
+    moment.meta["instant"] = True
+    return moment
 
 
 def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
@@ -105,9 +108,11 @@ def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
     def of(inner: Expr) -> Origin:
         return origin_of(inner, leaf)
 
+    if "instant" in node.meta:
+        return Origin()
     if "zone" in node.meta:
         return Origin({"zone": exp.Literal.number(node.meta["zone"])})
-    if isinstance(node, exp.Column | exp.Query | exp.Dot):
+    if isinstance(node, (exp.Column, exp.Query, *FIELDS)):
         return leaf(node)
     if isinstance(node, exp.Alias | exp.Paren):
         return of(node.this)
@@ -116,7 +121,7 @@ def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
     if isinstance(node, WRAPPERS):
         return of(node.this).mapped(lambda sql: holding(node, sql))
     if is_aggregate(node):
-        return _of_aggregate(node, of(operand(node)).only("unit", "zone"))
+        return _of_aggregate(node, of(operand(node)))
     if isinstance(node, exp.Case | exp.If):
         return _of_choice(node, of)
     if isinstance(node, exp.Mul | exp.Div):
@@ -140,11 +145,15 @@ def _of_aggregate(node: Expr, inner: Origin) -> Origin:
             copy.set("default", None)
             return copy
 
-        return inner.mapped(picked)
-    if isinstance(node, exp.Min | exp.Max) and inner.zone:
-        moment = instant(operand(node), inner.zone)
-        return Origin({"zone": call(f"arg_{node.key}_null", inner.zone, moment)})
-    return inner.only("unit").mapped(lambda sql: exp.Min(this=sql))
+        return inner.only("unit", "zone").mapped(picked)
+    found = inner.only("unit").mapped(lambda sql: exp.Min(this=sql))
+    if isinstance(node, exp.Min | exp.Max) and not inner.secret:
+        rank = instant(operand(node).copy(), inner.zone) if inner.zone else operand(node)
+        of_row = inner.only("text", "zone").mapped(
+            lambda sql: call(f"arg_{node.key}_null", sql, rank)
+        )
+        return replace(found, beside=found.beside | of_row.beside)
+    return found
 
 
 def _of_choice(node: exp.Case | exp.If, of: Callable[[Expr], Origin]) -> Origin:

@@ -11,9 +11,10 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.convert import grid_of
 from onbelay.tools.tables.description import FEW_VALUES, Column, Description
-from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, literal
+from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.texts import forms
 from onbelay.tools.text import some, stems

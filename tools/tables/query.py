@@ -13,9 +13,9 @@ from onbelay.tools.services import Services
 from onbelay.tools.tables.answer import RESULT, Answer
 from onbelay.tools.tables.cache import Cache, Loaded, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, is_table, key
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.engine import MEMORY_MB, connection
-from onbelay.tools.tables.grids import literal
 from onbelay.tools.tables.outline import column_name, outline
 from onbelay.tools.tables.sql import mended, tables_named, tidied
 from onbelay.tools.tables.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of, traced_name
@@ -30,6 +30,9 @@ _MOST_MENDS = 10
 _MOST_CHOICES = 36
 _LISTINGS = re.compile(
     r"^\s*show\s+(?:all\s+)?tables|from\s+(?:sqlite_master|information_schema)", re.I
+)
+_EVERY_COLUMN = re.compile(
+    r"(?i)(?<!\()\*\s*(?:,|from|exclude|replace)|(?:^|\()\s*from|\bcolumns\s*\(|^\s*summarize|#\d"
 )
 Purpose = Literal["show", "save", "draw"]
 
@@ -140,9 +143,11 @@ class _Query:
         if not doubts:
             return self._apart(sql, names, {})
         marks: list[object] = []
+        answer = None
         for choice in choices if len(choices) <= _MOST_CHOICES else []:
             try:
-                marks.append(self._fingerprint(self._apart(sql, names, choice), sql))
+                answer = self._apart(sql, names, choice)
+                marks.append(self._fingerprint(answer, sql))
             except (duckdb.ConversionException, duckdb.InvalidInputException):
                 marks.append("error")
         for doubt, ambiguity in doubts.items():
@@ -154,7 +159,7 @@ class _Query:
                         subject=doubt.subject, question=question, readings=tuple(ambiguity.meanings)
                     )
                 )
-        return self._apart(sql, names, choices[0])
+        return answer or self._apart(sql, names, choices[0])
 
     def _fingerprint(self, answer: Answer, sql: str) -> object:
         """A value that is shown or saved as it was written is the same under any reading."""
@@ -238,7 +243,8 @@ class _Query:
                 return traced.sql, names, traced.beside
         except (Untraceable, duckdb.BinderException, duckdb.ParserException):
             pass
-        if self._purpose == "save" or any({"unit", "zone"} & {*each.beside} for each in special):
+        used = (f for of in facts for name, f in of.items() if _is_used(sql, name))
+        if any({"unit", "zone"} & {*f.beside} or f.loses_by_parsing for f in used):
             raise ToolError(
                 "bad_sql",
                 "In this form of query, values would lose their spelling, currency or time zone.",
@@ -250,16 +256,16 @@ class _Query:
 
     def _notes(self, sql: str) -> list[str]:
         """What a reader should know of the tables, and of the columns that the query uses."""
-        every, notes = re.search(r"(?i)(?<!\()\*\s*(?:,|from|exclude)|^\s*from", sql), []
+        notes = []
         for view in self._views:
-            notes += [note for name, note in view.differences() if every or _mentions(sql, name)]
+            notes += [note for name, note in view.differences() if _is_used(sql, name)]
             passed = (name for name in self._workspace.passed_over if is_table(name))
             if view.is_union and (left_out := [n for n in passed if n.startswith(view.folder)]):
                 notes.append(f"{view.name}: {plural(len(left_out), 'protected file')} left out.")
         for table, loaded in self._used.items():
             notes += [f"{table.label}: {note}" for note in loaded.description.notes]
             for column in loaded.description.columns:
-                if every or _mentions(sql, column.name):
+                if _is_used(sql, column.name):
                     notes += [f"{table.label}, column {column.name}: {n}." for n in column.notes]
         return notes[:6] + ([f"There are {len(notes) - 6} more such notes."] if notes[6:] else [])
 
@@ -271,7 +277,18 @@ class _Query:
             for column in loaded.description.columns
             if (column.values or column.low) and _mentions(condition, column.name)
         ]
-        return [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
+        notes = [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
+        return notes + self._dates_as_written(condition)
+
+    def _dates_as_written(self, sql: str) -> list[str]:
+        """A date in doubt is shown as its file spells it, which the query may have copied."""
+        return [
+            f"{name} is a DATE: compare it with 'YYYY-MM-DD', or use month() and year()."
+            for view in self._views
+            for name, found in view.columns().items()
+            if _mentions(sql, name)
+            and any(c.type in ("DATE", "TIMESTAMP") and view.in_doubt(t, c) for t, c in found)
+        ]
 
     def _tables(self) -> str:
         catalogue, budget = self._catalogue, self._services.budget.scaled(0.6)
@@ -306,7 +323,15 @@ class _Query:
             for names, view in list(hints.items())[:3]
             if "olumn" in message
         ]
-        return ToolError("bad_sql", message, " ".join([*columns, *self._notes(sql)]))
+        return ToolError(
+            "bad_sql",
+            message,
+            " ".join([*columns, *self._notes(sql), *self._dates_as_written(sql)]),
+        )
+
+
+def _is_used(sql: str, column: str) -> bool:
+    return bool(_EVERY_COLUMN.search(sql)) or _mentions(sql, column)
 
 
 def _mentions(sql: str, column: str) -> bool:

@@ -5,16 +5,19 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.secrets import REDACTED, redact
-from onbelay.tools.tables.answer import Answer, Cell
-from onbelay.tools.tables.cells import is_amount, saved_text
-from onbelay.tools.tables.grids import FORMULA
-from onbelay.tools.tables.numbers import Numbers, read_number
+from onbelay.tools.tables.answer import MOST_ROWS, Answer, Cell
+from onbelay.tools.tables.cells import every_digit, is_amount, saved_text
+from onbelay.tools.tables.dates import TIME, spellings
+from onbelay.tools.tables.grids import FORMULA, NATIVE
+from onbelay.tools.tables.numbers import Numbers, is_doubtful, read_number
 
 _FORMULA = re.compile(FORMULA)
+_DIGITS = re.compile(r"[.,]?\d(?:[\d.,'’\s]*\d)?")
 
 
 def csv_file(rows: Iterable[Sequence[Any]]) -> tuple[str, bool]:
@@ -38,13 +41,17 @@ def csv_file(rows: Iterable[Sequence[Any]]) -> tuple[str, bool]:
 
 def saved(answer: Answer) -> tuple[str, bool]:
     """A whole result, as `csv_file` gives it."""
-    rows = list(answer.cells())
+    rows = list(answer.cells()) if answer.count <= MOST_ROWS else []
     if len(rows) < answer.count:
-        raise ToolError("too_large", f"That is over {len(rows)} rows.", "Save fewer.")
+        raise ToolError("too_large", f"That is over {MOST_ROWS:,} rows or 20 MB.", "Save fewer.")
     for index in range(len(answer.names)):
-        if _would_be_misread([row[index] for row in rows]):
-            for row in rows:
-                row[index] = _with_decimal_point(row[index])
+        cells = [row[index] for row in rows]
+        if _numbers_would_be_misread(cells):
+            cells = list(map(_with_decimal_point, cells))
+        elif _dates_would_be_misread(cells):
+            cells = list(map(_as_iso, cells))
+        for row, cell in zip(rows, cells, strict=True):
+            row[index] = cell
     text, disarmed = csv_file([answer.names, *rows])
     hidden = sum(
         REDACTED in str(c.value) and REDACTED not in (c.text or REDACTED)
@@ -60,16 +67,33 @@ def saved(answer: Answer) -> tuple[str, bool]:
     return text, disarmed
 
 
-def _would_be_misread(cells: list[Cell]) -> bool:
-    """Its file proved that 1.234 is a whole number. These cells alone may not."""
-    texts = {cell.text: cell.value for cell in cells if cell.text and is_amount(cell.value)}
-    numbers = Numbers(list(texts))
-    if (doubtful := numbers.doubtful) is None or numbers.points:
+def _numbers_would_be_misread(cells: list[Cell]) -> bool:
+    """Its file proved that 1.234 is a whole number. These cells together may say otherwise."""
+    spelled = {(c.text, abs(float(c.value))) for c in cells if c.text and is_amount(c.value)}
+    doubtful = [(text, value) for text, value in spelled if is_doubtful(text)]
+    if not doubtful:
         return False
-    return float(read_number(doubtful, ".")) != abs(float(texts[doubtful]))
+    points = Numbers([text for text, _ in spelled]).points or {"."}
+    return any(float(read_number(t, point)) != value for t, value in doubtful for point in points)
 
 
 def _with_decimal_point(cell: Cell) -> Cell:
-    if not cell.text or not is_amount(cell.value):
+    if not cell.text or not is_amount(cell.value) or cell.text.startswith(NATIVE):
         return cell
-    return replace(cell, text=cell.text.replace(".", "").replace(",", "."))
+    digits = _DIGITS.sub(every_digit(repr(abs(cell.value))), cell.text, count=1)
+    return replace(cell, text=digits)
+
+
+def _dates_would_be_misread(cells: list[Cell]) -> bool:
+    """They may come from files with different orders of day and month."""
+    dated = (cell for cell in cells if cell.text and isinstance(cell.value, date))
+    days = {(re.sub(TIME, "", cell.text or ""), str(cell.value)[:10]) for cell in dated}
+    orders = [{o for o, d in spellings(text).items() if str(d) == day} for text, day in days]
+    return {"day"} in orders and {"month"} in orders
+
+
+def _as_iso(cell: Cell) -> Cell:
+    if not cell.text or not isinstance(cell.value, date):
+        return cell
+    time = re.search(TIME, cell.text)
+    return replace(cell, text=f"{cell.value:%Y-%m-%d}{time[0] if time else ''}")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.catalogue import key
-from onbelay.tools.tables.grids import literal, quoted
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.grids import quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

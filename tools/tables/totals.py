@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.dates import spellings
-from onbelay.tools.tables.grids import UNCALCULATED, literal
+from onbelay.tools.tables.grids import UNCALCULATED
 from onbelay.tools.tables.numbers import is_number, number_sql
 from onbelay.tools.text import some
 

@@ -11,8 +11,8 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope, walk_in_scope
 
 from onbelay.tools.tables.dates import ZONED
-from onbelay.tools.tables.guards import group_by_unit, guard
-from onbelay.tools.tables.origins import Origin, call, is_aggregate, merged, origin_of
+from onbelay.tools.tables.guards import group_by_unit, guard, order_by_instant
+from onbelay.tools.tables.origins import FIELDS, Origin, call, is_aggregate, merged, origin_of
 from onbelay.tools.tables.views import Facts, beside_name, traced_name
 
 _OPAQUE = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot, exp.Summarize)
@@ -147,6 +147,7 @@ class _Tracer:
         if isinstance(query, exp.SetOperation):
             self._outputs[id(query)] = self._united(query)
         elif isinstance(query, exp.Select):
+            order_by_instant(query, of)
             unit = group_by_unit(query, of) if by_unit else None
             order = query.args.get("order")
             unit = unit or (of(order.expressions[0].this).unit if by_unit and order else None)
@@ -154,8 +155,8 @@ class _Tracer:
                 query.select(exp.alias_(unit, "unit"), copy=False)
             group = query.args.get("group")
             outputs = [(column.alias_or_name, of(column)) for column in query.selects]
-            if group:  # a group has no one source text, and $5 and €5 are two groups
-                outputs = [(name, origin.only("unit", "zone")) for name, origin in outputs]
+            if group:  # $5 and €5 are two groups
+                outputs = [(c.alias_or_name, _of_group(c.unalias(), of(c))) for c in query.selects]
                 keys = [of(key).only("unit", "zone") for key in group.expressions]
                 for sql in [sql for key in keys for sql in key.beside.values()]:
                     group.append("expressions", sql.copy())
@@ -203,7 +204,7 @@ class _Tracer:
     def _leaf(self, scope: Scope, node: Expr) -> Origin:
         if isinstance(node, exp.Column):
             return self._column(scope, node)
-        if isinstance(node, exp.Dot):
+        if isinstance(node, FIELDS):
             return self._field(node)
         query = node.unnest()
         origin = self._known(query)[0][1].only("unit", "zone")
@@ -217,16 +218,17 @@ class _Tracer:
 
         return origin.mapped(alone)
 
-    def _field(self, field: exp.Dot) -> Origin:
+    def _field(self, field: Expr) -> Origin:
         """The amount of a record such as `{"amount": 5, "currency": "EUR"}` has that currency."""
         every = (facts for columns in self._views.values() for facts in columns.values())
         currencies = dict(pair for facts in every for pair in facts.priced_fields)
-        if (currency := currencies.get(field.name.casefold())) is None:
+        beside = field.copy()
+        key = beside.expressions[-1] if isinstance(beside, exp.Bracket) else beside.expression
+        key = key.expressions[-1] if isinstance(key, exp.JSONPath) else key
+        if (currency := currencies.get(key.name.casefold())) is None:
             return Origin()
-        beside = exp.Dot(
-            this=field.this.copy(), expression=exp.to_identifier(currency, quoted=True)
-        )
-        return Origin({"unit": call("upper", beside)})
+        key.set("this", currency)
+        return Origin({"unit": call("upper", exp.cast(beside, "TEXT"))})
 
     def _column(self, scope: Scope, column: exp.Column) -> Origin:
         name, owner = column.name.casefold(), scope
@@ -236,13 +238,15 @@ class _Tracer:
             return Origin()
         while column.table not in owner.sources and owner.parent:
             owner = owner.parent
-        source = owner.sources.get(column.table)
+        source, joined = owner.sources.get(column.table), {}
         if isinstance(source, exp.Table):
             if source.alias_column_names:
                 raise Untraceable
             facts = self._views.get(source.name.casefold(), {}).get(name, Facts())
             origin = Origin({}, facts.is_measure, facts.unordered, facts.secret)
             beside = list(facts.beside)
+            if facts.is_bare_amount and (unit := self._joined_currency(owner)):
+                joined["unit"] = unit
         elif isinstance(source, Scope) and isinstance(source.expression, exp.Query):
             self.expose(source.expression)
             outputs = self._known(source.expression)
@@ -250,10 +254,29 @@ class _Tracer:
             beside = list(origin.beside)
         else:
             return Origin()
-        names = {what: beside_name(column.name, what) for what in beside}
-        return replace(
-            origin, beside={w: exp.column(n, column.table, quoted=True) for w, n in names.items()}
-        )
+        own = {
+            w: exp.column(beside_name(column.name, w), column.table, quoted=True) for w in beside
+        }
+        return replace(origin, beside={**own, **joined})
+
+    def _joined_currency(self, scope: Scope) -> Expr | None:
+        for alias, source in scope.sources.items():
+            columns = (
+                self._views.get(source.name.casefold(), {}) if isinstance(source, exp.Table) else {}
+            )
+            if name := next((name for name in columns if columns[name].names_currencies), None):
+                return call("upper", exp.column(name, alias, quoted=True))
+        return None
+
+
+def _of_group(value: Expr, origin: Origin) -> Origin:
+    """A key is spelled as one of its group's rows spells it."""
+    text = origin.beside.get("text")
+    if text is None or origin.secret or value.find(exp.Window):
+        return origin.only("unit", "zone")
+    if not _aggregates(value):
+        text = call("if", value.is_(exp.null()), exp.null(), exp.Min(this=text.copy()))
+    return replace(origin, beside=origin.beside | {"text": text})
 
 
 def _keep_distinct(select: exp.Select, origins: list[Origin]) -> None:

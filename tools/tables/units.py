@@ -8,8 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from onbelay.tools.tables.cells import cell_text
-from onbelay.tools.tables.grids import literal
+from onbelay.tools.tables.cells import cell_text, literal
 
 _CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|HKD|SGD|"
@@ -23,7 +22,15 @@ _SPELLINGS = {
     **{"R$": "BRL", "S$": "SGD", "RMB": "CNY", "元": "CNY", "Fr.": "CHF", "zł": "PLN"},
     **{"Kč": "CZK", "₴": "UAH", "₪": "ILS", "฿": "THB", "₫": "VND", "₱": "PHP", "₦": "NGN"},
 }
-_WORDS = {"dollar": "$", "euro": "€", "yen": "¥", "rupee": "₹", "yuan": "CNY", "franc": "CHF"}
+_WORDS = {
+    "dollar": "$",
+    "euro": "€",
+    "yen": "¥",
+    "rupee": "₹",
+    "yuan": "CNY",
+    "franc": "CHF",
+    "pound": "£",
+}
 _SIGN = rf"(?<![A-Za-z])(?:{MONEY})(?![A-Za-z])"
 _BEFORE = re.compile(rf"({_SIGN})[-−(\s]{{0,2}}$")
 _AFTER = re.compile(rf"[ \u00a0\u202f]?(?:({_SIGN})(?! ?\d)|(?i:({'|'.join(_WORDS)})s?\b))")
@@ -51,6 +58,11 @@ def unit_beside(text: str, start: int, end: int) -> str | None:
     if after := _AFTER.match(text, end):
         return unit_named(after[1]) if after[1] else _WORDS[after[2].lower()]
     return None
+
+
+def unit_within(text: str, start: int, end: int) -> str | None:
+    """For the only amount of a short text, whose currency may stand anywhere in it."""
+    return unit_beside(text, start, end) or unit_in_header(text)
 
 
 def units_in(text: str) -> set[str]:

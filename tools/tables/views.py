@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from onbelay.tools.tables.cache import Loaded
 from onbelay.tools.tables.catalogue import Table, key
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.dates import ZONED
 from onbelay.tools.tables.description import MAYBE_TOTAL, Column
-from onbelay.tools.tables.grids import UNCALCULATED, literal, quoted
+from onbelay.tools.tables.grids import UNCALCULATED, quoted
 from onbelay.tools.tables.readings import READINGS, Ambiguity, stated_for
+from onbelay.tools.tables.units import MONEY
 from onbelay.tools.text import some
 
 if TYPE_CHECKING:
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 # How the errors start that a query raises by itself.
 MIXED = "It mixes "
 NO_VALUE = "Never calculated: "
+_ASKS_FOR_A_CURRENCY = re.compile(rf"(?i:like)\s+'[% ]*(?:{MONEY})[% ]*'")
+_ASKS_FOR_AN_INSTANT = re.compile(r"(?i)epoch|time\s*zone")
+_CUTS_TEXT = re.compile(r"(?i)\b(?:substr\w*|left|right)\s*\(")
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,11 @@ class Facts:
     unordered: str = ""
     secret: str = ""
     priced_fields: tuple[tuple[str, str], ...] = ()
+    loses_by_parsing: bool = False
+    """If it were saved without its source text."""
+    is_bare_amount: bool = False
+    names_currencies: bool = False
+    """These two, in different tables, give an amount the currency of its joined row."""
 
 
 @dataclass(frozen=True)
@@ -143,14 +153,21 @@ class View:
         return f"SELECT {', '.join(selected)} FROM read_parquet({literal(loaded.file)}) {kept}"
 
 
+def _loses_by_parsing(view: View, table: Table, column: Column) -> bool:
+    has_more = column.notes or column.units or column.zones or column.secret
+    return "text" in column.beside and bool(has_more or view.in_doubt(table, column))
+
+
 def facts_of(
     views: Sequence[View], sql: str, all_texts: bool, doubtful_texts: bool
 ) -> list[dict[str, Facts]]:
     """For each view. Units and zones count only if the views have several between them."""
     every = [c for view in views for found in view.columns().values() for _, c in found]
     several_currencies = len({u for c in every if not c.is_measure for u in c.units}) > 1
+    several_currencies |= bool(_ASKS_FOR_A_CURRENCY.search(sql) or _CUTS_TEXT.search(sql))
     several_zones = len({zone for column in every for zone in column.zones}) > 1
-    several_zones |= bool(ZONED.search(sql))
+    several_zones |= bool(ZONED.search(sql) or _ASKS_FOR_AN_INSTANT.search(sql))
+    joins_currencies = len(views) > 1 and any(column.names_currencies for column in every)
 
     def facts(view: View, name: str, found: list[tuple[Table, Column]]) -> Facts:
         columns = [column for _, column in found]
@@ -158,7 +175,7 @@ def facts_of(
         is_measure = any(column.is_measure for column in columns)
         doubtful = doubtful_texts and any(view.in_doubt(table, c) for table, c in found)
         wanted = {
-            "text": all_texts or doubtful,
+            "text": all_texts or doubtful or bool(units and _CUTS_TEXT.search(sql)),
             "unit": len(units) > 1 or (several_currencies and not is_measure),
             "zone": several_zones,
         }
@@ -171,6 +188,9 @@ def facts_of(
             name if partly_text or any(column.unordered for column in columns) else "",
             name if any(column.secret for column in columns) else "",
             tuple(pair for column in columns for pair in column.priced_fields.items()),
+            all_texts and any(_loses_by_parsing(view, table, column) for table, column in found),
+            joins_currencies and any(column.is_bare_amount for column in columns),
+            joins_currencies and any(column.names_currencies for column in columns),
         )
 
     return [{name: facts(v, name, found) for name, found in v.columns().items()} for v in views]

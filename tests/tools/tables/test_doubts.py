@@ -6,6 +6,7 @@ import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, SetupError, load_agent
 from tests.scripts import answer, call, contents, fill, onbelay, play, script_file
+from tests.tools.tables.test_tables import ask
 
 RENT = "day,amount\n01/01/2026,900\n01/02/2026,900\n01/03/2026,950"
 JANUARY = "SELECT sum(amount) AS s FROM t WHERE month(day) = 1"
@@ -56,11 +57,19 @@ def test_it_asks_unless_the_reading_is_stated(folder, content, sql, results):
         ("SELECT count(DISTINCT day) AS s FROM t", "s\n3"),
         ("SELECT amount FROM t ORDER BY day DESC LIMIT 1", "amount\n950"),
         ("SELECT * FROM t", RENT),
+        ("SELECT day, sum(amount) AS amount FROM t GROUP BY day ORDER BY day", RENT),
+        ("SELECT max(day) AS s FROM t", "s\n01/03/2026"),
     ],
 )
 def test_nobody_is_asked_when_it_makes_no_difference(folder, sql, result):
     fill(folder, {"t.csv": RENT})
     assert query(folder, sql) == result
+
+
+def test_a_query_that_copies_the_spelling_is_told_the_type(folder):
+    fill(folder, {"t.csv": RENT})
+    for condition in ("= '01/02/2026'", "LIKE '%/2026'"):
+        assert "day is a DATE" in ask(folder, f"FROM t WHERE day {condition}")
 
 
 def test_one_file_of_a_folder_proves_the_order_for_all(folder):

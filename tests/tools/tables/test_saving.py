@@ -64,6 +64,24 @@ def test_a_saved_row_is_the_row_of_its_source(folder, sql):
     assert ask(folder, "SELECT who FROM out") == "who\n@ann\n=1+1\nBo"
 
 
+def test_groups_and_rarer_forms_of_query_are_saved_too(folder):
+    fill(folder, {"t.csv": "id,fee,seen\n1,€20,2026-03-01T09:00-05:00", "u.csv": "id\n2"})
+    grouped = "SELECT fee, max(seen) AS seen FROM t GROUP BY fee"
+    assert saved(folder, grouped) == "fee,seen\n€20,2026-03-01T09:00-05:00\n"
+    assert saved(folder, "SELECT id FROM t EXCEPT SELECT id FROM u") == "id\n1\n"
+
+
+def test_spellings_that_would_change_their_meaning_together_are_made_plain(folder):
+    british, american = (
+        "25/01/2026;1,50 €\n01/02/2026;2.000 €",
+        "01/25/2026;€3.25\n01/02/2026;€2.000",
+    )
+    fill(folder, {"m/a.csv": f"d;n\n{british}", "m/b.csv": f"d;n\n{american}"})
+    for condition in ("true", "n <> 1.5"):
+        saved(folder, sql := f"SELECT d, n FROM m WHERE {condition}")
+        assert ask(folder, "FROM out") == ask(folder, sql)
+
+
 COLUMNS = [
     lambda r: str(r.randint(-999, 10**17)),
     lambda r: f"{r.uniform(-1, 1):.{r.randint(4, 17)}f}",
@@ -152,7 +170,11 @@ def test_a_chart_has_every_series_every_row_and_gaps(folder, monkeypatch):
         ("big5", ["臺北市", "王小明", "高雄市鼓山區"]),
         ("gbk", ["北京市", "王小明", "上海市浦东新区"]),
         ("cp932", ["東京都", "やまだ太郎", "大阪府"]),
-        ("cp1252", ["tea £3"]),
+        *(
+            ("cp1252", [word])
+            for word in ("tea £3", "Café", "naïve", "Noël", "½ cup", "à la carte")
+        ),
+        ("cp1252", ["5 µm ± 2"]),
         ("cp1252", ["Müller", "Café", "Señor €5"]),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 
+import openpyxl
 import pytest
 
 from onbelay import Agent, ScriptedModel
@@ -13,6 +14,7 @@ SPELLINGS = [
     "item,kind,n\na,x,$100\nb,x,¥5000\nc,y,$20",
     "item,kind,n\na,x,100 USD\nb,x,JPY 5000\nc,y,US$20",
     "item,kind,n,currency\na,x,100,USD\nb,x,5000,JPY\nc,y,20,usd",
+    "item,kind,n,cur\na,x,100,usd\nb,x,5000,jpy\nc,y,20,usd",
     "item,kind,cur,n\na,x,$,100\nb,x,¥,5000\nc,y,$,20",
 ]
 ZONES = "id,seen\n1,2026-03-28T23:45+01:00\n2,2026-04-01T00:30+02:00\n3,2026-03-31T23:45+01:00"
@@ -83,9 +85,51 @@ def test_one_currency_or_a_stated_rate_needs_no_ceremony(folder):
 def test_nested_records_keep_their_currencies(folder):
     prices = [{"amount": 100, "currency": "USD"}, {"amount": 5000, "currency": "JPY"}]
     fill(folder, {"t.json": json.dumps([{"price": p, "lines": [p]} for p in prices])})
-    for sql in ("sum(price.amount) FROM t", "sum(p.amount) FROM (SELECT unnest(lines) p FROM t)"):
+    fields = ("price.amount", "price['amount']", "(price ->> 'amount')::INT", "lines[1].amount")
+    unnested = "sum(p.amount) FROM (SELECT unnest(lines) p FROM t)"
+    for sql in (*(f"sum({field}) FROM t" for field in fields), unnested):
         assert rows(ask(folder, f"SELECT {sql}")) == ["5000 JPY", "100 USD"]
     assert rows(ask(folder, "SELECT count(*) FROM t, unnest(lines) AS u(p)")) == ["2"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,current_dept,n\na,ENG,100\nb,OPS,200",
+        "name,n,unit\na,100,HR\nb,200,IT",
+        "tenant,n,unit\na,100,A\nb,200,B",
+        "name,n,salary,currency\na,100,5,USD\nb,200,6,EUR",
+    ],
+)
+def test_other_columns_are_no_units(folder, content):
+    assert rows(read(folder, content, "SELECT sum(n) FROM t")) == ["300"]
+
+
+def test_further_places_of_a_currency(folder):
+    content = "amount,tip,xyz,currency\n9,1,1.25,US Dollar\n9,50,2.5,Yen"
+    for name in ("tip", "xyz"):
+        assert len(rows(read(folder, content, f"SELECT sum({name}) FROM t"))) == 2
+
+    fill(folder, {"tx.csv": "acc,amount\n1,100\n2,5000", "acc.csv": "acc,currency\n1,USD\n2,JPY"})
+    joined = "SELECT sum(amount) FROM tx JOIN acc USING (acc)"
+    assert rows(ask(folder, joined)) == ["5000 JPY", "100 USD"]
+
+    book = openpyxl.Workbook()
+    book.active.append(["n"])
+    for value, form in [(100.125, '"$"#,##0.00'), (5000, "[$¥-411]#,##0"), (-20, "$0.00_)")]:
+        book.active.append([value])
+        book.active.cell(book.active.max_row, 1).number_format = form
+    book.save(folder / "x.xlsx")
+    assert rows(ask(folder, "SELECT sum(n) FROM x")) == ["$80.125", "¥5000"]
+
+    for n in range(10):
+        fill(folder, {f"{n}.txt": f"hotel paid {('USD: 100.00', 'JPY: 5000.00')[n % 2]}"})
+    assert "$500 and ¥25000" in use(folder, "search_files", query="paid hotel").content
+
+
+def test_a_query_may_treat_an_amount_as_its_file_spells_it(folder):
+    for sql in ("sum(CAST(substr(n, 2) AS INT)) FROM t", "sum(n) FROM t WHERE n LIKE '$%'"):
+        assert rows(read(folder, "n\n$100\n$250", f"SELECT {sql}"))[0].lstrip("$") == "350"
 
 
 def test_currencies_in_headers_and_units_of_measure_are_kept_apart(folder):
@@ -130,6 +174,21 @@ def test_searches_maps_reports_and_cut_results_keep_them_apart(folder):
         ("SELECT id FROM (FROM t) ORDER BY seen DESC LIMIT 1", ["3"]),
         ("SELECT id FROM t WHERE seen > '2026-03-31T22:40:00Z'", ["3"]),
         ("SELECT id FROM t WHERE seen = TIMESTAMPTZ '2026-03-31 17:30:00-05'", ["2"]),
+        ("SELECT seen - lag(seen) OVER (ORDER BY seen) FROM t QUALIFY id = 3", ["0:15:00"]),
+        (
+            "SELECT lag(seen) OVER (ORDER BY seen) FROM t QUALIFY id = 3",
+            ["2026-04-01 00:30:00+02:00"],
+        ),
+        ("SELECT seen AT TIME ZONE 'UTC' FROM t WHERE id = 2", ["2026-03-31 22:30:00"]),
+        *(
+            (f"SELECT {seconds} FROM t a, t b WHERE a.id = 2 AND b.id = 3", ["900"])
+            for seconds in (
+                "date_sub('second', a.seen, b.seen)",
+                "epoch(age(b.seen, a.seen))",
+                "(epoch_ms(b.seen) - epoch_ms(a.seen)) / 1000",
+                "EXTRACT(epoch FROM b.seen) - EXTRACT(epoch FROM a.seen)",
+            )
+        ),
         ("SELECT max(seen) FROM t", ["2026-03-31 23:45:00+01:00"]),
         ("SELECT arg_max(id, seen) FROM t", ["3"]),
         ("SELECT id FROM t QUALIFY row_number() OVER (ORDER BY seen DESC) = 1", ["3"]),
