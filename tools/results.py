@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from onbelay.tools.budget import Budget, Page
 from onbelay.tools.calls import Ambiguous, Failure, Outcome, Success
 from onbelay.tools.errors import ToolError
@@ -20,6 +22,7 @@ from onbelay.tools.secrets import redact_value
 from onbelay.tools.text import writable
 
 _LAST_LINES = 3
+_MANY_ITEMS = 10_000
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,8 @@ def as_text(content: Any) -> str:
 def _as_lines(content: Any) -> str:
     """JSON with one item to a line, so that it can be paged and searched."""
     if isinstance(content, list):
-        return "\n".join(map(as_text, content))
+        quickly = (item if isinstance(item, str) else to_json(item).decode() for item in content)
+        return "\n".join(quickly if len(content) > _MANY_ITEMS else map(as_text, content))
     if isinstance(content, dict):
         return "\n".join(f"{key}: {_as_lines(value)}" for key, value in content.items())
     return as_text(content)

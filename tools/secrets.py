@@ -1,11 +1,12 @@
 """Finding keys and passwords in a text: by their shape, their label or their column."""
 
-import json
 import re
 from collections.abc import Generator, Iterator
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
+
+from pydantic_core import to_json
 
 REDACTED = "[REDACTED]"
 Span = tuple[int, int]
@@ -14,7 +15,9 @@ _PASSWORDS = (
     *("password", "passwd", "passphrase", "passcode", "passwort", "kennwort", "wachtwoord"),
     *("mot de passe", "contraseña", "пароль", "密码", "パスワード"),
 )
-_KEY = r"(?:secret|api|access|private|auth|signing|encryption|master)[_ -]?key"
+_KINDS_OF_KEY = ("secret", "api", "access", "private", "auth", "signing", "encryption", "master")
+_KEY = rf"(?:{'|'.join(_KINDS_OF_KEY)})[_ -]?key"
+_AFTER_ITS_KIND = "|".join(f"(?<={kind}key)|(?<={kind}[_ -]key)" for kind in _KINDS_OF_KEY)
 _TOKEN = r"(?:access|api|auth|refresh|bearer|session)[_ -]?token"
 _SURE = rf"{'|'.join(_PASSWORDS)}|(?:db|smtp|admin|mail|user)_(?:pass|pwd)|{_KEY}|{_TOKEN}"
 _SURE_LABEL = re.compile(rf"(?:{_SURE}|client[_ -]?secret|(?<![a-z])pwd)$")
@@ -133,7 +136,7 @@ def redact(text: str, name: str = "") -> str:
 def redact_value(value: Any) -> Any:
     """Redact every string in JSON data, and the values of fields that are named like secrets."""
     if isinstance(value, dict | list):
-        whole = json.dumps(value, ensure_ascii=False, default=str).lower()
+        whole = to_json(value, fallback=str).decode().lower()
         if not any(sign in whole for sign in SIGNS):
             return value
     return _redacted(value)
@@ -177,11 +180,10 @@ def _by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
 
 def _by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterator[Span]:
     for ending in (sign for sign in signs if sign in _ENDINGS):
-        for found in re.finditer(re.escape(ending) + _ASSIGNED, lowered):
+        pattern = f"key(?:{_AFTER_ITS_KIND})" if ending == "key" else re.escape(ending)
+        for found in re.finditer(pattern + _ASSIGNED, lowered):
             end = found.end()
             label = lowered[max(end - 24, 0) : end]
-            if ending == "key" and not _SURE_LABEL.search(label[-14:]):
-                continue
             sure = bool(_SURE_LABEL.search(label))
             if (sure or _LOOSE_LABEL.search(label)) and (value := _VALUE.match(text, end)):
                 # A name in capitals is a variable of the environment, which is a setting too.

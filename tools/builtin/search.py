@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -56,7 +57,7 @@ class _Findings:
         in_name = {term for term in self.terms if _holds(normalise(name), term)}
         if not present and not in_name and literal not in plain:
             return False
-        self.same_case += text.count(self.literal)
+        self.same_case += _composed(text).count(_composed(self.literal))
         for number, passage in _passages(text):
             folded = normalise(passage)
             held = {term for term in present if term in folded and _holds(folded, term)}
@@ -117,6 +118,10 @@ def _holds(text: str, term: str) -> bool:
     return bool(
         re.search(rf"(?<![a-z0-9]){re.escape(term)}{edge}" if term.isascii() else term, text)
     )
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _passages(text: str) -> Iterator[tuple[int, str]]:

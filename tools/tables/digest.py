@@ -42,16 +42,25 @@ def digest(answer: Answer) -> str:
         facts, outliers = _figures(answer, index)
         lines += facts
         unusual += outliers
-    breakdowns: list[str] = []
+    breakdowns: list[list[str]] = []
     for index, name in enumerate(names):
         [(empty,)] = answer.fetch(f"SELECT count(*) - count(value{index}) FROM {RESULT}")
         if empty * 20 > answer.count:
             lines.append(f"{name} is empty in {empty} rows")
         elif empty:
             unusual.append((f"value{index} IS NULL", literal(f"no {name}"), "rowid"))
-        if numeric and answer.types[index] == "VARCHAR" and len(breakdowns) < 2:
-            breakdowns += _breakdown(answer, index, numeric[-1])
-    return "\n".join(lines + _examples(answer, unusual) + breakdowns)
+        if (
+            answer.types[index] == "VARCHAR"
+            and len(breakdowns) < 2
+            and (
+                found := [
+                    line for amount in numeric[:-3:-1] for line in _breakdown(answer, index, amount)
+                ]
+            )
+        ):
+            breakdowns.append(found)
+    by_amount = [line for lines in zip(*breakdowns, strict=False) for line in lines]
+    return "\n".join(lines + _examples(answer, unusual) + by_amount)
 
 
 def _figures(answer: Answer, index: int) -> tuple[list[str], list[Unusual]]:
