@@ -19,6 +19,7 @@ from onbelay.runtime.topic import Topic
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.calls import Call, Failure
 from onbelay.tools.results import as_text
+from onbelay.tools.tables.query import SPLIT_BY_UNIT
 from onbelay.tools.text import some
 
 _DID = re.compile(
@@ -113,6 +114,16 @@ class Checker:
         ):
             return GiveUp(reason=as_text(action.answer))
         return action
+
+    def with_every_unit(self, action: Action, run: RunState) -> Action:
+        """A model gives one currency's total as the whole. Then the rows are the answer."""
+        rows = "".join(run.results()[-1:])
+        if not isinstance(action, FinalAnswer) or SPLIT_BY_UNIT not in rows:
+            return action
+        said, figures = as_text(action.answer), rows.partition("\n")[2].partition("\n[")[0]
+        if self._briefing.task.output or run.changed() or not claims.figures(figures, said, "", 0):
+            return action
+        return FinalAnswer(answer=self._briefing.filtered_answer(rows))
 
     def grounded(self, action: Action, run: RunState) -> Action:
         """Of several calls, those that wait for an id or that nobody asked for are left out."""

@@ -16,11 +16,11 @@ _COUNTABLE = 10
 _MOST_OPERANDS = 16
 
 
-def figures(text: str, sources: str, operands: str) -> list[str]:
+def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE) -> list[str]:
     """Numbers and ids that are not in the sources, even rounded.
 
     One step of arithmetic on `operands`, or on the text's own figures, is checked here.
-    Small counts are not checked at all.
+    Whole numbers up to `countable` are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
     units = _units(f"{operands}\n{text}")
@@ -31,7 +31,7 @@ def figures(text: str, sources: str, operands: str) -> list[str]:
     for written in _NUMBER.findall(_ID.sub("", text)):
         value, places = float(written.replace(",", "")), len(written.partition(".")[2])
         reach = 0.5001 * 10**-places
-        small = not places and value <= _COUNTABLE
+        small = not places and value <= countable
         scales = (1, 100) if re.search(rf"{re.escape(written)} ?(?:%|per ?cent)", text) else (1,)
         near = (abs(value - other * scale) <= reach for other in known for scale in scales)
         if not small and written not in folded.split() and not any(near):

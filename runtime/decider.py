@@ -100,9 +100,8 @@ class ModelDecider:
 
     def decide(self, run: RunState) -> Iterator[Event]:
         if self._has_rules and (action := self._shortcuts.next_action(run)):
-            yield Decided(
-                action=self._cited(action), by_rule=True, usage=self._voice.take_side_usage()
-            )
+            action = self._cited(self._checker.with_every_unit(action, run))
+            yield Decided(action=action, by_rule=True, usage=self._voice.take_side_usage())
             return
         if self._larger and run.steps and _went_wrong(run):
             yield self._escalate(self._larger)
@@ -197,7 +196,7 @@ class ModelDecider:
             if (ending := self._checker.last_word(action, objection, run)) is None:
                 return self._rejected(reply, objection)
             action = ending
-        action = self._checker.honest(action, run, self._topic)
+        action = self._checker.with_every_unit(self._checker.honest(action, run, self._topic), run)
         if isinstance(action, FinalAnswer) and (denial := self._shortcuts.denial(run)):
             action = GiveUp(reason=denial)
         return Decided(

@@ -14,6 +14,7 @@ from onbelay.tools.text import plain_words, some
 from onbelay.tools.workspace import LARGEST_READ
 
 _TRIFLE = 1000  # bytes
+_FEW_LINES = 2
 _LARGEST_COMPARED = 10_000_000
 
 
@@ -23,7 +24,7 @@ class Knowledge:
 
     saw_whole: Callable[[str, str], bool]
     replaced: Collection[str] = ()
-    """The files that it wrote whole, and did not read."""
+    """The files that it wrote whole, without reading them in the same call."""
     code: str | None = None
     """If it ran code, its input. What that names is not lost unseen."""
 
@@ -47,6 +48,8 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
     if was and not now:
         yield "empties"
     if seen:
+        if name in knowledge.replaced and now * 2 < was and _drops_lines(old, new):
+            yield "drops most of"
         return
     if now * 2 < was > now + _TRIFLE:
         yield "drops most of"
@@ -66,6 +69,11 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
         lost = held - set(plain_words(after))
         if lost and (len(_lines(after)) < len(_lines(before)) or len(lost) * 2 > len(held)):
             yield unseen
+
+
+def _drops_lines(old: Path, new: Path) -> bool:
+    before, after = (_lines(_text(file, _LARGEST_COMPARED) or "") for file in (old, new))
+    return len(before) - len(after) > _FEW_LINES
 
 
 def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> None:

@@ -43,6 +43,15 @@ def test_a_ranking_shows_its_figures(folder):
     assert "Bar,30.5" in run(folder, "Which shop has most takings?", query, "Bar")[1].prompt()
 
 
+@pytest.mark.parametrize(("said", "stands"), [("$120.", False), ("$120 and ¥5,000.", True)])
+def test_an_answer_gives_the_total_of_every_currency(folder, said, stands):
+    fill(folder, {"spend.csv": "item,cost\na,$100\nb,¥5000\nc,$20\n"})
+    given = run(folder, "What is the total cost?", sql("SELECT sum(cost) FROM spend"), said)[
+        0
+    ].answer
+    assert given == said if stands else "$120\n" in given and "¥5000\n" in given
+
+
 def test_an_export_is_one_query(folder):
     query = sql("SELECT * FROM takings WHERE shop = 'Inn'")
     result, _ = run(folder, "Export the takings of the inn to inn.csv", query)

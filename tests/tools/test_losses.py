@@ -58,6 +58,17 @@ def test_replacing_what_the_run_has_not_read_asks(folder, action):
     assert "has not read" in result.reason
 
 
+def test_dropping_most_lines_asks_even_after_reading_them(folder):
+    fill(folder, before := {"notes.txt": LINES.encode()})
+    actions = [
+        call("read_file", path="notes.txt"),
+        call("write_file", path="notes.txt", content="42"),
+    ]
+    result, _ = play(folder, [*actions, answer()], "Save the number 42 to notes.txt")
+    assert (result.status, contents(folder)) == ("needs_human", before)
+    assert "drops most of notes.txt" in result.reason
+
+
 def test_both_names_of_a_file_show_an_edit_and_its_undo(folder):
     fill(folder, {"a.txt": "one\n"})
     (other := folder.parent / "b.txt").hardlink_to(folder / "a.txt")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MOST_RESULT_ROWS = 20_000_000
+SPLIT_BY_UNIT = "cannot be added up or compared, so each has its own rows."
 _MOST_MENDS = 10
 _MOST_CHOICES = 36
 _LISTINGS = re.compile(
@@ -191,7 +192,7 @@ class _Query:
                 raise
             mixed = str(error).partition(MIXED)[2].partition("\n")[0]
         answer = self._execute(sql, names, choice, by_unit=True)
-        answer.notes.append(f"{mixed} cannot be added up or compared, so each has its own rows.")
+        answer.notes.append(f"{mixed} {SPLIT_BY_UNIT}")
         return answer
 
     def _execute(self, sql: str, names: list[str], choice: Choice, by_unit: bool) -> Answer:
