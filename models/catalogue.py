@@ -33,14 +33,14 @@ CATALOGUE = {
         "SmolLM3-Q4_K_M.gguf",
         1.9,
         "trained for tools",
-        Recipe("HuggingFaceTB/SmolLM3-3B", "smollm3", "smaug-bpe", "Q4_0"),
+        Recipe("HuggingFaceTB/SmolLM3-3B", "smollm3", "smaug-bpe", "Q4_K_M"),
     ),
     "smollm2-1.7b": Entry(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF",
         "smollm2-1.7b-instruct-q4_k_m.gguf",
         1.1,
         "faster, weaker",
-        Recipe("HuggingFaceTB/SmolLM2-1.7B-Instruct", "llama", "smollm", "Q4_0"),
+        Recipe("HuggingFaceTB/SmolLM2-1.7B-Instruct", "llama", "smollm", "Q4_K_M"),
     ),
     "smollm2-360m": Entry(
         "HuggingFaceTB/SmolLM2-360M-Instruct-GGUF",

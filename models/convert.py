@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 that the weights are stored in)
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
 from onbelay.models.catalogue import Recipe
 from onbelay.models.download import NotServed, Report, download
+from onbelay.models.engine import quantise
 
 Kind = gguf.GGMLQuantizationType
-_ROWS_AT_ONCE = 4096
 
 
 def fetch_sources(recipe: Recipe, folder: Path, report: Report) -> None:
@@ -37,7 +37,20 @@ def fetch_sources(recipe: Recipe, folder: Path, report: Report) -> None:
 
 def convert(recipe: Recipe, folder: Path, report: Report) -> Path:
     """Write a GGUF beside the sources in `folder`, and return its path."""
-    target = folder / "converted.part"
+    exact, target = folder / "bfloat16.part", folder / "converted.part"
+    try:
+        _write_unquantised(recipe, folder, exact, report)
+        report("quantising", 0, 1)
+        quantise(exact, target, recipe.quantisation)
+        report("quantising", 1, 1)
+    finally:
+        exact.unlink(missing_ok=True)
+    with target.open("rb+") as written:
+        os.fsync(written.fileno())
+    return target
+
+
+def _write_unquantised(recipe: Recipe, folder: Path, target: Path, report: Report) -> None:
     config = _json(folder / "config.json")
     writer = gguf.GGUFWriter(target, recipe.architecture)
     _describe_model(writer, recipe, config)
@@ -53,7 +66,7 @@ def convert(recipe: Recipe, folder: Path, report: Report) -> Path:
             for key in shard.keys():  # noqa: SIM118  (not a dict)
                 name = names.get_name(key, try_suffixes=(".weight",)) or key
                 shape = shard.get_slice(key).get_shape()
-                kind = _kind(name, shape, gguf.GGMLQuantizationType[recipe.quantisation])
+                kind = Kind.F32 if len(shape) == 1 else Kind.BF16
                 stored = gguf.quant_shape_to_byte_shape(shape, kind)
                 writer.add_tensor_info(name, stored, np.dtype("uint8"), int(np.prod(stored)), kind)
                 plan.append((shard, key, name, kind))
@@ -61,19 +74,10 @@ def convert(recipe: Recipe, folder: Path, report: Report) -> Path:
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for done, (shard, key, name, kind) in enumerate(plan, 1):
-            writer.write_tensor_data(
-                _quantise(_for_rope(shard.get_tensor(key), name, config), kind)
-            )
+            weights = _for_rope(shard.get_tensor(key), name, config)
+            stored_as = np.float32 if kind == Kind.F32 else ml_dtypes.bfloat16
+            writer.write_tensor_data(np.ascontiguousarray(weights, stored_as).view(np.uint8))
             report("converting", done, len(plan))
-    with target.open("rb+") as written:
-        os.fsync(written.fileno())
-    return target
-
-
-def _kind(name: str, shape: list[int], usual: Kind) -> Kind:
-    if len(shape) == 1:
-        return Kind.F32
-    return Kind.Q8_0 if name in ("token_embd.weight", "output.weight") else usual
 
 
 def _for_rope(weights: NDArray[Any], name: str, config: dict[str, Any]) -> NDArray[Any]:
@@ -84,14 +88,9 @@ def _for_rope(weights: NDArray[Any], name: str, config: dict[str, Any]) -> NDArr
     return weights.reshape(-1, 2, half, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
 
 
-def _quantise(weights: NDArray[Any], kind: Kind) -> NDArray[Any]:
-    blocks = (weights[i : i + _ROWS_AT_ONCE] for i in range(0, len(weights), _ROWS_AT_ONCE))
-    return np.concatenate([gguf.quantize(block.astype(np.float32), kind) for block in blocks])
-
-
 def _describe_model(writer: gguf.GGUFWriter, recipe: Recipe, config: dict[str, Any]) -> None:
     writer.add_name(recipe.repository)
-    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{recipe.quantisation}"])
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])

@@ -254,6 +254,18 @@ class Engine:
         self._loaded.close()
 
 
+def quantise(source: Path, target: Path, kind: str) -> None:
+    """With llama.cpp's own quantiser, which also makes the published files."""
+    start_engine()
+    options = llama.llama_model_quantize_default_params()
+    options.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind}")
+    if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(options)):
+        raise ModelError(
+            f"The weights could not be quantised ({_cause()}). If the disk is full, make room in "
+            f"{target.parent} and try again."
+        )
+
+
 def _load(path: Path, n_gpu_layers: int = 0, vocab_only: bool = False) -> llama.llama_model_p:
     options = llama.llama_model_default_params()
     options.n_gpu_layers, options.vocab_only = n_gpu_layers, vocab_only
