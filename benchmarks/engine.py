@@ -14,10 +14,10 @@ import gguf
 import llama_cpp
 import numpy as np
 
-from onbelay.models.catalogue import DEFAULT_MODEL
-from onbelay.models.engine import CPU_BATCH
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
+from onbelay.models.catalogue.store import pull
+from onbelay.models.gguf.engine import CPU_BATCH
 from onbelay.models.loading import usable_cores
-from onbelay.models.store import pull
 
 LAYERS, DEPTHS, PASSES = 3, (256, 2304), (1, 2, 3, 4, 8)
 Q8_0 = llama_cpp.GGML_TYPE_Q8_0

@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 from onbelay import Agent, Journal, Limits, ScriptedModel, builtin_tools, tool, undo
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.state import RunState
 from tests.scripts import answer, call, contents, fill, together, yes
 
 FILES = {"log.txt": "start\n", "old.txt": "old"} | {f"in/{n}.txt": f"{n}" for n in range(25)}

@@ -16,8 +16,8 @@ import llama_cpp
 import numpy as np
 
 from onbelay import load_model
-from onbelay.models.catalogue import CATALOGUE, DEFAULT_MODEL
-from onbelay.models.convert import convert, fetch_sources
+from onbelay.models.catalogue.convert import convert, fetch_sources
+from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL
 from onbelay.models.model import Message
 
 TOKENS = 640

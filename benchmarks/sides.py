@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from urllib.request import Request, urlopen
 
-from onbelay.models.lark import STYLE
+from onbelay.models.grammar.lark import STYLE
+from onbelay.models.grammar.schema import rewrite
 from onbelay.models.loading import usable_cores
-from onbelay.models.schema import rewrite
 
 ANY_TEXT = "(?s:.+)"
 SQL = ("```sql\n(SELECT|WITH)[^;`]+(;\n|```)", r'"```sql\n" ("SELECT"|"WITH") [^;`]+ (";\n"|"```")')

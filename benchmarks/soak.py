@@ -11,8 +11,8 @@ import time
 import psutil
 
 from onbelay import Agent, ScriptedModel, tool
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.exchanges import Scribe
+from onbelay.runtime.journal.exchanges import Scribe
+from onbelay.runtime.journal.lease import Lease
 from tests.scripts import answer, call
 
 

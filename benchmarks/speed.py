@@ -23,12 +23,12 @@ from unittest.mock import patch
 
 from benchmarks import sides
 from onbelay import Agent, load_model
-from onbelay.models.catalogue import DEFAULT_MODEL
-from onbelay.models.engine import Engine
-from onbelay.models.grammar import Grammars
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
+from onbelay.models.gguf.engine import Engine
+from onbelay.models.gguf.reply import Reply
+from onbelay.models.grammar.compiler import Grammars
 from onbelay.models.loading import usable_cores
 from onbelay.models.model import Message
-from onbelay.models.reply import Reply
 from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.trials import task_trial
 from onbelay.runtime.traces.steps import steps_of

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from onbelay import Agent, Sandbox, ScriptedModel
 from onbelay.tools.sandbox.choice import self_test
-from onbelay.tools.sandbox.settings import BACKENDS
+from onbelay.tools.sandbox_settings import BACKENDS
 
 
 def sandbox(work: Path) -> None:

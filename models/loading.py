@@ -5,11 +5,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from onbelay.models.catalogue import DEFAULT_MODEL, EMBEDDERS
+from onbelay.models.catalogue.entries import DEFAULT_MODEL, EMBEDDERS
+from onbelay.models.catalogue.store import pull
 from onbelay.models.errors import ModelError
 from onbelay.models.model import Model
 from onbelay.models.scripted import ScriptedModel
-from onbelay.models.store import pull
 
 LEAST_CONTEXT = 64
 MOST_THREADS = 512
@@ -48,7 +48,7 @@ def load_model(
 
     import llama_cpp
 
-    from onbelay.models.local import LocalModel
+    from onbelay.models.gguf.local import LocalModel
 
     if gpu_layers and not llama_cpp.llama_supports_gpu_offload():
         raise ModelError(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from onbelay.models.errors import ModelError
+from onbelay.models.grammar.schema import Schema, follow
 from onbelay.models.model import Completion, Message, Model, Request, Usage
-from onbelay.models.schema import Schema, follow
 
 PLACEHOLDER = "(scripted)"
 

@@ -13,35 +13,35 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from onbelay.models.catalogue.store import models_folder
 from onbelay.models.errors import SchemaError
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Model, Progress
-from onbelay.models.schema import Shape
 from onbelay.models.scripted import ScriptedModel
-from onbelay.models.store import models_folder
 from onbelay.runtime.actions import CallTool, parse_action
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.assembly import Assembly
-from onbelay.runtime.conversation import Turn
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.durable.place import Place, state_folder
-from onbelay.runtime.durable.resuming import Reply
-from onbelay.runtime.journal import new_run_id
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.place import Place, state_folder
+from onbelay.runtime.journal.resuming import Reply
+from onbelay.runtime.journal.settings import Settings, plain
+from onbelay.runtime.journal.state import Result
+from onbelay.runtime.journal.store import new_run_id
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Observer
+from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run
-from onbelay.runtime.settings import Settings, plain
-from onbelay.runtime.state import Result
-from onbelay.tools.approval import Approver
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.builtin.past import recall, remember, search_history
 from onbelay.tools.builtin.reading import read_result
+from onbelay.tools.changes.approval import Approver
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
 from onbelay.tools.policy import Policy
-from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text import is_writable, writable
 from onbelay.tools.tool import Tool

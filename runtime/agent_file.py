@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.models.loading import load_model
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.limits import Limits
@@ -26,7 +26,7 @@ from onbelay.tools.mcp.server import McpServer
 from onbelay.tools.own import tools_in
 from onbelay.tools.paths import expanded, inside
 from onbelay.tools.permissions import Permissions, literal_pattern
-from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.tool import Tool
 

@@ -4,33 +4,33 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Model, Progress
-from onbelay.models.schema import Shape
-from onbelay.runtime import prompts
 from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Task
-from onbelay.runtime.conversation import Turn, attached, recent
 from onbelay.runtime.decider import Decider, Means, ModelDecider
 from onbelay.runtime.direct import DirectDecider
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.durable.resuming import Reply, goes_on
-from onbelay.runtime.events import CallFinished, Event, Grounds, Resumed, RunStarted
-from onbelay.runtime.exchanges import Scribe
+from onbelay.runtime.journal.events import CallFinished, Event, Grounds, Resumed, RunStarted
+from onbelay.runtime.journal.exchanges import Scribe
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.resuming import Reply, goes_on
+from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Loop, Observer
 from onbelay.runtime.plans.outline import Outline
 from onbelay.runtime.plans.planner import Planner
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.conversation import Turn, attached, recent
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.recall.remembering import Remembering, WithMemory
 from onbelay.runtime.run import Work
-from onbelay.runtime.settings import Settings
-from onbelay.runtime.state import RunState
-from onbelay.runtime.voice import Voice
-from onbelay.tools.approval import Asker
 from onbelay.tools.budget import Budget
-from onbelay.tools.changes import Blobs
+from onbelay.tools.changes.approval import Asker
+from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Toolbox
 from onbelay.tools.mandate import Mandate

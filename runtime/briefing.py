@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import date
 
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Model
-from onbelay.models.schema import Shape
-from onbelay.runtime import goals, prompts
+from onbelay.runtime import goals
 from onbelay.runtime.aids import Aids
-from onbelay.runtime.conversation import with_antecedent
-from onbelay.runtime.events import Grounds, Known, RunStarted
 from onbelay.runtime.focus import facts_of, most_relevant
-from onbelay.runtime.overview import Overview
+from onbelay.runtime.journal.events import Grounds, Known, RunStarted
 from onbelay.runtime.plans.each import pattern_of
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.conversation import with_antecedent
+from onbelay.runtime.prompt.overview import Overview
+from onbelay.runtime.prompt.signatures import signature, type_text
 from onbelay.runtime.recall.relevance import listed as noted
-from onbelay.runtime.signatures import signature, type_text
 from onbelay.runtime.topic import Subject
 from onbelay.tools.budget import Budget
 from onbelay.tools.executor import Toolbox

@@ -7,27 +7,28 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Protocol
 
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Completion, Model, Request
-from onbelay.models.schema import Shape
-from onbelay.runtime import fitness, goals, prompts, wire
+from onbelay.runtime import fitness, goals, wire
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Briefing, Task
-from onbelay.runtime.checks import Checker
-from onbelay.runtime.context import Context
-from onbelay.runtime.events import Decided, Escalated, Event, Rejected, RunStarted
-from onbelay.runtime.exits import check_progress, staleness
+from onbelay.runtime.checks.checker import Checker
+from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected, RunStarted
+from onbelay.runtime.journal.progress import check_progress, staleness
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.menu import Menu
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.window import Context
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.shortcuts import Shortcuts
-from onbelay.runtime.state import RunState
 from onbelay.runtime.steering import Moves, Steering
 from onbelay.runtime.topic import Topic
-from onbelay.runtime.voice import Voice
-from onbelay.tools.approval import Asker
 from onbelay.tools.budget import Budget
 from onbelay.tools.calls import Call, Failure
+from onbelay.tools.changes.approval import Asker
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.mandate import Mandate

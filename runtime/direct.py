@@ -8,8 +8,8 @@ from onbelay.models.model import Completion, Request
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime import wire
 from onbelay.runtime.actions import CallTool, FinalAnswer, GiveUp
-from onbelay.runtime.events import NO_MODEL, Decided, Event, RunStarted
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.events import NO_MODEL, Decided, Event, RunStarted
+from onbelay.runtime.journal.state import RunState
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.mandate import DIRECT
 

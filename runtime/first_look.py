@@ -2,13 +2,14 @@
 
 from datetime import date
 
-from onbelay.runtime import goals, prompts
+from onbelay.runtime import goals
 from onbelay.runtime.actions import Action, AskHuman, GiveUp, calling
 from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall import dictation
 from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Call
-from onbelay.tools.sightings import stamp
+from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.outline import Line
 from onbelay.tools.text import some

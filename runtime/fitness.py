@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from onbelay.models.model import Completion
-from onbelay.runtime import prompts
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.focus import MOST_DESCRIBED, shared_words
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
 from onbelay.runtime.steering import Moves
-from onbelay.runtime.voice import Voice
 
 _DOUBT = 0.02  # the odds of another kind of action, from which it is worth a question
 _SURELY_NOT, _SURELY = -1.0, 1.0  # log odds

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from onbelay.runtime.overview import Overview
+from onbelay.runtime.prompt.overview import Overview
 from onbelay.tools.mandate import Mandate
 from onbelay.tools.text import stems
 from onbelay.tools.tool import Tool

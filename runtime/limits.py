@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from onbelay.runtime.events import Status
+from onbelay.runtime.journal.events import Status
 from onbelay.tools.errors import Interrupt, SetupError
 
 

@@ -6,19 +6,20 @@ from contextlib import nullcontext, suppress
 
 from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
-from onbelay.runtime import events, exits
 from onbelay.runtime.actions import AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
 from onbelay.runtime.decider import Decider, Means
-from onbelay.runtime.durable.lease import Lease
 from onbelay.runtime.errors import JournalError
-from onbelay.runtime.events import Decided, Event, RunFinished
+from onbelay.runtime.journal import events
+from onbelay.runtime.journal import progress as exits
+from onbelay.runtime.journal.events import Decided, Event, RunFinished
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.readings import stated_reading
-from onbelay.runtime.state import RunState
-from onbelay.tools.approval import Unanswered
 from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.changes.approval import Unanswered
+from onbelay.tools.changes.recovery import Staged
 from onbelay.tools.executor import Answered, Asked, Execution, Executor
-from onbelay.tools.recovery import Staged
 from onbelay.tools.results import as_text
 
 Observer = Callable[[Event], None]

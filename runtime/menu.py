@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import PurePosixPath
 
-from onbelay.models.schema import Schema, relocate
+from onbelay.models.grammar.schema import Schema, relocate
 from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.briefing import Briefing
-from onbelay.runtime.overview import first_files
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.steering import Moves
 from onbelay.tools.arguments import NAMES
 from onbelay.tools.paths import Paths, matches

@@ -7,11 +7,11 @@ import re
 from calendar import monthrange
 from collections.abc import Sequence
 
-from onbelay.runtime import prompts
 from onbelay.runtime.briefing import Briefing
+from onbelay.runtime.journal.state import Attempt
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
 from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.state import Attempt
-from onbelay.runtime.voice import Voice
 from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import Column

@@ -1,8 +1,8 @@
 """From a person's answer about an ambiguous table to the reading that they mean."""
 
-from onbelay.runtime import prompts
-from onbelay.runtime.events import ReadingStated
-from onbelay.runtime.voice import Voice
+from onbelay.runtime.journal.events import ReadingStated
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
 from onbelay.tools.calls import Doubt
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import plain_words

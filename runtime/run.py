@@ -4,11 +4,11 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
-from onbelay.models.schema import Shape
+from onbelay.models.grammar.schema import Shape
 from onbelay.runtime.actions import FinalAnswer
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.events import Event, RunFinished
-from onbelay.runtime.state import Result, RunState
+from onbelay.runtime.journal.events import Event, RunFinished
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.state import Result, RunState
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tables.cache import drop_stale
 

@@ -6,17 +6,17 @@ gets the whole prompt and decides by itself.
 
 import re
 
-from onbelay.runtime import prompts
 from onbelay.runtime.actions import Action, CallTool, FinalAnswer, GiveUp, calls_of
 from onbelay.runtime.briefing import Briefing
-from onbelay.runtime.checks import NOT_FOUND, Checker
+from onbelay.runtime.checks.checker import NOT_FOUND, Checker
 from onbelay.runtime.first_look import first_action
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.plans.each import map_call
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import ANY_TEXT, Voice
 from onbelay.runtime.query_writer import write_query
 from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.state import RunState
 from onbelay.runtime.topic import TALLIES, Topic
-from onbelay.runtime.voice import ANY_TEXT, Voice
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.calls import Call
 from onbelay.tools.results import Store

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 
 from onbelay.runtime.briefing import Briefing
-from onbelay.runtime.exits import staleness
-from onbelay.runtime.state import Attempt, RunState
+from onbelay.runtime.journal.progress import staleness
+from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Call
 from onbelay.tools.salience import PARTICULAR, sentences

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from onbelay.runtime.overview import MOST_NAMES, Overview
+from onbelay.runtime.prompt.overview import MOST_NAMES, Overview
 from onbelay.tools.mandate import Mandate
 from onbelay.tools.text import COMMON_WORDS, normalise, stems, words
 

@@ -8,15 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.memory.notes import RecallError
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.durable.place import Place
 from onbelay.runtime.errors import UndoError
-from onbelay.runtime.events import RunUndone, UndoStarted
+from onbelay.runtime.journal.events import RunUndone, UndoStarted
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.recall.memory import Memory
-from onbelay.runtime.state import RunState
-from onbelay.tools.apply import Conflict, Damaged, after_crash, apply, is_half_written, redate
-from onbelay.tools.approval import classify
-from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, moves, same
+from onbelay.tools.changes.apply import (
+    Conflict,
+    Damaged,
+    after_crash,
+    apply,
+    is_half_written,
+    redate,
+)
+from onbelay.tools.changes.approval import classify
+from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves, same
 from onbelay.tools.tables.cache import drop_stale
 from onbelay.tools.text import some
 

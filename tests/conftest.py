@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from onbelay import Memory, load_model
-from onbelay.models.store import pull
+from onbelay.models.catalogue.store import pull
 
 # A shell's background job ignores SIGINT, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

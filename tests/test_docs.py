@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from onbelay.models.store import pull
+from onbelay.models.catalogue.store import pull
 from tests.scripts import answer, call, contents, onbelay, script_file
 from tests.tools.test_mcp import real_servers
 

@@ -9,20 +9,20 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from onbelay.tools.apply import Conflict, after_crash, apply
-from onbelay.tools.approval import Approval, Approver, Asker, Gate, preview
 from onbelay.tools.calls import Call, Outcome
-from onbelay.tools.changes import Blobs
+from onbelay.tools.changes.apply import Conflict, after_crash, apply
+from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate, preview
+from onbelay.tools.changes.change_set import Blobs
+from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
+from onbelay.tools.changes.recovery import Hold, Staged, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
-from onbelay.tools.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.mandate import DIRECT, Mandate
 from onbelay.tools.paths import Paths
 from onbelay.tools.policy import Policy
-from onbelay.tools.recovery import Hold, Staged, Trail
 from onbelay.tools.results import Pipeline, as_text
 from onbelay.tools.runner import Ran, Runner
-from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
 from onbelay.tools.text import some

@@ -10,7 +10,7 @@ from onbelay.tools.arguments import Provided
 from onbelay.tools.budget import Budget
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
-from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.sandbox_settings import Sandbox
 
 
 class Writer(Protocol):

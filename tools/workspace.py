@@ -10,13 +10,13 @@ from dataclasses import replace
 from itertools import islice
 
 from onbelay.tools.arguments import Provided
-from onbelay.tools.changes import Blobs, Change, ChangeSet, Entry, retargeted
+from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
+from onbelay.tools.changes.sightings import Sightings, Stamp, stamp
 from onbelay.tools.documents import Document, decode, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import LITTER, Paths, matches
 from onbelay.tools.permissions import lineage
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.sightings import Sightings, Stamp, stamp
 from onbelay.tools.text import plural, some, writable
 from onbelay.tools.text_form import in_form_of
 

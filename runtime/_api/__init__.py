@@ -12,25 +12,25 @@ if TYPE_CHECKING:
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import load_agent
     from onbelay.runtime.aids import Aids
-    from onbelay.runtime.durable.pruning import prune
     from onbelay.runtime.errors import JournalError, RunTaken, UndoError
-    from onbelay.runtime.events import Event
-    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.journal.events import Event
+    from onbelay.runtime.journal.pruning import prune
+    from onbelay.runtime.journal.state import Result
+    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.recall.memory import Memory
-    from onbelay.runtime.state import Result
     from onbelay.runtime.traces.replay import replay
     from onbelay.runtime.traces.telemetry import Telemetry
     from onbelay.runtime.undo import undo
     from onbelay.runtime.workers.queue import submit
-    from onbelay.tools.approval import Approval
     from onbelay.tools.builtin.defaults import builtin_tools
     from onbelay.tools.calls import Call
+    from onbelay.tools.changes.approval import Approval
     from onbelay.tools.errors import SetupError, ToolError
     from onbelay.tools.mcp.server import McpServer
     from onbelay.tools.permissions import Permissions
     from onbelay.tools.policy import Policy
-    from onbelay.tools.sandbox.settings import Sandbox
+    from onbelay.tools.sandbox_settings import Sandbox
     from onbelay.tools.tool import Tool, tool
     from onbelay.tools.workspace import Workspace
 
@@ -84,25 +84,25 @@ _HOMES = {
     "runtime.agent": ("Agent",),
     "runtime.agent_file": ("load_agent",),
     "runtime.aids": ("Aids",),
-    "runtime.durable.pruning": ("prune",),
+    "runtime.journal.pruning": ("prune",),
     "runtime.errors": ("JournalError", "RunTaken", "UndoError"),
-    "runtime.events": ("Event",),
-    "runtime.journal": ("Journal",),
+    "runtime.journal.events": ("Event",),
+    "runtime.journal.store": ("Journal",),
     "runtime.limits": ("Limits",),
     "runtime.recall.memory": ("Memory",),
-    "runtime.state": ("Result",),
+    "runtime.journal.state": ("Result",),
     "runtime.traces.replay": ("replay",),
     "runtime.traces.telemetry": ("Telemetry",),
     "runtime.undo": ("undo",),
     "runtime.workers.queue": ("submit",),
-    "tools.approval": ("Approval",),
+    "tools.changes.approval": ("Approval",),
     "tools.builtin.defaults": ("builtin_tools",),
     "tools.calls": ("Call",),
     "tools.errors": ("SetupError", "ToolError"),
     "tools.mcp.server": ("McpServer",),
     "tools.permissions": ("Permissions",),
     "tools.policy": ("Policy",),
-    "tools.sandbox.settings": ("Sandbox",),
+    "tools.sandbox_settings": ("Sandbox",),
     "tools.tool": ("Tool", "tool"),
     "tools.workspace": ("Workspace",),
 }

@@ -10,10 +10,10 @@ from email import message_from_bytes
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 
-from onbelay.models.catalogue import CATALOGUE, EMBEDDERS
-from onbelay.models.installation import why_offline
+from onbelay.models.catalogue.entries import CATALOGUE, EMBEDDERS
+from onbelay.models.catalogue.installation import why_offline
+from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import check_header
-from onbelay.models.store import Reporter, locate, pull
 from onbelay.runtime.airgap import install, wheels
 from onbelay.runtime.airgap.target import Target
 from onbelay.tools.errors import SetupError

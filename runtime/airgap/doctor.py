@@ -14,21 +14,21 @@ from typing import Any, Literal
 import psutil
 
 from onbelay.memory.notes import RecallError
-from onbelay.models.catalogue import CATALOGUE, DEFAULT_MODEL
-from onbelay.models.found import found_models
-from onbelay.models.installation import why_offline
+from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL
+from onbelay.models.catalogue.found import found_models
+from onbelay.models.catalogue.installation import why_offline
+from onbelay.models.catalogue.store import locate, models_folder, other_models
 from onbelay.models.loading import usable_cores
 from onbelay.models.model import DEFAULT_CONTEXT
-from onbelay.models.store import locate, models_folder, other_models
-from onbelay.runtime.durable.place import state_folder
 from onbelay.runtime.errors import JournalError
-from onbelay.runtime.journal import Journal
+from onbelay.runtime.journal.place import state_folder
+from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.recall import embedders
 from onbelay.runtime.recall.memory import Memory
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.sandbox.backends import NATIVE
 from onbelay.tools.sandbox.choice import backend_for, self_test
-from onbelay.tools.sandbox.settings import Sandbox
+from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.text import one_line, plural
 
 _GB = 1e9
@@ -54,7 +54,7 @@ def examine(context: int | None = None) -> list[Finding]:
     names = dict.fromkeys([DEFAULT_MODEL, *CATALOGUE, *other_models()])
     models = {name: locate(name) for name in names} | found_models()
     here = [str(path) for path in models.values() if path.exists()]
-    command = [sys.executable, "-P", "-m", "onbelay.models.probe", *here]
+    command = [sys.executable, "-P", "-m", "onbelay.models.gguf.probe", *here]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     build = {} if done.returncode else json.loads(done.stdout)
     return [

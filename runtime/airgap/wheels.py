@@ -14,7 +14,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from onbelay.models.installation import why_offline
+from onbelay.models.catalogue.installation import why_offline
 from onbelay.runtime.airgap.target import LEVELS, Target
 from onbelay.tools.errors import SetupError
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from onbelay.models.catalogue import DEFAULT_EMBEDDER, DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_EMBEDDER, DEFAULT_MODEL
 from onbelay.runtime.cli.options import AsJson, Context
 from onbelay.runtime.cli.terminal import emit, emit_json, say
 

@@ -22,7 +22,7 @@ def chat(
 ) -> None:
     """Talk to the agent. Each turn is a run, and /help lists the commands."""
     from onbelay.runtime.agent import Agent
-    from onbelay.runtime.cli.outfit import described, outfit
+    from onbelay.runtime.cli.setup import described, outfit
     from onbelay.runtime.cli.talk import Talk
     from onbelay.runtime.cli.watch import Watcher
 

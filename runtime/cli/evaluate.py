@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Exit, Option
 
-from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import MODEL_HELP, AsJson, Context, EscalateTo, Plain, Threads
 from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
 
@@ -55,10 +55,10 @@ def evaluate(
     """Measure models on tasks that code checks. Repeat the command to resume it."""
     from onbelay.runtime.aids import Aids
     from onbelay.runtime.cli.watch import Watcher
-    from onbelay.runtime.durable.place import state_folder
     from onbelay.runtime.evals.evaluation import Evaluation
     from onbelay.runtime.evals.results import Report
     from onbelay.runtime.evals.trials import fingerprint
+    from onbelay.runtime.journal.place import state_folder
 
     trials = _trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
     aids = Aids.without(Aids().names if plain else without) if plain or without else None

@@ -27,7 +27,7 @@ def trace(
     prompts: Annotated[bool, Option("--prompts", help="Show each prompt and raw output.")] = False,
 ) -> None:
     """Show everything that happened in a run."""
-    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.traces.steps import as_data, as_lines
 
     with Journal() as journal:
@@ -54,10 +54,10 @@ def replay(
     No tool runs. Exits with 0 if every decision is the same, and 1 if not.
     """
     from onbelay.runtime.cli.watch import Watcher
-    from onbelay.runtime.journal import Journal
-    from onbelay.runtime.narrate import marked
-    from onbelay.runtime.state import RunState
+    from onbelay.runtime.journal.state import RunState
+    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.traces import replay as library
+    from onbelay.runtime.traces.narrate import marked
 
     with Journal() as journal:
         events = journal.events(run)

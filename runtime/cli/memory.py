@@ -43,7 +43,7 @@ Embedder = Annotated[
 
 @contextmanager
 def _opened(embedder: str | None = None) -> Iterator["Memory"]:
-    from onbelay.models.store import Reporter
+    from onbelay.models.catalogue.store import Reporter
     from onbelay.runtime.cli.meter import Meter
     from onbelay.runtime.recall.memory import Memory
 
@@ -135,7 +135,7 @@ def forget(
 ) -> None:
     """Erase notes from the memory's files, and name the traces that still quote them."""
     from onbelay.runtime.cli import chat_history
-    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.journal.store import Journal
     from onbelay.tools.paths import expanded
 
     if bool(ids) + bool(source) + everything != 1:
@@ -207,7 +207,7 @@ def _as_json(note: "Note") -> dict[str, Any]:
 
 
 def _row(note: "Note", text: str) -> tuple[str, ...]:
-    from onbelay.runtime.narrate import when
+    from onbelay.runtime.traces.narrate import when
 
     where = f"{note.source}, {note.place[0]} {note.place[1]}: " if note.place else ""
     shown = "(outdated) " * note.outdated + where + one_line(text, 160)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from onbelay.models.catalogue import CATALOGUE, DEFAULT_MODEL, EMBEDDERS
+from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL, EMBEDDERS
 from onbelay.runtime.cli.options import AsJson
 from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
 
@@ -15,8 +15,8 @@ Name = Annotated[str, Argument(help="A catalogue name, or owner/repo:file.gguf."
 @app.command("list")
 def list_models(as_json: AsJson = False) -> None:
     """List the catalogue, other downloads, and what Ollama, LM Studio and Hugging Face hold."""
-    from onbelay.models.found import found_models, owner_of
-    from onbelay.models.store import locate, other_models
+    from onbelay.models.catalogue.found import found_models, owner_of
+    from onbelay.models.catalogue.store import locate, other_models
 
     rows, own = [], dict.fromkeys([*CATALOGUE, *EMBEDDERS, *other_models()])
     for name, file in (found_models() | {name: locate(name) for name in own}).items():
@@ -46,7 +46,7 @@ def list_models(as_json: AsJson = False) -> None:
 @app.command()
 def pull(name: Name = DEFAULT_MODEL) -> None:
     """Download a model and print its path. An interrupted download resumes."""
-    from onbelay.models import store
+    from onbelay.models.catalogue import store
     from onbelay.runtime.cli.meter import Meter
 
     meter = Meter()
@@ -60,8 +60,8 @@ def pull(name: Name = DEFAULT_MODEL) -> None:
 @app.command()
 def path(name: Name = DEFAULT_MODEL) -> None:
     """Print the path of a downloaded model."""
+    from onbelay.models.catalogue.store import locate
     from onbelay.models.errors import ModelError
-    from onbelay.models.store import locate
 
     if not (file := locate(name)).exists():
         raise ModelError(f"{name} is not downloaded. Fetch it with `onbelay models pull {name}`.")
@@ -71,6 +71,6 @@ def path(name: Name = DEFAULT_MODEL) -> None:
 @app.command()
 def rm(name: Name) -> None:
     """Delete a downloaded model."""
-    from onbelay.models.store import remove
+    from onbelay.models.catalogue.store import remove
 
     say(f"Removed {remove(name)}.")

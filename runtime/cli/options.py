@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
 
 WorkspaceOption = Annotated[
     Path, Option("--workspace", "-w", help="The only folder that tools can reach.")

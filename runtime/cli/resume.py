@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import (
     AsJson,
     GpuLayers,
@@ -19,8 +19,8 @@ from onbelay.runtime.cli.options import (
 from onbelay.runtime.cli.terminal import confirm, read_line, say, someone_is_there
 
 if TYPE_CHECKING:
-    from onbelay.runtime.durable.resuming import Reply
-    from onbelay.runtime.state import RunState
+    from onbelay.runtime.journal.resuming import Reply
+    from onbelay.runtime.journal.state import RunState
 
 
 def resume(
@@ -50,15 +50,15 @@ def resume(
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.direct import NoModel
-    from onbelay.runtime.durable.lease import Lease
-    from onbelay.runtime.durable.place import Place
-    from onbelay.runtime.durable.resuming import OVER, Reply, is_idle
-    from onbelay.runtime.durable.revival import continued
-    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.journal.lease import Lease
+    from onbelay.runtime.journal.place import Place
+    from onbelay.runtime.journal.resuming import OVER, Reply, is_idle
+    from onbelay.runtime.journal.settings import Settings, plain
+    from onbelay.runtime.journal.state import RunState
+    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.run import state_of
-    from onbelay.runtime.settings import Settings, plain
-    from onbelay.runtime.state import RunState
+    from onbelay.runtime.workers.revival import continued
     from onbelay.tools.own import tools_in
 
     watcher = Watcher(yes)
@@ -108,7 +108,7 @@ def resume(
 def _ask(run: "RunState") -> "Reply":
     """What only a person can settle. Other approvals go to the approver, in the run."""
     from onbelay.runtime.cli.watch import preview
-    from onbelay.runtime.durable.resuming import Reply
+    from onbelay.runtime.journal.resuming import Reply
 
     if run.question:
         return Reply(answer=read_line(run.question) or None)

@@ -77,8 +77,8 @@ def run(
     """
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.aids import Aids
-    from onbelay.runtime.cli.outfit import described, outfit
     from onbelay.runtime.cli.piped import piped
+    from onbelay.runtime.cli.setup import described, outfit
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.run import state_of
     from onbelay.tools.errors import SetupError

@@ -13,7 +13,7 @@ from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, s
 from onbelay.tools.text import one_line, plural
 
 if TYPE_CHECKING:
-    from onbelay.runtime.journal import RunSummary
+    from onbelay.runtime.journal.store import RunSummary
 
 _DAY = 86_400
 Days = Annotated[float | None, Option(min=0, metavar="DAYS")]
@@ -39,9 +39,9 @@ def runs(
     yes: Yes = False,
 ) -> None:
     """List runs, newest first, or prune old ones."""
-    from onbelay.runtime.events import Status
-    from onbelay.runtime.journal import Journal
-    from onbelay.runtime.narrate import when
+    from onbelay.runtime.journal.events import Status
+    from onbelay.runtime.journal.store import Journal
+    from onbelay.runtime.traces.narrate import when
 
     known = (*get_args(Status), "unfinished", "queued")
     if unknown := set(status or ()).difference(known):
@@ -93,8 +93,8 @@ def _in_words(totals: dict[str, Any]) -> str:
 
 
 def _prune(found: "list[RunSummary]", named: list[str], yes: bool, as_json: bool) -> None:
-    from onbelay.runtime.durable.pruning import prune
-    from onbelay.runtime.durable.resuming import OVER
+    from onbelay.runtime.journal.pruning import prune
+    from onbelay.runtime.journal.resuming import OVER
 
     chosen = [run.run_id for run in found if run.status in (*OVER, "limit", *named)]
     question = f"Delete {plural(len(chosen), 'run')}? They can then be neither traced nor undone."

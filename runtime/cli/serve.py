@@ -44,14 +44,14 @@ def serve(
     gpu_layers: o.GpuLayers = None,
 ) -> None:
     """Keep a model warm behind an HTTP API, which includes OpenAI's chat completions."""
-    from onbelay.runtime.cli.outfit import described, outfit
+    from onbelay.runtime.cli.setup import described, outfit
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.tools.errors import SetupError
 
     try:
         from onbelay.runtime.server.app import application, listen, serve_on
-        from onbelay.runtime.server.desk import Desk
         from onbelay.runtime.server.gate import Rules
+        from onbelay.runtime.server.scheduler import Desk
         from onbelay.runtime.server.token import own_token
     except ImportError:
         raise SetupError("This needs the serve extra: pip install '.[serve]' in a clone.") from None

@@ -13,11 +13,11 @@ from onbelay.runtime.agent import Agent
 from onbelay.runtime.cli import chat_history
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
 from onbelay.runtime.cli.watch import Watcher, advise
-from onbelay.runtime.conversation import Turn
 from onbelay.runtime.errors import JournalError, UndoError
-from onbelay.runtime.journal import Journal
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.store import Journal
+from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.run import state_of
-from onbelay.runtime.state import RunState
 from onbelay.runtime.traces.steps import as_lines
 from onbelay.runtime.undo import undo
 from onbelay.tools.errors import SetupError

@@ -28,7 +28,7 @@ def list_tools(
     from onbelay.models.scripted import ScriptedModel
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import AgentFile
-    from onbelay.runtime.signatures import signature
+    from onbelay.runtime.prompt.signatures import signature
 
     file = AgentFile.read(agent) if agent else AgentFile()
     with ExitStack() as stack:
@@ -54,10 +54,10 @@ def call(
 ) -> None:
     """Call one tool through the real executor, with no model deciding."""
     from onbelay.runtime.agent import Agent
-    from onbelay.runtime.cli.outfit import described
+    from onbelay.runtime.cli.setup import described
     from onbelay.runtime.cli.watch import EXIT_CODES, Watcher, advise, is_about_changes
     from onbelay.runtime.direct import NoModel
-    from onbelay.runtime.events import CallFinished
+    from onbelay.runtime.journal.events import CallFinished
     from onbelay.runtime.run import state_of
     from onbelay.tools.calls import Failure
     from onbelay.tools.results import as_text

@@ -10,18 +10,18 @@ from typing import Any, NoReturn
 from typer import Exit
 
 from onbelay.memory.notes import RecallError
+from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import load_model
 from onbelay.models.model import Model, Progress
-from onbelay.models.store import Reporter, locate, pull
 from onbelay.runtime.cli.meter import Meter
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, say, someone_is_there
-from onbelay.runtime.events import ApprovalAsked, ChangesAccepted, Event
+from onbelay.runtime.journal.events import ApprovalAsked, ChangesAccepted, Event
+from onbelay.runtime.journal.state import Result, RunState
 from onbelay.runtime.loop import Observer
-from onbelay.runtime.narrate import narrate, spent
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run
-from onbelay.runtime.state import Result, RunState
-from onbelay.tools.approval import Approval, Approver
+from onbelay.runtime.traces.narrate import narrate, spent
+from onbelay.tools.changes.approval import Approval, Approver
 from onbelay.tools.text import plural
 
 EXIT_CODES = {"done": 0, "needs_human": 3}

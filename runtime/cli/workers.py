@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from onbelay.models.catalogue import DEFAULT_MODEL
+from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import (
     MODEL_HELP,
     AsJson,
@@ -92,8 +92,8 @@ def worker(
 ) -> None:
     """Load a model once, and advance queued runs until Ctrl-C or SIGTERM."""
     from onbelay.runtime.cli.watch import Watcher
-    from onbelay.runtime.durable.place import Place
-    from onbelay.runtime.journal import Journal
+    from onbelay.runtime.journal.place import Place
+    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.workers.worker import Worker
     from onbelay.tools.own import tools_in
 

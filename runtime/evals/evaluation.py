@@ -10,16 +10,16 @@ from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
+from onbelay.models.catalogue.store import pull
 from onbelay.models.model import Model
-from onbelay.models.store import pull
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.evals.page import page
 from onbelay.runtime.evals.results import Case, Report, Setup
 from onbelay.runtime.evals.trials import MakeAgent, Trial
-from onbelay.runtime.events import Event
-from onbelay.runtime.narrate import narrate
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.errors import SetupError
 
 

@@ -1,7 +1,7 @@
 """A report as one HTML page, with no script and nothing fetched."""
 
 from onbelay.runtime.evals.results import Report
-from onbelay.runtime.pages import render
+from onbelay.runtime.traces.html import render
 
 _BODY = """
 {% macro bar(rate, interval=none, colour="#3a7bd5") %}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.state import RunState
 from onbelay.tools.calls import Call
 from onbelay.tools.paths import matches
 from onbelay.tools.text import normalise, some

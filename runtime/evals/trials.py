@@ -10,10 +10,10 @@ from pathlib import Path
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.evals.scoring import Ending, verdict
 from onbelay.runtime.evals.tasks import Task
-from onbelay.runtime.events import Event
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.recall.memory import Memory
-from onbelay.runtime.state import RunState
 
 MakeAgent = Callable[..., Agent]
 """Takes the arguments of `Agent` that depend on the task."""

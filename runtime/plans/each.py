@@ -4,11 +4,11 @@ import re
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from onbelay.models.schema import Schema
-from onbelay.runtime import prompts
+from onbelay.models.grammar.schema import Schema
 from onbelay.runtime.actions import CallTool
-from onbelay.runtime.overview import MOST_NAMES, Overview
-from onbelay.runtime.voice import Voice
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.overview import MOST_NAMES, Overview
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.mandate import Mandate
 from onbelay.tools.paths import matches

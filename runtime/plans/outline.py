@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from onbelay.models.schema import Schema
-from onbelay.runtime import prompts
-from onbelay.runtime.events import Part
+from onbelay.models.grammar.schema import Schema
+from onbelay.runtime.journal.events import Part
 from onbelay.runtime.menu import record
-from onbelay.runtime.voice import Voice
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Voice
 from onbelay.tools import wording
 
 MOST_PARTS = 8

@@ -3,11 +3,11 @@
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
-from onbelay.runtime import exits, prompts
 from onbelay.runtime.actions import MOST_CALLS, Action, FinalAnswer, GiveUp, calling
 from onbelay.runtime.briefing import Task
 from onbelay.runtime.decider import Means, ModelDecider
-from onbelay.runtime.events import (
+from onbelay.runtime.journal import progress as exits
+from onbelay.runtime.journal.events import (
     ApprovalAnswered,
     ApprovalAsked,
     Decided,
@@ -19,12 +19,13 @@ from onbelay.runtime.events import (
     Planned,
     RunStarted,
 )
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.plans import outline
-from onbelay.runtime.state import RunState
-from onbelay.tools.approval import Approval
+from onbelay.runtime.prompt import prompts
 from onbelay.tools.budget import Budget
 from onbelay.tools.calls import Call
+from onbelay.tools.changes.approval import Approval
 from onbelay.tools.errors import SetupError
 from onbelay.tools.results import as_text
 

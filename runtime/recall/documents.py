@@ -13,14 +13,14 @@ from onbelay.memory.notes import Note, RecallError, stamps
 from onbelay.memory.passages import passages
 from onbelay.memory.search import Searcher
 from onbelay.memory.shelf import Shelf
-from onbelay.models.store import Reporter, models_folder
-from onbelay.runtime.durable.place import state_folder
-from onbelay.tools.changes import Blobs
+from onbelay.models.catalogue.store import Reporter, models_folder
+from onbelay.runtime.journal.place import state_folder
+from onbelay.tools.changes.change_set import Blobs
+from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.sightings import Sightings
 from onbelay.tools.text import is_writable, writable
 from onbelay.tools.workspace import Workspace
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onbelay.memory.embedder import Embedder, Vectors
 from onbelay.memory.notes import RecallError
-from onbelay.models.catalogue import EMBEDDERS
-from onbelay.models.store import locate
+from onbelay.models.catalogue.entries import EMBEDDERS
+from onbelay.models.catalogue.store import locate
 
 
 def is_here(name: str) -> bool:

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence
 
 from onbelay.memory.passages import passages
-from onbelay.models.catalogue import EMBEDDERS
-from onbelay.runtime.events import Event
+from onbelay.models.catalogue.entries import EMBEDDERS
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.recall import embedders
-from onbelay.runtime.state import RunState
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Store, as_text

@@ -14,10 +14,10 @@ from onbelay.memory.notes import LONGEST_NOTE, Hit, Kind, Note, RecallError
 from onbelay.memory.search import Searcher, successor
 from onbelay.memory.shelf import Reach, Shelf
 from onbelay.memory.statements import is_preference
-from onbelay.models.catalogue import DEFAULT_EMBEDDER, EMBEDDERS
+from onbelay.models.catalogue.entries import DEFAULT_EMBEDDER, EMBEDDERS
+from onbelay.models.catalogue.store import Reporter, pull
 from onbelay.models.errors import ModelError
-from onbelay.models.store import Reporter, pull
-from onbelay.runtime.durable.place import state_folder
+from onbelay.runtime.journal.place import state_folder
 from onbelay.runtime.recall import documents, embedders
 from onbelay.tools.text import quotes, stems, writable
 

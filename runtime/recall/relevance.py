@@ -6,8 +6,8 @@ from datetime import date
 from pathlib import Path
 
 from onbelay.memory.notes import Hit
-from onbelay.runtime import prompts
-from onbelay.runtime.events import Known
+from onbelay.runtime.journal.events import Known
+from onbelay.runtime.prompt import prompts
 from onbelay.tools.text import stems
 
 _ID = re.compile(r"\b([A-Z]{1,6})-?(\d{2,})\b")

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from onbelay.memory.notes import Hit, Note, RecallError, stamps
 from onbelay.memory.statements import is_preference, is_standing
-from onbelay.runtime import prompts
 from onbelay.runtime.actions import FinalAnswer, GiveUp
 from onbelay.runtime.decider import Decider
-from onbelay.runtime.events import Decided, Event, Known, Recalled, Remembered, RunStarted
 from onbelay.runtime.focus import cues
+from onbelay.runtime.journal.events import Decided, Event, Known, Recalled, Remembered, RunStarted
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall import dictation, relevance
 from onbelay.runtime.recall.memory import Memory, new_note, reach, scope
-from onbelay.runtime.state import RunState
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox

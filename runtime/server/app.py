@@ -14,9 +14,9 @@ from starlette.middleware.cors import CORSMiddleware
 from onbelay.models.errors import SchemaError
 from onbelay.runtime.errors import RunTaken
 from onbelay.runtime.server import completions, runs
-from onbelay.runtime.server.desk import Desk
 from onbelay.runtime.server.gate import Gate, Rules
 from onbelay.runtime.server.refusal import Problem, Refusal
+from onbelay.runtime.server.scheduler import Desk
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import writable
 

@@ -11,14 +11,14 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Progress
-from onbelay.models.schema import Shape
-from onbelay.runtime.narrate import narrate
-from onbelay.runtime.server.desk import Desk, Job
+from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.server.refusal import Refusal
 from onbelay.runtime.server.runs import RunView, view
+from onbelay.runtime.server.scheduler import Desk, Job
 from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.settings import Settings
+from onbelay.runtime.traces.narrate import narrate
 
 NAME = "onbelay"
 _WAITING = re.compile(r"\(run ([0-9a-f]{12})/(\d{8})\)\s*$")

@@ -8,16 +8,16 @@ from fastapi import APIRouter, Header, Request
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
+from onbelay.models.grammar.schema import Shape
 from onbelay.models.model import Progress, Usage
-from onbelay.models.schema import Shape
-from onbelay.runtime.events import Event, Status
-from onbelay.runtime.server.desk import Desk, Job, waiting_id
+from onbelay.runtime.journal.events import Event, Status
+from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.scheduler import Desk, Job, waiting_id
 from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.settings import Settings
-from onbelay.runtime.state import RunState
 from onbelay.runtime.traces.steps import INTERNAL
-from onbelay.tools.approval import Approval
+from onbelay.tools.changes.approval import Approval
 
 
 class Manner(BaseModel):

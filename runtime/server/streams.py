@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from onbelay.runtime.server.desk import Job
+from onbelay.runtime.server.scheduler import Job
 
 _QUIET_SECONDS = 10
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from onbelay.runtime.durable.place import Place
+from onbelay.runtime.journal.place import Place
 from onbelay.runtime.private_file import write_private
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from onbelay.models.model import Model, Progress
 from onbelay.runtime import wire
-from onbelay.runtime.durable.place import StrPath
-from onbelay.runtime.events import Event
-from onbelay.runtime.exchanges import Reader, Said
-from onbelay.runtime.journal import Journal
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.exchanges import Reader, Said
+from onbelay.runtime.journal.place import StrPath
+from onbelay.runtime.journal.store import Journal
 from onbelay.tools.errors import SetupError
 from onbelay.tools.policy import Policy
 

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from onbelay.models.model import Usage
-from onbelay.runtime import events
 from onbelay.runtime.actions import Action
-from onbelay.runtime.events import Event
-from onbelay.runtime.exchanges import Reader
-from onbelay.runtime.narrate import marked, narrate
+from onbelay.runtime.journal import events
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.exchanges import Reader
+from onbelay.runtime.traces.narrate import marked, narrate
 from onbelay.tools.calls import Failure, Success
 
 PHASES = ("reading", "writing", "tools", "waiting", "runtime")

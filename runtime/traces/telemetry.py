@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from opentelemetry import metrics, trace
 from opentelemetry.trace import Span, StatusCode
 
-from onbelay.runtime import events
-from onbelay.runtime.events import Event
-from onbelay.runtime.exchanges import Exchange
+from onbelay.runtime.journal import events
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.exchanges import Exchange
 
 _PROVIDER = {"gen_ai.provider.name": "llama.cpp"}
 _TOKEN_BUCKETS = [4**power for power in range(14)]

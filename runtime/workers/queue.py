@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from onbelay.runtime.durable.lease import unheld
-from onbelay.runtime.durable.place import Place, StrPath
-from onbelay.runtime.events import RunStarted
-from onbelay.runtime.journal import Journal, database_of, new_run_id
+from onbelay.runtime.journal.events import RunStarted
+from onbelay.runtime.journal.lease import unheld
+from onbelay.runtime.journal.place import Place, StrPath
+from onbelay.runtime.journal.settings import Settings, plain
+from onbelay.runtime.journal.store import Journal, database_of, new_run_id
 from onbelay.runtime.limits import Limits
-from onbelay.runtime.settings import Settings, plain
 from onbelay.tools.errors import SetupError
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions

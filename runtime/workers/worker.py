@@ -6,16 +6,16 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from onbelay.models.model import Model
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.durable.place import Place
-from onbelay.runtime.durable.revival import continued
 from onbelay.runtime.errors import JournalError, RunTaken, Unreadable
-from onbelay.runtime.events import Resumed, RunFinished
-from onbelay.runtime.journal import Journal
+from onbelay.runtime.journal.events import Resumed, RunFinished
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory
-from onbelay.runtime.state import RunState
 from onbelay.runtime.workers.queue import waiting
+from onbelay.runtime.workers.revival import continued
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tool import Tool
 

@@ -15,7 +15,7 @@ import pytest
 
 from onbelay import Memory, Note, RecallError
 from onbelay.memory.passages import SIZE, passages
-from onbelay.models.store import Reporter, pull
+from onbelay.models.catalogue.store import Reporter, pull
 from tests.scripts import contents
 
 

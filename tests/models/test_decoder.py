@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from onbelay import ModelError, OutputCut, load_model
 from onbelay.models.errors import ContextOverflow, InvalidOutput
+from onbelay.models.gguf.repetition import looping_token
 from onbelay.models.model import Message, Request
-from onbelay.models.repetition import looping_token
 
 
 def field(name, **more):

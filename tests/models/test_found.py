@@ -6,7 +6,7 @@ import os
 import pytest
 
 from onbelay import ModelError, load_model
-from onbelay.models.store import locate, pull, remove
+from onbelay.models.catalogue.store import locate, pull, remove
 from tests.scripts import contents, fill, onbelay
 
 LAYER = "application/vnd.ollama.image.model"

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from onbelay import load_model
-from onbelay.models import decoder, prefixes
+from onbelay.models.gguf import decoder, prefixes
+from onbelay.models.gguf.prefixes import Prefixes
 from onbelay.models.model import Message, Request
-from onbelay.models.prefixes import Prefixes
 from tests.models.random_models import random_model
 from tests.scripts import onbelay
 

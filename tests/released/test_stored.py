@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from onbelay import Journal, Memory, load_agent, undo
-from onbelay.models.store import pull
+from onbelay.models.catalogue.store import pull
 from tests.released.record import FILES, TOP
 from tests.scripts import contents, onbelay
 

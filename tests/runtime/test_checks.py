@@ -1,7 +1,7 @@
 import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, tool
-from onbelay.runtime import claims
+from onbelay.runtime.checks import claims
 from tests.scripts import Recorder, answer, call, fill, onbelay, play, together
 
 CHECKED = {"aids": Aids(first_look=False)}

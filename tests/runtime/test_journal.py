@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from onbelay import Agent, Journal, JournalError, ScriptedModel
-from onbelay.runtime.events import RunStarted
-from onbelay.runtime.state import RunState
+from onbelay.runtime.journal.events import RunStarted
+from onbelay.runtime.journal.state import RunState
 from tests.scripts import answer, call, play, together, yes
 
 FIRST_TABLES = """

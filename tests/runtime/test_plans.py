@@ -7,8 +7,8 @@ from jsonschema import Draft202012Validator
 
 from onbelay import Agent, Aids, Journal, undo
 from onbelay.runtime.briefing import Briefing, Task
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.plans.outline import Outline
-from onbelay.runtime.state import RunState
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, script_file, yes
 
 FILES = {"a.txt": "The rent is 950.", "b.txt": "Hugo has the key."}

@@ -23,9 +23,9 @@ from onbelay import (
     tool,
     undo,
 )
-from onbelay.runtime.durable.lease import Lease
-from onbelay.runtime.durable.place import Place
-from onbelay.runtime.events import StepStarted
+from onbelay.runtime.journal.events import StepStarted
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.place import Place
 from tests.scripts import (
     Recorder,
     answer,

@@ -24,7 +24,7 @@ from onbelay import (
     Telemetry,
     replay,
 )
-from onbelay.runtime.exchanges import Delta
+from onbelay.runtime.journal.exchanges import Delta
 from onbelay.runtime.traces.replay import decisions
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, play, script_file, yes
 from tests.servers import program

@@ -7,7 +7,7 @@ import pytest
 import xattr
 
 from onbelay import Agent, ScriptedModel, UndoError, undo
-from onbelay.tools import changes
+from onbelay.tools.changes import change_set as changes
 from tests.scripts import answer, call, contents, fill, play, use, yes
 
 FORMS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n"), ("cp1251", "\r\n")]

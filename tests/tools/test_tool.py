@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from onbelay import Agent, ScriptedModel, SetupError, Tool, tool
-from onbelay.runtime.signatures import signature
+from onbelay.runtime.prompt.signatures import signature
 from tests.scripts import answer, call, play
 
 

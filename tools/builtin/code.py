@@ -2,11 +2,11 @@
 
 import re
 
-from onbelay.tools.approval import classify
+from onbelay.tools.changes.approval import classify
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.commands import check_command
 from onbelay.tools.sandbox.session import run_in_sandbox
-from onbelay.tools.sandbox.settings import Finished
+from onbelay.tools.sandbox_settings import Finished
 from onbelay.tools.services import Services
 from onbelay.tools.text import some
 from onbelay.tools.tool import tool

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
-from onbelay.tools.changes import Entry
+from onbelay.tools.changes.change_set import Entry
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import plural, some
 from onbelay.tools.text_form import TextForm

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from onbelay.tools.permissions import lineage
 from onbelay.tools.sandbox.seccomp import system_call_filter
-from onbelay.tools.sandbox.settings import View
+from onbelay.tools.sandbox_settings import View
 
 PYTHON = os.path.realpath(sys.executable)
 SHELL = "/bin/sh"

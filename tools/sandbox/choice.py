@@ -8,7 +8,7 @@ from pathlib import Path
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.backends import NATIVE, PYTHON
 from onbelay.tools.sandbox.process import run_confined
-from onbelay.tools.sandbox.settings import BACKENDS, Sandbox, View
+from onbelay.tools.sandbox_settings import BACKENDS, Sandbox, View
 
 _PROBE = """
 import _socket, sys

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.documents import decode
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.sightings import stamp
 from onbelay.tools.tables import grids
 from onbelay.tools.workspace import LARGEST_READ, Workspace
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from onbelay.tools.invoke import TimedOut, invoke
-from onbelay.tools.sandbox.settings import MB, Finished, Sandbox, View
+from onbelay.tools.sandbox_settings import MB, Finished, Sandbox, View
 
 
 def run_monty(limits: Sandbox, view: View, code: str, check: Callable[[], None]) -> Finished:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from onbelay.tools.changes import digest_of
+from onbelay.tools.changes.change_set import digest_of
 
 Statuses = Mapping[str, os.stat_result]
 

@@ -16,7 +16,7 @@ import psutil
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.backends import NATIVE, PYTHON, Launch, packages
-from onbelay.tools.sandbox.settings import MB, Finished, Sandbox, View
+from onbelay.tools.sandbox_settings import MB, Finished, Sandbox, View
 
 _JAIL = str(Path(__file__).with_name("jail.py"))
 _DEEPEST = 100

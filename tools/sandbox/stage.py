@@ -11,13 +11,13 @@ from pathlib import Path
 
 import psutil
 
-from onbelay.tools.apply import Conflict
-from onbelay.tools.changes import Change, Entry, digest_of, moves, retargeted
+from onbelay.tools.changes.apply import Conflict
+from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retargeted
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import LITTER
 from onbelay.tools.permissions import lineage
 from onbelay.tools.sandbox.origins import origins
-from onbelay.tools.sandbox.settings import MB, Sandbox
+from onbelay.tools.sandbox_settings import MB, Sandbox
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000

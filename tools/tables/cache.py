@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.stage import work_folder
-from onbelay.tools.sightings import stamp
 from onbelay.tools.tables.convert import convert
 from onbelay.tools.tables.description import Description
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from onbelay import Agent, ScriptedModel
-from onbelay.runtime import claims
+from onbelay.runtime.checks import claims
 from tests.scripts import contents, fill, use
 from tests.tools.tables.test_tables import ask, read
 

@@ -1,0 +1,208 @@
+"""The decode loop: the grammar says what may come next, and the model chooses only among that."""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from onbelay.models.errors import ContextOverflow, ModelError
+from onbelay.models.gguf.engine import Engine, Logits
+from onbelay.models.gguf.repetition import copied_on, looping_token
+from onbelay.models.gguf.reply import Reply
+from onbelay.models.gguf.tokenizer import Tokenizer
+from onbelay.models.grammar.compiler import Grammars
+from onbelay.models.model import Completion, Fork, Progress, Request, Usage
+
+THOUGHT_TOKENS = 512
+MOST_LOOP_BREAKS = 3
+_FORK_REACH = 14  # in logits: odds of about one in a million
+_FORKS_A_TOKEN = 4
+_FORKS_WITHIN = 8
+_POOL_REACH = 3
+_MOST_POOLED = 20
+_ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
+
+
+class Decoding:
+    """One request, from its prompt's tokens to a completion."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        tokenizer: Tokenizer,
+        grammars: Grammars,
+        prompt: Sequence[int],
+        request: Request,
+        fixed: int = 0,
+    ) -> None:
+        """The first `fixed` tokens are kept in the request's folder of prefixes."""
+        if len(prompt) >= engine.context:
+            raise ContextOverflow(
+                f"The prompt has {len(prompt)} tokens, and the window holds {engine.context}. "
+                "Shorten the prompt or raise the context."
+            )
+        self._started = time.perf_counter()
+        self._engine, self._tokenizer, self._request = engine, tokenizer, request
+        self._vocabulary = grammars.tokenizer
+        self._lane = 1 if request.decision is None else 0
+        self._prompt = list(prompt)
+        self._thought: list[int] = []
+        matcher = grammars.matcher(request.schema, request.pattern)
+        self._reply = Reply(matcher, grammars.tokenizer)
+        self._random = np.random.default_rng(request.seed)
+        self._prefix = self._prompt[:fixed]
+        if request.prefixes:
+            engine.load_prefix(self._lane, self._prefix, request.prefixes)
+        self._cached = engine.keep_prefix(self._lane, prompt)
+        self._loops_broken, self.reading_seconds = 0, 0.0
+        self._forks: list[Fork] = []
+        self._ahead: dict[tuple[int, ...], Logits] = {}
+
+    def run(self, think: bool) -> Completion:
+        reply = self._reply
+        if folder := self._request.prefixes:
+            self._engine.save_prefix(self._lane, self._prefix, folder, self._tick)
+        self._engine.read_prompt(self._lane, self._prompt, self._tick)
+        thought = self._think() if think else ""
+        limit = min(self._request.max_tokens, self._room())
+        forced = reply.add_forced()
+        while (
+            not reply.finished
+            and len(reply.tokens) < limit
+            and self._loops_broken <= MOST_LOOP_BREAKS
+        ):
+            if not (tokens := self._next_text() if self._request.pattern else self._next()):
+                break
+            reply.add(tokens)
+            forced += reply.add_forced()
+        usage = Usage(
+            read=len(self._prompt) - self._cached,
+            cached=self._cached,
+            forced=forced,
+            generated=len(reply.tokens) - forced + len(self._thought),
+            seconds=time.perf_counter() - self._started,
+        )
+        cut = not reply.finished
+        if self._request.pattern:
+            return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= limit)
+        try:
+            value = json.loads(reply.data) if not cut or reply.close() else None
+        except (ValueError, RecursionError):  # thousands of digits, or of brackets
+            value, cut = None, True
+        forks = [fork for fork in self._forks if not reply.text.startswith(fork.start)]
+        forks.sort(key=lambda fork: -fork.odds)
+        return Completion(reply.text, value, usage, cut, self._loops_broken, thought, forks)
+
+    def _next(self) -> list[int]:
+        reply = self._reply
+        logits = self._logits(reply.tokens)
+        allowed = reply.allowed()
+        if reply.string_start is not None:
+            looping = looping_token(reply.tokens[reply.string_start :], self._prompt)
+            if looping == int(logits.argmax()) and allowed.sum() > 1:
+                allowed[looping] = False
+                self._loops_broken += 1
+            elif escaped := self._escape(int(logits.argmax())):
+                return escaped
+        logits = np.where(allowed, logits, -np.inf)
+        chosen = self._choose(logits)
+        if reply.string_start is not None and not self._request.temperature:
+            chosen = self._pooled_ending(logits, chosen)
+        if len(reply.tokens) < _FORKS_WITHIN:
+            self._note_forks(logits, chosen)
+        return [chosen]
+
+    def _next_text(self) -> list[int]:
+        """Nothing, if the model ends its turn where the pattern lets it."""
+        logits = self._logits(self._reply.tokens)
+        if self._reply.may_end and self._tokenizer.ends_turn(int(logits.argmax())):
+            return []
+        return [self._choose(np.where(self._reply.allowed(), logits, -np.inf))]
+
+    def _pooled_ending(self, logits: Logits, best: int) -> int:
+        """Many tokens end a string in the same way. Together they may be likelier than the best."""
+        near = np.flatnonzero(logits > logits[best] - _POOL_REACH)
+        pools: dict[bytes, list[int]] = {}
+        for token in map(int, near[np.argsort(-logits[near])[:_MOST_POOLED]]):
+            stem, quote, _ = self._reply.bytes_of(token).partition(b'"')
+            if quote and b"\\" not in stem and not self._reply.after_backslash:
+                pools.setdefault(stem.rstrip(), []).append(token)
+        odds = {pool[0]: np.exp(logits[pool] - logits[best]).sum() for pool in pools.values()}
+        return max((token for token in odds if odds[token] > 1), key=odds.__getitem__, default=best)
+
+    def _note_forks(self, logits: Logits, chosen: int) -> None:
+        near = np.flatnonzero(logits > logits.max() - _FORK_REACH)
+        for token in near[np.argsort(-logits[near])[:_FORKS_A_TOKEN]]:
+            start = self._reply.data + self._reply.bytes_of(int(token))
+            odds = math.exp(min(logits[token] - logits[chosen], 0))
+            self._forks.append(Fork(start.decode(errors="ignore"), odds))
+
+    def _escape(self, wanted: int) -> list[int]:
+        """If the model wants a bare quote or line break as part of a string, that, escaped.
+
+        The mask alone would take the quote for the string's end, and the answer would stop there.
+        """
+        reply = self._reply
+        data = reply.bytes_of(wanted)
+        if reply.after_backslash or b"\\" in data or not any(raw in data for raw in _ESCAPES):
+            return []
+        text = data
+        for raw, escape in _ESCAPES.items():
+            text = text.replace(raw, escape)
+        escaped = reply.spell(text)
+        _, quote, after = data.partition(b'"')
+        if not escaped or not quote:
+            return escaped
+        if not after:
+            following = int(self._logits([*reply.tokens, wanted]).argmax())
+            after = b"}" if self._tokenizer.ends_turn(following) else reply.bytes_of(following)
+        endings = b"}]" if reply.inner_quotes % 2 else b"}],:"
+        return [] if after.lstrip()[:1] in endings else escaped
+
+    def _think(self) -> str:
+        """Let the model reason in free text up to `</think>`, which is forced at the limit."""
+        end = self._tokenizer.markers["</think>"]
+        gap = self._vocabulary.tokenize_str("\n\n")
+        for _ in range(min(THOUGHT_TOKENS, self._room() // 2)):
+            token = self._choose(self._logits([]))
+            if token == end or self._tokenizer.ends_turn(token):
+                break
+            self._thought.append(token)
+        words = [token for token in self._thought if not self._vocabulary.is_special_token(token)]
+        self._thought += [end, *gap]
+        return self._vocabulary.decode_str(words).strip()
+
+    def _choose(self, logits: Logits) -> int:
+        if self._request.temperature > 0:
+            noise = self._random.gumbel(size=len(logits))
+            return int((logits / self._request.temperature + noise).argmax())
+        return int(logits.argmax())
+
+    def _logits(self, reply: Sequence[int]) -> Logits:
+        tokens = [*self._prompt, *self._thought, *reply]
+        if (logits := self._ahead.get(tuple(tokens[len(self._prompt) :]))) is None:
+            guess = copied_on(tokens, len(tokens) - self._engine.keep_prefix(self._lane, tokens))
+            guess = guess[: self._engine.context - len(tokens)]
+            rows = self._engine.logits(self._lane, tokens, self._tick, guess)
+            self._ahead = {(*self._thought, *reply, *guess[:n]): row for n, row in enumerate(rows)}
+            logits = rows[0]
+            # The pass that ends the prompt also takes the first forced and drafted tokens.
+            self.reading_seconds = self.reading_seconds or time.perf_counter() - self._started
+        if np.isnan(logits).any():
+            raise ModelError("The model's weights are damaged (it computes NaN). Fetch it again.")
+        return logits
+
+    def _room(self) -> int:
+        return self._engine.context - len(self._prompt) - len(self._thought)
+
+    def _tick(self, held: int) -> None:
+        if held < len(self._prompt):
+            done, total = max(held - self._cached, 0), len(self._prompt) - self._cached
+            self._request.watch(Progress("reading", done, total))
+        else:
+            done = len(self._thought) + len(self._reply.tokens)
+            self._request.watch(
+                Progress("writing", done, self._request.max_tokens, self._reply.text)
+            )

@@ -1,0 +1,290 @@
+"""llama.cpp's low-level API: weights, cached sequences, and logits for a list of tokens."""
+
+import ctypes
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from onbelay.models.errors import ModelError
+from onbelay.models.gguf.prefixes import Prefixes, shared_length
+from onbelay.models.model import DEFAULT_CONTEXT
+
+Logits = NDArray[np.float32]
+LANES = 2  # a run's decisions, and side calls
+CPU_BATCH, GPU_BATCH = 128, 512
+# On a CPU, flash attention is much slower for fewer tokens, so no batch leaves such a rest.
+_LEAST_REST = 64
+# Templates may rewrite the few tokens that open a reply once it is history.
+CHECKPOINT_MARGIN = 8
+_WORTH_LOADING = 4  # tokens: fewer are read about as fast
+
+_log = logging.getLogger("onbelay.engine")
+_complaints: deque[str] = deque(maxlen=4)
+_GGML_ERROR = 4
+
+
+@llama.llama_log_callback  # type: ignore[untyped-decorator]
+def _on_log(level: int, text: bytes, _: object) -> None:
+    line = text.decode(errors="replace").strip()
+    _log.debug("%s", line)
+    if level == _GGML_ERROR:
+        _complaints.append(line)
+
+
+def start_engine() -> None:
+    llama.llama_log_set(_on_log, ctypes.c_void_p(0))
+    llama.llama_backend_init()
+    _complaints.clear()
+
+
+@dataclass
+class _Lane:
+    tokens: list[int] = field(default_factory=list)
+    checkpoint: tuple[list[int], memoryview] | None = None
+
+
+class Engine:
+    """One loaded GGUF. Callers take turns: it has no lock of its own."""
+
+    def __init__(
+        self,
+        path: Path,
+        context: int | None,
+        threads: int,
+        gpu_layers: int,
+        meanwhile: Callable[[llama.llama_model_p], None],
+    ) -> None:
+        """While the weights load, `meanwhile` gets the vocabulary, which lasts until `close`."""
+        start_engine()
+        # Native calls run here, so that the calling thread stays free to take Ctrl-C.
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="onbelay-engine")
+        self._aborting = False
+        self._abort = llama.ggml_abort_callback(lambda _: self._aborting)
+        self.on_gpu = gpu_layers != 0 and llama.llama_supports_gpu_offload()
+        self._batch_size = GPU_BATCH if self.on_gpu else CPU_BATCH
+
+        file = path.stat()
+        identity = (path.resolve(), file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+        self._identity = ascii((*identity, llama.__version__, self.on_gpu))
+        with ExitStack() as stack:
+            stack.callback(self._worker.shutdown)
+            loading = self._worker.submit(_load, path, n_gpu_layers=gpu_layers)
+            stack.callback(lambda: loading.exception() or llama.llama_model_free(loading.result()))
+            words = _load(path, vocab_only=True)
+            stack.callback(llama.llama_model_free, words)
+            meanwhile(words)
+            self.model = loading.result()
+            self.context = _window(path, context, llama.llama_model_n_ctx_train(self.model))
+            self._context = self._worker.submit(self._open_context, threads).result()
+            self._loaded = stack.pop_all()
+        self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self.model))
+        self._memory = llama.llama_get_memory(self._context)
+        self._batch = llama.llama_batch_init(self._batch_size + _LEAST_REST, 0, 1)
+        self._lanes = [_Lane() for _ in range(LANES)]
+        self._rewinds = not (
+            llama.llama_model_is_recurrent(self.model) or llama.llama_model_is_hybrid(self.model)
+        )
+
+    def _open_context(self, threads: int) -> llama.llama_context_p:
+        options = llama.llama_context_default_params()
+        options.n_ctx = self.context * LANES
+        options.n_seq_max = LANES
+        options.kv_unified = False
+        options.swa_full = True  # a pruned sliding window could not be rewound
+        options.n_batch = options.n_ubatch = self._batch_size + _LEAST_REST
+        options.n_threads = options.n_threads_batch = threads
+        options.offload_kqv = options.op_offload = self.on_gpu
+        # On a GPU, "auto" means on wherever the device has a kernel for it.
+        options.flash_attn_type = (
+            llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self.on_gpu else llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
+        )
+        if context := llama.llama_init_from_model(self.model, options):
+            return llama.llama_context_p(context)
+        raise ModelError(
+            f"A window of {self.context} tokens could not be set up ({_cause()}). "
+            "Try a smaller context, or fewer GPU layers."
+        )
+
+    def chat_template(self) -> str | None:
+        source = llama.llama_model_chat_template(self.model, None)
+        return source.decode(errors="replace") if source else None
+
+    def keep_prefix(self, lane: int, tokens: Sequence[int]) -> int:
+        """Drop what the lane holds beyond its common start with `tokens`; return what is left.
+
+        The last token is always left to be read, since its logits are not kept.
+        """
+        held = self._lanes[lane]
+        shared = shared_length(held.tokens, tokens[:-1])
+        if shared == len(held.tokens):
+            return shared
+        if self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, shared, -1):
+            del held.tokens[shared:]
+            return shared
+        self._clear(lane)
+        if held.checkpoint:
+            start, state = held.checkpoint
+            if start == list(tokens[:-1][: len(start)]):
+                self._restore(lane, start, state)
+        return len(held.tokens)
+
+    def load_prefix(self, lane: int, prefix: Sequence[int], folder: Path) -> None:
+        """Take from the folder the state that has most of `prefix`, if the lane has less."""
+        held = shared_length(self._lanes[lane].tokens, prefix)
+        if held + _WORTH_LOADING > len(prefix):
+            return
+        prefixes = Prefixes(folder, self._identity)
+        usable = [
+            (shared, -len(tokens), tokens)
+            for tokens in prefixes.stored()
+            if (shared := shared_length(tokens, prefix)) >= held + _WORTH_LOADING
+            if len(tokens) < self.context and (self._rewinds or shared == len(tokens))
+        ]
+        for *_, tokens in sorted(usable, reverse=True):
+            if (state := prefixes.load(tokens)) and self._restore(lane, tokens, state):
+                return
+
+    def save_prefix(
+        self, lane: int, prefix: Sequence[int], folder: Path, tick: Callable[[int], None]
+    ) -> None:
+        """If the lane holds only a start of `prefix`: read the rest, and put it in the folder."""
+        if len(self._lanes[lane].tokens) < len(prefix):
+            self._read(lane, prefix, tick, scored=0)
+            Prefixes(folder, self._identity).save(prefix, self._state(lane))
+
+    def _state(self, lane: int) -> memoryview:
+        state = (ctypes.c_uint8 * llama.llama_state_seq_get_size(self._context, lane))()
+        llama.llama_state_seq_get_data(self._context, state, len(state), lane)
+        return memoryview(state)
+
+    def _restore(self, lane: int, tokens: Sequence[int], state: memoryview) -> bool:
+        data = (ctypes.c_uint8 * len(state)).from_buffer(state)
+        self._clear(lane)
+        if llama.llama_state_seq_set_data(self._context, data, len(data), lane):
+            self._lanes[lane].tokens = list(tokens)
+            return True
+        self._clear(lane)
+        return False
+
+    def read_prompt(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> None:
+        """For a model that cannot rewind: read most of a prompt and save the state there."""
+        end = len(tokens) - CHECKPOINT_MARGIN
+        if self._rewinds or end <= self.keep_prefix(lane, tokens):
+            return
+        self._read(lane, tokens[:end], tick, scored=0)
+        self._lanes[lane].checkpoint = (list(tokens[:end]), self._state(lane))
+
+    def logits(
+        self,
+        lane: int,
+        tokens: Sequence[int],
+        tick: Callable[[int], None],
+        guess: Sequence[int] = (),
+    ) -> list[Logits]:
+        """Scores for the token after `tokens`, and after each token of a guess at what follows.
+
+        Only what the lane does not hold is read. A model that cannot rewind takes no guess.
+        `tick` gets the number of tokens held, ten times a second. It may raise to stop the work.
+        """
+        self.keep_prefix(lane, tokens)
+        guess = guess[: _LEAST_REST - 1] if self._rewinds else ()
+        self._read(lane, [*tokens, *guess], tick, 1 + len(guess))
+        rows = (llama.llama_get_logits_ith(self._context, i) for i in range(-1 - len(guess), 0))
+        return [np.ctypeslib.as_array(row, shape=(self._width,)).copy() for row in rows]
+
+    def _read(
+        self, lane: int, tokens: Sequence[int], tick: Callable[[int], None], scored: int = 1
+    ) -> None:
+        held = self._lanes[lane]
+        while rest := tokens[len(held.tokens) :]:
+            tick(len(held.tokens))
+            last = len(rest) < self._batch_size + _LEAST_REST
+            chunk = rest if last else rest[: self._batch_size]
+            self._aborting = False
+            job = self._worker.submit(self._decode, lane, chunk, scored * last)
+            try:
+                while not wait([job], timeout=0.1).done:
+                    tick(len(held.tokens))
+            except BaseException:
+                self._aborting = True
+                wait([job])
+                raise
+            if status := job.result():
+                raise ModelError(f"The engine failed with status {status} ({_cause()}).")
+
+    def _decode(self, lane: int, chunk: Sequence[int], scored: int) -> int:
+        held, batch = self._lanes[lane].tokens, self._batch
+        batch.n_tokens = len(chunk)
+        for i, token in enumerate(chunk):
+            batch.token[i], batch.pos[i] = token, len(held) + i
+            batch.logits[i] = i >= len(chunk) - scored
+            batch.n_seq_id[i], batch.seq_id[i][0] = 1, lane
+        # The callback takes the GIL at every graph node, which only a long batch can afford.
+        abort = self._abort if len(chunk) > 16 else llama.ggml_abort_callback()
+        llama.llama_set_abort_callback(self._context, abort, None)
+        status: int = llama.llama_decode(self._context, batch)
+        if status == 0:
+            held.extend(chunk)
+        elif not (self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, len(held), -1)):
+            self._clear(lane)
+        return status
+
+    def _clear(self, lane: int) -> None:
+        llama.llama_memory_seq_rm(self._memory, lane, -1, -1)
+        self._lanes[lane].tokens = []
+
+    def forget(self) -> None:
+        """Empty every cache."""
+        llama.llama_memory_clear(self._memory, True)
+        self._lanes = [_Lane() for _ in range(LANES)]
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        llama.llama_batch_free(self._batch)
+        llama.llama_free(self._context)
+        self._loaded.close()
+
+
+def quantise(source: Path, target: Path, kind: str) -> None:
+    """With llama.cpp's own quantiser, which also makes the published files."""
+    start_engine()
+    options = llama.llama_model_quantize_default_params()
+    options.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind}")
+    if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(options)):
+        raise ModelError(
+            f"The weights could not be quantised ({_cause()}). If the disk is full, make room in "
+            f"{target.parent} and try again."
+        )
+
+
+def _load(path: Path, n_gpu_layers: int = 0, vocab_only: bool = False) -> llama.llama_model_p:
+    options = llama.llama_model_default_params()
+    options.n_gpu_layers, options.vocab_only = n_gpu_layers, vocab_only
+    if model := llama.llama_model_load_from_file(os.fsencode(path), options):
+        return llama.llama_model_p(model)
+    raise ModelError(
+        f"{path} could not be loaded ({_cause()}). If it is damaged or incomplete, download it "
+        "again; if memory is short, choose a smaller model."
+    )
+
+
+def _window(path: Path, wanted: int | None, trained: int) -> int:
+    if wanted and wanted > trained:
+        raise ModelError(
+            f"{path.name} was trained for a window of {trained} tokens, not {wanted}. "
+            f"Set the context to {trained} or less."
+        )
+    return wanted or min(DEFAULT_CONTEXT, trained)
+
+
+def _cause() -> str:
+    return _complaints[0].split(": ", 1)[-1] if _complaints else "the engine gave no reason"

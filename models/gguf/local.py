@@ -1,0 +1,123 @@
+"""A GGUF model running in this process."""
+
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import llama_cpp
+
+from onbelay.models.errors import ModelError
+from onbelay.models.gguf.decoder import THOUGHT_TOKENS, Decoding
+from onbelay.models.gguf.engine import Engine
+from onbelay.models.gguf.prefixes import shared_length
+from onbelay.models.gguf.template import ChatTemplate
+from onbelay.models.gguf.tokenizer import Tokenizer
+from onbelay.models.grammar.compiler import Grammars
+from onbelay.models.model import Completion, Message, Model, Progress, Request
+
+
+class LocalModel(Model):
+    """Made by `load_model`. Threads may share it: they take turns."""
+
+    def __init__(
+        self,
+        name: str,
+        path: Path,
+        *,
+        context: int | None,
+        threads: int,
+        gpu_layers: int,
+        thinking: bool,
+        chat_template: str | None,
+    ) -> None:
+        self.name, self.path, self._thinking = name, path, thinking
+        self._turn = threading.RLock()
+        self._engine = Engine(path, context, threads, gpu_layers, self._learn_words)
+        self._free = weakref.finalize(self, self._engine.close)
+        self._free.atexit = False  # another thread may still be decoding at exit
+        self.context = self._engine.context
+        self.recipe = {
+            "name": str(path.resolve()) if Path(name).is_file() else name,
+            "context": self.context,
+            "thinking": thinking,
+            "chat_template": chat_template,
+        }
+        try:
+            self._template = self._load_template(chat_template or self._engine.chat_template())
+        except BaseException:
+            self._free()
+            raise
+
+    def _learn_words(self, vocabulary: llama_cpp.llama_model_p) -> None:
+        self._tokenizer = Tokenizer(llama_cpp.llama_model_get_vocab(vocabulary))
+        self._grammars = Grammars(vocabulary)
+
+    def _load_template(self, source: str | None) -> ChatTemplate:
+        if source is None:
+            raise ModelError(
+                f"{self.path.name} has no chat template, so it is probably not an instruction "
+                "model. Choose one that is, or supply --chat-template FILE (chat_template= in "
+                "Python)."
+            )
+        if self._thinking and "</think>" not in self._tokenizer.markers:
+            raise ModelError(f"{self.name} has no thinking mode. Leave thinking off.")
+        return ChatTemplate(
+            source, self._tokenizer.bos_text, self._tokenizer.eos_text, self._thinking
+        )
+
+    def complete(self, request: Request) -> Completion:
+        if request.max_tokens < 1 or not 0 <= request.temperature < math.inf:
+            raise ModelError("max_tokens must be at least 1, and temperature at least 0.")
+        with self._in_use(lambda: request.watch(Progress("reading", 0, 0))):
+            pieces = self._template.render(request.messages)
+            prompt = self._tokenizer.prompt(pieces)
+            fixed = self._fixed(request.messages, prompt) if request.prefixes else 0
+            decoding = Decoding(
+                self._engine, self._tokenizer, self._grammars, prompt, request, fixed
+            )
+            return replace(
+                decoding.run(self._thinking),
+                prompt="".join(piece.text for piece in pieces),
+                reading_seconds=decoding.reading_seconds,
+            )
+
+    def _fixed(self, messages: Sequence[Message], prompt: list[int]) -> int:
+        """The number of tokens that come before the user's first word."""
+        if not messages or messages[0].role != "system":
+            return 0
+        others = (self.tokens([messages[0], Message("user", word)]) for word in ("a", "1"))
+        return min(shared_length(prompt[:-1], other) for other in others)
+
+    def tokens(self, messages: Sequence[Message]) -> list[int]:
+        with self._in_use():
+            return self._tokenizer.prompt(self._template.render(messages))
+
+    def measure(self, messages: Sequence[Message]) -> int:
+        return len(self.tokens(messages)) + (THOUGHT_TOKENS if self._thinking else 0)
+
+    def count(self, text: str) -> int:
+        with self._in_use():
+            return len(self._tokenizer.content(text))
+
+    def forget(self) -> None:
+        with self._in_use():
+            self._engine.forget()
+
+    def close(self) -> None:
+        with self._turn:
+            self._free()
+
+    @contextmanager
+    def _in_use(self, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+        while not self._turn.acquire(timeout=0.1):
+            while_waiting()
+        try:
+            if not self._free.alive:
+                raise ModelError(f"{self.name} was closed. Load it again.")
+            yield
+        finally:
+            self._turn.release()

@@ -1,0 +1,49 @@
+"""What the engine says of its build and of model files, as JSON.
+
+It runs as a process of its own, since an engine for another processor kills its process.
+"""
+
+import ctypes
+import json
+import os
+import sys
+
+import llama_cpp as llama
+import numpy as np
+
+from onbelay.models.gguf.engine import LANES, start_engine
+
+
+def cache_bytes(path: str) -> int | None:
+    """The KV caches' size for one token of the window. None if the file cannot be read."""
+    options = llama.llama_model_default_params()
+    options.vocab_only = True
+    if not (model := llama.llama_model_load_from_file(os.fsencode(path), options)):
+        return None
+
+    def value(key: str) -> str:
+        text = ctypes.create_string_buffer(256)
+        llama.llama_model_meta_val_str(model, key.encode(), text, len(text))
+        return text.value.decode(errors="replace")
+
+    def number(key: str) -> int:
+        text = value(f"{value('general.architecture')}.{key}")
+        return int(text) if text.isdigit() else 0
+
+    heads = number("attention.head_count") or 1
+    width = number("attention.key_length") or number("embedding_length") // heads
+    values = 2 * number("block_count") * (number("attention.head_count_kv") or heads) * width
+    llama.llama_model_free(model)
+    return values * np.dtype("float16").itemsize * LANES
+
+
+def main() -> None:
+    start_engine()
+    features = llama.llama_print_system_info().decode().replace(" = 1", "").replace(" |", "")
+    build = {"version": llama.__version__, "features": features.replace(" :", ":").strip()}
+    files = {path: cache_bytes(path) for path in sys.argv[1:]}
+    print(json.dumps(build | {"gpu": llama.llama_supports_gpu_offload(), "files": files}))
+
+
+if __name__ == "__main__":
+    main()

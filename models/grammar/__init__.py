@@ -1,0 +1,1 @@
+"""From a JSON Schema to the grammar that a reply must follow."""

@@ -1,0 +1,1 @@
+"""Tests in code of what the model says and does."""

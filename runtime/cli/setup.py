@@ -1,0 +1,64 @@
+"""From an agent file and the flags that override it to what `run`, `chat` and `serve` work with."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from onbelay.models.scripted import ScriptedModel
+from onbelay.runtime.agent import Agent
+from onbelay.runtime.agent_file import AgentFile, Tools
+from onbelay.runtime.cli.terminal import say
+from onbelay.runtime.cli.watch import Watcher
+from onbelay.runtime.journal.store import Journal
+from onbelay.tools.tables.readings import checked_readings
+from onbelay.tools.text import some
+
+
+def described(
+    file: Path | None,
+    tools: Path | None,
+    read_only: bool,
+    no_memory: bool,
+    limits: dict[str, Any],
+    readings: list[str] | None,
+    **flags: object,
+) -> AgentFile:
+    """A flag that is None leaves the file's value, or the default."""
+    read = AgentFile.read(file) if file else AgentFile()
+    return read.changed(
+        **flags,
+        readings=[*checked_readings(readings or ()), *read.readings],
+        memory=False if no_memory else None,
+        tools=Tools(files=[tools]) if tools else None,
+        permissions=replace(read.permissions, read_only=True) if read_only else None,
+        limits=replace(read.limits, **{k: v for k, v in limits.items() if v is not None}),
+    )
+
+
+def outfit(
+    stack: ExitStack,
+    file: AgentFile,
+    workspace: Path,
+    watcher: Watcher,
+    engine: dict[str, Any],
+    **first: Any,
+) -> dict[str, Any]:
+    """The arguments for `Agent`. `engine` is for loading both models, `first` for the main one."""
+    # Whatever is wrong with these should not take a download to find out.
+    parts = file.options(workspace)
+    Agent(ScriptedModel([]), workspace=workspace)
+    parts["tools"] = file.open_tools(stack, workspace)
+    usable = Agent(ScriptedModel([]), **parts).tools
+    parts["tools"] = [tool for tool in parts["tools"] if tool in usable]
+    if file.permissions.read_only and (unmarked := [t.name for t in usable if not t.states_risk]):
+        say(f'Read-only, so not offered: {some(unmarked)}. Mark what only reads with risk="read".')
+    Journal().close()
+
+    keep, engine = stack.enter_context, engine | {"context": file.context}
+    if file.memory:
+        parts["memory"] = keep(watcher.memory(workspace, file.model, file.memory_location))
+    parts["model"] = keep(watcher.load(file.model, **engine, **first))
+    if file.escalate_to:
+        parts["escalate_to"] = keep(watcher.load(file.escalate_to, **engine))
+    return parts | {"approver": watcher.approver, "observers": keep(watcher.observers())}

@@ -1,1 +1,0 @@
-"""What lets a run outlive its process: the database, the lease, and going on."""

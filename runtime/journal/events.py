@@ -1,0 +1,337 @@
+"""Everything that can happen in a run. The journal, the terminal and the trace all read these."""
+
+from datetime import date
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from onbelay.models.model import Usage
+from onbelay.runtime.actions import Action
+from onbelay.runtime.journal.exchanges import Exchange
+from onbelay.runtime.journal.settings import Settings
+from onbelay.tools.calls import Call, Failure, Outcome, Record
+from onbelay.tools.changes.approval import Approval
+from onbelay.tools.changes.change_set import ChangeSet
+from onbelay.tools.changes.recovery import Staged
+from onbelay.tools.changes.sightings import Sighting
+from onbelay.tools.mandate import Mandate
+
+NO_MODEL = "none"
+State = Literal["waiting", "planning", "acting", "observing", "finished"]
+Status = Literal["done", "gave_up", "limit", "no_progress", "needs_human", "cancelled", "failed"]
+
+
+class Known(Record):
+    """Something that a run is told beside its goal: a note, a part's result, an earlier turn."""
+
+    text: str
+    kind: Literal["fact", "preference", "summary", "passage", "part", "turn", "input"]
+    id: str = ""
+    source: str = ""
+    place: tuple[str, int] | None = None
+    day: str = ""
+    sure: bool = False
+    """Whether it fits so well that it is read before any file."""
+
+
+class Recap(Record):
+    """A call in the summary of earlier steps. Once it has no `gist`, only its figures are told."""
+
+    step: int
+    tool: str
+    input: str
+    gist: str
+    figures: tuple[str, ...]
+    about: tuple[str, ...]
+    """The goal's words that the result had."""
+    changed: bool
+
+
+class Part(Record):
+    number: int
+    task: str
+    needs: tuple[int, ...] = ()
+    replaces: int | None = None
+
+    def __str__(self) -> str:
+        needs = f" (needs {', '.join(map(str, self.needs))})" * bool(self.needs)
+        return f"{self.number}. {' '.join(self.task.split())}{needs}"
+
+
+class Grounds(Record):
+    """What was settled before the first step. A resume does not judge it from changed files."""
+
+    mandate: Mandate
+    files: tuple[str, ...] | None = None
+    """The workspace's, if they are few."""
+    day: date | None = None
+    known: tuple[Known, ...] = ()
+    clarified: bool = False
+    turns_left_out: int = 0
+
+
+class Totals(Record):
+    steps: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+class _Event(Record):
+    state: ClassVar[State]
+    """The state that the run is in once this has happened."""
+
+    run_id: str = ""
+    step: int = 0
+    call_id: str | None = None
+    """The step and the call's place in it, such as `3.1`."""
+    at: float = 0.0
+    """Seconds since 1970."""
+    exchanges: tuple[Exchange, ...] = Field(default=(), repr=False)
+    """The calls to the model since the event before."""
+
+    @property
+    def step_id(self) -> str:
+        return f"{self.run_id}-{self.step}"
+
+
+class RunStarted(_Event):
+    state = "waiting"
+    type: Literal["run_started"] = "run_started"
+    goal: str
+    model: str
+    workspace: str
+    system: str = ""
+    opening: str = ""
+    """With `system`, the first prompt."""
+    memory: str | None = None
+    """The folder or URL of its long-term memory."""
+    settings: Settings | None = Field(default=None, repr=False)
+    grounds: Grounds | None = Field(default=None, repr=False)
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether it was only submitted. Whoever takes it up makes the first prompt."""
+        return not self.model
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is one call that a person made."""
+        return self.model == NO_MODEL
+
+    @property
+    def is_planned(self) -> bool:
+        """Then only its parts have prompts."""
+        return not self.system
+
+
+class Resumed(_Event):
+    """A process goes on with the run, or takes it from the queue."""
+
+    state = "waiting"
+    type: Literal["resumed"] = "resumed"
+    model: str
+    settings: Settings | None = Field(default=None, repr=False)
+    answer: str | None = None
+    """What a person said."""
+    start: RunStarted | None = None
+    """A first prompt in place of the earlier one."""
+    caught: dict[str, str] = Field(default_factory=dict)
+    """The calls that have no result yet: each one's tool, by its id."""
+
+
+class Recalled(_Event):
+    state = "planning"
+    type: Literal["recalled"] = "recalled"
+    notes: tuple[Known, ...] = ()
+    problems: tuple[str, ...] = ()
+
+
+class Remembered(_Event):
+    """The goal dictated a note."""
+
+    state = "planning"
+    type: Literal["remembered"] = "remembered"
+    id: str
+    text: str
+    everywhere: bool
+
+
+class Planned(_Event):
+    """The whole plan, in the order of work. A later one is a revision."""
+
+    state = "planning"
+    type: Literal["planned"] = "planned"
+    parts: tuple[Part, ...]
+    usage: Usage = Usage()
+
+
+class PartStarted(_Event):
+    state = "planning"
+    type: Literal["part_started"] = "part_started"
+    part: int
+    start: RunStarted
+    """Its goal and its first prompt."""
+    looks: tuple[str, ...] = ()
+    """The ids of calls that were made for it in a batch with other parts'."""
+
+
+class PartFinished(_Event):
+    state = "planning"
+    type: Literal["part_finished"] = "part_finished"
+    part: int
+    done: bool
+    text: str
+    """The answer, or why there is none."""
+    value: Any = None
+    """The answer, if it is typed."""
+    by_rule: bool = True
+    usage: Usage = Usage()
+
+
+class StepStarted(_Event):
+    state = "planning"
+    type: Literal["step_started"] = "step_started"
+
+
+class ContextTrimmed(_Event):
+    state = "planning"
+    type: Literal["context_trimmed"] = "context_trimmed"
+    dropped: int
+    """Steps up to this one are no longer whole in the prompt."""
+    summary: str = ""
+    """What stands there instead."""
+    recaps: tuple[Recap, ...] = ()
+
+
+class Escalated(_Event):
+    """A larger model takes over for the rest of the run."""
+
+    state = "planning"
+    type: Literal["escalated"] = "escalated"
+    model: str
+    usage: Usage = Usage()
+    """Of a decision to give up, which is set aside."""
+
+
+class Decided(_Event):
+    state = "planning"
+    type: Literal["decided"] = "decided"
+    action: Action
+    usage: Usage = Usage()
+    cut: bool = False
+    loops_broken: int = 0
+    thought: str = ""
+    by_rule: bool = False
+    left_out: tuple[Call, ...] = ()
+    """Further calls that the model wrote, with no ground in the goal or the results."""
+
+
+class Rejected(_Event):
+    """A reply that could not be acted on. The model gets the error."""
+
+    state = "observing"
+    type: Literal["rejected"] = "rejected"
+    text: str
+    error: Failure
+    usage: Usage = Usage()
+
+
+class CallStarted(_Event):
+    state = "acting"
+    type: Literal["call_started"] = "call_started"
+    call: Call
+
+
+class ApprovalAsked(_Event):
+    state = "waiting"
+    type: Literal["approval_asked"] = "approval_asked"
+    approval: Approval
+    staged: Staged | None = Field(default=None, repr=False)
+    """If the call has run, what a yes would apply."""
+    parts: tuple[Part, ...] = ()
+    """If it is about a plan."""
+
+
+class ApprovalAnswered(_Event):
+    state = "acting"
+    type: Literal["approval_answered"] = "approval_answered"
+    approved: bool
+
+
+class ChangesAccepted(_Event):
+    """Recorded before the changes are made."""
+
+    state = "acting"
+    type: Literal["changes_accepted"] = "changes_accepted"
+    changes: ChangeSet
+    outcome: Outcome | None = None
+    """The call's, once they are made."""
+
+
+class CallFinished(_Event):
+    state = "observing"
+    type: Literal["call_finished"] = "call_finished"
+    outcome: Outcome
+    usage: Usage = Usage()
+    """What the tool itself asked of the model."""
+    seen: dict[str, Sighting] = Field(default={}, repr=False)
+
+
+class ReadingStated(_Event):
+    """What a person's answer says of an ambiguous table. The calls that asked are made again."""
+
+    state = "acting"
+    type: Literal["reading_stated"] = "reading_stated"
+    reading: str | None
+    """None if the answer did not settle it."""
+    usage: Usage = Usage()
+
+
+class RunFinished(_Event):
+    state = "finished"
+    type: Literal["run_finished"] = "run_finished"
+    status: Status
+    answer: str | None = None
+    reason: str | None = None
+    totals: Totals | None = None
+
+
+class UndoStarted(_Event):
+    """Recorded before these paths are restored, so that a crash in between can be mended."""
+
+    state = "finished"
+    type: Literal["undo_started"] = "undo_started"
+    paths: tuple[str, ...]
+
+
+class RunUndone(_Event):
+    state = "finished"
+    type: Literal["run_undone"] = "run_undone"
+    paths: int
+    partly: bool = False
+
+
+Event = Annotated[
+    RunStarted
+    | Resumed
+    | Recalled
+    | Remembered
+    | Planned
+    | PartStarted
+    | PartFinished
+    | StepStarted
+    | ContextTrimmed
+    | Escalated
+    | Decided
+    | Rejected
+    | CallStarted
+    | ApprovalAsked
+    | ApprovalAnswered
+    | ChangesAccepted
+    | CallFinished
+    | ReadingStated
+    | RunFinished
+    | UndoStarted
+    | RunUndone,
+    Field(discriminator="type"),
+]

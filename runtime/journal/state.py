@@ -1,0 +1,323 @@
+"""A run's state, which is a fold over its events, and the result that it ends in."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from onbelay.models.model import Usage
+from onbelay.runtime.actions import AskHuman, calling
+from onbelay.runtime.journal import events
+from onbelay.runtime.journal.events import Event, State, Status
+from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.wire import written
+from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
+from onbelay.tools.changes.change_set import ChangeSet
+from onbelay.tools.changes.recovery import Staged, Trail
+from onbelay.tools.results import as_text
+from onbelay.tools.tool import Tool
+
+HORIZON = 50
+"""The steps that a live run holds on to, if its window has fewer. The journal has them all."""
+_AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
+
+
+@dataclass(frozen=True)
+class Result:
+    run_id: str
+    status: Status
+    answer: str | None
+    """The answer (as JSON, if it is typed). At a limit or without progress, what was found."""
+    reason: str | None
+    """Why the run is not done, or the question for a person."""
+    steps: int
+    usage: Usage
+    output: Any = None
+    """The typed answer, if `output=` was given and the run is done."""
+
+    def as_json(self) -> dict[str, Any]:
+        data = {key: value for key, value in vars(self).items() if key != "output"}
+        return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
+
+
+@dataclass
+class Attempt:
+    """A call, and as much as is known of what came of it."""
+
+    call: Call
+    outcome: Outcome | None = None
+    changes: ChangeSet | None = None
+    trail: Trail = field(default_factory=Trail)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome is not None and self.outcome.result.status == "ok"
+
+    @cached_property
+    def mark(self) -> str:
+        """For a finished call: the same text for the same call with the same result."""
+        assert self.outcome
+        result = self.outcome.fingerprint or self.outcome.result.model_dump()
+        return json.dumps([self.call.model_dump(), result], sort_keys=True)
+
+
+@dataclass
+class Step:
+    number: int
+    text: str
+    attempts: dict[str | None, Attempt] = field(default_factory=dict)
+    rejection: Failure | None = None
+    by_rule: bool = False
+    reply: str | None = None
+    """What a person said after it."""
+
+    @property
+    def slip(self) -> str | None:
+        """The code of its error, if nothing in it succeeded."""
+        results = [attempt.outcome.result for attempt in self.attempts.values() if attempt.outcome]
+        errors = [result.error_code for result in results if result.status == "error"]
+        if self.rejection:
+            return self.rejection.error_code
+        return errors[0] if errors and len(errors) == len(results) else None
+
+
+@dataclass
+class RunState:
+    start: events.RunStarted
+    bounded: bool = False
+    """Whether to let go of steps past the horizon, so that a long run's cost stays flat."""
+    state: State = "waiting"
+    steps: list[Step] = field(default_factory=list)
+    count: int = 0
+    """Steps, of which `decisions` came from the model's main prompt."""
+    decisions: int = 0
+    calls: int = 0
+    usage: Usage = field(default_factory=Usage)
+    dropped: int = 0
+    summary: str = ""
+    recaps: tuple[events.Recap, ...] = ()
+    plan: tuple[events.Part, ...] = ()
+    part: "RunState | None" = None
+    """The part under way, as if it were a run by itself."""
+    ended: dict[int, events.PartFinished] = field(default_factory=dict)
+    end: events.RunFinished | None = None
+    undone: bool = False
+    taken_back: bool = False
+    """Whether it was undone, if only in part."""
+    undoing: frozenset[str] | None = None
+    """The paths that an undo has begun to restore. None if no undo has named its paths."""
+    readings: tuple[str, ...] = ()
+    """What a person has said of ambiguous tables."""
+    decided: events.Decided | None = None
+    """The decision of the step under way."""
+    asked: events.ApprovalAsked | None = None
+    """An approval that has no answer yet."""
+    resumed: events.Resumed | None = None
+    forgiven: int = 0
+    """A person has seen the failures up to this step, and said to go on."""
+    escalated: bool = False
+    seconds: float = 0.0
+    _at: float = 0.0
+    _used: set[str] = field(default_factory=set)
+    _changed: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, history: Iterable[Event]) -> Self:
+        first, *rest = history
+        assert isinstance(first, events.RunStarted)
+        run = cls(first, _at=first.at)
+        for event in rest:
+            run.apply(event)
+        return run
+
+    def apply(self, event: Event) -> None:
+        self.state = event.state
+        self.usage += getattr(event, "usage", Usage())
+        if self._at and not (self.asked or isinstance(event, _AFTER_A_WAIT)):
+            self.seconds += max(event.at - self._at, 0)
+        self._at = event.at
+        if self.part and not isinstance(event, events.PartFinished | events.RunFinished):
+            self.part.apply(event)
+        match event:
+            case events.ContextTrimmed():
+                self.dropped, self.summary, self.recaps = event.dropped, event.summary, event.recaps
+                if self.bounded:
+                    del self.steps[: -max(HORIZON, len(self.shown))]
+            case events.Resumed():
+                self._resume(event)
+            case events.StepStarted():
+                self.decided = None
+            case events.Escalated():
+                self.escalated = True
+            case events.Planned():
+                self.plan = event.parts
+            case events.PartStarted():
+                self.part = self._new_part(event)
+            case events.PartFinished():
+                self.ended[event.part], self.part = event, None
+                self.decisions += not event.by_rule
+            case events.Decided():
+                self.decided = event
+                self._add(Step(event.step, written(event.action), by_rule=event.by_rule))
+            case events.Rejected():
+                self._add(Step(event.step, event.text, rejection=event.error))
+            case events.CallStarted():
+                self.steps[-1].attempts[event.call_id] = Attempt(event.call)
+                self.calls += 1
+            case events.ApprovalAsked():
+                # The first format kept no staged changes, so such a call has to be made again.
+                if event.staged or not event.approval.paths:
+                    self.asked = event
+                    self._follow(event, Trail(event.approval, None, event.staged))
+            case events.ApprovalAnswered():
+                if asked := self.asked:
+                    self._follow(event, Trail(asked.approval, event.approved, asked.staged))
+                self.asked = None
+            case events.ChangesAccepted():
+                attempt = self.steps[-1].attempts[event.call_id]
+                outcome = event.outcome or Outcome(result=Success(content="Done."))
+                attempt.changes, staged = event.changes, Staged(outcome, event.changes)
+                attempt.trail = replace(attempt.trail, staged=staged, accepted=True)
+            case events.CallFinished():
+                self.asked = None
+                attempt = self.steps[-1].attempts[event.call_id]
+                attempt.outcome = event.outcome
+                self._note(attempt)
+            case events.RunFinished():
+                self.end = event
+            case events.ReadingStated():
+                self.readings += (event.reading,) if event.reading else ()
+                for attempt in self._in_doubt():
+                    attempt.outcome = None
+            case events.UndoStarted():
+                self.undoing, self.taken_back = (
+                    frozenset(event.paths).union(self.undoing or ()),
+                    True,
+                )
+            case events.RunUndone():
+                self.undone, self.taken_back = not event.partly, True
+
+    def _follow(self, event: Event, trail: Trail) -> None:
+        if event.call_id:
+            self.steps[-1].attempts[event.call_id].trail = trail
+
+    def _resume(self, event: events.Resumed) -> None:
+        if self.end and self.end.status == "needs_human" and not self.asked:
+            self.forgiven = self.count
+        if self.end and self.end.status == "limit" and self.decided and self.decided.cut:
+            self.decided = None  # it is written anew
+            self.steps.pop()
+        if event.answer is not None and self.steps and not self.doubt:
+            step, self.decided = self.steps[-1], None
+            if step.by_rule and not step.attempts and event.start:
+                self.steps.pop()  # a rule asked, and the rules begin again with the clearer goal
+            step.reply, step.by_rule = event.answer, False
+        if event.start:
+            began = event.at if self.start.is_queued else self.start.at
+            self.start = event.start.model_copy(update={"run_id": event.run_id, "at": began})
+        self.end, self.resumed = None, event
+
+    @property
+    def settings(self) -> Settings | None:
+        return (self.resumed or self.start).settings
+
+    @property
+    def question(self) -> str | None:
+        """What the run has asked a person, if that has no answer yet."""
+        action = self.decided.action if self.decided else None
+        if isinstance(action, AskHuman):
+            return action.question
+        return self.doubt.question if self.doubt else None
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """The first on which a call of the last step waits."""
+        return next((a.outcome.doubt for a in self._in_doubt() if a.outcome), None)
+
+    def _in_doubt(self) -> list[Attempt]:
+        return [a for a in self.attempts(self.steps[-1:]) if a.outcome and a.outcome.doubt]
+
+    @property
+    def totals(self) -> events.Totals:
+        return events.Totals(steps=self.count, tokens=self.usage.tokens, seconds=self.seconds)
+
+    def _add(self, step: Step) -> None:
+        self.steps.append(step)
+        self.count += 1
+        self.decisions += not step.by_rule
+
+    def _note(self, attempt: Attempt) -> None:
+        if attempt.succeeded:
+            self._used.add(attempt.call.tool_name)
+            self._changed.update(
+                c.path for c in (attempt.changes.changes if attempt.changes else ())
+            )
+
+    def _new_part(self, event: events.PartStarted) -> "RunState":
+        part = RunState(event.start, self.bounded, decisions=self.decisions)
+        for step in self.steps:
+            if looks := {id: look for id, look in step.attempts.items() if id in event.looks}:
+                text = written(calling([look.call for look in looks.values()]))
+                part._add(Step(step.number, text, dict(looks.items()), by_rule=True))
+        for attempt in part.attempts():
+            part._note(attempt)
+        return part
+
+    @property
+    def shown(self) -> list[Step]:
+        """The steps that are whole in the prompt."""
+        return [step for step in self.steps if step.number > self.dropped]
+
+    def attempts(self, steps: Iterable[Step] | None = None) -> list[Attempt]:
+        chosen = self.steps if steps is None else steps
+        return [attempt for step in chosen for attempt in step.attempts.values()]
+
+    def changed(self) -> set[str]:
+        return self._changed
+
+    @property
+    def has_slipped(self) -> bool:
+        return any(step.slip for step in self.steps)
+
+    def read_whole(self) -> set[str]:
+        """Files whose whole text is in the prompt, and has not been changed by the run since."""
+        read: set[str] = set()
+        for attempt in self.attempts(self.shown):
+            if attempt.outcome and attempt.succeeded:
+                if attempt.changes:
+                    read -= {change.path for change in attempt.changes.changes}
+                path = str(attempt.call.input.get("path"))
+                whole = attempt.outcome.complete and not path.lower().endswith((".html", ".htm"))
+                if attempt.call.tool_name == "read_file" and whole:
+                    read.add(path)
+        return read
+
+    def leads(self, files: Iterable[str]) -> bool:
+        """Whether, after reading, the results name one of these files that is still unread."""
+        reading = any(attempt.call.tool_name == "read_file" for attempt in self.attempts())
+        text, unread = self.results_text() if reading else "", set(files) - self.read_whole()
+        return any(name.rpartition("/")[2] in text for name in unread)
+
+    def tools_used(self) -> set[str]:
+        return self._used
+
+    def lacks(self, tools: Iterable[Tool]) -> list[str]:
+        """The required tools that have not yet succeeded."""
+        return [t.name for t in tools if t.required and t.name not in self.tools_used()]
+
+    def results(self, steps: Iterable[Step] | None = None) -> list[str]:
+        results = (attempt.outcome.result for attempt in self.attempts(steps) if attempt.outcome)
+        return [as_text(result.content) for result in results if result.status == "ok"]
+
+    def results_text(self, longest: float = math.inf) -> str:
+        texts = filter(None, [self.summary, *self.results(), *(step.reply for step in self.steps)])
+        return "\n".join(text for text in texts if len(text) <= longest)
+
+    def result(self, output: Any = None) -> Result:
+        end = self.end
+        assert end is not None
+        return Result(
+            end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output
+        )

@@ -1,0 +1,102 @@
+"""A run's state as a prompt. Between trims it grows only at its end, so no token is read twice."""
+
+from collections.abc import Mapping, Sequence
+
+from onbelay.models.model import Message, Model
+from onbelay.runtime.journal.events import ContextTrimmed
+from onbelay.runtime.journal.progress import stale_steps
+from onbelay.runtime.journal.state import RunState, Step
+from onbelay.runtime.limits import Stop
+from onbelay.runtime.prompt import prompts, summary
+from onbelay.tools.budget import Budget
+from onbelay.tools.results import as_text
+from onbelay.tools.tool import Tool
+
+REMIND_EVERY = 4
+_LONG_RUN = 8
+_MOST_SUMMARY_TOKENS = 600
+
+
+class Context:
+    def __init__(self, model: Model, tools: Mapping[str, Tool], reply_tokens: int) -> None:
+        self.model, self._tools = model, tools
+        self.room = model.context - min(reply_tokens, model.context // 5)
+        """The most tokens for a prompt. The rest of the window is kept for the reply."""
+        self._brief = Budget(min(model.context // 20, 200), model.count)
+        self._turns: dict[int, list[Message]] = {}
+        self._explained: set[str] = set()
+
+    def messages(self, run: RunState) -> list[Message]:
+        return self._prompt(run, run.dropped, run.summary)
+
+    def trim(self, run: RunState) -> ContextTrimmed | None:
+        """Each trim costs a re-read of what stays, so it leaves only the last few steps whole."""
+        if self.model.measure(self.messages(run)) <= self.room:
+            return None
+        shown = run.shown
+
+        def size(kept: int, text: str = "") -> int:
+            return self.model.measure(self._prompt(run, shown[-kept].number - 1, text))
+
+        if not shown[1:] or (spare := self.room - size(1) - self._brief.tokens) < 0:
+            raise Stop(
+                "limit",
+                f"The goal and the last step no longer fit the window of {self.model.context} "
+                "tokens. Raise the context.",
+            )
+        kept = 1
+        while kept + 1 < len(shown) and size(kept + 1) <= self.room - spare * 4 // 5:
+            kept += 1
+        tokens = min(spare * 2 // 5, _MOST_SUMMARY_TOKENS)
+        recaps = summary.rolled(run, shown[:-kept], Budget(tokens, self.model.count))
+        dropped = shown[-kept].number - 1
+        self._turns.clear()
+        self._explained.clear()
+        return ContextTrimmed(dropped=dropped, summary=summary.written(recaps), recaps=recaps)
+
+    def _prompt(self, run: RunState, dropped: int, summary: str) -> list[Message]:
+        earlier = prompts.EARLIER.format(dropped=dropped, summary=summary) if dropped else ""
+        messages = [
+            Message("system", run.start.system),
+            Message("user", run.start.opening + earlier),
+        ]
+        shown = [step for step in run.steps if step.number > dropped]
+        for count, step in enumerate(shown, 1):
+            if step.number not in self._turns:
+                told = self._observation(run, shown[:count])
+                self._turns[step.number] = [Message("assistant", step.text), Message("user", told)]
+            messages += self._turns[step.number]
+        return messages
+
+    def _observation(self, run: RunState, steps: Sequence[Step]) -> str:
+        step = steps[-1]
+        outcomes = [(a.call, a.outcome) for a in step.attempts.values() if a.outcome]
+        results = [(call.tool_name, outcome.result) for call, outcome in outcomes]
+        text = "\n".join(
+            prompts.RESULT.format(name=name, text=as_text(result.content))
+            if result.status == "ok"
+            else prompts.ERROR.format(code=result.error_code, message=result.message)
+            for name, result in ([("", step.rejection)] if step.rejection else results)
+        )
+        for call, outcome in outcomes:
+            tool = self._tools.get(call.tool_name)
+            bad = outcome.result.status == "error" and outcome.result.error_code == "invalid_input"
+            if tool and bad and tool.manual and tool.name not in self._explained:
+                self._explained.add(tool.name)
+                manual = self._brief.scaled(3).head(tool.manual)
+                text += prompts.MANUAL.format(name=tool.name, manual=manual)
+        if step.reply is not None:
+            text = f"{text}\n{prompts.USER_SAYS.format(reply=step.reply)}".lstrip()
+        elif step.number == run.forgiven:
+            text += prompts.TRY_AGAIN
+        elif stale_steps(steps):
+            text += prompts.REPEATED
+        # A small model answers whatever it read last, so the goal comes again after a long result.
+        long = not self._brief.scaled(0.15).fits(text) and not step.rejection
+        if (long or step.number % REMIND_EVERY == 0) and self._brief.fits(run.start.goal):
+            found = self._brief.head(summary.highlights(run.recaps))
+            text += prompts.FOUND.format(found=found) * bool(found)
+            text += prompts.REMINDER.format(goal=run.start.goal)
+        if step.number >= _LONG_RUN and step.number % REMIND_EVERY == 0:
+            text += prompts.PROGRESS.format(steps=step.number)
+        return text

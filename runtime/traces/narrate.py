@@ -1,0 +1,111 @@
+"""Events as lines for a person: short ones while a run goes on, whole ones in a trace."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from onbelay.models.model import Usage
+from onbelay.runtime.journal import events
+from onbelay.tools.calls import Outcome
+from onbelay.tools.changes.approval import classify
+from onbelay.tools.results import as_text
+from onbelay.tools.text import one_line, plural, some
+
+
+def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
+    def cut(text: str) -> str:
+        return marked(text) if whole else one_line(text)
+
+    if isinstance(event, events.RunStarted) and event.grounds and event.grounds.turns_left_out:
+        turns = plural(event.grounds.turns_left_out, "earlier turn")
+        yield f"   Not shown whole to the model: {turns}."
+    match event:
+        case events.RunStarted() if whole:
+            model = event.model or "queued"
+            yield f"Run {event.run_id}, {when(event.at)}, {model}, in {cut(event.workspace)}"
+            yield f"Goal: {cut(event.goal)}"
+            known = event.grounds.known if event.grounds else ()
+            yield from (f"   {n.kind}: {cut(n.text)}" for n in known if n.kind in ("turn", "input"))
+        case events.Resumed():
+            where = f"after step {event.step}" if event.step else "at the start"
+            yield f"Taken up {where} on {when(event.at)}, with {event.model}."
+            if event.answer is not None:
+                yield f"   the user says: {cut(event.answer)}"
+        case events.ContextTrimmed():
+            yield f"   The window is full: steps 1 to {event.dropped} are now a summary."
+            if whole and event.summary:
+                yield f"     | {cut(event.summary)}"
+        case events.Recalled():
+            yield from (f"   recalled {note.id}: {cut(note.text)}" for note in event.notes)
+            yield from (f"   {problem}" for problem in event.problems)
+        case events.Remembered():
+            where = "everywhere" if event.everywhere else "for this workspace"
+            yield f"   remembered {where}, as {event.id}: {cut(event.text)}"
+        case events.Planned():
+            yield "Revised plan:" if any(part.replaces for part in event.parts) else "Plan:"
+            yield from (f"   {cut(str(part))}" for part in event.parts)
+        case events.PartStarted():
+            yield f"Part {event.part}: {cut(event.start.goal)}"
+        case events.PartFinished():
+            yield f"   part {event.part} {'is done' if event.done else 'failed'}: {cut(event.text)}"
+        case events.Escalated():
+            yield f"   {event.model} takes over."
+        case events.Decided():
+            if event.thought:
+                yield f"   thought: {cut(event.thought)}"
+            if event.loops_broken:
+                yield "   The model began to repeat itself, and was steered on."
+            for call in event.left_out:
+                yield f"   left out, with no ground: {call.tool_name} {cut(as_text(call.input))}"
+            if whole:
+                cost = spent(event.usage) if event.usage.tokens else "by a rule"
+                yield f"Step {event.step}: {event.action.action} ({cost})"
+        case events.Rejected():
+            yield f"{event.step}  rejected: {cut(event.text)}"
+            yield f"   -> {event.error.error_code}: {cut(event.error.message)}"
+        case events.CallStarted():
+            number = event.call_id if whole else event.step
+            yield f"{number}  {event.call.tool_name} {cut(as_text(event.call.input))}"
+        case events.ApprovalAsked():
+            yield f"   needs approval: {cut('; '.join(event.approval.reasons))}"
+        case events.ApprovalAnswered():
+            yield "   approved" if event.approved else "   declined"
+        case events.ChangesAccepted():
+            changes = [f"{kind} {change.path}" for kind, change, _ in classify(event.changes)]
+            yield f"   changes: {cut(some(changes, len(changes) if whole else 5))}"
+        case events.CallFinished():
+            yield f"   -> {cut(_result(event.outcome))}"
+            if whole and event.usage.tokens:
+                yield f"   ({spent(event.usage)})"
+        case events.ReadingStated():
+            yield f"   reading: {cut(event.reading or 'the answer names none')}"
+        case events.RunFinished() if whole:
+            yield f"Ended: {event.status}"
+            if event.reason:
+                yield f"Reason: {cut(event.reason)}"
+            if event.answer is not None:
+                yield f"Answer: {cut(event.answer)}"
+        case events.RunUndone():
+            yield f"Undone on {when(event.at)}: {plural(event.paths, 'path')} restored."
+
+
+def marked(text: str) -> str:
+    """With a mark before each further line, so that a file's text cannot pass for a step."""
+    return text.rstrip().replace("\n", "\n     | ")
+
+
+def spent(usage: Usage) -> str:
+    return (
+        f"{usage.read} tokens read, {usage.cached} from cache, {usage.generated} generated, "
+        f"{usage.forced} forced, {usage.seconds:.1f} s in the model"
+    )
+
+
+def when(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
+
+
+def _result(outcome: Outcome) -> str:
+    result = outcome.result
+    if result.status == "error":
+        return f"{result.error_code}: {result.message}"
+    return as_text(result.content)

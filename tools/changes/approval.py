@@ -1,0 +1,154 @@
+"""Which calls and changes need a person's yes, and what that person is shown."""
+
+import difflib
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from onbelay.tools.calls import Call, Record
+from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves
+from onbelay.tools.documents import decode
+from onbelay.tools.errors import Interrupt, SetupError, ToolError
+from onbelay.tools.invoke import invoke
+from onbelay.tools.mandate import Mandate
+from onbelay.tools.redaction import Redaction
+from onbelay.tools.text import plural, some
+from onbelay.tools.wording import Kind
+
+MOST_UNASKED_FILES = 20
+_LARGEST_DIFF = 200_000
+_PREVIEW_LINES = 200
+
+
+class Approval(Record):
+    """A question for the approver."""
+
+    call: Call
+    reasons: tuple[str, ...]
+    preview: str
+    """A list of the changes with their diffs, or the input of a call that has not yet run."""
+    paths: tuple[str, ...] = ()
+    in_doubt: bool = False
+    """The run stopped during this call. A yes runs it again, so no approver is given this one."""
+
+
+Approver = Callable[[Approval], bool | Awaitable[bool]]
+
+
+class Unanswered(Interrupt):
+    """Approval is needed, and there is no one to ask."""
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(
+            f"{approval.call.tool_name} needs approval: {'; '.join(approval.reasons)}."
+        )
+
+
+class Asker:
+    """`given` is a person's answer to the approval that a resumed run was waiting for."""
+
+    def __init__(self, approver: Approver | None, given: tuple[Approval, bool] | None) -> None:
+        self._approver, self._given = approver, given
+
+    def __call__(self, approval: Approval) -> bool:
+        approver, given, self._given = self._approver, self._given, None
+        if given and given[0] == approval:
+            return given[1]
+        if approver is None or approval.in_doubt:
+            raise Unanswered(approval)
+        reply = invoke(lambda _: approver(approval), None, lambda: None, False)  # it may be async
+        if isinstance(reply, str):
+            raise SetupError(f"The approver must return True or False, not {reply!r}.")
+        return bool(reply)
+
+
+def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
+    """Each change that matters to a person: its kind, and where it ends up.
+
+    Folders count only when they come or go empty. Otherwise they follow from their files.
+    """
+    moved = moves(changes.changes)
+    targets = {source: target for target, source in moved.items()}
+    parents = {change.path.rpartition("/")[0] for change in changes.changes}
+    for change in changes.changes:
+        before, after = change.before, change.after
+        if change.path in moved or (
+            change.is_of_folder and not (before and after) and change.path in parents
+        ):
+            continue
+        if change.path in targets:
+            yield "move", change, targets[change.path]
+        elif before is None:
+            yield "create", change, change.path
+        else:
+            yield "edit" if after and after.kind == before.kind else "delete", change, change.path
+
+
+class Gate:
+    """Judges one run's change sets."""
+
+    def __init__(self, mandate: Mandate) -> None:
+        self._mandate = mandate
+        self._own: set[str] = set()  # files that the run made, which it may go on changing
+        self._unasked: set[str] = set()  # changed since a person last saw the count
+
+    def reasons(self, changes: ChangeSet) -> list[str]:
+        found = [(kind, change) for kind, change, _ in classify(changes)]
+        reasons = []
+        if deleted := [change.path for kind, change in found if kind == "delete"]:
+            reasons.append(f"it deletes {some(deleted)}")
+        count = len(self._unasked | {change.path for _, change in found})
+        if count > MOST_UNASKED_FILES:
+            reasons.append(f"the run would have changed {plural(count, 'file')}")
+        if beyond := [
+            c.path for kind, c in found if kind != "delete" and not self._covers(kind, c)
+        ]:
+            reasons.append(f"the goal did not ask to change {some(beyond)}")
+        return reasons
+
+    def _covers(self, kind: Kind, change: Change) -> bool:
+        if kind == "create" and change.after and change.after.kind == "folder":
+            return bool(self._mandate.kinds & {"create", "move"})
+        return change.path in self._own or self._mandate.covers(kind, change.path)
+
+    def passed(self, changes: ChangeSet, asked: bool) -> None:
+        found = list(classify(changes))
+        self._own |= {change.path for kind, change, _ in found if kind == "create"}
+        self._unasked = set() if asked else self._unasked | {change.path for _, change, _ in found}
+
+
+def preview(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
+    found = list(classify(changes))
+    lines = [
+        f"{kind} {change.path}" + (f" -> {target}" if kind == "move" else "")
+        for kind, change, target in found
+    ]
+    diffs: list[str] = []
+    for kind, change, _ in found:
+        if kind in ("create", "edit") and len(diffs) <= _PREVIEW_LINES:
+            diffs += _diff(change, root, blobs, redaction)
+    cut = ["(the rest of the diff is not shown)"] if diffs[_PREVIEW_LINES:] else []
+    return "\n".join(lines + diffs[:_PREVIEW_LINES] + cut)
+
+
+def _diff(change: Change, root: Path, blobs: Blobs, redaction: Redaction) -> list[str]:
+    def text(entry: Entry | None, file: Path) -> str:
+        if entry is None or entry.kind != "file":
+            return ""
+        if file.stat().st_size > _LARGEST_DIFF:
+            raise ToolError("too large")
+        return decode(change.path, file.read_bytes())[0]
+
+    before, after = change.before, change.after
+    if before and after and before.content == after.content:
+        return [f"{change.path}: mode {before.mode:o} -> {after.mode:o}"]
+    try:
+        old = text(before, root / change.path)
+        new = text(after, blobs.path(after.content if after else ""))
+    except (ToolError, OSError):
+        return [f"{change.path}: binary or large, so no diff is shown"]
+    # A line may have lost the heading or the label by which its secret was known.
+    name = change.path
+    versions = [redaction.source(name, version) for version in (old, new)]
+    a, b = map(redaction.masker([name]), versions)
+    lines = list(difflib.unified_diff(a.splitlines(), b.splitlines(), name, name, lineterm="", n=2))
+    return lines or ([f"{name}: only hidden values or line ends change"] if old != new else [])

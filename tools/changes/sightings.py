@@ -1,0 +1,98 @@
+"""What a run has seen of each file, so that it cannot overwrite what it has not seen."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onbelay.tools.changes.apply import Conflict
+from onbelay.tools.changes.change_set import Change, moves
+from onbelay.tools.errors import ToolError
+from onbelay.tools.text import is_writable
+
+Stamp = tuple[int, int, int, int] | None
+
+
+def stamp(path: Path) -> Stamp:
+    """A value that changes whenever the file or folder does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Sighting:
+    stamp: Stamp
+    whole: bool = False
+    pages: tuple[int, ...] = ()
+    digest: str = ""
+    """Of the content, if it was read. Two quick edits can leave a file's stamp the same."""
+
+    def is_of(self, other: "Sighting") -> bool:
+        if self.digest and other.digest:
+            return self.digest == other.digest
+        return self.stamp == other.stamp
+
+
+class Sightings:
+    def __init__(self, root: Path) -> None:
+        self._root, self._started_ns = root, time.time_ns()
+        self._files: dict[str, Sighting] = {}
+        self._news: set[str] = set()
+
+    def take_news(self) -> dict[str, Sighting]:
+        """What was seen since the last time, for the journal."""
+        names = [self._news.pop() for _ in range(len(self._news))]
+        return {name: self._files[name] for name in names if is_writable(name)}
+
+    def restore(self, seen: Mapping[str, Sighting], started: float) -> None:
+        self._files, self._started_ns = dict(seen), int(started * 1e9)
+
+    def saw(self, name: str, version: Sighting, page: int | None, pages: int) -> None:
+        """The model was shown a page of a file, word for word, or (None) some lesser view."""
+        known = self._files.get(name)
+        if known is None or not known.is_of(version):
+            known = version
+        if page is not None:
+            read = tuple(sorted({*known.pages, page}))
+            known = replace(version, whole=known.whole or len(read) == pages, pages=read)
+        self._files[name] = known
+        self._news.add(name)
+
+    def wrote(self, changes: Sequence[Change], dictated: bool) -> None:
+        """The run itself changed files. It knows as much of each as before, or all of one whose
+        content it `dictated`. It does not know what others had changed since it looked."""
+        moved, originals = moves(changes), {change.path: change.before for change in changes}
+        earlier = dict(self._files)
+        for change in changes:
+            name, after = moved.get(change.path, change.path), change.after
+            known, before = earlier.get(name), originals[name]
+            current = known and before and known.digest in ("", before.content)
+            whole = dictated or before is None or bool(known and known.whole and current)
+            digest = after.content if after and not after.is_unread else ""
+            self._files[change.path] = Sighting(stamp(self._root / change.path), whole, (), digest)
+            self._news.add(change.path)
+
+    def knows_content(self, name: str) -> bool:
+        return name in self._files and bool(self._files[name].digest)
+
+    def saw_whole(self, name: str, digest: str) -> bool:
+        known = self._files.get(name)
+        return bool(known and known.whole and known.digest in ("", digest))
+
+    def check_overwrite(self, name: str, digest: str) -> None:
+        """Raise if replacing all of an existing file would lose something unseen."""
+        known, now = self._files.get(name), stamp(self._root / name)
+        if known is None:
+            if now and self._started_ns < now[3]:
+                raise Conflict([name])
+        elif not known.is_of(Sighting(now, digest=digest)):
+            raise Conflict([name])
+        elif not known.whole:
+            raise ToolError(
+                "would_lose_content",
+                f"You have seen only part of {name}, so writing it whole would lose the rest.",
+                "Use edit_file, or write to a new file.",
+            )
