@@ -11,7 +11,7 @@ import time
 import psutil
 
 from onbelay import Agent, ScriptedModel, tool
-from onbelay.runtime.journal.exchanges import Scribe
+from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.journal.lease import Lease
 from tests.scripts import answer, call
 
@@ -46,7 +46,7 @@ def main() -> None:
     runs = int(sys.argv[1]) if sys.argv[1:] else 10_000
     process, spent, opening, steps = psutil.Process(), [0.0], [0.0], 0
     timed(Lease, "append", spent)
-    timed(Scribe, "take", spent)
+    timed(ExchangeLog, "take", spent)
     timed(Lease, "__enter__", opening)
     timed(Lease, "__exit__", opening)
     tools = [fail, tool(dawdle, timeout=0.001), flood]

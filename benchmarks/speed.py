@@ -31,7 +31,7 @@ from onbelay.models.loading import usable_cores
 from onbelay.models.model import Message
 from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.trials import task_trial
-from onbelay.runtime.traces.steps import steps_of
+from onbelay.runtime.journal.steps import steps_of
 
 DRAFTING = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
 SERVERS = {"llama-server": "", "llama-server, drafting": DRAFTING}

@@ -11,7 +11,8 @@ from typing import Any, Literal, Self, TypeVar, overload
 from pydantic import BaseModel
 
 from onbelay.models.errors import InvalidOutput, OutputCut
-from onbelay.models.grammar.schema import Schema, Shape
+from onbelay.models.grammar.schema import Schema
+from onbelay.models.grammar.shape import Shape
 
 DEFAULT_CONTEXT = 4096
 REPAIRS = 2

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from onbelay.models.catalogue.store import models_folder
 from onbelay.models.errors import SchemaError
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model, Progress
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool, parse_action

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model, Progress
 from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Task
-from onbelay.runtime.decider import Decider, Means, ModelDecider
+from onbelay.runtime.decider import Decider, Dependencies, ModelDecider
 from onbelay.runtime.direct import DirectDecider
-from onbelay.runtime.journal.events import CallFinished, Event, Grounds, Resumed, RunStarted
-from onbelay.runtime.journal.exchanges import Scribe
+from onbelay.runtime.journal.events import CallFinished, Event, Resumed, RunStarted, Snapshot
+from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.resuming import Reply, goes_on
 from onbelay.runtime.journal.settings import Settings
@@ -22,7 +22,7 @@ from onbelay.runtime.loop import Loop, Observer
 from onbelay.runtime.plans.outline import Outline
 from onbelay.runtime.plans.planner import Planner
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.conversation import Turn, attached, recent
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
@@ -43,7 +43,7 @@ from onbelay.tools.tables.cache import drop_stale
 from onbelay.tools.text import writable
 
 MOST_NOTE_TOKENS = 340
-_UNRECORDED = Grounds(mandate=Mandate(understood=False))
+_UNRECORDED = Snapshot(mandate=Mandate(understood=False))
 """For a run in the first format, whose settings are not known: every change asks."""
 
 
@@ -110,7 +110,7 @@ class Assembly:
             start = decider.start()
         else:
             decider, start = self._later_decider(run, settings, output, means, notes, answer)
-        name = writable(means.voice.model.name)
+        name = writable(means.client.model.name)
         last = run.steps[-1].attempts if run.steps else {}
         caught = {str(id): a.call.tool_name for id, a in last.items() if a.outcome is None}
         if answer is not None:  # it may settle their doubt
@@ -122,16 +122,16 @@ class Assembly:
 
     def _means(
         self, direct: bool = False, run: RunState | None = None, ask: Asker | None = None
-    ) -> Means:
+    ) -> Dependencies:
         guard = Guard(self.limits, run.usage.tokens, run.seconds) if run else Guard(self.limits)
         self.on_guard(guard)
         model = self.larger if run and run.escalated and self.larger else self.model
-        place, scribe = self.lease.place, Scribe(self.box.policy.filter_answer)
-        voice = Voice(model, guard, scribe, self.on_progress, place.home / "prefixes")
+        place, log = self.lease.place, ExchangeLog(self.box.policy.filter_answer)
+        client = ModelClient(model, guard, log, self.on_progress, place.home / "prefixes")
         # Direct calls share their stored results, so that one can page through another's.
         results = Store((place.home if direct else place.folder(self.lease.run_id)) / "results")
         ask = ask or Asker(self.box.approver, None)
-        return Means(voice, self.box, self.limits, self.aids, self.larger, results, ask)
+        return Dependencies(client, self.box, self.limits, self.aids, self.larger, results, ask)
 
     def _notes(self, goal: str | None) -> Remembering | None:
         if self.memory is None or (goal is not None and not goal.strip()):
@@ -139,7 +139,7 @@ class Assembly:
         return Remembering(self.memory, self.box, self.lease.run_id, goal or "")
 
     def _first_decider(
-        self, settings: Settings, task: Task, means: Means, notes: Remembering | None
+        self, settings: Settings, task: Task, means: Dependencies, notes: Remembering | None
     ) -> Decider:
         output = task.output
         if notes:
@@ -160,7 +160,7 @@ class Assembly:
         run: RunState,
         settings: Settings,
         output: Shape | None,
-        means: Means,
+        means: Dependencies,
         notes: Remembering | None,
         answer: str | None,
     ) -> tuple[Decider, RunStarted | None]:
@@ -186,7 +186,7 @@ class Assembly:
         run: RunState,
         first: RunStarted | Resumed,
         decider: Decider,
-        means: Means,
+        means: Dependencies,
         notes: Remembering | None,
         output: Shape | None = None,
         history: Sequence[Event] = (),
@@ -197,7 +197,7 @@ class Assembly:
             state=box.state,
             budget=Budget(self.limits.result_tokens(self.model.context), self.model.count),
             results=means.results,
-            writer=means.voice,
+            writer=means.client,
             history=History(lease.events, means.results),
             memory=notes,
             filtered=box.policy.filter_result,
@@ -205,7 +205,7 @@ class Assembly:
             today=box.today,
             readings=lambda: (*run.readings, *box.readings),
             redaction=_redaction(run, box.policy),
-            check=means.voice.guard.check,
+            check=means.client.guard.check,
         )
         blobs = Blobs(lease.place.folder(lease.run_id) / "blobs")
         executor = Executor(box, blobs, decider.mandate, services, lease, means.ask)

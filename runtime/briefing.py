@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import date
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model
 from onbelay.runtime import goals
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.focus import facts_of, most_relevant
-from onbelay.runtime.journal.events import Grounds, Known, RunStarted
+from onbelay.runtime.journal.events import Known, RunStarted, Snapshot
 from onbelay.runtime.plans.each import pattern_of
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.conversation import with_antecedent
@@ -38,7 +38,7 @@ class Task:
     known: tuple[Known, ...] = ()
     within: frozenset[Kind] = ALL_KINDS
     """For a part of a plan, whose words may come from a file: what the whole goal may change."""
-    grounds: Grounds | None = None
+    grounds: Snapshot | None = None
     """For a run that is resumed."""
     clarified: bool = False
     """Whether the goal holds a person's answer, so that no rule asks again."""
@@ -141,7 +141,7 @@ class Briefing:
             opening=prompts.OPENING.format(
                 today=self.today, overview=overview, notes=noted(self.task.known), goal=goal
             ),
-            grounds=Grounds(
+            grounds=Snapshot(
                 mandate=self.mandate,
                 files=tuple(self.overview.files) if self.overview.complete else None,
                 day=self.day,

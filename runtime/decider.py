@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Protocol
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Completion, Model, Request
-from onbelay.runtime import fitness, goals, wire
+from onbelay.runtime import fitness, goals
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.briefing import Briefing, Task
 from onbelay.runtime.checks.checker import Checker
+from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected, RunStarted
 from onbelay.runtime.journal.progress import check_progress, staleness
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.menu import Menu
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.window import Context
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.shortcuts import Shortcuts
@@ -51,10 +52,10 @@ class Decider(Protocol):
 
 
 @dataclass(frozen=True)
-class Means:
+class Dependencies:
     """What every decision of one run has to work with."""
 
-    voice: Voice
+    client: ModelClient
     box: Toolbox
     limits: Limits
     aids: Aids
@@ -66,9 +67,9 @@ class Means:
 class ModelDecider:
     """Raises SetupError at once for a goal that cannot be used."""
 
-    def __init__(self, task: Task, means: Means) -> None:
-        self._task, self._means, model = task, means, means.voice.model
-        self._voice, self._box, self._limits = means.voice, means.box, means.limits
+    def __init__(self, task: Task, means: Dependencies) -> None:
+        self._task, self._means, model = task, means, means.client.model
+        self._client, self._box, self._limits = means.client, means.box, means.limits
         self._larger = None if means.larger is model else means.larger
         if not task.goal.strip():
             raise SetupError("The goal is empty. Say what you want done.")
@@ -95,14 +96,14 @@ class ModelDecider:
     def _too_large(self) -> SetupError:
         return SetupError(
             f"The goal, the instructions and the tools do not fit the window of "
-            f"{self._voice.context} tokens. Put long text in a file and name it in the goal, or "
+            f"{self._client.context} tokens. Put long text in a file and name it in the goal, or "
             "raise the context."
         )
 
     def decide(self, run: RunState) -> Iterator[Event]:
         if self._has_rules and (action := self._shortcuts.next_action(run)):
             action = self._cited(self._checker.with_every_unit(action, run))
-            yield Decided(action=action, by_rule=True, usage=self._voice.take_side_usage())
+            yield Decided(action=action, by_rule=True, usage=self._client.take_side_usage())
             return
         if self._larger and run.steps and _went_wrong(run):
             yield self._escalate(self._larger)
@@ -110,7 +111,7 @@ class ModelDecider:
             yield trimmed
         moves = Steering(self._briefing, run, self._topic).moves()
         if self._has_rules and moves.only_call:
-            usage = self._voice.take_side_usage()
+            usage = self._client.take_side_usage()
             yield Decided(action=calling([moves.only_call]), by_rule=True, usage=usage)
             return
         verdict = self._ask_model(run, moves)
@@ -134,7 +135,7 @@ class ModelDecider:
     @cached_property
     def _shortcuts(self) -> Shortcuts:
         return Shortcuts(
-            self._briefing, self._voice, self._checker, self._topic, self._means.results
+            self._briefing, self._client, self._checker, self._topic, self._means.results
         )
 
     @cached_property
@@ -146,7 +147,7 @@ class ModelDecider:
         return briefing.subject.topic(self._is_general, self._fits_tables) if wanted else "unknown"
 
     def _escalate(self, model: Model) -> Escalated:
-        self._voice.model, self._larger = model, None
+        self._client.model, self._larger = model, None
         self._context = Context(model, self._box.tools, self._limits.max_reply_tokens)
         return Escalated(model=model.name)
 
@@ -161,23 +162,23 @@ class ModelDecider:
             None if task.seed is None else task.seed + number,
             decision=number,
         )
-        reply = self._voice.complete(request)
+        reply = self._client.complete(request)
         first = not run.attempts() and moves.give_up and self._briefing.aids.checks
         if first and (
             better := fitness.without_strays(moves, reply, self._briefing)
-            or fitness.corrected(moves, reply, self._briefing, self._voice)
+            or fitness.corrected(moves, reply, self._briefing, self._client)
         ):
-            other = self._voice.complete(replace(request, schema=menu.schema(better)))
+            other = self._client.complete(replace(request, schema=menu.schema(better)))
             reply = replace(other, usage=other.usage + reply.usage)
         verdict = self._judge(reply, run)
-        return verdict.model_copy(update={"usage": verdict.usage + self._voice.take_side_usage()})
+        return verdict.model_copy(update={"usage": verdict.usage + self._client.take_side_usage()})
 
     def _ask_if_general(self) -> bool:
         question = prompts.GENERAL.format(goal=self._task.goal)
-        return self._voice.choose(question, ["general knowledge", "private"]) != "private"
+        return self._client.choose(question, ["general knowledge", "private"]) != "private"
 
     def _fits_tables(self) -> bool:
-        return fitness.fits_tables(self._briefing, self._voice)
+        return fitness.fits_tables(self._briefing, self._client)
 
     def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         code = "cut" if reply.cut else "invalid_action"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onbelay.models.model import Completion, Request
 from onbelay.models.scripted import ScriptedModel
-from onbelay.runtime import wire
 from onbelay.runtime.actions import CallTool, FinalAnswer, GiveUp
+from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import NO_MODEL, Decided, Event, RunStarted
 from onbelay.runtime.journal.state import RunState
 from onbelay.tools.errors import SetupError, ToolError

@@ -7,7 +7,7 @@ from onbelay.models.model import Completion
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.focus import MOST_DESCRIBED, shared_words
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.steering import Moves
 
 _DOUBT = 0.02  # the odds of another kind of action, from which it is worth a question
@@ -21,14 +21,14 @@ _KEY = re.compile(r"(?i)(?:^|_)(?:id|ticket|key|ref\w*)$")
 _ID = re.compile(r"\b[A-Z]+-?\d+\b", re.ASCII)
 
 
-def fits_tables(briefing: Briefing, voice: Voice) -> bool:
+def fits_tables(briefing: Briefing, client: ModelClient) -> bool:
     """For a goal that shares no word with them, such as one in another language."""
     tables = "; ".join(
         f"{line.name} ({', '.join(c.name for c in line.description.columns[:_MOST_COLUMNS])})"
         for line in briefing.overview.tables
     )
     question = prompts.FITS_TABLES.format(tables=briefing.filtered(tables), goal=briefing.task.goal)
-    return voice.odds(question) > _SURELY_NOT
+    return client.odds(question) > _SURELY_NOT
 
 
 def without_strays(moves: Moves, reply: Completion, briefing: Briefing) -> Moves | None:
@@ -51,7 +51,9 @@ def without_strays(moves: Moves, reply: Completion, briefing: Briefing) -> Moves
     return replace(moves, tools=close) if strayed else None
 
 
-def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice) -> Moves | None:
+def corrected(
+    moves: Moves, reply: Completion, briefing: Briefing, client: ModelClient
+) -> Moves | None:
     """For a first decision in doubt: the moves that are left, if the reply took the wrong kind."""
     tools, goal = moves.tools, briefing.task.goal
     doubt = max((fork.odds for fork in reply.forks if len(fork.start) <= _OPENING), default=0)
@@ -62,7 +64,7 @@ def corrected(moves: Moves, reply: Completion, briefing: Briefing, voice: Voice)
     if "ask_user" in (reply.value or ()) or any(name in reply.text for name in _ID.findall(goal)):
         return None  # looking up an id may be only the first of several steps
     form = prompts.FITS_SEVERAL if tools[1:] else prompts.FITS
-    odds = voice.odds(form.format(tools="\n".join(t.description for t in tools), goal=goal))
+    odds = client.odds(form.format(tools="\n".join(t.description for t in tools), goal=goal))
     if calling and odds <= _SURELY_NOT:
         return replace(moves, tools=[])
     if not calling and odds >= _SURELY:

@@ -5,9 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
-from onbelay.runtime.journal.events import Status
 from onbelay.tools.errors import Interrupt, SetupError
+
+Status = Literal["done", "gave_up", "limit", "no_progress", "needs_human", "cancelled", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
 from onbelay.runtime.actions import AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
-from onbelay.runtime.decider import Decider, Means
+from onbelay.runtime.decider import Decider, Dependencies
 from onbelay.runtime.errors import JournalError
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal import progress as exits
@@ -33,12 +33,12 @@ class Loop:
         run: RunState,
         decider: Decider,
         executor: Executor,
-        means: Means,
+        means: Dependencies,
         lease: Lease,
         observers: Sequence[Observer],
     ) -> None:
         self.run, self._decider, self._executor = run, decider, executor
-        self._voice, self._guard, self._limits = means.voice, means.voice.guard, means.limits
+        self._client, self._guard, self._limits = means.client, means.client.guard, means.limits
         self._lease, self._observers = lease, observers
         self._step = run.count
 
@@ -47,7 +47,7 @@ class Loop:
         try:
             yield started
             if self.run.doubt and isinstance(first, events.Resumed) and first.answer is not None:
-                yield self._record(stated_reading(self.run.doubt, first.answer, self._voice))
+                yield self._record(stated_reading(self.run.doubt, first.answer, self._client))
             end = yield from self._carry_out(self.run.decided)
             while end is None:
                 self._decider.check(self.run)
@@ -137,14 +137,14 @@ class Loop:
                         events.ChangesAccepted(call_id=call_id, changes=changes, outcome=result)
                     )
         self._executor.learn(attempt.call, outcome, attempt.trail)
-        usage, seen = self._voice.take_side_usage(), self._executor.sightings.take_news()
+        usage, seen = self._client.take_side_usage(), self._executor.sightings.take_news()
         yield self._record(
             events.CallFinished(call_id=call_id, outcome=outcome, usage=usage, seen=seen)
         )
 
     def _record(self, event: Event) -> Event:
         stamp: dict[str, object] = {"run_id": self._lease.run_id, "step": self._step}
-        stamp |= {"at": time.time(), "exchanges": self._voice.scribe.take()}
+        stamp |= {"at": time.time(), "exchanges": self._client.log.take()}
         if isinstance(event, RunFinished):
             stamp["totals"] = self.run.totals
         event = event.model_copy(update=stamp)

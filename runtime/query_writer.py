@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from onbelay.runtime.briefing import Briefing
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.recall.relevance import listed
 from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import literal
@@ -36,7 +36,7 @@ _MOST_VALUES = 8
 _TYPES = {"VARCHAR": "TEXT", "BIGINT": "INT", "": "TEXT"}
 
 
-def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> str | None:
+def write_query(briefing: Briefing, client: ModelClient, failed: Sequence[Attempt]) -> str | None:
     goal = _question(briefing)
     tables = "\n".join(_definition(line, set(stems(goal))) for line in briefing.overview.tables)
     notes = listed([note for note in briefing.task.known if note.kind in _TERMS])
@@ -46,7 +46,7 @@ def write_query(briefing: Briefing, voice: Voice, failed: Sequence[Attempt]) -> 
         if attempt.outcome and (result := attempt.outcome.result).status == "error":
             turns += [f"{_FENCE}{attempt.call.input['sql']};\n```"]
             turns += [prompts.SQL_AGAIN.format(error=result.message)]
-    text = voice.say(prompts.SQL_SYSTEM + briefing.instructions, turns, _QUERY, _MOST_TOKENS)
+    text = client.say(prompts.SQL_SYSTEM + briefing.instructions, turns, _QUERY, _MOST_TOKENS)
     lines = (line.strip() for line in (text or "").removeprefix(_FENCE).strip("`;\n ").split("\n"))
     sql = fuller(("\n" if "--" in (text or "") else " ").join(lines))
     return _whole_month(_summed(sql, briefing), briefing.task.goal) or None

@@ -2,7 +2,7 @@
 
 from onbelay.runtime.journal.events import ReadingStated
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.calls import Doubt
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import plain_words
@@ -10,14 +10,14 @@ from onbelay.tools.text import plain_words
 _NEITHER = "neither"
 
 
-def stated_reading(doubt: Doubt, answer: str, voice: Voice) -> ReadingStated:
+def stated_reading(doubt: Doubt, answer: str, client: ModelClient) -> ReadingStated:
     """A reading's own name needs no model."""
     chosen = next((r for r in doubt.readings if plain_words(r) == plain_words(answer)), None)
     if chosen is None:
         prompt = prompts.READING.format(question=doubt.question, answer=answer)
         try:
-            chosen = voice.choose(prompt, [_NEITHER, *doubt.readings])
+            chosen = client.choose(prompt, [_NEITHER, *doubt.readings])
         except ToolError:  # a direct call has no model
             chosen = None
     reading = f"{doubt.subject}={chosen}" if chosen in doubt.readings else None
-    return ReadingStated(reading=reading, usage=voice.take_side_usage())
+    return ReadingStated(reading=reading, usage=client.take_side_usage())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.journal.events import Event, RunFinished
 from onbelay.runtime.journal.lease import Lease

@@ -13,7 +13,7 @@ from onbelay.runtime.first_look import first_action
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.plans.each import map_call
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import ANY_TEXT, Voice
+from onbelay.runtime.prompt.client import ANY_TEXT, ModelClient
 from onbelay.runtime.query_writer import write_query
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.topic import TALLIES, Topic
@@ -30,10 +30,15 @@ _ABSENT = re.compile(r"^No match in|\[No file mentions", re.MULTILINE)
 
 class Shortcuts:
     def __init__(
-        self, briefing: Briefing, voice: Voice, checker: Checker, topic: Topic, results: Store
+        self,
+        briefing: Briefing,
+        client: ModelClient,
+        checker: Checker,
+        topic: Topic,
+        results: Store,
     ) -> None:
         self._results = results
-        self._briefing, self._voice, self._checker, self._topic = briefing, voice, checker, topic
+        self._briefing, self._client, self._checker, self._topic = briefing, client, checker, topic
         self._offered, self._alone = briefing.built_in, not briefing.own
         self._denied: tuple[set[str], str] | None = None
 
@@ -67,7 +72,7 @@ class Shortcuts:
     def _first(self, run: RunState) -> Action | None:
         briefing = self._briefing
         mapped = briefing.each and "map_files" in self._offered and self._alone
-        if mapped and (call := map_call(briefing, self._voice)):
+        if mapped and (call := map_call(briefing, self._client)):
             return call if call.tool_name in self._offered else None
         if self._trusts_notes and (answer := self._read(run, "")):
             return answer
@@ -82,7 +87,7 @@ class Shortcuts:
             return None
         if not briefing.overview.tables:
             return None
-        if (sql := write_query(briefing, self._voice, run.attempts())) is None:
+        if (sql := write_query(briefing, self._client, run.attempts())) is None:
             return None
         paths = list(briefing.mandate.destinations)
         if "save_query" in self._offered and len(paths) == 1:
@@ -121,7 +126,7 @@ class Shortcuts:
             wishes="".join(f"\n{note.text}" for note in known if note.kind == "preference"),
         )
         system = prompts.READ_SYSTEM + briefing.instructions
-        if not (text := self._voice.say(system, [prompt], ANY_TEXT, _ANSWER_TOKENS)):
+        if not (text := self._client.say(system, [prompt], ANY_TEXT, _ANSWER_TOKENS)):
             return None
         text = briefing.filtered_answer(text.strip())
         if NOT_FOUND.search(text):

@@ -12,7 +12,7 @@ from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.topic import Topic
 from onbelay.tools.calls import Call
-from onbelay.tools.salience import PARTICULAR, sentences
+from onbelay.tools.key_sentences import PARTICULAR, sentences
 from onbelay.tools.text import stems
 from onbelay.tools.tool import Tool
 

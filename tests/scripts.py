@@ -10,7 +10,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from onbelay import Agent, ScriptedModel
-from onbelay.runtime import wire
+from onbelay.runtime.journal import wire
 
 
 def call(tool_name, /, **arguments):

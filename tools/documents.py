@@ -12,6 +12,7 @@ from typing import Any
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import encoding_of, some
 
+LARGEST_READ = 100_000_000
 LARGEST_UNPACKED = 200_000_000
 _TABLES = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"}
 

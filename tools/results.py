@@ -15,9 +15,9 @@ from pydantic_core import to_json
 from onbelay.tools.budget import Budget, Page
 from onbelay.tools.calls import Ambiguous, Failure, Outcome, Success
 from onbelay.tools.errors import ToolError
+from onbelay.tools.key_sentences import standouts
 from onbelay.tools.policy import Policy, each_string
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.salience import standouts
 from onbelay.tools.secrets import redact_value
 from onbelay.tools.text import writable
 

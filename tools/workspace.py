@@ -12,7 +12,7 @@ from itertools import islice
 from onbelay.tools.arguments import Provided
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
 from onbelay.tools.changes.sightings import Sightings, Stamp, stamp
-from onbelay.tools.documents import Document, decode, read_document
+from onbelay.tools.documents import LARGEST_READ, Document, decode, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import LITTER, Paths, matches
 from onbelay.tools.permissions import lineage
@@ -20,7 +20,6 @@ from onbelay.tools.redaction import Redaction
 from onbelay.tools.text import plural, some, writable
 from onbelay.tools.text_form import in_form_of
 
-LARGEST_READ = 100_000_000
 _MOST_COUNTED = 20_000
 _MAC_DATALESS, _WINDOWS_REMOTE = 0x40000000, 0x441000  # the content is still in the cloud
 StrPath = str | os.PathLike[str]

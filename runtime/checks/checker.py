@@ -138,7 +138,7 @@ class Checker:
                 call
                 for call in calls
                 if call.tool_name not in own
-                or not claims.rambles(call, calls[0], sources, own[call.tool_name])
+                or not claims.has_no_source(call, calls[0], sources, own[call.tool_name])
             ]
         )
 

@@ -56,7 +56,7 @@ def occurs(value: str, sources: str) -> bool:
     return normalise(value) in normalise(sources)
 
 
-def rambles(call: Call, first: Call, sources: str, required: Collection[str]) -> bool:
+def has_no_source(call: Call, first: Call, sources: str, required: Collection[str]) -> bool:
     """Whether a call varies the first only by values with no source.
 
     Required ones may be codes for what the goal names, if the first call's have no source either.

@@ -20,10 +20,10 @@ def chat(
     threads: o.Threads = None,
     gpu_layers: o.GpuLayers = None,
 ) -> None:
-    """Talk to the agent. Each turn is a run, and /help lists the commands."""
+    """Conversation to the agent. Each turn is a run, and /help lists the commands."""
     from onbelay.runtime.agent import Agent
-    from onbelay.runtime.cli.setup import described, outfit
-    from onbelay.runtime.cli.talk import Talk
+    from onbelay.runtime.cli.setup import agent_options, described
+    from onbelay.runtime.cli.talk import Conversation
     from onbelay.runtime.cli.watch import Watcher
 
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
@@ -32,4 +32,6 @@ def chat(
     )
     watcher = Watcher(yes, drafts=True)
     with ExitStack() as stack:
-        Talk(Agent(**outfit(stack, file, workspace, watcher, engine)), watcher, yes).hold()
+        Conversation(
+            Agent(**agent_options(stack, file, workspace, watcher, engine)), watcher, yes
+        ).hold()

@@ -28,7 +28,7 @@ def trace(
 ) -> None:
     """Show everything that happened in a run."""
     from onbelay.runtime.journal.store import Journal
-    from onbelay.runtime.traces.steps import as_data, as_lines
+    from onbelay.runtime.traces.output import as_data, as_lines
 
     with Journal() as journal:
         events = journal.events(run)

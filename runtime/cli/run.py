@@ -78,7 +78,7 @@ def run(
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.aids import Aids
     from onbelay.runtime.cli.piped import piped
-    from onbelay.runtime.cli.setup import described, outfit
+    from onbelay.runtime.cli.setup import agent_options, described
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.run import state_of
     from onbelay.tools.errors import SetupError
@@ -105,7 +105,7 @@ def run(
     template = chat_template.read_text("utf-8", "replace") if chat_template else None
     engine = {"threads": threads, "gpu_layers": gpu_layers}
     with ExitStack() as stack:
-        parts = outfit(
+        parts = agent_options(
             stack, file, workspace, watcher, engine, thinking=think, chat_template=template
         )
         going = Agent(**parts, aids=Aids.without(Aids().names) if plain else None).stream(

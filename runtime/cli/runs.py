@@ -39,8 +39,8 @@ def runs(
     yes: Yes = False,
 ) -> None:
     """List runs, newest first, or prune old ones."""
-    from onbelay.runtime.journal.events import Status
     from onbelay.runtime.journal.store import Journal
+    from onbelay.runtime.limits import Status
     from onbelay.runtime.traces.narrate import when
 
     known = (*get_args(Status), "unfinished", "queued")

@@ -44,14 +44,14 @@ def serve(
     gpu_layers: o.GpuLayers = None,
 ) -> None:
     """Keep a model warm behind an HTTP API, which includes OpenAI's chat completions."""
-    from onbelay.runtime.cli.setup import described, outfit
+    from onbelay.runtime.cli.setup import agent_options, described
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.tools.errors import SetupError
 
     try:
         from onbelay.runtime.server.app import application, listen, serve_on
         from onbelay.runtime.server.gate import Rules
-        from onbelay.runtime.server.scheduler import Desk
+        from onbelay.runtime.server.scheduler import Scheduler
         from onbelay.runtime.server.token import own_token
     except ImportError:
         raise SetupError("This needs the serve extra: pip install '.[serve]' in a clone.") from None
@@ -64,14 +64,14 @@ def serve(
     )
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, not no_token))
-        parts = outfit(stack, file, workspace, Watcher(yes), engine)
+        parts = agent_options(stack, file, workspace, Watcher(yes), engine)
         parts["approver"] = parts["approver"] if yes else None  # clients answer, not the terminal
-        desk = stack.enter_context(Desk(file, parts, max_queue))
+        scheduler = stack.enter_context(Scheduler(file, parts, max_queue))
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
         if not token and not no_token:
             token, kept_in = own_token()
             say(f"Clients need a token, as Authorization: Bearer TOKEN. It is in {kept_in}")
-        app = application(desk, Rules(token, allow_origin or [], address))
+        app = application(scheduler, Rules(token, allow_origin or [], address))
         say(f"Listening on http://{address}:{port}. /openapi.json describes the routes.")
-        serve_on(listener, app, desk)
+        serve_on(listener, app, scheduler)

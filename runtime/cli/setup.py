@@ -36,7 +36,7 @@ def described(
     )
 
 
-def outfit(
+def agent_options(
     stack: ExitStack,
     file: AgentFile,
     workspace: Path,

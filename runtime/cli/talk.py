@@ -18,7 +18,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.run import state_of
-from onbelay.runtime.traces.steps import as_lines
+from onbelay.runtime.traces.output import as_lines
 from onbelay.runtime.undo import undo
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import plural
@@ -32,7 +32,7 @@ COMMANDS = {
 }
 
 
-class Talk:
+class Conversation:
     def __init__(self, agent: Agent, watcher: Watcher, yes: bool) -> None:
         self._agent, self._watcher, self._yes = agent, watcher, yes
         self._turns: list[Turn] = []

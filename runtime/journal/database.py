@@ -1,4 +1,4 @@
-"""The journal's tables, in SQLite or PostgreSQL. The same statements run on both.
+"""The journal's database: SQLite, or PostgreSQL.
 
 Each statement commits by itself, so a frozen process holds no lock on a row, and each may be sent
 twice without harm, so one whose answer was lost is simply sent again.
@@ -14,35 +14,8 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.formats import FORMAT, MIGRATIONS, too_new
 from onbelay.runtime.journal.place import Place, keep_private
-
-MIGRATIONS = (
-    """
-    CREATE TABLE events (
-        id {key}, run_id TEXT NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL
-    );
-    CREATE INDEX events_by_run ON events (run_id, id);
-    CREATE INDEX events_by_type ON events (type, id);
-    """,
-    """
-    ALTER TABLE events ADD COLUMN token TEXT;
-    CREATE UNIQUE INDEX events_once ON events (token);
-    CREATE INDEX events_by_run_and_type ON events (run_id, type, id);
-    CREATE TABLE leases (
-        id {key}, run_id TEXT NOT NULL UNIQUE, queue TEXT, epoch INTEGER NOT NULL DEFAULT 0,
-        holder TEXT, expires DOUBLE PRECISION NOT NULL DEFAULT 0,
-        deaths INTEGER NOT NULL DEFAULT 0, calls INTEGER NOT NULL DEFAULT 0
-    );
-    CREATE INDEX leases_by_queue ON leases (queue, id);
-    CREATE TABLE files (
-        run_id TEXT NOT NULL, name TEXT NOT NULL, part INTEGER NOT NULL, parts INTEGER NOT NULL,
-        data {bytes} NOT NULL, PRIMARY KEY (run_id, name, part)
-    );
-    """,
-    "",  # 3 has further events and fields, which a release that reads only 2 would misread
-)
-"""From each format to the next, starting with none."""
-FORMAT = len(MIGRATIONS)
 
 
 class Database(Protocol):
@@ -76,13 +49,6 @@ def connect(place: Place) -> Database:
             "A journal in PostgreSQL needs the workers extra: pip install 'onbelay[workers]'."
         ) from None
     return Postgres(place.url)
-
-
-def too_new(where: object, found: int) -> JournalError:
-    return JournalError(
-        f"{where} has format {found}, and this onbelay reads up to format {FORMAT}. "
-        "Upgrade onbelay, or use another ONBELAY_HOME or ONBELAY_JOURNAL."
-    )
 
 
 class Sqlite:

@@ -9,6 +9,7 @@ from onbelay.models.model import Usage
 from onbelay.runtime.actions import Action
 from onbelay.runtime.journal.exchanges import Exchange
 from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Failure, Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
@@ -18,7 +19,6 @@ from onbelay.tools.mandate import Mandate
 
 NO_MODEL = "none"
 State = Literal["waiting", "planning", "acting", "observing", "finished"]
-Status = Literal["done", "gave_up", "limit", "no_progress", "needs_human", "cancelled", "failed"]
 
 
 class Known(Record):
@@ -58,7 +58,7 @@ class Part(Record):
         return f"{self.number}. {' '.join(self.task.split())}{needs}"
 
 
-class Grounds(Record):
+class Snapshot(Record):
     """What was settled before the first step. A resume does not judge it from changed files."""
 
     mandate: Mandate
@@ -106,7 +106,7 @@ class RunStarted(_Event):
     memory: str | None = None
     """The folder or URL of its long-term memory."""
     settings: Settings | None = Field(default=None, repr=False)
-    grounds: Grounds | None = Field(default=None, repr=False)
+    grounds: Snapshot | None = Field(default=None, repr=False)
 
     @property
     def is_queued(self) -> bool:

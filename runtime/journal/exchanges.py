@@ -48,7 +48,7 @@ class Exchange(Record):
     reading_seconds: float
 
 
-class Scribe:
+class ExchangeLog:
     def __init__(self, clean: Callable[[Any], Any]) -> None:
         self.clean = clean
         self._noted: deque[tuple[Model, Request, Completion, float]] = deque()

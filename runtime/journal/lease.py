@@ -24,13 +24,13 @@ from onbelay.runtime.journal.events import (
     RunFinished,
     RunStarted,
     RunUndone,
-    Status,
     StepStarted,
 )
 from onbelay.runtime.journal.files import Files
 from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal, as_stored, database_of
+from onbelay.runtime.limits import Status
 from onbelay.tools.changes.locks import locked
 from onbelay.tools.changes.recovery import Staged
 

@@ -10,9 +10,10 @@ from typing import Any, Self
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
 from onbelay.runtime.journal import events
-from onbelay.runtime.journal.events import Event, State, Status
+from onbelay.runtime.journal.events import Event, State
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.wire import written
+from onbelay.runtime.journal.wire import written
+from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Staged, Trail

@@ -14,7 +14,7 @@ from onbelay.runtime.journal.database import Database, connect
 from onbelay.runtime.journal.events import Event, Resumed, RunFinished, RunStarted, Totals
 from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.traces.steps import StepTrace, steps_of
+from onbelay.runtime.journal.steps import StepTrace, steps_of
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import one_line, quotes, writable
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from onbelay.models.grammar.schema import Schema
 from onbelay.runtime.actions import CallTool
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.overview import MOST_NAMES, Overview
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.mandate import Mandate
@@ -90,7 +90,7 @@ def _subject(phrase: str, documents: list[str]) -> tuple[set[str], str] | None:
     return (set(stems(first)), after) if meant else None
 
 
-def map_call(briefing: "Briefing", voice: Voice) -> CallTool | None:
+def map_call(briefing: "Briefing", client: ModelClient) -> CallTool | None:
     """The model names the columns. None if the files already form a table that has them all."""
     goal, pattern = briefing.task.goal, briefing.each
     choices = {"type": "array", "items": _NAME, "minItems": 2, "maxItems": 8}
@@ -102,7 +102,7 @@ def map_call(briefing: "Briefing", voice: Voice) -> CallTool | None:
     }
     columns = {"type": "array", "items": column, "minItems": 1, "maxItems": MOST_FIELDS}
     schema = {"type": "object", "properties": {"columns": columns}, "required": ["columns"]}
-    written = voice.fill(prompts.COLUMNS_SYSTEM, goal, schema) or {}
+    written = client.fill(prompts.COLUMNS_SYSTEM, goal, schema) or {}
     fields: dict[str, Any] = {
         column["name"].strip(): column["type"]
         for column in written.get("columns", ())

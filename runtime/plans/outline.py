@@ -9,7 +9,7 @@ from onbelay.models.grammar.schema import Schema
 from onbelay.runtime.journal.events import Part
 from onbelay.runtime.menu import record
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Voice
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools import wording
 
 MOST_PARTS = 8
@@ -84,14 +84,14 @@ class Outline:
         return (several and len(named) > 1) or (self.is_list and asked > 2)
 
 
-def plan(goal: str, outline: Outline, voice: Voice) -> tuple[Part, ...]:
+def plan(goal: str, outline: Outline, client: ModelClient) -> tuple[Part, ...]:
     """Valid by construction: a part can only need parts that come before it."""
     given = 2 <= len(outline.jobs) <= MOST_PARTS
     if given:
         shapes = [_shape([{"const": job} for job in outline.jobs], 1)]
     else:
         shapes = [_shape([_TEXT] * size, 1) for size in range(1, _MOST_INVENTED + 1)]
-    parts = _parts(voice.fill(prompts.PLAN_SYSTEM, goal, {"anyOf": shapes[::-1]}))
+    parts = _parts(client.fill(prompts.PLAN_SYSTEM, goal, {"anyOf": shapes[::-1]}))
     if not parts[1:]:
         return (Part(number=1, task=goal),)
     return tuple(
@@ -100,7 +100,9 @@ def plan(goal: str, outline: Outline, voice: Voice) -> tuple[Part, ...]:
     )
 
 
-def revised(parts: Sequence[Part], failed: Part, reason: str, voice: Voice) -> tuple[Part, ...]:
+def revised(
+    parts: Sequence[Part], failed: Part, reason: str, client: ModelClient
+) -> tuple[Part, ...]:
     """The plan with one or two parts in the failed one's place. Empty if there is no other way."""
     first = max(part.number for part in parts) + 1
     shapes = [
@@ -108,7 +110,7 @@ def revised(parts: Sequence[Part], failed: Part, reason: str, voice: Voice) -> t
         record({"impossible": {"const": True}}),
     ]
     question = prompts.REPLAN.format(task=failed.task, reason=reason[:400])
-    new = _parts(voice.fill(prompts.PLAN_SYSTEM, question, {"anyOf": shapes}))
+    new = _parts(client.fill(prompts.PLAN_SYSTEM, question, {"anyOf": shapes}))
     if not new or any(part.task == failed.task for part in new):
         return ()
     new = [

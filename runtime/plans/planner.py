@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from onbelay.runtime.actions import MOST_CALLS, Action, FinalAnswer, GiveUp, calling
 from onbelay.runtime.briefing import Task
-from onbelay.runtime.decider import Means, ModelDecider
+from onbelay.runtime.decider import Dependencies, ModelDecider
 from onbelay.runtime.journal import progress as exits
 from onbelay.runtime.journal.events import (
     ApprovalAnswered,
@@ -33,7 +33,7 @@ MOST_REVISIONS = 2
 
 
 class Planner:
-    def __init__(self, task: Task, whole: ModelDecider, means: Means, review: bool) -> None:
+    def __init__(self, task: Task, whole: ModelDecider, means: Dependencies, review: bool) -> None:
         self._task, self._whole, self._means, self._review = task, whole, means, review
         self.mandate, self._outline = whole.mandate, outline.Outline.of(task.goal)
         self._deciders: dict[int, ModelDecider] = {}
@@ -46,26 +46,26 @@ class Planner:
         """A part that is stuck fails by itself, and the run goes on."""
 
     def decide(self, run: RunState) -> Iterator[Event]:
-        voice = self._means.voice
+        client = self._means.client
         proposed = run.asked.parts if run.asked else ()  # before a resume
         if proposed and run.plan:
             yield from self._propose(proposed)
         elif run.resumed and run.ended and not (run.part or self._deciders):
             yield from self._revise(run)  # it may have stopped just before that
         if not run.plan:
-            parts = proposed or outline.plan(self._task.goal, self._outline, voice)
+            parts = proposed or outline.plan(self._task.goal, self._outline, client)
             if not (yield from self._propose(parts)):
                 yield Decided(action=GiveUp(reason="The plan was declined."), by_rule=True)
                 return
             if calls := self._first_looks(run):
-                yield Decided(action=calling(calls), by_rule=True, usage=voice.take_side_usage())
+                yield Decided(action=calling(calls), by_rule=True, usage=client.take_side_usage())
                 return
         while part := _next(run):
             if (ending := (yield from self._work_on(part, run))) is None:
                 return
             yield ending
             yield from self._revise(run)
-        yield Decided(action=self._conclusion(run), by_rule=True, usage=voice.take_side_usage())
+        yield Decided(action=self._conclusion(run), by_rule=True, usage=client.take_side_usage())
 
     def _revise(self, run: RunState) -> Iterator[Event]:
         """Plan again, if the part that ended last has failed."""
@@ -73,7 +73,7 @@ class Planner:
         part = next(part for part in run.plan if part.number == ending.part)
         spent = part.replaces or part.number in replaced or len(replaced) >= MOST_REVISIONS
         if not (ending.done or spent) and (
-            parts := outline.revised(run.plan, part, ending.text, self._means.voice)
+            parts := outline.revised(run.plan, part, ending.text, self._means.client)
         ):
             yield from self._propose(parts)
 
@@ -88,12 +88,12 @@ class Planner:
                 preview="\n".join(map(str, parts)),
             )
             yield ApprovalAsked(approval=approval, parts=parts)
-            with self._means.voice.guard.paused():
+            with self._means.client.guard.paused():
                 approved = self._means.ask(approval)
             yield ApprovalAnswered(approved=approved)
             if not approved:
                 return False
-        yield Planned(parts=parts, usage=self._means.voice.take_side_usage())
+        yield Planned(parts=parts, usage=self._means.client.take_side_usage())
         return True
 
     def _first_looks(self, run: RunState) -> list[Call]:
@@ -144,7 +144,7 @@ class Planner:
 
     def _decider(self, part: Part, run: RunState) -> ModelDecider:
         if part.number not in self._deciders:
-            task, model = self._task, self._means.voice.model
+            task, model = self._task, self._means.client.model
             typed = task.output if part == run.plan[-1] else None
             needs = [p for p in run.plan if p.number in (run.ended if typed else part.needs)]
             needs = [need for need in needs if run.ended[need.number].done]

@@ -13,23 +13,23 @@ from pydantic_core import from_json
 from onbelay.models.errors import ContextOverflow
 from onbelay.models.grammar.schema import Schema
 from onbelay.models.model import Completion, Message, Model, Progress, Request, Usage
-from onbelay.runtime.journal.exchanges import Scribe
+from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard
 from onbelay.tools.errors import ToolError
 
 ANY_TEXT = "(?s:.+)"
 
 
-class Voice:
+class ModelClient:
     def __init__(
         self,
         model: Model,
         guard: Guard,
-        scribe: Scribe,
+        log: ExchangeLog,
         on_progress: Callable[[Progress], None],
         prefixes: Path,
     ) -> None:
-        self.model, self.guard, self.scribe, self._on_progress = model, guard, scribe, on_progress
+        self.model, self.guard, self.log, self._on_progress = model, guard, log, on_progress
         self._prefixes, self._side_usage = prefixes, Usage()
 
     @property
@@ -45,14 +45,14 @@ class Voice:
             read = progress.total if progress.phase == "reading" else read
             self.guard.check(progress.done + (read if progress.phase == "writing" else 0))
             answer = _answer_so_far(request, progress.text)
-            answer = answer and self.scribe.clean(answer)
+            answer = answer and self.log.clean(answer)
             self._on_progress(shown or replace(progress, answer=answer))
 
         self.guard.check()
         started = time.time()
         prefixes = None if shown else self._prefixes  # a map's system message quotes the goal
         completion = self.model.complete(replace(request, watch=watch, prefixes=prefixes))
-        self.scribe.note(self.model, request, completion, started)
+        self.log.note(self.model, request, completion, started)
         self.guard.tokens += completion.usage.tokens
         return completion
 

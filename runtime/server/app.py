@@ -16,12 +16,12 @@ from onbelay.runtime.errors import RunTaken
 from onbelay.runtime.server import completions, runs
 from onbelay.runtime.server.gate import Gate, Rules
 from onbelay.runtime.server.refusal import Problem, Refusal
-from onbelay.runtime.server.scheduler import Desk
+from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import writable
 
 
-def application(desk: Desk, rules: Rules) -> FastAPI:
+def application(scheduler: Scheduler, rules: Rules) -> FastAPI:
     app = FastAPI(
         title="onbelay",
         version=version("onbelay"),
@@ -29,8 +29,8 @@ def application(desk: Desk, rules: Rules) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}},
     )
-    app.include_router(runs.routes(desk))
-    app.include_router(completions.routes(desk))
+    app.include_router(runs.routes(scheduler))
+    app.include_router(completions.routes(scheduler))
     for kind in (Refusal, RequestValidationError, HTTPException, SetupError, SchemaError, RunTaken):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Gate, rules=rules)
@@ -68,12 +68,12 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
         ) from None
 
 
-def serve_on(listener: socket.socket, app: FastAPI, desk: Desk) -> None:
+def serve_on(listener: socket.socket, app: FastAPI, scheduler: Scheduler) -> None:
     """Until Ctrl-C or SIGTERM. Runs under way are then cancelled, and can be resumed."""
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            desk.cancel_all()
+            scheduler.cancel_all()
             self.should_exit = True
 
     quiet = {"log_level": "error", "lifespan": "off", "ws": "none", "timeout_graceful_shutdown": 5}

@@ -11,12 +11,12 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.server.refusal import Refusal
 from onbelay.runtime.server.runs import RunView, view
-from onbelay.runtime.server.scheduler import Desk, Job
+from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
 from onbelay.runtime.traces.narrate import narrate
 
@@ -81,7 +81,7 @@ class Chat(BaseModel):
         return None
 
 
-def routes(desk: Desk) -> APIRouter:
+def routes(scheduler: Scheduler) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["OpenAI"])
     card = {"id": NAME, "object": "model", "created": int(time.time()), "owned_by": NAME}
 
@@ -97,21 +97,21 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/chat/completions", response_model=None)
     async def complete(chat: Chat, request: Request) -> dict[str, Any] | EventStream:
         """Run the agent on the last message. The earlier ones are its history."""
-        job = await run_in_threadpool(_start, desk, chat)
+        job = await run_in_threadpool(_start, scheduler, chat)
         head = {"id": f"chatcmpl-{job.run_id}", "created": int(time.time()), "model": NAME}
         if chat.stream:
-            return EventStream(_chunks(desk, job, chat, head))
+            return EventStream(_chunks(scheduler, job, chat, head))
         await outlast(job, request)
         if job.error:
             raise job.error
-        said, reason, more = _ending(await run_in_threadpool(view, desk, job.run_id), chat)
+        said, reason, more = _ending(await run_in_threadpool(view, scheduler, job.run_id), chat)
         choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": reason}
         return head | {"object": "chat.completion", "choices": [choice]} | more
 
     return router
 
 
-def _start(desk: Desk, chat: Chat) -> Job:
+def _start(scheduler: Scheduler, chat: Chat) -> Job:
     if chat.tools:
         raise Refusal(400, "unsupported", "The agent calls its own tools. Leave `tools` out.")
     spoken = [said for said in chat.messages if said.role in ("user", "assistant")]
@@ -122,17 +122,17 @@ def _start(desk: Desk, chat: Chat) -> Job:
         run_id, wait_id = waiting.groups()
         if _HOW_TO_APPROVE in earlier[-1].text[-120:]:
             if verdict := _VERDICT.fullmatch(goal):
-                return desk.resume(run_id, wait_id, approve=bool(verdict[1]))
+                return scheduler.resume(run_id, wait_id, approve=bool(verdict[1]))
         elif goal.strip():
-            return desk.resume(run_id, wait_id, answer=goal)
+            return scheduler.resume(run_id, wait_id, answer=goal)
     if (output := chat.output) is not None:
         Shape(output).check_grammar()
     texts = ["\n".join(s.text for s in group) for _, group in groupby(earlier, lambda s: s.role)]
     texts = [""] * (spoken[0].role != "user") + texts + [""]
     system = "\n".join(s.text for s in chat.messages if s.role in ("system", "developer"))
     most = chat.max_completion_tokens or chat.max_tokens
-    return desk.start(
-        desk.agent(
+    return scheduler.start(
+        scheduler.agent(
             chat.workspace,
             Settings(goal="", instructions=system, limits={"max_reply_tokens": most}),
         ),
@@ -168,7 +168,7 @@ def _ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, An
 
 
 async def _chunks(
-    desk: Desk, job: Job, chat: Chat, head: dict[str, Any]
+    scheduler: Scheduler, job: Job, chat: Chat, head: dict[str, Any]
 ) -> AsyncGenerator[str, None]:
     """Content cannot be taken back, so it comes once checked. Steps and drafts are reasoning."""
     head, draft = head | {"object": "chat.completion.chunk"}, ""
@@ -192,7 +192,7 @@ async def _chunks(
     if job.error:
         yield message(job.error.problem.model_dump())
         return
-    said, reason, more = _ending(await run_in_threadpool(view, desk, job.run_id), chat)
+    said, reason, more = _ending(await run_in_threadpool(view, scheduler, job.run_id), chat)
     yield opening + chunk(said) + chunk({}, reason, **{NAME: more[NAME]})
     if (chat.stream_options or {}).get("include_usage"):
         yield message(head | {"choices": [], "usage": more["usage"]})

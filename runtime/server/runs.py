@@ -8,15 +8,16 @@ from fastapi import APIRouter, Header, Request
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
-from onbelay.models.grammar.schema import Shape
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress, Usage
-from onbelay.runtime.journal.events import Event, Status
+from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.limits import Status
 from onbelay.runtime.server.refusal import Refusal
-from onbelay.runtime.server.scheduler import Desk, Job, waiting_id
+from onbelay.runtime.server.scheduler import Job, Scheduler, waiting_id
 from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.traces.steps import INTERNAL
+from onbelay.runtime.traces.output import INTERNAL
 from onbelay.tools.changes.approval import Approval
 
 
@@ -60,8 +61,8 @@ class RunView(BaseModel):
     usage: Usage = Usage()
 
 
-def view(desk: Desk, run_id: str) -> RunView:
-    job, history = desk.job(run_id), desk.history(run_id)
+def view(scheduler: Scheduler, run_id: str) -> RunView:
+    job, history = scheduler.job(run_id), scheduler.history(run_id)
     run = RunState.of(history) if history else None
     known: dict[str, Any] = {"run_id": run_id} | (
         {"steps": run.count, "usage": run.usage} if run else {}
@@ -79,7 +80,7 @@ def view(desk: Desk, run_id: str) -> RunView:
     return RunView(status=run.end.status, answer=run.end.answer, reason=run.end.reason, **known)
 
 
-def routes(desk: Desk) -> APIRouter:
+def routes(scheduler: Scheduler) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
     async def reply(job: Job, manner: Manner, request: Request) -> RunView:
@@ -87,11 +88,11 @@ def routes(desk: Desk) -> APIRouter:
             await outlast(job, request)
         if job.error:
             raise job.error
-        return await run_in_threadpool(view, desk, job.run_id)
+        return await run_in_threadpool(view, scheduler, job.run_id)
 
     async def resumed(run_id: str, manner: Manner, request: Request, **given: Any) -> RunView:
         job = await run_in_threadpool(
-            desk.resume, run_id, getattr(manner, "wait_id", None), manner.detach, **given
+            scheduler.resume, run_id, getattr(manner, "wait_id", None), manner.detach, **given
         )
         return await reply(job, manner, request)
 
@@ -106,22 +107,22 @@ def routes(desk: Desk) -> APIRouter:
             wishes = Settings(
                 goal="", limits=limits, permissions=permissions, readings=new.readings
             )
-            agent = desk.agent(new.workspace, wishes)
+            agent = scheduler.agent(new.workspace, wishes)
             given = new.model_dump(include={"output", "attachment", "plan"})
-            return desk.start(agent, new.goal, new.detach, **given)
+            return scheduler.start(agent, new.goal, new.detach, **given)
 
         return await reply(await run_in_threadpool(queue), new, request)
 
     @router.get("/{run_id}")
     def state(run_id: str) -> RunView:
         """How far a run is, its result, or what it waits for."""
-        return view(desk, run_id)
+        return view(scheduler, run_id)
 
     @router.get("/{run_id}/events", response_class=EventStream, status_code=200)
     def events(run_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0) -> EventStream:
         """A run's events from its start, or after Last-Event-ID, until it stops."""
-        job = desk.job(run_id)
-        return EventStream(_messages(job, [] if job else desk.history(run_id), last_event_id))
+        job = scheduler.job(run_id)
+        return EventStream(_messages(job, [] if job else scheduler.history(run_id), last_event_id))
 
     @router.post("/{run_id}/approve")
     async def approve(run_id: str, verdict: Verdict, request: Request) -> RunView:
@@ -141,13 +142,13 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/{run_id}/cancel")
     async def cancel(run_id: str, request: Request) -> RunView:
         """Stop a run, or take it out of the queue. Changes that it has made stay."""
-        if job := desk.job(run_id):
+        if job := scheduler.job(run_id):
             job.cancel()
             await outlast(job, request)
-        found = await run_in_threadpool(view, desk, run_id)
+        found = await run_in_threadpool(view, scheduler, run_id)
         if found.wait_id:
-            await run_in_threadpool(desk.dismiss, run_id)
-            found = await run_in_threadpool(view, desk, run_id)
+            await run_in_threadpool(scheduler.dismiss, run_id)
+            found = await run_in_threadpool(view, scheduler, run_id)
         if found.status == "unfinished":
             raise Refusal(409, "not_here", "This server is not advancing the run.")
         return found

@@ -89,13 +89,13 @@ def _lowered(settings: T, wishes: Mapping[str, Any]) -> T:
     return replace(settings, **{key: min(n, most.get(key, n)) for key, n in numbers.items()})
 
 
-class Desk:
+class Scheduler:
     def __init__(self, file: AgentFile, parts: dict[str, Any], most_waiting: int) -> None:
         """`parts` are the arguments for each run's `Agent`."""
         self._file, self._parts, self._most = file, parts, most_waiting
         self._paths = Paths(Path(parts["workspace"]), parts["permissions"], [])
         self._jobs: dict[str, Job] = {}
-        self._turns = ThreadPoolExecutor(1, thread_name_prefix="onbelay-desk")
+        self._turns = ThreadPoolExecutor(1, thread_name_prefix="onbelay-scheduler")
         self._lock = threading.Lock()
 
     def agent(self, workspace: str, wishes: Settings) -> Agent:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from onbelay.runtime.actions import calls_of
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.steps import PHASES, StepTrace, steps_of
 from onbelay.runtime.traces.html import render
 from onbelay.runtime.traces.narrate import narrate, spent, when
-from onbelay.runtime.traces.steps import PHASES, StepTrace, cost, steps_of
+from onbelay.runtime.traces.output import cost
 
 _COLOURS = dict(zip(PHASES, ("#3a7bd5", "#9b59b6", "#2a9d6f", "#e0a030", "#888"), strict=True))
 _BODY = """

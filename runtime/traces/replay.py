@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from onbelay.models.model import Model, Progress
-from onbelay.runtime import wire
+from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Reader, Said
 from onbelay.runtime.journal.place import StrPath

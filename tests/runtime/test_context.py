@@ -5,7 +5,7 @@ import pytest
 
 from onbelay import Agent, Aids, Limits, ScriptedModel, builtin_tools, tool
 from onbelay.runtime.run import state_of
-from onbelay.tools.salience import PARTICULAR, gist
+from onbelay.tools.key_sentences import PARTICULAR, gist
 from tests.scripts import Recorder, answer, call, fill, play
 
 

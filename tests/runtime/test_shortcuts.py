@@ -2,7 +2,7 @@ import pytest
 
 from onbelay import Agent, Aids, Tool
 from onbelay.models.model import Completion, Fork, Usage
-from onbelay.runtime import wire
+from onbelay.runtime.journal import wire
 from onbelay.tools.builtin.data import NO_ROWS
 from tests.scripts import Recorder, answer, call, contents, fill
 

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+from pathlib import Path
+from typing import Any, Protocol, TextIO, TypeVar
 
 import httpx2
 from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
@@ -17,8 +18,18 @@ from mcp.client.streamable_http import streamable_http_client
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import one_line
 
-if TYPE_CHECKING:
-    from onbelay.tools.mcp.server import McpServer
+
+class Server(Protocol):
+    """What a link needs to know of its server."""
+
+    name: str
+    command: Sequence[str]
+    env: Mapping[str, str]
+    folder: str | Path | None
+    url: str | None
+    headers: Mapping[str, str]
+    timeout: float
+
 
 T = TypeVar("T")
 MOST_TOOLS = 1000
@@ -30,7 +41,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())  # or it prints trace
 class Link:
     """The SDK's client lives in one task, on an event loop in a thread of its own."""
 
-    def __init__(self, server: "McpServer") -> None:
+    def __init__(self, server: Server) -> None:
         self._server, self._loop, self._turn = server, asyncio.new_event_loop(), asyncio.Lock()
         self._client: Client | None = None
         self._holders: set[asyncio.Task[None]] = set()

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from onbelay.tools.changes.sightings import stamp
-from onbelay.tools.documents import decode
+from onbelay.tools.documents import LARGEST_READ, decode
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.tables import grids
-from onbelay.tools.workspace import LARGEST_READ, Workspace
+from onbelay.tools.workspace import Workspace
 
 _LARGEST_UNNAMED = 5_000_000
 _ALL_UNNAMED = 50_000_000

@@ -12,9 +12,10 @@ from onbelay.tools.sandbox.choice import backend_for
 from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, within_reach
 from onbelay.tools.sandbox.monty import run_monty
 from onbelay.tools.sandbox.process import run_confined
-from onbelay.tools.sandbox.stage import Stage, work_folder
+from onbelay.tools.sandbox.stage import Stage
 from onbelay.tools.sandbox_settings import Finished, View
 from onbelay.tools.services import Services
+from onbelay.tools.work_folder import work_folder
 from onbelay.tools.workspace import Workspace
 
 Kind = Literal["code", "command", "function"]

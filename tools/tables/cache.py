@@ -12,9 +12,9 @@ from pathlib import Path
 
 from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.tables.convert import convert
 from onbelay.tools.tables.description import Description
+from onbelay.tools.work_folder import work_folder
 
 FORMAT = 2  # an entry of any other format is dropped
 LARGEST = 2 * 10**9

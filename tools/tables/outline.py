@@ -8,7 +8,6 @@ from pathlib import Path
 
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.tables.cells import literal
@@ -18,6 +17,7 @@ from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS
 from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.texts import forms
 from onbelay.tools.text import some, stems
+from onbelay.tools.work_folder import work_folder
 
 _MOST_TABLES = 12
 _MOST_LOADED_FORMS = 300

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 
 from onbelay.tools.calls import Ambiguous, Doubt
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.stage import work_folder
 from onbelay.tools.services import Services
 from onbelay.tools.tables.answer import RESULT, Answer
 from onbelay.tools.tables.cache import Cache, Loaded, explained
@@ -20,6 +19,7 @@ from onbelay.tools.tables.outline import column_name, outline
 from onbelay.tools.tables.sql import mended, tables_named, tidied
 from onbelay.tools.tables.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of, traced_name
 from onbelay.tools.text import plural, some
+from onbelay.tools.work_folder import work_folder
 from onbelay.tools.workspace import Workspace
 
 if TYPE_CHECKING:

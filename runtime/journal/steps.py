@@ -1,24 +1,17 @@
 """A run's events, gathered step by step."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import Action
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Reader
-from onbelay.runtime.traces.narrate import marked, narrate
 from onbelay.tools.calls import Failure, Success
 
 PHASES = ("reading", "writing", "tools", "waiting", "runtime")
-INTERNAL: dict[str, Any] = {
-    **dict.fromkeys(("exchanges", "seen", "grounds"), True),
-    "start": {"grounds"},
-}
 
 
 @dataclass(frozen=True)
@@ -110,40 +103,3 @@ def _add(step: StepTrace, event: Event, seconds: float) -> None:
     step.seconds["waiting" if event.type == "approval_answered" else rest] += max(
         seconds - in_model, 0
     )
-
-
-def as_data(history: Sequence[Event]) -> list[dict[str, Any]]:
-    """The events. The one that starts a step carries all that is known of the step."""
-    steps = {step.step: step for step in steps_of(history)}
-    return [
-        event.model_dump(mode="json", exclude=INTERNAL)
-        | {"state": event.state, "step_id": event.step_id}
-        | (to_jsonable_python(steps[event.step]) if event.type == "step_started" else {})
-        for event in history
-    ]
-
-
-def as_lines(history: Sequence[Event], prompts: bool) -> Iterator[str]:
-    steps = {step.step: step for step in steps_of(history)}
-    last = {event.step: event for event in history if event.state != "finished"}
-    for event in history:
-        step = steps.get(event.step)
-        if prompts and step and event.type == "step_started":
-            yield from _said(step.model_calls)
-        yield from narrate(event, whole=True)
-        if step and event is last[event.step]:
-            yield f"   ({step.step_id}: {cost(step)})"
-
-
-def _said(calls: Iterable[ModelCall]) -> Iterator[str]:
-    for call in calls:
-        yield f"{'Side prompt' if call.side_call else 'Prompt'}:\n     | {marked(call.prompt)}"
-        yield f"Output:\n     | {marked(call.output)}"
-
-
-def cost(step: StepTrace) -> str:
-    phases = [
-        f"{name} {seconds:.2f} s" for name, seconds in step.seconds.items() if seconds >= 0.005
-    ]
-    window = [f"{step.context.used} of {step.context.size} tokens"] * bool(step.context.size)
-    return ", ".join(window + phases) or "no time"

@@ -1,0 +1,70 @@
+"""What a value must look like, and checking one against it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, PydanticUserError, ValidationError
+
+from onbelay.models.errors import SchemaError
+from onbelay.models.grammar.schema import Schema, follow, rewrite
+
+
+class Shape:
+    """What a value must look like: a JSON Schema, or a pydantic class and its schema."""
+
+    def __init__(self, source: type[BaseModel] | Mapping[str, Any]) -> None:
+        import jsonschema
+        from referencing import Registry
+
+        self._class = source if isinstance(source, type) else None
+        self.schema = _schema_of(source)
+        dialect = jsonschema.validators.validator_for(self.schema, jsonschema.Draft202012Validator)
+        try:
+            rewrite(self.schema, self._check_reference)
+            dialect.check_schema(self.schema)
+        except jsonschema.SchemaError as error:
+            raise SchemaError(
+                f"The schema is invalid at {error.json_path}: {error.message}."
+            ) from None
+        # An empty registry, because the default one fetches remote references.
+        self._validator = dialect(
+            self.schema, format_checker=dialect.FORMAT_CHECKER, registry=Registry()
+        )
+
+    def _check_reference(self, node: Schema) -> Schema:
+        if isinstance(node.get("$ref"), str):
+            follow(self.schema, node["$ref"])
+        return node
+
+    def check_grammar(self) -> None:
+        """Raise SchemaError now if no grammar can be made from it."""
+        from onbelay.models.grammar.lark import to_lark
+
+        to_lark(self.schema)
+
+    def parse(self, value: Any) -> Any:
+        """The value, as an instance if there is a class. ValueError says which rule it breaks."""
+        from jsonschema.exceptions import best_match
+
+        text = json.dumps(value, allow_nan=False)
+        if fault := best_match(self._validator.iter_errors(value)):
+            raise ValueError(f"{fault.json_path}: {fault.message[-300:]}")
+        if self._class is None:
+            return value
+        try:
+            return self._class.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, first['loc'])) or '$'}: {first['msg']}") from None
+
+
+def _schema_of(source: object) -> Schema:
+    if isinstance(source, Mapping):
+        return dict(source)
+    if not (isinstance(source, type) and issubclass(source, BaseModel)):
+        raise SchemaError(f"Expected a JSON Schema (a dict) or a pydantic class, not {source!r}.")
+    try:
+        return source.model_json_schema()
+    except PydanticUserError as error:
+        raise SchemaError(f"{source.__name__} has no JSON Schema: {error.message}") from None
