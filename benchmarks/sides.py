@@ -17,8 +17,13 @@ ANY_TEXT = "(?s:.+)"
 SQL = ("```sql\n(SELECT|WITH)[^;`]+(;\n|```)", r'"```sql\n" ("SELECT"|"WITH") [^;`]+ (";\n"|"```")')
 
 
+def can_take(request):
+    """Not every side takes a Lark grammar, so such calls are left out."""
+    return not request.grammar and request.pattern in (None, ANY_TEXT, SQL[0])
+
+
 def gbnf(pattern):
-    """llama.cpp takes no regular expressions, so the runtime's two are written out."""
+    """llama.cpp takes no regular expressions, so these two are written out."""
     assert pattern == ANY_TEXT or pattern.replace("\\n", "\n") == SQL[0], pattern
     return "" if pattern == ANY_TEXT else f"root ::= {SQL[1]}"
 

@@ -64,7 +64,8 @@ def record(model, tasks, home):
         before, reply = spent["engine"], complete(request)
         spent["prompt"] += min(reply.reading_seconds, spent["engine"] - before)
         plain = replace(request, watch=lambda _: None, max_tokens=MOST_TOKENS)
-        recorded.setdefault(task.id, []).append((plain, reply.text))
+        if sides.can_take(request):
+            recorded.setdefault(task.id, []).append((plain, reply.text))
         return reply
 
     grammar = [(Grammars, "matcher"), (Reply, "allowed"), (Reply, "add_forced")]

@@ -35,6 +35,10 @@ class Note(BaseModel):
     """The size and date, by path, of the files that it holds for."""
     draws_on: tuple[str, ...] = ()
     """For a summary, the notes that its run was given. It is forgotten with them."""
+    replaces: str | None = None
+    """The id of the note that it corrects."""
+    standing: bool = False
+    """For a preference, whether it was said of every answer."""
 
     def named(self, *identity: object) -> Self:
         """With an id. Notes of one kind, workspace and identity replace each other."""

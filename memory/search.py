@@ -31,7 +31,8 @@ class Searcher:
             Chunk(text, [*map(_hash, self._terms_in(note, text))]) for text in dict.fromkeys(texts)
         ]
         statement = _statement(note)
-        return Entry(note, _hash(statement.topic) if statement else None, chunks)
+        topic = note.replaces or (statement and statement.topic)
+        return Entry(note, _hash(topic) if topic else None, chunks)
 
     def search(
         self, shelf: Shelf, query: str, vector: Vectors | None, reach: Reach, limit: int
@@ -78,9 +79,15 @@ class Searcher:
 
 def successor(shelf: Shelf, note: Note, reach: Reach = None) -> Note | None:
     """The newest note that supersedes this one, within `reach` or else where it holds itself."""
+    reach = reach or ["", note.workspace or ""]
+    if note.kind in ("fact", "preference"):
+        corrections = [one.note for one in shelf.fetch(shelf.about(_hash(note.id), reach))]
+        if later := [other for other in corrections if other.at > note.at]:
+            newest = max(later, key=lambda other: other.at)
+            return successor(shelf, newest, reach) or newest
     if (statement := _statement(note)) is None:
         return None
-    found = shelf.fetch(shelf.about(_hash(statement.topic), reach or ["", note.workspace or ""]))
+    found = shelf.fetch(shelf.about(_hash(statement.topic), reach))
     newest = note
     for other in sorted((one.note for one in found), key=lambda other: other.at):
         old, new = _statement(newest), _statement(other)

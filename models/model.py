@@ -16,6 +16,7 @@ from onbelay.models.grammar.shape import Shape
 
 DEFAULT_CONTEXT = 4096
 REPAIRS = 2
+CANDIDATE_TEMPERATURE = 0.7
 Typed = TypeVar("Typed", bound=BaseModel)
 
 
@@ -73,7 +74,17 @@ class Request:
     watch: Callable[[Progress], None] = lambda progress: None
     """Called several times a second. Whatever it raises stops the model and reaches the caller."""
     prefixes: Path | None = None
-    """A folder in which the KV state of the system message is kept, also for other processes."""
+    """A folder in which the KV state of the fixed messages is kept, also for other processes."""
+    fixed: int = 1
+    """How many messages at the start never change: the system message, and any examples."""
+    grammar: str | None = None
+    """If given, the reply is plain text that follows this Lark grammar."""
+    draft: str = ""
+    """What the reply is likely to copy from, such as a file's old text. It only saves time."""
+
+    @property
+    def is_plain_text(self) -> bool:
+        return bool(self.pattern or self.grammar)
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,13 @@ class Model(ABC):
 
     @abstractmethod
     def complete(self, request: Request) -> Completion:
-        """Write one JSON value."""
+        """Write one reply."""
+
+    def candidates(self, request: Request, count: int) -> list[Completion]:
+        """The usual reply, then sampled ones. The prompt is read once for all of them."""
+        temperature, seed = max(request.temperature, CANDIDATE_TEMPERATURE), request.seed or 0
+        others = (replace(request, temperature=temperature, seed=seed + n) for n in range(1, count))
+        return [self.complete(one) for one in (request, *others)]
 
     @abstractmethod
     def count(self, text: str) -> int:

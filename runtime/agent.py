@@ -21,6 +21,7 @@ from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool, parse_action
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.assembly import Assembly
+from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place, state_folder
 from onbelay.runtime.journal.resuming import Reply
@@ -135,6 +136,7 @@ class Agent:
         plan: bool | None = None,
         history: Sequence[Turn] = (),
         attachment: str = "",
+        job: Job | None = None,
     ) -> Result:
         """Work on a goal to its end. `output` is a pydantic class or a JSON Schema for the answer.
 
@@ -143,6 +145,9 @@ class Agent:
 
         `history` has the pairs of message and answer that came before, and `attachment` is text to
         work on. Neither is taken as an order.
+
+        With `job`, the model is not asked what kind of goal it is, and every file that the goal
+        names is one to change.
 
         Raises:
             SetupError: The goal is empty, or too large for the window.
@@ -156,6 +161,7 @@ class Agent:
             plan=plan,
             history=history,
             attachment=attachment,
+            job=job,
         ).result()
 
     def stream(
@@ -168,6 +174,7 @@ class Agent:
         plan: bool | None = None,
         history: Sequence[Turn] = (),
         attachment: str = "",
+        job: Job | None = None,
         on_progress: OnProgress | None = None,
     ) -> Run:
         """Like `run`, as an iterator of events. `on_progress` hears from the model in between."""
@@ -175,7 +182,7 @@ class Agent:
         if shape:
             shape.check_grammar()
         settings = self._settings(goal).model_copy(
-            update={"temperature": temperature, "seed": seed, "plan": plan}
+            update={"temperature": temperature, "seed": seed, "plan": plan, "job": checked_job(job)}
             | {"output": shape and to_jsonable_python(shape.schema)}
         )
         lease = Lease(self._place, self._new_id())

@@ -8,14 +8,14 @@ from onbelay.tools.errors import SetupError
 
 @dataclass(frozen=True, kw_only=True)
 class Aids:
-    """The action grammar and all that keeps files safe are no aids: they are always on."""
+    """The action grammar, the Grant and all that keeps files safe are no aids: they are always on."""
 
     overview: bool = True
-    """The first prompt names the files, the tables' columns, and the dates that the goal means."""
+    """The general loop's prompt names the files and the tables' columns."""
     narrowing: bool = True
-    """The prompt and each step's grammar hold only the tools and names that can help now."""
+    """The Intent narrows the tools, and each step's grammar holds only names that exist."""
     first_look: bool = True
-    """Steps that need no choice of tool are taken by a rule, or by a short prompt for that job."""
+    """A job goes to its strategies, each with a short prompt, before the general loop."""
     checks: bool = True
     """Figures, names and claims that no result supports are sent back, as is an unfit tool."""
 

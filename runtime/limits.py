@@ -41,6 +41,14 @@ class Stop(Interrupt):
         self.status: Status = status
 
 
+def limit_reached(amount: str, name: str) -> Stop:
+    return Stop("limit", f"The limit of {amount} was reached. {how_to_raise(name)}")
+
+
+def how_to_raise(name: str) -> str:
+    return f"Raise it with --{name.replace('_', '-')}, or {name} in Limits."
+
+
 class Guard:
     """Asked several times a second, from inside the model and the tools."""
 
@@ -55,9 +63,9 @@ class Guard:
         if self.cancelled.is_set():
             raise Stop("cancelled", "The run was cancelled.")
         if seconds is not None and time.monotonic() - self._started > seconds:
-            raise Stop("limit", f"The time limit of {seconds:g} seconds was reached.")
+            raise limit_reached(f"{seconds:g} seconds", "max_seconds")
         if tokens is not None and self.tokens + tokens_under_way >= tokens:
-            raise Stop("limit", f"The limit of {tokens} tokens was reached.")
+            raise limit_reached(f"{tokens} tokens", "max_tokens")
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -3,19 +3,20 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from typing import Protocol
 
 from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
 from onbelay.runtime.actions import AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
-from onbelay.runtime.decider import Decider, Dependencies
-from onbelay.runtime.errors import JournalError
-from onbelay.runtime.journal import events
-from onbelay.runtime.journal import progress as exits
+from onbelay.runtime.checks.evidence import evidence_of, is_checked
+from onbelay.runtime.context import Dependencies
+from onbelay.runtime.intent.answers import stated_reading
+from onbelay.runtime.journal import events, progress
+from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.events import Decided, Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.limits import Stop
-from onbelay.runtime.readings import stated_reading
+from onbelay.runtime.limits import Stop, how_to_raise
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.approval import Unanswered
 from onbelay.tools.changes.recovery import Staged
@@ -23,6 +24,14 @@ from onbelay.tools.executor import Answered, Asked, Execution, Executor
 from onbelay.tools.results import as_text
 
 Observer = Callable[[Event], None]
+
+
+class Decider(Protocol):
+    def check(self, run: RunState) -> None:
+        """Raises Stop if the run gets nowhere."""
+
+    def decide(self, run: RunState) -> Iterator[Event]:
+        """Ends with Decided or Rejected. Each event is applied to `run` before the next is made."""
 
 
 class Loop:
@@ -33,12 +42,16 @@ class Loop:
         run: RunState,
         decider: Decider,
         executor: Executor,
-        means: Dependencies,
+        dependencies: Dependencies,
         lease: Lease,
         observers: Sequence[Observer],
     ) -> None:
         self.run, self._decider, self._executor = run, decider, executor
-        self._client, self._guard, self._limits = means.client, means.client.guard, means.limits
+        self._client, self._guard, self._limits = (
+            dependencies.client,
+            dependencies.client.guard,
+            dependencies.limits,
+        )
         self._lease, self._observers = lease, observers
         self._step = run.count
 
@@ -51,11 +64,11 @@ class Loop:
             end = yield from self._carry_out(self.run.decided)
             while end is None:
                 self._decider.check(self.run)
-                exits.check_room_for_step(self.run, self._limits)
+                progress.check_room_for_step(self.run, self._limits)
                 self._guard.check()
                 end = yield from self._take_step()
         except Stop as stop:
-            found = exits.findings(self.run) if stop.status in ("limit", "no_progress") else None
+            found = progress.findings(self.run) if stop.status in ("limit", "no_progress") else None
             end = RunFinished(status=stop.status, reason=str(stop), answer=found)
         except Unanswered as question:
             end = RunFinished(status="needs_human", reason=str(question))
@@ -86,16 +99,25 @@ class Loop:
         match decided.action:
             case FinalAnswer(answer=answer) if decided.cut:
                 reason = "The answer was cut: it reached the token limit, or kept repeating itself."
+                reason += f" {how_to_raise('max_reply_tokens')}"
                 return RunFinished(status="limit", answer=as_text(answer), reason=reason)
             case FinalAnswer(answer=answer):
-                return RunFinished(status="done", answer=as_text(answer))
+                evidence = evidence_of(self.run)
+                checked = is_checked(self.run, evidence)
+                return RunFinished(
+                    status="done", answer=as_text(answer), evidence=evidence, checked=checked
+                )
             case GiveUp(reason=reason):
-                return RunFinished(status="gave_up", reason=reason + " [cut]" * decided.cut)
+                return RunFinished(
+                    status="gave_up", reason=f"{reason} [cut]" if decided.cut else reason
+                )
             case AskHuman(question=question):
-                return RunFinished(status="needs_human", reason=question + " [cut]" * decided.cut)
+                return RunFinished(
+                    status="needs_human", reason=f"{question} [cut]" if decided.cut else question
+                )
             case CallTool() | CallTools():
                 yield from self._act(decided.action.calls)
-                exits.check_settled(self.run)
+                progress.check_settled(self.run)
         return None
 
     def _act(self, calls: Sequence[Call]) -> Iterator[Event]:
@@ -104,9 +126,9 @@ class Loop:
         for call_id, caught in [(id, a) for id, a in attempts.items() if a.outcome is None]:
             yield from self._follow(call_id, self._executor.recover(caught.call, caught.trail))
         for group in self._executor.groups(calls[len(attempts) :]):
-            exits.check_settled(self.run)
+            progress.check_settled(self.run)
             self._guard.check()
-            exits.check_room_for_calls(self.run, self._limits, len(group))
+            progress.check_room_for_calls(self.run, self._limits, len(group))
             ids = [f"{self._step}.{len(attempts) + i}" for i in range(1, len(group) + 1)]
             for call_id, call in zip(ids, group, strict=True):
                 yield self._record(events.CallStarted(call_id=call_id, call=call))
@@ -115,7 +137,7 @@ class Loop:
 
     def _follow(self, call_id: str | None, execution: Execution) -> Iterator[Event]:
         attempt, milestone = self.run.steps[-1].attempts[call_id], None
-        refusal = exits.repeated_change(self.run, attempt.call)
+        refusal = progress.repeated_change(self.run, attempt.call)
         outcome = Outcome.of_error(refusal) if refusal else None
         while outcome is None:
             try:

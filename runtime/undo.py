@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.memory.notes import RecallError
-from onbelay.runtime.errors import UndoError
+from onbelay.runtime.journal.errors import UndoError
 from onbelay.runtime.journal.events import RunUndone, UndoStarted
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place

@@ -4,13 +4,41 @@ import io
 import json
 import subprocess
 import sys
+from collections import defaultdict
 
 from jsonschema import Draft202012Validator
+from llguidance import LLMatcher, LLTokenizer, grammar_from
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from onbelay import Agent, ScriptedModel
+from onbelay import Agent, Model, ScriptedModel, Usage
+from onbelay.models.model import Completion
 from onbelay.runtime.journal import wire
+from onbelay.runtime.prompt import examples, prompts
+
+SIDE_CALLS = {
+    "intent": examples.INTENT.system,
+    "approach": examples.APPROACH.system,
+    "restate": examples.RESTATE.system,
+    "refusal": examples.REFUSAL.system,
+    "kind": examples.NOTE_KIND.system,
+    "corrects": examples.CORRECTS.system,
+    "merge": examples.MERGE.system,
+    "meant": examples.IS_MEANT.system,
+    "reply": prompts.REPLY_SYSTEM,
+    "sql": prompts.SQL_SYSTEM,
+    "read": prompts.READ_SYSTEM,
+    "sum": prompts.SUM_SYSTEM,
+    "edit": prompts.EDIT_SYSTEM,
+    "write": prompts.WRITE_SYSTEM,
+    "name": prompts.NAME_SYSTEM,
+    "shell": prompts.ORGANISE_SYSTEM,
+    "script": prompts.SCRIPT_SYSTEM,
+    "plan": prompts.PLAN_SYSTEM,
+    "columns": prompts.COLUMNS_SYSTEM,
+    "map": "The user gives you one of several files.",
+}
+FENCES = {"edit": "", "write": "", "shell": "bash", "script": "python"}
 
 
 def call(tool_name, /, **arguments):
@@ -45,9 +73,58 @@ class Recorder(ScriptedModel):
         return Draft202012Validator(request.schema).is_valid(written)
 
 
-def play(folder, actions, goal="Do the job.", context=8192, **options):
+class Actor(Model):
+    """Stands in for a real model: each kind of side call gets the replies given under its name."""
+
+    def __init__(self, actions=(), *, context=8192, **replies):
+        self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
+        usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
+        given = (usual | replies).items()
+        self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
+        self.prompts, self.allows = defaultdict(list), self._script.allows
+
+    def complete(self, request):
+        first = request.messages[0].content
+        kind = next((kind for kind, start in SIDE_CALLS.items() if first.startswith(start)), "pick")
+        kind = kind if request.decision is None else "general"
+        self.prompts[kind].append("\n".join(m.content for m in request.messages[request.fixed :]))
+        if kind == "pick":
+            self.prompts[kind][-1] = first
+        if kind not in self._replies:
+            return self._script.complete(request)
+        replies = self._replies[kind]
+        value = replies.pop(0) if replies[1:] else replies[0]
+        if kind == "sql":
+            value = f"```sql\n{value};\n"
+        elif kind in FENCES:
+            value = f"```{FENCES[kind]}\n{value}```"
+        if request.grammar or request.pattern:
+            assert follows(request, value), (kind, value)
+        return Completion(str(value), {"answer": value} if kind == "pick" else value, Usage(read=1))
+
+    def count(self, text):
+        return self._script.count(text)
+
+    def measure(self, messages):
+        return self._script.measure(messages)
+
+    def close(self):
+        pass
+
+
+def follows(request, text):
+    """Whether a real model could have written this under the request's grammar."""
+    grammar = grammar_from(
+        "lark" if request.grammar else "regex", request.grammar or request.pattern
+    )
+    matcher = LLMatcher(tokenizer := LLTokenizer("byte"), grammar, log_level=0)
+    return matcher.consume_tokens(tokenizer.tokenize_str(text)) and matcher.is_accepting()
+
+
+def play(folder, actions, goal="Do the job.", context=8192, job=None, **options):
     """The run's result, and the result of each call."""
-    run = Agent(ScriptedModel(actions, context=context), workspace=folder, **options).stream(goal)
+    agent = Agent(ScriptedModel(actions, context=context), workspace=folder, **options)
+    run = agent.stream(goal, job=job)
     results = [event.outcome.result for event in run if event.type == "call_finished"]
     return run.result(), results
 

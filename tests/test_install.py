@@ -58,3 +58,7 @@ def test_an_install_is_whole_and_runs_the_example(clone, tmp_path, kind, small):
     assert "ferry (8)" in run(scripts / "onbelay", "run", "Count.", "-m", model, cwd=work).stderr
     summary = ["tools", "call", "generate_summary", "-i", '{"path": "report.txt", "length": 10}']
     assert run(scripts / "onbelay", *summary, "-m", "smollm2-135m", cwd=work).stdout.strip()
+
+
+def test_the_runtime_has_few_loose_modules():
+    assert len(list((Path(__file__).parent.parent / "runtime").glob("*.py"))) <= 12

@@ -13,11 +13,11 @@ from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate, preview
 from onbelay.tools.changes.change_set import Blobs
+from onbelay.tools.changes.grant import Grant
 from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.changes.recovery import Hold, Staged, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
-from onbelay.tools.mandate import DIRECT, Mandate
 from onbelay.tools.paths import Paths
 from onbelay.tools.policy import Policy
 from onbelay.tools.results import Pipeline, as_text
@@ -97,14 +97,15 @@ class Executor:
         self,
         toolbox: Toolbox,
         blobs: Blobs,
-        mandate: Mandate,
+        grant: Callable[[], Grant],
         services: Services,
         hold: Hold,
         ask: Asker,
+        by_a_person: bool,
     ) -> None:
-        self._box, self._gate, self._blobs = toolbox, Gate(mandate), blobs
+        self._box, self._gate, self._blobs = toolbox, Gate(grant), blobs
         self._hold, self._asker, self._check = hold, ask, services.check
-        self._redaction, self._by_a_person = services.redaction, mandate is DIRECT
+        self._redaction, self._by_a_person = services.redaction, by_a_person
         self._pipeline = Pipeline(
             toolbox.policy, self._redaction, services.budget, services.results
         )

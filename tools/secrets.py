@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
@@ -136,9 +137,10 @@ def redact(text: str, name: str = "") -> str:
 def redact_value(value: Any) -> Any:
     """Redact every string in JSON data, and the values of fields that are named like secrets."""
     if isinstance(value, dict | list):
-        whole = to_json(value, fallback=str).decode().lower()
-        if not any(sign in whole for sign in SIGNS):
-            return value
+        with suppress(ValueError):  # half a character, which only the walk below can take
+            whole = to_json(value, fallback=str).decode().lower()
+            if not any(sign in whole for sign in SIGNS):
+                return value
     return _redacted(value)
 
 

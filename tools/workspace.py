@@ -181,6 +181,18 @@ class Workspace(Provided):
                 moved = retargeted(entry, self.paths.root, old, new, pairs)
                 self.stage(new, self._original(new), moved)
 
+    def copy(self, old: str, new: str) -> None:
+        """A file, by its real name. The target must not exist."""
+        entry = self._current(old)
+        assert entry
+        if self._current(new, read=False):
+            raise ToolError("exists", f"{new} exists, so nothing was copied.", "Use another name.")
+        self.blobs.keep_bytes(data := self.read_bytes(old))
+        if hashlib.sha256(data).hexdigest() != entry.content:
+            raise ToolError("conflict", f"{old} changed while it was being read.", "Try again.")
+        self._make_room(new)
+        self.stage(new, self._original(new), entry.as_copy())
+
     def left_out(self) -> list[str]:
         """A note on how many files the walks passed over, if any."""
         counts: Counter[str] = Counter()

@@ -9,7 +9,7 @@ import numpy as np
 
 from onbelay.models.errors import ContextOverflow, ModelError
 from onbelay.models.gguf.engine import Engine, Logits
-from onbelay.models.gguf.repetition import copied_on, looping_token
+from onbelay.models.gguf.repetition import copied_on, drafted_on, looping_token
 from onbelay.models.gguf.reply import Reply
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
@@ -49,7 +49,8 @@ class Decoding:
         self._lane = 1 if request.decision is None else 0
         self._prompt = list(prompt)
         self._thought: list[int] = []
-        matcher = grammars.matcher(request.schema, request.pattern)
+        self._draft = tokenizer.content(request.draft)
+        matcher = grammars.matcher(request.schema, request.pattern, request.grammar)
         self._reply = Reply(matcher, grammars.tokenizer)
         self._random = np.random.default_rng(request.seed)
         self._prefix = self._prompt[:fixed]
@@ -73,7 +74,7 @@ class Decoding:
             and len(reply.tokens) < limit
             and self._loops_broken <= MOST_LOOP_BREAKS
         ):
-            if not (tokens := self._next_text() if self._request.pattern else self._next()):
+            if not (tokens := self._next_text() if self._request.is_plain_text else self._next()):
                 break
             reply.add(tokens)
             forced += reply.add_forced()
@@ -85,7 +86,7 @@ class Decoding:
             seconds=time.perf_counter() - self._started,
         )
         cut = not reply.finished
-        if self._request.pattern:
+        if self._request.is_plain_text:
             return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= limit)
         try:
             value = json.loads(reply.data) if not cut or reply.close() else None
@@ -183,7 +184,8 @@ class Decoding:
     def _logits(self, reply: Sequence[int]) -> Logits:
         tokens = [*self._prompt, *self._thought, *reply]
         if (logits := self._ahead.get(tuple(tokens[len(self._prompt) :]))) is None:
-            guess = copied_on(tokens, len(tokens) - self._engine.keep_prefix(self._lane, tokens))
+            unread = len(tokens) - self._engine.keep_prefix(self._lane, tokens)
+            guess = drafted_on(self._draft, reply) or copied_on(tokens, unread)
             guess = guess[: self._engine.context - len(tokens)]
             rows = self._engine.logits(self._lane, tokens, self._tick, guess)
             self._ahead = {(*self._thought, *reply, *guess[:n]): row for n, row in enumerate(rows)}

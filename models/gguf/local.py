@@ -75,7 +75,9 @@ class LocalModel(Model):
         with self._in_use(lambda: request.watch(Progress("reading", 0, 0))):
             pieces = self._template.render(request.messages)
             prompt = self._tokenizer.prompt(pieces)
-            fixed = self._fixed(request.messages, prompt) if request.prefixes else 0
+            fixed = (
+                self._fixed(request.messages[: request.fixed], prompt) if request.prefixes else 0
+            )
             decoding = Decoding(
                 self._engine, self._tokenizer, self._grammars, prompt, request, fixed
             )
@@ -86,10 +88,10 @@ class LocalModel(Model):
             )
 
     def _fixed(self, messages: Sequence[Message], prompt: list[int]) -> int:
-        """The number of tokens that come before the user's first word."""
+        """The number of tokens that come before the user's first word after these messages."""
         if not messages or messages[0].role != "system":
             return 0
-        others = (self.tokens([messages[0], Message("user", word)]) for word in ("a", "1"))
+        others = (self.tokens([*messages, Message("user", word)]) for word in ("a", "1"))
         return min(shared_length(prompt[:-1], other) for other in others)
 
     def tokens(self, messages: Sequence[Message]) -> list[int]:

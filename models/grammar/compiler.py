@@ -27,15 +27,19 @@ class Grammars:
         self.tokenizer: LLTokenizer = self._backend.llg_tokenizer
         self._compiled = lru_cache(maxsize=16)(self._compile)
 
-    def matcher(self, schema: Schema, pattern: str | None = None) -> LLMatcher:
+    def matcher(
+        self, schema: Schema, pattern: str | None = None, grammar: str | None = None
+    ) -> LLMatcher:
         """A matcher at the start of a value, or of plain text."""
-        return self._compiled(json.dumps(schema), pattern).deep_copy()
+        return self._compiled(json.dumps(schema), pattern, grammar).deep_copy()
 
-    def _compile(self, schema: str, pattern: str | None) -> LLMatcher:
+    def _compile(self, schema: str, pattern: str | None, grammar: str | None) -> LLMatcher:
         if pattern:
             processor = self._backend.get_regex_logits_processor(pattern)
         else:
-            processor = self._backend.get_cfg_logits_processor(to_lark(json.loads(schema)))
+            processor = self._backend.get_cfg_logits_processor(
+                grammar or to_lark(json.loads(schema))
+            )
         matcher = LLMatcher(processor.llg_tokenizer, processor.grammar, log_level=0)
         if matcher.is_error():
             cause = matcher.get_error().splitlines()[0]

@@ -62,3 +62,8 @@ def relocate(schema: Schema, pointer: str) -> Schema:
 
     moved: Schema = rewrite(schema, move)
     return moved
+
+
+def record(fields: dict[str, Schema]) -> Schema:
+    """An object that has all these fields."""
+    return {"type": "object", "properties": fields, "required": list(fields)}

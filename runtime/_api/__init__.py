@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import load_agent
     from onbelay.runtime.aids import Aids
-    from onbelay.runtime.errors import JournalError, RunTaken, UndoError
+    from onbelay.runtime.journal.errors import JournalError, RunTaken, UndoError
     from onbelay.runtime.journal.events import Event
     from onbelay.runtime.journal.pruning import prune
     from onbelay.runtime.journal.state import Result
@@ -85,7 +85,7 @@ _HOMES = {
     "runtime.agent_file": ("load_agent",),
     "runtime.aids": ("Aids",),
     "runtime.journal.pruning": ("prune",),
-    "runtime.errors": ("JournalError", "RunTaken", "UndoError"),
+    "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),
     "runtime.journal.events": ("Event",),
     "runtime.journal.store": ("Journal",),
     "runtime.limits": ("Limits",),

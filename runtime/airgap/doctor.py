@@ -20,7 +20,7 @@ from onbelay.models.catalogue.installation import why_offline
 from onbelay.models.catalogue.store import locate, models_folder, other_models
 from onbelay.models.loading import usable_cores
 from onbelay.models.model import DEFAULT_CONTEXT
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.place import state_folder
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.recall import embedders

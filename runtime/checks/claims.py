@@ -19,14 +19,15 @@ _MOST_OPERANDS = 16
 def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE) -> list[str]:
     """Numbers and ids that are not in the sources, even rounded.
 
-    One step of arithmetic on `operands`, or on the text's own figures, is checked here.
+    One step of arithmetic on `operands`, or two on the text's own figures, is checked here.
     Whole numbers up to `countable` are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
     units = _units(f"{operands}\n{text}")
-    known |= _derived(set(_values(_DATE.sub("", operands))), units) | _derived(
-        known.intersection(_values(text)), units
-    )
+    given = set(_values(_DATE.sub("", operands)))
+    shown = {value for value in _values(text) if value in known or value in range(countable + 1)}
+    known |= _derived(given, units) | _derived(shown, units)
+    known |= _derived(shown | known.intersection(_values(text)), units)  # a sum of products
     found = [name for name in _ID.findall(text) if normalise(name) not in folded]
     for written in _NUMBER.findall(_ID.sub("", text)):
         value, places = float(written.replace(",", "")), len(written.partition(".")[2])
@@ -39,13 +40,19 @@ def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE)
     return list(dict.fromkeys(found))
 
 
+def new_figures(text: str, sources: str) -> list[str]:
+    """Numbers and ids that do not stand in the sources as they are."""
+    known, folded = set(_values(sources)), normalise(sources)
+    numbers = (n for n in _NUMBER.findall(_ID.sub("", text)) if known.isdisjoint(_values(n)))
+    return [*(name for name in _ID.findall(text) if normalise(name) not in folded), *numbers]
+
+
 def strangers(answer: str, goal: str, sources: str) -> list[str]:
-    """The new names in the answer to who, which or where, if none of them is in the sources."""
-    if not re.search(r"(?i)\b(?:who|which|where)\b", goal):
-        return []
+    """The names in an answer that has no figure, if none of them is in the sources."""
     inner = re.sub(r"(?:^\W*|(?<=[.?!:] ))\w+(?= [a-z]|[,'])", "", answer, flags=re.MULTILINE)
     names = [name for name in _CAPITALISED.findall(inner) if normalise(name) not in normalise(goal)]
-    return [] if any(normalise(name) in normalise(sources) for name in names) else names
+    sourced = any(normalise(name) in normalise(sources) for name in names)
+    return [] if sourced or _NUMBER.search(answer) or " " not in answer.strip() else names
 
 
 def occurs(value: str, sources: str) -> bool:

@@ -91,7 +91,7 @@ def main() -> None:
     except Exception as error:
         from onbelay.memory.notes import RecallError
         from onbelay.models.errors import ModelError
-        from onbelay.runtime.errors import JournalError, UndoError
+        from onbelay.runtime.journal.errors import JournalError, UndoError
         from onbelay.tools.errors import SetupError
 
         known = (ModelError, SetupError, JournalError, RecallError, UndoError, OSError)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from onbelay.runtime.private_file import write_private
+from onbelay.tools.private_file import write_private
 from onbelay.tools.text import quotes
 
 FILE = "chat_history"

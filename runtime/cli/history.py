@@ -14,7 +14,7 @@ from onbelay.runtime.cli.terminal import (
     say,
     someone_is_there,
 )
-from onbelay.runtime.private_file import write_private
+from onbelay.tools.private_file import write_private
 from onbelay.tools.text import plural, some
 
 

@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from onbelay.runtime.cli.options import AsJson, Yes
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
-from onbelay.runtime.private_file import write_private
+from onbelay.tools.private_file import write_private
 from onbelay.tools.text import one_line, plural, some
 
 if TYPE_CHECKING:

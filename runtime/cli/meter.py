@@ -12,7 +12,12 @@ from onbelay.runtime.cli.terminal import say
 from onbelay.tools.text import spelled_out
 
 _QUIET_SECONDS = 10.0
-_UNITS = {"converting": "tensors", "indexing": "passages", "documents": "files"}
+_UNITS = {
+    "converting": "tensors",
+    "quantising": "model",
+    "indexing": "passages",
+    "documents": "files",
+}
 
 
 class Meter:

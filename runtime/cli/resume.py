@@ -49,7 +49,6 @@ def resume(
     """
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.cli.watch import Watcher
-    from onbelay.runtime.direct import NoModel
     from onbelay.runtime.journal.lease import Lease
     from onbelay.runtime.journal.place import Place
     from onbelay.runtime.journal.resuming import OVER, Reply, is_idle
@@ -58,6 +57,7 @@ def resume(
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.run import state_of
+    from onbelay.runtime.strategies.direct import NoModel
     from onbelay.runtime.workers.revival import continued
     from onbelay.tools.own import tools_in
 

@@ -41,6 +41,13 @@ def run(
             "--plan/--no-plan", help="Review a plan first, or never make one.", show_default=False
         ),
     ] = None,
+    job: Annotated[
+        str | None,
+        Option(
+            help="State the job: reply, look_up, edit, create, organise, remember or use_tools.",
+            show_default=False,
+        ),
+    ] = None,
     no_memory: NoMemory = False,
     tools: OwnTools = None,
     reading: Readings = None,
@@ -80,10 +87,11 @@ def run(
     from onbelay.runtime.cli.piped import piped
     from onbelay.runtime.cli.setup import agent_options, described
     from onbelay.runtime.cli.watch import Watcher
+    from onbelay.runtime.jobs import checked_job
     from onbelay.runtime.run import state_of
     from onbelay.tools.errors import SetupError
 
-    watcher = Watcher(yes)
+    watcher, stated_job = Watcher(yes), checked_job(job)
     limits = {"max_steps": max_steps, "max_seconds": max_seconds, "max_tokens": max_tokens}
     limits |= {"max_tool_calls": max_tool_calls, "max_reply_tokens": max_reply_tokens}
     file = described(
@@ -113,6 +121,7 @@ def run(
             temperature=temperature,
             seed=seed,
             plan=plan,
+            job=stated_job,
             attachment=attachment,
             on_progress=watcher.on_progress,
         )

@@ -13,7 +13,7 @@ from onbelay.runtime.agent import Agent
 from onbelay.runtime.cli import chat_history
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
 from onbelay.runtime.cli.watch import Watcher, advise
-from onbelay.runtime.errors import JournalError, UndoError
+from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.prompt.conversation import Turn

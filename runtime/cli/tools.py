@@ -56,9 +56,9 @@ def call(
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.cli.setup import described
     from onbelay.runtime.cli.watch import EXIT_CODES, Watcher, advise, is_about_changes
-    from onbelay.runtime.direct import NoModel
     from onbelay.runtime.journal.events import CallFinished
     from onbelay.runtime.run import state_of
+    from onbelay.runtime.strategies.direct import NoModel
     from onbelay.tools.calls import Failure
     from onbelay.tools.results import as_text
 

@@ -1,6 +1,7 @@
 """Following a run on the terminal, and asking the person at it."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -151,8 +152,8 @@ def advise(run: RunState) -> None:
         say(f"To answer: {command} --answer TEXT")
     elif result.status in ("needs_human", "cancelled", "failed"):
         say(f"To go on: {command}")
-    elif result.status == "limit" and "limit of" in (result.reason or ""):
-        say(f"To go on, raise the limit: {command} --max-…")
+    elif result.status == "limit" and (flag := re.search(r"--max-[a-z-]+", result.reason or "")):
+        say(f"To go on: {command} {flag[0]} N")
 
 
 def is_about_changes(event: Event) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from filelock import FileLock
 
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.formats import FORMAT, MIGRATIONS, too_new
 from onbelay.runtime.journal.place import Place, keep_private
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import Action
+from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.exchanges import Exchange
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.limits import Status
@@ -15,7 +16,6 @@ from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Staged
 from onbelay.tools.changes.sightings import Sighting
-from onbelay.tools.mandate import Mandate
 
 NO_MODEL = "none"
 State = Literal["waiting", "planning", "acting", "observing", "finished"]
@@ -32,6 +32,20 @@ class Known(Record):
     day: str = ""
     sure: bool = False
     """Whether it fits so well that it is read before any file."""
+    answered: str = ""
+    """Of an earlier turn, whose `source` is what the user said."""
+
+
+class Evidence(Record):
+    """Something that a result rests on."""
+
+    kind: Literal["query", "file", "search", "code", "call", "change", "note"]
+    source: str
+    """The query, the path, the call or the note's id."""
+    text: str = ""
+    """The start of what it gave."""
+    verified: bool = False
+    """Whether code has tested it, in a way that bears on the result being right."""
 
 
 class Recap(Record):
@@ -61,7 +75,8 @@ class Part(Record):
 class Snapshot(Record):
     """What was settled before the first step. A resume does not judge it from changed files."""
 
-    mandate: Mandate
+    mandate: dict[str, Any] | None = None
+    """With `clarified`, what journal 2 stored in place of an Intent. It grants nothing."""
     files: tuple[str, ...] | None = None
     """The workspace's, if they are few."""
     day: date | None = None
@@ -102,7 +117,7 @@ class RunStarted(_Event):
     workspace: str
     system: str = ""
     opening: str = ""
-    """With `system`, the first prompt."""
+    """With `system`, the first prompt of a run in journal 2. Later ones have it in an exchange."""
     memory: str | None = None
     """The folder or URL of its long-term memory."""
     settings: Settings | None = Field(default=None, repr=False)
@@ -110,18 +125,13 @@ class RunStarted(_Event):
 
     @property
     def is_queued(self) -> bool:
-        """Whether it was only submitted. Whoever takes it up makes the first prompt."""
+        """Whether it was only submitted. Whoever takes it up starts it."""
         return not self.model
 
     @property
     def is_direct(self) -> bool:
         """Whether it is one call that a person made."""
         return self.model == NO_MODEL
-
-    @property
-    def is_planned(self) -> bool:
-        """Then only its parts have prompts."""
-        return not self.system
 
 
 class Resumed(_Event):
@@ -134,9 +144,27 @@ class Resumed(_Event):
     answer: str | None = None
     """What a person said."""
     start: RunStarted | None = None
-    """A first prompt in place of the earlier one."""
+    """In place of the earlier one, for a run that was queued."""
     caught: dict[str, str] = Field(default_factory=dict)
     """The calls that have no result yet: each one's tool, by its id."""
+
+
+class IntentRead(_Event):
+    """What the goal asks for. A later one, after a person's answer, takes its place."""
+
+    state = "planning"
+    type: Literal["intent_read"] = "intent_read"
+    intent: Intent
+    usage: Usage = Usage()
+
+
+class GoalRestated(_Event):
+    """A follow-up, in words that stand alone. It has no bearing on what may change."""
+
+    state = "planning"
+    type: Literal["goal_restated"] = "goal_restated"
+    goal: str
+    usage: Usage = Usage()
 
 
 class Recalled(_Event):
@@ -154,6 +182,9 @@ class Remembered(_Event):
     id: str
     text: str
     everywhere: bool
+    replaces: str | None = None
+    """The text of the note that it corrects."""
+    usage: Usage = Usage()
 
 
 class Planned(_Event):
@@ -170,9 +201,12 @@ class PartStarted(_Event):
     type: Literal["part_started"] = "part_started"
     part: int
     start: RunStarted
-    """Its goal and its first prompt."""
+    """Its goal."""
+    intent: Intent = Intent()
+    """It chooses the part's strategy. What may change is the whole goal's to say."""
+    usage: Usage = Usage()
     looks: tuple[str, ...] = ()
-    """The ids of calls that were made for it in a batch with other parts'."""
+    """In journal 2, the ids of calls that were made for it beforehand."""
 
 
 class PartFinished(_Event):
@@ -222,6 +256,8 @@ class Decided(_Event):
     loops_broken: int = 0
     thought: str = ""
     by_rule: bool = False
+    """Whether it came from a strategy or from code, and not from the general loop's prompt."""
+    strategy: str = ""
     left_out: tuple[Call, ...] = ()
     """Further calls that the model wrote, with no ground in the goal or the results."""
 
@@ -294,6 +330,8 @@ class RunFinished(_Event):
     answer: str | None = None
     reason: str | None = None
     totals: Totals | None = None
+    evidence: tuple[Evidence, ...] = ()
+    checked: bool = False
 
 
 class UndoStarted(_Event):
@@ -314,6 +352,8 @@ class RunUndone(_Event):
 Event = Annotated[
     RunStarted
     | Resumed
+    | IntentRead
+    | GoalRestated
     | Recalled
     | Remembered
     | Planned

@@ -37,6 +37,7 @@ class Exchange(Record):
     texts: tuple[Delta, Delta, Delta]
     """The prompt, its messages as JSON, and the grammar's JSON Schema."""
     pattern: str | None
+    grammar: str | None = None
     max_tokens: int
     temperature: float
     seed: int | None
@@ -87,6 +88,7 @@ class ExchangeLog:
                 Delta.between(old[2], schema),
             ),
             pattern=request.pattern,
+            grammar=request.grammar,
             max_tokens=request.max_tokens,
             temperature=request.temperature,
             seed=request.seed,
@@ -113,6 +115,7 @@ class Said:
             [Message(role, content) for role, content in json.loads(self.messages)],
             json.loads(self.schema),
             *(known.max_tokens, known.temperature, known.seed, known.decision, known.pattern),
+            grammar=known.grammar,
         )
 
 

@@ -1,6 +1,6 @@
 """The journal's tables in each format. The same statements run on SQLite and PostgreSQL."""
 
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 
 MIGRATIONS = (
     """

@@ -14,8 +14,8 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from onbelay.runtime.errors import JournalError, RunTaken
 from onbelay.runtime.journal.database import Database
+from onbelay.runtime.journal.errors import JournalError, RunTaken
 from onbelay.runtime.journal.events import (
     ApprovalAsked,
     ChangesAccepted,

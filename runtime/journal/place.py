@@ -8,7 +8,7 @@ from typing import Self
 
 from platformdirs import user_state_path
 
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 
 StrPath = str | os.PathLike[str]
 PERCENT_ENCODE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."

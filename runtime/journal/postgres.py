@@ -11,7 +11,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.formats import FORMAT, MIGRATIONS, too_new
 
 PATIENCE = 120.0

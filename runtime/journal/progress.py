@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onbelay.models.model import REPAIRS
 from onbelay.runtime.journal.state import RunState, Step
-from onbelay.runtime.limits import Limits, Stop
+from onbelay.runtime.limits import Limits, Stop, limit_reached
 from onbelay.tools.calls import Call, Failure
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import as_text
@@ -31,13 +31,13 @@ def check_settled(run: RunState) -> None:
 
 def check_room_for_step(run: RunState, limits: Limits) -> None:
     if run.count >= limits.max_steps:
-        raise Stop("limit", f"The limit of {plural(limits.max_steps, 'step')} was reached.")
+        raise limit_reached(plural(limits.max_steps, "step"), "max_steps")
 
 
 def check_room_for_calls(run: RunState, limits: Limits, wanted: int) -> None:
     most = limits.max_tool_calls
     if most is not None and run.calls + wanted > most:
-        raise Stop("limit", f"The limit of {plural(most, 'tool call')} was reached.")
+        raise limit_reached(plural(most, "tool call"), "max_tool_calls")
 
 
 def repeated_change(run: RunState, call: Call) -> ToolError | None:

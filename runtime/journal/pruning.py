@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable
 
-from onbelay.runtime.errors import RunTaken
+from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.state import RunState

@@ -6,12 +6,13 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
+from onbelay.runtime.jobs import Job
 from onbelay.tools.calls import Record
 
 
 class Settings(Record):
     goal: str
-    """As it was given, with what it says to remember."""
+    job: Job | None = None
     output: Any = None
     temperature: float = 0.0
     seed: int | None = None

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
+from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event, State
 from onbelay.runtime.journal.settings import Settings
@@ -37,9 +38,13 @@ class Result:
     usage: Usage
     output: Any = None
     """The typed answer, if `output=` was given and the run is done."""
+    checked: bool = False
+    """Whether code has verified evidence that bears on the result being right."""
+    evidence: tuple[events.Evidence, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         data = {key: value for key, value in vars(self).items() if key != "output"}
+        data["evidence"] = [item.model_dump() for item in self.evidence]
         return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
 
 
@@ -55,6 +60,19 @@ class Attempt:
     @property
     def succeeded(self) -> bool:
         return self.outcome is not None and self.outcome.result.status == "ok"
+
+    @property
+    def text(self) -> str:
+        """Its result, or its error's message."""
+        if self.outcome is None:
+            return ""
+        result = self.outcome.result
+        return as_text(result.content) if result.status == "ok" else result.message
+
+    @property
+    def error_code(self) -> str | None:
+        result = self.outcome.result if self.outcome else None
+        return result.error_code if result and result.status == "error" else None
 
     @cached_property
     def mark(self) -> str:
@@ -90,6 +108,14 @@ class RunState:
     bounded: bool = False
     """Whether to let go of steps past the horizon, so that a long run's cost stays flat."""
     state: State = "waiting"
+    intent: Intent | None = None
+    answers: tuple[str, ...] = ()
+    """What a person has said to the run's questions. It counts as part of the goal."""
+    answers_read: int = 0
+    """How many of them the Intent was read from."""
+    restated: str | None = None
+    notes: tuple[events.Known, ...] = ()
+    remembered: tuple[events.Remembered, ...] = ()
     steps: list[Step] = field(default_factory=list)
     count: int = 0
     """Steps, of which `decisions` came from the model's main prompt."""
@@ -148,6 +174,14 @@ class RunState:
                     del self.steps[: -max(HORIZON, len(self.shown))]
             case events.Resumed():
                 self._resume(event)
+            case events.IntentRead():
+                self.intent, self.answers_read = event.intent, len(self.answers)
+            case events.GoalRestated():
+                self.restated = event.goal
+            case events.Recalled():
+                self.notes += event.notes
+            case events.Remembered():
+                self.remembered += (event,)
             case events.StepStarted():
                 self.decided = None
             case events.Escalated():
@@ -211,14 +245,22 @@ class RunState:
             self.decided = None  # it is written anew
             self.steps.pop()
         if event.answer is not None and self.steps and not self.doubt:
-            step, self.decided = self.steps[-1], None
-            if step.by_rule and not step.attempts and event.start:
-                self.steps.pop()  # a rule asked, and the rules begin again with the clearer goal
-            step.reply, step.by_rule = event.answer, False
+            if self.question and not (self.plan or event.start):
+                self.answers, self.restated = (*self.answers, event.answer), None
+            self.steps[-1].reply, self.decided = event.answer, None
         if event.start:
             began = event.at if self.start.is_queued else self.start.at
             self.start = event.start.model_copy(update={"run_id": event.run_id, "at": began})
         self.end, self.resumed = None, event
+
+    @property
+    def typed(self) -> str:
+        """The user's own words."""
+        return "\n".join([self.start.goal, *self.answers])
+
+    @property
+    def goal(self) -> str:
+        return self.restated or self.typed
 
     @property
     def settings(self) -> Settings | None:
@@ -257,7 +299,7 @@ class RunState:
             )
 
     def _new_part(self, event: events.PartStarted) -> "RunState":
-        part = RunState(event.start, self.bounded, decisions=self.decisions)
+        part = RunState(event.start, self.bounded, intent=event.intent, decisions=self.decisions)
         for step in self.steps:
             if looks := {id: look for id, look in step.attempts.items() if id in event.looks}:
                 text = written(calling([look.call for look in looks.values()]))
@@ -320,5 +362,6 @@ class RunState:
         end = self.end
         assert end is not None
         return Result(
-            end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output
+            *(end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output),
+            *(end.checked, end.evidence),
         )

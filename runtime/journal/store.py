@@ -9,8 +9,8 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from onbelay.runtime.errors import JournalError, Unreadable
 from onbelay.runtime.journal.database import Database, connect
+from onbelay.runtime.journal.errors import JournalError, Unreadable
 from onbelay.runtime.journal.events import Event, Resumed, RunFinished, RunStarted, Totals
 from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.state import RunState

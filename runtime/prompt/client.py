@@ -1,23 +1,28 @@
 """A model as one run uses it: watched by the run's guard, and with its tokens counted."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
 
 from onbelay.models.errors import ContextOverflow
-from onbelay.models.grammar.schema import Schema
+from onbelay.models.grammar.schema import Schema, record
 from onbelay.models.model import Completion, Message, Model, Progress, Request, Usage
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.errors import ToolError
 
 ANY_TEXT = "(?s:.+)"
+_TEXT: Schema = {"type": "string"}
+_LONGEST_OPTION = 120  # tokens
 
 
 class ModelClient:
@@ -58,7 +63,7 @@ class ModelClient:
 
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """A side call for a tool."""
-        schema = {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]}
+        schema = record({field: _TEXT})
         try:
             reply = self.complete(Request([Message("user", prompt)], schema, max_tokens))
         except ContextOverflow as error:
@@ -79,42 +84,77 @@ class ModelClient:
         self._side_usage += reply.usage
         return None if reply.cut else reply.value
 
-    def say(self, system: str, turns: Sequence[str], pattern: str, max_tokens: int) -> str | None:
-        """A side call for plain text. None if the prompt or the reply is too long."""
-        messages = [Message("assistant" if i % 2 else "user", t) for i, t in enumerate(turns)]
-        messages.insert(0, Message("system", system))
-        if self.model.measure(messages) + max_tokens > self.context:
-            return None
-        reply = self.complete(Request(messages, {"type": "string"}, max_tokens, pattern=pattern))
-        self._side_usage += reply.usage
-        return None if reply.cut else str(reply.value)
+    def say(
+        self,
+        system: str,
+        turns: Sequence[str],
+        max_tokens: int,
+        *,
+        pattern: str = ANY_TEXT,
+        grammar: str | None = None,
+        draft: str = "",
+    ) -> Completion | None:
+        """A side call for plain text. None if the prompt leaves it no room."""
+        request = Request(_messages(system, turns), _TEXT, max_tokens, draft=draft)
+        return self.side_call(
+            replace(request, grammar=grammar) if grammar else replace(request, pattern=pattern)
+        )
 
-    def choose(self, prompt: str, options: list[str]) -> str:
-        """A side call that picks one option."""
-        return str(self._pick(prompt, options).value["answer"])
+    def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
+        """A side call after examples. A small window gets only as many as fit."""
+        examples = list(prompt.examples)
+        while True:
+            messages = _messages(prompt.system, [*chain(*examples), text])
+            if not examples or self.model.measure(messages) + max_tokens <= self.context:
+                break
+            del examples[0]
+        request = Request(messages, _TEXT, max_tokens, fixed=len(messages) - 1, grammar=grammar)
+        reply = self.side_call(request)
+        return None if reply is None or reply.cut else str(reply.value)
+
+    def classify(self, prompt: FewShot, text: str) -> str:
+        """One of the replies of the examples. In doubt, the first."""
+        labels = list(dict.fromkeys(label for _, label in prompt.examples))
+        said = self.ask(prompt, text, grammar=f"start: {' | '.join(map(json.dumps, labels))}")
+        return said if said in labels else labels[0]
+
+    def choose(self, prompt: str, options: Sequence[str]) -> str:
+        """A side call that picks one option. In doubt, the first."""
+        reply = self._pick(prompt, options)
+        chosen = reply.value.get("answer") if reply and isinstance(reply.value, dict) else None
+        return str(chosen) if chosen in options else options[0]
 
     def odds(self, question: str) -> float:
         """A side call for the log odds of a yes."""
-        reply = self._pick(question, ["Yes", "No"])
-        yes = reply.value["answer"] == "Yes"
+        if (reply := self._pick(question, ["Yes", "No"])) is None:
+            return 0.0
+        yes = reply.value == {"answer": "Yes"}
         other = (
             f.odds for f in reply.forks if f.start.endswith(("N", "No") if yes else ("Y", "Yes"))
         )
         return math.log(max(other, default=1e-6)) * (-1 if yes else 1)
 
-    def _pick(self, prompt: str, options: list[str]) -> Completion:
-        schema = {
-            "type": "object",
-            "properties": {"answer": {"enum": options}},
-            "required": ["answer"],
-        }
-        reply = self.complete(Request([Message("user", prompt)], schema))
+    def _pick(self, prompt: str, options: Sequence[str]) -> Completion | None:
+        schema = record({"answer": {"enum": list(options)}})
+        return self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
+
+    def side_call(self, request: Request) -> Completion | None:
+        """None if the prompt does not fit."""
+        room = min(request.max_tokens, self.context // 4)
+        if self.model.measure(request.messages) + room > self.context:
+            return None
+        reply = self.complete(request)
         self._side_usage += reply.usage
         return reply
 
     def take_side_usage(self) -> Usage:
         usage, self._side_usage = self._side_usage, Usage()
         return usage
+
+
+def _messages(system: str, turns: Sequence[str]) -> list[Message]:
+    said = (Message("assistant" if i % 2 else "user", text) for i, text in enumerate(turns))
+    return [Message("system", system), *said]
 
 
 def _answer_so_far(request: Request, text: str) -> str:

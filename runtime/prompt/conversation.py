@@ -1,9 +1,8 @@
 """What a goal comes with: the turns before it, and text that was handed in beside it.
 
-Both may hold a file's words, so they are notes. What may change is read from the goal alone.
+Both may hold a file's words, so they are notes. Only the user's messages reach the Intent.
 """
 
-import re
 from collections.abc import Sequence
 
 from onbelay.models.model import Model
@@ -17,10 +16,6 @@ from onbelay.tools.text import writable
 Turn = tuple[str, str]
 """What the user said, and the answer."""
 _MOST_TURN_TOKENS = 400
-_LEANS_BACK = re.compile(
-    r"(?i)^\W*(?:and|also|now|then|same|what about|how about|why)\b|呢|那|它|"
-    r"\b(?:it|its|that one|those|them|their|he|she|his|her|instead|again|too)\b|\bthat\W*$"
-)
 
 
 def recent(history: Sequence[Turn], model: Model, policy: Policy) -> tuple[list[Known], int]:
@@ -31,13 +26,14 @@ def recent(history: Sequence[Turn], model: Model, policy: Policy) -> tuple[list[
         asked, answered = (policy.filter_result(writable(text)) for text in (asked, answered))
         text = prompts.TURN.format(asked=asked, answered=answered)
         if budget.fits("\n".join([text, *(note.text for note in notes)])):
-            notes.insert(0, Known(text=text, kind="turn", source=asked))
+            notes.insert(0, Known(text=text, kind="turn", source=asked, answered=answered))
         elif notes:
             break
         else:
             asked = budget.scaled(0.4).head(asked)
             text = budget.head(prompts.TURN.format(asked=asked, answered=answered))
-            return [Known(text=f"{text}…", kind="turn", source=asked)], len(history)
+            start = f"{budget.scaled(0.6).head(answered)}…"
+            return [Known(text=f"{text}…", kind="turn", source=asked, answered=start)], len(history)
     return notes, len(history) - len(notes)
 
 
@@ -49,13 +45,3 @@ def attached(text: str, model: Model, policy: Policy) -> Known:
             "and name the file in the goal, or raise the context."
         )
     return Known(text=policy.filter_result(writable(text)), kind="input", sure=True)
-
-
-def with_antecedent(goal: str, known: Sequence[Known]) -> str:
-    """To find what "and in March?" is about, the user's words before it count too."""
-    words = goal
-    for turn in reversed([note for note in known if note.kind == "turn"]):
-        if not _LEANS_BACK.search(goal):
-            break
-        goal, words = turn.source, f"{turn.source} {words}"
-    return words

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import islice
 
 from onbelay.runtime.prompt import prompts
@@ -12,44 +13,48 @@ from onbelay.tools.executor import Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.tables.cache import Cache
 from onbelay.tools.tables.catalogue import Catalogue, is_data
-from onbelay.tools.tables.outline import joins, outline
+from onbelay.tools.tables.outline import Line, joins, outline
 from onbelay.tools.text import some, words
 
 MOST_NAMES = 200
 _MOST_ENTRIES = 5000
+_OUTLINE_TOKENS = 1500
 _TO = " … "
 
 
 class Overview:
     def __init__(
-        self,
-        box: Toolbox,
-        goal: str,
-        budget: Budget,
-        sees_files: bool,
-        queries: bool,
-        files: Sequence[str] | None = None,
+        self, box: Toolbox, goal: str, count: Callable[[str], int], files: Sequence[str] | None
     ) -> None:
-        """`files` are those that there were when the run began."""
-        self._goal, self._budget, self._sees_files = goal, budget, sees_files
-        looks = sees_files and files is None
-        self.files, self.complete = first_files(box.paths) if looks else (list(files or ()), True)
-        left = self.files if looks else [n for n in self.files if (box.paths.root / n).is_file()]
-        catalogue = Catalogue(box.paths.root, by_relevance(left, goal) if queries else [])
-        cache = Cache(box.state, lambda: None, box.policy.redact_secrets)
-        self.tables = outline(catalogue, cache, budget.scaled(1.5), goal)
-        """A line for each of the tables that matter most."""
-        self.has_tables = queries and bool(self.tables or not self.complete)
-        tabled = {table.file for line in self.tables for table in line.tables}
-        self.documents = [name for name in self.files if name not in tabled or not is_data(name)]
-        """The files that are worth reading or searching as text."""
+        """`files` are those that there were when the run began, if they were few."""
+        self._box, self._goal, self._count = box, goal, count
+        self.files, self.complete = first_files(box.paths) if files is None else (list(files), True)
 
-    def text(self, with_data_files: bool) -> str:
-        if not self._sees_files:
-            return ""
-        tables = "\n".join([*(line.text for line in self.tables), *joins(self.tables)])
+    @cached_property
+    def tables(self) -> list[Line]:
+        """A line for each of the tables that matter most."""
+        box = self._box
+        if not any("table" in tool.needs and not box.refusal(tool) for tool in box.tools.values()):
+            return []
+        left = [name for name in self.files if (box.paths.root / name).is_file()]
+        catalogue = Catalogue(box.paths.root, by_relevance(left, self._goal))
+        cache = Cache(box.state, lambda: None, box.policy.redact_secrets)
+        return outline(catalogue, cache, Budget(_OUTLINE_TOKENS, self._count), self._goal)
+
+    @cached_property
+    def documents(self) -> list[str]:
+        """The files that are worth reading or searching as text."""
+        tabled = {table.file for line in self.tables for table in line.tables}
+        return [name for name in self.files if name not in tabled or not is_data(name)]
+
+    def text(self, budget: Budget, with_data_files: bool) -> str:
+        shown: list[Line] = []
+        for line in self.tables:
+            if budget.scaled(1.5).fits("\n".join(each.text for each in [*shown, line])):
+                shown.append(line)
+        tables = "\n".join([*(line.text for line in shown), *joins(shown)])
         names = self.files if with_data_files else self.documents
-        files = describe_files(names, self._goal, self._budget) if names or not tables else ""
+        files = describe_files(names, self._goal, budget) if names or not tables else ""
         return files + (prompts.TABLES.format(tables=tables) if tables else "")
 
 

@@ -1,4 +1,4 @@
-"""Every word that the runtime says to a model. Each token costs the user about 35 ms."""
+"""What the runtime says to a model, beside `examples.py`. Each token costs the user about 35 ms."""
 
 SYSTEM = """\
 Reach the user's goal with these tools. Never guess: take facts from their results.
@@ -21,8 +21,7 @@ SEVERAL = {"more": ", ...", "several": " with a separate call for each item aske
 INSTRUCTIONS = "\n\nInstructions: "
 OTHER_TOOLS = "Other tools: {names}"
 OPENING = "{today}{overview}{notes}Goal: {goal}"
-TODAY = "Today is {today}.{periods}\n"
-PERIOD = " {name} is {first} to {last}."
+TODAY = "Today is {today}.\n"
 FILES = "Files: {files}\n"
 MORE_FILES = "{shown}, and more in {folders}"
 NO_FILES = "The workspace is empty.\n"
@@ -32,7 +31,6 @@ RESULT = "Result of {name}:\n{text}"
 ERROR = "Error ({code}): {message}"
 USER_SAYS = "The user says: {reply}"
 TRY_AGAIN = "\nThe user has seen to it. Try again."
-CLARIFIED = "{goal}\n{answer}"
 EARLIER = "\n\nSteps up to {dropped}, in short (search_history(query) finds more):\n{summary}"
 FOUND = "\n\nFound earlier: {found}"
 PROGRESS = "\nSteps done: {steps}."
@@ -42,13 +40,8 @@ MANUAL = "\nHow to use {name}: {manual}"
 CUT = "The reply was cut at the token limit, so nothing was done. Write less."
 
 UNSUPPORTED = "No result shows {claims}. Look it up or compute it with a tool, or give up."
-NO_ROWS = "No rows matched, so there is no such figure. Try another query, or give up."
-NOT_ADDED = "max() is the largest single row. For a total, use sum()."
-NOT_DONE = "No tool has changed {what} yet. Do it with a tool, or give up."
-TOO_SOON = "You have not looked for it yet. Search for one name or word."
+NOT_DONE = "No tool has changed any file yet. Do it with a tool, or give up."
 NOT_GIVEN = "Nobody gave you {claims}. Look it up with a tool, or ask the user."
-WHAT = "What exactly should I change, and in which file?"
-WHICH = "Which file do you mean: {names}?"
 REQUIRED = "Call {names} before you answer."
 GENERAL = """\
 Question: {goal}
@@ -66,11 +59,6 @@ Some functions do only this:
 A user asks: {goal}
 
 Can one of the functions help with what the user asks for?"""
-FITS_TABLES = """\
-A database has only this: {tables}
-A user asks: {goal}
-
-Is the question about this data?"""
 
 READING = """\
 Question: {question}
@@ -78,21 +66,60 @@ The user replies: {answer}
 
 Which does the user choose?"""
 
+REPLY_SYSTEM = "You are a helpful assistant."
+PICK_FILE = "Files:\n{files}\n\nRequest: {goal}\n\n{question}"
+PICK_TO_READ = "Which file has what is needed for the request?"
+PICK_TO_EDIT = "Which file must be edited for the request?"
+PICK_GROUP = "Request: {goal}\n\nWhich files does it go through?"
+PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
+PICK_NAME = "Request: {goal}\n\nWhich is the new file?"
+NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
+
 SQL_SYSTEM = "You write SQL."
-SQL = "{tables}\n\n{today}{notes}Write a PostgreSQL query for this question: {goal}"
-SQL_ABSENT = "\nUse NOT IN for what is absent from a table."
-SQL_COMPARE = "\nUse one SELECT with GROUP BY {column}."
+SQL = "{tables}\n\n{notes}Write a PostgreSQL query for this question: {goal}"
+SQL_TO_SAVE = "{tables}\n\n{notes}Task: {goal}\nWrite a PostgreSQL SELECT for the rows of {path}."
+SQL_WITH = "{text}\n\nIf a rate or limit above applies, put it in the query.\n"
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
 READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."
-READ = "{sources}\n\n{today}Question: {goal}{wishes}"
+READ = "{sources}\n\nQuestion: {goal}{wishes}"
+SUM_SYSTEM = "Write one arithmetic expression that gives the answer."
+SUM = "{sources}\n\n{expression} = {value}"
+SOURCE = "{name}:\n{text}"
 QUERIED = "{sql}\nResult:\n{rows}"
+
+EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what is asked."
+EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
+HEADER = "The columns are {header}\n"
+UNCHANGED = "That is the same text. Make the change."
+LOST_LINES = "That leaves out lines. Keep all the others."
+BROKEN = "That does not parse: {error}"
+NO_SOURCE = "Nothing above gives {claims}. Write it again without that."
+WRITE_SYSTEM = "You write files. Reply with the file's content and nothing else."
+WRITE = "{sources}Request: {goal}\n\nWrite {name}."
+ORGANISE_SYSTEM = "You write shell commands."
+ORGANISE = """\
+Files:
+{files}
+
+{notes}Request: {goal}
+
+Write one mv, cp or rm command for each of these files."""
+SCRIPT_SYSTEM = "You write short Python scripts."
+SCRIPT = "{sources}\n\n{notes}Task: {goal}\n\nWrite a script that {ending}."
+SCRIPT_PRINTS = "prints the answer"
+SCRIPT_SAVES = "writes {path}"
+SCRIPT_AGAIN = "That failed: {error}\nCorrect it."
+ALSO = "{name} is of the same kind."
+START_OF = "{name} starts like this:\n{text}"
 
 NOTES = "Notes:\n{notes}\n"
 TURN = "Earlier the user said: {asked} You replied: {answered}"
 INPUT = "Input:\n{text}\n"
 REMEMBERED = "Remembered: {text}"
 NO_MEMORY = "Nothing was remembered, as this run has no memory."
+READ_ONLY_NOTE = "The run is read-only, so no note is kept."
+UNCHECKED = " (That answer was not checked.)"
 RUN_SUMMARY = "Asked: {goal} Answered: {answer}"
 PART_RESULT = "{task} Result: {answer}"
 

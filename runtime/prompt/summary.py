@@ -24,7 +24,7 @@ _ALWAYS_WHOLE = 3
 
 def rolled(run: RunState, leaving: Sequence[Step], budget: Budget) -> tuple[Recap, ...]:
     seen = Counter(part for result in run.results(run.shown) for part in sentences(result))
-    usual, wanted = {part for part in seen if seen[part] > 1}, set(stems(run.start.goal))
+    usual, wanted = {part for part in seen if seen[part] > 1}, set(stems(run.goal))
     recaps = [*run.recaps, *(r for step in leaving for r in _recaps(step, wanted, usual))]
     worth = [recap.changed or rare for recap, rare in zip(recaps, _rare(recaps), strict=True)]
     order = sorted(range(len(recaps)), key=worth.__getitem__)

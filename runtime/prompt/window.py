@@ -17,11 +17,17 @@ _LONG_RUN = 8
 _MOST_SUMMARY_TOKENS = 600
 
 
-class Context:
-    def __init__(self, model: Model, tools: Mapping[str, Tool], reply_tokens: int) -> None:
-        self.model, self._tools = model, tools
-        self.room = model.context - min(reply_tokens, model.context // 5)
-        """The most tokens for a prompt. The rest of the window is kept for the reply."""
+def prompt_room(model: Model, reply_tokens: int) -> int:
+    """The most tokens for a prompt. The rest of the window is kept for the reply."""
+    return model.context - min(reply_tokens, model.context // 5)
+
+
+class Window:
+    def __init__(
+        self, model: Model, tools: Mapping[str, Tool], reply_tokens: int, system: str, opening: str
+    ) -> None:
+        self.model, self._tools, self._system, self._opening = model, tools, system, opening
+        self.room = prompt_room(model, reply_tokens)
         self._brief = Budget(min(model.context // 20, 200), model.count)
         self._turns: dict[int, list[Message]] = {}
         self._explained: set[str] = set()
@@ -42,7 +48,7 @@ class Context:
             raise Stop(
                 "limit",
                 f"The goal and the last step no longer fit the window of {self.model.context} "
-                "tokens. Raise the context.",
+                "tokens. Raise it with --context.",
             )
         kept = 1
         while kept + 1 < len(shown) and size(kept + 1) <= self.room - spare * 4 // 5:
@@ -57,8 +63,8 @@ class Context:
     def _prompt(self, run: RunState, dropped: int, summary: str) -> list[Message]:
         earlier = prompts.EARLIER.format(dropped=dropped, summary=summary) if dropped else ""
         messages = [
-            Message("system", run.start.system),
-            Message("user", run.start.opening + earlier),
+            Message("system", self._system),
+            Message("user", self._opening + earlier),
         ]
         shown = [step for step in run.steps if step.number > dropped]
         for count, step in enumerate(shown, 1):
@@ -93,10 +99,10 @@ class Context:
             text += prompts.REPEATED
         # A small model answers whatever it read last, so the goal comes again after a long result.
         long = not self._brief.scaled(0.15).fits(text) and not step.rejection
-        if (long or step.number % REMIND_EVERY == 0) and self._brief.fits(run.start.goal):
+        if (long or step.number % REMIND_EVERY == 0) and self._brief.fits(run.goal):
             found = self._brief.head(summary.highlights(run.recaps))
             text += prompts.FOUND.format(found=found) * bool(found)
-            text += prompts.REMINDER.format(goal=run.start.goal)
+            text += prompts.REMINDER.format(goal=run.goal)
         if step.number >= _LONG_RUN and step.number % REMIND_EVERY == 0:
             text += prompts.PROGRESS.format(steps=step.number)
         return text

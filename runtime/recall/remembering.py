@@ -1,19 +1,16 @@
 """One run's dealings with long-term memory."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
-from onbelay.memory.notes import Hit, Note, RecallError, stamps
-from onbelay.memory.statements import is_preference, is_standing
-from onbelay.runtime.actions import FinalAnswer, GiveUp
-from onbelay.runtime.decider import Decider
-from onbelay.runtime.focus import cues
-from onbelay.runtime.journal.events import Decided, Event, Known, Recalled, Remembered, RunStarted
+from onbelay.memory.notes import Hit, Kind, Note, RecallError, stamps
+from onbelay.memory.statements import is_standing
+from onbelay.runtime.journal.events import Known, Recalled, Remembered
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.recall import dictation, relevance
+from onbelay.runtime.recall import relevance
 from onbelay.runtime.recall.memory import Memory, new_note, reach, scope
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
@@ -24,54 +21,59 @@ MOST_TRACKED_FILES = 1000
 _CANDIDATES = 20
 _MOST_NOTES = 10
 _MOST_STANDING = 3
-_READ_ONLY = "The run is read-only, so no note is kept."
+_MOST_CORRECTED = 2
+_SAME_SITTING = 3600  # seconds
 
 
 class Remembering:
-    def __init__(self, memory: Memory, box: Toolbox, run_id: str, goal: str) -> None:
+    def __init__(self, memory: Memory, box: Toolbox, run_id: str) -> None:
         self._memory, self._box, self._root = memory, box, box.paths.root
         self._source, self.location = f"run {run_id}", memory.location
-        self._dictated, self.goal = dictation.split(goal)
-        """The goal without what it says to remember."""
-        self._recalled, self._given = Recalled(), set[str]()
+        self._given: set[str] = set()
         self._read_only = box.paths.permissions.read_only
 
-    def known(self, budget: Budget) -> tuple[Known, ...]:
-        """What the run starts with. A memory that fails does not stop it."""
+    def recalled(self, goal: str, budget: Budget) -> Recalled:
+        """What a run starts with. A memory that fails does not stop it.
+
+        What an earlier run answered is no fact, so only `recall` gives it.
+        """
         try:
-            if self.goal and not self._memory.is_empty(reach(self._root)):
-                self._recalled = self._look_up(self.goal, budget, self._standing())
+            if self._memory.is_empty(reach(self._root)):
+                return Recalled()
+            return self._look_up(goal, budget, self._standing(), summaries=False)
         except RecallError as error:
-            self._recalled = Recalled(problems=(f"Nothing was recalled. {error}",))
-        return (*self._recalled.notes, *(Known(text=text, kind="fact") for text in self._dictated))
+            return Recalled(problems=(f"Nothing was recalled. {error}",))
 
-    def resume(self, known: Sequence[Known]) -> None:
-        self._given |= {note.id for note in known if note.id}
+    def open_to_correction(self, text: str) -> list[Note]:
+        """The notes that are most like a new one, and the last one that was dictated here."""
+        within = reach(self._root)
+        if self._memory.is_empty(within):
+            return []
+        hits = [
+            hit for hit in self._memory.find(text, within, _CANDIDATES)[0] if _is_stated(hit.note)
+        ]
+        alike = [hit.note for hit in relevance.relevant(hits, text)[:_MOST_CORRECTED]]
+        stated = [*self._memory.notes("fact"), *self._memory.notes("preference")]
+        here = [note for note in stated if note.workspace in (None, scope(self._root))]
+        last = max(here, key=lambda note: note.at, default=None)
+        recent = [last] if last and time.time() - last.at < _SAME_SITTING else []
+        return list({note.id: note for note in [*alike, *recent]}.values())
 
-    def opening(self) -> Iterator[Event]:
-        if self._recalled.notes or self._recalled.problems:
-            yield self._recalled
-        if self._read_only and self._dictated and self.goal:
-            yield Recalled(problems=(_READ_ONLY,))
-        for text in () if self._read_only else self._dictated:
-            where = None if dictation.is_global(text, is_preference(text)) else self._root
-            note = new_note(text, where, self._source)
-            self._keep(note)
-            yield Remembered(id=note.id, text=note.text, everywhere=where is None)
-
-    @property
-    def receipt(self) -> FinalAnswer | GiveUp:
-        """The end of a run that only dictates."""
-        if self._read_only:
-            return GiveUp(reason=_READ_ONLY)
-        return FinalAnswer(
-            answer="\n".join(prompts.REMEMBERED.format(text=t) for t in self._dictated)
+    def dictate(
+        self, text: str, kind: Kind, everywhere: bool, standing: bool, corrects: Note | None
+    ) -> Remembered:
+        """Keep the user's own words. A correction of a global note may hold only here."""
+        note = new_note(text, None if everywhere else self._root, self._source, kind)
+        old = corrects if corrects and corrects.id != note.id else None
+        self._keep(note.model_copy(update={"standing": standing, "replaces": old and old.id}))
+        return Remembered(
+            id=note.id, text=note.text, everywhere=everywhere, replaces=old.text if old else None
         )
 
     def remember(self, text: str) -> str:
         """For the model, whose words may come from a file: never a preference, and never global."""
         if self._read_only:
-            raise ToolError("not_allowed", _READ_ONLY)
+            raise ToolError("not_allowed", prompts.READ_ONLY_NOTE)
         try:
             clean = self._box.policy.filter_answer(text)
             self._keep(new_note(clean, self._root, f"agent in {self._source}", "fact"))
@@ -81,10 +83,14 @@ class Remembering:
 
     def recall(self, query: str, budget: Budget) -> str:
         try:
-            found = self._look_up(query, budget, [])
+            found = self._look_up(query, budget, [], summaries=True)
         except RecallError as error:
             raise ToolError("not_recalled", str(error)) from None
-        lines = [f"{relevance.citation(n) if n.place else n.day}: {n.text}" for n in found.notes]
+        lines = [
+            f"{relevance.citation(note) if note.place else note.day}: {note.text}"
+            + (prompts.UNCHECKED if note.kind == "summary" else "")
+            for note in found.notes
+        ]
         return "\n".join([*lines, *found.problems]) or "No note is about that."
 
     def conclude(self, run: RunState, touched: Collection[str]) -> None:
@@ -102,7 +108,7 @@ class Remembering:
             return
         changed = some(sorted(run.changed()))
         text = prompts.RUN_SUMMARY.format(
-            goal=one_line(self.goal, 160), answer=one_line(run.end.answer, 240)
+            goal=one_line(run.goal, 160), answer=one_line(run.end.answer, 240)
         )
         note = Note(
             text=self._box.policy.filter_answer(text + f" Changed: {changed}" * bool(changed)),
@@ -111,10 +117,10 @@ class Remembering:
             source=self._source,
             at=time.time(),
             files=stamps(str(self._root / name) for name in names if is_writable(name)),
-            draws_on=tuple(sorted(self._given)),
+            draws_on=tuple(sorted(self._given | {note.id for note in run.notes})),
         )
         try:
-            self._memory.jot(note.named(self.goal))
+            self._memory.jot(note.named(run.goal))
         except RecallError as error:
             self._memory.reporter.say(f"The run's summary was not kept. {error}")
 
@@ -125,24 +131,21 @@ class Remembering:
     def _standing(self) -> list[Hit]:
         mine = (None, scope(self._root))
         notes = (n for n in self._memory.notes("preference") if n.workspace in mine)
-        holding = (n for n in notes if is_standing(n.text) and not self._memory.superseded(n))
+        always = (n for n in notes if n.standing or is_standing(n.text))
+        holding = (n for n in always if not self._memory.superseded(n))
         return [Hit(n, n.text, 0, None, 0, False) for n in islice(holding, _MOST_STANDING)][::-1]
 
-    def _look_up(self, query: str, budget: Budget, standing: list[Hit]) -> Recalled:
+    def _look_up(
+        self, query: str, budget: Budget, standing: list[Hit], summaries: bool
+    ) -> Recalled:
         hits, gap = self._memory.find(query, reach(self._root), _CANDIDATES)
-        looks_back = "recall" in cues(self.goal)
-        # What a user's tools said may have changed with no file to show it.
-        hits = [h for h in hits if h.note.kind != "summary" or h.note.files or looks_back]
+        hits = [hit for hit in hits if hit.note.kind != "summary" or summaries]
         hits = [hit for hit in hits if self._may_see(hit.note)]
         outdated = [hit for hit in hits if hit.note.outdated]
         fresh = relevance.relevant([hit for hit in hits if hit not in outdated], query)
-        if looks_back and not fresh:  # "what did you do last time?" shares no word with it
-            summaries = (
-                n for n in self._memory.notes("summary") if n.workspace == scope(self._root)
-            )
-            fresh = [
-                Hit(n, n.text, 0, None, 1, False) for n in islice(summaries, 1) if not n.outdated
-            ]
+        if summaries and not fresh:  # "what did you do last time?" shares no word with it
+            here = (n for n in self._memory.notes("summary") if n.workspace == scope(self._root))
+            fresh = [Hit(n, n.text, 0, None, 1, False) for n in islice(here, 1) if not n.outdated]
         notes: list[Known] = []
         wanted = {hit.note.id: hit for hit in [*standing, *fresh]}.values()
         for hit in wanted:
@@ -151,7 +154,7 @@ class Remembering:
             if len(notes) < _MOST_NOTES and budget.fits(relevance.listed([*notes, note])):
                 notes.append(note)
         self._given |= {note.id for note in notes}
-        problems = [gap] if gap and (notes or looks_back or self._memory.is_in_use) else []
+        problems = [gap] if gap and (notes or summaries or self._memory.is_in_use) else []
         if stale := {h.note.source for h in relevance.relevant(outdated, query) if h.note.place}:
             problems.append(f"Changed since it was indexed, so not used: {some(sorted(stale))}.")
         if left_out := len(wanted) - len(notes):
@@ -172,20 +175,5 @@ class Remembering:
         return True
 
 
-class WithMemory:
-    """A decider before whose first decision comes what is recalled and dictated."""
-
-    def __init__(self, inner: Decider, remembering: Remembering) -> None:
-        self._inner, self._remembering = inner, remembering
-        self.mandate, self.check = inner.mandate, inner.check
-
-    def start(self) -> RunStarted:
-        return self._inner.start().model_copy(update={"memory": self._remembering.location})
-
-    def decide(self, run: RunState) -> Iterator[Event]:
-        if not run.count:
-            yield from self._remembering.opening()
-        if self._remembering.goal:
-            yield from self._inner.decide(run)
-        else:
-            yield Decided(action=self._remembering.receipt, by_rule=True)
+def _is_stated(note: Note) -> bool:
+    return note.kind in ("fact", "preference")

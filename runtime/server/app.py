@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from onbelay.models.errors import SchemaError
-from onbelay.runtime.errors import RunTaken
+from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.server import completions, runs
 from onbelay.runtime.server.gate import Gate, Rules
 from onbelay.runtime.server.refusal import Problem, Refusal

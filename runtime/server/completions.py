@@ -163,7 +163,12 @@ def _ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, An
     return (
         {"content": None, "refusal": text} if refused else {"content": text},
         "length" if run.status == "limit" else "stop",
-        {"usage": usage, NAME: run.model_dump(include={"run_id", "status", "turns_left_out"})},
+        {
+            "usage": usage,
+            NAME: run.model_dump(
+                include={"run_id", "status", "turns_left_out", "checked", "evidence"}
+            ),
+        },
     )
 
 

@@ -10,7 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress, Usage
-from onbelay.runtime.journal.events import Event
+from onbelay.runtime import jobs
+from onbelay.runtime.journal.events import Event, Evidence
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Status
@@ -35,6 +36,7 @@ class NewRun(Manner):
     read_only: bool = False
     readings: tuple[str, ...] = Field((), description="For ambiguous tables, such as day-first.")
     plan: bool | None = None
+    job: jobs.Job | None = Field(None, description="With it, the model is not asked for the job.")
     max_steps: int | None = Field(None, ge=1, description="At most the server's own limit.")
 
 
@@ -57,6 +59,8 @@ class RunView(BaseModel):
     approval: Approval | None = None
     wait_id: str | None = None
     turns_left_out: int = 0
+    checked: bool = False
+    evidence: tuple[Evidence, ...] = ()
     steps: int = 0
     usage: Usage = Usage()
 
@@ -74,6 +78,7 @@ def view(scheduler: Scheduler, run_id: str) -> RunView:
     if run is None or run.end is None:
         return RunView(status="unfinished" if run else "cancelled", **known)
     known["turns_left_out"] = run.start.grounds.turns_left_out if run.start.grounds else 0
+    known |= {"checked": run.end.checked, "evidence": run.end.evidence}
     if wait_id := waiting_id(run):
         approval = run.asked and run.asked.approval
         known |= {"question": run.question, "approval": approval, "wait_id": wait_id}
@@ -108,7 +113,7 @@ def routes(scheduler: Scheduler) -> APIRouter:
                 goal="", limits=limits, permissions=permissions, readings=new.readings
             )
             agent = scheduler.agent(new.workspace, wishes)
-            given = new.model_dump(include={"output", "attachment", "plan"})
+            given = new.model_dump(include={"output", "attachment", "plan", "job"})
             return scheduler.start(agent, new.goal, new.detach, **given)
 
         return await reply(await run_in_threadpool(queue), new, request)

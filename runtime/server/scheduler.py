@@ -17,7 +17,7 @@ from onbelay.models.errors import ModelError
 from onbelay.models.model import Progress
 from onbelay.runtime.agent import Agent, OnProgress
 from onbelay.runtime.agent_file import AgentFile
-from onbelay.runtime.errors import JournalError
+from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from onbelay.models.model import Usage
+from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
 from onbelay.tools.calls import Outcome
 from onbelay.tools.changes.approval import classify
@@ -34,12 +35,18 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"   The window is full: steps 1 to {event.dropped} are now a summary."
             if whole and event.summary:
                 yield f"     | {cut(event.summary)}"
+        case events.IntentRead() if whole or not event.intent.is_open or not event.intent.jobs:
+            yield f"   job: {cut(_described(event.intent))}"
+        case events.GoalRestated():
+            yield f"   taken to mean: {cut(event.goal)}"
         case events.Recalled():
             yield from (f"   recalled {note.id}: {cut(note.text)}" for note in event.notes)
             yield from (f"   {problem}" for problem in event.problems)
         case events.Remembered():
             where = "everywhere" if event.everywhere else "for this workspace"
             yield f"   remembered {where}, as {event.id}: {cut(event.text)}"
+            if event.replaces:
+                yield f"   in place of: {cut(event.replaces)}"
         case events.Planned():
             yield "Revised plan:" if any(part.replaces for part in event.parts) else "Plan:"
             yield from (f"   {cut(str(part))}" for part in event.parts)
@@ -58,7 +65,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
                 yield f"   left out, with no ground: {call.tool_name} {cut(as_text(call.input))}"
             if whole:
                 cost = spent(event.usage) if event.usage.tokens else "by a rule"
-                yield f"Step {event.step}: {event.action.action} ({cost})"
+                by = f"{event.strategy}, " if event.strategy else ""
+                yield f"Step {event.step}: {event.action.action} ({by}{cost})"
         case events.Rejected():
             yield f"{event.step}  rejected: {cut(event.text)}"
             yield f"   -> {event.error.error_code}: {cut(event.error.message)}"
@@ -84,8 +92,19 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
                 yield f"Reason: {cut(event.reason)}"
             if event.answer is not None:
                 yield f"Answer: {cut(event.answer)}"
+            if event.evidence:
+                yield "Checked, by:" if event.checked else "Not checked. It rests on:"
+                yield from (f"   {item.kind}: {cut(item.source)}" for item in event.evidence)
         case events.RunUndone():
             yield f"Undone on {when(event.at)}: {plural(event.paths, 'path')} restored."
+
+
+def _described(intent: Intent) -> str:
+    if not intent.jobs:
+        return "not understood, so every change asks"
+    to_change = intent.to_change if intent.changing_jobs else ()
+    files = [f"{path} to {'change' if path in to_change else 'read'}" for path in intent.named]
+    return "; ".join([", ".join(intent.jobs), *files])
 
 
 def marked(text: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from onbelay.models.model import Model
-from onbelay.runtime.errors import JournalError, RunTaken, Unreadable
+from onbelay.runtime.journal.errors import JournalError, RunTaken, Unreadable
 from onbelay.runtime.journal.events import Resumed, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place

@@ -2,6 +2,7 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from pydantic import BaseModel
@@ -134,3 +135,14 @@ def test_plain_text_follows_its_pattern_and_ends_with_the_turn(medium):
     assert re.fullmatch("[A-Z]{3}-[0-9]{2}", say("[A-Z]{3}-[0-9]{2}").value)
     free = say("(?s:.+)")
     assert "Paris" in free.value and not free.cut
+
+
+def test_a_grammar_a_draft_and_several_candidates(small):
+    text = "The heron stood in the shallows, and the otter slid down the bank. " * 2
+    asked = Request([Message("user", f"Repeat this: {text}")], {}, 40, pattern="(?s:.+)")
+    assert small.complete(replace(asked, draft=text)).text[:60] == small.complete(asked).text[:60]
+    digits = Request([Message("user", "Pick digits.")], {}, grammar='start: "n=" /[0-9]{6}/')
+    first, *others = small.candidates(digits, 4)
+    assert first.text == small.complete(digits).text
+    assert all(re.fullmatch(r"n=\d{6}", one.text) and one.usage.read <= 1 for one in others)
+    assert len({one.text for one in (first, *others)}) > 1

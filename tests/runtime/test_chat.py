@@ -31,6 +31,10 @@ def chatting(folder, model, *options):
     assert chat.exitstatus == 0
 
 
+def given(start):
+    return " ".join(note.text for note in start.grounds.known)
+
+
 def starts():
     with Journal() as journal:
         return [journal.events(run.run_id)[0] for run in journal.runs()][::-1]
@@ -74,7 +78,7 @@ def test_a_question_is_answered_in_the_same_run_and_turns_carry_over(folder, tmp
         say("/new\r", "set aside")
         say("Hello.\r", "Which?")
     _, second, third = starts()
-    assert "The red one." in second.opening and "red" not in third.opening
+    assert "The red one." in given(second) and "red" not in given(third)
 
 
 def test_an_answer_streams_and_ctrl_c_stops_only_the_turn(folder, tmp_path, medium):
@@ -95,7 +99,7 @@ def test_run_takes_its_goal_or_its_material_from_a_pipe(folder, tmp_path):
         assert onbelay(*run, *goal, *more, stdin=None, input="4 and\n5\n").returncode == 0
     as_goal, as_input, unread = starts()
     assert (as_goal.goal, as_input.goal) == ("4 and\n5", "Sum.")
-    assert "4 and\n5" in as_input.opening and "4 and" not in unread.opening
+    assert "4 and\n5" in given(as_input) and "4 and" not in given(unread)
     for text, cause in (("", "empty"), ("x" * 1_000_001, "1 MB")):
         done = onbelay(*run, stdin=None, input=text)
         assert done.returncode == 2 and cause in done.stderr
@@ -107,7 +111,7 @@ def test_a_slow_pipe_is_waited_for(folder, tmp_path):
     with subprocess.Popen([sys.executable, "-m", "onbelay", *run], **pipes) as process:
         assert "--no-stdin" in process.stderr.readline()
         process.communicate("late news")
-    assert "late news" in starts()[0].opening
+    assert "late news" in given(starts()[0])
 
 
 def test_the_input_of_a_calling_script_is_left_to_it(folder, tmp_path):
@@ -127,4 +131,4 @@ def test_the_input_of_a_calling_script_is_left_to_it(folder, tmp_path):
     subprocess.run([*loop, *map(str, run)], cwd=tmp_path, check=True, capture_output=True)
     loop[2] = 'cat goals | timeout 60 "$@"'
     subprocess.run([*loop, *map(str, run)], cwd=tmp_path, check=True, capture_output=True)
-    assert ["two" in start.opening for start in starts()] == [False] * 4 + [True]
+    assert ["two" in given(start) for start in starts()] == [False] * 4 + [True]

@@ -2,7 +2,7 @@ import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, tool
 from onbelay.runtime.checks import claims
-from tests.scripts import Recorder, answer, call, fill, onbelay, play, together
+from tests.scripts import Actor, Recorder, answer, call, fill, onbelay, play, together
 
 CHECKED = {"aids": Aids(first_look=False)}
 READ = call("read_file", path="lease.txt")
@@ -42,9 +42,15 @@ def test_an_invented_answer_is_sent_back_once_and_then_the_run_gives_up(folder, 
 
 def test_work_that_is_only_claimed_is_not_done(folder):
     claim = answer("I have written notes.md.")
-    assert play(folder, [claim, claim], "Write notes.md.", **CHECKED)[0].status == "gave_up"
+    assert play(folder, [claim, claim], job="create", **CHECKED)[0].status == "gave_up"
     actions = [claim, call("write_file", path="notes.md", content="x"), claim]
-    assert play(folder, actions, "Write notes.md.", **CHECKED)[0].status == "done"
+    assert play(folder, actions, job="create", **CHECKED)[0].answer == "Wrote notes.md (1 line).\nx"
+
+
+def test_an_apology_is_no_answer(folder):
+    model = Actor([READ, answer("I am unable to.")], refusal="cannot")
+    result = Agent(model, workspace=folder, **CHECKED).run("Well?", job="look_up")
+    assert (result.status, result.reason) == ("gave_up", "I am unable to.")
 
 
 def test_an_invented_id_never_reaches_a_users_tool(folder):
@@ -75,17 +81,6 @@ def test_a_larger_model_takes_over_after_a_slip(folder, slip):
     assert play(folder, [READ, answer("small")], escalate_to=larger)[0].answer == "small"
 
 
-@pytest.mark.parametrize(
-    ("goal", "status"),
-    [("Change the rent to the new amount.", "needs_human"), ("Set the new rent, 1,900.", "done")],
-)
-def test_a_value_that_nobody_gave_is_not_borrowed_from_the_same_file(folder, goal, status):
-    edit = call("edit_file", path="lease.txt", old="950.25", new="1,900")
-    last = edit if status == "needs_human" else answer()
-    assert play(folder, [READ, edit, last], goal, **CHECKED)[0].status == status
-    assert ("950.25" in (folder / "lease.txt").read_text()) == (status != "done")
-
-
 def price(item_id: int) -> int:
     """Give an item's price."""
     return 40
@@ -102,7 +97,7 @@ def price(item_id: int) -> int:
 def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(
     folder, figure, matter, status
 ):
-    model = ScriptedModel([answer(f"It is {figure}.")] * 2, replies=[{"answer": matter}] * 2)
+    model = Actor([answer(f"It is {figure}.")] * 2, intent="call_tool.", pick=matter)
     assert Agent(model, [price], folder, **CHECKED).run("How much is it?").status == status
 
 

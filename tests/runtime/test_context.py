@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from onbelay import Agent, Aids, Limits, ScriptedModel, builtin_tools, tool
+from onbelay import Agent, Limits, ScriptedModel, builtin_tools
 from onbelay.runtime.run import state_of
 from onbelay.tools.key_sentences import PARTICULAR, gist
 from tests.scripts import Recorder, answer, call, fill, play
@@ -32,7 +32,7 @@ def test_every_prompt_fits_keeps_the_goal_and_grows_only_at_its_end(folder, seed
 def test_the_grammar_offers_only_what_can_work(folder):
     fill(folder, {"a.txt": "one", "sub/b.txt": "two", ".env": "KEY=1"})
     model = Recorder([call("read_file", path="a.txt"), answer()])
-    Agent(model, workspace=folder).run("What do a.txt and gone.txt say?")
+    Agent(model, workspace=folder).run("What do a.txt and gone.txt say?", job="look_up")
     assert "a.txt, sub/b.txt" in model.prompt(0)
     assert ".env" not in model.prompt(0)
     for path, allowed in {"a.txt": True, "gone.txt": True, "c.txt": False, ".env": False}.items():
@@ -81,15 +81,6 @@ def test_the_summary_keeps_exact_figures_paths_and_progress(folder):
     assert "41.75" in model.requests[-1].messages[-1].content
 
 
-def test_a_chain_has_no_answer_while_its_last_result_leads_on(folder):
-    fill(folder, {"start.txt": "See owl.txt.", "owl.txt": "Not start.txt. It is 7.", "elk.txt": ""})
-    model = Recorder([*(call("read_file", path=n) for n in ("start.txt", "owl.txt")), answer()])
-    Agent(model, workspace=folder).run("Follow the notes from start.txt. What is the number?")
-    assert [model.allows(step, answer()) for step in (1, 2)] == [False, True]
-    assert not model.allows(1, call("read_file", path="elk.txt"))
-    assert model.allows(1, {"action": "give_up", "reason": "It leads nowhere."})
-
-
 def test_what_left_the_prompt_is_found_again_by_meaning(folder, memory):
     def minutes() -> str:
         lines = [f"Item {n} was noted." for n in range(900)]
@@ -133,51 +124,3 @@ def test_no_figure_is_cut_or_split(figure):
     for words in range(90, 105):
         kept = " ".join(gist("w " * words + f"total {figure} euros.", set(), set()))
         assert PARTICULAR.findall(kept) == [figure]
-
-
-FILLER = "Some more words here.\n" * 900
-
-
-def linked(**options):
-    def stop_at(stop_id: str) -> str:
-        return {"S10": "Next is S44.", "S44": "From S10, on to S27.", "S27": "The end."}[stop_id]
-
-    return [tool(stop_at, **options)]
-
-
-def test_on_a_chain_a_users_tool_takes_only_the_new_id(folder):
-    model = Recorder([call("stop_at", stop_id="S10"), answer()])
-    Agent(model, linked(), folder).run("Follow the stops from S10.")
-    allowed = [model.allows(1, call("stop_at", stop_id=id)) for id in ("S10", "S44", "S45")]
-    assert allowed == [False, True, False]
-    model = Recorder([*(call("stop_at", stop_id=id) for id in ("S10", "S44", "S27")), answer()])
-    Agent(model, linked(), folder).run("Follow the stops from S10.")
-    assert not model.allows(3, call("stop_at", stop_id="S10"))
-
-
-@pytest.mark.parametrize(
-    ("goal", "risk", "by_rule"),
-    [
-        ("Follow the stops from S10.", "read", [False, True, True, False]),
-        ("Follow the stops from S10 until one is closed.", "read", [False, False]),
-        ("Follow the stops from S10.", "write", [False, False]),
-    ],
-)
-def test_a_rule_takes_a_step_only_if_it_is_the_one_choice_and_reads(folder, goal, risk, by_rule):
-    model = Recorder([call("stop_at", stop_id="S10"), answer()])
-    agent = Agent(
-        model, linked(risk=risk), folder, aids=Aids(checks=False), approver=lambda _: True
-    )
-    assert [event.by_rule for event in agent.stream(goal) if event.type == "decided"] == by_rule
-
-
-@pytest.mark.parametrize(
-    ("end", "may_read_on"),
-    [("It is 77.", False), (f"The number is 77.\n{FILLER}", False), (f"Room 12.\n{FILLER}", True)],
-)
-def test_at_a_chains_end_only_an_unread_rest_keeps_the_tools_open(folder, end, may_read_on):
-    fill(folder, {"a.txt": "See b.txt.", "b.txt": "See c.txt.", "c.txt": end, "d.txt": "It is 5."})
-    model = Recorder([*(call("read_file", path=f"{name}.txt") for name in "abc"), answer()])
-    Agent(model, workspace=folder).run("Follow the notes from a.txt. What is the number?")
-    assert model.allows(3, call("read_file", path="d.txt")) == may_read_on
-    assert model.allows(3, answer())

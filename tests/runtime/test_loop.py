@@ -71,7 +71,10 @@ def test_a_limit_ends_with_what_was_found(folder, limits, calls):
 
 def test_limits_on_tokens_and_time(folder):
     result, _ = play(folder, echoes(25), tools=[echo], limits=Limits(max_tokens=500))
-    assert (result.status, result.reason) == ("limit", "The limit of 500 tokens was reached.")
+    assert result.status == "limit"
+    assert result.reason.startswith(
+        "The limit of 500 tokens was reached. Raise it with --max-tokens"
+    )
     never = threading.Event()
 
     def hang() -> bool:

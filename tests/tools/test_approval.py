@@ -8,27 +8,6 @@ EDIT = call("edit_file", path="a.txt", old="old", new="new")
 MOVE = call("move_files", pattern="*.txt", to="done/")
 
 
-@pytest.mark.parametrize(
-    ("goal", "action", "asks"),
-    [
-        ("Write a greeting to b.txt.", WRITE, False),
-        ("Write a greeting to c.txt.", WRITE, True),
-        ("What does a.txt say?", WRITE, True),
-        ("Change old to new in a.txt.", EDIT, False),
-        ("把a.txt里的old改成new", EDIT, False),
-        ("Summarise a.txt into b.txt.", EDIT, True),
-        ("Read a.txt, but do not change it.", EDIT, True),
-        ("Move the text files into done.", MOVE, False),
-        ("Delete a.txt.", call("delete_files", pattern="a.txt"), True),
-    ],
-)
-def test_what_asks_first(folder, goal, action, asks):
-    fill(folder, {"a.txt": "old\n"})
-    result, _ = play(folder, [action, answer()], goal)
-    assert result.status == ("needs_human" if asks else "done")
-    assert (contents(folder) == {"a.txt": b"old\n"}) == asks
-
-
 @pytest.mark.parametrize(("count", "status"), [(20, "done"), (21, "needs_human")])
 def test_more_than_twenty_files_ask(folder, count, status):
     fill(folder, {f"{number}.txt": "x" for number in range(count)})
@@ -38,7 +17,7 @@ def test_more_than_twenty_files_ask(folder, count, status):
 def test_the_approver_sees_a_diff_and_can_decline(folder):
     fill(folder, {"a.txt": "old\n"})
     asked = []
-    results = play(folder, [EDIT, answer()], "What is in a.txt?", approver=asked.append)[1]
+    results = play(folder, [EDIT, answer()], job="look_up", approver=asked.append)[1]
     assert "-old\n+new" in asked[0].preview and results[0].error_code == "declined"
     assert contents(folder) == {"a.txt": b"old\n"}
 
@@ -47,9 +26,9 @@ def test_an_async_approver_is_awaited_and_a_string_is_no_yes(folder):
     async def no(approval):
         return False
 
-    assert play(folder, [WRITE, answer()], approver=no)[1][0].error_code == "declined"
+    assert play(folder, [WRITE, answer()], job="edit", approver=no)[1][0].error_code == "declined"
     with pytest.raises(SetupError, match="True or False"):
-        play(folder, [WRITE, answer()], approver=lambda approval: "n")
+        play(folder, [WRITE, answer()], job="edit", approver=lambda approval: "n")
     assert not contents(folder)
 
 

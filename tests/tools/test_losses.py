@@ -139,7 +139,7 @@ def test_a_line_that_another_run_appended_meanwhile_is_a_conflict(folder):
     fill(folder, {"a.txt": "one\n"})
     append = call("edit_file", path="a.txt", old="", new="two")
     agent = Agent(ScriptedModel([append, answer()]), workspace=folder)
-    waiting = agent.run("What is in a.txt?")
+    waiting = agent.run("What is in a.txt?", job="look_up")
     run(folder, append)
     events = list(agent.stream_resumed(waiting.run_id, approve=True))
     [finished] = [event for event in events if event.type == "call_finished"]

@@ -61,7 +61,9 @@ def test_workbooks_databases_and_json_hide_theirs_too(folder):
         shown = use(folder, "query_database", sql=sql).content
         assert "ann" in shown and SECRET not in shown
     model = Recorder([answer()])
-    Agent(model, workspace=folder, aids=Aids(first_look=False)).run("Whose logins are there?")
+    Agent(model, workspace=folder, aids=Aids(first_look=False, checks=False)).run(
+        "Whose logins are there?"
+    )
     assert "logins" in model.prompt() and SECRET not in model.prompt()
 
 
@@ -69,7 +71,7 @@ def test_a_key_is_hidden_across_pages_and_in_the_diff_of_an_approval(folder):
     fill(folder, {"notes.txt": f"{'Some words. ' * 120}\n{KEY}\nThe end\n"})
     pages = [call("read_file", path="notes.txt", page=page) for page in (1, 2)]
     edit = call("edit_file", path="notes.txt", old="The end", new="Fin")
-    result, _ = play(folder, [*pages, edit, answer()], "What is in notes.txt?", context=2048)
+    result, _ = play(folder, [*pages, edit, answer()], job="look_up", context=2048)
     assert result.status == "needs_human"
     assert "+Fin" in journalled(result.run_id) and "MIIE" not in journalled(result.run_id)
 

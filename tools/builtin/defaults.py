@@ -6,7 +6,7 @@ from onbelay.tools.builtin.mapping import map_files, save_map
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
 from onbelay.tools.builtin.search import search_files
-from onbelay.tools.builtin.writing import delete_files, edit_file, move_files, write_file
+from onbelay.tools.builtin.writing import copy_file, delete_files, edit_file, move_files, write_file
 from onbelay.tools.tool import Tool
 
 
@@ -29,6 +29,7 @@ def builtin_tools() -> list[Tool]:
         save_map,
         edit_file,
         move_files,
+        copy_file,
         delete_files,
         read_result,
     ]

@@ -17,7 +17,7 @@ from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 _MOST_NEIGHBOURS = 300
-_NOT_TEXT = {
+NOT_TEXT = {
     *(".pdf", ".docx", ".doc", ".pptx", ".png", ".jpg", ".jpeg", ".zip"),
     *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
 }
@@ -134,7 +134,7 @@ def _in_section(text: str, old: str, new: str) -> str | None:
 
 
 def _check_is_text(name: str) -> None:
-    if (suffix := PurePosixPath(name).suffix.lower()) in _NOT_TEXT:
+    if (suffix := PurePosixPath(name).suffix.lower()) in NOT_TEXT:
         raise ToolError(
             "not_text", f"A {suffix} file is not plain text.", "Write a .md or .csv file."
         )
@@ -195,6 +195,24 @@ def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
         and not name.startswith(beside)
     ]
     return f" Not matched: {some(rest)}." if rest else ""
+
+
+@tool(risk="write", needs=("copy", "file"))
+def copy_file(path: FilePath, to: str, *, workspace: Workspace) -> str:
+    """Copy a file.
+
+    Args:
+        path: The file.
+        to: The copy's path, or a folder.
+
+    Raises:
+        exists: A file would be overwritten. Nothing is copied.
+    """
+    source, target = workspace.existing_file(path), workspace.paths.resolve(to, follow=False)
+    if to.endswith("/") or (workspace.paths.root / target).is_dir():
+        target = workspace.paths.resolve(f"{target}/{PurePosixPath(source).name}", follow=False)
+    workspace.copy(source, target)
+    return f"Copied {source} to {target}."
 
 
 @tool(risk="write", needs=("delete", "file"))

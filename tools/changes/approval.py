@@ -6,13 +6,12 @@ from pathlib import Path
 
 from onbelay.tools.calls import Call, Record
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves
+from onbelay.tools.changes.grant import Grant, Kind
 from onbelay.tools.documents import decode
 from onbelay.tools.errors import Interrupt, SetupError, ToolError
 from onbelay.tools.invoke import invoke
-from onbelay.tools.mandate import Mandate
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.text import plural, some
-from onbelay.tools.wording import Kind
 
 MOST_UNASKED_FILES = 20
 _LARGEST_DIFF = 200_000
@@ -86,8 +85,8 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
 class Gate:
     """Judges one run's change sets."""
 
-    def __init__(self, mandate: Mandate) -> None:
-        self._mandate = mandate
+    def __init__(self, grant: Callable[[], Grant]) -> None:
+        self._grant = grant
         self._own: set[str] = set()  # files that the run made, which it may go on changing
         self._unasked: set[str] = set()  # changed since a person last saw the count
 
@@ -106,9 +105,10 @@ class Gate:
         return reasons
 
     def _covers(self, kind: Kind, change: Change) -> bool:
-        if kind == "create" and change.after and change.after.kind == "folder":
-            return bool(self._mandate.kinds & {"create", "move"})
-        return change.path in self._own or self._mandate.covers(kind, change.path)
+        new = change.after if kind == "create" else None
+        if new and (new.is_copy or new.kind == "folder"):
+            kind = "copy"
+        return change.path in self._own or self._grant().covers(kind, change.path)
 
     def passed(self, changes: ChangeSet, asked: bool) -> None:
         found = list(classify(changes))

@@ -31,6 +31,8 @@ class Entry(Record):
     size: int | None = None
     inode: int | None = None
     hard_linked: bool = False
+    is_copy: bool = False
+    """Whether it is a new file with the very content of another."""
 
     @classmethod
     def at(cls, path: Path, read: bool = True) -> "Entry | None":
@@ -66,11 +68,14 @@ class Entry(Record):
 
     def holding(self, digest: str, size: int) -> "Entry":
         """The same file, newly written."""
-        return self.model_copy(update={"content": digest, "size": size, "mtime_ns": None})
+        return self.model_copy(
+            update={"content": digest, "size": size, "mtime_ns": None, "is_copy": False}
+        )
 
     def as_copy(self) -> "Entry":
         """A new file or folder with its content, mode and attributes."""
-        return Entry(**self.model_dump(include={"kind", "content", "mode", "attributes", "size"}))
+        kept = self.model_dump(include={"kind", "content", "mode", "attributes", "size"})
+        return Entry(**kept, is_copy=True)
 
     def has_content_of(self, other: "Entry") -> bool:
         if self.kind == other.kind and (self.is_unread or other.is_unread):

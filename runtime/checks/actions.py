@@ -1,0 +1,88 @@
+"""Testing an action against what the run has really seen and done."""
+
+import re
+from typing import Protocol
+
+from onbelay.runtime.actions import Action, FinalAnswer, calls_of
+from onbelay.runtime.checks import claims
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.tools.calls import Call, Failure
+from onbelay.tools.results import as_text
+from onbelay.tools.tables.units import units_in
+from onbelay.tools.text import some
+
+DATA_SUFFIXES = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")
+_ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
+_WRITTEN = {"write_file": "content", "write_report": "text", "edit_file": "new"}
+
+
+class Check(Protocol):
+    def __call__(self, action: Action, run: RunState, context: Context) -> Failure | None:
+        """Why the action must not stand, in words for the model."""
+
+
+def change_was_made(action: Action, run: RunState, context: Context) -> Failure | None:
+    intent, dependencies = context.task.intent, context.dependencies
+    wanted = intent.changing_jobs and not intent.is_open and dependencies.sees_files
+    by_own_tool = run.tools_used().intersection(dependencies.own_tools)
+    if isinstance(action, FinalAnswer) and wanted and not run.changed() and not by_own_tool:
+        return Failure(error_code="not_done", message=prompts.NOT_DONE)
+    return None
+
+
+def inputs_have_a_source(action: Action, run: RunState, context: Context) -> Failure | None:
+    made_up = [value for call in calls_of(action) for value in made_up_in(call, run, context)]
+    message = prompts.NOT_GIVEN.format(claims=some(made_up))
+    return Failure(error_code="not_given", message=message) if made_up else None
+
+
+def answer_has_a_source(action: Action, run: RunState, context: Context) -> Failure | None:
+    if not isinstance(action, FinalAnswer):
+        return None
+    if all("stored" in tool.needs for tool in context.dependencies.tools.values()):
+        return None
+    answer = as_text(action.answer)
+    invented = unsupported(answer, run, context)
+    if run.attempts():
+        invented += claims.strangers(answer, run.goal, sources_of(run, context))
+    elif invented and not units_in(answer) and context.is_general_knowledge:
+        return None  # what the model knows of the world has no source here
+    message = prompts.UNSUPPORTED.format(claims=some(invented))
+    return Failure(error_code="unsupported", message=message) if invented else None
+
+
+CHECKS: tuple[Check, ...] = (change_was_made, inputs_have_a_source, answer_has_a_source)
+
+
+def objection(action: Action, run: RunState, context: Context) -> Failure | None:
+    if not context.dependencies.aids.checks:
+        return None
+    return next(filter(None, (check(action, run, context) for check in CHECKS)), None)
+
+
+def made_up_in(call: Call, run: RunState, context: Context) -> list[str]:
+    """Ids given to a user's tool, and figures written into a data file, that have no source."""
+    if call.tool_name in context.dependencies.own_tools:
+        ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
+        return [value for value in ids if not claims.occurs(value, sources_of(run, context))]
+    # With nothing read, it is writing freely and not from data.
+    if run.attempts() and str(call.input.get("path")).endswith(DATA_SUFFIXES):
+        return unsupported(str(call.input.get(_WRITTEN.get(call.tool_name, ""), "")), run, context)
+    return []
+
+
+def unsupported(text: str, run: RunState, context: Context) -> list[str]:
+    operands = f"{_told(run, context)}\n{run.results_text(200)}"
+    return claims.figures(text, sources_of(run, context), operands)
+
+
+def sources_of(run: RunState, context: Context) -> str:
+    queries = (str(attempt.call.input.get("sql", "")) for attempt in run.attempts())
+    given = [context.box.instructions, str(context.task.day), *context.overview.files, *queries]
+    return "\n".join([*given, _told(run, context), run.results_text()])
+
+
+def _told(run: RunState, context: Context) -> str:
+    return "\n".join([run.typed, context.task.goal, *(note.text for note in context.task.known)])

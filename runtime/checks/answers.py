@@ -1,0 +1,71 @@
+"""The last word of a run, where code knows better than the model what happened."""
+
+from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
+from onbelay.runtime.checks import claims
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt.client import ModelClient
+from onbelay.tools.changes.approval import classify
+from onbelay.tools.results import as_text
+from onbelay.tools.tables.query import SPLIT_BY_UNIT
+from onbelay.tools.text import one_line, some
+
+_LONGEST_JUDGED = 320  # characters
+_LONGEST_SHOWN = 400
+_DONE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
+
+
+def is_refusal(client: ModelClient, text: str) -> bool:
+    """Whether a reply only says that it cannot, or does not know."""
+    return client.classify(examples.REFUSAL, one_line(text, _LONGEST_JUDGED)) == "cannot"
+
+
+def honest(answer: FinalAnswer, run: RunState, context: Context) -> Action:
+    """A change is reported from its change set, and an apology is no answer."""
+    if context.task.output or not context.dependencies.aids.checks:
+        return answer
+    said, tried = as_text(answer.answer), run.attempts()
+    if run.changed():
+        tells = context.task.intent.jobs[-1:] in (("look_up",), ("use_tools",))
+        report = report_of_changes(run, context)
+        return FinalAnswer(answer=f"{said}\n{report}" if tells else report)
+    own = context.dependencies.own_tools
+    only_failed = tried and not any(a.succeeded or a.call.tool_name in own for a in tried)
+    if only_failed or is_refusal(context.client, said):
+        return GiveUp(reason=said)
+    return with_every_unit(answer, run, context)
+
+
+def with_every_unit(answer: FinalAnswer, run: RunState, context: Context) -> FinalAnswer:
+    """A model gives one currency's total as the whole. Then the rows are the answer."""
+    rows = "".join(run.results()[-1:])
+    figures = rows.partition("\n")[2].partition("\n[")[0]
+    if SPLIT_BY_UNIT in rows and claims.figures(figures, as_text(answer.answer), "", 0):
+        return FinalAnswer(answer=context.box.policy.filter_answer(rows))
+    return answer
+
+
+def report_of_changes(run: RunState, context: Context) -> str:
+    made = [attempt for attempt in run.attempts() if attempt.changes and attempt.succeeded]
+    lines = dict.fromkeys(_report(attempt, context) for attempt in made)
+    return str(context.box.policy.filter_answer("\n".join(lines)))
+
+
+def _report(attempt: Attempt, context: Context) -> str:
+    assert attempt.changes
+    tool, given = context.box.tools.get(attempt.call.tool_name), attempt.call.input
+    if tool is None or tool.runs_code or not tool.needs or {"move", "delete"} & {*tool.needs}:
+        paths: dict[str, list[str]] = {}
+        for kind, change, target in classify(attempt.changes):
+            paths.setdefault(kind, []).append(
+                f"{change.path} to {target}" if kind == "move" else target
+            )
+        return " ".join(f"{_DONE[kind]} {some(names)}." for kind, names in paths.items())
+    shown = [
+        f"{mark}{line}"
+        for mark, key in (("- ", "old"), ("+ ", "new"), ("", "content"))
+        for line in str(given.get(key, "")).splitlines()
+    ]
+    is_brief = sum(map(len, shown)) <= _LONGEST_SHOWN
+    return "\n".join([attempt.text, *shown]) if is_brief else attempt.text

@@ -1,0 +1,52 @@
+"""What a result rests on, from the run's own record."""
+
+from collections.abc import Iterator
+
+from onbelay.runtime.journal.events import Evidence
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.tools.changes.approval import classify
+from onbelay.tools.results import as_text
+
+MOST_EVIDENCE = 20
+_LONGEST = 300  # characters
+
+
+def evidence_of(run: RunState) -> tuple[Evidence, ...]:
+    """A kept note is the user's own words, so it is verified. A call's result is only shown."""
+    found = [item for attempt in run.attempts() if attempt.succeeded for item in _of(attempt)]
+    notes = [Evidence(kind="note", source=n.id, text=_start(n.text)) for n in run.notes]
+    kept = [
+        Evidence(kind="note", source=note.id, text=_start(note.text), verified=not note.replaces)
+        for note in run.remembered
+    ]
+    return tuple(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
+
+
+def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
+    """A verified note says nothing of the goal's other jobs."""
+    only_remembers = run.intent is not None and set(run.intent.jobs) == {"remember"}
+    bearing = (item for item in evidence if item.kind != "note" or only_remembers)
+    return any(item.verified for item in bearing)
+
+
+def _of(attempt: Attempt) -> Iterator[Evidence]:
+    given, text = attempt.call.input, _start(attempt.text)
+    if attempt.changes:
+        for kind, _, path in classify(attempt.changes):
+            yield Evidence(kind="change", source=path, text=kind)
+        return
+    match attempt.call.tool_name, given:
+        case "query_database", {"sql": str(sql)}:
+            yield Evidence(kind="query", source=sql, text=text)
+        case "read_file", {"path": str(path)}:
+            yield Evidence(kind="file", source=path, text=text)
+        case "search_files", {"query": str(query)}:
+            yield Evidence(kind="search", source=query, text=text)
+        case "run_python", {"code": str(code)}:
+            yield Evidence(kind="code", source=code, text=text)
+        case name, _:
+            yield Evidence(kind="call", source=_start(f"{name} {as_text(given)}"), text=text)
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"

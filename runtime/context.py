@@ -1,0 +1,109 @@
+"""What a strategy works with: the task, the run's dependencies, and what is known of the folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from onbelay.models.grammar.shape import Shape
+from onbelay.models.model import Model
+from onbelay.runtime.aids import Aids
+from onbelay.runtime.intent.approach import Approach, read_approaches
+from onbelay.runtime.jobs import Intent
+from onbelay.runtime.journal.events import Known
+from onbelay.runtime.limits import Limits
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.prompt.overview import Overview
+from onbelay.runtime.prompt.ranking import Ranking
+from onbelay.tools.changes.approval import Asker
+from onbelay.tools.executor import Toolbox
+from onbelay.tools.results import Store
+from onbelay.tools.tool import Tool
+from onbelay.tools.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What every decision of one run has to work with."""
+
+    client: ModelClient
+    box: Toolbox
+    limits: Limits
+    aids: Aids
+    larger: Model | None
+    results: Store
+    ask: Asker
+    workspace: Callable[[], Workspace]
+    """For looking into files to rank them. What an answer rests on is read by a tool."""
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        """Those that may be called."""
+        return {name: tool for name, tool in self.box.tools.items() if not self.box.refusal(tool)}
+
+    @property
+    def own_tools(self) -> list[str]:
+        return [name for name, tool in self.tools.items() if not tool.needs]
+
+    @property
+    def sees_files(self) -> bool:
+        return any(Workspace in tool.arguments.provided.values() for tool in self.tools.values())
+
+    def has_built_in(self, name: str) -> bool:
+        return name in self.tools and bool(self.tools[name].needs)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A whole goal, or a part of a plan."""
+
+    goal: str
+    intent: Intent
+    day: date
+    files: tuple[str, ...] | None = None
+    """Those of the workspace when the run began, if they were few."""
+    known: tuple[Known, ...] = ()
+    output: Shape | None = None
+    temperature: float = 0.0
+    seed: int | None = None
+
+    def notes(self, *kinds: str) -> list[Known]:
+        return [note for note in self.known if note.kind in kinds]
+
+
+class Context:
+    """Each part is worked out when it is first needed, as most cost time."""
+
+    def __init__(self, task: Task, dependencies: Dependencies) -> None:
+        self.task, self.dependencies = task, dependencies
+        self.client, self.box = dependencies.client, dependencies.box
+
+    @cached_property
+    def overview(self) -> Overview:
+        files = self.task.files if self.dependencies.sees_files else ()
+        return Overview(self.box, self.task.goal, self.client.model.count, files)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        # A user's rule can judge only a call, so with one, no file is opened without a call.
+        may_open = self.dependencies.has_built_in("read_file") and not self.box.policy.rules
+        workspace = self.dependencies.workspace() if may_open else None
+        return Ranking(self.task.goal, self.task.intent.named, self.overview, workspace, self.box)
+
+    @cached_property
+    def approaches(self) -> list[Approach]:
+        read = read_approaches(self.client, self.task.goal)
+        if read in (["each_file"], ["word_frequency"]) and self.ranking.leads_to_a_table:
+            return ["calculate"]  # "each" is then a row, not a file
+        return read
+
+    @cached_property
+    def is_general_knowledge(self) -> bool:
+        question = prompts.GENERAL.format(goal=self.task.goal)
+        return self.client.choose(question, ["private", "general knowledge"]) != "private"
+
+    def system(self, text: str) -> str:
+        """With the agent's standing orders."""
+        instructions = self.box.instructions
+        return text + prompts.INSTRUCTIONS + instructions if instructions else text

@@ -1,0 +1,1 @@
+"""Reading what the user typed: its jobs, the files that it names, and what it follows up."""

@@ -1,0 +1,28 @@
+"""A message that leans on earlier turns, put in words that stand alone."""
+
+import re
+from collections.abc import Sequence
+
+from onbelay.runtime.journal.events import Known
+from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt.client import ModelClient
+from onbelay.tools.text import one_line, plain_words
+
+_MOST_TURNS = 3
+_LONGEST_FOLLOW_UP = 300  # characters
+
+
+def restated(client: ModelClient, goal: str, turns: Sequence[Known]) -> str:
+    """The model rewrites it. If that loses a figure, the message before it is put in front."""
+    if len(goal) > _LONGEST_FOLLOW_UP:
+        return goal
+    earlier = "".join(
+        examples.TURN.format(asked=one_line(turn.source), answered=one_line(turn.answered))
+        for turn in turns[-_MOST_TURNS:]
+    )
+    text = earlier + examples.LAST_TURN.format(asked=goal)
+    said = client.ask(examples.RESTATE, text, grammar=r"start: /[^\n]+/", max_tokens=150) or ""
+    figures = {word for word in plain_words(goal) if re.search(r"\d", word)}
+    if said.strip() and figures <= set(plain_words(said)):
+        return said.strip()
+    return f"{turns[-1].source}\n{goal}"

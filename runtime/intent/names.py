@@ -1,0 +1,60 @@
+"""The names of files that stand literally in a text."""
+
+import mimetypes
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.paths import Paths
+from onbelay.tools.text import normalise
+
+_SHAPED_LIKE_A_NAME = re.compile(
+    r"""(?<!\w)["'`“‘„«]([^"'`”’“»\n]{1,200}\.[a-z]\w{0,7})["'`”’“»]"""
+    r"|(?<![\w./@*-])((?:(?![\u3040-\u9fff])[\w./-]){1,200}\.[a-z][a-z0-9]{0,7})(?![a-z0-9@])"
+    r"|(?<=[\u3040-\u9fff])([a-z0-9_./-]{1,200}\.[a-z][a-z0-9]{0,7})(?![a-z0-9@])",
+    re.IGNORECASE,
+)
+_UNLISTED_SUFFIXES = (
+    ".md .toml .yaml .yml .ini .cfg .conf .log .jsonl .sql .docx .xlsx .ods .db .ts"
+)
+_LONGEST_SCANNED = 20_000
+
+
+def named_files(text: str, paths: Paths, files: Sequence[str]) -> dict[str, list[str]]:
+    """By name, in the order of the text: the paths that have it, or else the one it would have."""
+    text = text[:_LONGEST_SCANNED]
+    plain, found = normalise(text), dict[str, list[str]]()
+    for match in _SHAPED_LIKE_A_NAME.finditer(text):
+        name = (match[1] or match[2] or match[3]).removeprefix("./")
+        if places := _places(name, paths, files):
+            found[name] = places
+    # A name with spaces, or with no suffix, has no shape to be known by.
+    for name in dict.fromkeys(PurePosixPath(file).name for file in files):
+        shaped = (whole := _SHAPED_LIKE_A_NAME.fullmatch(name)) and whole[2]
+        stands = normalise(name) in plain if "." in name else name in text.split()
+        if stands and not shaped:
+            found = {other: places for other, places in found.items() if not name.endswith(other)}
+            found[name] = [file for file in files if PurePosixPath(file).name == name]
+    return dict(sorted(found.items(), key=lambda item: plain.find(normalise(item[0]))))
+
+
+def _places(name: str, paths: Paths, files: Sequence[str]) -> list[str]:
+    with suppress(ToolError):
+        exact = paths.resolve(name, follow=False)
+        if (paths.root / exact).is_file():
+            return list(dict.fromkeys([paths.resolve(name), exact]))
+        ending = normalise(f"/{name}")
+        if elsewhere := [file for file in files if normalise(f"/{file}").endswith(ending)]:
+            return elsewhere
+        if _is_a_file_type(name):
+            return [exact]
+    return []
+
+
+def _is_a_file_type(name: str) -> bool:
+    """Unlike `db.internal`, `e.g` or `Node.js`."""
+    path = PurePosixPath(name)
+    known = {*mimetypes.MimeTypes().types_map[True], *_UNLISTED_SUFFIXES.split()}
+    return path.suffix.lower() in known and not (path.suffix == ".js" and path.stem.istitle())

@@ -1,0 +1,84 @@
+"""The one call in which the model reads a goal."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from onbelay.runtime.jobs import CHANGING_JOBS, Intent, Job
+from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt.client import ModelClient
+from onbelay.tools.budget import Budget
+from onbelay.tools.text import one_line, some
+
+LABELS: dict[str, Job] = {
+    "chat": "reply",
+    "search_files": "look_up",
+    "edit_file": "edit",
+    "create_file": "create",
+    "export_file": "create",
+    "move_files": "organise",
+    "rename_files": "organise",
+    "copy_files": "organise",
+    "delete_files": "organise",
+    **dict.fromkeys(("move_text", "rename_text", "copy_text", "delete_text"), "edit"),
+    "remember": "remember",
+    "call_tool": "use_tools",
+}
+"""A small model tells the jobs apart far better by names that sound like tools.
+
+It tends to start with the goal's own verb, so each verb has a form for files and one for text.
+"""
+MOST_JOBS = 4
+_MOST_MARKED = 8
+_MOST_EARLIER = 2
+_MOST_GOAL_TOKENS = 400
+_MOST_TOOLS = 30
+
+
+def read_intent(
+    client: ModelClient,
+    goal: str,
+    earlier: Sequence[str] = (),
+    named: Mapping[str, Sequence[str]] = {},
+    tools: Sequence[str] = (),
+    missing: Sequence[str] = (),
+) -> Intent:
+    """`earlier` are the user's messages before the goal, and `tools` the names of their own.
+
+    `named` are the files in the goal that exist, and `missing` the paths in it that do not.
+    """
+    prompt, labels = examples.INTENT, [label for label in LABELS if label != "call_tool"]
+    if tools:
+        labels.append("call_tool")
+        shown = examples.INTENT_TOOLS.format(names=some(list(tools), _MOST_TOOLS))
+        prompt = replace(prompt, examples=(*prompt.examples, (shown, "call_tool.")))
+    marked = list(named)[:_MOST_MARKED]
+    grammar = (
+        f'start: JOB (", " JOB){{0,{MOST_JOBS - 1}}} "."'
+        + "".join(f" {_quoted(f' {name}:')} MARK" for name in marked)
+        + f'\nJOB: {" | ".join(map(_quoted, labels))}\nMARK: " read" | " change"'
+    )
+    before = [examples.EARLIER.format(text=one_line(text)) for text in earlier[-_MOST_EARLIER:]]
+    after = examples.NEW_NAME.format(name=some(list(missing), 2)) if missing else ""
+    text = "".join([*before, _shortened(goal, client), after])
+    first, _, marks = (client.ask(prompt, text, grammar=grammar) or "").partition(".")
+    changed = {name for name in marked if f" {name}: change" in marks}
+    to_change = [path for name in named if name in changed for path in named[name]]
+    jobs = tuple(LABELS[label] for label in first.split(", ") if label in labels)
+    if not CHANGING_JOBS.isdisjoint(jobs):
+        to_change += missing
+    paths = [*(path for places in named.values() for path in places), *missing]
+    to_read = tuple(path for path in paths if path not in to_change)
+    return Intent(jobs=jobs, to_read=to_read, to_change=tuple(to_change))
+
+
+def _shortened(goal: str, client: ModelClient) -> str:
+    """In a long message, the request stands before or after the text that it is about."""
+    budget = Budget(_MOST_GOAL_TOKENS, client.model.count)
+    if budget.fits(goal):
+        return goal
+    return f"{budget.scaled(0.7).head(goal)} … {goal[-300:]}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

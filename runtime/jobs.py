@@ -1,0 +1,51 @@
+"""What a goal asks for, and which changes that lets apply without asking."""
+
+from typing import Literal, get_args
+
+from onbelay.tools.calls import Record
+from onbelay.tools.changes.grant import Grant
+from onbelay.tools.errors import SetupError
+
+Job = Literal["reply", "look_up", "edit", "create", "organise", "remember", "use_tools"]
+JOBS: tuple[Job, ...] = get_args(Job)
+CHANGING_JOBS: frozenset[Job] = frozenset({"edit", "create", "organise"})
+
+
+class Intent(Record):
+    """It is made from the user's own words, and from no answer, note, file or piped text."""
+
+    jobs: tuple[Job, ...] = ()
+    """In order. With none, the goal could not be read."""
+    to_read: tuple[str, ...] = ()
+    to_change: tuple[str, ...] = ()
+    """The paths that the user named. One that is named for both is one to change."""
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.to_change, *self.to_read)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it says nothing of what is to be done."""
+        return not self.jobs or self.jobs == JOBS
+
+    @property
+    def changing_jobs(self) -> list[Job]:
+        return [job for job in dict.fromkeys(self.jobs) if job in CHANGING_JOBS]
+
+
+def grant_of(intent: Intent) -> Grant:
+    jobs = set(intent.jobs)
+    return Grant(
+        edits=bool(jobs & {"edit", "use_tools"}),
+        creates=bool(jobs & {"create", "use_tools"}),
+        organises="organise" in jobs,
+        only=frozenset(path.casefold() for path in intent.to_change),
+        spared=frozenset(path.casefold() for path in intent.to_read),
+    )
+
+
+def checked_job(job: str | None) -> Job | None:
+    if job is not None and job not in JOBS:
+        raise SetupError(f"There is no job {job!r}. There are: {', '.join(JOBS)}.")
+    return next((known for known in JOBS if known == job), None)

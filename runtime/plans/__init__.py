@@ -1,1 +1,0 @@
-"""Goals with several parts, and the same job for many files."""

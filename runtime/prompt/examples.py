@@ -1,0 +1,219 @@
+"""Prompts that teach by example. They never change, so they are read once and then cached."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FewShot:
+    system: str
+    examples: tuple[tuple[str, str], ...]
+    """Each is a message and its reply."""
+
+
+EARLIER = "(Earlier: {text})\n"
+NEW_NAME = "\n(There is no {name} yet.)"
+INTENT = FewShot(
+    """\
+You route the messages of a user who has a folder of files. Name the function for each message:
+chat: write, translate or explain something here, from the message and general knowledge alone
+search_files: tell the user something from their files, data, code or notes, and change nothing
+edit_file: change the text, rows, values or code inside existing files
+create_file: make a new file, such as a document, chart or script
+export_file: save data in a new file, or convert a file to another format
+move_files, rename_files, copy_files, delete_files: do that to whole files or folders
+move_text, rename_text, copy_text, delete_text: do that to something written inside a file
+remember: keep a fact or preference that the user tells you, for later
+For each file that is named, then say whether it is to be changed or only read.""",
+    (
+        ("when is the van due for its service", "search_files."),
+        ("Lena has left the choir, take her off", "edit_file."),
+        ("Word a quick apology for a late delivery", "chat."),
+        ("Total up the parking fines by street, biggest first", "search_files."),
+        ("The old drafts can go into an attic folder", "move_files."),
+        ("By the way, our plumber is called Ines", "remember."),
+        (
+            EARLIER.format(text="Note that the gate code is 12") + "correction, make it 21",
+            "remember.",
+        ),
+        ("Bring menu.md in line with costs.csv", "edit_file. menu.md: change costs.csv: read"),
+        ("Je voudrais les retards de livraison dans un tableur", "export_file."),
+        ("Remind me what talk.txt says about funding", "search_files. talk.txt: read"),
+        ("Correct this: The bus, wich was late, finaly came.", "chat."),
+        ("The importer crashes on empty lines, it shouldn't", "edit_file."),
+        ("Wie viel Urlaub hat Jonas noch?", "search_files."),
+        ("Could I get loans.ods as a web page?", "export_file. loans.ods: read"),
+        ("What is 3 boxes of 48, less 10?", "chat."),
+        ("Move the rehearsal to eight", "move_text."),
+        ("I need a second copy of the timetable, for Noor", "copy_files."),
+        (EARLIER.format(text="Who has a locker?") + "keep that in a file for me", "create_file."),
+        ("Mete los recibos de luz en una carpeta nueva", "move_files."),
+        ("I like distances in miles, use those in future", "remember."),
+        (EARLIER.format(text="Who plays brass?") + "leave out the juniors", "search_files."),
+        (
+            "All of the tenors, by age, in tenors.txt" + NEW_NAME.format(name="tenors.txt"),
+            "export_file.",
+        ),
+        (
+            "Change take1.wav to intro.wav" + NEW_NAME.format(name="intro.wav"),
+            "rename_files. take1.wav: change",
+        ),
+        ("Explain how our refund script works", "search_files."),
+        ("Pour plus tard : le dépôt ferme à midi le samedi", "remember."),
+        ("Work out the postage at our usual rate", "search_files."),
+        ("The build is red, get it green again", "edit_file."),
+        ("Fix the title of the poster, then bin the old copies", "edit_file, delete_files."),
+        ("Why is the sea salty?", "chat."),
+        (
+            "Check the meter readings, spot the faults and write a memo",
+            "search_files, create_file.",
+        ),
+        ("Scrap the last bullet point", "delete_text."),
+        ("Disegna un grafico dei visitatori", "create_file."),
+        ("the lab meeting is in room 4 now, not 2. The wiki is wrong", "edit_file."),
+        ("Clear out last term's downloads", "delete_files."),
+        ("We have no licence text yet, please add one", "create_file."),
+        ("Rank the teams and give me the winner", "search_files."),
+    ),
+)
+INTENT_TOOLS = "From now on, use call_tool for any question or order about these: {names}"
+
+APPROACH = FewShot(
+    """\
+Name the kind of work that the request takes:
+find_fact: look something up
+calculate: count, add, rank, filter or export rows of data
+write_text: compose a text
+summarise: give the gist of one document
+word_frequency: find the commonest words of a text
+analyse: look through data for anything unusual, or report on it
+draw_chart: plot data
+list_files: tell the names, sizes or number of files
+each_file: get the same thing out of every document, one by one
+follow_chain: go from one item to the next, up to the last
+follow_until: the same, up to a given point
+recall_run: repeat what you yourself did or found before""",
+    (
+        ("Who has the spare van key?", "find_fact"),
+        ("How many loans were late in each month?", "calculate"),
+        ("Draft an invitation to the open day in invite.txt", "write_text"),
+        ("What is talk.txt about, and which word is commonest in it?", "summarise, word_frequency"),
+        ("For every CV in applicants, get the name and degree, into cvs.csv", "each_file"),
+        ("Why did the backup stop?", "find_fact"),
+        ("Look over the meter readings and write up what stands out", "analyse"),
+        ("Save the overdue loans as late.csv", "calculate"),
+        ("Which is the biggest file?", "list_files"),
+        ("Begin at clue A1 and keep going. Where does the trail end?", "follow_chain"),
+        ("Trace the forwards from box 4 until one is in Spain", "follow_until"),
+        ("Which members have not voted yet?", "calculate"),
+        ("Plot visitors by week", "draw_chart"),
+        ("What did you come up with yesterday?", "recall_run"),
+        ("Welcher Fahrer hat die meisten Touren?", "calculate"),
+        ("Count the paper jams in the printer's history", "calculate"),
+        ("What does a day ticket cost?", "find_fact"),
+    ),
+)
+
+TURN = "User: {asked}\nAssistant: {answered}\n"
+LAST_TURN = "Last message: {asked}"
+RESTATE = FewShot(
+    "Rewrite the last message so that it can be understood without the conversation. Keep its "
+    "language. Do not answer it.",
+    (
+        (
+            TURN.format(asked="When does the Elm Road depot open?", answered="At 7.")
+            + LAST_TURN.format(asked="and the harbour one?"),
+            "When does the harbour depot open?",
+        ),
+        (
+            TURN.format(asked="Who wrote the grant bid?", answered="Noor did.")
+            + LAST_TURN.format(asked="which floor is she on"),
+            "Which floor is Noor on?",
+        ),
+        (
+            TURN.format(asked="Book 4 chairs on the hire list", answered="Added 4 chairs.")
+            + LAST_TURN.format(asked="sorry, 6"),
+            "Change the 4 chairs on the hire list to 6.",
+        ),
+        (
+            TURN.format(asked="Is the kiln free?", answered="Yes.")
+            + LAST_TURN.format(asked="How many tickets did we sell in May?"),
+            "How many tickets did we sell in May?",
+        ),
+        (
+            TURN.format(asked="Combien de vélos sont loués ?", answered="14.")
+            + LAST_TURN.format(asked="et de casques ?"),
+            "Combien de casques sont loués ?",
+        ),
+    ),
+)
+
+REFUSAL = FewShot(
+    "Does the assistant's reply deliver something, or does it say that it cannot or does not know?",
+    (
+        ("The van is due on 3 May.", "delivers"),
+        ("The text does not mention a locker for Lena.", "cannot"),
+        ("No, none of the loans is overdue.", "delivers"),
+        ("I'm sorry, but I don't have access to your calendar.", "cannot"),
+        ("Hi Ines, I'm sorry, but I can't make it on Monday. Could we meet later?", "delivers"),
+        ("The notes give a price for tiles, but the price of grout is not specified.", "cannot"),
+        ("Jonas and Irene have not returned their keys.", "delivers"),
+        ("Dazu steht nichts im Text.", "cannot"),
+        ("The backup failed because the disk was not found.", "delivers"),
+    ),
+)
+
+NOTE_KIND = FewShot(
+    """\
+Name the kind of note:
+fact: about people, things or work
+fact_everywhere: a fact that is said to hold in all folders or projects
+preference: what the user likes
+preference_here: a preference for this folder or project only
+reply_style: how you are to answer""",
+    (
+        ("Our plumber is called Ines", "fact"),
+        ("Always give me distances in miles", "reply_style"),
+        ("Bear in mind I'd rather go by train", "preference"),
+        ("My day rate is 350", "fact"),
+        ("Note for all my projects: the office closes at six", "fact_everywhere"),
+        ("In this repo I like tabs", "preference_here"),
+        ("Sprich mich bitte immer mit Du an", "reply_style"),
+    ),
+)
+TWO_NOTES = "Old: {old}\nNew: {new}"
+CORRECTS = FewShot(
+    "Do both notes hold, or does the new one replace the old one?",
+    (
+        (TWO_NOTES.format(old="The van is blue", new="The trailer is green"), "both"),
+        (TWO_NOTES.format(old="Our plumber is Ines", new="no wait, Irene"), "replace"),
+        (TWO_NOTES.format(old="Lena teaches on Tuesday", new="Lena teaches on Sunday"), "both"),
+        (TWO_NOTES.format(old="Note that my PIN is 12", new="Remember my PIN is 31"), "replace"),
+        (TWO_NOTES.format(old="Jonas has the key", new="The fair has moved to June"), "both"),
+        (TWO_NOTES.format(old="We meet in room 2", new="From May we meet in the hall"), "replace"),
+    ),
+)
+MERGE = FewShot(
+    "Write the old note again, as the new one corrects it. Use only their words.",
+    (
+        (TWO_NOTES.format(old="Our plumber is Ines", new="no wait, Irene"), "Our plumber is Irene"),
+        (
+            TWO_NOTES.format(old="FYI, Jonas locks up at 6", new="Make that 7, these days"),
+            "Jonas locks up at 7",
+        ),
+    ),
+)
+
+ONE_FILE = "Request: {goal}\nFile: {file}"
+IS_MEANT = FewShot(
+    "Is this file one of those that the request wants moved, renamed, copied or deleted?",
+    tuple(
+        (ONE_FILE.format(goal=goal, file=file), verdict)
+        for goal, file, verdict in (
+            ("Put the music in songs", "rent.csv (9 lines: month,paid)", "no"),
+            ("Put the music in songs", "old/take2.mp3", "yes"),
+            ("Bin the cancelled tickets", "t/4.txt (3 lines: Ticket 4, open)", "no"),
+            ("Bin the cancelled tickets", "t/7.txt (3 lines: Ticket 7, cancelled)", "yes"),
+            ("Call the lease flat.txt", "memo.txt (2 lines: Buy stamps)", "no"),
+        )
+    ),
+)

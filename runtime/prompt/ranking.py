@@ -1,0 +1,160 @@
+"""The workspace's files, ranked by the goal's rare words in their names and contents."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from onbelay.runtime.prompt.overview import MOST_NAMES, Overview, by_relevance
+from onbelay.tools.changes.sightings import stamp
+from onbelay.tools.errors import ToolError
+from onbelay.tools.executor import Toolbox
+from onbelay.tools.tables.catalogue import is_data
+from onbelay.tools.tables.outline import Line
+from onbelay.tools.text import normalise, one_line, stems
+from onbelay.tools.workspace import Workspace
+
+SHORT = 1500  # characters: a file that is read whole
+_LARGEST_OPENED = 300_000
+_MOST_OPENED_BYTES = 3_000_000
+_MOST_CONVERTED = 12
+_MOST_TERMS = 32
+_NAME_WEIGHT = 1.5
+_NAMED_SCORE = 100.0
+_PREVIEW = 90
+
+
+@dataclass(frozen=True)
+class RankedFile:
+    name: str
+    size: int
+    text: str | None
+    """With its secrets hidden. None if it was not opened, or is not text."""
+    tables: tuple[Line, ...]
+    terms: frozenset[str] = frozenset()
+    """The goal's words that it has. `name_terms` are those in its path."""
+    name_terms: frozenset[str] = frozenset()
+    score: float = 0.0
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    @property
+    def is_data(self) -> bool:
+        return bool(self.tables) and is_data(self.name)
+
+    @property
+    def length(self) -> int:
+        return self.size if self.text is None else len(self.text)
+
+    @property
+    def is_short(self) -> bool:
+        return 0 < self.length <= SHORT and not (self.text is None and self.tables)
+
+
+class Ranking:
+    def __init__(
+        self,
+        goal: str,
+        named: Collection[str],
+        overview: Overview,
+        workspace: Workspace | None,
+        box: Toolbox,
+    ) -> None:
+        """Without a workspace, only names and columns count."""
+        self._workspace, self._box = workspace, box
+        present = [name for name in named if (box.paths.root / name).is_file()]
+        names = list(dict.fromkeys([*present, *by_relevance(overview.files, goal)]))[:MOST_NAMES]
+        files = list(self._opened(names, overview.tables))
+        self.sees_all = overview.complete and all(
+            file.text is not None or file.is_data or file.size <= _LARGEST_OPENED for file in files
+        )
+        scored, self.weights = _scored(files, stems(goal)[:_MOST_TERMS])
+        self.files = sorted(
+            (replace(f, score=f.score + _NAMED_SCORE) if f.name in present else f for f in scored),
+            key=lambda file: -file.score,
+        )
+        self.named = [file for file in self.files if file.name in present]
+
+    @property
+    def leads_to_a_table(self) -> bool:
+        return any(file.score and file.is_data for file in self.files[:1])
+
+    def _opened(self, names: Sequence[str], lines: Sequence[Line]) -> Iterable[RankedFile]:
+        room, conversions = _MOST_OPENED_BYTES, _MOST_CONVERTED
+        for name in names:
+            if (status := stamp(self._box.paths.root / name)) is None:
+                continue
+            size, text = status[1], None
+            conversions -= (converted := name.lower().endswith((".pdf", ".docx")))
+            if size <= min(_LARGEST_OPENED, room) and (conversions >= 0 or not converted):
+                room, text = room - size, self.text_of(name)
+            tables = (line for line in lines if any(name in t.files for t in line.tables))
+            yield RankedFile(name, size, text, tuple(tables))
+
+    def text_of(self, name: str, source: bool = False) -> str | None:
+        with suppress(ToolError):
+            if self._workspace:
+                text = self._workspace.document(name, source).text
+                return str(self._box.policy.filter_result(text))
+        return None
+
+    def line_scores(self, lines: Sequence[str]) -> list[float]:
+        """A word weighs more the longer it is, and the fewer of the lines have it."""
+        held = [_held(normalise(line), self.weights) for line in lines]
+        spread = Counter(term for terms in held for term in terms)
+        return [sum(min(len(term), 6) / spread[term] for term in terms) for terms in held]
+
+    def closest_line(self, file: RankedFile) -> str:
+        lines = [line for line in (file.text or "").split("\n") if line.strip()]
+        scores = self.line_scores(lines)
+        return lines[scores.index(max(scores))] if lines else ""
+
+    def preview(self, file: RankedFile) -> str:
+        if file.is_data and file.text is None:
+            return one_line(self._box.policy.filter_result(file.tables[0].text), _PREVIEW)
+        start, closest = one_line(file.text or "", _PREVIEW), one_line(self.closest_line(file), 70)
+        return start if closest in start else f"{one_line(start, 45)} {closest}"
+
+    def linked_to(self, file: RankedFile) -> list[RankedFile]:
+        """The others that share its rare words, or that it names. A second fact is often there."""
+        text = (file.text or "") if file.is_short else self.closest_line(file)
+        others = [other for other in self.files if other is not file]
+        scored, _ = _scored(others, [term for term in stems(text) if term[2:]][: 2 * _MOST_TERMS])
+        best = sorted((other for other in scored if other.score), key=lambda other: -other.score)
+        return [next(one for one in others if one.name == other.name) for other in best]
+
+
+def _scored(
+    files: Sequence[RankedFile], terms: Sequence[str]
+) -> tuple[list[RankedFile], dict[str, float]]:
+    found = []
+    for file in files:
+        columns = " ".join(stem for line in file.tables if file.is_data for stem in line.stems)
+        in_name = _held(normalise(file.name.removesuffix(file.suffix)), terms)
+        held = in_name | _held(normalise(f"{file.text or ''} {columns}"), terms)
+        found.append(replace(file, terms=held, name_terms=in_name))
+    spread = Counter(term for file in found for term in file.terms)
+    weights = {term: math.log(1 + len(files) / count) for term, count in spread.items()}
+
+    def score(file: RankedFile) -> float:
+        in_name = sum(weights[term] for term in file.name_terms)
+        return sum(weights[term] for term in file.terms) + in_name * (_NAME_WEIGHT - 1)
+
+    return [replace(file, score=score(file)) for file in found], weights
+
+
+def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
+    """A short term must be a whole word. In a script without spaces, it may start anywhere."""
+
+    def holds(term: str) -> bool:
+        end = "(?![a-z0-9])" if len(term) < 4 else ""
+        return not term.isascii() or bool(
+            re.search(rf"(?<![a-z0-9]){re.escape(term)}s?{end}", text)
+        )
+
+    return frozenset(term for term in terms if term in text and holds(term))

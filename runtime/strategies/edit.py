@@ -1,0 +1,176 @@
+"""A change inside files. The model writes the text again, and code finds what has changed."""
+
+import os
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from onbelay.runtime.actions import Action, AskHuman, GiveUp
+from onbelay.runtime.checks import claims
+from onbelay.runtime.checks.actions import DATA_SUFFIXES, sources_of
+from onbelay.runtime.checks.edits import fault_in_edit, loses_most_words
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.fences import fenced, written
+from onbelay.runtime.strategies.strategy import (
+    Steps,
+    ToGeneralLoop,
+    call,
+    chosen_file,
+    labelled,
+    made,
+    reads,
+    told,
+    within,
+)
+from onbelay.tools.calls import Call
+from onbelay.tools.text import plain_words, some, stems
+
+_WHOLE, _LONGEST_WHOLE = 900, 3000  # characters
+_AROUND = 5  # lines
+_MOST_REGION_LINES = 30
+_MOST_FILES = 5
+_SOURCE_ROOM = 700
+_NOT_TEXT = (".pdf", ".docx")
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    old: str
+    new: str
+
+
+def edit(context: Context, run: RunState) -> Steps:
+    intent, ranking = context.task.intent, context.ranking
+    if not context.dependencies.has_built_in("edit_file"):
+        return
+    named = [file for file in ranking.named if file.name in intent.to_change]
+    free = [file for file in ranking.files if file.name not in intent.to_read] or ranking.files
+    if intent.to_change and not named:
+        return
+    if not named and not context.task.known and len(stems(context.task.goal)) < 2 < len(free):
+        yield AskHuman(question="What should I change, and in which file?")
+    if not (file := named[0] if named else _likeliest(context, free)):
+        return
+    beside = [f for f in ranking.named if f not in named] or [
+        f for f in ranking.files if f.name_terms - file.terms
+    ]
+    sources = within((f for f in beside if f is not file), _SOURCE_ROOM)[:2]
+    shown = labelled((yield from made(context, reads(sources))))
+    if (first := (yield from _rewritten(context, run, file, shown))) is None:
+        if not re.search(r"\d", context.task.goal) and not run.answers:
+            yield AskHuman(question=f"What exactly should change in {file.name}, and to what?")
+        yield GiveUp(reason=f"Nothing was changed: the model found no way to edit {file.name}.")
+        return
+    rewrites = [first]
+    for other in (named[1:] if named else _also_affected(context, file, first, free))[:_MOST_FILES]:
+        if rewrite := (
+            yield from _rewritten(context, run, other, "" if other in sources else shown)
+        ):
+            rewrites.append(rewrite)
+    yield from made(context, map(as_call, rewrites))
+
+
+def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
+    """Where the goal's words lead to a file that is only to be read, those that it leads on to."""
+    ranking = context.ranking
+    if ranking.named and not any(file.score for file in files):
+        files = [file for file in ranking.linked_to(ranking.named[0]) if file in files][:2]
+        files = files or ranking.named
+    return chosen_file(context, files, prompts.PICK_TO_EDIT)
+
+
+def _rewritten(
+    context: Context, run: RunState, file: RankedFile, sources: str
+) -> Generator[Action, list[Attempt], Rewrite | None]:
+    """None if two tries failed their checks."""
+    text = yield from _text(context, file)
+    lines = text.splitlines(keepends=True)
+    start, end = _region(context, lines)
+    region, goal = "".join(lines[start:end]), context.task.goal
+    header = prompts.HEADER.format(header=lines[0].strip()) if start and file.is_data else ""
+    before = told(context, "turn") + (f"{sources}\n\n" if sources else "") + header
+    turns = [prompts.EDIT.format(sources=before, name=file.name, fenced=fenced(region), goal=goal)]
+    for _ in range(2):
+        if (reply := written(context, prompts.EDIT_SYSTEM, turns, draft=region)) is None:
+            raise ToGeneralLoop
+        changed = reply if region.endswith("\n") else reply.removesuffix("\n")
+        new = "".join([*lines[:start], changed, *lines[end:]])
+        fault = fault_in_edit("", region, changed) or fault_in_edit(file.name, text, new)
+        if file.name not in context.task.intent.to_change and loses_most_words(region, changed):
+            fault = prompts.LOST_LINES
+        if fault is None:
+            if unknown := _not_given(context, run, file, region, changed):
+                yield AskHuman(question=f"What should the new value in {file.name} be? {unknown}")
+            return Rewrite(file.name, text, new)
+        turns += [fenced(reply), fault]
+    return None
+
+
+def _text(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:
+    """The call shows the trace and the user's rules what was read."""
+    if file.suffix in _NOT_TEXT:
+        raise ToGeneralLoop
+    markup = {"source": True} if file.suffix in (".html", ".htm") else {}
+    for read in (yield from made(context, [call("read_file", path=file.name, **markup)])):
+        if read.succeeded and read.outcome:
+            text = context.ranking.text_of(file.name, source=True)
+            if text is not None or read.outcome.complete:
+                return read.text if text is None else text
+    raise ToGeneralLoop
+
+
+def _region(context: Context, lines: list[str]) -> tuple[int, int]:
+    """All of a short file. Of a long one, the lines around those that the goal's words mark."""
+    length = sum(map(len, lines))
+    if length <= _WHOLE:
+        return 0, len(lines)
+    scores = context.ranking.line_scores(lines)
+    best = [i for i, score in enumerate(scores) if score >= max(scores) * 0.7 > 0]
+    if best and best[-1] - best[0] < _MOST_REGION_LINES - 2 * _AROUND:
+        return max(best[0] - _AROUND, 0), best[-1] + _AROUND + 1
+    if length <= _LONGEST_WHOLE:
+        return 0, len(lines)
+    raise ToGeneralLoop
+
+
+def _not_given(context: Context, run: RunState, file: RankedFile, old: str, new: str) -> str:
+    """A request with no figure cannot be met by one that the model has made up."""
+    if not context.dependencies.aids.checks or re.search(r"\d", context.task.goal):
+        return ""
+    if file.suffix in DATA_SUFFIXES and (
+        made_up := claims.new_figures(new, f"{old}\n{sources_of(run, context)}")
+    ):
+        return f"Nothing gives it, and the model would have written {some(made_up)}."
+    return ""
+
+
+def _also_affected(
+    context: Context, file: RankedFile, rewrite: Rewrite, files: list[RankedFile]
+) -> list[RankedFile]:
+    """Files that still have a name which the goal replaces: its code, or those it speaks of."""
+    gone = set(plain_words(rewrite.old)) - set(plain_words(rewrite.new))
+    replaced = {word for word in gone & set(plain_words(context.task.goal)) if not word.isdigit()}
+    is_code = file.suffix not in DATA_SUFFIXES and not file.is_data
+    return [
+        other
+        for other in files
+        if other is not file and replaced.intersection(plain_words(other.text or ""))
+        if (is_code and other.suffix == file.suffix) or other.name_terms - file.name_terms
+    ]
+
+
+def as_call(rewrite: Rewrite) -> Call:
+    """The changed lines, with as many beside them as make their place plain."""
+    old, new = rewrite.old.splitlines(keepends=True), rewrite.new.splitlines(keepends=True)
+    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    while True:
+        was, now = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))
+        is_plain = rewrite.old.count(was) == 1 if was else not tail
+        if is_plain or not (head or tail):
+            return call("edit_file", path=rewrite.name, old=was, new=now)
+        head, tail = (head - 1, tail) if head else (head, tail - 1)

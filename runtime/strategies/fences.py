@@ -1,0 +1,35 @@
+"""Text in a Markdown fence, which is the form in which models have seen files and code."""
+
+import re
+from collections.abc import Sequence
+
+from onbelay.runtime.context import Context
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = _fence(text)
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def written(
+    context: Context, system: str, turns: Sequence[str], language: str = "", draft: str = ""
+) -> str | None:
+    """What the model writes in a fence that the grammar opens. None if it was cut."""
+    fence = _fence(draft)
+    inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
+    opening = f"{fence}{language}\n"
+    reply = context.client.say(
+        context.system(system),
+        turns,
+        context.dependencies.limits.max_reply_tokens,
+        pattern=f"{opening}({inside})+{fence}\n{{0,2}}",  # one token may end the fence and its line
+        draft=fenced(draft, language) if draft else "",
+    )
+    text = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")
+    if not (text.startswith(opening) and text.endswith(fence)):
+        return None
+    return text[len(opening) : -len(fence)].removesuffix("\n") + "\n"
+
+
+def _fence(text: str) -> str:
+    return "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])

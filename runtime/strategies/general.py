@@ -1,0 +1,202 @@
+"""The general loop: the model sees the tools and every step so far, and chooses the next action."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from onbelay.models.grammar.shape import Shape
+from onbelay.models.model import Completion, Request
+from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
+from onbelay.runtime.checks import claims
+from onbelay.runtime.checks.actions import made_up_in, objection
+from onbelay.runtime.checks.answers import honest
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal import wire
+from onbelay.runtime.journal.events import Decided, Event, Rejected
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.signatures import signature, type_text
+from onbelay.runtime.prompt.window import Window
+from onbelay.runtime.recall.relevance import listed
+from onbelay.runtime.strategies import fitness
+from onbelay.runtime.strategies.menu import Menu
+from onbelay.runtime.strategies.steering import Moves, Steering
+from onbelay.runtime.strategies.toolset import most_relevant, offered_tools
+from onbelay.tools.budget import Budget
+from onbelay.tools.calls import Failure
+from onbelay.tools.results import as_text
+from onbelay.tools.text import some, writable
+
+_OVERVIEW_TOKENS = 160
+
+
+class GeneralLoop:
+    def __init__(self, context: Context) -> None:
+        self._context, self._client, self._task = context, context.client, context.task
+        self._limits, self._aids = context.dependencies.limits, context.dependencies.aids
+        self._tools = offered_tools(context)
+        self._window = Window(
+            *(self._client.model, context.box.tools, self._limits.max_reply_tokens),
+            *(self._system(), self._opening()),
+        )
+
+    def decide(self, run: RunState) -> Iterator[Event]:
+        if trimmed := self._window.trim(run):
+            yield trimmed
+        moves = Steering(self._context, self._tools, run).moves()
+        if moves.only_call:
+            yield Decided(action=calling([moves.only_call]), by_rule=True, strategy="chain")
+        else:
+            yield self._judge(self._reply(run, moves), run)
+
+    def _system(self) -> str:
+        # A result that is cut says itself how to get the rest.
+        shown = [tool for tool in self._tools if "stored" not in tool.needs]
+        own, output = [tool for tool in shown if not tool.needs], self._task.output
+        chosen = most_relevant(own, self._task.goal) if self._aids.narrowing else own
+        lines = [signature(tool) for tool in shown if tool.needs or tool in chosen]
+        if others := [tool.name for tool in own if tool not in chosen]:
+            budget = Budget(self._client.context // 20, self._client.model.count)
+            lines.append(
+                prompts.OTHER_TOOLS.format(names=budget.head(", ".join(others)).rstrip(", "))
+            )
+        system = (prompts.SYSTEM if shown else prompts.SYSTEM_WITHOUT_TOOLS).format(
+            tools="\n".join(lines),
+            answer=type_text(output.schema) if output else "TEXT",
+            **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
+        )
+        return self._context.system(system)
+
+    def _opening(self) -> str:
+        context, task, overview = self._context, self._task, ""
+        if self._aids.overview and context.dependencies.sees_files:
+            budget = Budget(
+                min(_OVERVIEW_TOKENS, context.client.context // 16), context.client.model.count
+            )
+            with_data = bool(set(task.intent.changing_jobs) - {"create"})
+            overview = context.box.policy.filter_result(context.overview.text(budget, with_data))
+        return prompts.OPENING.format(
+            today=prompts.TODAY.format(today=task.day),
+            overview=overview,
+            notes=listed(task.known),
+            goal=task.goal,
+        )
+
+    def _reply(self, run: RunState, moves: Moves) -> Completion:
+        task, number, menu = self._task, run.decisions, Menu(self._context, run)
+        request = Request(
+            self._window.messages(run),
+            menu.schema(moves),
+            self._limits.max_reply_tokens,
+            task.temperature,
+            None if task.seed is None else task.seed + number,
+            decision=number,
+        )
+        reply = self._client.complete(request)
+        first = not run.attempts() and moves.give_up and self._aids.checks
+        if first and (
+            better := fitness.without_strays(moves, reply, task.goal)
+            or fitness.corrected(moves, reply, task.goal, self._client)
+        ):
+            other = self._client.complete(replace(request, schema=menu.schema(better)))
+            reply = replace(other, usage=other.usage + reply.usage)
+        return reply
+
+    def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
+        context, output = self._context, self._task.output
+        code = "cut" if reply.cut else "invalid_action"
+        try:
+            built_in = [tool.name for tool in self._tools if tool.needs]
+            action = self._filtered(wire.read(reply.value, built_in))
+            if reply.cut and not isinstance(action, FinalAnswer | GiveUp | AskHuman):
+                raise ValueError
+            if isinstance(action, FinalAnswer) and output and not reply.cut:
+                code = "invalid_answer"
+                action = FinalAnswer(answer=_fitting(action.answer, output))
+        except ValueError as error:
+            message = prompts.CUT if reply.cut else str(error)
+            return self._rejected(reply, Failure(error_code=code, message=message))
+        written, action = action, self._grounded(action, run)
+        left_out = [call for call in calls_of(written) if call not in calls_of(action)]
+        if isinstance(action, FinalAnswer) and not reply.cut:
+            action = honest(action, run, context)
+        if not reply.cut and (fault := self._fault(action, run)):
+            if (ending := _last_word(action, fault, run)) is None:
+                return self._rejected(reply, fault)
+            action = ending
+        return Decided(
+            action=action,
+            usage=reply.usage,
+            cut=reply.cut,
+            left_out=tuple(left_out),
+            loops_broken=reply.loops_broken,
+            thought=context.box.policy.filter_answer(reply.thought) if reply.thought else "",
+        )
+
+    def _fault(self, action: Action, run: RunState) -> Failure | None:
+        if isinstance(action, FinalAnswer) and (missing := run.lacks(self._tools)):
+            message = prompts.REQUIRED.format(names=some(missing))
+            return Failure(error_code="required", message=message)
+        if isinstance(action, FinalAnswer) and run.changed() and not self._task.output:
+            return None  # code has reported the change
+        return objection(action, run, self._context)
+
+    def _grounded(self, action: Action, run: RunState) -> Action:
+        """Of several calls, those that wait for a result or that nobody asked for are left out."""
+        calls, context = calls_of(action), self._context
+        if not calls[1:] or not self._aids.checks:
+            return action
+        calls = tuple(call for call in calls if not made_up_in(call, run, context)) or calls
+        own = {
+            tool.name: tool.parameters.get("required", ()) for tool in self._tools if not tool.needs
+        }
+        first, sources = calls[0], f"{run.goal}\n{run.results_text()}"
+        return calling(
+            [
+                call
+                for call in calls
+                if call.tool_name not in own
+                or (
+                    (call.tool_name == first.tool_name or bool(run.attempts()))
+                    and not claims.has_no_source(call, first, sources, own[call.tool_name])
+                )
+            ]
+        )
+
+    def _rejected(self, reply: Completion, failure: Failure) -> Rejected:
+        text = self._context.box.policy.filter_answer(writable(reply.text))
+        return Rejected(text=text[:200] if reply.cut else text, error=failure, usage=reply.usage)
+
+    def _filtered(self, action: Action) -> Action:
+        clean = self._context.box.policy.filter_answer
+        match action:
+            case FinalAnswer():
+                return FinalAnswer(answer=clean(action.answer))
+            case GiveUp():
+                return GiveUp(reason=clean(action.reason))
+            case AskHuman():
+                return AskHuman(question=clean(action.question))
+        return action
+
+
+def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
+    """How the run ends if it has had this objection before, and has learnt nothing since."""
+    codes = [step.rejection.error_code if step.rejection else "" for step in run.steps]
+    if fault.error_code not in codes[-1:] and codes.count(fault.error_code) < 2:
+        return None
+    cause = fault.message.partition(". ")[0].rstrip(".")
+    if isinstance(action, FinalAnswer):
+        said = as_text(action.answer)
+        return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")
+    return AskHuman(question=f"{cause}, which the model wants to write. What should it be?")
+
+
+def _fitting(answer: Any, output: Shape) -> Any:
+    """The answer as data that fits. A script may give an object as a string of JSON."""
+    if isinstance(answer, str) and output.schema.get("type") in ("object", "array"):
+        with suppress(ValueError, RecursionError):
+            answer = json.loads(answer)
+    output.parse(answer)
+    return answer

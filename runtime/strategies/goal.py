@@ -1,0 +1,173 @@
+"""The way of a goal: its Intent, a follow-up restated, notes recalled and kept, and then the work."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from onbelay.models.grammar.shape import Shape
+from onbelay.runtime.actions import FinalAnswer, GiveUp
+from onbelay.runtime.context import Context, Dependencies, Task
+from onbelay.runtime.intent.follow_up import restated
+from onbelay.runtime.intent.names import named_files
+from onbelay.runtime.intent.reading import read_intent
+from onbelay.runtime.jobs import Intent, Job
+from onbelay.runtime.journal.events import (
+    Decided,
+    Event,
+    GoalRestated,
+    IntentRead,
+    Known,
+    Recalled,
+    Snapshot,
+)
+from onbelay.runtime.journal.progress import check_progress
+from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.overview import first_files
+from onbelay.runtime.recall.remembering import Remembering
+from onbelay.runtime.strategies.parts import wants_a_plan
+from onbelay.runtime.strategies.plan import Planner
+from onbelay.runtime.strategies.remember import dictated, remember
+from onbelay.runtime.strategies.solver import Solver
+from onbelay.tools.budget import Budget
+
+MOST_NOTE_TOKENS = 340
+
+
+class GoalDecider:
+    def __init__(
+        self,
+        settings: Settings,
+        output: Shape | None,
+        dependencies: Dependencies,
+        notes: Remembering | None,
+        jobs: tuple[Job, ...] | None,
+    ) -> None:
+        """With `jobs`, the model is not asked for them."""
+        self._settings, self._output, self._dependencies = settings, output, dependencies
+        self._client, self._notes, self._jobs = dependencies.client, notes, jobs
+        self._worker: Solver | Planner | None = None
+
+    def check(self, run: RunState) -> None:
+        if not run.plan:  # there, a part that is stuck fails by itself
+            check_progress(run)
+
+    def decide(self, run: RunState) -> Iterator[Event]:
+        if self._worker is None:
+            # A run from journal 2 has steps and no Intent, so each further change asks.
+            is_due = run.answers_read < len(run.answers) if run.intent else not run.count
+            if is_due:
+                yield IntentRead(intent=self._intent(run), usage=self._client.take_side_usage())
+            intent = run.intent or Intent()
+            if self._is_a_follow_up(run, intent):
+                goal = restated(self._client, run.typed, _turns(run))
+                yield GoalRestated(goal=goal, usage=self._client.take_side_usage())
+            if intent.jobs[:1] == ("remember",) and not run.count:
+                yield from self._keep_notes(run, intent)
+            if set(intent.jobs) == {"remember"} and self._may_be_an_update(run, intent):
+                intent = intent.model_copy(update={"jobs": ("edit",)})
+            if set(intent.jobs) == {"remember"}:
+                yield Decided(action=self._receipt(run), by_rule=True, strategy="remember")
+                return
+            yield from self._recall(run)
+            self._worker = self._worker_for(run, intent)
+        yield from self._worker.decide(run)
+
+    def _intent(self, run: RunState) -> Intent:
+        dependencies, snapshot = self._dependencies, _snapshot(run)
+        paths, named = dependencies.box.paths, {}
+        if dependencies.sees_files:
+            files = first_files(paths)[0] if snapshot.files is None else snapshot.files
+            named = named_files(run.typed, paths, files)
+        if self._jobs is not None:
+            everything = tuple(path for places in named.values() for path in places)
+            return Intent(jobs=self._jobs, to_change=everything)
+        earlier = [turn.source for turn in _turns(run)]
+        present = {name: at for name, at in named.items() if (paths.root / at[0]).exists()}
+        missing = [places[0] for name, places in named.items() if name not in present]
+        own = dependencies.own_tools
+        return read_intent(self._client, run.typed, earlier, present, own, missing)
+
+    def _is_a_follow_up(self, run: RunState, intent: Intent) -> bool:
+        """A reply and the general loop see the turns themselves."""
+        by_strategy = self._dependencies.aids.first_look and self._dependencies.sees_files
+        on_files = set(intent.jobs) & {"look_up", "edit", "create", "organise"}
+        return bool(by_strategy and on_files and _turns(run)) and not (
+            intent.is_open or run.restated
+        )
+
+    def _keep_notes(self, run: RunState, intent: Intent) -> Iterator[Event]:
+        if self._notes and not self._read_only and not run.remembered:
+            yield from remember(
+                self._client, self._notes, dictated(self._client, run.typed, intent)
+            )
+        elif not run.remembered and set(intent.jobs) != {"remember"}:
+            yield Recalled(problems=(self._why_not_kept,))
+
+    def _may_be_an_update(self, run: RunState, intent: Intent) -> bool:
+        """With no memory to keep it in, news about what a file holds is offered as an edit.
+
+        The Grant stays that of a note, so the edit asks.
+        """
+        if self._notes or self._read_only or self._jobs or not self._dependencies.aids.first_look:
+            return False
+        files = Context(self._task(run, intent), self._dependencies).ranking.files
+        return bool(run.count) or any(len(file.terms) > 1 for file in files[:1])
+
+    def _receipt(self, run: RunState) -> FinalAnswer | GiveUp:
+        if not run.remembered:
+            return GiveUp(reason=self._why_not_kept)
+        if self._output:
+            return GiveUp(reason="The note was kept, but this goal has no typed answer.")
+        lines = (prompts.REMEMBERED.format(text=note.text) for note in run.remembered)
+        return FinalAnswer(answer="\n".join(lines))
+
+    @property
+    def _read_only(self) -> bool:
+        return self._dependencies.box.paths.permissions.read_only
+
+    @property
+    def _why_not_kept(self) -> str:
+        return prompts.READ_ONLY_NOTE if self._notes else prompts.NO_MEMORY
+
+    def _recall(self, run: RunState) -> Iterator[Event]:
+        if self._notes and not (run.count or run.notes):
+            model = self._client.model
+            room = Budget(min(model.context // 12, MOST_NOTE_TOKENS), model.count)
+            recalled = self._notes.recalled(run.goal, room)
+            if recalled.notes or recalled.problems:
+                yield recalled
+
+    def _task(self, run: RunState, intent: Intent) -> Task:
+        settings, snapshot, dependencies = self._settings, _snapshot(run), self._dependencies
+        kept = (Known(text=note.text, kind="fact", id=note.id) for note in run.remembered)
+        known = {
+            note.id or index: note
+            for index, note in enumerate([*run.notes, *kept, *snapshot.known])
+        }
+        return Task(
+            goal=run.goal,
+            intent=intent,
+            day=dependencies.box.today or snapshot.day or date.today(),
+            files=snapshot.files,
+            known=tuple(known.values()),
+            output=self._output,
+            temperature=settings.temperature,
+            seed=settings.seed,
+        )
+
+    def _worker_for(self, run: RunState, intent: Intent) -> Solver | Planner:
+        settings, dependencies, task = self._settings, self._dependencies, self._task(run, intent)
+        is_free = settings.plan is None and dependencies.aids.first_look and not run.count
+        is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
+        if settings.plan or run.plan or (is_wanted and not dependencies.own_tools):
+            return Planner(task, dependencies, bool(settings.plan), self._jobs is None)
+        return Solver(Context(task, dependencies))
+
+
+def _snapshot(run: RunState) -> Snapshot:
+    return run.start.grounds or Snapshot()
+
+
+def _turns(run: RunState) -> list[Known]:
+    return [note for note in _snapshot(run).known if note.kind == "turn"]

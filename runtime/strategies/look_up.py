@@ -1,0 +1,84 @@
+"""A question: find where its answer is, and hand it to the strategy for that kind of source."""
+
+from onbelay.runtime.actions import GiveUp
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.passages import answer_from, passages
+from onbelay.runtime.strategies.script import computed
+from onbelay.runtime.strategies.strategy import (
+    Steps,
+    ToGeneralLoop,
+    call,
+    chosen_file,
+    labelled,
+    made,
+)
+from onbelay.runtime.strategies.table import queried
+
+_LEAST_LOG_COLUMNS = 4
+
+
+def from_notes(context: Context, run: RunState) -> Steps:
+    """Piped text, an earlier part's result, a note that fits well, or an earlier run."""
+    task = context.task
+    if task.intent.named:
+        return
+    if context.dependencies.has_built_in("recall") and "recall_run" in context.approaches:
+        found = yield from made(context, [call("recall", query=task.goal)])
+        yield from answer_from(context, run, labelled(found))
+    # Beside a table, a note is more often a term for the query than its answer.
+    given = task.notes("input", "part")
+    noted = any(note.sure for note in task.notes("fact", "passage"))
+    if given or (noted and "calculate" not in context.approaches):
+        yield from answer_from(context, run, "")
+
+
+def look_up(context: Context, run: RunState) -> Steps:
+    ranking, approaches = context.ranking, context.approaches
+    if context.task.intent.named and not ranking.named:
+        for missing in (
+            yield from made(context, [call("read_file", path=context.task.intent.named[0])])
+        ):
+            yield GiveUp(reason=missing.text)
+    if "list_files" in approaches:
+        listing = yield from made(context, [call("list_files")])
+        yield from answer_from(context, run, labelled(listing))
+    if (file := chosen_file(context, ranking.named or ranking.files, prompts.PICK_TO_READ)) is None:
+        yield from answer_from(context, run, "")
+        return
+    table = None if _suits_a_script(context, file) else table_for(context, file)
+    by_query = table and ("calculate" in approaches or (table.is_data and not table.is_short))
+    if table and by_query:
+        yield from queried(context, run, table)
+    is_long = file.length > 0 and not file.is_short
+    if is_long and ("calculate" in approaches or file.is_data) and (run.has_slipped or not table):
+        yield from computed(context, run, file)
+    yield from passages(context, run, file)
+    if table and not by_query and not table.is_short:
+        yield from queried(context, run, table)
+    if any(tool.risk == "read" for tool in context.box.tools.values() if not tool.needs):
+        raise ToGeneralLoop
+
+
+def table_for(context: Context, file: RankedFile) -> RankedFile | None:
+    """The file itself. Or, if it gives a rate or a rule, the table to which that applies."""
+    if file.tables:
+        return file
+    if "calculate" not in context.approaches or not file.is_short:
+        return None
+    tables = (other for other in context.ranking.files if other.is_data and other.score)
+    return next(tables, None)
+
+
+def _suits_a_script(context: Context, file: RankedFile) -> bool:
+    """A small model cannot unnest lists in SQL, or parse a log's lines there."""
+    if file.is_short or not context.dependencies.has_built_in("run_python"):
+        return False
+    columns = [column for line in file.tables for column in line.description.columns]
+    if file.is_data:
+        return file.text is not None and any(column.type.endswith(")[]") for column in columns)
+    stem = file.name.rstrip(".0123456789")
+    is_rotated = any(f is not file and f.name.startswith(stem) for f in context.ranking.files)
+    return is_rotated or len(columns) < _LEAST_LOG_COLUMNS

@@ -1,0 +1,93 @@
+"""Moving, copying and deleting. The model judges each file by itself, then writes shell commands.
+
+Shown a whole folder at once, a small model takes every file in it.
+"""
+
+import json
+import shlex
+from pathlib import PurePosixPath
+
+from onbelay.runtime.actions import MOST_CALLS, AskHuman
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.strategy import Steps, call, made, told
+from onbelay.tools.calls import Call
+from onbelay.tools.text import one_line, plural, some
+
+_MOST_FILES = 20
+_OPENING = "```bash\n"
+
+
+def organise(context: Context, run: RunState) -> Steps:
+    """For more files than it can judge one by one, the general loop has patterns."""
+    ranking, goal = context.ranking, context.task.goal
+    if not ranking.named and (ranking.files[_MOST_FILES:] or not context.overview.complete):
+        return
+    files = sorted(ranking.named or ranking.files, key=lambda file: file.name)
+    if not files or any(set(file.name) & set('"\\$`') for file in files):
+        return
+    taken = (
+        files if ranking.named and not files[1:] else [f for f in files if _is_meant(context, f)]
+    )
+    if not taken:
+        yield AskHuman(question=f"Which files do you mean: {some([f.name for f in files], 8)}?")
+    if not 0 < len(taken) <= MOST_CALLS:
+        return
+    listing = "\n".join(_described(context, file) for file in taken)
+    prompt = prompts.ORGANISE.format(files=listing, notes=told(context, "turn"), goal=goal)
+    system, most = context.system(prompts.ORGANISE_SYSTEM), context.dependencies.limits
+    reply = context.client.say(system, [prompt], most.max_reply_tokens, grammar=_grammar(taken))
+    if reply is None or reply.cut:
+        return
+    lines = str(reply.value).removeprefix(_OPENING).removesuffix("```").splitlines()
+    calls = [one for line in lines if (one := _as_call(line))]
+    if _have_one_name(calls):
+        yield AskHuman(question=f"Which file do you mean: {some([f.name for f in taken], 8)}?")
+    yield from made(context, calls)
+
+
+def _is_meant(context: Context, file: RankedFile) -> bool:
+    given = {"goal": one_line(context.task.goal, 400), "file": _described(context, file)}
+    return context.client.classify(examples.IS_MEANT, examples.ONE_FILE.format(**given)) == "yes"
+
+
+def _described(context: Context, file: RankedFile) -> str:
+    if file.text is None:
+        return file.name
+    lines = plural(len(file.text.strip().splitlines()), "line")
+    return f"{file.name} ({lines}: {context.ranking.preview(file)})"
+
+
+def _grammar(files: list[RankedFile]) -> str:
+    sources = (json.dumps(f'"{file.name}"', ensure_ascii=False) for file in files)
+    lines = (f'(VERB {source} " " PATH | "rm " {source}) "\\n"' for source in sources)
+    return rf"""start: {json.dumps(_OPENING)} {" ".join(lines)} "```"
+VERB: "mv " | "cp "
+PATH: /"[^"\\$`*\n]{{1,200}}"/"""
+
+
+def _as_call(line: str) -> Call | None:
+    words = shlex.split(line)
+    match [*words[:2], *(_with_its_spaces(words[1], target) for target in words[2:])]:
+        case ["mv", source, target] if source != target:
+            return call("move_files", pattern=source, to=target)
+        case ["cp", source, target] if source != target:
+            return call("copy_file", path=source, to=target)
+        case ["rm", source]:
+            return call("delete_files", pattern=source)
+    return None
+
+
+def _with_its_spaces(source: str, target: str) -> str:
+    """Used to the shell, a model replaces the spaces in a name that it only moves."""
+    name, new = PurePosixPath(source).name, PurePosixPath(target)
+    is_moved = new.parent != PurePosixPath(source).parent
+    return str(new.with_name(name)) if is_moved and new.name == name.replace(" ", "_") else target
+
+
+def _have_one_name(calls: list[Call]) -> bool:
+    """Whether several files would get the same path, so that only one of them can be meant."""
+    targets = [one.input["to"] for one in calls if PurePosixPath(one.input.get("to", "")).suffix]
+    return len(set(targets)) < len(targets)

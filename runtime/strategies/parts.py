@@ -1,0 +1,89 @@
+"""A goal as a plan: its parts, and what each needs from those before it."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+from onbelay.models.grammar.schema import Schema, record
+from onbelay.runtime.jobs import Intent
+from onbelay.runtime.journal.events import Part
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import ModelClient
+
+MOST_PARTS = 8
+_MOST_INVENTED = 4
+_LIST_MARK = re.compile(r"(?m)^\s*(?:[-*•]|\(?\d[.)])\s+|(?<=[\s:：])\(?\d[.)] (?=[^\W\d])")
+_TEXT: Schema = {"type": "string", "minLength": 8, "maxLength": 200}
+
+
+def wants_a_plan(goal: str, intent: Intent) -> bool:
+    """A look-up before a single change is part of that change, unless the goal lists them apart."""
+    jobs = [job for job in dict.fromkeys(intent.jobs) if job not in ("remember", "reply")]
+    if intent.is_open or "use_tools" in jobs:
+        return False
+    return bool(listed_parts(goal)) or len(jobs) - (jobs[:1] == ["look_up"]) > 1
+
+
+def listed_parts(goal: str) -> list[str]:
+    """The items of a goal that is laid out as a list. After other words, they may be its content."""
+    head, *items = (part.strip(" \n,;") for part in _LIST_MARK.split(goal))
+    return items if not head and 2 <= len(items) <= MOST_PARTS else []
+
+
+def plan(goal: str, client: ModelClient) -> tuple[Part, ...]:
+    """Valid by construction: a part can only need parts that come before it."""
+    if items := listed_parts(goal):
+        shapes = [_shape([{"const": item} for item in items], 1)]
+    else:
+        shapes = [_shape([_TEXT] * size, 1) for size in range(1, _MOST_INVENTED + 1)]
+    parts = _parts(client.fill(prompts.PLAN_SYSTEM, goal, {"anyOf": shapes[::-1]}))
+    return tuple(parts) if parts[1:] else (Part(number=1, task=goal),)
+
+
+def revised(
+    parts: Sequence[Part], failed: Part, reason: str, client: ModelClient
+) -> tuple[Part, ...]:
+    """The plan with one or two parts in the failed one's place. Empty if there is no other way."""
+    first = max(part.number for part in parts) + 1
+    shapes = [
+        *(_shape([_TEXT] * size, first) for size in (1, 2)),
+        record({"impossible": {"const": True}}),
+    ]
+    question = prompts.REPLAN.format(task=failed.task, reason=reason[:400])
+    new = _parts(client.fill(prompts.PLAN_SYSTEM, question, {"anyOf": shapes}))
+    if not new or any(part.task == failed.task for part in new):
+        return ()
+    new = [
+        part.model_copy(update={"needs": (*failed.needs, *part.needs), "replaces": failed.number})
+        for part in new
+    ]
+
+    def renumbered(part: Part) -> Part:
+        needs = (new[-1].number if need == failed.number else need for need in part.needs)
+        return part.model_copy(update={"needs": tuple(needs)})
+
+    place = list(parts).index(failed) + 1
+    return (*parts[:place], *new, *map(renumbered, parts[place:]))
+
+
+def _shape(tasks: Sequence[Schema], first: int) -> Schema:
+    def needs(number: int) -> Schema:
+        earlier = range(first, number)
+        sets = (combinations(earlier, size) for size in range(len(earlier) + 1))
+        return {"enum": [list(chosen) for group in sets for chosen in group]}
+
+    return record(
+        {
+            str(number): record({"do": task} | ({"needs": needs(number)} if number > first else {}))
+            for number, task in enumerate(tasks, first)
+        }
+    )
+
+
+def _parts(written: object) -> list[Part]:
+    items = written.items() if isinstance(written, dict) else ()
+    return [
+        Part(number=int(number), task=part["do"], needs=tuple(part.get("needs", ())))
+        for number, part in items
+        if number.isdigit()
+    ]

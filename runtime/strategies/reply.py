@@ -1,0 +1,58 @@
+"""What needs no file or tool gets the bare model's whole reply."""
+
+from onbelay.models.model import Message, Request
+from onbelay.runtime.actions import FinalAnswer, GiveUp
+from onbelay.runtime.checks.answers import is_refusal
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import ANY_TEXT
+from onbelay.runtime.strategies.look_up import look_up
+from onbelay.runtime.strategies.passages import not_found
+from onbelay.runtime.strategies.strategy import Steps, told
+
+
+class CutAnswer(FinalAnswer):
+    """It reached the token limit."""
+
+
+def reply(context: Context, run: RunState) -> Steps:
+    if (answer := _bare_reply(context)) is None:
+        return
+    if isinstance(answer, CutAnswer) or not _refuses(context, answer):
+        yield answer
+    elif context.overview.files:  # the goal may have been about the user's files after all
+        yield from look_up(context, run)
+    yield GiveUp(reason=answer.answer)
+
+
+def general_knowledge(context: Context, run: RunState) -> Steps:
+    """For a look-up that found nothing."""
+    if run.has_slipped or context.task.output:
+        return
+    is_public = not context.task.intent.named and context.is_general_knowledge
+    if is_public and (answer := _bare_reply(context)) and not _refuses(context, answer):
+        yield answer
+    yield not_found(run)
+
+
+def _refuses(context: Context, answer: FinalAnswer) -> bool:
+    return context.dependencies.aids.checks and is_refusal(context.client, answer.answer)
+
+
+def _bare_reply(context: Context) -> FinalAnswer | None:
+    task = context.task
+    if task.output:
+        return None
+    messages = [Message("system", context.system(prompts.REPLY_SYSTEM))]
+    for turn in task.notes("turn"):
+        messages += [Message("user", turn.source), Message("assistant", turn.answered)]
+    messages.append(Message("user", told(context, "preference") + task.goal))
+    most = context.dependencies.limits.max_reply_tokens
+    request = Request(
+        messages, {"type": "string"}, most, task.temperature, task.seed, pattern=ANY_TEXT
+    )
+    if (said := context.client.side_call(request)) is None:
+        return None
+    text = context.box.policy.filter_answer(str(said.value).strip())
+    return CutAnswer(answer=text) if said.cut else FinalAnswer(answer=text)

@@ -1,0 +1,155 @@
+"""Working on one task: its job's strategies in turn, and then the general loop."""
+
+from collections.abc import Generator, Iterator
+from functools import cached_property
+
+from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
+from onbelay.runtime.checks.answers import report_of_changes
+from onbelay.runtime.context import Context
+from onbelay.runtime.jobs import Job
+from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected
+from onbelay.runtime.journal.progress import staleness
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.recall.relevance import cited
+from onbelay.runtime.strategies.analysis import analysis
+from onbelay.runtime.strategies.chain import chain
+from onbelay.runtime.strategies.create import create, edit_of_missing_file
+from onbelay.runtime.strategies.edit import edit
+from onbelay.runtime.strategies.general import GeneralLoop
+from onbelay.runtime.strategies.look_up import from_notes, look_up
+from onbelay.runtime.strategies.map import each_file
+from onbelay.runtime.strategies.organise import organise
+from onbelay.runtime.strategies.reply import CutAnswer, general_knowledge, reply
+from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
+from onbelay.tools.tool import Tool
+
+STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
+    "reply": (reply,),
+    "look_up": (from_notes, each_file, chain, analysis, look_up, general_knowledge),
+    "edit": (edit, edit_of_missing_file),
+    "create": (each_file, chain, analysis, create),
+    "organise": (organise,),
+}
+_LEAST_STEPS = 4
+
+
+class Solver:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._steps: Generator[Decided, None, None] | None = None
+
+    def decide(self, run: RunState) -> Iterator[Event]:
+        """Ends with Decided or Rejected."""
+        if self._larger_is_due(run):
+            yield self._escalate()
+        for event in self._next(run):
+            if isinstance(event, Decided | Rejected):
+                event = self._finished(event)
+            if isinstance(event, Decided) and isinstance(event.action, GiveUp) and self._has_larger:
+                yield self._escalate().model_copy(update={"usage": event.usage})
+                yield from self.decide(run)
+            else:
+                yield event
+
+    def _next(self, run: RunState) -> Iterator[Event]:
+        if all(step.by_rule for step in run.steps) and (decided := self._by_strategy(run)):
+            yield decided
+        else:
+            yield from self._general.decide(run)
+
+    @cached_property
+    def _general(self) -> GeneralLoop:
+        return GeneralLoop(self.context)
+
+    def _by_strategy(self, run: RunState) -> Decided | None:
+        """After a resume, the strategies start again, and get the recorded results."""
+        if not (strategies := self._strategies):
+            return None
+        last = run.attempts(run.steps[-1:])
+        if run.changed():
+            if not all(attempt.succeeded for attempt in last) or self.context.task.output:
+                return None
+            report = FinalAnswer(answer=report_of_changes(run, self.context))
+            return Decided(action=report, by_rule=True)
+        if declined := [attempt.text for attempt in last if attempt.error_code == "declined"]:
+            return Decided(action=GiveUp(reason=declined[0]), by_rule=True)
+        self._steps = self._steps or self._in_turn(strategies, run)
+        return next(self._steps, None)
+
+    @cached_property
+    def _strategies(self) -> tuple[Strategy, ...]:
+        dependencies, intent = self.context.dependencies, self.context.task.intent
+        limits = dependencies.limits
+        most = min(limits.max_steps, limits.max_tool_calls or limits.max_steps)
+        if not dependencies.aids.first_look or intent.is_open or most < _LEAST_STEPS:
+            return ()
+        jobs = intent.jobs[1:] if intent.jobs[0] == "remember" else intent.jobs
+        job = intent.changing_jobs[0] if intent.changing_jobs else jobs[-1]
+        if "use_tools" in jobs or "remember" in jobs or any(t.required for t in self._own):
+            return ()
+        # The model may take a question for one of the user's tools as small talk.
+        if self._own and (job == "reply" or not dependencies.sees_files):
+            return ()
+        return STRATEGIES[job]
+
+    @property
+    def _own(self) -> list[Tool]:
+        return [tool for tool in self.context.dependencies.tools.values() if not tool.needs]
+
+    def _in_turn(
+        self, strategies: tuple[Strategy, ...], run: RunState
+    ) -> Generator[Decided, None, None]:
+        for strategy in strategies:
+            steps, attempts = strategy(self.context, run), None
+            try:
+                while True:
+                    action = next(steps) if attempts is None else steps.send(attempts)
+                    if new := _not_yet_made(action, run):
+                        cut = isinstance(new, CutAnswer)
+                        new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
+                        yield Decided(action=new, by_rule=True, strategy=strategy.__name__, cut=cut)
+                    attempts = _attempts_of(action, run)
+            except StopIteration:
+                continue
+            except ToGeneralLoop:
+                return
+
+    def _finished(self, event: Decided | Rejected) -> Decided | Rejected:
+        task, usage = self.context.task, event.usage + self.context.client.take_side_usage()
+        update: dict[str, object] = {"usage": usage}
+        action = event.action if isinstance(event, Decided) else None
+        if isinstance(action, FinalAnswer) and isinstance(action.answer, str) and not task.output:
+            update["action"] = FinalAnswer(answer=cited(action.answer, task.goal, task.known))
+        return event.model_copy(update=update)
+
+    @property
+    def _has_larger(self) -> bool:
+        larger = self.context.dependencies.larger
+        return larger is not None and larger is not self.context.client.model
+
+    def _larger_is_due(self, run: RunState) -> bool:
+        if not (self._has_larger and run.steps):
+            return False
+        step = run.steps[-1]
+        failed = not step.by_rule and not all(a.succeeded for a in step.attempts.values())
+        return bool(failed or step.rejection or staleness(run))
+
+    def _escalate(self) -> Escalated:
+        larger = self.context.dependencies.larger
+        assert larger
+        self.context.client.model, self._steps = larger, None
+        vars(self).pop("_general", None)
+        return Escalated(model=larger.name)
+
+
+def _not_yet_made(action: Action, run: RunState) -> Action | None:
+    if not (calls := calls_of(action)):
+        return action
+    before = [attempt.call for attempt in run.attempts()]
+    new = [call for call in calls if call not in before]
+    return calling(new) if new else None
+
+
+def _attempts_of(action: Action, run: RunState) -> list[Attempt]:
+    attempts = run.attempts()
+    return [next(a for a in attempts if a.call == call) for call in calls_of(action)]
