@@ -8,12 +8,12 @@ from onbelay.tools.errors import SetupError
 
 @dataclass(frozen=True, kw_only=True)
 class Aids:
-    """The action grammar, the Grant and all that keeps files safe are no aids: they are always on."""
+    """The grammar, the Grant and all that keeps files safe are no aids: they are always on."""
 
     overview: bool = True
     """The general loop's prompt names the files and the tables' columns."""
     narrowing: bool = True
-    """The Intent narrows the tools, and each step's grammar holds only names that exist."""
+    """The Intent narrows the tools, and a step's grammar holds only names that exist."""
     first_look: bool = True
     """A job goes to its strategies, each with a short prompt, before the general loop."""
     checks: bool = True

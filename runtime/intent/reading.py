@@ -21,7 +21,7 @@ LABELS: dict[str, Job] = {
     "copy_files": "organise",
     "delete_files": "organise",
     **dict.fromkeys(("move_text", "rename_text", "copy_text", "delete_text"), "edit"),
-    "remember": "remember",
+    "keep_note": "remember",
     "call_tool": "use_tools",
 }
 """A small model tells the jobs apart far better by names that sound like tools.
@@ -48,6 +48,8 @@ def read_intent(
     `named` are the files in the goal that exist, and `missing` the paths in it that do not.
     """
     prompt, labels = examples.INTENT, [label for label in LABELS if label != "call_tool"]
+    if named:  # a real file is in play
+        labels.remove("chat")
     if tools:
         labels.append("call_tool")
         shown = examples.INTENT_TOOLS.format(names=some(list(tools), _MOST_TOOLS))

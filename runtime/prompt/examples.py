@@ -22,22 +22,22 @@ create_file: make a new file, such as a document, chart or script
 export_file: save data in a new file, or convert a file to another format
 move_files, rename_files, copy_files, delete_files: do that to whole files or folders
 move_text, rename_text, copy_text, delete_text: do that to something written inside a file
-remember: keep a fact or preference that the user tells you, for later
+keep_note: remember a fact or preference that the user states, for later
 For each file that is named, then say whether it is to be changed or only read.""",
     (
-        ("when is the van due for its service", "search_files."),
+        ("remind me when the van is due for its service", "search_files."),
         ("Lena has left the choir, take her off", "edit_file."),
         ("Word a quick apology for a late delivery", "chat."),
         ("Total up the parking fines by street, biggest first", "search_files."),
         ("The old drafts can go into an attic folder", "move_files."),
-        ("By the way, our plumber is called Ines", "remember."),
+        ("By the way, our plumber is called Ines", "keep_note."),
         (
             EARLIER.format(text="Note that the gate code is 12") + "correction, make it 21",
-            "remember.",
+            "keep_note.",
         ),
         ("Bring menu.md in line with costs.csv", "edit_file. menu.md: change costs.csv: read"),
         ("Je voudrais les retards de livraison dans un tableur", "export_file."),
-        ("Remind me what talk.txt says about funding", "search_files. talk.txt: read"),
+        ("Fill me in on what talk.txt says about funding", "search_files. talk.txt: read"),
         ("Correct this: The bus, wich was late, finaly came.", "chat."),
         ("The importer crashes on empty lines, it shouldn't", "edit_file."),
         ("Wie viel Urlaub hat Jonas noch?", "search_files."),
@@ -47,7 +47,7 @@ For each file that is named, then say whether it is to be changed or only read."
         ("I need a second copy of the timetable, for Noor", "copy_files."),
         (EARLIER.format(text="Who has a locker?") + "keep that in a file for me", "create_file."),
         ("Mete los recibos de luz en una carpeta nueva", "move_files."),
-        ("I like distances in miles, use those in future", "remember."),
+        ("I like distances in miles, use those in future", "keep_note."),
         (EARLIER.format(text="Who plays brass?") + "leave out the juniors", "search_files."),
         (
             "All of the tenors, by age, in tenors.txt" + NEW_NAME.format(name="tenors.txt"),
@@ -58,7 +58,7 @@ For each file that is named, then say whether it is to be changed or only read."
             "rename_files. take1.wav: change",
         ),
         ("Explain how our refund script works", "search_files."),
-        ("Pour plus tard : le dépôt ferme à midi le samedi", "remember."),
+        ("Pour plus tard : le dépôt ferme à midi le samedi", "keep_note."),
         ("Work out the postage at our usual rate", "search_files."),
         ("The build is red, get it green again", "edit_file."),
         ("Fix the title of the poster, then bin the old copies", "edit_file, delete_files."),

@@ -92,6 +92,11 @@ EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what i
 EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
 HEADER = "The columns are {header}\n"
 UNCHANGED = "That is the same text. Make the change."
+ONE_LINE = """\
+A file has the line: {line}
+Request: {goal}
+
+Should that line be changed, or removed?"""
 LOST_LINES = "That leaves out lines. Keep all the others."
 BROKEN = "That does not parse: {error}"
 NO_SOURCE = "Nothing above gives {claims}. Write it again without that."
@@ -105,12 +110,11 @@ Files:
 {notes}Request: {goal}
 
 Write one mv, cp or rm command for each of these files."""
-SCRIPT_SYSTEM = "You write short Python scripts."
+SCRIPT_SYSTEM = "You write very short Python scripts, with no comments."
 SCRIPT = "{sources}\n\n{notes}Task: {goal}\n\nWrite a script that {ending}."
 SCRIPT_PRINTS = "prints the answer"
 SCRIPT_SAVES = "writes {path}"
 SCRIPT_AGAIN = "That failed: {error}\nCorrect it."
-ALSO = "{name} is of the same kind."
 START_OF = "{name} starts like this:\n{text}"
 
 NOTES = "Notes:\n{notes}\n"

@@ -1,4 +1,4 @@
-"""A chain, in which each result names the next file or id. A small model takes any step for the last."""
+"""A chain, where each result names the next link. A small model takes any link for the last."""
 
 import re
 

@@ -95,7 +95,8 @@ def _rewritten(
     before = told(context, "turn") + (f"{sources}\n\n" if sources else "") + header
     turns = [prompts.EDIT.format(sources=before, name=file.name, fenced=fenced(region), goal=goal)]
     for _ in range(2):
-        if (reply := written(context, prompts.EDIT_SYSTEM, turns, draft=region)) is None:
+        reply = _by_line(context, region) if turns[-1] == prompts.UNCHANGED else None
+        if (reply := reply or written(context, prompts.EDIT_SYSTEM, turns, draft=region)) is None:
             raise ToGeneralLoop
         changed = reply if region.endswith("\n") else reply.removesuffix("\n")
         new = "".join([*lines[:start], changed, *lines[end:]])
@@ -108,6 +109,19 @@ def _rewritten(
             return Rewrite(file.name, text, new)
         turns += [fenced(reply), fault]
     return None
+
+
+def _by_line(context: Context, text: str) -> str | None:
+    """A small model copies a line that it should leave out. Asked about it alone, it does not."""
+    lines = text.splitlines(keepends=True)
+    scores = context.ranking.line_scores(lines)
+    if not lines[1:] or scores.count(max(scores)) > 1:
+        return None
+    place = scores.index(max(scores))
+    question = prompts.ONE_LINE.format(line=lines[place].strip(), goal=context.task.goal)
+    if context.client.choose(question, ["changed", "removed"]) != "removed":
+        return None
+    return "".join(lines[:place] + lines[place + 1 :])
 
 
 def _text(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:

@@ -12,9 +12,14 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def written(
-    context: Context, system: str, turns: Sequence[str], language: str = "", draft: str = ""
+    context: Context,
+    system: str,
+    turns: Sequence[str],
+    language: str = "",
+    draft: str = "",
+    start: str = "",
 ) -> str | None:
-    """What the model writes in a fence that the grammar opens. None if it was cut."""
+    """What the model writes in a fence that the grammar opens, after `start`. None if it was cut."""
     fence = _fence(draft)
     inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
     opening = f"{fence}{language}\n"
@@ -22,13 +27,17 @@ def written(
         context.system(system),
         turns,
         context.dependencies.limits.max_reply_tokens,
-        pattern=f"{opening}({inside})+{fence}\n{{0,2}}",  # one token may end the fence and its line
+        pattern=f"{opening}{_literal(start)}({inside})+{fence}\n{{0,2}}",  # one token may end the fence and its line
         draft=fenced(draft, language) if draft else "",
     )
     text = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")
     if not (text.startswith(opening) and text.endswith(fence)):
         return None
     return text[len(opening) : -len(fence)].removesuffix("\n") + "\n"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
 
 
 def _fence(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The way of a goal: its Intent, a follow-up restated, notes recalled and kept, and then the work."""
+"""The way of a goal: its Intent, a follow-up restated, its notes, and then the work."""
 
 from collections.abc import Iterator
 from datetime import date

@@ -6,7 +6,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.passages import answer_from, passages
-from onbelay.runtime.strategies.script import computed
+from onbelay.runtime.strategies.script import computed, is_rotation_of
 from onbelay.runtime.strategies.strategy import (
     Steps,
     ToGeneralLoop,
@@ -79,6 +79,5 @@ def _suits_a_script(context: Context, file: RankedFile) -> bool:
     columns = [column for line in file.tables for column in line.description.columns]
     if file.is_data:
         return file.text is not None and any(column.type.endswith(")[]") for column in columns)
-    stem = file.name.rstrip(".0123456789")
-    is_rotated = any(f is not file and f.name.startswith(stem) for f in context.ranking.files)
+    is_rotated = any(is_rotation_of(other, file) for other in context.ranking.files)
     return is_rotated or len(columns) < _LEAST_LOG_COLUMNS

@@ -38,7 +38,7 @@ def each_file(context: Context, run: RunState) -> Steps:
 
 
 def _pattern(context: Context) -> str | None:
-    """One that stands in the goal, or a folder, or the files with a word of the goal in their name."""
+    """One that stands in the goal, a folder, or the files that are named with a word of it."""
     goal, named = context.task.goal, context.task.intent.named
     documents = [name for name in context.overview.files if not is_data(name) and name not in named]
     for word in (word.strip("\"'`,;:").rstrip(".?!") for word in goal.split() if "*" in word):

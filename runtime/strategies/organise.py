@@ -12,6 +12,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.edit import edit
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.calls import Call
 from onbelay.tools.text import one_line, plural, some
@@ -31,7 +32,11 @@ def organise(context: Context, run: RunState) -> Steps:
     taken = (
         files if ranking.named and not files[1:] else [f for f in files if _is_meant(context, f)]
     )
+    kinds = {(PurePosixPath(file.name).parent, file.suffix) for file in taken if file.score}
+    taken = [f for f in taken if not kinds or (PurePosixPath(f.name).parent, f.suffix) in kinds]
     if not taken:
+        if len(ranking.files[0].terms) > 1:  # it may be about what a file holds. The edit asks
+            yield from edit(context, run)
         yield AskHuman(question=f"Which files do you mean: {some([f.name for f in files], 8)}?")
     if not 0 < len(taken) <= MOST_CALLS:
         return
@@ -61,10 +66,11 @@ def _described(context: Context, file: RankedFile) -> str:
 
 
 def _grammar(files: list[RankedFile]) -> str:
-    sources = (json.dumps(f'"{file.name}"', ensure_ascii=False) for file in files)
-    lines = (f'(VERB {source} " " PATH | "rm " {source}) "\\n"' for source in sources)
-    return rf"""start: {json.dumps(_OPENING)} {" ".join(lines)} "```"
-VERB: "mv " | "cp "
+    """A line for each file, all with the same command."""
+    sources = [json.dumps(f'"{file.name}"', ensure_ascii=False) for file in files]
+    forms = ('"mv " {} " " PATH "\\n"', '"cp " {} " " PATH "\\n"', '"rm " {} "\\n"')
+    ways = " | ".join(" ".join(map(form.format, sources)) for form in forms)
+    return rf"""start: {json.dumps(_OPENING)} ({ways}) "```"
 PATH: /"[^"\\$`*\n]{{1,200}}"/"""
 
 

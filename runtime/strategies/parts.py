@@ -25,7 +25,7 @@ def wants_a_plan(goal: str, intent: Intent) -> bool:
 
 
 def listed_parts(goal: str) -> list[str]:
-    """The items of a goal that is laid out as a list. After other words, they may be its content."""
+    """The items of a goal that is only a list. After other words, they may be its content."""
     head, *items = (part.strip(" \n,;") for part in _LIST_MARK.split(goal))
     return items if not head and 2 <= len(items) <= MOST_PARTS else []
 

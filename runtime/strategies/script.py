@@ -1,5 +1,6 @@
 """A file that is too long to read and is no table: the model sees its start, and writes Python."""
 
+import re
 from collections.abc import Generator
 
 from onbelay.runtime.actions import Action
@@ -13,41 +14,61 @@ from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.text import one_line
 
 _MOST_SCRIPTS = 2
-_MOST_FILES = 4
+_MOST_FILES = 3
 _LINES_SHOWN = 3
 
 
 def computed(context: Context, run: RunState, file: RankedFile) -> Steps:
-    if attempt := (yield from _tried(context, file, prompts.SCRIPT_PRINTS)):
+    if attempt := (yield from _tried(context, file, "")):
         code = fenced(attempt.call.input["code"], "python")
         yield from answer_from(context, run, prompts.QUERIED.format(sql=code, rows=attempt.text))
 
 
 def produced(context: Context, file: RankedFile, path: str) -> Steps:
-    yield from _tried(context, file, prompts.SCRIPT_SAVES.format(path=path))
+    yield from _tried(context, file, path)
 
 
 def _tried(
-    context: Context, file: RankedFile, ending: str
+    context: Context, file: RankedFile, path: str
 ) -> Generator[Action, list[Attempt], Attempt | None]:
+    """With `path` the script writes that file, and otherwise it prints."""
     if not context.dependencies.has_built_in("run_python"):
         return None
-    alike = (f for f in context.ranking.files if f is not file and f.score >= file.score * 0.7 > 0)
-    sources = _start_of(context, file)
-    for other in list(alike)[:_MOST_FILES]:
-        is_twin = other.terms == file.terms and not other.is_short
-        more = prompts.ALSO.format(name=other.name) if is_twin else _start_of(context, other)
-        sources += f"\n\n{more}"
+    others = [f for f in context.ranking.files if f is not file and f.name != path]
+    rotated = [other.name for other in others if is_rotation_of(other, file)]
+    alike = [f for f in others if f.score >= file.score * 0.7 > 0 and f.name not in rotated]
+    sources = "\n\n".join(_start_of(context, one) for one in [file, *alike][:_MOST_FILES])
+    ending = prompts.SCRIPT_SAVES.format(path=path) if path else prompts.SCRIPT_PRINTS
+    start = _first_lines(file, rotated, path)
     given = {"sources": sources, "notes": told(context), "goal": context.task.goal}
     turns = [prompts.SCRIPT.format(**given, ending=ending)]
     for _ in range(_MOST_SCRIPTS):
-        if (code := written(context, prompts.SCRIPT_SYSTEM, turns, "python")) is None:
+        if (code := written(context, prompts.SCRIPT_SYSTEM, turns, "python", start=start)) is None:
             break
         [attempt] = yield from made(context, [call("run_python", code=code)])
         if attempt.succeeded:
             return attempt
         turns += [fenced(code, "python"), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
     return None
+
+
+def is_rotation_of(other: RankedFile, file: RankedFile) -> bool:
+    """As app.log.1 is of app.log."""
+    return other is not file and len({re.sub(r"\.\d+$", "", f.name) for f in (other, file)}) == 1
+
+
+def _first_lines(file: RankedFile, rotated: list[str], path: str) -> str:
+    """Left to itself, the model gets the paths wrong."""
+    lines = ["import collections, csv, json, re"]
+    if rotated:
+        lines.append(f"paths = {sorted([file.name, *rotated])!r}")
+    elif file.suffix == ".json":
+        lines.append(f"data = json.load(open({file.name!r}))")
+    else:
+        lines.append(f"source = {file.name!r}")
+    if path:
+        lines.append(f"target = {path!r}")
+    return "\n".join(lines) + "\n"
 
 
 def _start_of(context: Context, file: RankedFile) -> str:

@@ -95,7 +95,7 @@ def _query(context: Context, turns: list[str]) -> str | None:
 
 
 def _tables(context: Context, file: RankedFile) -> list[Line]:
-    """The file's own, those that the goal's words point to, and those that can be joined to them."""
+    """The file's own, those that the goal's words point to, and those that join to them."""
 
     def names(line: Line) -> set[str]:
         return {key(column.name) for column in line.description.columns} | {f"{line.name[:-1]}_id"}

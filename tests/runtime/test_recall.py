@@ -40,7 +40,7 @@ def test_only_relevant_notes_enter_and_within_a_budget(folder, memory):
 
 
 def tell(folder, memory, text, **replies):
-    model = Actor(**{"intent": "remember."} | replies)
+    model = Actor(**{"intent": "keep_note."} | replies)
     return Agent(model, workspace=folder, memory=memory).run(text)
 
 
@@ -83,7 +83,7 @@ def test_a_correction_replaces_what_it_corrects_until_it_is_forgotten(folder, me
 
 
 def test_beside_another_job_only_the_note_is_kept(folder, memory):
-    intents = ["remember, chat.", "remember.", "chat."]
+    intents = ["keep_note, chat.", "keep_note.", "chat."]
     result = tell(folder, memory, "VAT is 20%. What is it on 50?", intent=intents, reply="10.")
     assert (result.answer, result.checked) == ("10.", False)
     assert [note.text for note in memory.notes()] == ["VAT is 20%."]
@@ -155,7 +155,7 @@ def test_the_agent_remembers_before_it_answers_and_can_recall(folder, memory):
     fill(folder, {"lease.txt": "The rent is 950."})
     keep = call("remember", text="The rent is 950.")
     actions = [call("read_file", path="lease.txt"), keep, answer()]
-    model = Actor(actions, intent="search_files, remember. lease.txt: read")
+    model = Actor(actions, intent="search_files, keep_note. lease.txt: read")
     Agent(model, workspace=folder, memory=memory).run("Read lease.txt and remember the rent.")
     assert (model.allows(1, keep), model.allows(1, answer())) == (True, False)
     _, results = play(folder, [call("recall", query="the rent"), answer()], memory=memory)

@@ -131,7 +131,8 @@ def test_an_answer_gives_the_total_of_every_currency(folder, said, stands):
 
 def test_a_long_text_is_counted_by_a_script(folder):
     fill(folder, {"diary.txt": "It was a rainy day.\nIt was a dry day.\n" * 77})
-    code = ["prin(1)\n", "print(open('diary.txt').read().count('rainy'))\n"]
+    start = "import collections, csv, json, re\nsource = 'diary.txt'\n"
+    code = [f"{start}prin(1)\n", f"{start}print(open(source).read().count('rainy'))\n"]
     result, model = ask(
         folder, "Count the diary's rainy days", approach="calculate", script=code, read="77"
     )

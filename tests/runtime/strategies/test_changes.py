@@ -53,6 +53,12 @@ def test_a_bad_rewrite_goes_back_once(folder, bad, reason):
     )
 
 
+def test_a_line_that_the_model_keeps_copying_is_asked_about_by_itself(folder):
+    same = FILES["choir.txt"].replace("\r", "")
+    change(folder, "Lena has left the choir", "edit_file.", edit=same, pick="removed")
+    assert changed(folder) == {"choir.txt": WITHOUT_LENA.replace("\n", "\r\n")}
+
+
 def test_an_edit_must_still_parse(folder):
     fill(folder, {"app.json": '{"port": 1}\n'})
     _, model, _ = change(folder, "app port 2", "edit_file.", edit=['{"port": 2\n', '{"port": 2}\n'])
@@ -87,7 +93,9 @@ def test_a_name_in_code_is_replaced_in_each_file_that_has_it(folder):
 
 @pytest.mark.parametrize(("approve", "status"), [(True, "done"), (False, "gave_up")])
 def test_news_with_no_memory_to_keep_it_is_offered_as_an_edit(folder, approve, status):
-    result, model, agent = change(folder, "Lena has left the choir", "remember.", edit=WITHOUT_LENA)
+    result, model, agent = change(
+        folder, "Lena has left the choir", "keep_note.", edit=WITHOUT_LENA
+    )
     assert (result.status, changed(folder)) == ("needs_human", {})
     assert agent.resume(result.run_id, approve=approve).status == status
     assert (bool(changed(folder)), len(model.prompts["edit"])) == (approve, 1)
@@ -139,12 +147,12 @@ def test_save_that_takes_the_last_answer(folder):
 
 
 def test_only_the_files_that_are_meant_are_moved(folder):
-    commands = 'mv "choir.txt" "text/choir.txt"\ncp "soup.txt" "text/"\n'
+    commands = 'mv "choir.txt" "text/choir.txt"\nmv "soup.txt" "text/"\n'
     result, *_ = change(
         folder, "Texts go in text", "move_files.", meant=["yes", "no", "yes"], shell=commands
     )
-    assert set(contents(folder)) == {"text/choir.txt", "text/soup.txt", "soup.txt", "prices.csv"}
-    assert result.answer == "Moved choir.txt to text/choir.txt.\nCopied soup.txt to text/soup.txt."
+    assert set(contents(folder)) == {"text/choir.txt", "text/soup.txt", "prices.csv"}
+    assert result.answer == "Moved choir.txt to text/choir.txt.\nMoved soup.txt to text/soup.txt."
 
 
 @pytest.mark.parametrize("meant", [["no"], ["yes", "no", "yes"]])
