@@ -96,6 +96,8 @@ class Actor(Model):
         value = replies.pop(0) if replies[1:] else replies[0]
         if kind == "sql":
             value = f"```sql\n{value};\n"
+        elif kind == "restate":
+            value = examples.RESTATED + value
         elif kind in FENCES:
             value = f"```{FENCES[kind]}\n{value}```"
         if request.grammar or request.pattern:

@@ -9,6 +9,7 @@ from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.text import one_line, plain_words
 
 _MOST_TURNS = 3
+_MOST_TOKENS = 80
 _LONGEST_FOLLOW_UP = 300  # characters
 
 
@@ -21,7 +22,9 @@ def restated(client: ModelClient, goal: str, turns: Sequence[Known]) -> str:
         for turn in turns[-_MOST_TURNS:]
     )
     text = earlier + examples.LAST_TURN.format(asked=goal)
-    said = client.ask(examples.RESTATE, text, grammar=r"start: /[^\n]+/", max_tokens=150) or ""
+    grammar = rf'start: "{examples.RESTATED.strip()}" /[^\n]+/'
+    said = client.ask(examples.RESTATE, text, grammar=grammar, max_tokens=_MOST_TOKENS) or ""
+    said = said.removeprefix(examples.RESTATED.strip())
     figures = {word for word in plain_words(goal) if re.search(r"\d", word)}
     if said.strip() and figures <= set(plain_words(said)):
         return said.strip()

@@ -63,6 +63,8 @@ For each file that is named, then say whether it is to be changed or only read."
         ("The build is red, get it green again", "edit_file."),
         ("Fix the title of the poster, then bin the old copies", "edit_file, delete_files."),
         ("Why is the sea salty?", "chat."),
+        ("Which rule is it that drops old bookings?", "search_files."),
+        ("stick flour on my order list", "edit_file."),
         (
             "Check the meter readings, spot the faults and write a memo",
             "search_files, create_file.",
@@ -115,34 +117,35 @@ recall_run: repeat what you yourself did or found before""",
 
 TURN = "User: {asked}\nAssistant: {answered}\n"
 LAST_TURN = "Last message: {asked}"
+RESTATED = "The user means: "
 RESTATE = FewShot(
-    "Rewrite the last message so that it can be understood without the conversation. Keep its "
-    "language. Do not answer it.",
+    "Rewrite the user's last message so that it can be understood without the conversation. Keep "
+    "its language. Do not answer it.",
     (
         (
             TURN.format(asked="When does the Elm Road depot open?", answered="At 7.")
             + LAST_TURN.format(asked="and the harbour one?"),
-            "When does the harbour depot open?",
+            RESTATED + "When does the harbour depot open?",
         ),
         (
             TURN.format(asked="Who wrote the grant bid?", answered="Noor did.")
             + LAST_TURN.format(asked="which floor is she on"),
-            "Which floor is Noor on?",
+            RESTATED + "Which floor is Noor on?",
         ),
         (
             TURN.format(asked="Book 4 chairs on the hire list", answered="Added 4 chairs.")
             + LAST_TURN.format(asked="sorry, 6"),
-            "Change the 4 chairs on the hire list to 6.",
+            RESTATED + "Change the 4 chairs on the hire list to 6.",
         ),
         (
             TURN.format(asked="Is the kiln free?", answered="Yes.")
             + LAST_TURN.format(asked="How many tickets did we sell in May?"),
-            "How many tickets did we sell in May?",
+            RESTATED + "How many tickets did we sell in May?",
         ),
         (
             TURN.format(asked="Combien de vélos sont loués ?", answered="14.")
             + LAST_TURN.format(asked="et de casques ?"),
-            "Combien de casques sont loués ?",
+            RESTATED + "Combien de casques sont loués ?",
         ),
     ),
 )

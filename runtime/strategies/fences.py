@@ -19,7 +19,7 @@ def written(
     draft: str = "",
     start: str = "",
 ) -> str | None:
-    """What the model writes in a fence that the grammar opens, after `start`. None if it was cut."""
+    """What the model writes in a fence, beginning with `start`. None if it was cut."""
     fence = _fence(draft)
     inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
     opening = f"{fence}{language}\n"
@@ -27,7 +27,8 @@ def written(
         context.system(system),
         turns,
         context.dependencies.limits.max_reply_tokens,
-        pattern=f"{opening}{_literal(start)}({inside})+{fence}\n{{0,2}}",  # one token may end the fence and its line
+        # One token may end both the fence and its line.
+        pattern=f"{opening}{_literal(start)}({inside})+{fence}\n{{0,2}}",
         draft=fenced(draft, language) if draft else "",
     )
     text = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")

@@ -49,7 +49,8 @@ def look_up(context: Context, run: RunState) -> Steps:
         yield from answer_from(context, run, "")
         return
     table = None if _suits_a_script(context, file) else table_for(context, file)
-    by_query = table and ("calculate" in approaches or (table.is_data and not table.is_short))
+    is_read = table and table.is_short and approaches in (["find_fact"], ["summarise"])
+    by_query = table and ("calculate" in approaches or (table.is_data and not is_read))
     if table and by_query:
         yield from queried(context, run, table)
     is_long = file.length > 0 and not file.is_short

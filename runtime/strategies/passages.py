@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
+from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.actions import objection, unsupported
 from onbelay.runtime.checks.answers import is_refusal, with_every_unit
 from onbelay.runtime.context import Context
@@ -46,13 +47,16 @@ def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
         yield from answer_from(context, run, f"{more}\n\n{labelled(found[:1])}")
 
 
-def answer_from(context: Context, run: RunState, sources: str) -> Steps:
-    """Ends the run with an answer, unless the sources do not have one."""
+def answer_from(context: Context, run: RunState, sources: str, computed: str = "") -> Steps:
+    """Ends the run with an answer, unless the sources do not have one.
+
+    `computed` is what a query or a script gave. A reply that has a figure of it is an answer.
+    """
     if not (sources := (told(context) + sources).strip()):
         return
     if context.task.output:
         raise ToGeneralLoop
-    if (answer := _reading(context, sources)) is None:
+    if (answer := _reading(context, sources, computed)) is None:
         return
     if objection(answer, run, context):  # mostly a sum that the model got wrong
         answer = _reading(context, (yield from _with_a_sum(context, run, sources)))
@@ -61,14 +65,16 @@ def answer_from(context: Context, run: RunState, sources: str) -> Steps:
     yield with_every_unit(answer, run, context)
 
 
-def _reading(context: Context, sources: str) -> FinalAnswer | None:
+def _reading(context: Context, sources: str, computed: str = "") -> FinalAnswer | None:
     wishes = "".join(f"\n{note.text}" for note in context.task.notes("preference"))
     prompt = prompts.READ.format(sources=sources, goal=context.task.goal, wishes=wishes)
     reply = context.client.say(context.system(prompts.READ_SYSTEM), [prompt], _ANSWER_TOKENS)
     if reply is None or reply.cut:
         raise ToGeneralLoop
     text = context.box.policy.filter_answer(str(reply.value).strip())
-    return None if is_refusal(context.client, text) else FinalAnswer(answer=text)
+    figures = claims.new_figures(text, context.task.goal)
+    tells = set(figures) - set(claims.new_figures(text, computed)) - {"0"}
+    return FinalAnswer(answer=text) if tells or not is_refusal(context.client, text) else None
 
 
 def _with_a_sum(

@@ -11,6 +11,8 @@ from onbelay.runtime.strategies.look_up import look_up
 from onbelay.runtime.strategies.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told
 
+_LONGEST_APOLOGY = 600  # characters
+
 
 class CutAnswer(FinalAnswer):
     """It reached the token limit."""
@@ -23,14 +25,16 @@ def reply(context: Context, run: RunState) -> Steps:
         yield answer
     elif context.overview.files:  # the goal may have been about the user's files after all
         yield from look_up(context, run)
-    yield GiveUp(reason=answer.answer)
+    # A long reply has delivered something, whatever it opens with.
+    yield answer if len(answer.answer) > _LONGEST_APOLOGY else GiveUp(reason=answer.answer)
 
 
 def general_knowledge(context: Context, run: RunState) -> Steps:
     """For a look-up that found nothing."""
     if run.has_slipped or context.task.output:
         return
-    is_public = not context.task.intent.named and context.is_general_knowledge
+    is_about_a_file = any(len(file.terms) > 1 for file in context.ranking.files[:1])
+    is_public = not (is_about_a_file or context.task.intent.named) and context.is_general_knowledge
     if is_public and (answer := _bare_reply(context)) and not _refuses(context, answer):
         yield answer
     yield not_found(run)

@@ -21,7 +21,8 @@ _LINES_SHOWN = 3
 def computed(context: Context, run: RunState, file: RankedFile) -> Steps:
     if attempt := (yield from _tried(context, file, "")):
         code = fenced(attempt.call.input["code"], "python")
-        yield from answer_from(context, run, prompts.QUERIED.format(sql=code, rows=attempt.text))
+        printed = prompts.QUERIED.format(sql=code, rows=attempt.text)
+        yield from answer_from(context, run, printed, attempt.text)
 
 
 def produced(context: Context, file: RankedFile, path: str) -> Steps:

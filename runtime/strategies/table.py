@@ -36,7 +36,7 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
     attempt, notes = yield from _tried(context, file, lambda sql: call("query_database", sql=sql))
     if attempt:
         rows = prompts.QUERIED.format(sql=attempt.call.input["sql"], rows=attempt.text)
-        yield from answer_from(context, run, notes + rows)
+        yield from answer_from(context, run, notes + rows, attempt.text.partition("\n[")[0])
 
 
 def exported(context: Context, file: RankedFile, path: str) -> Steps:
