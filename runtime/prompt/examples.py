@@ -63,10 +63,14 @@ For each file that is named, then say whether it is to be changed or only read."
         ("The build is red, get it green again", "edit_file."),
         ("Fix the title of the poster, then bin the old copies", "edit_file, delete_files."),
         ("Why is the sea salty?", "chat."),
+        (
+            "Name the takes by date, like 0512.wav" + NEW_NAME.format(name="0512.wav"),
+            "rename_files.",
+        ),
         ("Which rule is it that drops old bookings?", "search_files."),
         ("stick flour on my order list", "edit_file."),
         (
-            "Check the meter readings, spot the faults and write a memo",
+            "Study the meter readings, spot the faults and write a memo",
             "search_files, create_file.",
         ),
         ("Scrap the last bullet point", "delete_text."),

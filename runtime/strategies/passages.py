@@ -10,6 +10,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.strategy import (
     Steps,
     ToGeneralLoop,
@@ -54,6 +55,8 @@ def answer_from(context: Context, run: RunState, sources: str, computed: str = "
     """
     if not (sources := (told(context) + sources).strip()):
         return
+    if run.restated == run.typed:  # it may still lean on the turn before
+        sources = listed(context.task.notes("turn")[-1:]) + sources
     if context.task.output:
         raise ToGeneralLoop
     if (answer := _reading(context, sources, computed)) is None:

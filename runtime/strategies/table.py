@@ -3,7 +3,7 @@
 Inside a JSON string, a small model cannot settle on how to end, and adds conditions instead.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 
 from onbelay.runtime.actions import Action
 from onbelay.runtime.context import Context
@@ -13,7 +13,6 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.passages import answer_from
 from onbelay.runtime.strategies.strategy import Steps, call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
-from onbelay.tools.calls import Call
 from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import Column
@@ -33,7 +32,7 @@ _TYPES = {"VARCHAR": "TEXT", "BIGINT": "INT", "": "TEXT"}
 
 
 def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
-    attempt, notes = yield from _tried(context, file, lambda sql: call("query_database", sql=sql))
+    attempt, notes = yield from _tried(context, file)
     if attempt:
         rows = prompts.QUERIED.format(sql=attempt.call.input["sql"], rows=attempt.text)
         yield from answer_from(context, run, notes + rows, attempt.text.partition("\n[")[0])
@@ -41,11 +40,12 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
 
 def exported(context: Context, file: RankedFile, path: str) -> Steps:
     """The rows go from the query to the file, without passing through the model."""
-    yield from _tried(context, file, lambda sql: call("save_query", sql=sql, path=path), path)
+    if attempt := (yield from _tried(context, file, path))[0]:
+        yield from made(context, [call("save_query", sql=attempt.call.input["sql"], path=path)])
 
 
 def _tried(
-    context: Context, file: RankedFile, call_for: Callable[[str], Call], path: str = ""
+    context: Context, file: RankedFile, path: str = ""
 ) -> Generator[Action, list[Attempt], tuple[Attempt | None, str]]:
     """A query that gave rows, and the documents that it was written with."""
     goal, ranking = context.task.goal, context.ranking
@@ -73,7 +73,7 @@ def _tried(
     for _ in range(_MOST_QUERIES):
         if (sql := _query(context, turns)) is None or not filters <= set(plain_words(sql)):
             break
-        for attempt in (yield from made(context, [call_for(sql)])):
+        for attempt in (yield from made(context, [call("query_database", sql=sql)])):
             if attempt.succeeded and not attempt.text.startswith(NO_ROWS):
                 return attempt, notes
             if attempt.succeeded:  # a query that finds rows by dropping the condition is no answer
