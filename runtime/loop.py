@@ -102,7 +102,7 @@ class Loop:
                 reason += f" {how_to_raise('max_reply_tokens')}"
                 return RunFinished(status="limit", answer=as_text(answer), reason=reason)
             case FinalAnswer(answer=answer):
-                evidence = evidence_of(self.run)
+                evidence = evidence_of(self.run, self._client.log.clean)
                 checked = is_checked(self.run, evidence)
                 return RunFinished(
                     status="done", answer=as_text(answer), evidence=evidence, checked=checked

@@ -28,8 +28,10 @@ def honest(answer: FinalAnswer, run: RunState, context: Context) -> Action:
     said, tried = as_text(answer.answer), run.attempts()
     if run.changed():
         tells = context.task.intent.jobs[-1:] in (("look_up",), ("use_tools",))
-        report = report_of_changes(run, context)
-        return FinalAnswer(answer=f"{said}\n{report}" if tells else report)
+        ending = outcome_of_changes(run, context)
+        if tells and isinstance(ending, FinalAnswer):
+            return FinalAnswer(answer=f"{said}\n{ending.answer}")
+        return ending
     own = context.dependencies.own_tools
     only_failed = tried and not any(a.succeeded or a.call.tool_name in own for a in tried)
     if only_failed or is_refusal(context.client, said):
@@ -46,10 +48,23 @@ def with_every_unit(answer: FinalAnswer, run: RunState, context: Context) -> Fin
     return answer
 
 
-def report_of_changes(run: RunState, context: Context) -> str:
+def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
+    """What was changed. If a change failed in the last step that tried any, the job is not done."""
+    tools, clean = context.box.tools, context.box.policy.filter_answer
     made = [attempt for attempt in run.attempts() if attempt.changes and attempt.succeeded]
-    lines = dict.fromkeys(_report(attempt, context) for attempt in made)
-    return str(context.box.policy.filter_answer("\n".join(lines)))
+    lines = list(dict.fromkeys(_report(attempt, context) for attempt in made))
+    for step in reversed(run.steps):
+        changing = [
+            attempt
+            for attempt in step.attempts.values()
+            if (tool := tools.get(attempt.call.tool_name)) and tool.risk != "read"
+            if attempt.error_code != "repeated"
+        ]
+        if failed := [f"Not done: {attempt.text}" for attempt in changing if attempt.error_code]:
+            return GiveUp(reason=clean("\n".join([*lines, *dict.fromkeys(failed)])))
+        if changing:
+            break
+    return FinalAnswer(answer=clean("\n".join(lines)))
 
 
 def _report(attempt: Attempt, context: Context) -> str:

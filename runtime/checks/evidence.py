@@ -1,6 +1,6 @@
 """What a result rests on, from the run's own record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
@@ -11,7 +11,7 @@ MOST_EVIDENCE = 20
 _LONGEST = 300  # characters
 
 
-def evidence_of(run: RunState) -> tuple[Evidence, ...]:
+def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, ...]:
     """A kept note is the user's own words, so it is verified. A call's result is only shown."""
     found = [item for attempt in run.attempts() if attempt.succeeded for item in _of(attempt)]
     notes = [Evidence(kind="note", source=n.id, text=_start(n.text)) for n in run.notes]
@@ -19,7 +19,10 @@ def evidence_of(run: RunState) -> tuple[Evidence, ...]:
         Evidence(kind="note", source=note.id, text=_start(note.text), verified=not note.replaces)
         for note in run.remembered
     ]
-    return tuple(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
+    return tuple(
+        item.model_copy(update={"source": clean(item.source), "text": clean(item.text)})
+        for item in list(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
+    )
 
 
 def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:

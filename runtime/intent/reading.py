@@ -67,6 +67,8 @@ def read_intent(
     changed = {name for name in marked if f" {name}: change" in marks}
     to_change = [path for name in named if name in changed for path in named[name]]
     jobs = tuple(LABELS[label] for label in first.split(", ") if label in labels)
+    if changed and jobs == ("look_up",):  # the mark is the later and closer reading
+        jobs = ("edit",)
     if not CHANGING_JOBS.isdisjoint(jobs):
         to_change += missing
     paths = [*(path for places in named.values() for path in places), *missing]

@@ -72,7 +72,6 @@ PICK_TO_READ = "Which file has what is needed for the request?"
 PICK_TO_EDIT = "Which file must be edited for the request?"
 PICK_GROUP = "Request: {goal}\n\nWhich files does it go through?"
 PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
-PICK_NAME = "Request: {goal}\n\nWhich is the new file?"
 NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 
 SQL_SYSTEM = "You write SQL."

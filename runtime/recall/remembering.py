@@ -57,7 +57,8 @@ class Remembering:
         here = [note for note in stated if note.workspace in (None, scope(self._root))]
         last = max(here, key=lambda note: note.at, default=None)
         recent = [last] if last and time.time() - last.at < _SAME_SITTING else []
-        return list({note.id: note for note in [*alike, *recent]}.values())
+        clean, notes = self._box.policy.filter_result, {n.id: n for n in [*alike, *recent]}
+        return [note.model_copy(update={"text": clean(note.text)}) for note in notes.values()]
 
     def dictate(
         self, text: str, kind: Kind, everywhere: bool, standing: bool, corrects: Note | None

@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+from onbelay.runtime.actions import AskHuman
 from onbelay.runtime.checks.actions import DATA_SUFFIXES, unsupported
 from onbelay.runtime.checks.edits import syntax_error
 from onbelay.runtime.context import Context
@@ -12,6 +13,7 @@ from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.script import produced
 from onbelay.runtime.strategies.strategy import (
     Steps,
+    ToGeneralLoop,
     call,
     chosen_file,
     labelled,
@@ -34,6 +36,8 @@ def create(context: Context, run: RunState) -> Steps:
     suffix, ranking = PurePosixPath(path).suffix.lower(), context.ranking
     if suffix in NOT_TEXT:
         return
+    if (meant := _mistyped(path, context.overview.files)) and not run.answers:
+        yield AskHuman(question=f"There is no {path}. Do you mean {meant}, or a new file?")
     files = [file for file in ranking.named or ranking.files if file.name != path]
     if context.task.notes("turn", "part", "input") and not ranking.named and suffix != ".csv":
         yield from _composed(context, run, path, [])
@@ -64,16 +68,27 @@ def new_path(context: Context) -> str | None:
     intent, root = context.task.intent, context.box.paths.root
     missing = [path for path in intent.named if not (root / path).exists()]
     if named := missing or intent.to_change:
-        question = prompts.PICK_NAME.format(goal=context.task.goal)
-        return context.client.choose(question, named) if named[1:] else named[0]
+        if named[1:]:  # a strategy makes one file
+            raise ToGeneralLoop
+        return named[0]
     reply = context.client.say(prompts.NAME_SYSTEM, [context.task.goal], 30, pattern=_NAME)
     name = None if reply is None or reply.cut else str(reply.value)
     return None if name is None or (root / name).exists() else name
 
 
+def _mistyped(path: str, files: list[str]) -> str | None:
+    """The file whose name has the same letters in another order. Digits differ on purpose."""
+    if any(character.isdigit() for character in path):
+        return None
+    return next((name for name in files if name != path and sorted(name) == sorted(path)), None)
+
+
 def _composed(context: Context, run: RunState, path: str, files: list[RankedFile]) -> Steps:
     long = [call("generate_summary", path=f.name, length=120) for f in files[:1] if not f.is_short]
-    sources = labelled((yield from made(context, [*long, *reads(within(files, _SOURCE_ROOM))])))
+    short = within(files, _SOURCE_ROOM)
+    if any(file in context.ranking.named for file in files[len(long) :] if file not in short):
+        raise ToGeneralLoop  # a source that the user named would go unread
+    sources = labelled((yield from made(context, [*long, *reads(short)])))
     before = told(context, "turn", "preference") + (f"{sources}\n\n" if sources else "")
     turns = [prompts.WRITE.format(sources=before, goal=context.task.goal, name=path)]
     for _ in range(2):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ from onbelay.runtime.strategies.strategy import (
     within,
 )
 from onbelay.tools.calls import Call
+from onbelay.tools.secrets import REDACTED
 from onbelay.tools.text import plain_words, some, stems
 
 _WHOLE, _LONGEST_WHOLE = 900, 3000  # characters
@@ -45,12 +47,14 @@ class Rewrite:
 
 def edit(context: Context, run: RunState) -> Steps:
     intent, ranking = context.task.intent, context.ranking
-    if not context.dependencies.has_built_in("edit_file"):
+    # What a user's filter has masked must not be copied into a file.
+    if not context.dependencies.has_built_in("edit_file") or context.box.policy.result_filters:
         return
     named = [file for file in ranking.named if file.name in intent.to_change]
     free = [file for file in ranking.files if file.name not in intent.to_read] or ranking.files
-    if intent.to_change and not named:
+    if len(named) < len(intent.to_change) or named[_MOST_FILES:]:
         return
+    named = _one_for_each_name(context, named)
     if not named and not context.task.known and len(stems(context.task.goal)) < 2 < len(free):
         yield AskHuman(question="What should I change, and in which file?")
     if not (file := named[0] if named else _likeliest(context, free)):
@@ -71,7 +75,19 @@ def edit(context: Context, run: RunState) -> Steps:
             yield from _rewritten(context, run, other, "" if other in sources else shown)
         ):
             rewrites.append(rewrite)
+        elif named:
+            raise ToGeneralLoop
     yield from made(context, map(as_call, rewrites))
+
+
+def _one_for_each_name(context: Context, files: list[RankedFile]) -> list[RankedFile]:
+    """A bare name may be that of files in several folders."""
+    namesakes = defaultdict(list)
+    for file in files:
+        is_spelled_out = "/" in file.name and file.name in context.task.goal
+        namesakes[file.name if is_spelled_out else file.name.rpartition("/")[2]].append(file)
+    chosen = (chosen_file(context, same, prompts.PICK_TO_EDIT) for same in namesakes.values())
+    return [file for file in chosen if file]
 
 
 def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
@@ -95,7 +111,7 @@ def _rewritten(
     before = told(context, "turn") + (f"{sources}\n\n" if sources else "") + header
     turns = [prompts.EDIT.format(sources=before, name=file.name, fenced=fenced(region), goal=goal)]
     for _ in range(2):
-        reply = _by_line(context, region) if turns[-1] == prompts.UNCHANGED else None
+        reply = _by_line(context, file, region) if turns[-1] == prompts.UNCHANGED else None
         if (reply := reply or written(context, prompts.EDIT_SYSTEM, turns, draft=region)) is None:
             raise ToGeneralLoop
         changed = reply if region.endswith("\n") else reply.removesuffix("\n")
@@ -104,6 +120,9 @@ def _rewritten(
         if file.name not in context.task.intent.to_change and loses_most_words(region, changed):
             fault = prompts.LOST_LINES
         if fault is None:
+            is_renaming = changed.count("\n") == region.count("\n") and not file.is_data
+            if is_renaming and _replaced(context, region, changed) & set(plain_words(new)):
+                raise ToGeneralLoop  # the old word stands outside the region too
             if unknown := _not_given(context, run, file, region, changed):
                 yield AskHuman(question=f"What should the new value in {file.name} be? {unknown}")
             return Rewrite(file.name, text, new)
@@ -111,13 +130,15 @@ def _rewritten(
     return None
 
 
-def _by_line(context: Context, text: str) -> str | None:
+def _by_line(context: Context, file: RankedFile, text: str) -> str | None:
     """A small model copies a line that it should leave out. Asked about it alone, it does not."""
     lines = text.splitlines(keepends=True)
     scores = context.ranking.line_scores(lines)
     if not lines[1:] or scores.count(max(scores)) > 1:
         return None
     place = scores.index(max(scores))
+    if not (file.terms - file.name_terms).intersection(stems(lines[place])):
+        return None  # a heading, which only says what the file is
     question = prompts.ONE_LINE.format(line=lines[place].strip(), goal=context.task.goal)
     if context.client.choose(question, ["changed", "removed"]) != "removed":
         return None
@@ -162,12 +183,17 @@ def _not_given(context: Context, run: RunState, file: RankedFile, old: str, new:
     return ""
 
 
+def _replaced(context: Context, old: str, new: str) -> set[str]:
+    """The goal's words that an edit has taken out."""
+    gone = set(plain_words(old)) - set(plain_words(new))
+    return {word for word in gone & set(plain_words(context.task.goal)) if not word.isdigit()}
+
+
 def _also_affected(
     context: Context, file: RankedFile, rewrite: Rewrite, files: list[RankedFile]
 ) -> list[RankedFile]:
     """Files that still have a name which the goal replaces: its code, or those it speaks of."""
-    gone = set(plain_words(rewrite.old)) - set(plain_words(rewrite.new))
-    replaced = {word for word in gone & set(plain_words(context.task.goal)) if not word.isdigit()}
+    replaced = _replaced(context, rewrite.old, rewrite.new)
     is_code = file.suffix not in DATA_SUFFIXES and not file.is_data
     return [
         other
@@ -184,7 +210,10 @@ def as_call(rewrite: Rewrite) -> Call:
     tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
     while True:
         was, now = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))
-        is_plain = rewrite.old.count(was) == 1 if was else not tail
+        is_plain = rewrite.old.find(was) == rewrite.old.rfind(was) if was else not tail
         if is_plain or not (head or tail):
             return call("edit_file", path=rewrite.name, old=was, new=now)
-        head, tail = (head - 1, tail) if head else (head, tail - 1)
+        if head and not (tail and REDACTED in old[head - 1]):
+            head -= 1
+        else:
+            tail -= 1

@@ -109,7 +109,7 @@ class GeneralLoop:
         code = "cut" if reply.cut else "invalid_action"
         try:
             built_in = [tool.name for tool in self._tools if tool.needs]
-            action = self._filtered(wire.read(reply.value, built_in))
+            action = filtered(wire.read(reply.value, built_in), context)
             if reply.cut and not isinstance(action, FinalAnswer | GiveUp | AskHuman):
                 raise ValueError
             if isinstance(action, FinalAnswer) and output and not reply.cut:
@@ -169,16 +169,17 @@ class GeneralLoop:
         text = self._context.box.policy.filter_answer(writable(reply.text))
         return Rejected(text=text[:200] if reply.cut else text, error=failure, usage=reply.usage)
 
-    def _filtered(self, action: Action) -> Action:
-        clean = self._context.box.policy.filter_answer
-        match action:
-            case FinalAnswer():
-                return FinalAnswer(answer=clean(action.answer))
-            case GiveUp():
-                return GiveUp(reason=clean(action.reason))
-            case AskHuman():
-                return AskHuman(question=clean(action.question))
-        return action
+
+def filtered(action: Action, context: Context) -> Action:
+    clean = context.box.policy.filter_answer
+    match action:
+        case FinalAnswer():
+            return FinalAnswer(answer=clean(action.answer))
+        case GiveUp():
+            return GiveUp(reason=clean(action.reason))
+        case AskHuman():
+            return AskHuman(question=clean(action.question))
+    return action
 
 
 def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from onbelay.models.grammar.shape import Shape
-from onbelay.runtime.actions import FinalAnswer, GiveUp
+from onbelay.runtime.actions import AskHuman, FinalAnswer, GiveUp
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.follow_up import restated
 from onbelay.runtime.intent.names import named_files
@@ -30,6 +30,7 @@ from onbelay.runtime.strategies.plan import Planner
 from onbelay.runtime.strategies.remember import dictated, remember
 from onbelay.runtime.strategies.solver import Solver
 from onbelay.tools.budget import Budget
+from onbelay.tools.text import stems
 
 MOST_NOTE_TOKENS = 340
 
@@ -62,7 +63,11 @@ class GoalDecider:
             if self._is_a_follow_up(run, intent):
                 goal = restated(self._client, run.typed, _turns(run))
                 yield GoalRestated(goal=goal, usage=self._client.take_side_usage())
-            if intent.jobs[:1] == ("remember",) and not run.count:
+            if intent.jobs == ("remember",) and len(stems(run.typed)) < 2:  # "Remember that."
+                question = AskHuman(question="What should I remember? Say it in your own words.")
+                yield Decided(action=question, by_rule=True, strategy="remember")
+                return
+            if intent.jobs[:1] == ("remember",):
                 yield from self._keep_notes(run, intent)
             if set(intent.jobs) == {"remember"} and self._may_be_an_update(run, intent):
                 intent = intent.model_copy(update={"jobs": ("edit",)})
@@ -112,7 +117,7 @@ class GoalDecider:
         if self._notes or self._read_only or self._jobs or not self._dependencies.aids.first_look:
             return False
         files = Context(self._task(run, intent), self._dependencies).ranking.files
-        return bool(run.count) or any(len(file.terms) > 1 for file in files[:1])
+        return bool(run.attempts()) or any(len(file.terms) > 1 for file in files[:1])
 
     def _receipt(self, run: RunState) -> FinalAnswer | GiveUp:
         if not run.remembered:
@@ -120,7 +125,7 @@ class GoalDecider:
         if self._output:
             return GiveUp(reason="The note was kept, but this goal has no typed answer.")
         lines = (prompts.REMEMBERED.format(text=note.text) for note in run.remembered)
-        return FinalAnswer(answer="\n".join(lines))
+        return FinalAnswer(answer=self._dependencies.box.policy.filter_answer("\n".join(lines)))
 
     @property
     def _read_only(self) -> bool:

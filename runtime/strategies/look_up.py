@@ -23,7 +23,7 @@ _LEAST_LOG_COLUMNS = 4
 def from_notes(context: Context, run: RunState) -> Steps:
     """Piped text, an earlier part's result, a note that fits well, or an earlier run."""
     task = context.task
-    if task.intent.named:
+    if task.intent.named and (context.ranking.named or not task.notes("input")):
         return
     if context.dependencies.has_built_in("recall") and "recall_run" in context.approaches:
         found = yield from made(context, [call("recall", query=task.goal)])

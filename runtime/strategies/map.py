@@ -24,7 +24,10 @@ _NAME: Schema = {"type": "string", "pattern": r"^[^\s\d\"\\][^\"\\\n]{0,29}$"}
 def each_file(context: Context, run: RunState) -> Steps:
     if "each_file" not in context.approaches or (pattern := _pattern(context)) is None:
         return
-    path = new_path(context) if "create" in context.task.intent.jobs else None
+    saves = "create" in context.task.intent.jobs
+    path = new_path(context) if saves else None
+    if saves and not path:
+        return
     if (path and not path.lower().endswith(FORMATS)) or not (fields := _fields(context, pattern)):
         return
     given = {"pattern": pattern, "question": context.task.goal, "fields": fields}

@@ -4,6 +4,7 @@ Shown a whole folder at once, a small model takes every file in it.
 """
 
 import json
+import mimetypes
 import shlex
 from pathlib import PurePosixPath
 
@@ -15,7 +16,7 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.edit import edit
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.calls import Call
-from onbelay.tools.text import one_line, plural, some
+from onbelay.tools.text import one_line, plural, some, stems
 
 _MOST_FILES = 20
 _OPENING = "```bash\n"
@@ -24,16 +25,26 @@ _OPENING = "```bash\n"
 def organise(context: Context, run: RunState) -> Steps:
     """For more files than it can judge one by one, the general loop has patterns."""
     ranking, goal = context.ranking, context.task.goal
-    if not ranking.named and (ranking.files[_MOST_FILES:] or not context.overview.complete):
+    intent = context.task.intent
+    named = [file for file in ranking.named if file.name in intent.to_change]
+    if not named and len(ranking.named) == 1 and _is_meant(context, ranking.named[0]):
+        named = ranking.named  # the source of a copy is only read
+    wanted = stems(goal)
+    others = [
+        file
+        for file in ranking.files
+        if file not in ranking.named and (not named or file.suffix[1:] in wanted)
+        if all(file.suffix != one.suffix for one in named)
+    ]
+    if others[_MOST_FILES:] or not (named or context.overview.complete):
         return
-    files = sorted(ranking.named or ranking.files, key=lambda file: file.name)
+    files = sorted([*named, *others] or ranking.named, key=lambda file: file.name)
     if not files or any(set(file.name) & set('"\\$`') for file in files):
         return
-    taken = (
-        files if ranking.named and not files[1:] else [f for f in files if _is_meant(context, f)]
-    )
-    kinds = {(PurePosixPath(file.name).parent, file.suffix) for file in taken if file.score}
-    taken = [f for f in taken if not kinds or (PurePosixPath(f.name).parent, f.suffix) in kinds]
+    taken = [file for file in files if [file] == named or _is_meant(context, file)]
+    # A file of another type than those that the goal's words fit is a slip.
+    types = {_type_of(file) for file in taken if file.score}
+    taken = [file for file in taken if not types or _type_of(file) in types or named]
     if not taken:
         if len(ranking.files[0].terms) > 1:  # it may be about what a file holds. The edit asks
             yield from edit(context, run)
@@ -51,6 +62,10 @@ def organise(context: Context, run: RunState) -> Steps:
     if _have_one_name(calls):
         yield AskHuman(question=f"Which file do you mean: {some([f.name for f in taken], 8)}?")
     yield from made(context, calls)
+
+
+def _type_of(file: RankedFile) -> str:
+    return (mimetypes.guess_type(file.name)[0] or "text").partition("/")[0]
 
 
 def _is_meant(context: Context, file: RankedFile) -> bool:

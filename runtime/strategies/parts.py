@@ -17,11 +17,15 @@ _TEXT: Schema = {"type": "string", "minLength": 8, "maxLength": 200}
 
 
 def wants_a_plan(goal: str, intent: Intent) -> bool:
-    """A look-up before a single change is part of that change, unless the goal lists them apart."""
-    jobs = [job for job in dict.fromkeys(intent.jobs) if job not in ("remember", "reply")]
-    if intent.is_open or "use_tools" in jobs:
+    if intent.is_open or "use_tools" in intent.jobs:
         return False
-    return bool(listed_parts(goal)) or len(jobs) - (jobs[:1] == ["look_up"]) > 1
+    return bool(listed_parts(goal)) or has_separate_jobs(intent)
+
+
+def has_separate_jobs(intent: Intent) -> bool:
+    """A look-up before a single change is part of that change."""
+    jobs = [job for job in dict.fromkeys(intent.jobs) if job not in ("remember", "reply")]
+    return len(jobs[1:] if jobs[:1] == ["look_up"] else jobs) > 1
 
 
 def listed_parts(goal: str) -> list[str]:

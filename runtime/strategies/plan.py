@@ -66,7 +66,8 @@ class Planner:
         ending, replaced = [*run.ended.values()][-1], {part.replaces for part in run.plan} - {None}
         part = next(part for part in run.plan if part.number == ending.part)
         spent = part.replaces or part.number in replaced or len(replaced) >= MOST_REVISIONS
-        if not (ending.done or spent) and (
+        declined = any(a.error_code == "declined" for a in run.attempts(run.steps[-1:]))
+        if not (ending.done or spent or declined) and (
             parts := revised(run.plan, part, ending.text, self._client)
         ):
             yield from self._propose(parts)

@@ -11,6 +11,7 @@ from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.tools.key_sentences import sentences
+from onbelay.tools.secrets import REDACTED
 from onbelay.tools.text import one_line, stems
 
 _MOST_SENTENCES = 6
@@ -56,6 +57,8 @@ def _merged(client: ModelClient, text: str, old: Note) -> str:
     said = (client.ask(examples.MERGE, both, grammar=r"start: /[^\n]+/") or "").strip()
     words, before, now = set(stems(said)), set(stems(old.text)), set(stems(text))
     figures = {word for word in now - before if re.search(r"\d", word)}
+    if REDACTED in old.text:  # the placeholder must not be kept as the value
+        return text
     if words <= before | now and words - before and figures <= words:
         return said
     return text if len(before & now) * 2 >= len(before) else f"{old.text} Corrected to: {text}"

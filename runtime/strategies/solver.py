@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from functools import cached_property
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks.answers import report_of_changes
+from onbelay.runtime.checks.answers import outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected
@@ -15,10 +15,11 @@ from onbelay.runtime.strategies.analysis import analysis
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.edit import edit
-from onbelay.runtime.strategies.general import GeneralLoop
+from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.look_up import from_notes, look_up
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.organise import organise
+from onbelay.runtime.strategies.parts import has_separate_jobs
 from onbelay.runtime.strategies.reply import CutAnswer, general_knowledge, reply
 from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
@@ -66,13 +67,10 @@ class Solver:
         if not (strategies := self._strategies):
             return None
         last = run.attempts(run.steps[-1:])
-        if run.changed():
-            if not all(attempt.succeeded for attempt in last) or self.context.task.output:
-                return None
-            report = FinalAnswer(answer=report_of_changes(run, self.context))
-            return Decided(action=report, by_rule=True)
-        if declined := [attempt.text for attempt in last if attempt.error_code == "declined"]:
-            return Decided(action=GiveUp(reason=declined[0]), by_rule=True)
+        if run.changed() or any(attempt.error_code == "declined" for attempt in last):
+            ending = outcome_of_changes(run, self.context)
+            is_typed = self.context.task.output and isinstance(ending, FinalAnswer)
+            return None if is_typed else Decided(action=ending, by_rule=True)
         self._steps = self._steps or self._in_turn(strategies, run)
         return next(self._steps, None)
 
@@ -86,6 +84,8 @@ class Solver:
         jobs = intent.jobs[1:] if intent.jobs[0] == "remember" else intent.jobs
         job = intent.changing_jobs[0] if intent.changing_jobs else jobs[-1]
         if "use_tools" in jobs or "remember" in jobs or any(t.required for t in self._own):
+            return ()
+        if has_separate_jobs(intent):  # and no plan. A strategy would do only one of them
             return ()
         # The model may take a question for one of the user's tools as small talk.
         if self._own and (job == "reply" or not dependencies.sees_files):
@@ -106,6 +106,7 @@ class Solver:
                     action = next(steps) if attempts is None else steps.send(attempts)
                     if new := _not_yet_made(action, run):
                         cut = isinstance(new, CutAnswer)
+                        new = new if isinstance(new, FinalAnswer) else filtered(new, self.context)
                         new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
                         yield Decided(action=new, by_rule=True, strategy=strategy.__name__, cut=cut)
                     attempts = _attempts_of(action, run)

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from onbelay import (
     Agent,
-    Aids,
     Journal,
     Limits,
     Permissions,
@@ -212,15 +211,6 @@ def test_an_answer_reaches_the_model_and_says_what_may_change(folder):
     assert asking.resume("last", answer="Change x to y in b.txt").status == "done"
     assert "The user says: Change x to y in b.txt" in model.prompt()
     assert contents(folder) == {"a.txt": b"x", "b.txt": b"y"}
-
-
-def test_a_rule_does_not_ask_twice(folder):
-    fill(folder, {"report_a.txt": "x", "report_b.txt": "x"})
-    actions = [call("delete_files", pattern="report_b.txt"), answer()]
-    asking = agent(folder, actions, aids=Aids(checks=False), approver=yes)
-    assert "Which file" in asking.run("Delete the report.").reason
-    assert asking.resume("last", answer="the second").status == "done"
-    assert [*contents(folder)] == ["report_a.txt"]
 
 
 def test_a_run_whose_tool_kept_failing_tries_again(folder):

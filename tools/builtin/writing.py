@@ -209,7 +209,8 @@ def copy_file(path: FilePath, to: str, *, workspace: Workspace) -> str:
         exists: A file would be overwritten. Nothing is copied.
     """
     source, target = workspace.existing_file(path), workspace.paths.resolve(to, follow=False)
-    if to.endswith("/") or (workspace.paths.root / target).is_dir():
+    bare = PurePosixPath(source).suffix and not PurePosixPath(target).suffix
+    if to.endswith("/") or (workspace.paths.root / target).is_dir() or bare:
         target = workspace.paths.resolve(f"{target}/{PurePosixPath(source).name}", follow=False)
     workspace.copy(source, target)
     return f"Copied {source} to {target}."

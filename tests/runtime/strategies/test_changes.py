@@ -178,3 +178,47 @@ def test_a_real_model_rewrites_a_file_inside_its_fence(folder, medium):
         "done",
         {"app.ini": b"[server]\nport = 9090\nworkers = 4\n"},
     )
+
+
+def test_a_file_that_is_named_to_be_left_is_not_the_one_moved(folder):
+    commands = 'mv "choir.txt" "old/"\nmv "prices.csv" "old/"\n'
+    replies = {"meant": ["no", "yes"], "shell": commands}
+    change(folder, "All but soup.txt into old", "move_files. soup.txt: read", **replies)
+    assert set(contents(folder)) == {"old/choir.txt", "old/prices.csv", "soup.txt"}
+
+
+def test_a_change_that_was_made_in_part_is_not_done(folder):
+    fill(folder, {"old/soup.txt": "Another."})
+    commands = 'mv "choir.txt" "old/"\nmv "soup.txt" "old/"\n'
+    result, *_ = change(
+        folder, "Texts go", "move_files.", meant=["yes", "no", "no", "yes"], shell=commands
+    )
+    assert result.status == "gave_up"
+    assert (
+        "Moved choir.txt" in result.reason and "Not done: soup.txt would overwrite" in result.reason
+    )
+
+
+def test_an_edit_among_equal_lines_lands_on_the_right_one(folder):
+    fill(folder, {"a.txt": (old := "day\nok\nok\nok\n")})
+    use(folder, "edit_file", **as_call(Rewrite("a.txt", old, "day\nok\nok\nfail\n")).input)
+    assert contents(folder) == {"a.txt": b"day\nok\nok\nfail\n"}
+
+
+def test_a_heading_is_not_removed_for_a_line_that_is_gone_already(folder):
+    fill(folder, {"band.txt": (text := "Band members\nAda\nBo\n")})
+    replies = {"edit": text, "pick": ["band.txt", "removed"]}
+    result, *_ = change(folder, "Cy left the band", "edit_file.", **replies)
+    assert (result.status, changed(folder)) == ("needs_human", {"band.txt": text})
+
+
+def test_of_two_files_with_one_name_only_one_is_edited(folder):
+    fill(folder, dict.fromkeys(["dev/app.ini", "prod/app.ini"], "port = 1\n"))
+    replies = {"edit": "port = 2\n", "pick": "dev/app.ini"}
+    change(folder, "Port 2 in the dev app.ini", "edit_file. app.ini: change", **replies)
+    assert changed(folder) == {"dev/app.ini": "port = 2\n", "prod/app.ini": "port = 1\n"}
+
+
+def test_a_mistyped_source_is_not_made_as_a_new_file(folder):
+    result, *_ = change(folder, "Summarise suop.txt in a new file", "create_file.")
+    assert (result.status, "soup.txt" in result.reason) == ("needs_human", True)
