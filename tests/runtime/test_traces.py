@@ -70,7 +70,8 @@ def test_a_real_step_has_its_prompt_tokens_and_times(folder, small):
         return "Aged 40."
 
     limits, aids = Limits(max_steps=1, max_reply_tokens=40), Aids(checks=False)
-    result = Agent(small, [look_up], folder, limits, aids=aids).run("How old is Ada?")
+    agent = Agent(small, [look_up], folder, limits, aids=aids)
+    result = agent.run("How old is Ada?", job="use_tools")
     [step] = steps()
     assert step.prompt.startswith("<|im_start|>system\n")
     assert step.prompt.endswith("How old is Ada?<|im_end|>\n<|im_start|>assistant\n")
