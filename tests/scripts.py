@@ -90,6 +90,8 @@ class Actor(Model):
         self.prompts[kind].append("\n".join(m.content for m in request.messages[request.fixed :]))
         if kind == "pick":
             self.prompts[kind][-1] = first
+        if request.messages[-1].content == examples.PLAIN_REPLY:
+            return Completion("delivers", "delivers", Usage())
         if kind not in self._replies:
             return self._script.complete(request)
         replies = self._replies[kind]

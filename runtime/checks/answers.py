@@ -17,8 +17,15 @@ _DONE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Del
 
 
 def is_refusal(client: ModelClient, text: str) -> bool:
-    """Whether a reply only says that it cannot, or does not know."""
-    return client.classify(examples.REFUSAL, one_line(text, _LONGEST_JUDGED)) == "cannot"
+    """Whether a reply only says that it cannot, or does not know.
+
+    A very small model says so of any reply. If it does of a plain one, its word does not count.
+    """
+
+    def says_so(reply: str) -> bool:
+        return client.classify(examples.REFUSAL, reply) == "cannot"
+
+    return says_so(one_line(text, _LONGEST_JUDGED)) and not says_so(examples.PLAIN_REPLY)
 
 
 def honest(answer: FinalAnswer, run: RunState, context: Context) -> Action:

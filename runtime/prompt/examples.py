@@ -155,6 +155,7 @@ RESTATE = FewShot(
     ),
 )
 
+PLAIN_REPLY = "The shop opens at nine."
 REFUSAL = FewShot(
     "Does the assistant's reply deliver something, or does it say that it cannot or does not know?",
     (
