@@ -69,6 +69,8 @@ For each file that is named, then say whether it is to be changed or only read."
         ),
         ("Which rule is it that drops old bookings?", "search_files."),
         ("stick flour on my order list", "edit_file."),
+        ("set the page size to 50", "edit_file."),
+        ("the kiosk's sound should be off from today", "edit_file."),
         ("Check the tent back in on kit.md", "edit_file. kit.md: change"),
         (
             "Study the meter readings, spot the faults and write a memo",

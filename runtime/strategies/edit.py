@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
 from onbelay.runtime.checks import claims
@@ -115,6 +116,8 @@ def _rewritten(
         if (reply := reply or written(context, prompts.EDIT_SYSTEM, turns, draft=region)) is None:
             raise ToGeneralLoop
         changed = reply if region.endswith("\n") else reply.removesuffix("\n")
+        if not fault_in_edit("", region, changed):
+            changed = _with_dropped_lines(context, region, changed)
         new = "".join([*lines[:start], changed, *lines[end:]])
         fault = fault_in_edit("", region, changed) or fault_in_edit(file.name, text, new)
         if file.name not in context.task.intent.to_change and loses_most_words(region, changed):
@@ -128,6 +131,21 @@ def _rewritten(
             return Rewrite(file.name, text, new)
         turns += [fenced(reply), fault]
     return None
+
+
+def _with_dropped_lines(context: Context, old: str, new: str) -> str:
+    """Beside the change that was asked for, a small model leaves out comments."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    if all(kind in ("equal", "delete") for kind, *_ in steps):
+        return new
+    wanted, lines = set(stems(context.task.goal)), []
+    for kind, start, end, new_start, new_end in steps:
+        dropped = before[start:end] if kind == "delete" else []
+        is_moved = any(line.strip() and line in after for line in dropped)
+        is_slip = dropped and not is_moved and wanted.isdisjoint(stems("".join(dropped)))
+        lines += dropped if is_slip else after[new_start:new_end]
+    return "".join(lines)
 
 
 def _by_line(context: Context, file: RankedFile, text: str) -> str | None:

@@ -59,6 +59,12 @@ def test_a_line_that_the_model_keeps_copying_is_asked_about_by_itself(folder):
     assert changed(folder) == {"choir.txt": WITHOUT_LENA.replace("\n", "\r\n")}
 
 
+def test_lines_that_are_dropped_beside_the_change_are_put_back(folder):
+    fill(folder, {"app.ini": "; by hand\n[web]\nport = 1\n"})
+    change(folder, "app port 2", "edit_file.", edit="[web]\nport = 2\n")
+    assert changed(folder) == {"app.ini": "; by hand\n[web]\nport = 2\n"}
+
+
 def test_an_edit_must_still_parse(folder):
     fill(folder, {"app.json": '{"port": 1}\n'})
     _, model, _ = change(folder, "app port 2", "edit_file.", edit=['{"port": 2\n', '{"port": 2}\n'])
