@@ -4,10 +4,12 @@ import re
 from dataclasses import replace
 
 from onbelay.models.model import Completion
+from onbelay.runtime.actions import Action, CallTool
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.runtime.strategies.steering import Moves
+from onbelay.runtime.strategies.steering import Moves, only_looks
 from onbelay.runtime.strategies.toolset import MOST_DESCRIBED, shared_words
+from onbelay.tools.tool import Tool
 
 _DOUBT = 0.02  # the odds of another kind of action, from which it is worth a question
 _SURELY_NOT, _SURELY = -1.0, 1.0  # log odds
@@ -37,6 +39,21 @@ def without_strays(moves: Moves, reply: Completion, goal: str) -> Moves | None:
     called = [call["name"] for call in reply.value.get("calls", ()) if "name" in call]
     strayed = called and all(tool.name not in called for tool in close)
     return replace(moves, tools=close) if strayed else None
+
+
+def look_before(action: Action, tools: list[Tool]) -> Action:
+    """A first call that acts gives way to a tool that looks the same thing up.
+
+    A small model acts at once, even where the goal sets a condition.
+    """
+    if not isinstance(action, CallTool) or not action.input:
+        return action
+    if not any(t.name == action.tool_name and not t.needs and t.risk != "read" for t in tools):
+        return action
+    for tool in filter(only_looks, tools):
+        if set(tool.parameters.get("required", ())) == set(action.input):
+            return CallTool(tool_name=tool.name, input=action.input)
+    return action
 
 
 def corrected(moves: Moves, reply: Completion, goal: str, client: ModelClient) -> Moves | None:

@@ -120,6 +120,8 @@ class GeneralLoop:
             return self._rejected(reply, Failure(error_code=code, message=message))
         written, action = action, self._grounded(action, run)
         left_out = [call for call in calls_of(written) if call not in calls_of(action)]
+        if self._aids.checks and not run.attempts():
+            action = fitness.look_before(action, self._tools)
         if isinstance(action, FinalAnswer) and not reply.cut:
             action = honest(action, run, context)
         if not reply.cut and (fault := self._fault(action, run)):

@@ -75,9 +75,10 @@ def test_caching_and_drafting_change_no_greedy_reply_but_at_a_tie(medium, tmp_pa
 def test_a_second_process_reads_none_of_a_known_prefix(small, folder):
     def first_step(goal):
         options = ["-m", "smollm2-135m", "--plain", "--no-memory", "--max-reply-tokens", "3"]
-        onbelay("run", goal, "-w", folder, "--max-steps", "1", *options)
+        onbelay("run", goal, "-w", folder, "--max-steps", "1", "--job", "look_up", *options)
         events = json.loads(onbelay("trace", "last", "--json").stdout)
-        return events[0]["system"], next(e for e in events if e["type"] == "step_started")["tokens"]
+        step = next(e for e in events if e["type"] == "step_started")
+        return step["prompt"].partition("<|im_end|>")[0].partition("\n")[2], step["tokens"]
 
     system, first = first_step("What is the capital of Peru?")
     _, second = first_step("What is the capital of Chad?")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onbelay import Agent, Aids, Tool
+from onbelay import Agent, Aids, Tool, tool
 from onbelay.models.model import Completion, Fork, Usage
 from onbelay.runtime.journal import wire
 from tests.scripts import Recorder, answer, call
@@ -54,3 +54,16 @@ def test_a_first_call_far_from_the_goal_gives_way_but_not_to_an_act(folder, othe
     tools = [Tool.from_schema(name, text, {"type": "object"}, dict) for name, text in texts.items()]
     run = Agent(Careless([]), tools, folder, aids=Aids()).stream("I want violin lessons.")
     assert next(e for e in run if e.type == "decided").action.tool_name == called
+
+
+def test_a_thing_is_looked_up_before_it_is_acted_on(folder):
+    def get_order(order: str) -> str:
+        return "on time"
+
+    @tool(risk="high")
+    def cancel(order: str) -> str:
+        pytest.fail("It was cancelled.")
+
+    model = Recorder([call("cancel", order="A1"), answer("It is on time.")])
+    result = Agent(model, [get_order, cancel], folder, aids=Aids()).run("Cancel A1 if it is late.")
+    assert (result.status, result.evidence[0].text) == ("done", "on time")
