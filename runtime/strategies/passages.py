@@ -29,6 +29,7 @@ _FIRST_ROOM, _SECOND_ROOM = 1600, 3000  # characters
 _ANSWER_TOKENS = 300
 _LONGEST_QUERY = 300
 _MOST_LINKED = 2
+_LONGEST_DENIAL = 320  # characters
 _EXPRESSION = r"[0-9(][0-9.() +*/-]{2,120}=?"
 
 
@@ -39,7 +40,8 @@ def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
     first = within(ranking.named or likely, _FIRST_ROOM if not ranking.named else _SECOND_ROOM)
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
     found = yield from made(context, [*reads(first), *_looks_into(context, long or [], file)])
-    yield from answer_from(context, run, labelled(found))
+    counts = "\n".join(a.text for a in found if a.call.tool_name == "count_word_frequency")
+    yield from answer_from(context, run, labelled(found), counts)
 
     rest = within((f for f in [*likely, *ranking.files] if f not in first), _SECOND_ROOM)
     unread = [f for f in ranking.files if f not in (*first, *rest, *long) and not f.is_data]
@@ -77,7 +79,10 @@ def _reading(context: Context, sources: str, computed: str = "") -> FinalAnswer 
     text = context.box.policy.filter_answer(str(reply.value).strip())
     figures = claims.new_figures(text, context.task.goal)
     tells = set(figures) - set(claims.new_figures(text, computed)) - {"0"}
-    return FinalAnswer(answer=text) if tells or not is_refusal(context.client, text) else None
+    # The model takes a summary of bad news for a refusal, which is never that long.
+    if tells or len(text) > _LONGEST_DENIAL or not is_refusal(context.client, text):
+        return FinalAnswer(answer=text)
+    return None
 
 
 def _with_a_sum(

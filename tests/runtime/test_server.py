@@ -235,8 +235,9 @@ def test_a_chat_front_end_can_answer_and_approve(folder, tmp_path):
             model="any", messages=[*messages, user("More.")], response_format=as_json
         )
         assert later.choices[0].message.content is None and later.choices[0].message.refusal
-        start = events(web, later.onbelay["run_id"])[0]
-        assert "Be kind." in start["system"] and "Gone." in start["opening"]
+        with Journal() as journal:
+            prompt = journal.steps(later.onbelay["run_id"])[0].prompt
+        assert "Be kind." in prompt and "Gone." in prompt
         with pytest.raises(openai.BadRequestError, match="its own tools"):
             chat.create(model="any", messages=[user("Go.")], tools=[{"type": "function"}])
 

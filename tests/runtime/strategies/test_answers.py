@@ -52,6 +52,12 @@ def test_a_document_is_read_with_those_that_it_leads_to(folder):
     assert (result.answer, result.checked) == ("On 4410.", False)
 
 
+def test_a_long_summary_is_no_refusal(folder):
+    summary = "The rent is high, and the agent could not lower it. " * 8
+    result, _ = ask(folder, "Summarise the lease", read=summary, refusal="cannot")
+    assert result.answer == summary.strip()
+
+
 def test_long_files_are_searched(folder):
     filler = "Nothing of note happened on this day.\n" * 80
     fill(folder, {"a.txt": filler, "b.txt": f"{filler}The fee is 900 euros."})
