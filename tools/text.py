@@ -116,6 +116,11 @@ def one_line(text: str, width: int = 200) -> str:
     return line[: width - 1] + "…" if line[width:] or text[width * 4 :] else line
 
 
+def fence_for(text: str) -> str:
+    """A Markdown fence that nothing in the text can close."""
+    return "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
 

@@ -84,6 +84,11 @@ class Ranking:
     def leads_to_a_table(self) -> bool:
         return any(file.score and file.is_data for file in self.files[:1])
 
+    @property
+    def leads_to_a_file(self) -> bool:
+        """Whether the best has several of the goal's words."""
+        return any(len(file.terms) > 1 for file in self.files[:1])
+
     def _opened(self, names: Sequence[str], lines: Sequence[Line]) -> Iterable[RankedFile]:
         room, conversions = _MOST_OPENED_BYTES, _MOST_CONVERTED
         for name in names:

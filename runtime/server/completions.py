@@ -19,6 +19,7 @@ from onbelay.runtime.server.runs import RunView, view
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
 from onbelay.runtime.traces.narrate import narrate
+from onbelay.tools.text import fence_for
 
 NAME = "onbelay"
 _WAITING = re.compile(r"\(run ([0-9a-f]{12})/(\d{8})\)\s*$")
@@ -148,9 +149,7 @@ def _ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, An
     """The message, the reason for its end, and the fields beside the choices."""
     text = run.answer
     if run.approval:
-        fence = "`" * max(
-            [3, *(len(ticks) + 1 for ticks in re.findall("`+", run.approval.preview))]
-        )
+        fence = fence_for(run.approval.preview)
         shown = f"{fence}\n{run.approval.preview}\n{fence}"
         text = f"{run.reason}\n\n{shown}\n\n{_HOW_TO_APPROVE} (run {run.run_id}/{run.wait_id})"
     elif run.question:

@@ -182,7 +182,8 @@ def _region(context: Context, lines: list[str]) -> tuple[int, int]:
     if length <= _WHOLE:
         return 0, len(lines)
     scores = context.ranking.line_scores(lines)
-    best = [i for i, score in enumerate(scores) if score >= max(scores) * 0.7 > 0]
+    least = max(scores) * 0.7
+    best = [i for i, score in enumerate(scores) if score >= least > 0]
     if best and best[-1] - best[0] < _MOST_REGION_LINES - 2 * _AROUND:
         return max(best[0] - _AROUND, 0), best[-1] + _AROUND + 1
     if length <= _LONGEST_WHOLE:

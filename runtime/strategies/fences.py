@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from onbelay.runtime.context import Context
+from onbelay.tools.text import fence_for
 
 
 def fenced(text: str, language: str = "") -> str:
-    fence = _fence(text)
+    fence = fence_for(text)
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
@@ -20,7 +21,7 @@ def written(
     start: str = "",
 ) -> str | None:
     """What the model writes in a fence, beginning with `start`. None if it was cut."""
-    fence = _fence(draft)
+    fence = fence_for(draft)
     inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
     opening = f"{fence}{language}\n"
     reply = context.client.say(
@@ -39,7 +40,3 @@ def written(
 
 def _literal(text: str) -> str:
     return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
-
-
-def _fence(text: str) -> str:
-    return "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])

@@ -117,8 +117,7 @@ class GoalDecider:
         if self._notes or self._read_only or self._jobs or not self._dependencies.aids.first_look:
             return False
         ranking = Context(self._task(run, intent), self._dependencies).ranking
-        is_about_a_file = any(len(file.terms) > 1 for file in ranking.files[:1])
-        return bool(run.attempts() or ranking.named) or is_about_a_file
+        return bool(run.attempts() or ranking.named) or ranking.leads_to_a_file
 
     def _receipt(self, run: RunState) -> FinalAnswer | GiveUp:
         if not run.remembered:

@@ -46,7 +46,7 @@ def organise(context: Context, run: RunState) -> Steps:
     types = {_type_of(file) for file in taken if file.score}
     taken = [file for file in taken if not types or _type_of(file) in types or named]
     if not taken:
-        if len(ranking.files[0].terms) > 1:  # it may be about what a file holds. The edit asks
+        if ranking.leads_to_a_file:  # it may be about what a file holds. The edit asks
             yield from edit(context, run)
         yield AskHuman(question=f"Which files do you mean: {some([f.name for f in files], 8)}?")
     if not 0 < len(taken) <= MOST_CALLS:

@@ -39,7 +39,7 @@ def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
     likely = [file, *(f for f in ranking.files if f.score), *ranking.linked_to(file)[:_MOST_LINKED]]
     first = within(ranking.named or likely, _FIRST_ROOM if not ranking.named else _SECOND_ROOM)
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
-    found = yield from made(context, [*reads(first), *_looks_into(context, long or [], file)])
+    found = yield from made(context, [*reads(first), *_looks_into(context, long, file)])
     counts = "\n".join(a.text for a in found if a.call.tool_name == "count_word_frequency")
     yield from answer_from(context, run, labelled(found), counts)
 

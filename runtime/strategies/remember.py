@@ -53,12 +53,12 @@ def _corrects(client: ModelClient, text: str, old: Note) -> bool:
 
 def _merged(client: ModelClient, text: str, old: Note) -> str:
     """A correction seldom says what it is about. Each word must come from one of the two notes."""
+    if REDACTED in old.text:  # the placeholder must not be kept as the value
+        return text
     both = examples.TWO_NOTES.format(old=one_line(old.text, 400), new=one_line(text, 400))
     said = (client.ask(examples.MERGE, both, grammar=r"start: /[^\n]+/") or "").strip()
     words, before, now = set(stems(said)), set(stems(old.text)), set(stems(text))
     figures = {word for word in now - before if re.search(r"\d", word)}
-    if REDACTED in old.text:  # the placeholder must not be kept as the value
-        return text
     if words <= before | now and words - before and figures <= words:
         return said
     return text if len(before & now) * 2 >= len(before) else f"{old.text} Corrected to: {text}"

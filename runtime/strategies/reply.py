@@ -33,8 +33,7 @@ def general_knowledge(context: Context, run: RunState) -> Steps:
     """For a look-up that found nothing."""
     if run.has_slipped or context.task.output:
         return
-    is_about_a_file = any(len(file.terms) > 1 for file in context.ranking.files[:1])
-    is_public = not (is_about_a_file or context.task.intent.named) and (
+    is_public = not (context.ranking.leads_to_a_file or context.task.intent.named) and (
         not context.overview.files or context.is_general_knowledge
     )
     if is_public and (answer := _bare_reply(context)) and not _refuses(context, answer):
