@@ -98,6 +98,8 @@ class Actor(Model):
         value = replies.pop(0) if replies[1:] else replies[0]
         if kind == "sql":
             value = f"```sql\n{value};\n"
+        elif kind == "intent":
+            value = f"do it: {value}"
         elif kind == "restate":
             value = examples.RESTATED + value
         elif kind in FENCES:

@@ -15,19 +15,12 @@ LABELS: dict[str, Job] = {
     "search_files": "look_up",
     "edit_file": "edit",
     "create_file": "create",
-    "export_file": "create",
-    "move_files": "organise",
-    "rename_files": "organise",
-    "copy_files": "organise",
-    "delete_files": "organise",
-    **dict.fromkeys(("move_text", "rename_text", "copy_text", "delete_text"), "edit"),
+    "manage_files": "organise",
     "keep_note": "remember",
-    "call_tool": "use_tools",
 }
-"""A small model tells the jobs apart far better by names that sound like tools.
-
-It tends to start with the goal's own verb, so each verb has a form for files and one for text.
-"""
+"""A small model tells the jobs apart far better by names that sound like tools."""
+# Asked for the label at once, it echoes the goal's verb. So it first says what is wanted.
+_GIST = r"/[a-z]{1,15}(,? [a-zA-Z']{1,15}){0,9}/"
 MOST_JOBS = 4
 _MOST_MARKED = 8
 _MOST_EARLIER = 2
@@ -47,28 +40,28 @@ def read_intent(
 
     `named` are the files in the goal that exist, and `missing` the paths in it that do not.
     """
-    prompt, labels = examples.INTENT, [label for label in LABELS if label != "call_tool"]
+    prompt, labels = examples.INTENT, dict(LABELS)
     if named:  # a real file is in play
-        labels.remove("chat")
+        del labels["chat"]
     if tools:
-        labels.append("call_tool")
+        labels |= dict.fromkeys(tools[:_MOST_TOOLS], "use_tools")
         shown = examples.INTENT_TOOLS.format(names=some(list(tools), _MOST_TOOLS))
-        prompt = replace(prompt, examples=(*prompt.examples, (shown, "call_tool.")))
-    marked = list(named)[:_MOST_MARKED]
+        noted = examples.TOOLS_NOTED.format(name=tools[0])
+        prompt = replace(prompt, examples=(*prompt.examples, (shown, noted)))
+    marked = [*named, *missing][:_MOST_MARKED]
     grammar = (
-        f'start: JOB (", " JOB){{0,{MOST_JOBS - 1}}} "."'
+        f'start: {_GIST} ": " JOB (", " JOB){{0,{MOST_JOBS - 1}}} "."'
         + "".join(f" {_quoted(f' {name}:')} MARK" for name in marked)
-        + f'\nJOB: {" | ".join(map(_quoted, labels))}\nMARK: " read" | " change"'
+        + f'\nJOB: {" | ".join(map(_quoted, labels))}\nMARK: " read" | " write"'
     )
     before = [examples.EARLIER.format(text=one_line(text)) for text in earlier[-_MOST_EARLIER:]]
-    after = examples.NEW_NAME.format(name=some(list(missing), 2)) if missing else ""
-    text = "".join([*before, _shortened(goal, client), after])
-    first, _, marks = (client.ask(prompt, text, grammar=grammar) or "").partition(".")
-    changed = {name for name in marked if f" {name}: change" in marks}
-    to_change = [path for name in named if name in changed for path in named[name]]
-    jobs = tuple(LABELS[label] for label in first.split(", ") if label in labels)
-    if changed and jobs == ("look_up",):  # the mark is the later and closer reading
-        jobs = ("edit",)
+    said = client.ask(prompt, "".join([*before, _shortened(goal, client)]), grammar=grammar) or ""
+    first, _, marks = f"{said} ".partition(": ")[2].partition(". ")
+    written = {name for name in marked if f" {name}: write" in f" {marks}"}
+    to_change = [path for name in named if name in written for path in named[name]]
+    jobs = tuple(labels[label] for label in first.split(", ") if label in labels)
+    if written and jobs in (("look_up",), ("remember",)):  # the mark is the closer reading
+        jobs = ("edit",) if to_change else ("create",)
     if not CHANGING_JOBS.isdisjoint(jobs):
         to_change += missing
     paths = [*(path for places in named.values() for path in places), *missing]

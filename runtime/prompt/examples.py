@@ -11,80 +11,134 @@ class FewShot:
 
 
 EARLIER = "(Earlier: {text})\n"
-NEW_NAME = "\n(There is no {name} yet.)"
 INTENT = FewShot(
     """\
-You route the messages of a user who has a folder of files. Name the function for each message:
+You route the messages of a user who has a folder of files. Say in a few words what they want \
+done, then name the function:
 chat: write, translate or explain something here, from the message and general knowledge alone
 search_files: tell the user something from their files, data, code or notes, and change nothing
-edit_file: change the text, rows, values or code inside existing files
-create_file: make a new file, such as a document, chart or script
-export_file: save data in a new file, or convert a file to another format
-move_files, rename_files, copy_files, delete_files: do that to whole files or folders
-move_text, rename_text, copy_text, delete_text: do that to something written inside a file
+edit_file: change the text, rows, values, settings or code inside existing files
+create_file: make a new file, such as a document, extract, chart or script
+manage_files: move, rename, copy or delete whole files or folders
 keep_note: remember a fact or preference that the user states, for later
-For each file that is named, then say whether it is to be changed or only read.""",
+For each file that is named, then say whether it is to be written or only read.""",
     (
-        ("remind me when the van is due for its service", "search_files."),
-        ("Lena has left the choir, take her off", "edit_file."),
-        ("Word a quick apology for a late delivery", "chat."),
-        ("Total up the parking fines by street, biggest first", "search_files."),
-        ("The old drafts can go into an attic folder", "move_files."),
-        ("By the way, our plumber is called Ines", "keep_note."),
+        ("remind me when the van is due for its service", "tell a date: search_files."),
+        ("Lena has left the choir, take her off", "remove a row from a list: edit_file."),
+        ("Word a quick apology for a late delivery", "compose a message here: chat."),
+        ("Total up the parking fines by street, biggest first", "tell totals: search_files."),
+        ("The old drafts can go into an attic folder", "move files: manage_files."),
+        ("By the way, our plumber is called Ines", "remember a name: keep_note."),
         (
             EARLIER.format(text="Note that the gate code is 12") + "correction, make it 21",
-            "keep_note.",
-        ),
-        ("Bring menu.md in line with costs.csv", "edit_file. menu.md: change costs.csv: read"),
-        ("Je voudrais les retards de livraison dans un tableur", "export_file."),
-        ("Fill me in on what talk.txt says about funding", "search_files. talk.txt: read"),
-        ("Correct this: The bus, wich was late, finaly came.", "chat."),
-        ("The importer crashes on empty lines, it shouldn't", "edit_file."),
-        ("Wie viel Urlaub hat Jonas noch?", "search_files."),
-        ("Could I get loans.ods as a web page?", "export_file. loans.ods: read"),
-        ("What is 3 boxes of 48, less 10?", "chat."),
-        ("Move the rehearsal to eight", "move_text."),
-        ("I need a second copy of the timetable, for Noor", "copy_files."),
-        (EARLIER.format(text="Who has a locker?") + "keep that in a file for me", "create_file."),
-        ("Mete los recibos de luz en una carpeta nueva", "move_files."),
-        ("I like distances in miles, use those in future", "keep_note."),
-        (EARLIER.format(text="Who plays brass?") + "leave out the juniors", "search_files."),
-        (
-            "All of the tenors, by age, in tenors.txt" + NEW_NAME.format(name="tenors.txt"),
-            "export_file.",
+            "correct what I remembered: keep_note.",
         ),
         (
-            "Change take1.wav to intro.wav" + NEW_NAME.format(name="intro.wav"),
-            "rename_files. take1.wav: change",
+            "Bring menu.md in line with costs.csv",
+            "update a document: edit_file. menu.md: write costs.csv: read",
         ),
-        ("Explain how our refund script works", "search_files."),
-        ("Pour plus tard : le dépôt ferme à midi le samedi", "keep_note."),
-        ("Work out the postage at our usual rate", "search_files."),
-        ("The build is red, get it green again", "edit_file."),
-        ("Fix the title of the poster, then bin the old copies", "edit_file, delete_files."),
-        ("Why is the sea salty?", "chat."),
         (
-            "Name the takes by date, like 0512.wav" + NEW_NAME.format(name="0512.wav"),
-            "rename_files.",
+            "Je voudrais les retards de livraison dans un tableur",
+            "make a new spreadsheet: create_file.",
         ),
-        ("Which rule is it that drops old bookings?", "search_files."),
-        ("stick flour on my order list", "edit_file."),
-        ("set the page size to 50", "edit_file."),
-        ("the kiosk's sound should be off from today", "edit_file."),
-        ("Check the tent back in on kit.md", "edit_file. kit.md: change"),
+        (
+            "Fill me in on what talk.txt says about funding",
+            "tell what a document says: search_files. talk.txt: read",
+        ),
+        (
+            "Correct this: The bus, wich was late, finaly came.",
+            "fix the given sentence here: chat.",
+        ),
+        ("The importer crashes on empty lines, it shouldn't", "fix a bug in code: edit_file."),
+        ("Wie viel Urlaub hat Jonas noch?", "tell a number: search_files."),
+        (
+            "Could I get loans.ods as a web page?",
+            "convert to a new file: create_file. loans.ods: read",
+        ),
+        ("What is 3 boxes of 48, less 10?", "do a sum here: chat."),
+        ("Move the rehearsal to eight", "change a time in a schedule: edit_file."),
+        ("I need a second copy of the timetable, for Noor", "copy a file: manage_files."),
+        (
+            EARLIER.format(text="Who has a locker?") + "keep that in a file for me",
+            "save the answer as a new file: create_file.",
+        ),
+        ("Mete los recibos de luz en una carpeta nueva", "move files: manage_files."),
+        ("I like distances in miles, use those in future", "remember a preference: keep_note."),
+        (
+            EARLIER.format(text="Who plays brass?") + "leave out the juniors",
+            "tell a shorter list: search_files.",
+        ),
+        (
+            "All of the tenors, by age, in tenors.txt",
+            "save a list as a new file: create_file. tenors.txt: write",
+        ),
+        (
+            "Change take1.wav to intro.wav",
+            "rename a file: manage_files. take1.wav: write intro.wav: write",
+        ),
+        ("Explain how our refund script works", "tell what code does: search_files."),
+        ("Pour plus tard : le dépôt ferme à midi le samedi", "remember a closing time: keep_note."),
+        ("Irene does the Sunday shift now, instead of Jonas", "update a schedule: edit_file."),
+        ("Work out the postage at our usual rate", "tell an amount: search_files."),
+        (
+            EARLIER.format(text="Draft a note to the caretaker") + "shorter, and warmer",
+            "reword my reply here: chat.",
+        ),
+        ("The build is red, get it green again", "fix a bug in code: edit_file."),
+        (
+            "Fix the title of the poster, then bin the old copies",
+            "change a title, then delete files: edit_file, manage_files.",
+        ),
+        ("Why is the sea salty?", "explain general knowledge here: chat."),
+        ("put the composer at the start of each score's file name", "rename files: manage_files."),
+        ("Name the takes by date, like 0512.wav", "rename files: manage_files. 0512.wav: write"),
+        ("Which rule is it that drops old bookings?", "tell where something is: search_files."),
+        ("stick flour on my order list", "add a line to a list: edit_file."),
+        (
+            EARLIER.format(text="What is the page size?") + "put it up to 50",
+            "change a setting: edit_file.",
+        ),
+        ("the kiosk's sound should be off from today", "change a setting: edit_file."),
+        (
+            "Jot down the fuse rating, 13 A, in kit.md",
+            "add a line to a document: edit_file. kit.md: write",
+        ),
         (
             "Study the meter readings, spot the faults and write a memo",
-            "search_files, create_file.",
+            "analyse data, then make a new document: search_files, create_file.",
         ),
-        ("Scrap the last bullet point", "delete_text."),
-        ("Disegna un grafico dei visitatori", "create_file."),
-        ("the lab meeting is in room 4 now, not 2. The wiki is wrong", "edit_file."),
-        ("Clear out last term's downloads", "delete_files."),
-        ("We have no licence text yet, please add one", "create_file."),
-        ("Rank the teams and give me the winner", "search_files."),
+        (
+            "Copy the map link from trip.md into invite.md",
+            "add a line to a document: edit_file. trip.md: read invite.md: write",
+        ),
+        ("How do people usually merge cells in Excel?", "explain general knowledge here: chat."),
+        (
+            "Look up the boiler's model, and keep it in mind",
+            "tell a name, then remember it: search_files, keep_note.",
+        ),
+        ("Keep your replies formal from here on", "remember a preference: keep_note."),
+        ("Scrap the last bullet point", "remove a line from a document: edit_file."),
+        ("Disegna un grafico dei visitatori", "make a new chart: create_file."),
+        ("Remind me, what did I say the gate code was?", "tell what I was told: search_files."),
+        (
+            "the class Thing wants a better name, call it Booking",
+            "change a name in code: edit_file.",
+        ),
+        ("Clear out last term's downloads", "delete files: manage_files."),
+        ("We have no licence text yet, please add one", "make a new document: create_file."),
+        (
+            "we've switched from Elm Couriers to Swift, point the labels at them",
+            "change a setting: edit_file.",
+        ),
+        (
+            "test_fares.py has started failing, have a go",
+            "fix a bug in code: edit_file. test_fares.py: read",
+        ),
+        ("Rank the teams and give me the winner", "tell a name: search_files."),
     ),
 )
-INTENT_TOOLS = "From now on, use call_tool for any question or order about these: {names}"
+INTENT_TOOLS = "From now on you also have these functions. Prefer them where they fit: {names}"
+TOOLS_NOTED = "use the new functions: {name}."
 
 APPROACH = FewShot(
     """\

@@ -97,7 +97,7 @@ def price(item_id: int) -> int:
 def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(
     folder, figure, matter, status
 ):
-    model = Actor([answer(f"It is {figure}.")] * 2, intent="call_tool.", pick=matter)
+    model = Actor([answer(f"It is {figure}.")] * 2, intent="price.", pick=matter)
     assert Agent(model, [price], folder, **CHECKED).run("How much is it?").status == status
 
 

@@ -66,7 +66,7 @@ def test_an_edit_keeps_to_the_files_as_they_are_marked():
 
 def test_the_model_marks_the_named_files(folder):
     fill(folder, FILES)
-    model = Actor([CHANGES["edit"], answer()], intent="edit_file. a.txt: read b.txt: change")
+    model = Actor([CHANGES["edit"], answer()], intent="edit_file. a.txt: read b.txt: write")
     result = Agent(model, workspace=folder, aids=GENERAL).run("Bring a.txt's word into b.txt")
     assert intents(result.run_id) == [
         Intent(jobs=("edit",), to_read=("a.txt",), to_change=("b.txt",))

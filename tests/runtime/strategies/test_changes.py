@@ -126,7 +126,7 @@ def test_a_change_that_is_only_claimed_is_not_done(folder):
 
 def test_rows_go_from_the_query_to_the_file(folder):
     sql = "SELECT * FROM prices WHERE price < 3"
-    result, *_ = change(folder, "Cheap prices into cheap.csv", "export_file.", sql=sql)
+    result, *_ = change(folder, "Cheap prices into cheap.csv", "create_file.", sql=sql)
     assert (result.answer, changed(folder)) == (
         "Saved 1 row to cheap.csv.",
         {"cheap.csv": "item,price\nTea,2.50\n"},
@@ -155,7 +155,7 @@ def test_save_that_takes_the_last_answer(folder):
 def test_only_the_files_that_are_meant_are_moved(folder):
     commands = 'mv "choir.txt" "text/choir.txt"\nmv "soup.txt" "text/"\n'
     result, *_ = change(
-        folder, "Texts go in text", "move_files.", meant=["yes", "no", "yes"], shell=commands
+        folder, "Texts go in text", "manage_files.", meant=["yes", "no", "yes"], shell=commands
     )
     assert set(contents(folder)) == {"text/choir.txt", "text/soup.txt", "prices.csv"}
     assert result.answer == "Moved choir.txt to text/choir.txt.\nMoved soup.txt to text/soup.txt."
@@ -165,7 +165,7 @@ def test_only_the_files_that_are_meant_are_moved(folder):
 def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, meant):
     commands = 'mv "choir.txt" "final.txt"\nmv "soup.txt" "final.txt"\n'
     result, *_ = change(
-        folder, "Call the text final.txt", "rename_files.", meant=meant, shell=commands
+        folder, "Call the text final.txt", "manage_files.", meant=meant, shell=commands
     )
     assert (result.status, changed(folder)) == ("needs_human", {})
     assert "do you mean: choir.txt" in result.reason
@@ -189,7 +189,7 @@ def test_a_real_model_rewrites_a_file_inside_its_fence(folder, medium):
 def test_a_file_that_is_named_to_be_left_is_not_the_one_moved(folder):
     commands = 'mv "choir.txt" "old/"\nmv "prices.csv" "old/"\n'
     replies = {"meant": ["no", "yes"], "shell": commands}
-    change(folder, "All but soup.txt into old", "move_files. soup.txt: read", **replies)
+    change(folder, "All but soup.txt into old", "manage_files. soup.txt: read", **replies)
     assert set(contents(folder)) == {"old/choir.txt", "old/prices.csv", "soup.txt"}
 
 
@@ -197,7 +197,7 @@ def test_a_change_that_was_made_in_part_is_not_done(folder):
     fill(folder, {"old/soup.txt": "Another."})
     commands = 'mv "choir.txt" "old/"\nmv "soup.txt" "old/"\n'
     result, *_ = change(
-        folder, "Texts go", "move_files.", meant=["yes", "no", "no", "yes"], shell=commands
+        folder, "Texts go", "manage_files.", meant=["yes", "no", "no", "yes"], shell=commands
     )
     assert result.status == "gave_up"
     assert (
@@ -221,7 +221,7 @@ def test_a_heading_is_not_removed_for_a_line_that_is_gone_already(folder):
 def test_of_two_files_with_one_name_only_one_is_edited(folder):
     fill(folder, dict.fromkeys(["dev/app.ini", "prod/app.ini"], "port = 1\n"))
     replies = {"edit": "port = 2\n", "pick": "dev/app.ini"}
-    change(folder, "Port 2 in the dev app.ini", "edit_file. app.ini: change", **replies)
+    change(folder, "Port 2 in the dev app.ini", "edit_file. app.ini: write", **replies)
     assert changed(folder) == {"dev/app.ini": "port = 2\n", "prod/app.ini": "port = 1\n"}
 
 

@@ -147,7 +147,7 @@ def test_200_files_are_a_map_with_typed_results(folder):
     fill(folder, {"quotes/scan.pdf": "not a PDF", **{f"other/{n}.txt": "x" for n in range(4)}})
     columns = {"columns": [{"name": "firm", "type": "text"}, {"name": "price", "type": "number"}]}
     rows = [{"firm": "=cmd()", "price": n * 1000} for n in [77, *range(2, 201)]]
-    model = Actor(intent="export_file.", approach="each_file", columns=columns, map=rows)
+    model = Actor(intent="create_file.", approach="each_file", columns=columns, map=rows)
     goal = "For each file in quotes, get the firm and the price, and save them to all.csv."
     result = Agent(model, workspace=folder).run(goal)
     assert (result.status, result.steps) == ("done", 2)
