@@ -137,6 +137,7 @@ class Agent:
         history: Sequence[Turn] = (),
         attachment: str = "",
         job: Job | None = None,
+        dry_run: bool = False,
     ) -> Result:
         """Work on a goal to its end. `output` is a pydantic class or a JSON Schema for the answer.
 
@@ -148,6 +149,9 @@ class Agent:
 
         With `job`, the model is not asked what kind of goal it is, and every file that the goal
         names is one to change.
+
+        With `dry_run`, the answer shows what would change, and nothing does. No tool that is not
+        marked `risk="read"` is called, unless its changes are staged.
 
         Raises:
             SetupError: The goal is empty, or too large for the window.
@@ -162,6 +166,7 @@ class Agent:
             history=history,
             attachment=attachment,
             job=job,
+            dry_run=dry_run,
         ).result()
 
     def stream(
@@ -175,6 +180,7 @@ class Agent:
         history: Sequence[Turn] = (),
         attachment: str = "",
         job: Job | None = None,
+        dry_run: bool = False,
         on_progress: OnProgress | None = None,
     ) -> Run:
         """Like `run`, as an iterator of events. `on_progress` hears from the model in between."""
@@ -183,7 +189,7 @@ class Agent:
             shape.check_grammar()
         settings = self._settings(goal).model_copy(
             update={"temperature": temperature, "seed": seed, "plan": plan, "job": checked_job(job)}
-            | {"output": shape and to_jsonable_python(shape.schema)}
+            | {"output": shape and to_jsonable_python(shape.schema), "dry_run": dry_run}
         )
         lease = Lease(self._place, self._new_id())
         work = self._assembly(lease, on_progress).fresh(settings, shape, history, attachment)

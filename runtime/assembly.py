@@ -35,7 +35,7 @@ from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.errors import SetupError
-from onbelay.tools.executor import Executor, Toolbox
+from onbelay.tools.executor import Executor, Mode, Toolbox
 from onbelay.tools.policy import Policy
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
@@ -94,7 +94,7 @@ class Assembly:
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
         answer = reply.answer and writable(reply.answer)
-        own = {"goal", "job", "output", "temperature", "seed", "plan", "yes"}
+        own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run"}
         settings, direct = (
             settings.model_copy(update=before.model_dump(include=own)),
             run.start.is_direct,
@@ -204,7 +204,11 @@ class Assembly:
             self._blobs,
             lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent()),
             *(services, lease, dependencies.ask),
-            by_a_person=direct is not None,
+            Mode(
+                by_a_person=direct is not None,
+                checks=self.aids.checks and not direct,
+                dry_run=settings.dry_run,
+            ),
         )
         if history and not run.start.is_queued:
             finished = (event for event in history if isinstance(event, CallFinished))
@@ -215,7 +219,7 @@ class Assembly:
                     executor.learn(attempt.call, attempt.outcome, attempt.trail)
         run.bounded = True
         events = Loop(run, decider, executor, dependencies, lease, self.observers).events(first)
-        if notes and not direct:
+        if notes and not (direct or settings.dry_run):
             return Work(run, output, events, lambda: notes.conclude(run, executor.consulted))
         return Work(run, output, events)
 

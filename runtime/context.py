@@ -10,7 +10,7 @@ from onbelay.models.model import Model
 from onbelay.runtime.aids import Aids
 from onbelay.runtime.intent.approach import Approach, read_approaches
 from onbelay.runtime.jobs import Intent
-from onbelay.runtime.journal.events import Known
+from onbelay.runtime.journal.events import Evidence, Known
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ModelClient
@@ -78,6 +78,19 @@ class Context:
     def __init__(self, task: Task, dependencies: Dependencies) -> None:
         self.task, self.dependencies = task, dependencies
         self.client, self.box = dependencies.client, dependencies.box
+        self.checks: list[Evidence] = []
+        """What a strategy has tested of the change that it is about to make."""
+
+    def passed(self, finding: str, verified: bool = False) -> None:
+        self.checks.append(Evidence(kind="check", source=finding, verified=verified))
+
+    def caveat(self, sentence: str) -> None:
+        self.checks.append(Evidence(kind="caveat", source=sentence))
+
+    @property
+    def may_open_files(self) -> bool:
+        """A user's rule can judge only a call, so with one, no file is opened without a call."""
+        return self.dependencies.has_built_in("read_file") and not self.box.policy.rules
 
     @cached_property
     def overview(self) -> Overview:
@@ -86,9 +99,7 @@ class Context:
 
     @cached_property
     def ranking(self) -> Ranking:
-        # A user's rule can judge only a call, so with one, no file is opened without a call.
-        may_open = self.dependencies.has_built_in("read_file") and not self.box.policy.rules
-        workspace = self.dependencies.workspace() if may_open else None
+        workspace = self.dependencies.workspace() if self.may_open_files else None
         return Ranking(self.task.goal, self.task.intent.named, self.overview, workspace, self.box)
 
     @cached_property

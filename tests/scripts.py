@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -24,7 +25,13 @@ SIDE_CALLS = {
     "kind": examples.NOTE_KIND.system,
     "corrects": examples.CORRECTS.system,
     "merge": examples.MERGE.system,
-    "meant": examples.IS_MEANT.system,
+    "edit_kind": examples.EDIT_KIND.system,
+    "file_kind": examples.FILE_KIND.system,
+    "value": examples.GIVES_VALUE.system,
+    "template": examples.TEMPLATE.system,
+    "replace": examples.REPLACEMENT.system,
+    "select": examples.SELECTION.system,
+    "repair": prompts.REPAIR_SYSTEM,
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
     "read": prompts.READ_SYSTEM,
@@ -38,7 +45,7 @@ SIDE_CALLS = {
     "columns": prompts.COLUMNS_SYSTEM,
     "map": "The user gives you one of several files.",
 }
-FENCES = {"edit": "", "write": "", "shell": "bash", "script": "python"}
+FENCES = {"shell": "bash", "script": "python"}
 
 
 def call(tool_name, /, **arguments):
@@ -79,6 +86,8 @@ class Actor(Model):
     def __init__(self, actions=(), *, context=8192, **replies):
         self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
         usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
+        usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
+        usual |= {"template": "finished"}
         given = (usual | replies).items()
         self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
         self.prompts, self.allows = defaultdict(list), self._script.allows
@@ -97,9 +106,16 @@ class Actor(Model):
         replies = self._replies[kind]
         value = replies.pop(0) if replies[1:] else replies[0]
         if kind == "sql":
-            value = f"```sql\n{value};\n"
+            value = f"```sql\n{value};\n" + ("```" if request.pattern.endswith("{0,2}") else "")
+        elif kind == "script" and "for line in" in request.pattern:
+            value = f"```python\n{value}"
+        elif kind in ("edit", "write"):
+            value = request.pattern.partition("\n")[0] + f"\n{value}```"
         elif kind == "intent":
-            value = f"do it: {value}"
+            unmarked = [
+                n for n in re.findall(r'" ([^"]+):" MARK', request.grammar) if n not in value
+            ]
+            value = f"do it: {value}" + "".join(f" {name}: read" for name in unmarked)
         elif kind == "restate":
             value = examples.RESTATED + value
         elif kind in FENCES:

@@ -60,6 +60,10 @@ class Outcome(Record):
     attempts: int = 1
     seconds: float = 0.0
     doubt: Doubt | None = None
+    report: str = ""
+    """The files that the call changed, with a short diff."""
+    withheld: tuple[str, ...] = ()
+    """In a dry run, the paths that it would have changed."""
 
     @classmethod
     def of_error(cls, error: ToolError) -> "Outcome":

@@ -14,6 +14,7 @@ from onbelay.tools.text import encoding_of, some
 
 LARGEST_READ = 100_000_000
 LARGEST_UNPACKED = 200_000_000
+CELL_MARK = " | "
 _TABLES = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"}
 
 # Without a handler, its warnings about odd files would be printed.
@@ -90,19 +91,23 @@ def _docx(name: str, data: bytes) -> Document:
         for link in document.part.rels.values()
         if link.reltype.endswith(("/header", "/footer", "/footnotes", "/endnotes"))
     ]
-    lines = (line for root in [document.element, *around] for line in _word_lines(root))
+    lines = (line for root in [document.element, *around] for _, line in word_blocks(root))
     return Document("\n".join(filter(None, lines)))
 
 
-def _word_lines(element: Any) -> Iterator[str]:
-    """python-docx's own walk leaves out tracked insertions, content controls and inner tables."""
+def word_blocks(element: Any) -> Iterator[tuple[Any, str]]:
+    """Each paragraph and each row of a table, with its text.
+
+    python-docx's own walk leaves out tracked insertions, content controls and inner tables.
+    """
     for child in element:
         match str(child.tag).rpartition("}")[2]:
             case "p":
                 runs = child.xpath(".//w:r[not(ancestor::w:del)]")
-                yield "".join(run.text for run in runs)
+                yield child, "".join(run.text for run in runs)
             case "tr":
                 cells = (cell for cell in child if not str(cell.tag).endswith("Pr"))
-                yield " | ".join(" ".join(filter(None, _word_lines(cell))) for cell in cells)
+                texts = ([text for _, text in word_blocks(cell) if text] for cell in cells)
+                yield child, CELL_MARK.join(map(" ".join, texts))
             case _:
-                yield from _word_lines(child)
+                yield from word_blocks(child)

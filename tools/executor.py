@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -11,11 +12,12 @@ from pathlib import Path
 
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
-from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate, preview
+from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.grant import Grant
-from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
+from onbelay.tools.changes.losses import Knowledge, check_content, check_placeholders, losses
 from onbelay.tools.changes.recovery import Hold, Staged, Trail
+from onbelay.tools.changes.report import preview, report
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
 from onbelay.tools.paths import Paths
@@ -25,9 +27,11 @@ from onbelay.tools.runner import Ran, Runner
 from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
-from onbelay.tools.text import some
+from onbelay.tools.text import some, writable
 from onbelay.tools.tool import Tool
 
+_MOST_ERRORS = 20
+_SHORTEST_ERROR = 15  # characters
 _IN_DOUBT = "the run stopped during this call, so it may already have had its effect"
 
 
@@ -45,6 +49,14 @@ class Answered:
 Milestone = Asked | Answered | Staged
 """Yielded before it takes effect, so that the caller can record it first."""
 Execution = Generator[Milestone, None, Outcome]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mode:
+    by_a_person: bool
+    """Whether it is one call that a person made, who knows what it replaces."""
+    checks: bool
+    dry_run: bool
 
 
 class Toolbox:
@@ -101,11 +113,11 @@ class Executor:
         services: Services,
         hold: Hold,
         ask: Asker,
-        by_a_person: bool,
+        mode: Mode,
     ) -> None:
         self._box, self._gate, self._blobs = toolbox, Gate(grant), blobs
         self._hold, self._asker, self._check = hold, ask, services.check
-        self._redaction, self._by_a_person = services.redaction, by_a_person
+        self._redaction, self._mode = services.redaction, mode
         self._pipeline = Pipeline(
             toolbox.policy, self._redaction, services.budget, services.results
         )
@@ -113,6 +125,7 @@ class Executor:
         self.consulted, self.sightings = self._runner.consulted, self._runner.sightings
         self._timed_out: list[Call] = []
         self._in_doubt: list[Call] = []
+        self._errors: deque[str] = deque(maxlen=_MOST_ERRORS)
 
     def learn(self, call: Call, outcome: Outcome, trail: Trail) -> None:
         """Take note of a finished call, also of one from before a resume."""
@@ -120,6 +133,8 @@ class Executor:
             others = [other for other in self._in_doubt if other != call]
             self._in_doubt = others if trail.approved else [*others, call]
         if outcome.result.status == "error":
+            if len(start := outcome.result.message.partition(". ")[0]) >= _SHORTEST_ERROR:
+                self._errors.append(start.rstrip("."))
             unknown = outcome.result.error_code == "outcome_unknown"
             self._timed_out += [call] * (unknown and trail.approved is not False)
         elif trail.staged:
@@ -196,6 +211,11 @@ class Executor:
         chosen.arguments.bind(call.input)
         # The changes that a call stages are checked for this later, in their files.
         stores = not chosen.stages_changes and not chosen.suits_read_only
+        if self._mode.dry_run and (stores or "remember" in chosen.needs):
+            raise ToolError(
+                "dry_run",
+                f"This is a dry run, so {chosen.name} was not called with {as_text(call.input)}.",
+            )
         if stores and self._redaction.writes_placeholder("", "", as_text(call.input)):
             raise ToolError(
                 "would_lose_content",
@@ -210,27 +230,42 @@ class Executor:
             reasons.append("it is a high-risk tool")
         elif chosen.risk != "read" and not chosen.stages_changes:
             reasons.append("it makes changes that cannot be undone")
+        for inner in call.input["calls"] if "batch" in chosen.needs else ():
+            reasons += self._admit_part(Call(**inner))
         if call in self._timed_out:
             reasons.append("the same call timed out, and may already have had its effect")
         if call in self._in_doubt:
             reasons.append(_IN_DOUBT)
         return chosen, reasons
 
+    def _admit_part(self, call: Call) -> list[str]:
+        """The allow-list and the user's rules hold for each call of a batch."""
+        chosen, reasons = self._admit(call)
+        if not chosen.needs:
+            raise ToolError("not_allowed", f"{chosen.name} cannot be combined with other calls.")
+        return reasons
+
     def _settle(self, call: Call, ran: Ran) -> Execution:
         if (changes := ran.changes) is None:
             return ran.outcome
-        root, staged = self._box.paths.root, Staged(ran.outcome, changes)
+        root = self._box.paths.root
         self._check_writable()
         check_placeholders(changes, root, self._blobs, self._redaction)
+        if self._mode.checks:
+            check_content(changes, root, self._blobs, self._errors)
+        told = self._box.policy.filter_result(report(changes, root, self._blobs, self._redaction))
+        staged = Staged(ran.outcome.model_copy(update={"report": writable(told)}), changes)
+        paths = tuple(change.path for change in changes.changes)
+        if self._mode.dry_run:
+            return staged.outcome.model_copy(update={"withheld": paths})
         knowledge = Knowledge(self.sightings.saw_whole)
-        if not self._by_a_person:  # who knows what their own call replaces
+        if not self._mode.by_a_person:
             runs_code = self._box.tools[call.tool_name].runs_code
             code = " ".join(map(as_text, call.input.values())) if runs_code else None
             knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
         lost = losses(changes, root, self._blobs, knowledge)
-        if reasons := (*self._gate.reasons(changes), *lost):
+        if reasons := (*self._gate.reasons(changes), *lost, *ran.concerns):
             shown = preview(changes, root, self._blobs, self._redaction)
-            paths = tuple(change.path for change in changes.changes)
             approval = Approval(call=call, reasons=reasons, preview=shown, paths=paths)
             yield from self._ask(approval, staged)
         return (yield from self._apply(call, staged, begun=False))

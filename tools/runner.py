@@ -36,6 +36,7 @@ class Ran:
     """Those that the call staged, if it succeeded."""
     replaced: frozenset[str] = frozenset()
     """The files that it wrote whole, and did not read."""
+    concerns: tuple[str, ...] = ()
 
 
 class Runner:
@@ -77,7 +78,7 @@ class Runner:
             outcome = self._pipeline.failure(errors[-1], workspace.exposed)
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
-        return Ran(outcome.model_copy(update=spent), changes, replaced)
+        return Ran(outcome.model_copy(update=spent), changes, replaced, tuple(workspace.concerns))
 
     def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
         """The tool, again after each passing fault if that is safe, and then its fallback."""

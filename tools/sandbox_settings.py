@@ -1,7 +1,8 @@
 """The sandbox's settings, and what goes into and comes out of it."""
 
 import os
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,14 +26,20 @@ class Sandbox:
     copy_mb: int = 200
     """Above this size, or `copy_files` files and folders, code sees the workspace read-only."""
     copy_files: int = 5000
+    test_command: str = ""
+    """The shell command that runs the project's tests. By default, pytest does."""
 
     def __post_init__(self) -> None:
         if self.backend not in ("auto", *BACKENDS):
             raise SetupError(
                 f"There is no sandbox {self.backend!r}. Use auto, or one of {', '.join(BACKENDS)}."
             )
+        try:
+            shlex.split(self.test_command)
+        except ValueError as error:
+            raise SetupError(f"The test command cannot be read: {error}.") from None
         for name, value in vars(self).items():
-            if name != "backend" and not value > 0:
+            if not isinstance(value, str) and not value > 0:
                 raise SetupError(f"The sandbox's {name} must be above 0, not {value}.")
 
     def exceeded(self, limit: str) -> ToolError:
@@ -58,6 +65,9 @@ class View:
     hidden: Sequence[str] = ()
     """Paths in a real workspace that must stay out of reach."""
     programs: Sequence[str] = ()
+    readable: Sequence[str] = ()
+    """Further files and folders. With `variables`, they are a project's own environment."""
+    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

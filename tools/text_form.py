@@ -32,6 +32,14 @@ class TextForm:
     def decode(self, data: bytes) -> str:
         return data[len(self.mark) :].decode(self.encoding, errors="surrogateescape")
 
+    def text_to_edit(self, data: bytes) -> str:
+        """Raises ToolError unless it gives the same bytes again."""
+        if self.encode(text := self.decode(data)) != data:
+            raise ToolError(
+                "encoding", f"{self.name} cannot be edited without changing other bytes."
+            )
+        return text
+
     def encode(self, text: str) -> bytes:
         try:
             return self.mark + text.encode(self.encoding, errors="surrogateescape")

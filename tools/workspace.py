@@ -59,6 +59,8 @@ class Workspace(Provided):
         """The files that it could read with their secrets in them."""
         self.skipped: list[str] = []
         """What a walk could not look into, and why."""
+        self.concerns: list[str] = []
+        """What its changes would lose, for which the run asks first."""
         self.passed_over: dict[str, str] = {}
         """What a walk left out on purpose, as `protected` or `clutter`."""
 
@@ -248,6 +250,9 @@ class Workspace(Provided):
         if name.encode(errors="replace").decode() != name:  # the journal could not record it
             raise ToolError("bad_path", f"The name {name!a} is not valid text. Rename it by hand.")
         self._staged[name] = Change(path=name, before=before, after=after)
+
+    def discard(self) -> None:
+        self._staged.clear()
 
     def change_set(self) -> ChangeSet:
         return ChangeSet.of(self.paths.root, self._staged.values())

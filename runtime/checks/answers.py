@@ -6,14 +6,13 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.changes.approval import classify
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.query import SPLIT_BY_UNIT
 from onbelay.tools.text import one_line, some
 
 _LONGEST_JUDGED = 320  # characters
-_LONGEST_SHOWN = 400
-_DONE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
+UNDO = "To take it back: onbelay undo {run}"
+DRY_RUN = "This was a dry run, so none of that was applied."
 
 
 def is_refusal(client: ModelClient, text: str) -> bool:
@@ -58,8 +57,20 @@ def with_every_unit(answer: FinalAnswer, run: RunState, context: Context) -> Fin
 def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
     """What was changed. If a change failed in the last step that tried any, the job is not done."""
     tools, clean = context.box.tools, context.box.policy.filter_answer
-    made = [attempt for attempt in run.attempts() if attempt.changes and attempt.succeeded]
-    lines = list(dict.fromkeys(_report(attempt, context) for attempt in made))
+    lines = list(
+        dict.fromkeys(_report(attempt, context) for attempt in run.attempts() if attempt.paths)
+    )
+    checks = [check for step in run.steps[-1:] for check in step.checks if lines]
+    if passed := [check.source for check in checks if check.kind == "check"]:
+        lines.append(f"Checks passed: {'; '.join(passed)}.")
+    lines += [check.source for check in checks if check.kind == "caveat"]
+    intent = context.task.intent
+    if lines and "organise" not in intent.jobs and not intent.is_open:
+        left = {p.rpartition("/")[2] for p in intent.to_change} - {
+            p.rpartition("/")[2] for p in run.changed()
+        }
+        lines += [f"Not changed: {some(sorted(left))}."] if left else []
+    lines += afterword(run)
     for step in reversed(run.steps):
         changing = [
             attempt
@@ -68,26 +79,24 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
             if attempt.error_code != "repeated"
         ]
         if failed := [f"Not done: {attempt.text}" for attempt in changing if attempt.error_code]:
-            return GiveUp(reason=clean("\n".join([*lines, *dict.fromkeys(failed)])))
+            return GiveUp(reason=clean("\n".join([*dict.fromkeys(failed), *lines])))
         if changing:
             break
     return FinalAnswer(answer=clean("\n".join(lines)))
 
 
+def afterword(run: RunState) -> list[str]:
+    """A part of a plan has no id. It leaves this to the whole."""
+    if not (run.changed() and run.start.run_id):
+        return []
+    return [UNDO.format(run=run.start.run_id) if run.has_changed_files else DRY_RUN]
+
+
 def _report(attempt: Attempt, context: Context) -> str:
-    assert attempt.changes
-    tool, given = context.box.tools.get(attempt.call.tool_name), attempt.call.input
-    if tool is None or tool.runs_code or not tool.needs or {"move", "delete"} & {*tool.needs}:
-        paths: dict[str, list[str]] = {}
-        for kind, change, target in classify(attempt.changes):
-            paths.setdefault(kind, []).append(
-                f"{change.path} to {target}" if kind == "move" else target
-            )
-        return " ".join(f"{_DONE[kind]} {some(names)}." for kind, names in paths.items())
-    shown = [
-        f"{mark}{line}"
-        for mark, key in (("- ", "old"), ("+ ", "new"), ("", "content"))
-        for line in str(given.get(key, "")).splitlines()
-    ]
-    is_brief = sum(map(len, shown)) <= _LONGEST_SHOWN
-    return "\n".join([attempt.text, *shown]) if is_brief else attempt.text
+    """With what a built-in tool has noted below its first line. Of a table, that is news too."""
+    report = attempt.outcome.report if attempt.outcome else ""
+    tool = context.box.tools.get(attempt.call.tool_name)
+    if report and (tool is None or tool.runs_code or not tool.needs):
+        return report
+    is_news = not report or (tool and {"table", "each"}.intersection(tool.needs))
+    return "\n".join(filter(None, [report, *attempt.text.split("\n")[0 if is_news else 1 :]]))

@@ -14,6 +14,8 @@ _LONGEST = 300  # characters
 def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, ...]:
     """A kept note is the user's own words, so it is verified. A call's result is only shown."""
     found = [item for attempt in run.attempts() if attempt.succeeded for item in _of(attempt)]
+    done = (step for step in run.steps if any(a.paths for a in step.attempts.values()))
+    found += [check for step in done for check in step.checks]
     notes = [Evidence(kind="note", source=n.id, text=_start(n.text)) for n in run.notes]
     kept = [
         Evidence(kind="note", source=note.id, text=_start(note.text), verified=not note.replaces)
@@ -26,10 +28,10 @@ def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, .
 
 
 def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
-    """A verified note says nothing of the goal's other jobs."""
+    """A verified note or part says nothing of the goal's other jobs."""
     only_remembers = run.intent is not None and set(run.intent.jobs) == {"remember"}
     bearing = (item for item in evidence if item.kind != "note" or only_remembers)
-    return any(item.verified for item in bearing)
+    return not run.plan[1:] and any(item.verified for item in bearing)
 
 
 def _of(attempt: Attempt) -> Iterator[Evidence]:

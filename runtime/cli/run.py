@@ -1,6 +1,7 @@
 """`onbelay run`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,12 @@ def run(
     workspace: WorkspaceOption = Path(),
     yes: Yes = False,
     read_only: ReadOnly = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what would change, and change nothing.")
+    ] = False,
+    test_command: Annotated[
+        str | None, Option(help="The command that runs the project's tests.  [default: pytest]")
+    ] = None,
     as_json: AsJson = False,
     plan: Annotated[
         bool | None,
@@ -90,6 +97,7 @@ def run(
     from onbelay.runtime.jobs import checked_job
     from onbelay.runtime.run import state_of
     from onbelay.tools.errors import SetupError
+    from onbelay.tools.sandbox_settings import Sandbox
 
     watcher, stated_job = Watcher(yes), checked_job(job)
     limits = {"max_steps": max_steps, "max_seconds": max_seconds, "max_tokens": max_tokens}
@@ -105,6 +113,8 @@ def run(
         context=context,
         escalate_to=escalate_to,
     )
+    if test_command:
+        file = file.changed(sandbox=replace(file.sandbox or Sandbox(), test_command=test_command))
     given = "" if stdin is False else piped(bool(stdin) or goal == "-")
     goal, attachment = (given.strip(), "") if goal == "-" else (goal, given)
     if not goal.strip():
@@ -122,6 +132,7 @@ def run(
             seed=seed,
             plan=plan,
             job=stated_job,
+            dry_run=dry_run,
             attachment=attachment,
             on_progress=watcher.on_progress,
         )

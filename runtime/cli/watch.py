@@ -14,6 +14,7 @@ from onbelay.memory.notes import RecallError
 from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import load_model
 from onbelay.models.model import Model, Progress
+from onbelay.runtime.checks.answers import UNDO
 from onbelay.runtime.cli.meter import Meter
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, say, someone_is_there
 from onbelay.runtime.journal.events import ApprovalAsked, ChangesAccepted, Event
@@ -127,8 +128,9 @@ class Watcher:
         if result.reason:
             say(f"{result.status}: {result.reason}")
         advise(run)
-        if run.changed() and not run.undone:
-            say(f"To take its changes back: onbelay undo {result.run_id}")
+        undo = UNDO.format(run=result.run_id)
+        if run.has_changed_files and not run.undone and undo not in (result.answer or ""):
+            say(undo)
         seconds = (
             run.seconds if run.resumed or not self.latest else time.monotonic() - self._started
         )

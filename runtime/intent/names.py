@@ -17,7 +17,7 @@ _SHAPED_LIKE_A_NAME = re.compile(
     re.IGNORECASE,
 )
 _UNLISTED_SUFFIXES = (
-    ".md .toml .yaml .yml .ini .cfg .conf .log .jsonl .sql .docx .xlsx .ods .db .ts"
+    ".md .toml .yaml .yml .ini .cfg .conf .log .jsonl .sql .docx .pptx .xlsx .ods .db .ts"
 )
 _LONGEST_SCANNED = 20_000
 

@@ -39,9 +39,9 @@ class Known(Record):
 class Evidence(Record):
     """Something that a result rests on."""
 
-    kind: Literal["query", "file", "search", "code", "call", "change", "note"]
+    kind: Literal["query", "file", "search", "code", "call", "change", "note", "check", "caveat"]
     source: str
-    """The query, the path, the call or the note's id."""
+    """The query, the path, the call, the note's id, or what a check found."""
     text: str = ""
     """The start of what it gave."""
     verified: bool = False
@@ -258,6 +258,8 @@ class Decided(_Event):
     by_rule: bool = False
     """Whether it came from a strategy or from code, and not from the general loop's prompt."""
     strategy: str = ""
+    checks: tuple[Evidence, ...] = ()
+    """What its strategy has tested of the change, and what it could not."""
     left_out: tuple[Call, ...] = ()
     """Further calls that the model wrote, with no ground in the goal or the results."""
 

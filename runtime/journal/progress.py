@@ -42,7 +42,7 @@ def check_room_for_calls(run: RunState, limits: Limits, wanted: int) -> None:
 
 def repeated_change(run: RunState, call: Call) -> ToolError | None:
     """An error if this very call made the run's latest change: an append must not happen twice."""
-    made = [attempt.call for attempt in run.attempts() if attempt.changes and attempt.succeeded]
+    made = [attempt.call for attempt in run.attempts() if attempt.paths]
     if made[-1:] == [call]:
         return ToolError("repeated", "That is already done.", "Go on, or answer.")
     return None

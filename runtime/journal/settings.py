@@ -13,6 +13,7 @@ from onbelay.tools.calls import Record
 class Settings(Record):
     goal: str
     job: Job | None = None
+    dry_run: bool = False
     output: Any = None
     temperature: float = 0.0
     seed: int | None = None

@@ -70,6 +70,15 @@ class Attempt:
         return as_text(result.content) if result.status == "ok" else result.message
 
     @property
+    def paths(self) -> tuple[str, ...]:
+        """Those that it changed, or would have in a dry run."""
+        if not (self.outcome and self.succeeded):
+            return ()
+        return (
+            tuple(c.path for c in self.changes.changes) if self.changes else self.outcome.withheld
+        )
+
+    @property
     def error_code(self) -> str | None:
         result = self.outcome.result if self.outcome else None
         return result.error_code if result and result.status == "error" else None
@@ -89,6 +98,7 @@ class Step:
     attempts: dict[str | None, Attempt] = field(default_factory=dict)
     rejection: Failure | None = None
     by_rule: bool = False
+    checks: tuple[events.Evidence, ...] = ()
     reply: str | None = None
     """What a person said after it."""
 
@@ -168,6 +178,8 @@ class RunState:
         if self.part and not isinstance(event, events.PartFinished | events.RunFinished):
             self.part.apply(event)
         match event:
+            case events.RunStarted():  # now with its id and its time
+                self.start = event
             case events.ContextTrimmed():
                 self.dropped, self.summary, self.recaps = event.dropped, event.summary, event.recaps
                 if self.bounded:
@@ -195,7 +207,14 @@ class RunState:
                 self.decisions += not event.by_rule
             case events.Decided():
                 self.decided = event
-                self._add(Step(event.step, written(event.action), by_rule=event.by_rule))
+                self._add(
+                    Step(
+                        event.step,
+                        written(event.action),
+                        by_rule=event.by_rule,
+                        checks=event.checks,
+                    )
+                )
             case events.Rejected():
                 self._add(Step(event.step, event.text, rejection=event.error))
             case events.CallStarted():
@@ -294,9 +313,7 @@ class RunState:
     def _note(self, attempt: Attempt) -> None:
         if attempt.succeeded:
             self._used.add(attempt.call.tool_name)
-            self._changed.update(
-                c.path for c in (attempt.changes.changes if attempt.changes else ())
-            )
+            self._changed.update(attempt.paths)
 
     def _new_part(self, event: events.PartStarted) -> "RunState":
         part = RunState(event.start, self.bounded, intent=event.intent, decisions=self.decisions)
@@ -318,7 +335,12 @@ class RunState:
         return [attempt for step in chosen for attempt in step.attempts.values()]
 
     def changed(self) -> set[str]:
+        """In a dry run, the paths that it would have changed."""
         return self._changed
+
+    @property
+    def has_changed_files(self) -> bool:
+        return bool(self._changed) and not (self.settings and self.settings.dry_run)
 
     @property
     def has_slipped(self) -> bool:

@@ -14,7 +14,15 @@ from pydantic_core import from_json
 
 from onbelay.models.errors import ContextOverflow
 from onbelay.models.grammar.schema import Schema, record
-from onbelay.models.model import Completion, Message, Model, Progress, Request, Usage
+from onbelay.models.model import (
+    CANDIDATE_TEMPERATURE,
+    Completion,
+    Message,
+    Model,
+    Progress,
+    Request,
+    Usage,
+)
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard
 from onbelay.runtime.prompt.examples import FewShot
@@ -93,9 +101,12 @@ class ModelClient:
         pattern: str = ANY_TEXT,
         grammar: str | None = None,
         draft: str = "",
+        seed: int = 0,
     ) -> Completion | None:
-        """A side call for plain text. None if the prompt leaves it no room."""
+        """A side call for plain text, sampled if it has a seed. None if the prompt is too long."""
         request = Request(_messages(system, turns), _TEXT, max_tokens, draft=draft)
+        if seed:
+            request = replace(request, temperature=CANDIDATE_TEMPERATURE, seed=seed)
         return self.side_call(
             replace(request, grammar=grammar) if grammar else replace(request, pattern=pattern)
         )

@@ -268,17 +268,144 @@ MERGE = FewShot(
     ),
 )
 
-ONE_FILE = "Request: {goal}\nFile: {file}"
-IS_MEANT = FewShot(
-    "Is this file one of those that the request wants moved, renamed, copied or deleted?",
+EDIT_KIND = FewShot(
+    """\
+Name the kind of edit:
+change: alter a value, a wording or how something works
+add: put in something new
+remove: take something out
+several: edits of more than one of these kinds
+sort: put rows or lines in order
+replace_all: swap one name or value for another, in every place or file that has it
+fix_bug: mend code that fails or crashes
+write_test: add or alter a test""",
+    (
+        ("The rehearsal is at eight now", "change"),
+        ("stick flour on my order list", "add"),
+        ("Lena has left the choir", "remove"),
+        ("The build is red, get it green again", "fix_bug"),
+        ("Record that the tent is back", "change"),
+        ("the class Thing wants a better name, call it Booking", "replace_all"),
+        ("Tea is 3 now, and take the scones off the menu", "several"),
+        ("Give the importer a way to skip the first row", "add"),
+        ("Have the members in order of age", "sort"),
+        ("The depot is called Quayside now, not Harbour. Update all the leaflets", "replace_all"),
+        ("The importer crashes on empty lines, and leave its tests alone", "fix_bug"),
+        ("Lower every child ticket by a tenth", "change"),
+        ("Cover the refund case in the tests", "write_test"),
+        ("In the kiosk section, switch the sound from on to off", "change"),
+    ),
+)
+GIVES_VALUE = FewShot(
+    "Is it clear from the request what the change is to be, or is a new value missing?",
+    (
+        ("The rehearsal is at eight now", "clear"),
+        ("Tea has a new price", "missing"),
+        ("Lower every child ticket by a tenth", "clear"),
+        ("Lena has left the choir", "clear"),
+        ("Update the gate code", "missing"),
+        ("The build is red, get it green again", "clear"),
+        ("Put Noor, 34, on the register", "clear"),
+        ("Make the limit a bit better", "missing"),
+    ),
+)
+TO_REPLACE = "A line: {line}\nRequest: {goal}"
+REPLACEMENT = FewShot(
+    "Say which exact text is to be replaced, and with what.",
     tuple(
-        (ONE_FILE.format(goal=goal, file=file), verdict)
-        for goal, file, verdict in (
-            ("Put the music in songs", "rent.csv (9 lines: month,paid)", "no"),
-            ("Put the music in songs", "old/take2.mp3", "yes"),
-            ("Bin the cancelled tickets", "t/4.txt (3 lines: Ticket 4, open)", "no"),
-            ("Bin the cancelled tickets", "t/7.txt (3 lines: Ticket 7, cancelled)", "yes"),
-            ("Call the lease flat.txt", "memo.txt (2 lines: Buy stamps)", "no"),
+        (TO_REPLACE.format(line=line, goal=goal), f'Replace "{old}" with "{new}"')
+        for line, goal, old, new in (
+            ("class Thing(Base):", "Thing wants a better name, say Booking", "Thing", "Booking"),
+            ("Ring us on 555 0101.", "Our number is 555 0199 now", "555 0101", "555 0199"),
+            ("def fetch(url):", "fetch() should be download() all over", "fetch", "download"),
+        )
+    ),
+)
+
+FILE_KIND = FewShot(
+    """\
+Name the kind of new file:
+text: a letter, summary, page or settings, to be written
+table: a list, totals or rows, taken or converted from data
+lines: some lines of a log or a text, copied as they are
+report: a text with totals or counts that must be computed from data""",
+    (
+        ("Draft an invitation to the open day, with the date and the price", "text"),
+        ("Save the overdue loans as late.txt", "table"),
+        ("Pull every line about the pump out of the log into pump.txt", "lines"),
+        ("Write the committee a paragraph on how many tickets we sold", "report"),
+        ("Could I get loans.ods as a web page?", "table"),
+        ("Tell Noor in a letter which books she has out, and since when", "text"),
+        ("A list of the different towns that our members come from", "table"),
+        ("Make a contents page for the recipes", "text"),
+    ),
+)
+TEMPLATE = FewShot(
+    "Does the request ask for a finished text, or for a template with blanks to fill in later?",
+    (
+        ("Write Noor a welcome letter", "finished"),
+        ("Make a letter that I can reuse for each new member", "template"),
+        ("A notice about the open day, please", "finished"),
+    ),
+)
+
+WHICH_FILES = "{files}\nRequest: {goal}"
+NO_FILE = "\n(No file has {condition}. Use a simpler condition.)"
+SELECTION = FewShot(
+    """\
+Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write an \
+SQLite condition for the files that it applies to, as they are now. Never test for the new name or \
+folder. The columns are folder, name, extension, kind ('image', 'audio', 'video' or 'text'), text, \
+lines, bytes, modified and is_duplicate.""",
+    tuple(
+        (WHICH_FILES.format(files=files, goal=goal), reply)
+        for files, goal, reply in (
+            (
+                "./ take2.mp3\n./ rent.csv\nold/ intro.wav",
+                "Gather the music in songs",
+                "move WHERE kind = 'audio'",
+            ),
+            (
+                "tickets/ t4.txt (2 lines: Ticket 4 State: open), "
+                "t7.txt (2 lines: Ticket 7 State: cancelled) and 5 more\n./ memo.txt",
+                "Bin the cancelled tickets",
+                "delete WHERE folder = 'tickets' AND text LIKE '%State: cancelled%'",
+            ),
+            (
+                "takes/ rec 1.wav, rec 2.wav\n./ setlist.md",
+                "The takes should begin with live, as in live 1.wav",
+                "rename WHERE folder = 'takes'",
+            ),
+            (
+                "club/ timetable.ods, members.ods",
+                "I need a second timetable, as noor.ods",
+                "copy WHERE name = 'timetable.ods'",
+            ),
+            (
+                "./ a.pdf (9 lines: Gas bill), b.pdf (30 lines: Lease of flat 2)",
+                "Find the lease and call it flat.pdf",
+                "rename WHERE extension = 'pdf' AND text LIKE '%lease%'",
+            ),
+            (
+                "./ bill_jan.pdf, bill_feb.pdf, map.pdf\n./ todo.txt",
+                "Put the bills into a folder for each year",
+                "move by date WHERE name LIKE 'bill%'",
+            ),
+            (
+                "dumps/ mon.bak, tue.bak, keep.bak\n./ run.sh",
+                "Clear out the backups from before 2020, apart from keep.bak",
+                "delete WHERE extension = 'bak' AND modified < '2020-01-01' AND name != 'keep.bak'",
+            ),
+            (
+                "post/ 1.txt (4 lines: From: Ines), 2.txt (6 lines: From: Noor)\n./ rota.csv",
+                "File each letter under its sender",
+                "move WHERE folder = 'post'",
+            ),
+            (
+                "replies/ r1.txt (3 lines: Name: Lena Coming: yes), r2.txt (1 line: Name:)",
+                "Some replies stop after the first line, move them to spoilt",
+                "move WHERE folder = 'replies' AND lines <= 1",
+            ),
         )
     ),
 )

@@ -77,6 +77,7 @@ NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 SQL_SYSTEM = "You write SQL."
 SQL = "{tables}\n\n{notes}Write a PostgreSQL query for this question: {goal}"
 SQL_TO_SAVE = "{tables}\n\n{notes}Task: {goal}\nWrite a PostgreSQL SELECT for the rows of {path}."
+SQL_FOR_TEXT = "{tables}\n\n{notes}Task: {goal}\nWrite a PostgreSQL SELECT for the facts it needs."
 SQL_WITH = "{text}\n\nIf a rate or limit above applies, put it in the query.\n"
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
@@ -89,14 +90,41 @@ QUERIED = "{sql}\nResult:\n{rows}"
 
 EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what is asked."
 EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
-HEADER = "The columns are {header}\n"
-UNCHANGED = "That is the same text. Make the change."
+EDIT_ROWS = """\
+{table}
+Some of its rows:
+{rows}
+
+{notes}Request: {goal}
+
+Write the SQLite statements that make this change."""
+SORT_ROWS = "{table}\n{rows}\n\n{notes}Request: {goal}\n\nWrite a SELECT with that ORDER BY."
+REPAIR_SYSTEM = "You fix bugs. Never change a test."
+REPAIR = """\
+{sources}
+
+It fails like this:
+{output}
+
+Request: {goal}
+
+Say the cause in one or two sentences. Then name the file to fix, and give all its new text."""
+RUN_FAILED = "With that, it fails like this:\n{output}"
+UNCHANGED = "That changes nothing. Make the change."
+SAME_TEXT = "The result was the same as the file, which may be as you want it already."
 ONE_LINE = """\
 A file has the line: {line}
 Request: {goal}
 
 Should that line be changed, or removed?"""
 LOST_LINES = "That leaves out lines. Keep all the others."
+LOST_KEYS = "That leaves out {names}. Keep all that was there."
+OVERWRITTEN = "That replaces something. Add to it, and keep all that was there."
+MISSPELT = "That does not spell {word} exactly as the request does."
+LEFT_OUT = "The request also has {figures}. If that belongs in it, put it in. If not, repeat yours."
+BLANKS = "That has the placeholder {blanks}. Fill it in from the above, or leave it out."
+UNDEFINED = "That uses {names}, which is not defined or imported."
+EMPTY = "That is empty."
 BROKEN = "That does not parse: {error}"
 NO_SOURCE = "Nothing above gives {claims}. Write it again without that."
 WRITE_SYSTEM = "You write files. Reply with the file's content and nothing else."
@@ -108,9 +136,10 @@ Files:
 
 {notes}Request: {goal}
 
-Write one mv, cp or rm command for each of these files."""
+Write one {command} command for each of these files."""
 SCRIPT_SYSTEM = "You write very short Python scripts, with no comments."
 SCRIPT = "{sources}\n\n{notes}Task: {goal}\n\nWrite a script that {ending}."
+EXTRACT = "{sources}\n\nTask: {goal}\n\nWrite a loop that picks those lines."
 SCRIPT_PRINTS = "prints the answer"
 SCRIPT_SAVES = "writes {path}"
 SCRIPT_AGAIN = "That failed: {error}\nCorrect it."
@@ -121,7 +150,7 @@ TURN = "Earlier the user said: {asked} You replied: {answered}"
 INPUT = "Input:\n{text}\n"
 REMEMBERED = "Remembered: {text}"
 NO_MEMORY = "Nothing was remembered, as this run has no memory."
-READ_ONLY_NOTE = "The run is read-only, so no note is kept."
+READ_ONLY_NOTE = "The run is read-only or a dry run, so no note is kept."
 UNCHECKED = " (That answer was not checked.)"
 RUN_SUMMARY = "Asked: {goal} Answered: {answer}"
 PART_RESULT = "{task} Result: {answer}"

@@ -25,6 +25,14 @@ _MOST_TERMS = 32
 _NAME_WEIGHT = 1.5
 _NAMED_SCORE = 100.0
 _PREVIEW = 90
+_CODE = {
+    *(".py", ".js", ".mjs", ".jsx", ".ts", ".tsx", ".sh", ".rb", ".go", ".rs", ".java", ".kt"),
+    *(".c", ".h", ".cpp", ".cs", ".php", ".swift", ".r", ".lua", ".pl", ".ps1"),
+}
+
+
+def is_code(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in _CODE
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,10 @@ class RankedFile:
     @property
     def is_data(self) -> bool:
         return bool(self.tables) and is_data(self.name)
+
+    @property
+    def is_code(self) -> bool:
+        return is_code(self.name)
 
     @property
     def length(self) -> int:
@@ -73,7 +85,8 @@ class Ranking:
         self.sees_all = overview.complete and all(
             file.text is not None or file.is_data or file.size <= _LARGEST_OPENED for file in files
         )
-        scored, self.weights = _scored(files, stems(goal)[:_MOST_TERMS])
+        self._terms = stems(goal)[:_MOST_TERMS]
+        scored = _scored(files, self._terms)
         self.files = sorted(
             (replace(f, score=f.score + _NAMED_SCORE) if f.name in present else f for f in scored),
             key=lambda file: -file.score,
@@ -108,9 +121,12 @@ class Ranking:
                 return str(self._box.policy.filter_result(text))
         return None
 
+    def line_terms(self, lines: Sequence[str]) -> list[frozenset[str]]:
+        return [_held(normalise(line), self._terms) for line in lines]
+
     def line_scores(self, lines: Sequence[str]) -> list[float]:
         """A word weighs more the longer it is, and the fewer of the lines have it."""
-        held = [_held(normalise(line), self.weights) for line in lines]
+        held = self.line_terms(lines)
         spread = Counter(term for terms in held for term in terms)
         return [sum(min(len(term), 6) / spread[term] for term in terms) for terms in held]
 
@@ -129,14 +145,12 @@ class Ranking:
         """The others that share its rare words, or that it names. A second fact is often there."""
         text = (file.text or "") if file.is_short else self.closest_line(file)
         others = [other for other in self.files if other is not file]
-        scored, _ = _scored(others, [term for term in stems(text) if term[2:]][: 2 * _MOST_TERMS])
+        scored = _scored(others, [term for term in stems(text) if term[2:]][: 2 * _MOST_TERMS])
         best = sorted((other for other in scored if other.score), key=lambda other: -other.score)
         return [next(one for one in others if one.name == other.name) for other in best]
 
 
-def _scored(
-    files: Sequence[RankedFile], terms: Sequence[str]
-) -> tuple[list[RankedFile], dict[str, float]]:
+def _scored(files: Sequence[RankedFile], terms: Sequence[str]) -> list[RankedFile]:
     found = []
     for file in files:
         columns = " ".join(stem for line in file.tables if file.is_data for stem in line.stems)
@@ -150,14 +164,14 @@ def _scored(
         in_name = sum(weights[term] for term in file.name_terms)
         return sum(weights[term] for term in file.terms) + in_name * (_NAME_WEIGHT - 1)
 
-    return [replace(file, score=score(file)) for file in found], weights
+    return [replace(file, score=score(file)) for file in found]
 
 
 def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
     """A short term must be a whole word. In a script without spaces, it may start anywhere."""
 
     def holds(term: str) -> bool:
-        end = "(?![a-z0-9])" if len(term) < 4 else ""
+        end = "(?![a-z0-9])" if len(term) < 4 else r"(?!\d)" if term[-1].isdigit() else ""
         return not term.isascii() or bool(
             re.search(rf"(?<![a-z0-9]){re.escape(term)}s?{end}", text)
         )

@@ -1,7 +1,7 @@
 """Text in a Markdown fence, which is the form in which models have seen files and code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onbelay.runtime.context import Context
 from onbelay.tools.text import fence_for
@@ -19,23 +19,47 @@ def written(
     language: str = "",
     draft: str = "",
     start: str = "",
+    sampled: bool = False,
 ) -> str | None:
     """What the model writes in a fence, beginning with `start`. None if it was cut."""
     fence = fence_for(draft)
-    inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
     opening = f"{fence}{language}\n"
     reply = context.client.say(
         context.system(system),
         turns,
         context.dependencies.limits.max_reply_tokens,
-        # One token may end both the fence and its line.
-        pattern=f"{opening}{_literal(start)}({inside})+{fence}\n{{0,2}}",
+        pattern=f"{opening}{_literal(start)}{_up_to(fence)}",
+        seed=int(sampled),
         draft=fenced(draft, language) if draft else "",
     )
     text = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")
     if not (text.startswith(opening) and text.endswith(fence)):
         return None
     return text[len(opening) : -len(fence)].removesuffix("\n") + "\n"
+
+
+def explained(
+    context: Context, system: str, turns: Sequence[str], drafts: Mapping[str, str], seed: int
+) -> tuple[str, str, str] | None:
+    """A reason, and then one of these files anew: the whole reply, the file's name and its text."""
+    fence, names = fence_for("".join(drafts.values())), "|".join(map(_literal, drafts))
+    reply = context.client.say(
+        context.system(system),
+        turns,
+        context.dependencies.limits.max_reply_tokens,
+        pattern=f"[^\n]{{20,500}}\n\n({names}):\n{fence}[a-z]*\n{_up_to(fence)}",
+        draft="\n".join(map(fenced, drafts.values())),
+        seed=seed,
+    )
+    said = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")
+    found = re.fullmatch(f".*\n\n(.*):\n{fence}\\w*\n((?s:.*?))\n?{fence}", said)
+    return found and (said, found[1], f"{found[2]}\n")
+
+
+def _up_to(fence: str) -> str:
+    """One token may end both the fence and its line."""
+    inside = "|".join("`" * ticks + "[^`]" for ticks in range(len(fence)))
+    return f"({inside})+{fence}\n{{0,2}}"
 
 
 def _literal(text: str) -> str:

@@ -114,7 +114,8 @@ class GoalDecider:
 
         The Grant stays that of a note, so the edit asks.
         """
-        if self._notes or self._read_only or self._jobs or not self._dependencies.aids.first_look:
+        may_edit = not self._dependencies.box.paths.permissions.read_only
+        if self._notes or self._jobs or not (may_edit and self._dependencies.aids.first_look):
             return False
         ranking = Context(self._task(run, intent), self._dependencies).ranking
         return bool(run.attempts() or ranking.named) or ranking.leads_to_a_file
@@ -129,7 +130,7 @@ class GoalDecider:
 
     @property
     def _read_only(self) -> bool:
-        return self._dependencies.box.paths.permissions.read_only
+        return self._dependencies.box.paths.permissions.read_only or self._settings.dry_run
 
     @property
     def _why_not_kept(self) -> str:

@@ -6,7 +6,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.passages import answer_from, passages
-from onbelay.runtime.strategies.script import computed, is_rotation_of
+from onbelay.runtime.strategies.script import computed, suits_a_script
 from onbelay.runtime.strategies.strategy import (
     Steps,
     ToGeneralLoop,
@@ -16,8 +16,6 @@ from onbelay.runtime.strategies.strategy import (
     made,
 )
 from onbelay.runtime.strategies.table import queried
-
-_LEAST_LOG_COLUMNS = 4
 
 
 def from_notes(context: Context, run: RunState) -> Steps:
@@ -48,7 +46,7 @@ def look_up(context: Context, run: RunState) -> Steps:
     if (file := chosen_file(context, ranking.named or ranking.files, prompts.PICK_TO_READ)) is None:
         yield from answer_from(context, run, "")
         return
-    table = None if _suits_a_script(context, file) else table_for(context, file)
+    table = None if suits_a_script(context, file) else table_for(context, file)
     is_read = table and table.is_short and approaches in (["find_fact"], ["summarise"])
     by_query = table and ("calculate" in approaches or (table.is_data and not is_read))
     if table and by_query:
@@ -71,14 +69,3 @@ def table_for(context: Context, file: RankedFile) -> RankedFile | None:
         return None
     tables = (other for other in context.ranking.files if other.is_data and other.score)
     return next(tables, None)
-
-
-def _suits_a_script(context: Context, file: RankedFile) -> bool:
-    """A small model cannot unnest lists in SQL, or parse a log's lines there."""
-    if file.is_short or not context.dependencies.has_built_in("run_python"):
-        return False
-    columns = [column for line in file.tables for column in line.description.columns]
-    if file.is_data:
-        return file.text is not None and any(column.type.endswith(")[]") for column in columns)
-    is_rotated = any(is_rotation_of(other, file) for other in context.ranking.files)
-    return is_rotated or len(columns) < _LEAST_LOG_COLUMNS

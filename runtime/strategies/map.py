@@ -9,7 +9,7 @@ from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.create import new_path
+from onbelay.runtime.strategies.changes.create import new_paths
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.paths import matches
@@ -25,8 +25,8 @@ def each_file(context: Context, run: RunState) -> Steps:
     if "each_file" not in context.approaches or (pattern := _pattern(context)) is None:
         return
     saves = "create" in context.task.intent.jobs
-    path = new_path(context) if saves else None
-    if saves and not path:
+    path, *others = (new_paths(context) if saves else []) or [""]
+    if others or (saves and not path):
         return
     if (path and not path.lower().endswith(FORMATS)) or not (fields := _fields(context, pattern)):
         return

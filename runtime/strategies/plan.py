@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
+from onbelay.runtime.checks.answers import afterword
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.reading import read_intent
 from onbelay.runtime.jobs import Intent
@@ -163,11 +164,12 @@ class Planner:
             for part, end in zip(parts, ends, strict=True)
         ]
         if not all(end and end.done for end in ends):
-            return GiveUp(reason="\n\n".join(["Not every part was done.", *lines]))
+            return GiveUp(reason="\n\n".join(["Not every part was done.", *lines, *afterword(run)]))
         last = run.ended[parts[-1].number]
         if self._task.output:
             return FinalAnswer(answer=last.value)
-        return FinalAnswer(answer="\n\n".join(lines) if run.plan[1:] else last.text)
+        lines = lines if run.plan[1:] else [last.text]
+        return FinalAnswer(answer="\n\n".join([*lines, *afterword(run)]))
 
 
 def _next(run: RunState) -> Part | None:

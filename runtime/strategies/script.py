@@ -11,11 +11,32 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.passages import answer_from
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
+from onbelay.tools.sandbox.choice import has_commands
 from onbelay.tools.text import one_line
 
 _MOST_SCRIPTS = 2
 _MOST_FILES = 3
 _LINES_SHOWN = 3
+_LEAST_LOG_COLUMNS = 4
+_CONDITION = r"```python\nfor line in lines:\n    if [^\n]{3,300}:\n"
+_EXTRACT = """\
+import re
+exactly = dict(encoding="utf-8", errors="surrogateescape", newline="")
+kept = []
+for path in {paths!r}:
+    for whole in open(path, **exactly):
+        line = whole.rstrip("\\r\\n")
+        if {condition}:
+            kept.append(whole if whole != line else line + "\\n")
+assert kept, "No line matches."
+with open({path!r}, "w", **exactly) as target:
+    target.writelines(kept)
+"""
+_WROTE_SOMETHING = """\
+import io, os
+[one.close() for one in list(globals().values()) if isinstance(one, io.IOBase)]
+assert os.path.getsize({path!r}), "Nothing was written."
+"""
 
 
 def computed(context: Context, run: RunState, file: RankedFile) -> Steps:
@@ -29,6 +50,37 @@ def produced(context: Context, file: RankedFile, path: str) -> Steps:
     yield from _tried(context, file, path)
 
 
+def extracted(context: Context, file: RankedFile, path: str) -> Steps:
+    """Some of a file's lines, as they are. The model writes only the condition."""
+    rotated = [other.name for other in context.ranking.files if _is_rotation_of(other, file)]
+    turns = [prompts.EXTRACT.format(sources=start_of(context, file), goal=context.task.goal)]
+    for _ in range(_MOST_SCRIPTS):
+        reply = context.client.say(prompts.SCRIPT_SYSTEM, turns, 120, pattern=_CONDITION)
+        if reply is None or reply.cut:
+            return
+        condition = str(reply.value).partition("    if ")[2].rstrip(":\n")
+        paths = sorted([file.name, *rotated], reverse=True)
+        code = _folder_for(path) + _EXTRACT.format(paths=paths, condition=condition, path=path)
+        for attempt in (yield from made(context, [call("run_python", code=code)])):
+            turns += [str(reply.value), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
+
+
+def _folder_for(path: str) -> str:
+    folder = path.rpartition("/")[0]
+    return f"import os\nos.makedirs({folder!r}, exist_ok=True)\n" if folder else ""
+
+
+def suits_a_script(context: Context, file: RankedFile) -> bool:
+    """A small model cannot unnest lists in SQL, or parse a log's lines there."""
+    if file.is_short or not context.dependencies.has_built_in("run_python"):
+        return False
+    columns = [column for line in file.tables for column in line.description.columns]
+    if file.is_data:
+        return file.text is not None and any(column.type.endswith(")[]") for column in columns)
+    is_rotated = any(_is_rotation_of(other, file) for other in context.ranking.files)
+    return is_rotated or len(columns) < _LEAST_LOG_COLUMNS
+
+
 def _tried(
     context: Context, file: RankedFile, path: str
 ) -> Generator[Action, list[Attempt], Attempt | None]:
@@ -36,9 +88,9 @@ def _tried(
     if not context.dependencies.has_built_in("run_python"):
         return None
     others = [f for f in context.ranking.files if f is not file and f.name != path]
-    rotated = [other.name for other in others if is_rotation_of(other, file)]
+    rotated = [other.name for other in others if _is_rotation_of(other, file)]
     alike = [f for f in others if f.score >= file.score * 0.7 > 0 and f.name not in rotated]
-    sources = "\n\n".join(_start_of(context, one) for one in [file, *alike][:_MOST_FILES])
+    sources = "\n\n".join(start_of(context, one) for one in [file, *alike][:_MOST_FILES])
     ending = prompts.SCRIPT_SAVES.format(path=path) if path else prompts.SCRIPT_PRINTS
     start = _first_lines(file, rotated, path)
     given = {"sources": sources, "notes": told(context), "goal": context.task.goal}
@@ -46,14 +98,17 @@ def _tried(
     for _ in range(_MOST_SCRIPTS):
         if (code := written(context, prompts.SCRIPT_SYSTEM, turns, "python", start=start)) is None:
             break
-        [attempt] = yield from made(context, [call("run_python", code=code)])
+        whole = code
+        if path and has_commands(context.box.sandbox):  # and so a full Python
+            whole = _folder_for(path) + code + _WROTE_SOMETHING.format(path=path)
+        [attempt] = yield from made(context, [call("run_python", code=whole)])
         if attempt.succeeded:
             return attempt
         turns += [fenced(code, "python"), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
     return None
 
 
-def is_rotation_of(other: RankedFile, file: RankedFile) -> bool:
+def _is_rotation_of(other: RankedFile, file: RankedFile) -> bool:
     """As app.log.1 is of app.log."""
     return other is not file and len({re.sub(r"\.\d+$", "", f.name) for f in (other, file)}) == 1
 
@@ -72,7 +127,7 @@ def _first_lines(file: RankedFile, rotated: list[str], path: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _start_of(context: Context, file: RankedFile) -> str:
+def start_of(context: Context, file: RankedFile) -> str:
     if file.text is None:
         return f"{file.name}: {context.ranking.preview(file)}"
     lines = file.text.split("\n")

@@ -7,18 +7,18 @@ from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_
 from onbelay.runtime.checks.answers import outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
-from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected
+from onbelay.runtime.journal.events import Decided, Escalated, Event, Evidence, Rejected
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
 from onbelay.runtime.strategies.chain import chain
-from onbelay.runtime.strategies.create import create, edit_of_missing_file
-from onbelay.runtime.strategies.edit import edit
+from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
+from onbelay.runtime.strategies.changes.edit import edit
+from onbelay.runtime.strategies.changes.organise import organise
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.look_up import from_notes, look_up
 from onbelay.runtime.strategies.map import each_file
-from onbelay.runtime.strategies.organise import organise
 from onbelay.runtime.strategies.parts import has_separate_jobs
 from onbelay.runtime.strategies.reply import CutAnswer, general_knowledge, reply
 from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
@@ -108,12 +108,25 @@ class Solver:
                         cut = isinstance(new, CutAnswer)
                         new = new if isinstance(new, FinalAnswer) else filtered(new, self.context)
                         new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
-                        yield Decided(action=new, by_rule=True, strategy=strategy.__name__, cut=cut)
+                        yield Decided(
+                            action=new,
+                            by_rule=True,
+                            strategy=strategy.__name__,
+                            cut=cut,
+                            checks=self._checks_of(new),
+                        )
                     attempts = _attempts_of(action, run)
             except StopIteration:
                 continue
             except ToGeneralLoop:
                 return
+
+    def _checks_of(self, action: Action) -> tuple[Evidence, ...]:
+        tools, clean = self.context.box.tools, self.context.box.policy.filter_answer
+        if all(tools[call.tool_name].risk != "write" for call in calls_of(action)):
+            return ()
+        found = dict.fromkeys(self.context.checks)
+        return tuple(one.model_copy(update={"source": clean(one.source)}) for one in found)
 
     def _finished(self, event: Decided | Rejected) -> Decided | Rejected:
         task, usage = self.context.task, event.usage + self.context.client.take_side_usage()

@@ -40,12 +40,21 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
 
 def exported(context: Context, file: RankedFile, path: str) -> Steps:
     """The rows go from the query to the file, without passing through the model."""
-    if attempt := (yield from _tried(context, file, path))[0]:
+    if attempt := (yield from _tried(context, file, prompts.SQL_TO_SAVE, path))[0]:
+        context.passed("the rows went from the query to the file")
         yield from made(context, [call("save_query", sql=attempt.call.input["sql"], path=path)])
 
 
+def figures(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:
+    """What a text needs from the table, as a query and its result."""
+    attempt, _ = yield from _tried(context, file, prompts.SQL_FOR_TEXT)
+    return (
+        prompts.QUERIED.format(sql=attempt.call.input["sql"], rows=attempt.text) if attempt else ""
+    )
+
+
 def _tried(
-    context: Context, file: RankedFile, path: str = ""
+    context: Context, file: RankedFile, prompt: str = prompts.SQL, path: str = ""
 ) -> Generator[Action, list[Attempt], tuple[Attempt | None, str]]:
     """A query that gave rows, and the documents that it was written with."""
     goal, ranking = context.task.goal, context.ranking
@@ -62,7 +71,7 @@ def _tried(
     notes = f"{documents}\n\n" if documents else ""
     tables = "\n".join(_definition(line, context) for line in _tables(context, file))
     turns = [
-        (prompts.SQL_TO_SAVE if path else prompts.SQL).format(
+        prompt.format(
             tables=context.box.policy.filter_result(tables),
             notes=told(context) + (prompts.SQL_WITH.format(text=documents) if documents else ""),
             goal=goal,

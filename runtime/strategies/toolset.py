@@ -41,6 +41,8 @@ def offered_tools(context: Context) -> list[Tool]:
 
     def is_offered(tool: Tool) -> bool:
         needs = set(tool.needs) - _COME_AND_GO
+        if "strategy" in needs:
+            return False
         if "remember" in needs:  # no approval stands between it and the memory
             return "remember" in jobs and jobs[0] != "remember" and not is_open
         if "command" in needs and not has_commands(context.box.sandbox):

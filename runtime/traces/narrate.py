@@ -82,6 +82,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"   changes: {cut(some(changes, len(changes) if whole else 5))}"
         case events.CallFinished():
             yield f"   -> {cut(_result(event.outcome))}"
+            if event.outcome.withheld:
+                yield "   not applied, as this is a dry run"
             if whole and event.usage.tokens:
                 yield f"   ({spent(event.usage)})"
         case events.ReadingStated():

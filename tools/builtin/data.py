@@ -14,7 +14,7 @@ from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.charts import chart_of, picture
 from onbelay.tools.tables.digest import digest
 from onbelay.tools.tables.query import answered
-from onbelay.tools.tables.saving import saved
+from onbelay.tools.tables.saving import FORMATS, saved
 from onbelay.tools.tables.sql import statements
 from onbelay.tools.text import plural
 from onbelay.tools.tool import tool
@@ -118,21 +118,24 @@ def write_report(
 
 @tool(risk="write", needs=("table", "create", "export"), timeout=_SECONDS)
 def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Services) -> str:
-    """Save the rows of a SELECT as a CSV file.
+    """Save the rows of a SELECT as a file.
 
     Args:
         sql: One SELECT.
-        path: A .csv file.
+        path: A .csv, .tsv, .xlsx, .json, .jsonl, .md, .html or .txt file.
     """
-    if not path.lower().endswith(".csv"):
-        raise ToolError("bad_path", f"{path} is no CSV file.", "End its name with .csv.")
+    if (suffix := PurePosixPath(path).suffix.lower()) not in FORMATS:
+        raise ToolError("bad_path", f"{path} cannot hold rows.", f"Use: {', '.join(FORMATS)}.")
     with answered(sql, "save", workspace, services) as answer:
-        text, disarmed = saved(answer)
+        content, disarmed = saved(answer, suffix)
     if workspace.paths.resolve(path) in (name for name, _, _ in workspace.shown):
         raise ToolError(
             "would_lose_content", f"{path} would lose its own layout.", "Save under another name."
         )
-    workspace.write_text(path, text)
+    if isinstance(content, bytes):
+        workspace.write_bytes(path, content)
+    else:
+        workspace.write_text(path, content)
     notes = ["[Text that starts like a formula got a ' in front.]"] if disarmed else []
     return "\n".join([f"Saved {plural(answer.count, 'row')} to {path}.", *_notes(answer), *notes])
 

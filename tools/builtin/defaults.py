@@ -1,12 +1,20 @@
 """The built-in set, in the order in which the model is told of it."""
 
+from onbelay.tools.builtin.batch import change_files, run_tests
 from onbelay.tools.builtin.code import run_command, run_python
 from onbelay.tools.builtin.data import draw_chart, query_database, save_query, write_report
 from onbelay.tools.builtin.mapping import map_files, save_map
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
 from onbelay.tools.builtin.search import search_files
-from onbelay.tools.builtin.writing import copy_file, delete_files, edit_file, move_files, write_file
+from onbelay.tools.builtin.writing import (
+    copy_file,
+    delete_files,
+    edit_file,
+    edit_table,
+    move_files,
+    write_file,
+)
 from onbelay.tools.tool import Tool
 
 
@@ -32,4 +40,7 @@ def builtin_tools() -> list[Tool]:
         copy_file,
         delete_files,
         read_result,
+        edit_table,
+        change_files,
+        run_tests,
     ]

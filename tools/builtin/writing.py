@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
@@ -37,10 +38,15 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
         would_lose_content: Only part of the existing file was seen. Use edit_file.
     """
     name = workspace.paths.resolve(path)
-    _check_is_text(name)
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
-    workspace.write_text(name, content)
+    if _is_word(name) and not (workspace.paths.root / name).exists():
+        from onbelay.tools.word import new_document
+
+        workspace.write_bytes(name, new_document(content))
+    else:
+        _check_is_text(name)
+        workspace.write_text(name, content)
     if not workspace.change_set().changes:
         return f"Nothing changed: {name} has this text, and keeps its encoding and line ends."
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
@@ -64,21 +70,56 @@ def edit_file(
         no_match: `old` is not in the file. The closest line is given.
         ambiguous: `old` stands more than once. Give more of its line, or set `every`.
     """
-    _check_is_text(path)
-    data = workspace.read_bytes(path)
-    form = TextForm.of(path, data)
-    text = form.decode(data)
-    if form.encode(text) != data:
-        raise ToolError("encoding", f"{path} cannot be edited without changing other bytes.")
-    edited, count = _replace(text, old, new, every, workspace.redaction.source(path, text))
-    workspace.write_bytes(path, form.encode(edited))
+    text, encode = _opened(path, workspace)
+    edited, count = _replace(text, old, new, every, lambda: workspace.redaction.source(path, text))
     if edited == text:
         return f"Nothing changed in {path}."
+    workspace.write_bytes(path, encode(edited))
     if not old:
         return f"Appended to {path}."
     others = _also_in(workspace, path, old) if old.isidentifier() else []
     more = f" {old} is still in: {some(others)}." if others else ""
     return f"Made {plural(count, 'replacement')} in {path}.{more}"
+
+
+def _opened(path: str, workspace: Workspace) -> tuple[str, Callable[[str], bytes]]:
+    """A file's text, and the way from a new text to its bytes."""
+    if _is_word(path):
+        from onbelay.tools.word import Body
+
+        body = Body(path, workspace.read_bytes(path))
+        return body.text, body.edited
+    _check_is_text(path)
+    form = TextForm.of(path, data := workspace.read_bytes(path))
+    return form.text_to_edit(data), form.encode
+
+
+def _is_word(name: str) -> bool:
+    return name.lower().endswith(".docx")
+
+
+@tool(risk="write", needs=("strategy", "edit"), timeout=600)
+def edit_table(path: FilePath, sql: str, table: str = "", *, workspace: Workspace) -> str:
+    """Change rows or columns of a CSV, TSV or xlsx file. Every other cell stays as it is.
+
+    Args:
+        path: The file.
+        sql: SQLite's UPDATE, INSERT, DELETE or ALTER TABLE. SELECT with ORDER BY sorts the rows.
+        table: Which sheet, if there are several.
+    """
+    from onbelay.tools.tables.editing.files import table_file
+    from onbelay.tools.tables.editing.statements import edit_of
+
+    file = table_file(path, workspace.read_bytes(path))
+    names = [sheet.name for sheet in file.sheets]
+    if (table or names[1:]) and table not in names:
+        raise ToolError("not_found", f"Say which table of {path}.", f"There are: {some(names)}.")
+    sheet = file.sheets[names.index(table) if table else 0]
+    if (edit := edit_of(sheet, sql)).is_empty(sheet):
+        return f"Nothing changed in {path}."
+    workspace.write_bytes(path, file.edited(sheet, edit))
+    workspace.concerns += [f"it {concern} {path}" for concern in edit.concerns]
+    return "\n".join([f"Changed {path}.", *(f"[{note}]" for note in edit.notes)])
 
 
 def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
@@ -93,7 +134,9 @@ def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
     return found
 
 
-def _replace(text: str, old: str, new: str, every: bool, shown: str) -> tuple[str, int]:
+def _replace(
+    text: str, old: str, new: str, every: bool, shown: Callable[[], str]
+) -> tuple[str, int]:
     """Line breaks match in any style, and new ones follow the file's. Hints quote only `shown`."""
     if every and {old, new} <= {"\r\n", "\n", "\r"}:  # a conversion of the line ends
         return re.subn(r"\r?\n" if old == "\n" else old, new, text)
@@ -106,11 +149,11 @@ def _replace(text: str, old: str, new: str, every: bool, shown: str) -> tuple[st
     pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", old)))
     if not new and "\n" not in old:  # a line that is taken out leaves no blank one
         pattern = rf"(?<![^\r\n]){pattern}(?:\r\n?|\n)|{pattern}"
-    edited, count = re.subn(pattern, lambda _: new, text)
+    edited, count = re.subn(pattern, lambda found: _with_ends_of(found[0], new), text)
     if count == 0 and (placed := _in_section(text, old, new)):
         return placed, 1
     if count == 0:
-        lines = [line[:200] for line in shown.splitlines()[:5000]]
+        lines = [line[:200] for line in shown().splitlines()[:5000]]
         close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
         hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
         raise ToolError("no_match", "`old` is not in the file.", hint)
@@ -119,6 +162,17 @@ def _replace(text: str, old: str, new: str, every: bool, shown: str) -> tuple[st
             "ambiguous", f"`old` stands {count} times.", "Give more of its line, or set every=true."
         )
     return edited, count
+
+
+def _with_ends_of(old: str, new: str) -> str:
+    """In a file with mixed line ends, a line that stays or is only changed keeps its own."""
+    before, after = (re.split(r"(\r\n?|\n)", text) for text in (old, new))
+    if len({*before[1::2], *after[1::2]}) > 1:
+        matcher = difflib.SequenceMatcher(None, before[:-1:2], after[:-1:2])
+        for _, start, end, first, last in matcher.get_opcodes():
+            for was, now in zip(range(start, end), range(first, last), strict=False):
+                after[2 * now + 1] = before[2 * was + 1]
+    return "".join(after)
 
 
 def _in_section(text: str, old: str, new: str) -> str | None:

@@ -1,21 +1,15 @@
 """Which calls and changes need a person's yes, and what that person is shown."""
 
-import difflib
 from collections.abc import Awaitable, Callable, Iterator
-from pathlib import Path
 
 from onbelay.tools.calls import Call, Record
-from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves
+from onbelay.tools.changes.change_set import Change, ChangeSet, moves
 from onbelay.tools.changes.grant import Grant, Kind
-from onbelay.tools.documents import decode
-from onbelay.tools.errors import Interrupt, SetupError, ToolError
+from onbelay.tools.errors import Interrupt, SetupError
 from onbelay.tools.invoke import invoke
-from onbelay.tools.redaction import Redaction
 from onbelay.tools.text import plural, some
 
 MOST_UNASKED_FILES = 20
-_LARGEST_DIFF = 200_000
-_PREVIEW_LINES = 200
 
 
 class Approval(Record):
@@ -114,41 +108,3 @@ class Gate:
         found = list(classify(changes))
         self._own |= {change.path for kind, change, _ in found if kind == "create"}
         self._unasked = set() if asked else self._unasked | {change.path for _, change, _ in found}
-
-
-def preview(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
-    found = list(classify(changes))
-    lines = [
-        f"{kind} {change.path}" + (f" -> {target}" if kind == "move" else "")
-        for kind, change, target in found
-    ]
-    diffs: list[str] = []
-    for kind, change, _ in found:
-        if kind in ("create", "edit") and len(diffs) <= _PREVIEW_LINES:
-            diffs += _diff(change, root, blobs, redaction)
-    cut = ["(the rest of the diff is not shown)"] if diffs[_PREVIEW_LINES:] else []
-    return "\n".join(lines + diffs[:_PREVIEW_LINES] + cut)
-
-
-def _diff(change: Change, root: Path, blobs: Blobs, redaction: Redaction) -> list[str]:
-    def text(entry: Entry | None, file: Path) -> str:
-        if entry is None or entry.kind != "file":
-            return ""
-        if file.stat().st_size > _LARGEST_DIFF:
-            raise ToolError("too large")
-        return decode(change.path, file.read_bytes())[0]
-
-    before, after = change.before, change.after
-    if before and after and before.content == after.content:
-        return [f"{change.path}: mode {before.mode:o} -> {after.mode:o}"]
-    try:
-        old = text(before, root / change.path)
-        new = text(after, blobs.path(after.content if after else ""))
-    except (ToolError, OSError):
-        return [f"{change.path}: binary or large, so no diff is shown"]
-    # A line may have lost the heading or the label by which its secret was known.
-    name = change.path
-    versions = [redaction.source(name, version) for version in (old, new)]
-    a, b = map(redaction.masker([name]), versions)
-    lines = list(difflib.unified_diff(a.splitlines(), b.splitlines(), name, name, lineterm="", n=2))
-    return lines or ([f"{name}: only hidden values or line ends change"] if old != new else [])

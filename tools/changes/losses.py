@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
+from onbelay.tools.changes.syntax import new_syntax_error
 from onbelay.tools.documents import LARGEST_READ, decode
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
@@ -88,6 +89,22 @@ def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: 
                     f"{REDACTED} stands for a hidden secret, so {change.path} was not written.",
                     "Leave that value out, or edit around it.",
                 )
+
+
+def check_content(changes: ChangeSet, root: Path, blobs: Blobs, errors: Collection[str]) -> None:
+    """Raise if a file would no longer parse, or would hold one of the run's error messages."""
+    moved = moves(changes.changes)
+    for change in changes.changes:
+        name, after = change.path, change.after
+        if not after or after.kind != "file" or after.is_copy or name in moved:
+            continue
+        new = _text(blobs.path(after.content), _LARGEST_COMPARED) or ""
+        old = _text(root / name, _LARGEST_COMPARED)
+        if any(error in new and error not in (old or "") for error in errors):
+            message = f"That is an error message, so {name} was not written."
+            raise ToolError("bad_content", message, "Mend the error, or give up.")
+        if new.strip() and (fault := new_syntax_error(name, old, new)):
+            raise ToolError("bad_content", f"{name} would not parse: {fault}.", "Correct that.")
 
 
 def _text(file: Path, largest: int) -> str | None:

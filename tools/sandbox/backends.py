@@ -56,7 +56,9 @@ def located(programs: Sequence[str]) -> list[str]:
 
 
 def _readable(view: View) -> list[str]:
-    return [*libraries(), PYTHON, SHELL, *view.programs]
+    files = [PYTHON, SHELL, *view.programs]
+    covered = tuple(f"{folder}/" for folder in view.readable)
+    return [*libraries(), *view.readable, *(f for f in files if not f.startswith(covered))]
 
 
 def bubblewrap(view: View, command: list[str]) -> Launch:

@@ -89,6 +89,7 @@ def _environment(launch: Launch, view: View) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(packages()),
         "MPLBACKEND": "Agg",
         "OPENBLAS_NUM_THREADS": "1",  # each thread would reserve memory
+        **view.variables,
     }
 
 

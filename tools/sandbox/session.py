@@ -12,6 +12,7 @@ from onbelay.tools.sandbox.choice import backend_for
 from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, within_reach
 from onbelay.tools.sandbox.monty import run_monty
 from onbelay.tools.sandbox.process import run_confined
+from onbelay.tools.sandbox.project import Project
 from onbelay.tools.sandbox.stage import Stage
 from onbelay.tools.sandbox_settings import Finished, View
 from onbelay.tools.services import Services
@@ -29,8 +30,12 @@ def run_in_sandbox(
     workspace: Workspace,
     services: Services,
     succeeded: Callable[[Finished], bool] = lambda ended: ended.status == 0,
+    project: Project | None = None,
 ) -> Finished:
-    """Changes are staged only on success. What the code could not see or do is in `skipped`."""
+    """Changes are staged only on success. What the code could not see or do is in `skipped`.
+
+    With a `project` it is a trial: the copy has the changes staged so far, and none comes back.
+    """
     limits, paths = services.sandbox, workspace.paths
     backend = backend_for(limits)
     if backend == "monty" and kind != "code":
@@ -50,6 +55,9 @@ def run_in_sandbox(
         stage = Stage(workspace, place / "work", limits)
         view = View(stage.folder, place / "scratch", stage.writable, stage.hidden)
         view.scratch.mkdir()
+        if project:
+            stage.prepare_trial(project.linked)
+            view = replace(view, readable=project.readable, variables=project.variables)
         if backend == "monty":
             if view.hidden:
                 raise ToolError(
@@ -65,7 +73,7 @@ def run_in_sandbox(
         ended = _without_hidden(ended, stage.hidden)
         code = given.decode(errors="replace")
         workspace.exposed.update(
-            stage.names if kind == "function" else within_reach(stage.names, code)
+            stage.names if kind == "function" or project else within_reach(stage.names, code)
         )
         if kind != "function":
             note_printed(workspace, stage.names, code, ended.output)
@@ -79,7 +87,7 @@ def run_in_sandbox(
             workspace.skipped.append("A change to nothing but a file's date is not kept.")
         if ended.status and re.search(r"^(?:\w*MemoryError|.*bad_alloc)", ended.errors, re.M):
             raise limits.exceeded("memory")
-        if succeeded(ended):
+        if succeeded(ended) and not project:
             stage.collect(workspace.exposed, real_modes=backend != "landlock")
         return ended
 

@@ -97,6 +97,17 @@ class Stage:
             copies[name] = copy.lstat()
         return copies
 
+    def prepare_trial(self, linked: Collection[str]) -> None:
+        """Put the files that the call has staged into the copy, and links to these folders."""
+        if not self.writable:
+            raise ToolError("too_large", "The workspace is too large to copy for a trial.")
+        for change in self._workspace.change_set().changes:
+            if change.after and change.after.kind == "file":
+                (copy := self.folder / change.path).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(self._workspace.read_bytes(change.path))
+        for name in linked:
+            (self.folder / name).symlink_to(self._root / name)
+
     def collect(self, read: Collection[str], real_modes: bool) -> None:
         """Stage in the workspace what differs in the copy. Nothing may be running in it.
 

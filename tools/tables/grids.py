@@ -31,6 +31,8 @@ UNCALCULATED = "#UNCALCULATED"
 """Stands for a formula whose value the workbook does not hold."""
 FORMULA = r"(?s)'*(?:[=\t\r]|@.*[(|!]|[-+](?:.*[^-0-9 .,%]|.*[0-9] *-+ *[0-9]))"
 """How a text starts that a spreadsheet would run, or that was made harmless with a `'`."""
+DECLARED = r'(?i:"?sep=(.)"? *)'
+"""A first line that names the separator."""
 LONGEST_CELL = 1_000_000
 _CHUNK = 1 << 18
 _END = "\x1e"
@@ -63,9 +65,9 @@ def delimited(path: Path) -> Iterator[Grid]:
         if "\0" in sample:
             raise ValueError("it is a binary file. Save it as CSV, or give it its real extension")
         file.seek(0)
-        if declared := re.match(r'"?sep=(.)"?\s*$', sample[:20].partition("\n")[0], re.IGNORECASE):
+        if declared := re.fullmatch(DECLARED, sample[:20].partition("\n")[0].rstrip("\r")):
             file.readline()
-        separator = declared[1] if declared else _separator(sample)
+        separator = declared[1] if declared else separator_of(sample)
         yield Grid(_rows(file, separator), separator)
 
 
@@ -87,7 +89,7 @@ def _rows(file: TextIO, separator: str) -> Iterator[list[str]]:
     raise ValueError(f"row {count} has a quote that is never closed. Mend that row")
 
 
-def _separator(sample: str) -> str:
+def separator_of(sample: str) -> str:
     """The one that cuts the most rows into equally many cells. A comma loses a tie."""
     lines = [line for line in sample.splitlines()[:200] if line.strip()]
     if (
@@ -160,7 +162,7 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
                 for row in rows[top + 1 : bottom + 1] if top else ():
                     is_amount = (top, left) in signs or isinstance(rows[top][left], int | float)
                     row[left] = "" if is_amount else rows[top][left]
-        cells = (list(map(_cell, row)) for row in rows or found.iter_rows())
+        cells = (list(map(cell_of, row)) for row in rows or found.iter_rows())
         yield Grid(cells, notes=notes)
 
 
@@ -175,7 +177,7 @@ def database_table(path: Path, name: str) -> Iterator[Grid]:
     with closing(_connect(path)) as database:
         cursor = database.execute("SELECT * FROM " + quoted(name))
         header = [column[0] for column in cursor.description]
-        yield Grid(chain([header], (list(map(_cell, row)) for row in cursor)), has_layout=False)
+        yield Grid(chain([header], (list(map(cell_of, row)) for row in cursor)), has_layout=False)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -184,7 +186,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
 
 
-def _cell(value: object) -> str:
+def cell_of(value: object) -> str:
     match value:
         case None:
             return ""

@@ -22,7 +22,8 @@ class Layout:
         if not any(map(any, rows)):
             raise ValueError("it is empty")
         first, is_header = _find_header(rows) if grid.has_layout else (0, True)
-        self._start = first + is_header
+        self.header_row = first if is_header else None
+        self.start = first + is_header
         self.header = rows[first] if is_header else [""] * max(map(len, rows[first:]))
         if len(self.header) > MOST_COLUMNS:
             raise ValueError(f"it has over {MOST_COLUMNS} columns. Split it")
@@ -32,17 +33,17 @@ class Layout:
             self.notes.append(
                 f"Row {first + 1} was taken as its start, and what is above as a title."
             )
-        below = rows[self._start : self._start + 2]
+        below = rows[self.start : self.start + 2]
         if grid.has_layout and len(below) == 2 and _gives_units(*below):
-            self._start += 1
-            self.notes.append(f"Row {self._start} gives units: {' '.join(filter(None, below[0]))}")
+            self.start += 1
+            self.notes.append(f"Row {self.start} gives units: {' '.join(filter(None, below[0]))}")
         self.names = _distinct(self.header)
 
     def body(self) -> Iterator[list[str]]:
         """The rows below the header, all of its width."""
         width, short = len(self.header), False
-        rows = chain(self._head[self._start :], self._grid.rows)
-        for number, row in enumerate(rows, self._start + 1):
+        rows = chain(self._head[self.start :], self._grid.rows)
+        for number, row in enumerate(rows, self.start + 1):
             if len(row) != width:
                 if _filled(row[width:]):
                     raise ValueError(

@@ -1,4 +1,4 @@
-"""Rows as a CSV file that reads back as they were, and that a spreadsheet will not run."""
+"""Rows as a file that reads back as they were, and that a spreadsheet will not run."""
 
 import csv
 import io
@@ -13,17 +13,20 @@ from onbelay.tools.secrets import REDACTED, redact
 from onbelay.tools.tables.answer import MOST_ROWS, Answer, Cell
 from onbelay.tools.tables.cells import every_digit, is_amount, saved_text
 from onbelay.tools.tables.dates import TIME, spellings
+from onbelay.tools.tables.formats import WRITERS
 from onbelay.tools.tables.grids import FORMULA, NATIVE
 from onbelay.tools.tables.numbers import Numbers, is_doubtful, read_number
 
+FORMATS = (".csv", ".tsv", *WRITERS)
 _FORMULA = re.compile(FORMULA)
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,'’\s]*\d)?")
 
 
-def csv_file(rows: Iterable[Sequence[Any]]) -> tuple[str, bool]:
+def csv_file(rows: Iterable[Sequence[Any]], separator: str = ",") -> tuple[str, bool]:
     """The text, and whether any of it had to get a `'` in front."""
     text, disarmed = io.StringIO(), False
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    quoting = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
         written = []
         for given in row:
@@ -33,14 +36,14 @@ def csv_file(rows: Iterable[Sequence[Any]]) -> tuple[str, bool]:
                 spelled, disarmed = f"'{spelled}", True
             written.append(spelled)
         if any("\r" in cell for cell in written):  # the writer quotes only the line end it uses
-            csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(written)
+            quoting.writerow(written)
         else:
             writer.writerow(written)
     return text.getvalue(), disarmed
 
 
-def saved(answer: Answer) -> tuple[str, bool]:
-    """A whole result, as `csv_file` gives it."""
+def saved(answer: Answer, suffix: str) -> tuple[str | bytes, bool]:
+    """A whole result in one of the `FORMATS`, and whether any text got a `'` in front."""
     rows = list(answer.cells()) if answer.count <= MOST_ROWS else []
     if len(rows) < answer.count:
         raise ToolError("too_large", f"That is over {MOST_ROWS:,} rows or 20 MB.", "Save fewer.")
@@ -52,19 +55,24 @@ def saved(answer: Answer) -> tuple[str, bool]:
             cells = list(map(_as_iso, cells))
         for row, cell in zip(rows, cells, strict=True):
             row[index] = cell
-    text, disarmed = csv_file([answer.names, *rows])
+    if suffix in WRITERS:
+        content, disarmed = WRITERS[suffix](answer.names, rows), False
+    else:
+        content, disarmed = csv_file([answer.names, *rows], "," if suffix == ".csv" else "\t")
     hidden = sum(
         REDACTED in str(c.value) and REDACTED not in (c.text or REDACTED)
         for row in rows
         for c in row
     )
-    if hidden and redact(text, "saved.csv").count(REDACTED) < hidden:
+    if hidden and (
+        suffix in WRITERS or redact(str(content), f"saved{suffix}").count(REDACTED) < hidden
+    ):
         raise ToolError(
             "not_allowed",
             "The rows hold secrets, which would no longer be known as such in the new file.",
             "Keep the names of their columns, or leave them out.",
         )
-    return text, disarmed
+    return content, disarmed
 
 
 def _numbers_would_be_misread(cells: list[Cell]) -> bool:

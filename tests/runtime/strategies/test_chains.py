@@ -11,9 +11,7 @@ def stop_at(stop_id: str) -> str:
 
 
 def follow(folder, approach, risk="read"):
-    model = Actor(
-        [call("stop_at", stop_id="S10"), answer()], intent="stop_at.", approach=approach
-    )
+    model = Actor([call("stop_at", stop_id="S10"), answer()], intent="stop_at.", approach=approach)
     agent = Agent(model, [tool(stop_at, risk=risk)], folder, approver=yes)
     return [event.by_rule for event in agent.stream("From S10.") if event.type == "decided"], model
 

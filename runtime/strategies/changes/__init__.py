@@ -1,0 +1,1 @@
+"""The strategies that change files. Each checks its result before anything applies."""

@@ -1,0 +1,142 @@
+"""A change inside files: which files, and the way that suits each."""
+
+from collections import defaultdict
+from collections.abc import Generator
+from typing import get_args
+
+from onbelay.runtime.actions import Action, AskHuman, GiveUp
+from onbelay.runtime.checks.edits import EditKind, Unclear, gives_a_value
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
+from onbelay.runtime.strategies.changes.repair import repair
+from onbelay.runtime.strategies.changes.replace import replaced_everywhere
+from onbelay.runtime.strategies.changes.rewrite import rewritten
+from onbelay.runtime.strategies.changes.rows import edited_rows
+from onbelay.runtime.strategies.changes.trials import is_test
+from onbelay.runtime.strategies.strategy import Steps, chosen_file, labelled, made, reads, within
+from onbelay.tools.calls import Call
+from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
+from onbelay.tools.text import one_line, plain_words, stems
+
+_MOST_FILES = 5
+_SOURCE_ROOM = 700  # characters
+
+
+def edit(context: Context, run: RunState) -> Steps:
+    # What a user's filter has masked must not be copied into a file.
+    if not context.dependencies.has_built_in("edit_file") or context.box.policy.result_filters:
+        return
+    present = {file.name for file in context.ranking.named}
+    if not present.issuperset(context.task.intent.to_change):
+        return
+    try:
+        yield from _edit(context, run)
+    except Unclear as unclear:
+        yield AskHuman(question=str(unclear))
+    except Failed as failed:
+        context.checks.clear()
+        if not run.answers and not gives_a_value(context):
+            yield AskHuman(question="What exactly should change, and to what?")
+        cause = prompts.SAME_TEXT if str(failed) == prompts.UNCHANGED else failed
+        yield GiveUp(reason=f"Nothing changed. {cause}")
+
+
+def _edit(context: Context, run: RunState) -> Steps:
+    intent, ranking, goal = context.task.intent, context.ranking, context.task.goal
+    said = context.client.classify(examples.EDIT_KIND, one_line(goal, 600))
+    kind: EditKind = next(known for known in get_args(EditKind) if known == said)
+    if kind == "fix_bug":
+        yield from repair(context, run)
+    files = [file for file in ranking.files if _may_be_edited(context, file, kind)]
+    named = _one_for_each_name(context, [f for f in files if f.name in intent.to_change])
+    free = [file for file in files if file.name not in intent.to_read] or files
+    if not named and not context.task.known and len(stems(goal)) < 2 < len(free):
+        raise Unclear("What should I change, and in which file?")
+    if named[_MOST_FILES:] or not (file := named[0] if named else _likeliest(context, free)):
+        return
+    if kind == "replace_all" and file.text is not None:
+        yield from replaced_everywhere(context, file)
+    beside = [f for f in ranking.named if f not in named] or [
+        f for f in ranking.files if f.name_terms - file.terms
+    ]
+    sources = within((f for f in beside if f is not file), _SOURCE_ROOM)[:2]
+    shown = labelled((yield from made(context, reads(sources))))
+    first = yield from _changed(context, run, file, kind, shown)
+    calls = _calls_of(first)
+    for other in (named[1:] if named else _also_meant(context, file, first, free, kind))[
+        :_MOST_FILES
+    ]:
+        try:
+            more = yield from _changed(context, run, other, kind, "" if other in sources else shown)
+            calls += _calls_of(more)
+        except Failed as failed:
+            if named or str(failed) != prompts.UNCHANGED:
+                raise Failed(f"In {other.name}: {failed}") from None
+    yield from applied(context, calls)
+
+
+def _changed(
+    context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
+) -> Generator[Action, list[Attempt], Rewrite | Call]:
+    """A short table that SQL did not serve is written again as text."""
+    if file.suffix in DELIMITED | WORKBOOKS and context.may_open_files:
+        try:
+            if context.dependencies.has_built_in("edit_table"):
+                return edited_rows(context, run, file, kind, sources)
+        except Failed as failed:
+            if not file.is_short or str(failed).startswith("No row of"):
+                raise
+    return (yield from rewritten(context, run, file, kind, sources))
+
+
+def _calls_of(change: Rewrite | Call) -> list[Call]:
+    return change.calls() if isinstance(change, Rewrite) else [change]
+
+
+def _may_be_edited(context: Context, file: RankedFile, kind: EditKind) -> bool:
+    """A failing test is never mended by changing it."""
+    if is_test(file.name) and file.is_code:
+        return kind == "write_test" or (kind != "fix_bug" and file in context.ranking.named)
+    return True
+
+
+def _one_for_each_name(context: Context, files: list[RankedFile]) -> list[RankedFile]:
+    """A bare name may be that of files in several folders."""
+    namesakes = defaultdict(list)
+    for file in files:
+        is_spelled_out = "/" in file.name and file.name in context.task.goal
+        namesakes[file.name if is_spelled_out else file.name.rpartition("/")[2]].append(file)
+    chosen = (chosen_file(context, same, prompts.PICK_TO_EDIT) for same in namesakes.values())
+    return [file for file in chosen if file]
+
+
+def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
+    """Where the goal's words lead to a file that is only to be read, those that it leads on to."""
+    ranking = context.ranking
+    if ranking.named and not any(file.score for file in files):
+        files = [file for file in ranking.linked_to(ranking.named[0]) if file in files][:2]
+        files = files or [file for file in ranking.named if not is_test(file.name)]
+    return chosen_file(context, files, prompts.PICK_TO_EDIT)
+
+
+def _also_meant(
+    context: Context,
+    file: RankedFile,
+    first: Rewrite | Call,
+    files: list[RankedFile],
+    kind: EditKind,
+) -> list[RankedFile]:
+    """Others that the goal speaks of, if it asks for several things or they have the old value."""
+    gone: set[str] = set()
+    if isinstance(first, Rewrite):
+        gone = set(plain_words(first.old)) - set(plain_words(first.new))
+    return [
+        other
+        for other in files
+        if other.name_terms - file.name_terms
+        if (kind == "several" and other.name_terms - file.terms)
+        or gone.intersection(plain_words(other.text or ""))
+    ]

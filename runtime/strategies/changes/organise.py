@@ -1,0 +1,163 @@
+"""Moving, renaming, copying and deleting. The model shows the rule on a few of the files."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePosixPath
+
+from onbelay.runtime.actions import AskHuman, GiveUp
+from onbelay.runtime.checks.edits import Unclear
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.changes.edit import edit
+from onbelay.runtime.strategies.changes.path_rules import rules_behind
+from onbelay.runtime.strategies.changes.proposal import Failed, applied
+from onbelay.runtime.strategies.changes.selection import Selection, every_file, modified, selected
+from onbelay.runtime.strategies.strategy import Steps, call, told
+from onbelay.tools.calls import Call
+from onbelay.tools.permissions import lineage
+from onbelay.tools.text import one_line, plain_words, some
+
+MOST_WRITTEN_OUT = 40
+_EXAMPLES = 3
+_OPENING = "```bash\n"
+
+
+def organise(context: Context, run: RunState) -> Steps:
+    try:
+        if (selection := selected(context)) is None:
+            if context.ranking.leads_to_a_file:  # it may be about what a file holds. The edit asks
+                yield from edit(context, run)
+            raise Unclear(f"No file fits. Which do you mean: {some(context.overview.files, 8)}?")
+        calls = _calls(context, selection)
+    except Unclear as unclear:
+        yield AskHuman(question=str(unclear))
+    except Failed as failed:
+        yield GiveUp(reason=f"Nothing changed. {failed}")
+    else:
+        context.passed(f"code chose the files by {selection.condition}")
+        yield from applied(context, calls)
+
+
+def _calls(context: Context, selection: Selection) -> list[Call]:
+    spared = context.task.intent.to_read
+    names = [name for name in selection.names if name not in spared] or selection.names
+    if selection.operation == "delete":
+        return [call("delete_files", pattern=name) for name in names]
+    targets = _targets(context, selection, names)
+    if targets[names[0]] in context.task.intent.to_change and len({*targets.values()}) < len(names):
+        name = _the_one(context, names)
+        targets = {name: _targets(context, selection, [name])[name]}
+    if not (pairs := {old: new for old, new in targets.items() if old != new}):
+        raise Failed("The files already have those paths.")
+    if selection.operation == "copy":
+        return [call("copy_file", path=old, to=new) for old, new in pairs.items()]
+    pairs = _by_folders(pairs, every_file(context)[0])
+    return [call("move_files", pattern=old, to=new) for old, new in pairs.items()]
+
+
+def _the_one(context: Context, names: Sequence[str]) -> str:
+    """Several files would get the one name. The goal's words may single one out."""
+    scores = {file.name: file.score for file in context.ranking.files}
+    best, second = sorted(names, key=lambda name: -scores.get(name, 0))[:2]
+    if scores.get(best, 0) <= scores.get(second, 0):
+        raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
+    return best
+
+
+def _targets(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:
+    """The model places a few of each type. If no rule explains those, it does them all."""
+    types = defaultdict(list)
+    for name in names:
+        types[PurePosixPath(name).suffix.lower()].append(name)
+    first = [name for group in types.values() for name in _spread(group)]
+    targets = _written(context, selection, first)
+    for group in types.values():
+        shown = {name: targets[name] for name in group if name in targets}
+        if rest := [name for name in group if name not in shown]:
+            if (found := _by_a_rule(context, selection, shown, rest)) is None:
+                return _written(context, selection, names)
+            targets |= found
+    return targets
+
+
+def _spread(names: list[str]) -> list[str]:
+    return names if len(names) <= _EXAMPLES + 1 else [names[0], names[len(names) // 2], names[-1]]
+
+
+def _by_a_rule(
+    context: Context, selection: Selection, shown: dict[str, str], rest: Sequence[str]
+) -> dict[str, str] | None:
+    """A word that the examples took from their own names or texts may differ for the others."""
+    own = {
+        w for name in shown for w in plain_words(f"{name} {context.ranking.text_of(name) or ''}")
+    }
+    own -= {*plain_words(context.task.goal), *(PurePosixPath(n).suffix[1:].lower() for n in shown)}
+    day_of = partial(modified, context) if selection.operation.endswith("date") else None
+    for rule, literal in rules_behind(shown, day_of):
+        with suppress(KeyError):  # a name without a month
+            if own.isdisjoint(plain_words(literal)):
+                return {name: rule(name) for name in rest}
+    return None
+
+
+def _written(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:
+    if names[MOST_WRITTEN_OUT:]:
+        raise Failed(
+            f"No one rule fits these {len(names)} files. Take {MOST_WRITTEN_OUT} at a time."
+        )
+    command = "cp" if selection.operation == "copy" else "mv"
+    listing = "\n".join(_described(context, selection, name) for name in names)
+    given = {"files": listing, "notes": told(context, "turn"), "goal": context.task.goal}
+    starts = [f"{command} {json.dumps(name, ensure_ascii=False)} " for name in names]
+    lines = " ".join(f'{json.dumps(start, ensure_ascii=False)} PATH "\\n"' for start in starts)
+    reply = context.client.say(
+        context.system(prompts.ORGANISE_SYSTEM),
+        [prompts.ORGANISE.format(command=command, **given)],
+        context.dependencies.limits.max_reply_tokens,
+        grammar=f'start: {json.dumps(_OPENING)} {lines} "```"\n' + r'PATH: /"[^"\\$`*\n]{1,200}"/',
+    )
+    if reply is None or reply.cut:
+        raise Failed(prompts.CUT)
+    written = str(reply.value).removeprefix(_OPENING).split("\n")
+    return {
+        name: _placed(context, selection, name, line.removeprefix(start).strip('"'))
+        for name, start, line in zip(names, starts, written, strict=False)
+    }
+
+
+def _described(context: Context, selection: Selection, name: str) -> str:
+    facts = [f"from {modified(context, name)}"] if selection.operation.endswith("date") else []
+    facts += [one_line(text, 160)] if (text := context.ranking.text_of(name)) else []
+    return f"{name} ({': '.join(facts)})" if facts else name
+
+
+def _placed(context: Context, selection: Selection, source: str, target: str) -> str:
+    """The whole path. A model leaves out the folder of a new name, and the name after a folder."""
+    old, new = PurePosixPath(source), PurePosixPath(target.lstrip("/"))
+    is_moved = selection.operation.startswith("move")
+    is_folder = target.endswith("/") or (context.box.paths.root / new).is_dir()
+    if is_folder or (
+        old.suffix and not new.suffix and not selection.operation.startswith("rename")
+    ):
+        return str(new / old.name)
+    if old.suffix and not new.suffix:
+        new = new.with_name(new.name + old.suffix)
+    if not is_moved and "/" not in target:
+        return str(old.parent / new)
+    is_respelled = is_moved and new.name == old.name.replace(" ", "_")
+    return str(new.with_name(old.name) if is_respelled else new)
+
+
+def _by_folders(pairs: dict[str, str], files: Sequence[str]) -> dict[str, str]:
+    """A folder whose files all move, and keep its name in their paths, moves whole."""
+    for folder in sorted({step for name in pairs for step in lineage(name)[:-1]}, key=len):
+        inside = [name for name in files if name.startswith(f"{folder}/")]
+        places = {pairs.get(n, "").removesuffix(n.removeprefix(folder)) for n in inside}
+        if len(places) == 1 and (place := places.pop()).endswith(f"/{PurePosixPath(folder).name}"):
+            pairs = {old: new for old, new in pairs.items() if old not in inside}
+            pairs[folder] = f"{place.rpartition('/')[0]}/"
+    return pairs

@@ -1,0 +1,84 @@
+"""The rule behind a few new paths, so that code can give the other files theirs."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
+from difflib import SequenceMatcher
+from functools import partial
+from pathlib import PurePosixPath
+
+Rule = Callable[[str], str]
+_DATED = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?)?(?!\d)")
+
+
+def rules_behind(
+    examples: Mapping[str, str], day_of: Callable[[str], date] | None
+) -> Iterator[tuple[Rule, str]]:
+    """Each that gives all the examples, with the text that it writes as it is.
+
+    With `day_of`, a path may hold the date in the file's name, or else that day.
+    """
+    source, target = next(iter(examples.items()))
+    for rename, literal in _renamings(PurePosixPath(source).name, PurePosixPath(target).name):
+        fields = partial(_fields, rename=rename, day_of=day_of)
+        template = _template(target, fields(source))
+
+        def rule(
+            path: str, template: str = template, fields: Callable[[str], dict[str, str]] = fields
+        ) -> str:
+            return template.format_map(fields(path))
+
+        try:
+            if all(rule(old) == new for old, new in examples.items()):
+                yield rule, f"{literal} {re.sub(r'{[^}]*}', ' ', template)}"
+        except KeyError:
+            continue
+
+
+def _fields(path: str, rename: Rule, day_of: Callable[[str], date] | None) -> dict[str, str]:
+    folder, _, old = path.rpartition("/")
+    name = PurePosixPath(rename(old))
+    fields = {"name": name.name, "stem": name.stem, "folder": f"{folder}/" if folder else ""}
+    fields |= {"type": name.suffix[1:].lower(), "TYPE": name.suffix[1:].upper()}
+    if day_of:
+        found = _DATED.search(old)
+        year, month, day = found.groups("") if found else str(day_of(path)).split("-")
+        fields["year"] = year
+        if month:
+            fields |= {"month": month, "month_name": date(2000, int(month), 1).strftime("%B")}
+        fields |= {"day": day} if day else {}
+    return fields
+
+
+def _template(target: str, fields: Mapping[str, str]) -> str:
+    """Of two fields with one value, the first counts: the month before the day."""
+    by_value = {value: field for field, value in [*fields.items()][::-1] if value}
+    values = sorted(by_value, key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, values))})", target)
+    return "".join(
+        f"{{{by_value[part]}}}" if index % 2 else part.replace("{", "{{").replace("}", "}}")
+        for index, part in enumerate(parts)
+    )
+
+
+def _renamings(old: str, new: str) -> Iterator[tuple[Rule, str]]:
+    """The ways in which this name may have become that one, from the simplest."""
+    yield from ((rename, "") for rename in (str, str.lower, str.upper))
+    for width in range(2, 7):
+        yield partial(re.sub, r"\d+(?=\D*\.\w+$)", partial(_padded, width)), ""
+    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    steps = SequenceMatcher(None, old, new).get_opcodes()
+    pairs = [(old[a:b], new[c:d]) for step, a, b, c, d in steps if step != "equal"][:1]
+    for was, now in [*pairs, (old[head : len(old) - tail], new[head : len(new) - tail])]:
+        if was:
+            yield partial(_swapped, was, now, -1 if not was.isalnum() else 1), now
+
+
+def _padded(width: int, number: re.Match[str]) -> str:
+    return number[0].zfill(width)
+
+
+def _swapped(was: str, now: str, count: int, name: str) -> str:
+    return name.replace(was, now, count)

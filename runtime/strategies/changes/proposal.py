@@ -1,0 +1,69 @@
+"""From a file's new text to the calls that make it, and from calls to one change."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from onbelay.runtime.actions import MOST_CALLS, GiveUp
+from onbelay.runtime.context import Context
+from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
+from onbelay.tools.calls import Call
+from onbelay.tools.secrets import REDACTED
+
+_MOST_PLACES = 30
+
+
+class Failed(Exception):
+    """A change that failed its checks on every try. The message says which check."""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    old: str
+    new: str
+
+    def calls(self) -> list[Call]:
+        """One for each place, from the last to the first. Each is for the text after the others."""
+        lines, wanted = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
+        steps = SequenceMatcher(None, lines, wanted).get_opcodes()
+        places = [step[1:] for step in steps if step[0] != "equal"]
+        if places[_MOST_PLACES:]:
+            return [_call_between(self.name, lines, wanted)]
+        calls = []
+        for start, end, first, last in reversed(places):
+            after = [*lines[:start], *wanted[first:last], *lines[end:]]
+            calls.append(_call_between(self.name, lines, after))
+            lines = after
+        return calls
+
+
+def _call_between(name: str, old: list[str], new: list[str]) -> Call:
+    """The changed lines, with as many beside them as make their place plain."""
+    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    text, more = "".join(old), 1
+    while True:
+        was, now = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))
+        is_plain = text.find(was) == text.rfind(was) if was else not tail
+        if is_plain or not (head or tail):
+            return call("edit_file", path=name, old=was, new=now)
+        start = max(head - more, 0)
+        if head and not (tail and REDACTED in "".join(old[start:head])):
+            head = start
+        else:
+            tail = max(tail - more, 0)
+        more += 1
+
+
+def applied(context: Context, calls: Sequence[Call]) -> Steps:
+    """Ends the run, with all of the changes or with none."""
+    if not all(context.dependencies.has_built_in(one.tool_name) for one in calls):
+        raise ToGeneralLoop
+    if calls[1:] and context.dependencies.has_built_in("change_files"):
+        calls = [call("change_files", calls=[one.model_dump() for one in calls])]
+    if calls[MOST_CALLS:]:
+        raise ToGeneralLoop
+    said = (attempt.text for attempt in (yield from made(context, calls)))
+    yield GiveUp(reason="\n".join(dict.fromkeys(said)) or "Nothing changed.")

@@ -1,0 +1,64 @@
+"""One name or value for another, wherever it stands. The model names the two, and code does it."""
+
+import re
+from collections.abc import Sequence
+
+from onbelay.runtime.context import Context
+from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
+from onbelay.runtime.strategies.changes.selection import every_file
+from onbelay.runtime.strategies.changes.trials import fault_in_trial
+from onbelay.runtime.strategies.strategy import Steps, call
+from onbelay.tools.calls import Call
+from onbelay.tools.text import one_line, some, stems
+
+_PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
+_LETTER = r"[^\W\u3040-\u9fff]"  # of a script with spaces
+
+
+def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
+    """Returns if the model names nothing that stands in a file."""
+    goal, ranking = context.task.goal, context.ranking
+    line = one_line(ranking.closest_line(best), 160)
+    question = examples.TO_REPLACE.format(line=line, goal=one_line(goal, 600))
+    said = context.client.ask(examples.REPLACEMENT, question, grammar=_PAIR) or '""""'
+    old, new = said.split('"')[1:4:2]
+    if not old.strip() or old == new or new.casefold() not in goal.casefold():
+        return
+    start, end = (bool(re.match(_LETTER, old[edge])) for edge in (0, -1))
+    pattern = re.compile(f"{f'(?<!{_LETTER})' * start}{re.escape(old)}{f'(?!{_LETTER})' * end}")
+    names, is_complete = every_file(context)
+    texts = {
+        n: ranking.text_of(n, source=True) or "" for n in names if not n.lower().endswith(".pdf")
+    }
+    holders = [name for name, text in texts.items() if pattern.search(text)]
+    if not (meant := _meant(context, best, holders, f"{old} {new}")):
+        return
+    calls: list[Call] = []
+    for name in meant:
+        text, changed = texts[name], pattern.sub(lambda _: new, texts[name])
+        if changed == text.replace(old, new) and not name.lower().endswith(".docx"):
+            calls.append(call("edit_file", path=name, old=old, new=new, every=True))
+        else:
+            calls += Rewrite(name, text, changed).calls()
+    if best.is_code and (fault := (yield from fault_in_trial(context, best.name, calls))):
+        raise Failed(fault)
+    context.passed("only whole words were replaced")
+    if others := [name for name in holders if name not in meant]:
+        context.caveat(f"{old} also stands in {some(others)}.")
+    if not is_complete:
+        context.caveat(f"Only the first {len(names)} files were searched.")
+    yield from applied(context, calls)
+
+
+def _meant(context: Context, best: RankedFile, holders: Sequence[str], both: str) -> list[str]:
+    """A name in code changes in all code of its language. Else the goal may mark some files."""
+    intent = context.task.intent
+    if best.is_code and all(word.isidentifier() for word in both.split()):
+        return [n for n in holders if n.endswith(best.suffix) or n in intent.to_change]
+    if intent.to_change:
+        return [name for name in holders if name in intent.to_change]
+    wanted = set(stems(context.task.goal)) - set(stems(both))
+    free = [name for name in holders if name not in intent.to_read]
+    return [name for name in free if wanted.intersection(stems(name))] or free

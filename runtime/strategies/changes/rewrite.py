@@ -1,0 +1,100 @@
+"""An edit to text. The model writes the lines again, and code finds what has changed."""
+
+from collections.abc import Generator
+from difflib import SequenceMatcher
+
+from onbelay.runtime.actions import Action
+from onbelay.runtime.checks.edits import Draft, EditKind, Review
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.excerpt import Excerpt, places_for
+from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite
+from onbelay.runtime.strategies.changes.trials import fault_in_trial
+from onbelay.runtime.strategies.fences import fenced, written
+from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
+from onbelay.tools.text import stems
+
+MOST_TRIES = 3
+
+
+def rewritten(
+    context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
+) -> Generator[Action, list[Attempt], Rewrite]:
+    """Raises Failed if no try passes the checks."""
+    text = yield from text_of(context, file)
+    excerpt = Excerpt.around(file.name, text, places_for(context.ranking, text), kind == "add")
+    language = "python" if file.suffix == ".py" else ""
+    before = told(context, "turn") + (f"{sources}\n\n" if sources else "")
+    shown = {"name": file.name, "fenced": fenced(excerpt.text, language)}
+    turns = [prompts.EDIT.format(sources=before, goal=context.task.goal, **shown)]
+    review, fault = Review(context, run, kind), None
+    for attempt in range(MOST_TRIES):
+        reply = _without_a_line(context, file, excerpt.text) if fault == prompts.UNCHANGED else None
+        reply = reply or written(
+            *(context, prompts.EDIT_SYSTEM, turns, language, excerpt.text),
+            sampled=attempt == MOST_TRIES - 1,
+        )
+        if reply is None:
+            raise ToGeneralLoop
+        part = mended(context.task.goal, excerpt.text, reply, kind, file.is_code)
+        rewrite = Rewrite(file.name, text, excerpt.replaced(part))
+        fault = review.fault(Draft(file.name, excerpt.text, part, text, rewrite.new))
+        if not fault and file.is_code:
+            fault = yield from fault_in_trial(context, file.name, rewrite.calls())
+        if not fault:
+            return rewrite
+        # Sent back twice, a small model only repeats itself. So the last try starts afresh.
+        turns = turns[:1] if attempt else [*turns, fenced(reply, language), fault]
+    raise Failed(fault)
+
+
+def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:
+    """The call shows the trace and the user's rules what was read."""
+    markup = {"source": True} if file.suffix in (".html", ".htm") else {}
+    for read in (yield from made(context, [call("read_file", path=file.name, **markup)])):
+        if not (read.succeeded and read.outcome):
+            raise Failed(read.text)
+        text = context.ranking.text_of(file.name, source=True)
+        if text is not None or read.outcome.complete:
+            text = read.text if text is None else text
+            return f"{text}\n" if file.suffix == ".docx" else text
+    raise ToGeneralLoop
+
+
+def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
+    """Beside the change that was asked for, a small model drops comments and alters spaces."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    bare = [[line.rstrip() for line in lines] for lines in (before, after)]
+    if kind == "add" and not set(bare[0]) & set(bare[1]) - {""} and len(after) < 2 * len(before):
+        is_alone = is_code or len(after) < len(before)  # it wrote only what is to be added
+        return old + ("\n\n" if is_code else "") + new if is_alone else new
+    steps = SequenceMatcher(None, bare[0], bare[1], autojunk=False).get_opcodes()
+    only_removes = all(step in ("equal", "delete") for step, *_ in steps)
+    wanted, lines = set(stems(goal)), []
+    for step, start, end, first, last in steps:
+        dropped = before[start:end]
+        if step == "delete" and not only_removes:
+            is_moved = any(line and line in bare[1] for line in bare[0][start:end])
+            is_statement = any(line.strip()[:1] not in "#/\"'" for line in dropped)
+            is_meant = wanted.intersection(stems("".join(dropped))) and kind != "add"
+            may_go = is_moved or is_meant or (is_code and is_statement and kind != "add")
+            step = "delete" if may_go else "equal"
+        lines += dropped if step == "equal" else after[first:last]
+    return "".join(lines)
+
+
+def _without_a_line(context: Context, file: RankedFile, text: str) -> str | None:
+    """A small model copies a line that it should leave out. Asked about it alone, it does not."""
+    lines = text.splitlines(keepends=True)
+    scores = context.ranking.line_scores(lines)
+    if not lines[1:] or scores.count(max(scores)) > 1:
+        return None
+    place = scores.index(max(scores))
+    if not (file.terms - file.name_terms).intersection(stems(lines[place])):
+        return None  # a heading, which only says what the file is
+    question = prompts.ONE_LINE.format(line=lines[place].strip(), goal=context.task.goal)
+    if context.client.choose(question, ["changed", "removed"]) != "removed":
+        return None
+    return "".join(lines[:place] + lines[place + 1 :])

@@ -1,0 +1,104 @@
+"""An edit to a table. The model sees a few rows and writes SQL, which code tries on a copy."""
+
+from collections.abc import Sequence
+
+from onbelay.runtime.checks.edits import Draft, EditKind, Review, Unclear
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.proposal import Failed
+from onbelay.runtime.strategies.strategy import call, told
+from onbelay.tools.calls import Call
+from onbelay.tools.errors import ToolError
+from onbelay.tools.tables.catalogue import as_sql
+from onbelay.tools.tables.cells import as_csv
+from onbelay.tools.tables.editing.files import table_file
+from onbelay.tools.tables.editing.sheet import Sheet
+from onbelay.tools.text import one_line, stems
+
+_FENCE = "```sql\n"
+_CHANGES = _FENCE + r"((UPDATE|INSERT|DELETE|ALTER)[^;`]+;\n\n?){1,8}```\n{0,2}"
+_SORT = _FENCE + r"SELECT \* FROM [^;`]+;\n```\n{0,2}"
+_MOST_TOKENS = 400
+_MOST_TRIES = 2
+_FIRST_ROWS, _CLOSEST_ROWS = 2, 4
+_ALL_ROWS = 300  # characters
+_MOST_COMPARED = 50  # rows
+_TYPES = {"number": "NUMERIC", "date": "DATE"}
+
+
+def edited_rows(
+    context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
+) -> Call:
+    """Raises Failed if no try passes the checks."""
+    from onbelay.tools.tables.editing.statements import edit_of
+
+    workspace = context.dependencies.workspace()
+    try:
+        sheets = table_file(file.name, workspace.read_bytes(file.name)).sheets
+    except ToolError as error:
+        raise Failed(error.message) from None
+    sheet = max(sheets, key=lambda one: _fit(context, one))
+    rows = workspace.redaction.source("rows.csv", _sample(context, sheet))
+    hide = workspace.redaction.masker(["rows.csv"])
+    prompt = prompts.SORT_ROWS if kind == "sort" else prompts.EDIT_ROWS
+    notes = told(context, "turn") + (f"{sources}\n\n" if sources else "")
+    turns = [
+        prompt.format(table=_definition(sheet), rows=rows, notes=notes, goal=context.task.goal)
+    ]
+    review = Review(context, run, kind)
+    for _ in range(_MOST_TRIES):
+        system, pattern = context.system(prompts.SQL_SYSTEM), _SORT if kind == "sort" else _CHANGES
+        reply = context.client.say(system, turns, _MOST_TOKENS, pattern=pattern)
+        if reply is None or reply.cut:
+            raise Failed(prompts.CUT)
+        sql = str(reply.value).removeprefix(_FENCE).rstrip("`\n")
+        try:
+            edit = edit_of(sheet, sql, context.client.guard.check)
+        except ToolError as error:
+            if error.code in ("ambiguous", "unclear"):
+                raise Unclear(hide(error.message)) from None
+            fault: str | None = hide(error.message)
+        else:
+            pairs = [*edit.changed_rows(sheet)][:_MOST_COMPARED]
+            old = as_csv([sheet.columns, *(before for before, _ in pairs if before)])
+            new = as_csv(
+                [[name for _, name in edit.columns], *(after for _, after in pairs if after)]
+            )
+            fault = prompts.UNCHANGED if edit.is_empty(sheet) else None
+            fault = fault or review.fault_in_rows(Draft(file.name, old, new, rows, sql))
+        if not fault:
+            table = {"table": sheet.name} if sheets[1:] else {}
+            return call("edit_table", path=file.name, sql=sql, **table)
+        turns += [str(reply.value).rstrip(), fault]
+    raise Failed(fault)
+
+
+def _lines(sheet: Sheet) -> list[str]:
+    return [" ".join(cells) for cells in sheet.rows.values()]
+
+
+def _fit(context: Context, sheet: Sheet) -> int:
+    terms = context.ranking.line_terms([" ".join(sheet.columns), *_lines(sheet)])
+    return len(set().union(*terms)) + 2 * len({*stems(sheet.name)} & {*stems(context.task.goal)})
+
+
+def _sample(context: Context, sheet: Sheet) -> str:
+    """All rows of a tiny table. Otherwise the first, the last, and those that the goal is about."""
+    places, lines = list(sheet.rows), _lines(sheet)
+    shown: Sequence[int] = range(len(places))
+    if sum(map(len, lines)) > _ALL_ROWS:
+        scores = context.ranking.line_scores(lines)
+        closest = sorted(shown, key=lambda index: -scores[index])[:_CLOSEST_ROWS]
+        closest = [index for index in closest if scores[index] * 2 > scores[closest[0]]]
+        shown = sorted({*shown[:_FIRST_ROWS], *closest, shown[-1]})
+    rows = (sheet.values(places[index]) for index in shown)
+    cut = ([one_line(v, 80) if isinstance(v, str) else v for v in row] for row in rows)
+    return as_csv([sheet.columns, *cut])
+
+
+def _definition(sheet: Sheet) -> str:
+    columns = zip(sheet.columns, sheet.spellings, strict=True)
+    listed = ", ".join(f"{as_sql(name)} {_TYPES.get(s.kind, 'TEXT')}" for name, s in columns)
+    return f"CREATE TABLE {as_sql(sheet.name)} ({listed});"

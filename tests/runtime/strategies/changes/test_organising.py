@@ -1,0 +1,100 @@
+import os
+
+import pytest
+
+from tests.runtime.strategies.changes.acting import FILES, change, changed
+from tests.scripts import contents, fill, use, yes
+
+
+def organise(folder, goal, select, pairs=(), intent="manage_files.", **replies):
+    command = "cp" if select.startswith("copy") else "mv"
+    shell = "".join(f'{command} "{old}" "{new}"\n' for old, new in dict(pairs).items())
+    replies = {"shell": shell, "options": {"approver": yes}} | replies
+    result, model, _ = change(folder, goal, intent, select=select, **replies)
+    return result, model, set(contents(folder)) - set(FILES)
+
+
+def test_code_tests_each_file_against_the_condition(folder):
+    pairs = {"choir.txt": "text/choir.txt", "soup.txt": "text"}
+    result, _, new = organise(folder, "Texts go in text", "move WHERE extension = 'TXT'", pairs)
+    assert new == {"text/choir.txt", "text/soup.txt"}
+    assert result.answer.startswith("Moved choir.txt to text/choir.txt.\nMoved soup.txt to")
+
+
+@pytest.mark.parametrize(
+    ("operation", "goal", "rule"),
+    [
+        ("move", "Into old", "old/IMG {}.jpg"),
+        ("rename", "Start them with lake", "in/lake {}.jpg"),
+        ("rename", "Pad them", "in/IMG {:03}.jpg"),
+        ("rename", "No spaces", "in/IMG_{}.jpg"),
+        ("rename", "Small letters", "in/img {}.jpg"),
+        ("move", "By type", "jpg/IMG {}.jpg"),
+        ("move by date", "By month", "2021/{1:02}/IMG {0}.jpg"),
+    ],
+)
+def test_three_examples_give_the_rule_for_all(folder, operation, goal, rule):
+    wanted = {f"in/IMG {n}.jpg": rule.format(n, n % 2 + 1) for n in range(30, 90)}
+    fill(folder, {name: b"\0" + name.encode() for name in wanted})
+    for n in range(30, 90):
+        os.utime(folder / f"in/IMG {n}.jpg", (1610700000 + n % 2 * 31 * 86400,) * 2)
+    shown = {name: wanted[name] for name in (f"in/IMG {n}.jpg" for n in (30, 60, 89))}
+    _, model, new = organise(folder, goal, f"{operation} WHERE kind = 'image'", shown)
+    assert (new, len(model.prompts["shell"])) == (set(wanted.values()), 1)
+
+
+def test_a_folder_that_came_from_the_examples_texts_is_no_rule(folder):
+    senders = {f"post/{n}.txt": "Noor" if n == 1 else "Ines" for n in range(5)}
+    fill(folder, {name: f"From {who}" for name, who in senders.items()})
+    lines = [f'mv "{name}" "{who}/"\n' for name, who in senders.items()]
+    shell = ["".join(lines[::2]), "".join(lines)]
+    *_, new = organise(folder, "By sender", "move WHERE folder = 'post'", shell=shell)
+    assert new == {f"{who}/{name[5:]}" for name, who in senders.items()}
+
+
+def test_a_collision_moves_nothing(folder):
+    fill(folder, {"old/soup.txt": "Another."})
+    pairs = {"choir.txt": "old/", "soup.txt": "old/"}
+    result, _, new = organise(
+        folder, "Texts go", "move WHERE folder = '.' AND kind = 'text' AND lines != 3", pairs
+    )
+    assert (result.status, new) == ("gave_up", {"old/soup.txt"})
+    assert "would overwrite" in result.reason
+
+
+def test_a_deletion_asks_once_and_keeps_one_of_each_duplicate(folder):
+    fill(folder, {"a.bin": b"\0a", "a copy.bin": b"\0a", "sub/a.bin": b"\0a", "b.bin": b"\0b"})
+    asked = []
+    options = {"approver": lambda approval: asked.append(approval) or True}
+    *_, new = organise(folder, "Bin the doubles", "delete WHERE is_duplicate", options=options)
+    assert (new, len(asked)) == ({"a.bin", "b.bin"}, 1)
+
+
+@pytest.mark.parametrize("condition", ["name = 'x'", "extension = 'txt'", "nonsense("])
+def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, condition):
+    pairs = dict.fromkeys(["choir.txt", "soup.txt"], "final.txt")
+    result, _, new = organise(folder, "Call it final.txt", f"rename WHERE {condition}", pairs)
+    assert (result.status, new) == ("needs_human", set())
+    assert "do you mean: choir.txt" in result.reason
+
+
+def test_a_file_that_is_named_to_be_left_is_not_moved(folder):
+    pairs, intent = {"choir.txt": "old/", "prices.csv": "old/"}, "manage_files. soup.txt: read"
+    *_, new = organise(folder, "All but soup.txt into old", "move WHERE 1", pairs, intent)
+    assert new == {"old/choir.txt", "old/prices.csv"}
+
+
+def test_a_copy_stays_beside_its_source_and_overwrites_nothing(folder):
+    fill(folder, {"[id]/a.txt": "a"})
+    *_, new = organise(
+        folder, "Copy a to b.txt", "copy WHERE name = 'a.txt'", {"[id]/a.txt": "b.txt"}
+    )
+    assert new == {"[id]/a.txt", "[id]/b.txt"}
+    assert use(folder, "copy_file", path="soup.txt", to="choir.txt").error_code == "exists"
+    assert set(changed(folder)) == new
+
+
+def test_a_folder_moves_whole(folder):
+    fill(folder, {"trip/a.txt": "a"})
+    organise(folder, "Archive trip", "move WHERE folder = 'trip'", {"trip/a.txt": "old/trip/"})
+    assert (folder / "old/trip/a.txt").exists() and not (folder / "trip").exists()

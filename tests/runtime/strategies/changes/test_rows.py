@@ -1,0 +1,54 @@
+import pytest
+
+from onbelay import Agent
+from tests.runtime.strategies.changes.acting import FILES, change, changed
+from tests.scripts import contents, fill
+
+PRICES = FILES["prices.csv"]
+
+
+def test_a_table_is_changed_by_sql_and_spelled_as_before(folder):
+    sql = "UPDATE prices SET price = price * 1.1 WHERE item = 'tea'"
+    result, *_ = change(folder, "Tea is up by a tenth", "edit_file.", sql=sql)
+    assert changed(folder) == {"prices.csv": PRICES.replace("2.50", "2.75")}
+    assert result.answer.startswith("Changed prices.csv.\n- Tea,2.50\n+ Tea,2.75\nChecks passed")
+
+
+def test_a_row_that_is_to_be_added_replaces_no_other(folder):
+    replies = ["UPDATE prices SET item = 'Pie', price = 3 WHERE item = 'Cake'"]
+    replies.append("INSERT INTO prices VALUES ('Pie', 3)")
+    _, model, _ = change(folder, "New price: pie at 3", "edit_file.", sql=replies, edit_kind="add")
+    assert changed(folder) == {"prices.csv": f"{PRICES}Pie,3.00\n"}
+    assert "replaces something" in model.prompts["sql"][1]
+
+
+def test_a_row_that_is_not_there_is_not_done(folder):
+    sql = "DELETE FROM prices WHERE item = 'Pie'"
+    result, *_ = change(folder, "Pie is off the prices", "edit_file.", sql=sql)
+    assert (result.status, changed(folder)) == ("gave_up", {})
+    assert "No row of prices has" in result.reason
+
+
+@pytest.mark.parametrize(("name", "status"), [("Ada", "needs_human"), ("Bo", "done")])
+def test_a_part_of_a_name_must_fit_one_row(folder, name, status):
+    fill(folder, {"band.csv": "name,age\nAda Roe,1\nAda Poe,2\nBo Doe,3\n"})
+    sql = f"DELETE FROM band WHERE name = '{name}'"
+    result, *_ = change(folder, f"{name} left the band", "edit_file.", sql=sql)
+    assert result.status == status
+    assert contents(folder)["band.csv"].count(b"\n") == (3 if status == "done" else 4)
+
+
+def test_the_model_sees_few_rows_and_no_secret(folder):
+    rows = "".join(f"user{n},hunter{n}x,{n}\n" for n in range(5000))
+    fill(folder, {"staff.csv": f"name,password,desk\n{rows}"})
+    sql = "UPDATE staff SET desk = 9 WHERE name = 'user77'"
+    result, model, _ = change(folder, "Staff: user77 is at desk 9", "edit_file.", sql=sql)
+    assert b"\nuser77,hunter77x,9\n" in contents(folder)["staff.csv"]
+    [prompt] = model.prompts["sql"]
+    assert "user77," in prompt and len(prompt) < 500 and "hunter" not in prompt + result.answer
+
+
+def test_a_real_model_writes_a_statement_under_the_grammar(folder, medium):
+    fill(folder, {"prices.csv": PRICES})
+    Agent(medium, workspace=folder).run("Set the price of Tea to 3.10 in prices.csv", job="edit")
+    assert changed(folder) == {"prices.csv": PRICES.replace("2.50", "3.10")}

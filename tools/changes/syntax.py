@@ -1,0 +1,91 @@
+"""Whether a file's new text is still of its format."""
+
+import configparser
+import csv
+import io
+import json
+import tomllib
+import warnings
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
+
+from onbelay.tools.tables.grids import separator_of
+
+
+def _json(text: str) -> None:
+    def once(pairs: list[tuple[str, Any]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a key stands twice")
+
+    json.loads(text, object_pairs_hook=once)
+
+
+def _json_lines(text: str) -> None:
+    for line in filter(str.strip, text.split("\n")):
+        _json(line)
+
+
+def _yaml(text: str) -> None:
+    import yaml
+
+    waiting, seen = list(yaml.compose_all(text, yaml.SafeLoader)), set()
+    while waiting:
+        if id(node := waiting.pop()) in seen or isinstance(node, yaml.ScalarNode):
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.MappingNode):
+            keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+            if len(set(keys)) < len(keys):
+                raise ValueError("a key stands twice")
+        waiting += [one[1] if isinstance(one, tuple) else one for one in node.value]
+
+
+def _ini(text: str) -> None:
+    configparser.RawConfigParser(allow_no_value=True).read_string(text)
+
+
+def _table(text: str) -> None:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator_of(text), strict=True)
+    if len({len(row) for row in reader if any(row)}) > 1:
+        raise ValueError("its rows have different numbers of cells")
+
+
+def _python(text: str) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        compile(text, "the file", "exec", dont_inherit=True)
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".toml": tomllib.loads,
+    ".py": _python,
+    **dict.fromkeys((".yaml", ".yml"), _yaml),
+    **dict.fromkeys((".ini", ".cfg", ".conf"), _ini),
+    **dict.fromkeys((".csv", ".tsv"), _table),
+    **dict.fromkeys((".xml", ".svg"), ElementTree.fromstring),
+}
+_OF_MANY_FORMATS = (".cfg", ".conf")
+
+
+def must_parse(name: str, old: str | None) -> bool:
+    """Whether its format is known. A file that was broken before may stay so."""
+    suffix = PurePosixPath(name).suffix.lower()
+    if old is None:
+        return suffix in _PARSERS and suffix not in _OF_MANY_FORMATS
+    return suffix in _PARSERS and syntax_error(name, old) is None
+
+
+def syntax_error(name: str, text: str) -> str | None:
+    try:
+        _PARSERS.get(PurePosixPath(name).suffix.lower(), str)(text)
+    except Exception as error:  # each parser has its own
+        return " ".join(str(error).split())[:200]
+    return None
+
+
+def new_syntax_error(name: str, old: str | None, new: str) -> str | None:
+    error = syntax_error(name, new)
+    return error if error and must_parse(name, old) else None

@@ -1,0 +1,51 @@
+"""An SQLite database in memory, in which a model's statements can reach nothing else."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import sqlglot
+from sqlglot import exp
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.tables.grids import LONGEST_CELL
+from onbelay.tools.text import normalise
+
+ANY_CASE = "COLLATE any_case"
+_SECONDS = 30
+_BARRED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA, sqlite3.SQLITE_RECURSIVE)
+
+
+@contextmanager
+def scratch_database(check: Callable[[], None]) -> Iterator[sqlite3.Connection]:
+    """SQLite's errors come out as ToolError."""
+    deadline = time.monotonic() + _SECONDS
+
+    def is_over() -> bool:
+        check()
+        return time.monotonic() > deadline
+
+    def compared(first: str, second: str) -> int:
+        first, second = normalise(first), normalise(second)
+        return (first > second) - (first < second)
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("PRAGMA max_page_count = 250000")  # 1 GB
+        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 10 * LONGEST_CELL)
+        database.create_collation("any_case", compared)
+        database.set_authorizer(lambda action, *_: int(action in _BARRED))
+        database.set_progress_handler(is_over, 100_000)
+        try:
+            yield database
+        except sqlite3.Error as error:
+            check()
+            raise ToolError("bad_sql", f"{error}.", mendable=True) from None
+
+
+def parsed(sql: str) -> list[exp.Expression]:
+    try:
+        trees = sqlglot.parse(sql, dialect="sqlite")
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        raise ToolError("bad_sql", "That is not valid SQLite.", mendable=True) from None
+    return [tree for tree in trees if isinstance(tree, exp.Expression)]
