@@ -116,6 +116,8 @@ class Actor(Model):
                 n for n in re.findall(r'" ([^"]+):" MARK', request.grammar) if n not in value
             ]
             value = f"do it: {value}" + "".join(f" {name}: read" for name in unmarked)
+        elif kind == "select" and "WHERE" in value:
+            value += ";"
         elif kind == "restate":
             value = examples.RESTATED + value
         elif kind in FENCES:

@@ -66,9 +66,8 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
     lines += [check.source for check in checks if check.kind == "caveat"]
     intent = context.task.intent
     if lines and "organise" not in intent.jobs and not intent.is_open:
-        left = {p.rpartition("/")[2] for p in intent.to_change} - {
-            p.rpartition("/")[2] for p in run.changed()
-        }
+        names = {path.rpartition("/")[2] for path in intent.to_change}
+        left = {name for name in names if not any(p.endswith(name) for p in run.changed())}
         lines += [f"Not changed: {some(sorted(left))}."] if left else []
     lines += afterword(run)
     for step in reversed(run.steps):

@@ -15,12 +15,17 @@ LABELS: dict[str, Job] = {
     "search_files": "look_up",
     "edit_file": "edit",
     "create_file": "create",
-    "manage_files": "organise",
+    "export_file": "create",
+    **dict.fromkeys(("move_files", "rename_files", "copy_files", "delete_files"), "organise"),
+    **dict.fromkeys(("move_text", "rename_text", "copy_text", "delete_text"), "edit"),
     "keep_note": "remember",
 }
-"""A small model tells the jobs apart far better by names that sound like tools."""
-# Asked for the label at once, it echoes the goal's verb. So it first says what is wanted.
-_GIST = r"/[a-z]{1,15}(,? [a-zA-Z']{1,15}){0,9}/"
+"""A small model tells the jobs apart far better by names that sound like tools.
+
+It tends to start with the goal's own verb, so each verb has a form for files and one for text.
+"""
+# It chooses much better if it first says what is wanted.
+_GIST = r"/[a-z]{1,15}(,? [^\s:,]{1,20}){0,11}/"
 MOST_JOBS = 4
 _MOST_MARKED = 8
 _MOST_EARLIER = 2
@@ -60,7 +65,11 @@ def read_intent(
     written = {name for name in marked if f" {name}: write" in f" {marks}"}
     to_change = [path for name in named if name in written for path in named[name]]
     jobs = tuple(labels[label] for label in first.split(", ") if label in labels)
-    if written and jobs in (("look_up",), ("remember",)):  # the mark is the closer reading
+    if written and jobs in (
+        ("look_up",),
+        ("remember",),
+        ("reply",),
+    ):  # the mark is the closer reading
         jobs = ("edit",) if to_change else ("create",)
     if not CHANGING_JOBS.isdisjoint(jobs):
         to_change += missing

@@ -19,122 +19,162 @@ chat: write, translate or explain something here, from the message and general k
 search_files: tell the user something from their files, data, code or notes, and change nothing
 edit_file: change the text, rows, values, settings or code inside existing files
 create_file: make a new file, such as a document, extract, chart or script
-manage_files: move, rename, copy or delete whole files or folders
+export_file: save data in a new file, or convert a file to another format
+move_files, rename_files, copy_files, delete_files: do that to whole files or folders
+move_text, rename_text, copy_text, delete_text: do that to something written inside a file
 keep_note: remember a fact or preference that the user states, for later
 For each file that is named, then say whether it is to be written or only read.""",
     (
-        ("remind me when the van is due for its service", "tell a date: search_files."),
-        ("Lena has left the choir, take her off", "remove a row from a list: edit_file."),
-        ("Word a quick apology for a late delivery", "compose a message here: chat."),
-        ("Total up the parking fines by street, biggest first", "tell totals: search_files."),
-        ("The old drafts can go into an attic folder", "move files: manage_files."),
-        ("By the way, our plumber is called Ines", "remember a name: keep_note."),
+        (
+            "remind me when the van is due for its service",
+            "tell when the service is due: search_files.",
+        ),
+        ("Lena has left the choir, take her off", "remove Lena from the choir list: edit_file."),
+        ("Word a quick apology for a late delivery", "compose an apology here: chat."),
+        (
+            "Total up the parking fines by street, biggest first",
+            "tell the totals of the fines: search_files.",
+        ),
+        ("The old drafts can go into an attic folder", "move the draft files: move_files."),
+        ("By the way, our plumber is called Ines", "remember the plumber's name: keep_note."),
         (
             EARLIER.format(text="Note that the gate code is 12") + "correction, make it 21",
-            "correct what I remembered: keep_note.",
+            "correct the remembered code: keep_note.",
         ),
         (
             "Bring menu.md in line with costs.csv",
-            "update a document: edit_file. menu.md: write costs.csv: read",
+            "update the prices in the menu: edit_file. menu.md: write costs.csv: read",
         ),
         (
             "Je voudrais les retards de livraison dans un tableur",
-            "make a new spreadsheet: create_file.",
+            "make a spreadsheet of late deliveries: create_file.",
         ),
         (
             "Fill me in on what talk.txt says about funding",
-            "tell what a document says: search_files. talk.txt: read",
+            "tell what the talk says: search_files. talk.txt: read",
         ),
         (
             "Correct this: The bus, wich was late, finaly came.",
             "fix the given sentence here: chat.",
         ),
-        ("The importer crashes on empty lines, it shouldn't", "fix a bug in code: edit_file."),
-        ("Wie viel Urlaub hat Jonas noch?", "tell a number: search_files."),
+        (
+            "importer.py crashes on empty lines, it shouldn't",
+            "fix the crash in the code: edit_file. importer.py: write",
+        ),
+        ("Wie viel Urlaub hat Jonas noch?", "tell how much leave is left: search_files."),
         (
             "Could I get loans.ods as a web page?",
-            "convert to a new file: create_file. loans.ods: read",
+            "convert the loans to a web page: export_file. loans.ods: read",
         ),
-        ("What is 3 boxes of 48, less 10?", "do a sum here: chat."),
-        ("Move the rehearsal to eight", "change a time in a schedule: edit_file."),
-        ("I need a second copy of the timetable, for Noor", "copy a file: manage_files."),
+        ("What is 3 boxes of 48, less 10?", "do the given sum here: chat."),
+        ("Move the rehearsal to eight", "change the time of the rehearsal: edit_file."),
+        (
+            "I need a second copy of the timetable, for Noor",
+            "copy the timetable file: copy_files.",
+        ),
         (
             EARLIER.format(text="Who has a locker?") + "keep that in a file for me",
             "save the answer as a new file: create_file.",
         ),
-        ("Mete los recibos de luz en una carpeta nueva", "move files: manage_files."),
-        ("I like distances in miles, use those in future", "remember a preference: keep_note."),
+        ("Mete los recibos de luz en una carpeta nueva", "move the bill files: move_files."),
+        ("I like distances in miles, use those in future", "remember to use miles: keep_note."),
         (
             EARLIER.format(text="Who plays brass?") + "leave out the juniors",
-            "tell a shorter list: search_files.",
+            "tell the list without juniors: search_files.",
         ),
         (
             "All of the tenors, by age, in tenors.txt",
-            "save a list as a new file: create_file. tenors.txt: write",
+            "extract the tenors to a new file: export_file. tenors.txt: write",
         ),
         (
             "Change take1.wav to intro.wav",
-            "rename a file: manage_files. take1.wav: write intro.wav: write",
+            "rename the file: rename_files. take1.wav: write intro.wav: write",
         ),
-        ("Explain how our refund script works", "tell what code does: search_files."),
-        ("Pour plus tard : le dépôt ferme à midi le samedi", "remember a closing time: keep_note."),
-        ("Irene does the Sunday shift now, instead of Jonas", "update a schedule: edit_file."),
-        ("Work out the postage at our usual rate", "tell an amount: search_files."),
+        ("Explain how our refund script works", "tell what the script does: search_files."),
+        (
+            "Pour plus tard : le dépôt ferme à midi le samedi",
+            "remember the closing time: keep_note.",
+        ),
+        (
+            "Irene does the Sunday shift now, instead of Jonas",
+            "change the name on the shift plan: edit_file.",
+        ),
+        ("Work out the postage at our usual rate", "tell the cost of the postage: search_files."),
         (
             EARLIER.format(text="Draft a note to the caretaker") + "shorter, and warmer",
             "reword my reply here: chat.",
         ),
-        ("The build is red, get it green again", "fix a bug in code: edit_file."),
+        (
+            "The build is red, get it green again. Don't touch the checks",
+            "fix the code that breaks the build: edit_file.",
+        ),
         (
             "Fix the title of the poster, then bin the old copies",
-            "change a title, then delete files: edit_file, manage_files.",
+            "change the title, then delete files: edit_file, delete_files.",
         ),
         ("Why is the sea salty?", "explain general knowledge here: chat."),
-        ("put the composer at the start of each score's file name", "rename files: manage_files."),
-        ("Name the takes by date, like 0512.wav", "rename files: manage_files. 0512.wav: write"),
-        ("Which rule is it that drops old bookings?", "tell where something is: search_files."),
-        ("stick flour on my order list", "add a line to a list: edit_file."),
+        (
+            "put the composer at the start of each score's file name",
+            "add the composer to the file names: rename_files.",
+        ),
+        (
+            "Name the takes by date, like 0512.wav",
+            "rename the take files: rename_files. 0512.wav: write",
+        ),
+        ("Which rule is it that drops old bookings?", "tell where the rule is: search_files."),
+        ("stick flour on my order list", "add flour to the order list: edit_file."),
         (
             EARLIER.format(text="What is the page size?") + "put it up to 50",
-            "change a setting: edit_file.",
+            "raise the page size setting: edit_file.",
         ),
-        ("the kiosk's sound should be off from today", "change a setting: edit_file."),
+        (
+            "on Friday I want the kiosk silent and its screen at half",
+            "change two settings of the kiosk: edit_file.",
+        ),
         (
             "Jot down the fuse rating, 13 A, in kit.md",
-            "add a line to a document: edit_file. kit.md: write",
+            "add the rating to the document: edit_file. kit.md: write",
         ),
         (
             "Study the meter readings, spot the faults and write a memo",
-            "analyse data, then make a new document: search_files, create_file.",
+            "analyse the readings, then make a memo: search_files, create_file.",
         ),
         (
             "Copy the map link from trip.md into invite.md",
-            "add a line to a document: edit_file. trip.md: read invite.md: write",
+            "add the link to the invitation: edit_file. trip.md: read invite.md: write",
         ),
         ("How do people usually merge cells in Excel?", "explain general knowledge here: chat."),
         (
             "Look up the boiler's model, and keep it in mind",
-            "tell a name, then remember it: search_files, keep_note.",
+            "tell the model, then remember it: search_files, keep_note.",
         ),
-        ("Keep your replies formal from here on", "remember a preference: keep_note."),
-        ("Scrap the last bullet point", "remove a line from a document: edit_file."),
-        ("Disegna un grafico dei visitatori", "make a new chart: create_file."),
-        ("Remind me, what did I say the gate code was?", "tell what I was told: search_files."),
+        (
+            "Join the spring and autumn lists into year.ods",
+            "make one new list from two: create_file. year.ods: write",
+        ),
+        ("Keep your replies formal from here on", "remember to be formal: keep_note."),
+        ("Scrap the last bullet point", "delete a bullet from the text: delete_text."),
+        ("Disegna un grafico dei visitatori", "make a chart of visitors: create_file."),
+        (
+            "Remind me, what did I say the gate code was?",
+            "tell the code that I was told: search_files.",
+        ),
         (
             "the class Thing wants a better name, call it Booking",
-            "change a name in code: edit_file.",
+            "rename the class in the code: rename_text.",
         ),
-        ("Clear out last term's downloads", "delete files: manage_files."),
-        ("We have no licence text yet, please add one", "make a new document: create_file."),
-        (
-            "we've switched from Elm Couriers to Swift, point the labels at them",
-            "change a setting: edit_file.",
-        ),
+        ("Clear out last term's downloads", "delete the old files: delete_files."),
+        ("We have no licence text yet, please add one", "make a licence file: create_file."),
+        ("move the site over to the new theme", "change the theme setting: edit_file."),
         (
             "test_fares.py has started failing, have a go",
-            "fix a bug in code: edit_file. test_fares.py: read",
+            "fix the code that it tests: edit_file. test_fares.py: read",
         ),
-        ("Rank the teams and give me the winner", "tell a name: search_files."),
+        (
+            "We dropped Elm Couriers for Swift in May. Have the labels use them",
+            "change the courier in the settings: edit_file.",
+        ),
+        ("Rank the teams and give me the winner", "tell which team won: search_files."),
     ),
 )
 INTENT_TOOLS = "From now on you also have these functions. Prefer them where they fit: {names}"
@@ -287,6 +327,7 @@ write_test: add or alter a test""",
         ("Record that the tent is back", "change"),
         ("the class Thing wants a better name, call it Booking", "replace_all"),
         ("Tea is 3 now, and take the scones off the menu", "several"),
+        ("Noor has moved, her address is 4 Elm Road now. The list has the old one", "change"),
         ("Give the importer a way to skip the first row", "add"),
         ("Have the members in order of age", "sort"),
         ("The depot is called Quayside now, not Harbour. Update all the leaflets", "replace_all"),
@@ -353,59 +394,67 @@ WHICH_FILES = "{files}\nRequest: {goal}"
 NO_FILE = "\n(No file has {condition}. Use a simpler condition.)"
 SELECTION = FewShot(
     """\
-Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write an \
-SQLite condition for the files that it applies to, as they are now. Never test for the new name or \
-folder. The columns are folder, name, extension, kind ('image', 'audio', 'video' or 'text'), text, \
-lines, bytes, modified and is_duplicate.""",
+Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write the \
+simplest SQLite condition for the files that it applies to, as they are now. The columns are \
+folder, name, extension, kind ('image', 'audio' or 'video'), text, lines, bytes, modified and \
+is_duplicate. If the request is about what files hold, say: edit inside a file, or write a new \
+file.""",
     tuple(
         (WHICH_FILES.format(files=files, goal=goal), reply)
         for files, goal, reply in (
             (
                 "./ take2.mp3\n./ rent.csv\nold/ intro.wav",
                 "Gather the music in songs",
-                "move WHERE kind = 'audio'",
+                "move WHERE kind = 'audio' TO",
             ),
             (
                 "tickets/ t4.txt (2 lines: Ticket 4 State: open), "
                 "t7.txt (2 lines: Ticket 7 State: cancelled) and 5 more\n./ memo.txt",
                 "Bin the cancelled tickets",
-                "delete WHERE folder = 'tickets' AND text LIKE '%State: cancelled%'",
+                "delete WHERE folder = 'tickets' AND text LIKE '%State: cancelled%';",
             ),
             (
                 "takes/ rec 1.wav, rec 2.wav\n./ setlist.md",
                 "The takes should begin with live, as in live 1.wav",
-                "rename WHERE folder = 'takes'",
+                "rename WHERE folder = 'takes' TO",
             ),
             (
                 "club/ timetable.ods, members.ods",
                 "I need a second timetable, as noor.ods",
-                "copy WHERE name = 'timetable.ods'",
+                "copy WHERE name = 'timetable.ods' TO",
             ),
             (
                 "./ a.pdf (9 lines: Gas bill), b.pdf (30 lines: Lease of flat 2)",
                 "Find the lease and call it flat.pdf",
-                "rename WHERE extension = 'pdf' AND text LIKE '%lease%'",
+                "rename WHERE extension = 'pdf' AND text LIKE '%lease%' TO",
             ),
             (
                 "./ bill_jan.pdf, bill_feb.pdf, map.pdf\n./ todo.txt",
                 "Put the bills into a folder for each year",
-                "move by date WHERE name LIKE 'bill%'",
+                "move by date WHERE name LIKE 'bill%' TO",
             ),
             (
                 "dumps/ mon.bak, tue.bak, keep.bak\n./ run.sh",
                 "Clear out the backups from before 2020, apart from keep.bak",
-                "delete WHERE extension = 'bak' AND modified < '2020-01-01' AND name != 'keep.bak'",
+                "delete WHERE extension = 'bak' AND modified < '2020-01-01' "
+                "AND name != 'keep.bak';",
             ),
             (
                 "post/ 1.txt (4 lines: From: Ines), 2.txt (6 lines: From: Noor)\n./ rota.csv",
                 "File each letter under its sender",
-                "move WHERE folder = 'post'",
+                "move WHERE folder = 'post' TO",
             ),
             (
                 "replies/ r1.txt (3 lines: Name: Lena Coming: yes), r2.txt (1 line: Name:)",
                 "Some replies stop after the first line, move them to spoilt",
-                "move WHERE folder = 'replies' AND lines <= 1",
+                "move WHERE folder = 'replies' AND lines <= 1 TO",
             ),
+            (
+                "./ site.ini (3 lines: theme = old)",
+                "Move the site to the new theme",
+                "edit inside a file",
+            ),
+            ("./ spring.csv, autumn.csv", "Join the two into year.csv", "write a new file"),
         )
     ),
 )

@@ -70,8 +70,12 @@ REPLY_SYSTEM = "You are a helpful assistant."
 PICK_FILE = "Files:\n{files}\n\nRequest: {goal}\n\n{question}"
 PICK_TO_READ = "Which file has what is needed for the request?"
 PICK_TO_EDIT = "Which file must be edited for the request?"
+HAS_WORDS = "Only {name} has these words of the request: {words}."
+PICK_ONE = 'Which one is meant? If nothing tells them apart, say "cannot tell".'
+CANNOT_TELL = "cannot tell"
 PICK_GROUP = "Request: {goal}\n\nWhich files does it go through?"
 PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
+PICK_NAME = "Request: {goal}\n\nWhat is the whole name of the new file?"
 NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 
 SQL_SYSTEM = "You write SQL."
@@ -90,6 +94,7 @@ QUERIED = "{sql}\nResult:\n{rows}"
 
 EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what is asked."
 EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
+REFERENCE = "Only for reference, and not to be edited:\n{sources}\n\nTo be edited:\n"
 EDIT_ROWS = """\
 {table}
 Some of its rows:
@@ -139,7 +144,12 @@ Files:
 Write one {command} command for each of these files."""
 SCRIPT_SYSTEM = "You write very short Python scripts, with no comments."
 SCRIPT = "{sources}\n\n{notes}Task: {goal}\n\nWrite a script that {ending}."
-EXTRACT = "{sources}\n\nTask: {goal}\n\nWrite a loop that picks those lines."
+EXTRACT = """\
+{sources}
+
+Task: {goal}
+
+Write a loop that picks those lines, with `in` or a regular expression."""
 SCRIPT_PRINTS = "prints the answer"
 SCRIPT_SAVES = "writes {path}"
 SCRIPT_AGAIN = "That failed: {error}\nCorrect it."

@@ -78,6 +78,10 @@ def chosen_file(context: Context, among: Sequence[RankedFile], question: str) ->
     ):
         return best
     shown = [file for file in among if file.score or len(best.terms) < 2][:_MOST_OFFERED]
+    return picked(context, shown, question)
+
+
+def picked(context: Context, shown: Sequence[RankedFile], question: str) -> RankedFile:
     files = "\n".join(f"- {file.name}: {context.ranking.preview(file)}" for file in shown)
     prompt = prompts.PICK_FILE.format(files=files, goal=context.task.goal, question=question)
     name = context.client.choose(prompt, [file.name for file in shown])

@@ -1,5 +1,6 @@
 """A new file: rows from a query, the output of a script, or text that the model writes."""
 
+import re
 from collections.abc import Generator
 from pathlib import PurePosixPath
 
@@ -15,7 +16,7 @@ from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_fil
 from onbelay.runtime.strategies.table import exported, figures
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving import FORMATS
-from onbelay.tools.text import one_line
+from onbelay.tools.text import COMMON_WORDS, one_line
 
 _NAME = r"[\w-]{1,40}\.[a-z]{1,5}|[A-Z][a-zA-Z]{3,12}"
 _MOST_FILES = 4
@@ -70,7 +71,7 @@ def _sources_or_file(
             yield from extracted(context, file, path)
         if has_rows and suffix in FORMATS:
             yield from exported(context, file, path)
-        if not file.is_short:
+        if not file.is_short or (has_rows and suffix in _OF_TABLES):
             yield from produced(context, file, path)
             raise Failed(f"No query or script gave the content of {path}.")
     computed = ""
@@ -111,10 +112,20 @@ def new_paths(context: Context) -> list[str]:
     intent, root = context.task.intent, context.box.paths.root
     missing = [path for path in intent.named if not (root / path).exists()]
     if named := missing or intent.to_change:
-        return list(named)
+        return [_whole_name(context, path) if missing else path for path in named]
     reply = context.client.say(prompts.NAME_SYSTEM, [context.task.goal], 30, pattern=_NAME)
     name = None if reply is None or reply.cut else str(reply.value)
     return [] if name is None or (root / name).exists() else [name]
+
+
+def _whole_name(context: Context, path: str) -> str:
+    """Without quotes, the words before `totals.csv` may be a part of its name."""
+    before = re.search(rf"((?:[\w-]+ ){{1,3}}){re.escape(path)}", context.task.goal)
+    words = before[1].split() if before and "/" not in path else []
+    if not words or words[-1].lower() in COMMON_WORDS:
+        return path
+    names = [" ".join([*words[start:], path]) for start in range(len(words), -1, -1)]
+    return context.client.choose(prompts.PICK_NAME.format(goal=context.task.goal), names)
 
 
 def _mistyped(path: str, files: list[str]) -> str | None:

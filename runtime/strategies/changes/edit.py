@@ -5,6 +5,7 @@ from collections.abc import Generator
 from typing import get_args
 
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
+from onbelay.runtime.checks.claims import new_figures
 from onbelay.runtime.checks.edits import EditKind, Unclear, gives_a_value
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
@@ -16,13 +17,21 @@ from onbelay.runtime.strategies.changes.replace import replaced_everywhere
 from onbelay.runtime.strategies.changes.rewrite import rewritten
 from onbelay.runtime.strategies.changes.rows import edited_rows
 from onbelay.runtime.strategies.changes.trials import is_test
-from onbelay.runtime.strategies.strategy import Steps, chosen_file, labelled, made, reads, within
+from onbelay.runtime.strategies.strategy import (
+    Steps,
+    chosen_file,
+    labelled,
+    made,
+    picked,
+    reads,
+    within,
+)
 from onbelay.tools.calls import Call
 from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
-from onbelay.tools.text import one_line, plain_words, stems
+from onbelay.tools.text import one_line, plain_words, some, stems
 
 _MOST_FILES = 5
-_SOURCE_ROOM = 700  # characters
+_SOURCE_ROOM, _TELLING = 700, 5  # characters
 
 
 def edit(context: Context, run: RunState) -> Steps:
@@ -57,18 +66,19 @@ def _edit(context: Context, run: RunState) -> Steps:
         raise Unclear("What should I change, and in which file?")
     if named[_MOST_FILES:] or not (file := named[0] if named else _likeliest(context, free)):
         return
-    if kind == "replace_all" and file.text is not None:
+    if kind == "replace_all" and file.suffix not in DELIMITED | WORKBOOKS:
         yield from replaced_everywhere(context, file)
-    beside = [f for f in ranking.named if f not in named] or [
-        f for f in ranking.files if f.name_terms - file.terms
-    ]
+    beside = [other for other in ranking.named if other not in named]
+    if not beside and kind != "replace_all" and not new_figures(goal, file.text or ""):
+        beside = [other for other in ranking.files if other.name_terms - file.terms]
     sources = within((f for f in beside if f is not file), _SOURCE_ROOM)[:2]
     shown = labelled((yield from made(context, reads(sources))))
     first = yield from _changed(context, run, file, kind, shown)
     calls = _calls_of(first)
-    for other in (named[1:] if named else _also_meant(context, file, first, free, kind))[
-        :_MOST_FILES
-    ]:
+    others = named[1:] if named else _also_meant(context, file, first, free, kind)
+    if left := [other.name for other in others[_MOST_FILES:]]:
+        raise Failed(f"It may concern too many files, such as {some(left)}. Name the old text.")
+    for other in others:
         try:
             more = yield from _changed(context, run, other, kind, "" if other in sources else shown)
             calls += _calls_of(more)
@@ -119,7 +129,12 @@ def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
     if ranking.named and not any(file.score for file in files):
         files = [file for file in ranking.linked_to(ranking.named[0]) if file in files][:2]
         files = files or [file for file in ranking.named if not is_test(file.name)]
-    return chosen_file(context, files, prompts.PICK_TO_EDIT)
+    file = chosen_file(context, files, prompts.PICK_TO_EDIT)
+    # Editing the wrong file does harm. So one with none of the goal's words must win twice.
+    if file and not file.score and (words := [w for w in files[0].terms if w.isalpha()]):
+        hint = prompts.HAS_WORDS.format(name=files[0].name, words=some(sorted(words)))
+        return picked(context, [file, files[0]], f"{hint} {prompts.PICK_TO_EDIT}")
+    return file
 
 
 def _also_meant(
@@ -133,10 +148,12 @@ def _also_meant(
     gone: set[str] = set()
     if isinstance(first, Rewrite):
         gone = set(plain_words(first.old)) - set(plain_words(first.new))
-    return [
-        other
-        for other in files
-        if other.name_terms - file.name_terms
-        if (kind == "several" and other.name_terms - file.terms)
-        or gone.intersection(plain_words(other.text or ""))
-    ]
+
+    def is_meant(other: RankedFile) -> bool:
+        has_it = bool(gone) and gone.issubset(plain_words(other.text or ""))
+        if other.name_terms - file.name_terms:
+            return has_it or (kind == "several" and bool(other.name_terms - file.terms))
+        is_alike = other.name_terms == file.name_terms and other.suffix == file.suffix
+        return kind == "replace_all" and has_it and is_alike and len("".join(gone)) > _TELLING
+
+    return [other for other in files if other is not file and is_meant(other)]

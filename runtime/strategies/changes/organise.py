@@ -12,10 +12,17 @@ from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.changes.create import create
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
-from onbelay.runtime.strategies.changes.selection import Selection, every_file, modified, selected
+from onbelay.runtime.strategies.changes.selection import (
+    Selection,
+    every_file,
+    modified,
+    selected,
+    the_one,
+)
 from onbelay.runtime.strategies.strategy import Steps, call, told
 from onbelay.tools.calls import Call
 from onbelay.tools.permissions import lineage
@@ -28,8 +35,11 @@ _OPENING = "```bash\n"
 
 def organise(context: Context, run: RunState) -> Steps:
     try:
-        if (selection := selected(context)) is None:
-            if context.ranking.leads_to_a_file:  # it may be about what a file holds. The edit asks
+        selection = selected(context)
+        if not isinstance(selection, Selection):  # the Grant does not cover these, so they ask
+            if selection == "create":
+                yield from create(context, run)
+            elif selection or context.ranking.leads_to_a_file:
                 yield from edit(context, run)
             raise Unclear(f"No file fits. Which do you mean: {some(context.overview.files, 8)}?")
         calls = _calls(context, selection)
@@ -48,24 +58,15 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
     if selection.operation == "delete":
         return [call("delete_files", pattern=name) for name in names]
     targets = _targets(context, selection, names)
-    if targets[names[0]] in context.task.intent.to_change and len({*targets.values()}) < len(names):
-        name = _the_one(context, names)
-        targets = {name: _targets(context, selection, [name])[name]}
+    first, named = targets[names[0]], context.task.intent.to_change
+    if len({*targets.values()}) < len(names) and len(named) == 1 and first.endswith(named):
+        targets = {the_one(context, names): first}
     if not (pairs := {old: new for old, new in targets.items() if old != new}):
         raise Failed("The files already have those paths.")
     if selection.operation == "copy":
         return [call("copy_file", path=old, to=new) for old, new in pairs.items()]
     pairs = _by_folders(pairs, every_file(context)[0])
     return [call("move_files", pattern=old, to=new) for old, new in pairs.items()]
-
-
-def _the_one(context: Context, names: Sequence[str]) -> str:
-    """Several files would get the one name. The goal's words may single one out."""
-    scores = {file.name: file.score for file in context.ranking.files}
-    best, second = sorted(names, key=lambda name: -scores.get(name, 0))[:2]
-    if scores.get(best, 0) <= scores.get(second, 0):
-        raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
-    return best
 
 
 def _targets(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """One name or value for another, wherever it stands. The model names the two, and code does it."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -18,13 +19,14 @@ _LETTER = r"[^\W\u3040-\u9fff]"  # of a script with spaces
 
 
 def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
-    """Returns if the model names nothing that stands in a file."""
+    """Returns if the model names nothing that stands in both the goal and a file."""
     goal, ranking = context.task.goal, context.ranking
     line = one_line(ranking.closest_line(best), 160)
     question = examples.TO_REPLACE.format(line=line, goal=one_line(goal, 600))
     said = context.client.ask(examples.REPLACEMENT, question, grammar=_PAIR) or '""""'
     old, new = said.split('"')[1:4:2]
-    if not old.strip() or old == new or new.casefold() not in goal.casefold():
+    old, new = (old, new) if old in goal else _trimmed(old, new)
+    if not (old and new) or old == new or old not in goal or new not in goal:
         return
     start, end = (bool(re.match(_LETTER, old[edge])) for edge in (0, -1))
     pattern = re.compile(f"{f'(?<!{_LETTER})' * start}{re.escape(old)}{f'(?!{_LETTER})' * end}")
@@ -50,6 +52,13 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
     if not is_complete:
         context.caveat(f"Only the first {len(names)} files were searched.")
     yield from applied(context, calls)
+
+
+def _trimmed(old: str, new: str) -> tuple[str, str]:
+    """Without the first words that both have, such as a setting's name."""
+    was, now = old.split(" "), new.split(" ")
+    shared = len(os.path.commonprefix([was[:-1], now[:-1]]))  # noqa: RUF071
+    return (" ".join(was[shared:]), " ".join(now[shared:])) if shared else (old, new)
 
 
 def _meant(context: Context, best: RankedFile, holders: Sequence[str], both: str) -> list[str]:

@@ -26,7 +26,7 @@ def rewritten(
     text = yield from text_of(context, file)
     excerpt = Excerpt.around(file.name, text, places_for(context.ranking, text), kind == "add")
     language = "python" if file.suffix == ".py" else ""
-    before = told(context, "turn") + (f"{sources}\n\n" if sources else "")
+    before = told(context, "turn") + (prompts.REFERENCE.format(sources=sources) if sources else "")
     shown = {"name": file.name, "fenced": fenced(excerpt.text, language)}
     turns = [prompts.EDIT.format(sources=before, goal=context.task.goal, **shown)]
     review, fault = Review(context, run, kind), None

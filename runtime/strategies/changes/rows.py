@@ -11,7 +11,7 @@ from onbelay.runtime.strategies.changes.proposal import Failed
 from onbelay.runtime.strategies.strategy import call, told
 from onbelay.tools.calls import Call
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.catalogue import as_sql
+from onbelay.tools.tables.catalogue import as_sql, key
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.editing.files import table_file
 from onbelay.tools.tables.editing.sheet import Sheet
@@ -95,10 +95,17 @@ def _sample(context: Context, sheet: Sheet) -> str:
         shown = sorted({*shown[:_FIRST_ROWS], *closest, shown[-1]})
     rows = (sheet.values(places[index]) for index in shown)
     cut = ([one_line(v, 80) if isinstance(v, str) else v for v in row] for row in rows)
-    return as_csv([sheet.columns, *cut])
+    return as_csv([_names(sheet), *cut])
+
+
+def _names(sheet: Sheet) -> list[str]:
+    """A small model forgets to quote a name with spaces."""
+    simple = [name if name.isidentifier() else key(name) for name in sheet.columns]
+    is_distinct = len({*map(key, simple)} - {""}) == len(simple)
+    return simple if is_distinct else sheet.columns
 
 
 def _definition(sheet: Sheet) -> str:
-    columns = zip(sheet.columns, sheet.spellings, strict=True)
+    columns = zip(_names(sheet), sheet.spellings, strict=True)
     listed = ", ".join(f"{as_sql(name)} {_TYPES.get(s.kind, 'TEXT')}" for name, s in columns)
     return f"CREATE TABLE {as_sql(sheet.name)} ({listed});"

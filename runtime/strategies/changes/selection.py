@@ -1,9 +1,9 @@
 """Which files are meant. The model writes a condition in SQL, and code tests each file."""
 
+import json
 import mimetypes
-import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -14,19 +14,32 @@ from typing import Literal, get_args
 
 from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
-from onbelay.runtime.prompt import examples
+from onbelay.runtime.jobs import Job
+from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import normalise, one_line, plural, some
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.text import normalise, one_line, plural, some, writable
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
 MOST_FILES = 5000
 _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _MOST_TRIES = 2
-_STARTS = " | ".join(f'"{operation} WHERE "' for operation in get_args(Operation))
-_GRAMMAR = rf"start: ({_STARTS}) /[^;\n]+/"
+_OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
+_MEDIA = ("image", "audio", "video")
+_MOST_CHOICES = 200
+_TESTS = r"""
+TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
+STRING: /'[^'\n]{0,80}'/
+LIST: "(" STRING (", " STRING)* ")"
+WORDS: ("name" | "text" | "folder") " NOT"? " LIKE " STRING | "name" (" = " | " != ") STRING
+    | ("name" | "extension") " NOT"? " IN " LIST
+ORDER: " < " | " <= " | " = " | " > " | " >= "
+NUMBER: ("lines" | "bytes") ORDER /[0-9]{1,12}/
+DAY: "modified" ORDER (/'[0-9-]{4,10}'/ | /date\('now', '-[0-9]{1,4} [a-z]{3,6}'\)/)
+"""
 
 
 @dataclass(frozen=True)
@@ -42,22 +55,72 @@ def every_file(context: Context) -> tuple[list[str], bool]:
     return names[:MOST_FILES], not names[MOST_FILES:]
 
 
-def selected(context: Context) -> Selection | None:
-    """None if the model's conditions match no file."""
+def selected(context: Context) -> Selection | Job | None:
+    """None if no file fits. The model may also find that the goal is another job after all."""
     names, is_complete = every_file(context)
     if not is_complete:
         raise Unclear(f"The workspace has over {MOST_FILES:,} files. Which folder do you mean?")
     goal, failed = one_line(context.task.goal, 600), ""
-    for _ in range(_MOST_TRIES):
+    for _ in range(_MOST_TRIES if names else 0):
         question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal) + failed
-        said = context.client.ask(examples.SELECTION, question, grammar=_GRAMMAR) or ""
-        word, _, condition = said.partition(" WHERE ")
+        said = context.client.ask(examples.SELECTION, question, grammar=_grammar(names)) or ""
+        if said in _OTHER_JOBS:
+            return _OTHER_JOBS[said]
+        word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
         with suppress(ToolError):
-            if condition and (found := _matching(context, names, condition)):
-                operation = next(known for known in get_args(Operation) if known == word)
+            operation: Operation = next((o for o in get_args(Operation) if o == word), "move")
+            if found := _matching(context, names, condition):
                 return Selection(operation, found, condition)
+            # Words that the user has for one file need not stand in it.
+            wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
+            names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
+            if wider and names_one and (found := _matching(context, names, wider)):
+                return Selection(operation, [the_one(context, found)], wider)
         failed = examples.NO_FILE.format(condition=condition)
     return None
+
+
+def the_one(context: Context, names: Sequence[str]) -> str:
+    """Only one of these can be meant. The model picks it by its text, or the user is asked."""
+    files = [file for file in context.ranking.files if file.name in names and file.text]
+    if files and len(files) == len(names) <= _MOST_GROUPS:
+        shown = "\n".join(f"- {file.name}: {one_line(file.text or '', 200)}" for file in files)
+        prompt = prompts.PICK_FILE.format(
+            files=shown, goal=context.task.goal, question=prompts.PICK_ONE
+        )
+        if (name := context.client.choose(prompt, [prompts.CANNOT_TELL, *names])) in names:
+            return name
+    raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
+
+
+def _grammar(names: Sequence[str]) -> str:
+    """A folder, an extension or a kind must be one that some file has."""
+    values = {
+        "folder": {name.rpartition("/")[0] or "." for name in names},
+        "extension": {PurePosixPath(name).suffix[1:].lower() for name in names},
+        "kind": set(map(_kind, names)).intersection(_MEDIA),
+    }
+    choices = [
+        f"{column} {sign} {literal(value)}"
+        for column, found in values.items()
+        for value in sorted(found, key=lambda one: (len(one), one))[:_MOST_CHOICES]
+        for sign in ("=", "!=")
+    ]
+
+    def any_of(texts: Iterable[str]) -> str:
+        return " | ".join(json.dumps(writable(text), ensure_ascii=False) for text in texts)
+
+    return (
+        f"start: CHOSEN | {any_of(_OTHER_JOBS)}\n"
+        f"CHOSEN: ({any_of(f'{one} WHERE ' for one in get_args(Operation))}) "
+        'PART ((" AND " | " OR ") PART){0,3} (" TO" | ";")\n'
+        'PART: TEST | "(" TEST (" OR " TEST){1,3} ")"\n'
+        f"CHOICE: {any_of(choices)}{_TESTS}"
+    )
+
+
+def _kind(name: str) -> str:
+    return (mimetypes.guess_type(name)[0] or "").partition("/")[0]
 
 
 def _listing(context: Context, names: Sequence[str]) -> str:
@@ -113,14 +176,14 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "folder": lambda name: name.rpartition("/")[0] or ".",
         "name": lambda name: PurePosixPath(name).name,
         "extension": lambda name: PurePosixPath(name).suffix[1:],
-        "kind": lambda name: (mimetypes.guess_type(name)[0] or "text").partition("/")[0],
+        "kind": _kind,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,
     }
-    condition = re.sub(r"(?i)'now'|\bcurrent_date\b", f"'{context.task.day}'", condition)
+    condition = condition.replace("date('now'", f"date('{context.task.day}'")
     with scratch_database(context.client.guard.check) as database:
         for fact, function in facts.items():
             database.create_function(f"{fact}_of", 1, function, deterministic=True)

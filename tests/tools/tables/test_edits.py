@@ -18,22 +18,58 @@ UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
     ("old", "sql", "new"),
     [
         ("Item;Cost\r\nTea;2,50\r\nPie;1.204,00", UP, "Item;Cost\r\nTea;3,50\r\nPie;1.204,00"),
-        ('Menu\n\nitem,cost\n\n"Tea","£999.50"\nPie,"£1,000.00"\n', UP, 'Menu\n\nitem,cost\n\n"Tea","£1,000.50"\nPie,"£1,000.00"\n'),
+        (
+            'Menu\n\nitem,cost\n\n"Tea","£999.50"\nPie,"£1,000.00"\n',
+            UP,
+            'Menu\n\nitem,cost\n\n"Tea","£1,000.50"\nPie,"£1,000.00"\n',
+        ),
         ("sep=|\nitem|cost\nTea|-4\n", UP, "sep=|\nitem|cost\nTea|-3\n"),
         ("item, cost\nTea, 7\n", "UPDATE t SET cost = cost / 2", "item, cost\nTea, 3.5\n"),
         ("item,cost\nTea,2.50\n", "UPDATE t SET cost = 2.555", "item,cost\nTea,2.555\n"),
-        ("item,cost\nTea,1\nTotal,1", "INSERT INTO t VALUES ('=A1', 2)", "item,cost\nTea,1\n'=A1,2\nTotal,1"),
-        ("item,cost\r\nTea,1", "INSERT INTO t (item) VALUES ('a, \"b\"')", 'item,cost\r\nTea,1\r\n"a, ""b""",'),
+        (
+            "item,cost\nTea,1\nTotal,1",
+            "INSERT INTO t VALUES ('=A1', 2)",
+            "item,cost\nTea,1\n'=A1,2\nTotal,1",
+        ),
+        (
+            "item,cost\r\nTea,1",
+            "INSERT INTO t (item) VALUES ('a, \"b\"')",
+            'item,cost\r\nTea,1\r\n"a, ""b""",',
+        ),
         ("item,cost\n", "INSERT INTO t VALUES ('Tea', 1)", "item,cost\nTea,1\n"),
-        ("item,cost\nTea,1\nPie,2\n", "DELETE FROM t WHERE cost = 2; INSERT INTO t VALUES ('Bun', 3)", "item,cost\nTea,1\nBun,3\n"),
+        (
+            "item,cost\nTea,1\nPie,2\n",
+            "DELETE FROM t WHERE cost = 2; INSERT INTO t VALUES ('Bun', 3)",
+            "item,cost\nTea,1\nBun,3\n",
+        ),
         ("zip,n\n007,1\n010,2\n", "UPDATE t SET zip = '020' WHERE n = 2", "zip,n\n007,1\n020,2\n"),
-        ("day,n\n25/03/2026,1\n02/04/2026,2\n", "UPDATE t SET day = '2026-05-01' WHERE day > '2026-04-01'", "day,n\n25/03/2026,1\n01/05/2026,2\n"),
-        ("item,cost\nTea,1.50\n", "ALTER TABLE t ADD COLUMN Two REAL; UPDATE t SET two = cost * 2", "item,cost,Two\nTea,1.50,3\n"),
-        ("a,b,c\nx,1.0,z\n", "ALTER TABLE t DROP COLUMN a; ALTER TABLE t RENAME COLUMN c TO d", "b,d\n1.0,z\n"),
-        ("item,cost\nTea,10\nPie,9.0", "SELECT * FROM t ORDER BY cost", "item,cost\nPie,9.0\nTea,10"),
-        ("a,b\nx,1\nx,1\n", "DELETE FROM t WHERE rowid NOT IN (SELECT min(rowid) FROM t GROUP BY a)", "a,b\nx,1\n"),
+        (
+            "day,n\n25/03/2026,1\n02/04/2026,2\n",
+            "UPDATE t SET day = '2026-05-01' WHERE day > '2026-04-01'",
+            "day,n\n25/03/2026,1\n01/05/2026,2\n",
+        ),
+        (
+            "item,cost\nTea,1.50\n",
+            "ALTER TABLE t ADD COLUMN Two REAL; UPDATE t SET two = cost * 2",
+            "item,cost,Two\nTea,1.50,3\n",
+        ),
+        (
+            "a,b,c\nx,1.0,z\n",
+            "ALTER TABLE t DROP COLUMN a; ALTER TABLE t RENAME COLUMN c TO d",
+            "b,d\n1.0,z\n",
+        ),
+        (
+            "item,cost\nTea,10\nPie,9.0",
+            "SELECT * FROM t ORDER BY cost",
+            "item,cost\nPie,9.0\nTea,10",
+        ),
+        (
+            "a,b\nx,1\nx,1\n",
+            "DELETE FROM t WHERE rowid NOT IN (SELECT min(rowid) FROM t GROUP BY a)",
+            "a,b\nx,1\n",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
     fill(folder, {"t.csv": old})
     assert use(folder, "edit_table", path="t.csv", sql=sql).status == "ok"

@@ -82,7 +82,13 @@ class _Copy:
             if key(table.name) != key(self._sheet.name):
                 raise _mistake(f"There is only the table {self._sheet.name}.")
             table.set("this", exp.to_identifier(self._sheet.name, quoted=True))
-        for column in [] if isinstance(statement, exp.Alter) else statement.find_all(exp.Column):
+        listed = statement.this.expressions if isinstance(statement.this, exp.Schema) else []
+        for given in listed:
+            given.set("this", names.get(given.name) or names.get(key(given.name)) or given.name)
+            given.set("quoted", True)
+        for column in statement.find_all(exp.Column):
+            if column.arg_key == "to":  # a column's new name
+                continue
             if name := names.get(column.name) or names.get(key(column.name)):
                 column.set("this", exp.to_identifier(name, quoted=True))
                 self._check_use(column)
@@ -94,7 +100,7 @@ class _Copy:
         old = next(old for old, name in self._columns if name == column.name)
         holder = column.parent.parent if column.parent else None
         is_assigned = column.arg_key == "this" and isinstance(holder, exp.Update)
-        if old is None or is_assigned:
+        if old is None or is_assigned or column.find_ancestor(exp.Alter):
             return
         kind = self._sheet.spellings[old].kind
         if any(row[old] == UNCALCULATED for row in self._sheet.rows.values()):

@@ -67,11 +67,25 @@ MODULE = "".join(f"def f{n}():\n    return {n}\n\n" for n in range(40))
 @pytest.mark.parametrize(
     ("name", "old", "goal", "kind", "bad", "reason"),
     [
-        ("app.py", MODULE, "app: f0 gives 7", "change", "def f0():\n    return 7\n# rest as before\n", "leaves out"),
+        (
+            "app.py",
+            MODULE,
+            "app: f0 gives 7",
+            "change",
+            "def f0():\n    return 7\n# rest as before\n",
+            "leaves out",
+        ),
         ("app.txt", "Ana Nunez\n", "In app it is Núñez", "change", "Ana Nuúñez\n", "spell Núñez"),
         ("app.txt", "pen 1\nink 2\n", "Put glue 3 in app", "add", "pen 1\nglue 3\n", "replaces"),
         ("app.txt", "Dear Al\n", "Sign app", "add", "Dear Al\n[Your name]\n", "placeholder"),
-        ("app.json", '{"a": 1, "port": 1}\n', "app port 2", "change", '{"port": 2}\n', "leaves out a"),
+        (
+            "app.json",
+            '{"a": 1, "port": 1}\n',
+            "app port 2",
+            "change",
+            '{"port": 2}\n',
+            "leaves out a",
+        ),
         ("app.json", '{"port": 1}\n', "app port 2", "change", '{"port": 2\n', "parse"),
         ("app.yaml", "port: 1\n", "app port 2", "change", "port: 1\nport: 2\n", "twice"),
         ("app.toml", "port = 1\n", "app port is x", "change", "port = x\n", "parse"),
@@ -80,7 +94,7 @@ MODULE = "".join(f"def f{n}():\n    return {n}\n\n" for n in range(40))
         ("app.py", "x = 1\n", "app: x is now", "change", "x = time.time()\n", "uses time"),
     ],
     ids=range(11),
-)  # fmt: skip
+)
 def test_a_check_that_keeps_failing_leaves_the_file(folder, name, old, goal, kind, bad, reason):
     fill(folder, {name: old})
     result, *_ = change(folder, goal, "edit_file.", edit=bad, edit_kind=kind, pick=name)

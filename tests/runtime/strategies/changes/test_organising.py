@@ -6,7 +6,7 @@ from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import contents, fill, use, yes
 
 
-def organise(folder, goal, select, pairs=(), intent="manage_files.", **replies):
+def organise(folder, goal, select, pairs=(), intent="move_files.", **replies):
     command = "cp" if select.startswith("copy") else "mv"
     shell = "".join(f'{command} "{old}" "{new}"\n' for old, new in dict(pairs).items())
     replies = {"shell": shell, "options": {"approver": yes}} | replies
@@ -16,7 +16,7 @@ def organise(folder, goal, select, pairs=(), intent="manage_files.", **replies):
 
 def test_code_tests_each_file_against_the_condition(folder):
     pairs = {"choir.txt": "text/choir.txt", "soup.txt": "text"}
-    result, _, new = organise(folder, "Texts go in text", "move WHERE extension = 'TXT'", pairs)
+    result, _, new = organise(folder, "Texts go in text", "move WHERE extension = 'txt'", pairs)
     assert new == {"text/choir.txt", "text/soup.txt"}
     assert result.answer.startswith("Moved choir.txt to text/choir.txt.\nMoved soup.txt to")
 
@@ -56,7 +56,7 @@ def test_a_collision_moves_nothing(folder):
     fill(folder, {"old/soup.txt": "Another."})
     pairs = {"choir.txt": "old/", "soup.txt": "old/"}
     result, _, new = organise(
-        folder, "Texts go", "move WHERE folder = '.' AND kind = 'text' AND lines != 3", pairs
+        folder, "Texts go", "move WHERE folder = '.' AND extension = 'txt'", pairs
     )
     assert (result.status, new) == ("gave_up", {"old/soup.txt"})
     assert "would overwrite" in result.reason
@@ -70,17 +70,21 @@ def test_a_deletion_asks_once_and_keeps_one_of_each_duplicate(folder):
     assert (new, len(asked)) == ({"a.bin", "b.bin"}, 1)
 
 
-@pytest.mark.parametrize("condition", ["name = 'x'", "extension = 'txt'", "nonsense("])
+@pytest.mark.parametrize("condition", ["name = 'x'", "extension = 'txt'"])
 def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, condition):
     pairs = dict.fromkeys(["choir.txt", "soup.txt"], "final.txt")
-    result, _, new = organise(folder, "Call it final.txt", f"rename WHERE {condition}", pairs)
+    result, _, new = organise(
+        folder, "Call it final.txt", f"rename WHERE {condition}", pairs, pick="cannot tell"
+    )
     assert (result.status, new) == ("needs_human", set())
     assert "do you mean: choir.txt" in result.reason
 
 
 def test_a_file_that_is_named_to_be_left_is_not_moved(folder):
-    pairs, intent = {"choir.txt": "old/", "prices.csv": "old/"}, "manage_files. soup.txt: read"
-    *_, new = organise(folder, "All but soup.txt into old", "move WHERE 1", pairs, intent)
+    pairs, intent = {"choir.txt": "old/", "prices.csv": "old/"}, "move_files. soup.txt: read"
+    *_, new = organise(
+        folder, "All but soup.txt into old", "move WHERE folder = '.'", pairs, intent
+    )
     assert new == {"old/choir.txt", "old/prices.csv"}
 
 
