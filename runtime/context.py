@@ -8,7 +8,7 @@ from functools import cached_property
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model
 from onbelay.runtime.aids import Aids
-from onbelay.runtime.intent.approach import Approach, read_approaches
+from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches, read_edit_kind
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
 from onbelay.runtime.limits import Limits
@@ -108,6 +108,10 @@ class Context:
         if read in (["each_file"], ["word_frequency"]) and self.ranking.leads_to_a_table:
             return ["calculate"]  # "each" is then a row, not a file
         return read
+
+    @cached_property
+    def edit_kind(self) -> EditKind:
+        return read_edit_kind(self.client, self.task.goal)
 
     @cached_property
     def is_general_knowledge(self) -> bool:

@@ -5,20 +5,17 @@ import difflib
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.actions import sources_of, unsupported
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import is_code
 from onbelay.tools.changes.syntax import must_parse, new_syntax_error
 from onbelay.tools.text import normalise, one_line, plain_words, some, stems
 
-EditKind = Literal[
-    "change", "add", "remove", "several", "sort", "replace_all", "fix_bug", "write_test"
-]
 _FEW_LINES = 2
 _FEW_WORDS = 6
 _KEY = re.compile(r'"([^"\n]+)"\s*:|^\s*(?:\[+([^\]\n]+)\]|(?:def|class) (\w+))', re.MULTILINE)

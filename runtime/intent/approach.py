@@ -1,4 +1,4 @@
-"""What kind of work a look-up or a new file takes. It chooses a strategy, and grants nothing."""
+"""What kind of work a look-up, a new file or an edit takes. It chooses a strategy, and grants nothing."""
 
 import json
 from typing import Literal, get_args
@@ -22,6 +22,17 @@ Approach = Literal[
     "recall_run",
 ]
 APPROACHES: tuple[Approach, ...] = get_args(Approach)
+EditKind = Literal[
+    "change",
+    "add",
+    "remove",
+    "several",
+    "sort",
+    "replace_all",
+    "fix_bug",
+    "write_test",
+    "file_names",
+]
 _BOTH = "summarise, word_frequency"
 _LONGEST_READ = 600  # characters
 
@@ -30,3 +41,9 @@ def read_approaches(client: ModelClient, goal: str) -> list[Approach]:
     grammar = f"start: {' | '.join(map(json.dumps, [*APPROACHES, _BOTH]))}"
     said = client.ask(examples.APPROACH, one_line(goal, _LONGEST_READ), grammar=grammar) or ""
     return [one for one in APPROACHES if one in said.split(", ")] or ["find_fact"]
+
+
+def read_edit_kind(client: ModelClient, goal: str) -> EditKind:
+    said = client.classify(examples.EDIT_KIND, one_line(goal, _LONGEST_READ))
+    kind: EditKind = next(known for known in get_args(EditKind) if known == said)
+    return kind

@@ -318,7 +318,8 @@ several: edits of more than one of these kinds
 sort: put rows or lines in order
 replace_all: swap one name or value for another, in every place or file that has it
 fix_bug: mend code that fails or crashes
-write_test: add or alter a test""",
+write_test: add or alter a test
+file_names: rename or move whole files, and change nothing inside them""",
     (
         ("The rehearsal is at eight now", "change"),
         ("stick flour on my order list", "add"),
@@ -333,6 +334,7 @@ write_test: add or alter a test""",
         ("The depot is called Quayside now, not Harbour. Update all the leaflets", "replace_all"),
         ("The importer crashes on empty lines, and leave its tests alone", "fix_bug"),
         ("Lower every child ticket by a tenth", "change"),
+        ("The recordings should have the year in their names", "file_names"),
         ("Cover the refund case in the tests", "write_test"),
         ("In the kiosk section, switch the sound from on to off", "change"),
     ),

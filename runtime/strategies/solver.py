@@ -15,7 +15,7 @@ from onbelay.runtime.strategies.analysis import analysis
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
-from onbelay.runtime.strategies.changes.organise import organise
+from onbelay.runtime.strategies.changes.organise import edit_of_names, organise
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.look_up import from_notes, look_up
 from onbelay.runtime.strategies.map import each_file
@@ -27,7 +27,7 @@ from onbelay.tools.tool import Tool
 STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
     "reply": (reply,),
     "look_up": (from_notes, each_file, chain, analysis, look_up, general_knowledge),
-    "edit": (edit, edit_of_missing_file),
+    "edit": (edit_of_names, edit, edit_of_missing_file),
     "create": (each_file, chain, analysis, create),
     "organise": (organise,),
 }

@@ -42,7 +42,15 @@ def exported(context: Context, file: RankedFile, path: str) -> Steps:
     """The rows go from the query to the file, without passing through the model."""
     if attempt := (yield from _tried(context, file, prompts.SQL_TO_SAVE, path))[0]:
         context.passed("the rows went from the query to the file")
-        yield from made(context, [call("save_query", sql=attempt.call.input["sql"], path=path)])
+        sql = attempt.call.input["sql"]
+        # Files that are read as one table get a column with their names, which nobody asked for.
+        own = {key(column.name) for line in file.tables for column in line.description.columns}
+        if attempt.text.partition("\n")[0].endswith(",file") and "file" not in {
+            *own,
+            *plain_words(sql),
+        }:
+            sql = f"SELECT * EXCLUDE (file) FROM ({sql})"
+        yield from made(context, [call("save_query", sql=sql, path=path)])
 
 
 def figures(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:

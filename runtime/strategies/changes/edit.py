@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Generator
-from typing import get_args
 
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
 from onbelay.runtime.checks.claims import new_figures
-from onbelay.runtime.checks.edits import EditKind, Unclear, gives_a_value
+from onbelay.runtime.checks.edits import Unclear, gives_a_value
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
 from onbelay.runtime.strategies.changes.repair import repair
@@ -28,7 +28,7 @@ from onbelay.runtime.strategies.strategy import (
 )
 from onbelay.tools.calls import Call
 from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
-from onbelay.tools.text import one_line, plain_words, some, stems
+from onbelay.tools.text import plain_words, some, stems
 
 _MOST_FILES = 5
 _SOURCE_ROOM, _TELLING = 700, 5  # characters
@@ -55,8 +55,7 @@ def edit(context: Context, run: RunState) -> Steps:
 
 def _edit(context: Context, run: RunState) -> Steps:
     intent, ranking, goal = context.task.intent, context.ranking, context.task.goal
-    said = context.client.classify(examples.EDIT_KIND, one_line(goal, 600))
-    kind: EditKind = next(known for known in get_args(EditKind) if known == said)
+    kind = context.edit_kind
     if kind == "fix_bug":
         yield from repair(context, run)
     files = [file for file in ranking.files if _may_be_edited(context, file, kind)]

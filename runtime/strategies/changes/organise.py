@@ -17,8 +17,10 @@ from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.changes.selection import (
+    MEDIA,
     Selection,
     every_file,
+    kind_of,
     modified,
     selected,
     the_one,
@@ -50,6 +52,14 @@ def organise(context: Context, run: RunState) -> Steps:
     else:
         context.passed(f"code chose the files by {selection.condition}")
         yield from applied(context, calls)
+
+
+def edit_of_names(context: Context, run: RunState) -> Steps:
+    """An edit that is about whole files after all. Its Grant does not cover a move, so it asks."""
+    best = context.ranking.files[:1]
+    is_media = any(f.score and kind_of(f.name) in MEDIA for f in best)
+    if not context.ranking.named and (is_media or context.edit_kind == "file_names"):
+        yield from organise(context, run)
 
 
 def _calls(context: Context, selection: Selection) -> list[Call]:

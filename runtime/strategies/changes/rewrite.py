@@ -4,8 +4,9 @@ from collections.abc import Generator
 from difflib import SequenceMatcher
 
 from onbelay.runtime.actions import Action
-from onbelay.runtime.checks.edits import Draft, EditKind, Review
+from onbelay.runtime.checks.edits import Draft, Review
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile

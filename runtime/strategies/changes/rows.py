@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from onbelay.runtime.checks.edits import Draft, EditKind, Review, Unclear
+from onbelay.runtime.checks.edits import Draft, Review, Unclear
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile

@@ -28,7 +28,7 @@ _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _MOST_TRIES = 2
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
-_MEDIA = ("image", "audio", "video")
+MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
 _TESTS = r"""
 TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
@@ -88,7 +88,7 @@ def the_one(context: Context, names: Sequence[str]) -> str:
         prompt = prompts.PICK_FILE.format(
             files=shown, goal=context.task.goal, question=prompts.PICK_ONE
         )
-        if (name := context.client.choose(prompt, [prompts.CANNOT_TELL, *names])) in names:
+        if (name := context.client.choose(prompt, [prompts.SEVERAL_FIT, *names])) in names:
             return name
     raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
 
@@ -98,7 +98,7 @@ def _grammar(names: Sequence[str]) -> str:
     values = {
         "folder": {name.rpartition("/")[0] or "." for name in names},
         "extension": {PurePosixPath(name).suffix[1:].lower() for name in names},
-        "kind": set(map(_kind, names)).intersection(_MEDIA),
+        "kind": set(map(kind_of, names)).intersection(MEDIA),
     }
     choices = [
         f"{column} {sign} {literal(value)}"
@@ -119,7 +119,7 @@ def _grammar(names: Sequence[str]) -> str:
     )
 
 
-def _kind(name: str) -> str:
+def kind_of(name: str) -> str:
     return (mimetypes.guess_type(name)[0] or "").partition("/")[0]
 
 
@@ -176,7 +176,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "folder": lambda name: name.rpartition("/")[0] or ".",
         "name": lambda name: PurePosixPath(name).name,
         "extension": lambda name: PurePosixPath(name).suffix[1:],
-        "kind": _kind,
+        "kind": kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
         "lines": lines,

@@ -25,6 +25,13 @@ def test_rows_go_from_the_query_to_the_file_in_its_format(folder, name, text):
     assert result.answer.startswith(f"Created {name}.\n+ ")
 
 
+def test_tables_are_joined_with_their_own_columns_and_spellings(folder):
+    fill(folder, {"weeks/1.csv": "day,sum\nMon,1.50\n", "weeks/2.csv": "day,sum\nTue,2.00\n"})
+    replies = {"sql": "SELECT * FROM weeks", "pick": "weeks/1.csv"}
+    change(folder, "All weeks into both.csv", "create_file.", **replies)
+    assert contents(folder)["both.csv"] == b"day,sum\nMon,1.50\nTue,2.00\n"
+
+
 def test_text_stays_text_in_a_workbook_and_a_page(folder):
     replies = CHEAP | {"sql": "SELECT '=1+1<b>' AS item, price FROM prices WHERE price < 3"}
     for name in ("cheap.xlsx", "cheap.html"):

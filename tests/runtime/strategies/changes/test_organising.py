@@ -74,7 +74,7 @@ def test_a_deletion_asks_once_and_keeps_one_of_each_duplicate(folder):
 def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, condition):
     pairs = dict.fromkeys(["choir.txt", "soup.txt"], "final.txt")
     result, _, new = organise(
-        folder, "Call it final.txt", f"rename WHERE {condition}", pairs, pick="cannot tell"
+        folder, "Call it final.txt", f"rename WHERE {condition}", pairs, pick="several fit"
     )
     assert (result.status, new) == ("needs_human", set())
     assert "do you mean: choir.txt" in result.reason
@@ -96,6 +96,13 @@ def test_a_copy_stays_beside_its_source_and_overwrites_nothing(folder):
     assert new == {"[id]/a.txt", "[id]/b.txt"}
     assert use(folder, "copy_file", path="soup.txt", to="choir.txt").error_code == "exists"
     assert set(changed(folder)) == new
+
+
+def test_a_renaming_that_was_read_as_an_edit_asks(folder):
+    replies = {"edit_kind": "file_names", "options": {}, "intent": "edit_file."}
+    select, pairs = "rename WHERE name = 'soup.txt'", {"soup.txt": "1 soup.txt"}
+    result, _, new = organise(folder, "Number the soup", select, pairs, **replies)
+    assert (result.status, new) == ("needs_human", set()) and "move_files" in result.reason
 
 
 def test_a_folder_moves_whole(folder):
