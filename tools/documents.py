@@ -31,13 +31,13 @@ class Document:
 
 
 def read_document(name: str, data: bytes, source: bool = False) -> Document:
-    """With `source`, a web page comes with its markup."""
+    """With `source`, a web page comes with its markup, and a Word document without its headers."""
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in _TABLES:
         raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
     if suffix in (".pdf", ".docx"):
         try:
-            return _pdf(name, data) if suffix == ".pdf" else _docx(name, data)
+            return _pdf(name, data) if suffix == ".pdf" else _docx(name, data, source)
         except ToolError:
             raise
         except Exception as error:  # parsers fail on damaged files in every way
@@ -78,7 +78,7 @@ def _pdf(name: str, data: bytes) -> Document:
     return Document(text, gap=f"no text (a scan?) on PDF page {some(blank)}" if blank else "")
 
 
-def _docx(name: str, data: bytes) -> Document:
+def _docx(name: str, data: bytes, only_body: bool) -> Document:
     import docx
     from docx.oxml.parser import parse_xml
 
@@ -90,6 +90,7 @@ def _docx(name: str, data: bytes) -> Document:
         parse_xml(link.target_part.blob)
         for link in document.part.rels.values()
         if link.reltype.endswith(("/header", "/footer", "/footnotes", "/endnotes"))
+        and not only_body
     ]
     lines = (line for root in [document.element, *around] for _, line in word_blocks(root))
     return Document("\n".join(filter(None, lines)))

@@ -1,17 +1,26 @@
 """Writing Word documents: a new one from plain text, or changed lines in an old one."""
 
 import io
-import os
 import re
 from copy import deepcopy
 from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Any
 
 import docx
+from docx.oxml.ns import qn
+from docx.oxml.parser import OxmlElement
 
+from onbelay.tools.alignment import origins
 from onbelay.tools.documents import CELL_MARK, read_document, word_blocks
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import spelled_out
+
+_WORD = re.compile(r"\w+|\W")
+_PARTS = " | ".join(
+    f".//w:r[not(ancestor::w:del)]/w:{tag}"
+    for tag in ("t", "tab", "br", "cr", "noBreakHyphen", "ptab")
+)
 
 
 def new_document(text: str) -> bytes:
@@ -38,11 +47,10 @@ class Body:
         self.text = "".join(f"{text}\n" for _, text in blocks)
 
     def edited(self, text: str) -> bytes:
-        """A new line takes the format of the one before it."""
         old, new = self.text.split("\n")[:-1], text.removesuffix("\n").split("\n")
         kept: dict[Any, list[str]] = {block: [] for block in self._owners}
         added, end = [], 0
-        for index, line in zip(_origins(old, new), new, strict=True):
+        for index, line in zip(origins(old, new), new, strict=True):
             if index is not None:
                 kept[self._owners[index]].append(line)
                 end = index + 1
@@ -51,9 +59,7 @@ class Body:
         if not self._owners:
             raise ToolError("not_supported", f"{self._name} has no text to edit.")
         for end, line in reversed(added):
-            neighbour = self._owners[max(end - 1, 0)]
-            self._write(block := deepcopy(neighbour), line)
-            neighbour.addnext(block) if end else neighbour.getparent().insert(0, block)
+            self._add(end, line)
         for block, lines in kept.items():
             if lines:
                 self._write(block, "\n".join(lines))
@@ -62,6 +68,20 @@ class Body:
             else:
                 block.getparent().remove(block)
         return _saved(self._document)
+
+    def _add(self, place: int, line: str) -> None:
+        """Before the line that had this place. It is like the one before, or else the one after."""
+        before = self._owners[max(place - 1, 0)]
+        is_row = before.tag.endswith("}tr")
+        if is_row and CELL_MARK in line:
+            block = deepcopy(before)
+        else:
+            near = self._owners[max(place - 1, 0) : place + 1]
+            models = [one for one in near if one.tag.endswith("}p") and not _is_heading(one)]
+            block = _paragraph_like(models[0] if models else None)
+            before = before.getparent() if is_row else before
+        self._write(block, line)
+        (before.addnext if place else before.addprevious)(block)
 
     def _write(self, block: Any, text: str) -> None:
         if block.tag.endswith("}p"):
@@ -78,39 +98,45 @@ class Body:
                 self._write(filled[0][0] if filled else cell.xpath("./w:p")[0], wanted)
 
 
-def _origins(old: list[str], new: list[str]) -> list[int | None]:
-    """For each new line, the old one that it is, or that it is most like."""
-    found: list[int | None] = [None] * len(new)
-    for _, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
-        while start < end and first < last:
-            surplus = (last - first) - (end - start)
-            pairs = [(start + n, first) for n in range(1, 1 - surplus)]
-            pairs = [(start, first), *pairs, *((start, first + n) for n in range(1, surplus + 1))]
-            a, b = max(
-                pairs, key=lambda p: SequenceMatcher(None, old[p[0]], new[p[1]]).quick_ratio()
-            )
-            found[b], start, first = a, a + 1, b + 1
-    return found
+def _is_heading(block: Any) -> bool:
+    return any(s.startswith(("Heading", "Title")) for s in block.xpath("./w:pPr/w:pStyle/@w:val"))
+
+
+def _paragraph_like(model: Any) -> Any:
+    """An empty one, with the format of the model and its first run."""
+    paragraph = OxmlElement("w:p")
+    run = paragraph.add_r()
+    if model is not None:
+        paragraph[:0] = map(deepcopy, model.xpath("./w:pPr[not(w:sectPr)]"))
+        run[:0] = map(deepcopy, model.xpath("./w:r[w:t]/w:rPr")[:1])
+    return paragraph
 
 
 def _set_text(paragraph: Any, new: str) -> None:
-    """Only the runs that hold changed characters are touched, so the others keep their format."""
-    runs = [run for run in paragraph.xpath(".//w:r[not(ancestor::w:del)]") if run.text]
-    if (old := "".join(run.text for run in runs)) == new:
-        return
-    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
-    middle, start = new[head : len(new) - tail], 0
-    for run in runs or [paragraph.add_r()]:
-        text, end = run.text, start + len(run.text)
-        if end > head or end == len(old):
-            changed = (
-                text[: max(head - start, 0)] + middle + text[max(len(old) - tail - start, 0) :]
-            )
-            if changed != text:
-                run.text = changed
-            middle = ""
-        start = end
+    """Only the words that change are touched, so formats, pictures and page breaks stay."""
+    parts = [part for part in paragraph.xpath(_PARTS) if str(part)]
+    if not any(part.tag.endswith("}t") for part in parts):
+        run = paragraph.r_lst[-1] if paragraph.r_lst else paragraph.add_r()
+        parts.append(run.add_t(""))
+    owners = [part for part in parts for _ in str(part)]
+    old, words = (_WORD.findall(text) for text in ("".join(map(str, parts)), new))
+    starts, texts = [0, *accumulate(map(len, old))], dict.fromkeys(parts, "")
+    holder = next(part for part in parts if part.tag.endswith("}t"))
+    for step, start, end, first, last in SequenceMatcher(None, old, words, False).get_opcodes():
+        held = owners[starts[start] : starts[end]]
+        holders = [part for part in held if part.tag.endswith("}t")] or [holder]
+        if step == "equal":
+            for part, character in zip(held, "".join(old[start:end]), strict=True):
+                texts[part] += character
+        else:
+            texts[holders[0]] += "".join(words[first:last])
+        holder = holders[-1]
+    for part, text in texts.items():
+        if part.tag.endswith("}t"):
+            part.text = text
+            part.set(qn("xml:space"), "preserve")
+        elif not text:
+            part.getparent().remove(part)
 
 
 def _saved(document: Any) -> bytes:

@@ -21,6 +21,7 @@ _FEW_WORDS = 6
 _KEY = re.compile(r'"([^"\n]+)"\s*:|^\s*(?:\[+([^\]\n]+)\]|(?:def|class) (\w+))', re.MULTILINE)
 _SETTING = re.compile(r"^\s*([\w.-]+)\s*[=:]", re.MULTILINE)
 _BLANK = re.compile(r"\[[^\W\d][^\[\]\n]{2,50}\](?![(\[:])")
+_ELLIPSIS = re.compile(r"(?m)^\W*(?:\.\.\.|…)")
 _PROSE = (".txt", ".md", ".docx")
 
 
@@ -66,7 +67,9 @@ class Review:
 
     def fault_in_rows(self, draft: Draft) -> str | None:
         """Its texts are the rows that change. Its whole ones are the rows shown, and the SQL."""
-        found = self._is_on and (self._overwritten(draft) or self._fault_in_values(draft))
+        found = self._is_on and (
+            self._overwritten(draft) or self._too_wide(draft) or self._fault_in_values(draft)
+        )
         if not found:
             self._context.passed("each statement matched a row, and no other cell changed")
         return found or None
@@ -105,6 +108,10 @@ class Review:
         lost = min(len([line for line in unasked if line not in kept]), len(before) - len(after))
         if lost > max(_FEW_LINES, len(before) // 2) or (before and not after):
             return prompts.LOST_LINES
+        if any(
+            _ELLIPSIS.search(line) for line in set(after) - set(before)
+        ) and not _ELLIPSIS.search(draft.old + self._goal):
+            return prompts.LOST_LINES
         if self._kind not in ("remove", "several"):
             keys = _keys(draft.name, draft.whole_old) - _keys(draft.name, draft.whole_new)
             if keys := {key for key in keys if self._unasked([key])}:
@@ -118,10 +125,31 @@ class Review:
 
     def _overwritten(self, draft: Draft) -> str | None:
         """What is only to add must not replace a line that the goal does not speak of."""
-        kept = set(plain_words(draft.new))
-        for line in self._unasked(draft.old.split("\n")) if self._kind == "add" else ():
-            if not kept.issuperset(plain_words(line)):
+        kept = set(plain_words(f"{draft.new} {self._goal}"))
+        for line in draft.old.split("\n") if self._kind == "add" else ():
+            words = plain_words(line)
+            if not kept.issuperset(words if self._unasked([line]) else words[:1]):
                 return prompts.OVERWRITTEN
+        return None
+
+    def _too_wide(self, draft: Draft) -> str | None:
+        """The goal speaks of some rows, and the statements take others too."""
+        before, after = (text.split("\n")[1:] for text in (draft.old, draft.new))
+        unasked = self._unasked(before)
+        if len(before) - len(after) > len(before) - len(unasked) and self._kind not in (
+            "remove",
+            "several",
+        ):
+            return prompts.OTHER_ROWS
+        wanted = {stem for stem in stems(self._goal) if stem.isalpha()}
+        named = [row for row in before if wanted.intersection(stems(row))]
+        if (
+            0 < len(named) < len(before)
+            and "WHERE" not in draft.whole_new.upper()
+            and not self._reminded
+        ):
+            self._reminded = True
+            return prompts.ALL_ROWS
         return None
 
     def _unasked(self, lines: list[str]) -> list[str]:

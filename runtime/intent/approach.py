@@ -1,4 +1,4 @@
-"""What kind of work a look-up, a new file or an edit takes. It chooses a strategy, and grants nothing."""
+"""What kind of work a job takes. It chooses a strategy, and grants nothing."""
 
 import json
 from typing import Literal, get_args

@@ -1,6 +1,7 @@
 """Moving, renaming, copying and deleting. The model shows the rule on a few of the files."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -63,9 +64,16 @@ def edit_of_names(context: Context, run: RunState) -> Steps:
 
 
 def _calls(context: Context, selection: Selection) -> list[Call]:
-    spared = context.task.intent.to_read
-    names = [name for name in selection.names if name not in spared] or selection.names
+    spared = set(context.task.intent.to_read)
+    if selection.operation == "copy" or selection.condition.startswith(("name = ", "name IN ")):
+        spared = set()
+    if not (names := [name for name in selection.names if name not in spared]):
+        raise Unclear(f"Only {some(selection.names)} fits. Which files do you mean?")
+    folder = selection.whole_folder
+    below = [name for name in every_file(context)[0] if folder and name.startswith(f"{folder}/")]
+    deeper = [name for name in below if name not in selection.names]
     if selection.operation == "delete":
+        _note_left(context, deeper)
         return [call("delete_files", pattern=name) for name in names]
     targets = _targets(context, selection, names)
     first, named = targets[names[0]], context.task.intent.to_change
@@ -73,10 +81,28 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
         targets = {the_one(context, names): first}
     if not (pairs := {old: new for old, new in targets.items() if old != new}):
         raise Failed("The files already have those paths.")
+    if place := _place_of_folder(context, selection, pairs):
+        return [call("move_files", pattern=folder, to=place)]
+    _note_left(context, deeper)
     if selection.operation == "copy":
         return [call("copy_file", path=old, to=new) for old, new in pairs.items()]
     pairs = _by_folders(pairs, every_file(context)[0])
     return [call("move_files", pattern=old, to=new) for old, new in pairs.items()]
+
+
+def _place_of_folder(context: Context, selection: Selection, pairs: dict[str, str]) -> str | None:
+    """Its new path, if it is the folder itself that is renamed or moved."""
+    folder, place = selection.whole_folder, str(PurePosixPath(next(iter(pairs.values()))).parent)
+    as_one = {name: f"{place}/{PurePosixPath(name).name}" for name in selection.names}
+    is_itself = selection.operation == "rename" or place.endswith(f"/{folder}")
+    is_free = not os.path.lexists(context.box.paths.root / place) and folder not in lineage(place)
+    is_moved = selection.operation != "copy" and pairs == as_one
+    return place if folder and is_moved and is_itself and is_free else None
+
+
+def _note_left(context: Context, deeper: list[str]) -> None:
+    if deeper:
+        context.caveat(f"What is in subfolders was left: {some(deeper)}.")
 
 
 def _targets(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:
@@ -150,7 +176,10 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
     """The whole path. A model leaves out the folder of a new name, and the name after a folder."""
     old, new = PurePosixPath(source), PurePosixPath(target.lstrip("/"))
     is_moved = selection.operation.startswith("move")
-    is_folder = target.endswith("/") or (context.box.paths.root / new).is_dir()
+    is_folder = target.endswith("/") or os.path.isdir(context.box.paths.root / new)  # noqa: PTH112
+    is_folder |= (
+        is_moved and new.suffix.lower() != old.suffix.lower() and not new.suffix[1:].isalpha()
+    )
     if is_folder or (
         old.suffix and not new.suffix and not selection.operation.startswith("rename")
     ):

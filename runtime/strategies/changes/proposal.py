@@ -27,6 +27,8 @@ class Rewrite:
     def calls(self) -> list[Call]:
         """One for each place, from the last to the first. Each is for the text after the others."""
         lines, wanted = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
+        if len(lines) == len(wanted) and sum(map(str.__ne__, lines, wanted)) > _MOST_PLACES:
+            return [_call_between(self.name, lines, wanted)]
         steps = SequenceMatcher(None, lines, wanted).get_opcodes()
         places = [step[1:] for step in steps if step[0] != "equal"]
         if places[_MOST_PLACES:]:

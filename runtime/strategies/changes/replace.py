@@ -12,9 +12,11 @@ from onbelay.runtime.strategies.changes.selection import every_file
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.strategy import Steps, call
 from onbelay.tools.calls import Call
+from onbelay.tools.tables.grids import WORKBOOKS
 from onbelay.tools.text import one_line, some, stems
 
 _PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
+_PACKED = (*WORKBOOKS, ".pdf", ".docx")
 _LETTER = r"[^\W\u3040-\u9fff]"  # of a script with spaces
 
 
@@ -28,8 +30,7 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
     old, new = (old, new) if old in goal else _trimmed(old, new)
     if not (old and new) or old == new or old not in goal or new not in goal:
         return
-    start, end = (bool(re.match(_LETTER, old[edge])) for edge in (0, -1))
-    pattern = re.compile(f"{f'(?<!{_LETTER})' * start}{re.escape(old)}{f'(?!{_LETTER})' * end}")
+    pattern = _whole(old)
     names, is_complete = every_file(context)
     texts = {
         n: ranking.text_of(n, source=True) or "" for n in names if not n.lower().endswith(".pdf")
@@ -39,7 +40,8 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
         return
     calls: list[Call] = []
     for name in meant:
-        text, changed = texts[name], pattern.sub(lambda _: new, texts[name])
+        text = texts[name] + "\n" * name.lower().endswith(".docx")
+        changed = pattern.sub(lambda _: new, text)
         if changed == text.replace(old, new) and not name.lower().endswith(".docx"):
             calls.append(call("edit_file", path=name, old=old, new=new, every=True))
         else:
@@ -49,9 +51,20 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
     context.passed("only whole words were replaced")
     if others := [name for name in holders if name not in meant]:
         context.caveat(f"{old} also stands in {some(others)}.")
+    if packed := [name for name in names if name.lower().endswith(_PACKED)]:
+        context.caveat(f"Workbooks, PDFs and the headers of Word files were left: {some(packed)}.")
     if not is_complete:
         context.caveat(f"Only the first {len(names)} files were searched.")
     yield from applied(context, calls)
+
+
+def _whole(text: str) -> re.Pattern[str]:
+    """Not as a part of a word, a number or a date."""
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, text[0]) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, text[-1]) else ""
+    before += r"(?<!\d[.,:/-])" if text[0].isdigit() else ""
+    after += r"(?![.,:/-]\d)" if text[-1].isdigit() else ""
+    return re.compile(before + re.escape(text) + after)
 
 
 def _trimmed(old: str, new: str) -> tuple[str, str]:

@@ -17,6 +17,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.strategy import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
@@ -47,6 +48,12 @@ class Selection:
     operation: Operation
     names: list[str]
     condition: str
+
+    @property
+    def whole_folder(self) -> str | None:
+        """If that is all that the condition says."""
+        folder = self.names[0].rpartition("/")[0]
+        return folder if self.condition == f"folder = {literal(folder)}" else None
 
 
 def every_file(context: Context) -> tuple[list[str], bool]:
@@ -81,15 +88,12 @@ def selected(context: Context) -> Selection | Job | None:
 
 
 def the_one(context: Context, names: Sequence[str]) -> str:
-    """Only one of these can be meant. The model picks it by its text, or the user is asked."""
+    """Only one of these can be meant. The model must pick the same in both orders."""
     files = [file for file in context.ranking.files if file.name in names and file.text]
     if files and len(files) == len(names) <= _MOST_GROUPS:
-        shown = "\n".join(f"- {file.name}: {one_line(file.text or '', 200)}" for file in files)
-        prompt = prompts.PICK_FILE.format(
-            files=shown, goal=context.task.goal, question=prompts.PICK_ONE
-        )
-        if (name := context.client.choose(prompt, [prompts.SEVERAL_FIT, *names])) in names:
-            return name
+        first, second = (picked(context, one, prompts.PICK_ONE) for one in (files, files[::-1]))
+        if first is second:
+            return first.name
     raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
 
 
@@ -168,8 +172,8 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         return None if (text := text_of(name)) is None else len(text.strip().splitlines())
 
     def is_duplicate(name: str) -> bool:
-        """The one with the shortest path is the original."""
-        others = by_size[sizes[name]]
+        """The one with the shortest path is the original. Empty files are no copies."""
+        others = by_size[sizes[name]] if sizes[name] else [name]
         return any(digest(one) == digest(name) for one in others[: others.index(name)])
 
     facts: dict[str, Callable[[str], str | int | None]] = {

@@ -36,6 +36,14 @@ UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
             "INSERT INTO t (item) VALUES ('a, \"b\"')",
             'item,cost\r\nTea,1\r\n"a, ""b""",',
         ),
+        ("item,cost\nTea,-$5\nPie,€1\n", UP, "item,cost\nTea,-$4\nPie,€1\n"),
+        ("a,n\nx,.5\ny,+5\n", "UPDATE t SET n = n - 6", "a,n\nx,-5.5\ny,-1\n"),
+        ("a,n\nx,771\n", "UPDATE t SET n = '0772'", "a,n\nx,0772\n"),
+        ("a,n\nx,1.9\n", "UPDATE t SET n = '1.10'", "a,n\nx,1.10\n"),
+        ("a,n\nx,\ny,z\n", "DELETE FROM t WHERE n = ''", "a,n\ny,z\n"),
+        ("n\n1\n2\n3\n4\nn/a\n", "UPDATE t SET n = n + 1", "n\n2\n3\n4\n5\nn/a\n"),
+        ("n\n1\n2\n3\n4\nn/a\n", "DELETE FROM t WHERE n > 2", "n\n1\n2\nn/a\n"),
+        ("a,n\nx,2\ny,1\n\nBy us\n", "SELECT * FROM t ORDER BY n", "a,n\ny,1\nx,2\n\nBy us\n"),
         ("item,cost\n", "INSERT INTO t VALUES ('Tea', 1)", "item,cost\nTea,1\n"),
         (
             "item,cost\nTea,1\nPie,2\n",
@@ -107,7 +115,8 @@ def test_any_edit_keeps_the_other_bytes_and_undo_restores_the_rest(folder, seed)
 
     fill(folder, {"t.csv": (before := saved())})
     gone, changed = chance.sample(range(1, len(rows)), 2)
-    sql = f"UPDATE t SET b = 'new' WHERE id = 'k{changed - 1}'; DELETE FROM t WHERE id = 'k{gone - 1}'"
+    sql = f"UPDATE t SET b = 'new' WHERE id = 'k{changed - 1}';"
+    sql += f"DELETE FROM t WHERE id = 'k{gone - 1}'"
     result, _ = play(folder, [call("edit_table", path="t.csv", sql=sql), answer()])
     rows[changed][2] = {'"': '"new"', " ": " new"}.get(rows[changed][2][:1], "new")
     del rows[gone], ends[gone]
@@ -130,7 +139,7 @@ def workbook(folder, chart=False):
     for row, item in enumerate(["Tea", "Pie", "Bun"], 2):
         page.append([item, row, datetime(2026, 1, row), f"=B{row}*2"])
         page.cell(row, 2).number_format, page.cell(row, 1).font = "0.00", Font(bold=True)
-    page.append(["Total", "=SUM(B2:B4)"])
+    page.append([None, "=SUM(B2:B4)"])
     other.append(["what", "value"])
     other.append(["buns", "='My stock'!$B$4"])
     if chart:
@@ -154,7 +163,7 @@ def test_a_workbook_keeps_its_formulas_formats_and_other_sheets(folder):
         ("Bun", 4, datetime(2026, 1, 4), "=B3*2"),
         ("=Jam", 5, datetime(2026, 2, 1), "=B4*2"),
         ("=Jam", 5, datetime(2026, 2, 1), "=B5*2"),
-        ("Total", "=SUM(B2:B5)", None, None),
+        (None, "=SUM(B2:B5)", None, None),
     ]
     assert (page["A4"].data_type, page["A4"].font.bold, page["B4"].number_format) == (
         "s",

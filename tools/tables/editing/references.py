@@ -24,7 +24,7 @@ class Axis:
 
     def span(self, first: int, last: int, grows: bool) -> tuple[int, int]:
         """Where a stretch ends up. If it `grows`, one that ends with the table goes on doing so."""
-        reaches_new = last > self.last or (grows and first < last == self.last)
+        reaches_new = last > self.last or (grows and last == self.last)
         return (
             first - bisect_left(self.removed, first) + (self.added if first > self.last else 0),
             last - bisect_right(self.removed, last) + (self.added if reaches_new else 0),
@@ -40,14 +40,15 @@ def shift(page: Any, rows: Axis, columns: Axis) -> list[str]:
     for area in merged:
         page.unmerge_cells(area)
     moves_cells = rows.removed or columns.removed or (rows.added and page.max_row > rows.last)
-    if rows.added:
-        page.insert_rows(rows.last + 1, rows.added)
-    if columns.added:
-        page.insert_cols(columns.last + 1, columns.added)
-    for number in reversed(rows.removed):
-        page.delete_rows(number)
-    for number in reversed(columns.removed):
-        page.delete_cols(number)
+    cells, page._cells = page._cells, {}  # its own methods move every cell for each row
+    for (row, column), cell in cells.items():
+        (top, bottom), (left, right) = (
+            rows.span(row, row, False),
+            columns.span(column, column, False),
+        )
+        if top == bottom and left == right:
+            cell.row, cell.column = top, left
+            page._cells[top, left] = cell
     for area in merged:
         if (moved := _moved(area, rows, columns, False)) != _BROKEN:
             page.merge_cells(moved)
@@ -83,6 +84,8 @@ def _rewrite_formulas(page: Any, rows: Axis, columns: Axis) -> list[str]:
                 if (title.strip("'").replace("''", "'") or other.title) == page.title:
                     # A sum below the table takes in a new row. A running sum inside it does not.
                     grows = other is not page or cell.row > rows.last or cell.column > columns.last
+                    is_fixed = len(re.findall(r"\$\d", area)) == 2
+                    grows = ":" in area and (grows or is_fixed)
                     token.value = title + mark + _moved(area, rows, columns, grows)
             formula = "=" + "".join(token.value for token in tokens)
             if formula.count(_BROKEN) > cell.value.count(_BROKEN):

@@ -38,6 +38,12 @@ class Sheet:
         except ValueError as error:
             raise ToolError("unreadable", f"{name} cannot be edited: {error}.") from None
         filled = {place: row for place, row in body.items() if any(map(str.strip, row))}
+        first = min(filled, default=0)
+        for place, row in filled.items():  # a footer, or the next table, is left as it is
+            is_apart = place - 1 not in filled and place > first
+            if is_apart and (row == layout.header or (row[1:] and not "".join(row[1:]).strip())):
+                filled = {other: cells for other, cells in filled.items() if other < place}
+                break
         totals = [place for place, row in filled.items() if _is_a_total(row)]
         for place in totals:
             del filled[place]
@@ -66,8 +72,8 @@ class Edit:
     """Each with the index that it had, unless it is new."""
     rows: list[tuple[int | None, dict[int, Value]]]
     """Each with the place that it had, and its new values by the index in `columns`."""
-    stated: frozenset[float] = frozenset()
-    """The numbers that the statements give. Any other was computed."""
+    stated: dict[float, str] = field(default_factory=dict)
+    """The numbers that the statements give, as they spell them. Any other was computed."""
     concerns: list[str] = field(default_factory=list)
     """Reasons to ask first. The file's name completes each."""
     notes: list[str] = field(default_factory=list)
@@ -82,10 +88,11 @@ class Edit:
 
     def spelled(self, sheet: Sheet, place: int | None, index: int, value: Value) -> str:
         old = self.columns[index][0]
+        stated = self.stated.get(abs(value), "") if isinstance(value, int | float) else ""
         if old is None:
-            return _spelling_for_new(sheet).write(value, "", value in self.stated)
+            return _spelling_for_new(sheet).write(value, "", stated)
         like = "" if place is None else sheet.rows[place][old].strip(_SPACES)
-        return sheet.spellings[old].write(value, like, value in self.stated)
+        return sheet.spellings[old].write(value, like, stated)
 
     def changed_rows(self, sheet: Sheet) -> Iterator[tuple[list[str], list[str]]]:
         """The cells before and after. A row that is added or removed has none on one side."""

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Literal
 
 from onbelay.tools.tables.cells import saved_text
 from onbelay.tools.tables.dates import spellings
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.numbers import Numbers, is_number, read_number
+from onbelay.tools.tables.numbers import Numbers, is_number
 
 Value = str | int | float | None
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%d/%m/%y"),
     *("%m/%d/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
-_DIGITS = re.compile(r"\d(?:[\d.,'’\s]*\d)?")
+_DIGITS = re.compile(r"(?:(?<![^\W\d])[.,])?\d(?:[\d.,'’\s]*\d)?")
 _MINUS = re.compile(r"[-−–(](?=.*\d)|\d-$")
 _LEAST_NUMBERS = 0.8  # of a column's cells. The others are such as "n/a"
 
@@ -36,33 +36,39 @@ class Spelling:
 
     def read(self, text: str) -> Value:
         if not text or (self.kind == "number" and not is_number(text)):
-            return None
+            return text or None
         if self.kind == "date":
             return str(datetime.strptime(text, self.date_format).date())
         if self.kind != "number":
             return text.strip(NATIVE)
         if text.startswith(NATIVE) or re.search(r"\d[eE][-+]?\d", text):
             return _whole_if_it_is(Decimal(text.strip(NATIVE).replace(",", ".")))
-        amount = Decimal(read_number(text, self.point))
+        digits = re.sub(rf"[^\d{self.point}]", "", _DIGITS.findall(text)[0])
+        amount = Decimal(digits.replace(",", "."))
         return _whole_if_it_is(-amount if _MINUS.search(text) else amount)
 
-    def write(self, value: Value, like: str, is_stated: bool) -> str:
-        """`like` is the cell that it replaces. Only a computed number is ever rounded."""
+    def write(self, value: Value, like: str, stated: str) -> str:
+        """`like` is the cell that it replaces, and `stated` the digits of a given number."""
         if isinstance(value, int | float):
-            is_usable = is_number(like) and not _MINUS.search(like)
-            return self._number(Decimal(saved_text(value)), like if is_usable else "", is_stated)
+            if re.match(r"0\d", stated):
+                return stated
+            around = re.sub(r"[-+−–()]", "", like if is_number(like) else self.example)
+            digits = self._digits(Decimal(stated or saved_text(abs(value))), bool(stated))
+            return "-" * (value < 0) + _DIGITS.sub(digits, around.strip(NATIVE) or "0", count=1)
         if value and self.kind == "date":
             with suppress(ValueError):
                 return date.fromisoformat(value).strftime(self.date_format)
         return value or ""
 
-    def _number(self, amount: Decimal, like: str, is_stated: bool) -> str:
-        rounded = amount.quantize(Decimal(10) ** -self.decimals, ROUND_HALF_UP)
-        amount = rounded if rounded == amount or (self.decimals and not is_stated) else amount
+    def _digits(self, amount: Decimal, is_stated: bool) -> str:
+        """Only a computed amount is rounded, and only in a column that always has its cents."""
+        with localcontext(prec=400):
+            rounded = amount.quantize(Decimal(10) ** -self.decimals, ROUND_HALF_UP)
+        only_pads = rounded == amount and len(str(rounded)) > len(str(amount))
+        if only_pads or (self.decimals > 1 and not is_stated):
+            amount = rounded
         marks = re.sub(rf"[\d{self.point}]", "", "".join(_DIGITS.findall(self.example)))
-        digits = f"{abs(amount):,f}".translate({ord(","): marks[:1], ord("."): self.point})
-        around = (like or self.example).strip(NATIVE) or "0"
-        return ("-" if amount < 0 else "") + _DIGITS.sub(digits, around, count=1)
+        return f"{amount:,f}".translate({ord(","): marks[:1], ord("."): self.point})
 
 
 def spellings_of(columns: Sequence[Sequence[str]], separator: str) -> list[Spelling]:
@@ -88,7 +94,7 @@ def _of_numbers(numbers: Numbers, marks: list[str]) -> Spelling:
         return Spelling("unclear")
     [point], spelled = marks, [text for text in numbers.examples if not text.startswith(NATIVE)]
     lengths = {len(re.sub(r"\D", "", text.partition(point)[2])) for text in spelled}
-    example = max((text for text in spelled if not _MINUS.search(text)), key=len, default="")
+    example = max(spelled, key=len, default="")
     return Spelling("number", point, example, lengths.pop() if len(lengths) == 1 else 0)
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import sqlite3
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ from onbelay.tools.tables.scratch import ANY_CASE, parsed, scratch_database
 from onbelay.tools.text import normalise, some
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)
+_ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _AS_TEXT = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Is, exp.Group, exp.Select)
 _MOST_COMPARED = 5000
 
@@ -29,8 +31,8 @@ def edit_of(sheet: Sheet, sql: str, check: Callable[[], None] = lambda: None) ->
         for statement in statements:
             copy.run(statement)
         edit = copy.edit()
-    numbers = (one for tree in statements for one in tree.find_all(exp.Literal) if one.is_number)
-    edit.stated = frozenset(sign * float(one.this) for one in numbers for sign in (1, -1))
+    given = (one.this for tree in statements for one in tree.find_all(exp.Literal))
+    edit.stated = {float(text): text for text in given if re.fullmatch(r"\d+(?:\.\d+)?", text)}
     if len(sheet.rows) > 1 and not edit.rows:
         edit.concerns.append("removes every row of")
     return edit
@@ -42,7 +44,7 @@ class _Copy:
         self._columns: list[tuple[int | None, str]] = list(enumerate(sheet.columns))
         self._original = {place: sheet.values(place) for place in sheet.rows}
         self._places = dict(enumerate(sheet.rows, 1))  # by rowid, for the rows that were there
-        self._order = "_rowid_"
+        self._order, self._computes, self._concerns = "_rowid_", False, list[str]()
         types = ("NUMERIC" if s.kind == "number" else f"TEXT {ANY_CASE}" for s in sheet.spellings)
         columns = (f"{quoted(n)} {kind}" for n, kind in zip(sheet.columns, types, strict=True))
         database.execute(f"CREATE TABLE {self._table} ({', '.join(columns)})")
@@ -65,6 +67,12 @@ class _Copy:
     def _change_rows(self, statement: exp.Expression) -> None:
         if where := statement.args.get("where"):
             self._resolve_values(where)
+        for column in list(statement.find_all(exp.Column)):
+            if isinstance(column.parent, _ARITHMETIC + _ORDERING) and column.name in self._numeric:
+                # SQLite takes "n/a" for 0 in a sum, and for more than any number in a comparison.
+                name = column.sql("sqlite")
+                column.replace(parsed(f"IIF(typeof({name}) = 'text', NULL, {name})")[0])
+                self._computes = True
         for division in statement.find_all(exp.Div):  # SQLite would drop the remainder
             division.set("this", exp.cast(division.this, "REAL"))
         count = self._database.execute(statement.sql("sqlite")).rowcount
@@ -73,6 +81,11 @@ class _Copy:
             raise ToolError("no_match", f"No row of {self._sheet.name} has {condition}.", "")
         left = {rowid for (rowid,) in self._database.execute(f"SELECT _rowid_ FROM {self._table}")}
         self._places = {rowid: place for rowid, place in self._places.items() if rowid in left}
+
+    @property
+    def _numeric(self) -> set[str]:
+        kinds = [spelling.kind for spelling in self._sheet.spellings]
+        return {name for old, name in self._columns if old is not None and kinds[old] == "number"}
 
     def _resolve_names(self, statement: exp.Expression) -> None:
         """SQLite takes a quoted name that it does not know for a string."""
@@ -113,15 +126,24 @@ class _Copy:
             raise _mistake(f"{column.name} holds no numbers.")
 
     def _resolve_values(self, where: exp.Expression) -> None:
-        """A value that no row has stands for the only one that contains it, or nearly is it."""
-        for test in where.find_all(exp.EQ, exp.In):
+        """A value that no row has stands for the only one that contains it, or nearly is it.
+
+        That is a guess, so the run asks.
+        """
+        for test in list(where.find_all(exp.EQ, exp.In)):
             if not isinstance(column := test.this, exp.Column) or column.name.lower() == "rowid":
                 continue
             query = f"SELECT DISTINCT {quoted(column.name)} FROM {self._table}"
             known = [value for (value,) in self._database.execute(query) if isinstance(value, str)]
             for given in test.expressions or [test.expression]:
                 if given is not None and given.is_string and given.this:
-                    given.set("this", _meant(given.this, known))
+                    if (meant := _meant(given.this, known)) != given.this:
+                        self._concerns.append(
+                            f"takes {literal(given.this)} for {literal(meant)} in"
+                        )
+                    given.set("this", meant)
+                elif given is not None and given.is_string:  # an empty cell is NULL
+                    test.set("this", exp.func("coalesce", column.copy(), given.copy()))
 
     def _follow_columns(self) -> None:
         names = [
@@ -143,11 +165,12 @@ class _Copy:
                 index: value
                 for index, ((old, _), value) in enumerate(zip(self._columns, values, strict=True))
                 if value != (before[old] if before and old is not None else None)
+                if not (self._computes and value is None and before)
             }
             if any(isinstance(value, bytes) or value in (math.inf, -math.inf) for value in values):
                 raise _mistake("A cell holds only text or a number.")
             rows.append((place, changed))
-        return Edit(self._columns, rows)
+        return Edit(self._columns, rows, concerns=self._concerns)
 
 
 def _meant(given: str, known: list[str]) -> str:

@@ -1,11 +1,13 @@
 """An xlsx workbook, edited with openpyxl. What that would lose is named, so that the run asks."""
 
 import io
+import re
 import warnings
 import zipfile
 from contextlib import suppress
 from copy import copy
-from datetime import date
+from datetime import datetime, time
+from itertools import islice
 from typing import Any
 
 import openpyxl
@@ -33,6 +35,9 @@ _NOT_KEPT = {
     "xl/connections": "data connections",
     "xl/richData/": "pictures in cells",
 }
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_SAMPLE = 50  # rows
 
 
 class Workbook:
@@ -71,6 +76,8 @@ class Workbook:
         down = Axis([place + 1 for place in edit.removed(sheet)], sheet.end + 1, len(added))
         across = Axis([index + 1 for index in dropped], len(sheet.columns), new_columns)
         lost = [*self._not_kept, *shift(page, down, across)]
+        if down.removed and _has_a_neighbour(sheet):
+            lost.append("cells beside the table")
         if page.tables and edit.headings(sheet):
             lost.append("columns of its Excel table")
         end = down.last - len(down.removed)
@@ -88,9 +95,14 @@ class Workbook:
                 _write(page, sheet.header + 1, index, name, edit.columns[index][0] is None)
         for number, place, values in rows:
             for index, value in values.items():
-                if page.cell(number, index + 1).data_type == "f" and place is not None:
+                cell = page.cell(number, index + 1)
+                if cell.data_type == "f" and place is None:
+                    continue
+                if cell.data_type == "f":
                     lost.append("formulas that get a value")
                 stored = _stored(sheet, edit, place, index, value)
+                if "%" in cell.number_format and isinstance(stored, int | float) and stored > 1:
+                    edit.concerns.append(f"would show {stored} as {stored * 100:g}% in")
                 _write(page, number, index, stored, edit.columns[index][0] is None)
         if lost:
             edit.concerns.append(f"cannot keep the {', '.join(dict.fromkeys(lost))} in")
@@ -129,24 +141,49 @@ def _rows(page: Any, values_only: bool) -> Any:
 
 
 def _cells(page: Any, calculated: Any) -> list[list[str]]:
-    return [
+    rows = [
         [
             UNCALCULATED if value is None and cell.data_type == "f" else cell_of(value)
             for cell, value in zip(cells, values, strict=True)
         ]
         for cells, values in zip(_rows(page, False), _rows(calculated, True), strict=True)
     ]
+    for cells, texts in zip(_rows(page, False), rows, strict=True):  # a sum needs no label
+        sums = (
+            re.match(rf"=SUM\(\$?{c.column_letter}\$?\d+:", str(c.value))
+            for c in cells
+            if c.data_type == "f"
+        )
+        if any(sums):
+            texts[0] = "Total"
+    return rows
+
+
+def _has_a_neighbour(sheet: Sheet) -> bool:
+    """Whether more cells stand beyond an empty column."""
+    columns = zip(*sheet.rows.values(), strict=True)
+    filled = "".join("x" if any(column) else " " for column in columns)
+    named = zip(filled, sheet.columns, strict=True)
+    return " " in "".join("x" if not n.startswith("column") else f for f, n in named).strip()
 
 
 def _stored(sheet: Sheet, edit: Edit, place: int | None, index: int, value: Value) -> object:
     """A number or a date, unless the column has its own as text."""
     old = edit.columns[index][0]
     spelling = sheet.spellings[old] if old is not None else None
-    if isinstance(value, int | float) and not (spelling and spelling.example):
+    is_code = re.match(r"0\d", edit.spelled(sheet, place, index, value))
+    if isinstance(value, int | float) and not (is_code or (spelling and spelling.example)):
         return float(f"{value:.15g}") if isinstance(value, float) else value
-    if isinstance(value, str) and spelling and spelling.date_format == "%Y-%m-%d":
+    others = (
+        {row[old] for row in islice(sheet.rows.values(), _SAMPLE)} - {""}
+        if old is not None
+        else set()
+    )
+    if others and others <= {"true", "false"} and str(value).lower() in _TRUTHS:
+        return _TRUTHS[str(value).lower()]
+    if others and isinstance(value, str) and _ISO.match(value) and all(map(_ISO.match, others)):
         with suppress(ValueError):
-            return date.fromisoformat(value)
+            return datetime.fromisoformat(value).replace(tzinfo=None)
     return edit.spelled(sheet, place, index, value) or None
 
 
@@ -157,7 +194,10 @@ def _write(page: Any, row: int, index: int, value: object, is_new_column: bool) 
     if is_new_column and index:
         cell._style = copy(page.cell(row, index)._style)
         cell.number_format = "General"
+    was = cell.number_format
     cell.value = ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value
+    if isinstance(value, datetime) and value.time() == time() and was == "General":
+        cell.number_format = "yyyy-mm-dd"
     if isinstance(value, str):
         cell.data_type = "s"  # also if it starts like a formula
 

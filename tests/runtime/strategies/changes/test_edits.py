@@ -143,6 +143,20 @@ def test_lines_that_are_dropped_beside_the_change_are_put_back(folder):
     assert changed(folder) == {"app.ini": "; by hand\n[web] \nport = 2\n"}
 
 
+@pytest.mark.parametrize("reply", ["tea = 3\nham = 1\n", "milk = 9\ntea = 3\neggs = 1\nham = 1\n"])
+def test_neighbours_of_the_change_are_neither_lost_nor_altered(folder, reply):
+    fill(folder, {"app.txt": (old := "milk = 1\ntea = 2\neggs = 1\nham = 1\n")})
+    change(folder, "app tea 3", "edit_file.", edit=reply, pick="app.txt")
+    assert changed(folder) == {"app.txt": old.replace("2", "3")}
+
+
+def test_a_number_is_not_replaced_inside_another(folder):
+    fill(folder, {"fees.txt": "20, 20.50, 120 on 2026-01-20\n"})
+    replies = {"edit_kind": "replace_all", "replace": 'Replace "20" with "25"'}
+    change(folder, "Fees of 20 are 25", "edit_file.", **replies)
+    assert changed(folder) == {"fees.txt": "25, 20.50, 120 on 2026-01-20\n"}
+
+
 def test_of_a_long_file_only_the_places_that_are_meant_are_written_again(folder):
     text = "".join(f"[pump{n}]\nspeed = {n}\n\n" for n in range(500))
     fill(folder, {"pumps.ini": text})
@@ -232,12 +246,12 @@ def test_a_word_document_keeps_its_formats(folder):
     document = docx.Document()
     paragraph = document.add_paragraph("The fair is on ")
     paragraph.add_run("Monday").bold = True
-    paragraph.add_run(" at noon.")
+    paragraph.add_run(" at noon.").add_break(docx.enum.text.WD_BREAK.PAGE)
     document.add_paragraph("Bring cake", "List Bullet")
     document.add_table(1, 2).cell(0, 0).text = "Fee"
     document.tables[0].cell(0, 1).text = "2"
     document.save(folder / "fair.docx")
-    reply = "The fair is on Friday at noon.\nBring cake\nBring tea\nFee | 3\n"
+    reply = "A fair is on Friday at one.\nBring cake\nBring tea\nFee | 3\n"
     result, *_ = change(
         folder, "The fair: Friday, tea, fee 3", "edit_file.", edit=reply, pick="fair.docx"
     )
@@ -245,6 +259,7 @@ def test_a_word_document_keeps_its_formats(folder):
     document = docx.Document(io.BytesIO(contents(folder)["fair.docx"]))
     assert [(run.text, run.bold) for run in document.paragraphs[0].runs][1] == ("Friday", True)
     assert [(p.text, p.style.name) for p in document.paragraphs][2] == ("Bring tea", "List Bullet")
+    assert document.element.xml.count("<w:br") == 1
     assert document.tables[0].cell(0, 1).text == "3" and "+ Fee | 3" in result.answer
 
 

@@ -64,17 +64,22 @@ def test_a_collision_moves_nothing(folder):
 
 def test_a_deletion_asks_once_and_keeps_one_of_each_duplicate(folder):
     fill(folder, {"a.bin": b"\0a", "a copy.bin": b"\0a", "sub/a.bin": b"\0a", "b.bin": b"\0b"})
+    fill(folder, {"p/x.py": "", "q/x.py": ""})
     asked = []
     options = {"approver": lambda approval: asked.append(approval) or True}
     *_, new = organise(folder, "Bin the doubles", "delete WHERE is_duplicate", options=options)
-    assert (new, len(asked)) == ({"a.bin", "b.bin"}, 1)
+    assert (new, len(asked)) == ({"a.bin", "b.bin", "p/x.py", "q/x.py"}, 1)
 
 
 @pytest.mark.parametrize("condition", ["name = 'x'", "extension = 'txt'"])
 def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, condition):
     pairs = dict.fromkeys(["choir.txt", "soup.txt"], "final.txt")
     result, _, new = organise(
-        folder, "Call it final.txt", f"rename WHERE {condition}", pairs, pick="several fit"
+        folder,
+        "Call it final.txt",
+        f"rename WHERE {condition}",
+        pairs,
+        pick=["choir.txt", "soup.txt"],
     )
     assert (result.status, new) == ("needs_human", set())
     assert "do you mean: choir.txt" in result.reason
@@ -103,6 +108,18 @@ def test_a_renaming_that_was_read_as_an_edit_asks(folder):
     select, pairs = "rename WHERE name = 'soup.txt'", {"soup.txt": "1 soup.txt"}
     result, _, new = organise(folder, "Number the soup", select, pairs, **replies)
     assert (result.status, new) == ("needs_human", set()) and "move_files" in result.reason
+
+
+def test_a_folder_is_renamed_with_its_subfolders(folder):
+    fill(folder, {"tmp/a.txt": "a", "tmp/s/b.txt": "b"})
+    *_, new = organise(folder, "tmp is work", "rename WHERE folder = 'tmp'", {"tmp/a.txt": "work/"})
+    assert new == {"work/a.txt", "work/s/b.txt"}
+
+
+def test_a_file_to_be_left_stays_also_if_no_other_fits(folder):
+    select, intent = "move WHERE extension = 'csv'", "move_files. prices.csv: read"
+    result, _, new = organise(folder, "Tables but prices.csv go", select, intent=intent)
+    assert (result.status, new) == ("needs_human", set())
 
 
 def test_a_folder_moves_whole(folder):

@@ -29,13 +29,21 @@ def test_a_row_that_is_not_there_is_not_done(folder):
     assert "No row of prices has" in result.reason
 
 
-@pytest.mark.parametrize(("name", "status"), [("Ada", "needs_human"), ("Bo", "done")])
-def test_a_part_of_a_name_must_fit_one_row(folder, name, status):
-    fill(folder, {"band.csv": "name,age\nAda Roe,1\nAda Poe,2\nBo Doe,3\n"})
+@pytest.mark.parametrize(("name", "said"), [("Ada", "Which do you"), ("Bo", "for 'Bo Doe'")])
+def test_a_part_of_a_name_is_asked_about(folder, name, said):
+    fill(folder, band := {"band.csv": "name,age\nAda Roe,1\nAda Poe,2\nBo Doe,3\n"})
     sql = f"DELETE FROM band WHERE name = '{name}'"
     result, *_ = change(folder, f"{name} left the band", "edit_file.", sql=sql)
-    assert result.status == status
-    assert contents(folder)["band.csv"].count(b"\n") == (3 if status == "done" else 4)
+    assert (result.status, changed(folder, band)) == ("needs_human", {}) and said in result.reason
+
+
+@pytest.mark.parametrize(
+    "wide", ["UPDATE prices SET price = 3", "DELETE FROM prices WHERE price > 3"]
+)
+def test_a_statement_that_takes_other_rows_goes_back(folder, wide):
+    replies = [wide, "UPDATE prices SET price = 3 WHERE item = 'Tea'"]
+    change(folder, "The price of tea is 3", "edit_file.", sql=replies)
+    assert changed(folder) == {"prices.csv": PRICES.replace("2.50", "3.00")}
 
 
 def test_the_model_sees_few_rows_and_no_secret(folder):
