@@ -11,13 +11,13 @@ from itertools import groupby
 from pathlib import Path
 
 from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.change_report import preview, report
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.grant import Grant
-from onbelay.tools.changes.losses import Knowledge, check_content, check_placeholders, losses
+from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.changes.recovery import Hold, Staged, Trail
-from onbelay.tools.changes.report import preview, report
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
 from onbelay.tools.paths import Paths
@@ -27,6 +27,7 @@ from onbelay.tools.runner import Ran, Runner
 from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
+from onbelay.tools.syntax import check_content
 from onbelay.tools.text import some, writable
 from onbelay.tools.tool import Tool
 

@@ -13,7 +13,7 @@ from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import is_code
-from onbelay.tools.changes.syntax import must_parse, new_syntax_error
+from onbelay.tools.syntax import must_parse, new_syntax_error
 from onbelay.tools.text import normalise, one_line, plain_words, some, stems
 
 _FEW_LINES = 2

@@ -44,7 +44,9 @@ def test_work_that_is_only_claimed_is_not_done(folder):
     claim = answer("I have written notes.md.")
     assert play(folder, [claim, claim], job="create", **CHECKED)[0].status == "gave_up"
     actions = [claim, call("write_file", path="notes.md", content="x"), claim]
-    assert play(folder, actions, job="create", **CHECKED)[0].answer == "Wrote notes.md (1 line).\nx"
+    assert play(folder, actions, job="create", **CHECKED)[0].answer.startswith(
+        "Created notes.md.\n+ x\n"
+    )
 
 
 def test_an_apology_is_no_answer(folder):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
-from onbelay.tools.changes.syntax import new_syntax_error
 from onbelay.tools.documents import LARGEST_READ, decode
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
@@ -15,7 +14,7 @@ from onbelay.tools.text import plain_words, some
 
 _TRIFLE = 1000  # bytes
 _FEW_LINES = 2
-_LARGEST_COMPARED = 10_000_000
+LARGEST_COMPARED = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
     if now * 2 < was > now + _TRIFLE:
         yield "drops most of"
     unseen = "replaces content that the run has not read in"
-    before, after = (_text(file, _LARGEST_COMPARED) for file in (old, new))
+    before, after = (text_in(file, LARGEST_COMPARED) for file in (old, new))
     if before is None or after is None:
         if name in knowledge.replaced or (knowledge.code is not None and now < was):
             yield unseen
@@ -72,7 +71,7 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
 
 
 def _drops_lines(old: Path, new: Path) -> bool:
-    before, after = (_lines(_text(file, _LARGEST_COMPARED) or "") for file in (old, new))
+    before, after = (_lines(text_in(file, LARGEST_COMPARED) or "") for file in (old, new))
     return len(before) - len(after) > _FEW_LINES
 
 
@@ -81,8 +80,8 @@ def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: 
     moved = moves(changes.changes)
     for change in changes.changes:
         if change.after and change.after.kind == "file" and change.path not in moved:
-            new = _text(blobs.path(change.after.content), LARGEST_READ) or ""
-            old = _text(root / change.path, LARGEST_READ) if REDACTED in new else ""
+            new = text_in(blobs.path(change.after.content), LARGEST_READ) or ""
+            old = text_in(root / change.path, LARGEST_READ) if REDACTED in new else ""
             if redaction.writes_placeholder(change.path, old or "", new):
                 raise ToolError(
                     "would_lose_content",
@@ -91,23 +90,7 @@ def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: 
                 )
 
 
-def check_content(changes: ChangeSet, root: Path, blobs: Blobs, errors: Collection[str]) -> None:
-    """Raise if a file would no longer parse, or would hold one of the run's error messages."""
-    moved = moves(changes.changes)
-    for change in changes.changes:
-        name, after = change.path, change.after
-        if not after or after.kind != "file" or after.is_copy or name in moved:
-            continue
-        new = _text(blobs.path(after.content), _LARGEST_COMPARED) or ""
-        old = _text(root / name, _LARGEST_COMPARED)
-        if any(error in new and error not in (old or "") for error in errors):
-            message = f"That is an error message, so {name} was not written."
-            raise ToolError("bad_content", message, "Mend the error, or give up.")
-        if new.strip() and (fault := new_syntax_error(name, old, new)):
-            raise ToolError("bad_content", f"{name} would not parse: {fault}.", "Correct that.")
-
-
-def _text(file: Path, largest: int) -> str | None:
+def text_in(file: Path, largest: int) -> str | None:
     with suppress(ToolError, OSError):
         if file.stat().st_size <= largest:
             return decode(file.name, file.read_bytes())[0]

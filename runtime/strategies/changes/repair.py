@@ -11,8 +11,8 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
+from onbelay.runtime.strategies.changes.mending import mended
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
-from onbelay.runtime.strategies.changes.rewrite import mended
 from onbelay.runtime.strategies.changes.trials import Trial, has_tests, is_test, trial
 from onbelay.runtime.strategies.fences import explained, fenced
 from onbelay.runtime.strategies.strategy import Steps, made, reads

@@ -1,6 +1,5 @@
 """An edit to text. The model writes the lines again, and code finds what has changed."""
 
-import re
 from collections.abc import Generator
 
 from onbelay.runtime.actions import Action
@@ -11,16 +10,14 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.excerpt import Excerpt, places_for
+from onbelay.runtime.strategies.changes.mending import mended
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
-from onbelay.tools.alignment import origins
 from onbelay.tools.text import stems
 
 MOST_TRIES = 3
-_FEW_LINES = 3
-_SETTING = re.compile(r"\s*[\w.\"-]+\s*[=:]\s*\S+")
 
 
 def rewritten(
@@ -65,52 +62,6 @@ def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attemp
             text = read.text if text is None else text
             return f"{text}\n" if file.suffix == ".docx" else text
     raise ToGeneralLoop
-
-
-def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
-    """Beside the change that was asked for, a small model drops lines and alters others."""
-    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    bare = [[line.rstrip() for line in lines] for lines in (before, after)]
-    if kind == "add" and not set(bare[0]) & set(bare[1]) - {""} and len(after) < 2 * len(before):
-        is_alone = is_code or len(after) < len(before)  # it wrote only what is to be added
-        return old + ("\n\n" if is_code else "") + new if is_alone else new
-    came_from = origins(bare[0], bare[1])
-    if len(set(bare[0]) - set(bare[1])) > max(_FEW_LINES, len(before) // 2):
-        return new  # it is written anew, or cut short. The checks judge that
-    wanted = set(stems(goal))
-    changed = [
-        n
-        for n, line in enumerate(bare[1])
-        if came_from[n] is None or line != bare[0][came_from[n] or 0]
-    ]
-    if not changed:  # it only removes lines
-        return "".join(before[index] for index in came_from if index is not None)
-
-    def is_asked(*lines: str) -> bool:
-        return not wanted.isdisjoint(stems("".join(lines)))
-
-    def is_a_slip(index: int) -> bool:
-        """Of a line that is gone."""
-        line = bare[0][index]
-        is_moved = line and line in (bare[1][n] for n in changed)
-        is_statement = is_code and line.strip()[:1] not in "#/\"'"
-        may_go = is_statement or is_asked(line) or kind in ("remove", "several")
-        return not is_moved and (kind == "add" or not may_go or not line)
-
-    lines, last = [], 0
-    has_its_change = any(is_asked(after[n]) for n in changed)
-    for number, index in enumerate(came_from):
-        if index is None:
-            lines.append(after[number])
-            continue
-        lines += [before[gone] for gone in range(last, index) if is_a_slip(gone)]
-        is_stray = has_its_change and not is_code and _SETTING.fullmatch(bare[0][index])
-        is_kept = number not in changed or (is_stray and not is_asked(before[index], after[number]))
-        lines.append(before[index] if is_kept else after[number])
-        last = index + 1
-    return "".join(
-        [*lines, *(before[gone] for gone in range(last, len(before)) if is_a_slip(gone))]
-    )
 
 
 def _without_a_line(context: Context, file: RankedFile, text: str) -> str | None:

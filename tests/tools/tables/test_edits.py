@@ -38,6 +38,7 @@ UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
         ),
         ("item,cost\nTea,-$5\nPie,€1\n", UP, "item,cost\nTea,-$4\nPie,€1\n"),
         ("a,n\nx,.5\ny,+5\n", "UPDATE t SET n = n - 6", "a,n\nx,-5.5\ny,-1\n"),
+        ("a,n\nx,2.5e+03\n", "UPDATE t SET n = n + 1", "a,n\nx,2501\n"),
         ("a,n\nx,771\n", "UPDATE t SET n = '0772'", "a,n\nx,0772\n"),
         ("a,n\nx,1.9\n", "UPDATE t SET n = '1.10'", "a,n\nx,1.10\n"),
         ("a,n\nx,\ny,z\n", "DELETE FROM t WHERE n = ''", "a,n\ny,z\n"),

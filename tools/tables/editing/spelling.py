@@ -19,8 +19,9 @@ _DATE_FORMATS = (
     *("%m/%d/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
 _DIGITS = re.compile(r"(?:(?<![^\W\d])[.,])?\d(?:[\d.,'’\s]*\d)?")
+_EXPONENT = re.compile(r"\d[eE][-+]?\d")
 _MINUS = re.compile(r"[-−–(](?=.*\d)|\d-$")
-_LEAST_NUMBERS = 0.8  # of a column's cells. The others are such as "n/a"
+_LEAST_NUMBERS = 0.6  # of a column's cells. The others are such as "n/a"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Spelling:
             return str(datetime.strptime(text, self.date_format).date())
         if self.kind != "number":
             return text.strip(NATIVE)
-        if text.startswith(NATIVE) or re.search(r"\d[eE][-+]?\d", text):
+        if text.startswith(NATIVE) or _EXPONENT.search(text):
             return _whole_if_it_is(Decimal(text.strip(NATIVE).replace(",", ".")))
         digits = re.sub(rf"[^\d{self.point}]", "", _DIGITS.findall(text)[0])
         amount = Decimal(digits.replace(",", "."))
@@ -53,6 +54,7 @@ class Spelling:
             if re.match(r"0\d", stated):
                 return stated
             around = re.sub(r"[-+−–()]", "", like if is_number(like) else self.example)
+            around = "" if _EXPONENT.search(around) else around
             digits = self._digits(Decimal(stated or saved_text(abs(value))), bool(stated))
             return "-" * (value < 0) + _DIGITS.sub(digits, around.strip(NATIVE) or "0", count=1)
         if value and self.kind == "date":

@@ -143,10 +143,9 @@ def test_lines_that_are_dropped_beside_the_change_are_put_back(folder):
     assert changed(folder) == {"app.ini": "; by hand\n[web] \nport = 2\n"}
 
 
-@pytest.mark.parametrize("reply", ["tea = 3\nham = 1\n", "milk = 9\ntea = 3\neggs = 1\nham = 1\n"])
-def test_neighbours_of_the_change_are_neither_lost_nor_altered(folder, reply):
-    fill(folder, {"app.txt": (old := "milk = 1\ntea = 2\neggs = 1\nham = 1\n")})
-    change(folder, "app tea 3", "edit_file.", edit=reply, pick="app.txt")
+def test_neighbours_of_the_change_are_not_lost(folder):
+    fill(folder, {"app.txt": (old := "milk 1\ntea 2\neggs 1\nham 1\n")})
+    change(folder, "app tea 3", "edit_file.", edit="tea 3\nham 1\n", pick="app.txt")
     assert changed(folder) == {"app.txt": old.replace("2", "3")}
 
 

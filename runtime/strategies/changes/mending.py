@@ -1,0 +1,40 @@
+"""Beside the change that was asked for, a small model drops lines. Code puts them back."""
+
+from onbelay.runtime.intent.approach import EditKind
+from onbelay.tools.alignment import origins
+from onbelay.tools.text import stems
+
+_FEW_LINES = 3
+
+
+def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    was, now = ([line.rstrip() for line in lines] for lines in (before, after))
+    shares_a_line = any(set(was) & set(now))
+    if kind == "add" and not shares_a_line and (is_code or len(after) < len(before)):
+        is_anew = was and now and was[0].partition("(")[0] == now[0].partition("(")[0]
+        if not is_anew:  # it wrote only what is to be added
+            return old + ("\n\n" if is_code else "") + new
+    is_reordered = sorted(filter(None, was)) == sorted(filter(None, now))
+    if is_reordered or len(set(was) - set(now)) > max(_FEW_LINES, len(before) // 2):
+        return new  # the checks judge a text that is written anew, or cut short
+    came_from, wanted = origins(was, now), set(stems(goal))
+    written = {line for line, i in zip(now, came_from, strict=True) if i is None or line != was[i]}
+
+    def is_a_slip(line: str) -> bool:
+        if not written or (line and line in written):  # it only removes lines, or has moved this
+            return False
+        is_statement = is_code and line.strip()[:1] not in "#/\"'"
+        is_asked = kind in ("remove", "several") or not wanted.isdisjoint(stems(line))
+        return kind == "add" or not (is_statement or is_asked)
+
+    def slips(start: int, end: int) -> list[str]:
+        return [before[index] for index in range(start, end) if is_a_slip(was[index])]
+
+    lines, done = [], 0
+    for line, index in zip(after, came_from, strict=True):
+        if index is not None:
+            lines += slips(done, index)
+            done = index + 1
+        lines.append(before[index] if index is not None and was[index] == line.rstrip() else line)
+    return "".join(lines + slips(done, len(before)))
