@@ -2,8 +2,10 @@
 
 import difflib
 import os
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -59,7 +61,7 @@ class Paths:
         """The real path from the root. With `follow` off, a final link stands for itself."""
         given = os.fspath(path)
         try:
-            joined = self.root / given.replace("\\", "/")
+            joined = _as_stored(self.root / given.replace("\\", "/"), self.root)
             keep_last = not follow and joined.name not in ("", "..")
             real = _real(joined.parent) / joined.name if keep_last else _real(joined)
             os.path.lexists(real) or real.exists()  # raises for a name that is too long
@@ -144,6 +146,18 @@ def inside(root: Path, paths: Iterable[Path]) -> list[str]:
     ends = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
     names = (end.relative_to(root).as_posix() for end in ends if end.is_relative_to(root))
     return list(dict.fromkeys(names))
+
+
+def _as_stored(path: Path, root: Path) -> Path:
+    """A typed é and a stored one may differ in their bytes. The name that exists is meant."""
+    if str(path).isascii() or os.path.lexists(path) or root not in path.parents:
+        return path
+    parent, wanted = _as_stored(path.parent, root), unicodedata.normalize("NFC", path.name)
+    with suppress(OSError):
+        for entry in () if os.path.lexists(parent / path.name) else parent.iterdir():
+            if unicodedata.normalize("NFC", entry.name) == wanted:
+                return entry
+    return parent / path.name
 
 
 def _real(path: Path) -> Path:

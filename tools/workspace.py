@@ -141,10 +141,12 @@ class Workspace(Provided):
         if os.path.lexists(self.paths.root / plain):
             name = self.paths.resolve(plain)
             return list(self.walk(name)) if (self.paths.root / name).is_dir() else [plain]
-        fixed = [step for step in lineage(plain)[:-1] if not set(step) & set("*?[")]
-        start = fixed[-1] if fixed and (self.paths.root / fixed[-1]).is_dir() else "."
-        names = list(self.walk(start))
-        return [name for name in names if matches(name, plain)] or [
+        # A real folder stands for itself, also if it is called [id].
+        real = [step for step in lineage(plain)[:-1] if (self.paths.root / step).is_dir()]
+        start = real[-1] if real else "."
+        names, inside = list(self.walk(start)), f"{start}/" if real else ""
+        rest = plain.removeprefix(inside)
+        return [name for name in names if matches(name.removeprefix(inside), rest)] or [
             name for name in names if set(plain) & set("*?") and matches(name, f"**/{plain}")
         ]
 

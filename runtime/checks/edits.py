@@ -3,6 +3,7 @@
 import ast
 import difflib
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -127,7 +128,7 @@ class Review:
         """What is only to add must not replace a line that the goal does not speak of."""
         kept = set(plain_words(f"{draft.new} {self._goal}"))
         for line in draft.old.split("\n") if self._kind == "add" else ():
-            words = plain_words(line)
+            words = [word for word in plain_words(line) if not word.isdigit()]  # "add 5 to each"
             if not kept.issuperset(words if self._unasked([line]) else words[:1]):
                 return prompts.OVERWRITTEN
         return None
@@ -178,14 +179,12 @@ class Review:
     def _misspelt(self, old: str, new: str) -> str | None:
         """A name from the goal that is nearly in the result, and not quite."""
         had, has, given = map(_words, (old, new, self._goal))
-        written = sorted(has - had - given)
-        for word in re.findall(r"(?<![.?!] )(?<!^)\b[^\W\d_]{4,}", self._goal):
-            if (word[0].isupper() or not word.isascii()) and normalise(word) not in has:
-                near = difflib.get_close_matches(
-                    normalise(word), written, 1, 0.6 if not word.isascii() else 0.8
-                )
-                if near and stems(near[0]) != stems(word):
-                    return prompts.MISSPELT.format(word=word)
+        written = {_without_accents(word): word for word in sorted(has - had - given)}
+        for name in re.findall(r"(?<![.?!] )(?<!^)\b[^\W\d_]{4,}", self._goal):
+            if name[0].isupper() and (word := normalise(name)) not in has:
+                for near in difflib.get_close_matches(_without_accents(word), written, 1, 0.82):
+                    if not (written[near].startswith(word) or word.startswith(written[near])):
+                        return prompts.MISSPELT.format(word=name)
         return None
 
 
@@ -218,6 +217,10 @@ def _blanks(name: str, text: str, sources: str) -> list[str]:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", normalise(text)))
+
+
+def _without_accents(word: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
 
 
 def _keys(name: str, text: str) -> set[str]:

@@ -114,3 +114,17 @@ def test_several_files_are_not_renamed_to_one(folder):
     fill(folder, {"a.txt": "a", "b.txt": "b"})
     assert use(folder, "move_files", pattern="*.txt", to="lease.txt").error_code == "ambiguous"
     assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "b.txt"]
+
+
+def test_a_pattern_passes_through_a_folder_whose_name_has_brackets(folder):
+    fill(folder, {"app/[id]/a.txt": "a", "app/i/b.txt": "b"})
+    use(folder, "delete_files", pattern="app/[id]/*.txt")
+    assert set(contents(folder)) == {"app/i/b.txt"}
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("e\u0301", "\u00e9"), ("\u00e9", "e\u0301")])
+def test_names_that_look_the_same_are_one_file(folder, stored, typed):
+    fill(folder, {f"{stored}/caf{stored}.txt": "a\n"})
+    use(folder, "write_file", path=f"{typed}/caf{typed}.txt", content="a\nb\n")
+    use(folder, "write_file", path=f"{typed}/new.txt", content="c")
+    assert contents(folder) == {f"{stored}/caf{stored}.txt": b"a\nb\n", f"{stored}/new.txt": b"c"}

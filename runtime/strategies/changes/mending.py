@@ -1,10 +1,13 @@
 """Beside the change that was asked for, a small model drops lines. Code puts them back."""
 
+import re
+
 from onbelay.runtime.intent.approach import EditKind
 from onbelay.tools.alignment import origins
 from onbelay.tools.text import stems
 
 _FEW_LINES = 3
+_DEFINITION = re.compile(r"\s*(?:def|class|function|import|from) ")
 
 
 def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
@@ -21,15 +24,18 @@ def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
     came_from, wanted = origins(was, now), set(stems(goal))
     written = {line for line, i in zip(now, came_from, strict=True) if i is None or line != was[i]}
 
-    def is_a_slip(line: str) -> bool:
+    def is_a_slip(line: str, is_definition: bool) -> bool:
         if not written or (line and line in written):  # it only removes lines, or has moved this
             return False
         is_statement = is_code and line.strip()[:1] not in "#/\"'"
         is_asked = kind in ("remove", "several") or not wanted.isdisjoint(stems(line))
-        return kind == "add" or not (is_statement or is_asked)
+        if is_statement:
+            return kind == "add" and is_definition
+        return kind == "add" or not is_asked
 
     def slips(start: int, end: int) -> list[str]:
-        return [before[index] for index in range(start, end) if is_a_slip(was[index])]
+        is_definition = any(map(_DEFINITION.match, was[start:end]))
+        return [before[i] for i in range(start, end) if is_a_slip(was[i], is_definition)]
 
     lines, done = [], 0
     for line, index in zip(after, came_from, strict=True):
