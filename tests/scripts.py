@@ -28,6 +28,7 @@ SIDE_CALLS = {
     "edit_kind": examples.EDIT_KIND.system,
     "file_kind": examples.FILE_KIND.system,
     "value": examples.GIVES_VALUE.system,
+    "number": examples.NUMBER.system,
     "template": examples.TEMPLATE.system,
     "replace": examples.REPLACEMENT.system,
     "select": examples.SELECTION.system,
@@ -87,7 +88,7 @@ class Actor(Model):
         self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
         usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
         usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
-        usual |= {"template": "finished"}
+        usual |= {"template": "finished", "number": "none"}
         given = (usual | replies).items()
         self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
         self.prompts, self.allows = defaultdict(list), self._script.allows

@@ -162,7 +162,8 @@ class Review:
         if found := self._misspelt(known, draft.new):
             return found
         computed = claims.new_figures(draft.new, f"{known}\n{sources_of(self._run, self._context)}")
-        if computed and not gives_a_value(self._context):
+        written = set(computed).difference(claims.new_figures(draft.new, draft.whole_new))
+        if written and not _has_a_number(self._context):
             raise Unclear(f"What should the new value in {draft.name} be? Nothing gives it.")
         given = claims.new_figures(self._goal, f"{draft.name} {draft.old}")
         missing = claims.new_figures(" ".join(given), f"{draft.new}\n{draft.whole_new}")
@@ -193,6 +194,15 @@ def gives_a_value(context: Context) -> bool:
     return (
         context.client.classify(examples.GIVES_VALUE, one_line(context.task.goal, 600)) == "clear"
     )
+
+
+def _has_a_number(context: Context) -> bool:
+    """Asked whether a goal gives a value, a small model says yes. So it has to name the number."""
+    goal = one_line(context.task.goal, 600)
+    if claims.new_figures(goal, ""):
+        return True
+    grammar = r'start: "none" | /[0-9][0-9.:]{0,9}/'
+    return context.client.ask(examples.NUMBER, goal, grammar=grammar) not in ("none", None)
 
 
 def without_blanks(context: Context, name: str, text: str, sources: str) -> str:

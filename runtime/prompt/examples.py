@@ -352,6 +352,16 @@ GIVES_VALUE = FewShot(
         ("Make the limit a bit better", "missing"),
     ),
 )
+NUMBER = FewShot(
+    "Write the number that the request spells out, in digits. If it has none, write none.",
+    (
+        ("The rehearsal is at eight now", "8"),
+        ("Put the gate code right", "none"),
+        ("Tea has gone up, use the latest figure", "none"),
+        ("Halbiere den Beitrag", "0.5"),
+        ("Enter Noor on the register", "none"),
+    ),
+)
 TO_REPLACE = "A line: {line}\nRequest: {goal}"
 REPLACEMENT = FewShot(
     "Say which exact text is to be replaced, and with what.",

@@ -8,6 +8,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.mending import without_label
 from onbelay.runtime.strategies.changes.proposal import Failed
 from onbelay.runtime.strategies.changes.trials import trial
 from onbelay.runtime.strategies.fences import fenced, written
@@ -63,7 +64,7 @@ def composed(
             reply := written(context, prompts.WRITE_SYSTEM, turns, language, sampled=sampled)
         ) is None:
             raise Failed(prompts.CUT)
-        text = without_blanks(context, path, reply, before)
+        text = without_blanks(context, path, without_label(path, reply), before)
         wanted = call("write_file", path=path, content=text)
         fault = review.fault_in_new(path, text, before)
         if not fault and language and context.dependencies.aids.checks:

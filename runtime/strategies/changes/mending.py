@@ -10,6 +10,13 @@ _FEW_LINES = 3
 _DEFINITION = re.compile(r"\s*(?:def|class|function|import|from) ")
 
 
+def without_label(name: str, text: str, old: str = "") -> str:
+    """A model may start inside the fence with the file's name, as the prompt has it above."""
+    first, _, rest = text.partition("\n")
+    is_label = first.strip("#/;:* ") in (name, name.rpartition("/")[2])
+    return rest if is_label and rest.strip() and first not in old.split("\n") else text
+
+
 def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     was, now = ([line.rstrip() for line in lines] for lines in (before, after))

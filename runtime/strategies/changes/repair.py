@@ -11,7 +11,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
-from onbelay.runtime.strategies.changes.mending import mended
+from onbelay.runtime.strategies.changes.mending import mended, without_label
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
 from onbelay.runtime.strategies.changes.trials import Trial, has_tests, is_test, trial
 from onbelay.runtime.strategies.fences import explained, fenced
@@ -48,6 +48,7 @@ def repair(context: Context, run: RunState) -> Steps:
             break
         said, name, text = reply
         excerpt = excerpts[name]
+        text = without_label(name, text, excerpt.text)
         part = mended(context.task.goal, excerpt.text, text, "fix_bug", is_code=True)
         rewrite = Rewrite(name, excerpt.whole, excerpt.replaced(part))
         if not (fault := review.fault(Draft(name, excerpt.text, part, rewrite.old, rewrite.new))):

@@ -10,7 +10,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.excerpt import Excerpt, places_for
-from onbelay.runtime.strategies.changes.mending import mended
+from onbelay.runtime.strategies.changes.mending import mended, without_label
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, written
@@ -39,6 +39,7 @@ def rewritten(
         )
         if reply is None:
             raise ToGeneralLoop
+        reply = without_label(file.name, reply, excerpt.text)
         part = mended(context.task.goal, excerpt.text, reply, kind, file.is_code)
         rewrite = Rewrite(file.name, text, excerpt.replaced(part))
         fault = review.fault(Draft(file.name, excerpt.text, part, text, rewrite.new))

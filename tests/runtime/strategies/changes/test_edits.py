@@ -143,6 +143,11 @@ def test_lines_that_are_dropped_beside_the_change_are_put_back(folder):
     assert changed(folder) == {"app.ini": "; by hand\n[web] \nport = 2\n"}
 
 
+def test_the_name_that_the_model_writes_above_the_text_is_no_part_of_it(folder):
+    change(folder, *LENA, edit=f"choir.txt:\n{WITHOUT_LENA}")
+    assert changed(folder) == SAVED
+
+
 def test_neighbours_of_the_change_are_not_lost(folder):
     fill(folder, {"app.txt": (old := "milk 1\ntea 2\neggs 1\nham 1\n")})
     change(folder, "app tea 3", "edit_file.", edit="tea 3\nham 1\n", pick="app.txt")
@@ -167,7 +172,7 @@ def test_of_a_long_file_only_the_places_that_are_meant_are_written_again(folder)
 
 def test_a_value_that_nobody_gave_is_asked_for_and_the_answer_is_used(folder):
     fill(folder, {"app.ini": "port = 1\n"})
-    replies = {"edit": ["port = 8080\n", "port = 91\n"], "value": "missing"}
+    replies = {"edit": ["port = 8080\n", "port = 91\n"]}
     result, _, agent = change(folder, "The app has a new port", "edit_file.", **replies)
     assert (result.status, changed(folder)) == ("needs_human", {"app.ini": "port = 1\n"})
     assert agent.resume(result.run_id, answer="91").status == "done"

@@ -22,6 +22,13 @@ def test_a_row_that_is_to_be_added_replaces_no_other(folder):
     assert "replaces something" in model.prompts["sql"][1]
 
 
+@pytest.mark.parametrize(("number", "status"), [("none", "needs_human"), ("3", "done")])
+def test_a_figure_is_written_only_if_the_goal_has_a_number(folder, number, status):
+    sql = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
+    result, *_ = change(folder, "Tea has another price", "edit_file.", sql=sql, number=number)
+    assert (result.status, bool(changed(folder))) == (status, status == "done")
+
+
 def test_a_row_that_is_not_there_is_not_done(folder):
     sql = "DELETE FROM prices WHERE item = 'Pie'"
     result, *_ = change(folder, "Pie is off the prices", "edit_file.", sql=sql)
