@@ -116,7 +116,8 @@ class Actor(Model):
             unmarked = [
                 n for n in re.findall(r'" ([^"]+):" MARK', request.grammar) if n not in value
             ]
-            value = f"do it: {value}" + "".join(f" {name}: read" for name in unmarked)
+            value = value if value.startswith("tell ") else f"do it: {value}"
+            value += "".join(f" {name}: read" for name in unmarked)
         elif kind == "select" and "WHERE" in value:
             value += ";"
         elif kind == "restate":

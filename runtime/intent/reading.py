@@ -26,6 +26,7 @@ It tends to start with the goal's own verb, so each verb has a form for files an
 """
 # It chooses much better if it first says what is wanted.
 _GIST = r"/[a-z]{1,15}(,? [^\s:,]{1,20}){0,11}/"
+_TELLS = "tell "  # how the examples open every look-up, and nothing else
 MOST_JOBS = 4
 _MOST_MARKED = 8
 _MOST_EARLIER = 2
@@ -61,10 +62,13 @@ def read_intent(
     )
     before = [examples.EARLIER.format(text=one_line(text)) for text in earlier[-_MOST_EARLIER:]]
     said = client.ask(prompt, "".join([*before, _shortened(goal, client)]), grammar=grammar) or ""
-    first, _, marks = f"{said} ".partition(": ")[2].partition(". ")
+    gist, _, rest = f"{said} ".partition(": ")
+    first, _, marks = rest.partition(". ")
     written = {name for name in marked if f" {name}: write" in f" {marks}"}
     to_change = [path for name in named if name in written for path in named[name]]
     jobs = tuple(labels[label] for label in first.split(", ") if label in labels)
+    if gist.startswith(_TELLS) and jobs in (("edit",), ("organise",)):
+        jobs = ("look_up",)  # the model contradicts itself, so the reading that grants less holds
     if written and jobs in (
         ("look_up",),
         ("remember",),

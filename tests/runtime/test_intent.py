@@ -75,6 +75,13 @@ def test_the_model_marks_the_named_files(folder):
     assert "job: edit; b.txt to change; a.txt to read" in onbelay("trace", "last").stdout
 
 
+def test_a_model_that_would_tell_and_names_an_edit_is_granted_nothing(folder):
+    fill(folder, FILES)
+    model = Actor([CHANGES["edit"], answer()], intent="tell the word: edit_file.")
+    result = Agent(model, workspace=folder, aids=GENERAL).run("Which word is it?")
+    assert (intents(result.run_id), result.status) == ([Intent(jobs=("look_up",))], "needs_human")
+
+
 def test_with_no_valid_intent_every_change_asks(folder):
     fill(folder, FILES)
     result = Agent(Actor([CHANGES["edit"], answer()]), workspace=folder).run("Make it new.")
