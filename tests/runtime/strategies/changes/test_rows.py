@@ -65,5 +65,6 @@ def test_the_model_sees_few_rows_and_no_secret(folder):
 
 def test_a_real_model_writes_a_statement_under_the_grammar(folder, medium):
     fill(folder, {"prices.csv": PRICES})
-    Agent(medium, workspace=folder).run("Add Pie at 3.10 to prices.csv", job="edit")
-    assert changed(folder) == {"prices.csv": f"{PRICES}Pie,3.10\n"}
+    result = Agent(medium, workspace=folder).run("Delete the Cake row in prices.csv", job="edit")
+    assert changed(folder) == {"prices.csv": "item,price\nTea,2.50\n"}
+    assert "each statement matched a row" in result.answer
