@@ -18,6 +18,13 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def warm(home, tmp_path_factory):
+    """Tests with this share one prefix cache, so that the examples are read only once."""
+    (shared := tmp_path_factory.getbasetemp() / "prefixes").mkdir(exist_ok=True)
+    (home / "prefixes").symlink_to(shared)
+
+
+@pytest.fixture
 def memory(home):
     pull("minilm")
     with Memory() as opened:

@@ -23,7 +23,7 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def clone(folder, tmp_path, medium, monkeypatch):
+def clone(folder, tmp_path, medium, warm, monkeypatch):
     shutil.copytree(ROOT / "examples", folder / "examples")
     (tmp_path / "smollm3-3b.gguf").symlink_to(medium.path)
     (tmp_path / "minilm").symlink_to(pull("minilm"))

@@ -81,7 +81,7 @@ def test_a_question_is_answered_in_the_same_run_and_turns_carry_over(folder, tmp
     assert "The red one." in given(second) and "red" not in given(third)
 
 
-def test_an_answer_streams_and_ctrl_c_stops_only_the_turn(folder, tmp_path, medium):
+def test_an_answer_streams_and_ctrl_c_stops_only_the_turn(folder, tmp_path, medium, warm):
     fill(tmp_path, {"a.toml": "tools.builtin = false"})
     with chatting(folder, "smollm2-360m", "--agent", str(tmp_path / "a.toml")) as (chat, say):
         say("Write a long story about a lighthouse keeper.\r")

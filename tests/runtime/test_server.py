@@ -276,7 +276,7 @@ class City(BaseModel):
     capital: str
 
 
-def test_the_openai_client_on_a_real_model(folder, tmp_path, medium):
+def test_the_openai_client_on_a_real_model(folder, tmp_path, medium, warm):
     fill(tmp_path, {"a.toml": "tools.builtin = false"})
     asked = {"model": "onbelay", "messages": [user("What is the capital of France?")]}
     with serving(folder, "smollm2-360m", "--agent", tmp_path / "a.toml") as web:

@@ -85,7 +85,7 @@ def test_a_mapped_figure_must_stand_in_its_file(folder, text, value, stands):
     assert ("Check a.txt" not in agent.call("map_files", given).result().answer) == stands
 
 
-def test_a_real_model_writes_a_plan_and_fills_a_map(folder, medium):
+def test_a_real_model_writes_a_plan_and_fills_a_map(folder, medium, warm):
     fill(folder, {f"bills/{n}.txt": f"Please pay {n}5 euros." for n in (1, 2, 3)})
     agent = Agent(medium, workspace=folder, approver=lambda approval: False)
     asked = next(

@@ -95,6 +95,7 @@ def _of_numbers(numbers: Numbers, marks: list[str]) -> Spelling:
     if marks not in (["."], [","]):
         return Spelling("unclear")
     [point], spelled = marks, [text for text in numbers.examples if not text.startswith(NATIVE)]
+    spelled = [text for text in spelled if not _EXPONENT.search(text)]
     lengths = {len(re.sub(r"\D", "", text.partition(point)[2])) for text in spelled}
     example = max(spelled, key=len, default="")
     return Spelling("number", point, example, lengths.pop() if len(lengths) == 1 else 0)
