@@ -1,7 +1,15 @@
 """Which line of an old text each line of a new one has come from."""
 
+import os
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+
+
+def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items both have at their start, and how many of the rest at their end."""
+    head = len(os.path.commonprefix([list(old), list(new)]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([list(old[head:][::-1]), list(new[head:][::-1])]))  # noqa: RUF071
+    return head, tail
 
 
 def origins(old: Sequence[str], new: Sequence[str]) -> list[int | None]:

@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 
-from onbelay.tools.changes.approval import classify
+from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
 from onbelay.tools.documents import decode, read_document
 from onbelay.tools.errors import ToolError
@@ -13,7 +13,6 @@ _LARGEST_DIFF = 1_000_000
 _LARGEST_PACKED_DIFF = 200_000
 _PREVIEW_LINES = 200
 _MOST_FILES, _MOST_LINES, _LONGEST_LINE = 20, 12, 200
-_DONE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 
 
 def preview(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
@@ -34,7 +33,9 @@ def report(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -
     """Each file, with the first of its changed lines."""
     found, lines = list(classify(changes)), []
     for kind, change, target in found[:_MOST_FILES]:
-        lines.append(f"{_DONE[kind]} {change.path}{f' to {target}' if kind == 'move' else ''}.")
+        lines.append(
+            f"{PAST_TENSE[kind]} {change.path}{f' to {target}' if kind == 'move' else ''}."
+        )
         diff = _diff(change, root, blobs, redaction)[2:] if kind in ("create", "edit") else []
         changed = [f"{line[0]} {line[1:]}".rstrip() for line in diff if line[0] in "+-"]
         for line in changed[:_MOST_LINES]:

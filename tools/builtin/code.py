@@ -2,7 +2,7 @@
 
 import re
 
-from onbelay.tools.changes.approval import classify
+from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.commands import check_command
 from onbelay.tools.sandbox.session import run_in_sandbox
@@ -11,8 +11,6 @@ from onbelay.tools.services import Services
 from onbelay.tools.text import some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
-
-_PAST = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 
 
 @tool(risk="code", needs=("python",), timeout=None)
@@ -62,7 +60,7 @@ def run_command(command: str, *, workspace: Workspace, services: Services) -> st
 def _result(ended: Finished, workspace: Workspace) -> str:
     changed: dict[str, list[str]] = {}
     for kind, change, _ in classify(workspace.change_set()):
-        changed.setdefault(_PAST[kind], []).append(change.path)
+        changed.setdefault(PAST_TENSE[kind], []).append(change.path)
     notes = [f"{verb} {some(names)}." for verb, names in changed.items()]
     notes += [f"Exit status {ended.status}."] if ended.status else []
     notes += [some(workspace.skipped, 3)] if workspace.skipped else []

@@ -10,6 +10,7 @@ from onbelay.tools.invoke import invoke
 from onbelay.tools.text import plural, some
 
 MOST_UNASKED_FILES = 20
+PAST_TENSE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 
 
 class Approval(Record):

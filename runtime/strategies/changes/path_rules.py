@@ -1,12 +1,13 @@
 """The rule behind a few new paths, so that code can give the other files theirs."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from difflib import SequenceMatcher
 from functools import partial
 from pathlib import PurePosixPath
+
+from onbelay.tools.alignment import shared_ends
 
 Rule = Callable[[str], str]
 _DATED = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?)?(?!\d)")
@@ -67,8 +68,7 @@ def _renamings(old: str, new: str) -> Iterator[tuple[Rule, str]]:
     yield from ((rename, "") for rename in (str, str.lower, str.upper))
     for width in range(2, 7):
         yield partial(re.sub, r"\d+(?=\D*\.\w+$)", partial(_padded, width)), ""
-    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    head, tail = shared_ends(old, new)
     steps = SequenceMatcher(None, old, new).get_opcodes()
     pairs = [(old[a:b], new[c:d]) for step, a, b, c, d in steps if step != "equal"][:1]
     for was, now in [*pairs, (old[head : len(old) - tail], new[head : len(new) - tail])]:

@@ -1,6 +1,5 @@
 """From a file's new text to the calls that make it, and from calls to one change."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -8,6 +7,7 @@ from difflib import SequenceMatcher
 from onbelay.runtime.actions import MOST_CALLS, GiveUp
 from onbelay.runtime.context import Context
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
+from onbelay.tools.alignment import shared_ends
 from onbelay.tools.calls import Call
 from onbelay.tools.secrets import REDACTED
 
@@ -43,8 +43,7 @@ class Rewrite:
 
 def _call_between(name: str, old: list[str], new: list[str]) -> Call:
     """The changed lines, with as many beside them as make their place plain."""
-    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    head, tail = shared_ends(old, new)
     text, more = "".join(old), 1
     while True:
         was, now = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))

@@ -1,6 +1,5 @@
 """One name or value for another, wherever it stands. The model names the two, and code does it."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -11,6 +10,7 @@ from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
 from onbelay.runtime.strategies.changes.selection import every_file
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.strategy import Steps, call
+from onbelay.tools.alignment import shared_ends
 from onbelay.tools.calls import Call
 from onbelay.tools.tables.grids import WORKBOOKS
 from onbelay.tools.text import one_line, some, stems
@@ -70,7 +70,7 @@ def _whole(text: str) -> re.Pattern[str]:
 def _trimmed(old: str, new: str) -> tuple[str, str]:
     """Without the first words that both have, such as a setting's name."""
     was, now = old.split(" "), new.split(" ")
-    shared = len(os.path.commonprefix([was[:-1], now[:-1]]))  # noqa: RUF071
+    shared, _ = shared_ends(was[:-1], now[:-1])
     return (" ".join(was[shared:]), " ".join(now[shared:])) if shared else (old, new)
 
 
