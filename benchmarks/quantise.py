@@ -18,6 +18,7 @@ import numpy as np
 from onbelay import load_model
 from onbelay.models.catalogue.convert import convert, fetch_sources
 from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL
+from onbelay.models.gguf.engine import Pass
 from onbelay.models.model import Message
 
 TOKENS = 640
@@ -33,10 +34,11 @@ def log_odds(name):
         tokens = model.tokens([Message("user", text[:4000])])[:TOKENS]
         started = time.perf_counter()
         for end in range(1, TOKENS, 32):
-            rows += model._engine.logits(0, tokens[:end], lambda _: None, tokens[end : end + 31])
+            scored = Pass(0, tokens[:end], tokens[end : end + 31])
+            rows += model._engine.logits([scored], lambda _: None)[0]
         middle = time.perf_counter()
         for end in range(1, 17):
-            model._engine.logits(1, tokens[:end], lambda _: None)
+            model._engine.logits([Pass(1, tokens[:end])], lambda _: None)
         speeds = TOKENS / (middle - started), 16 / (time.perf_counter() - middle)
     print("{}: {:.1f} tokens a second scored, {:.1f} written".format(Path(name).name, *speeds))
     scores = np.array(rows)

@@ -24,7 +24,7 @@ from unittest.mock import patch
 from benchmarks import sides
 from onbelay import Agent, load_model
 from onbelay.models.catalogue.entries import DEFAULT_MODEL
-from onbelay.models.gguf.engine import Engine
+from onbelay.models.gguf.engine import Engine, Pass
 from onbelay.models.gguf.reply import Reply
 from onbelay.models.grammar.compiler import Grammars
 from onbelay.models.loading import usable_cores
@@ -139,10 +139,11 @@ def compare(everyone, recorded):
 def raw_speeds(model, server):
     tokens, engine = list(range(1000, 1256)), model._engine
     engine.forget()
-    reading, _ = seconds_of(engine.logits, 0, tokens, lambda _: None)
-    writing = sum(
-        seconds_of(engine.logits, 0, [*tokens, *range(n)], lambda _: None)[0] for n in range(1, 33)
+    reading, *steps = (
+        seconds_of(engine.logits, [Pass(0, [*tokens, *range(n)])], lambda _: None)[0]
+        for n in range(33)
     )
+    writing = sum(steps)
     theirs = server.post(tokens, n_predict=33, ignore_eos=True)["timings"]
     print(
         f"\nTokens a second, read and written. Our build: {256 / reading:.1f}, {32 / writing:.1f}"

@@ -124,11 +124,9 @@ class Model(ABC):
     def complete(self, request: Request) -> Completion:
         """Write one reply."""
 
-    def candidates(self, request: Request, count: int) -> list[Completion]:
-        """The usual reply, then sampled ones. The prompt is read once for all of them."""
-        temperature, seed = max(request.temperature, CANDIDATE_TEMPERATURE), request.seed or 0
-        others = (replace(request, temperature=temperature, seed=seed + n) for n in range(1, count))
-        return [self.complete(one) for one in (request, *others)]
+    def candidates(self, requests: Sequence[Request]) -> list[Completion]:
+        """A reply to each. Where a model can, it reads once what the prompts share."""
+        return [self.complete(request) for request in requests]
 
     @abstractmethod
     def count(self, text: str) -> int:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from onbelay.models.errors import ContextOverflow, ModelError
-from onbelay.models.gguf.engine import Engine, Logits
+from onbelay.models.gguf.engine import Engine, Logits, Pass
+from onbelay.models.gguf.prefixes import shared_length
 from onbelay.models.gguf.repetition import copied_on, drafted_on, looping_token
 from onbelay.models.gguf.reply import Reply
 from onbelay.models.gguf.tokenizer import Tokenizer
@@ -22,6 +23,7 @@ _FORKS_A_TOKEN = 4
 _FORKS_WITHIN = 8
 _POOL_REACH = 3
 _MOST_POOLED = 20
+_LONGEST_GUESS = 16
 _ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
 
 
@@ -53,31 +55,70 @@ class Decoding:
         matcher = grammars.matcher(request.schema, request.pattern, request.grammar)
         self._reply = Reply(matcher, grammars.tokenizer)
         self._random = np.random.default_rng(request.seed)
-        self._prefix = self._prompt[:fixed]
-        if request.prefixes:
-            engine.load_prefix(self._lane, self._prefix, request.prefixes)
-        self._cached = engine.keep_prefix(self._lane, prompt)
+        self._prefix, self._cached = self._prompt[:fixed], 0
         self._loops_broken, self.reading_seconds = 0, 0.0
+        self._forced, self._limit, self._has_ended = 0, 0, False
         self._forks: list[Fork] = []
         self._ahead: dict[tuple[int, ...], Logits] = {}
 
     def run(self, think: bool) -> Completion:
-        reply = self._reply
-        if folder := self._request.prefixes:
-            self._engine.save_prefix(self._lane, self._prefix, folder, self._tick)
+        self._take_lane()
         self._engine.read_prompt(self._lane, self._prompt, self._tick)
         thought = self._think() if think else ""
-        limit = min(self._request.max_tokens, self._room())
-        forced = reply.add_forced()
-        while (
-            not reply.finished
-            and len(reply.tokens) < limit
-            and self._loops_broken <= MOST_LOOP_BREAKS
-        ):
-            if not (tokens := self._next_text() if self._request.is_plain_text else self._next()):
-                break
-            reply.add(tokens)
-            forced += reply.add_forced()
+        self._open()
+        while self._goes_on:
+            self._step()
+        return self._completion(thought)
+
+    def run_with(self, others: Sequence["Decoding"]) -> list[Completion]:
+        """What their prompts share is read once, and then each pass serves all of them."""
+        every = [self, *others]
+        shared = min(shared_length(self._prompt, one._prompt[:-1]) for one in every)
+        most = shared + sum(len(d._prompt) - shared + d._request.max_tokens for d in every)
+        if not self._engine.has_room_for(len(every), most + len(every) * _LONGEST_GUESS):
+            return [one.run(think=False) for one in every]
+        self._take_lane()
+        with self._engine.forked(self._lane, self._prompt[:shared], len(others), self._tick) as new:
+            for other, lane in zip(others, new, strict=True):
+                other._lane, other._cached = lane, shared
+            for one in every:
+                one._open()
+            while going := [one for one in every if one._goes_on]:
+                passes = [one._pass(one._reply.tokens) for one in going]
+                scores = self._engine.logits(passes, going[0]._tick)
+                for one, made, rows in zip(going, passes, scores, strict=True):
+                    one._keep(made, rows)
+                    while one._goes_on and tuple(one._reply.tokens) in one._ahead:
+                        one._step()
+        for other in others:  # the first is charged with the time
+            other._started, other.reading_seconds = time.perf_counter(), 0.0
+        return [one._completion("") for one in every]
+
+    def _take_lane(self) -> None:
+        self._started, folder = time.perf_counter(), self._request.prefixes
+        if folder:
+            self._engine.load_prefix(self._lane, self._prefix, folder)
+        self._cached = self._engine.keep_prefix(self._lane, self._prompt)
+        if folder:
+            self._engine.save_prefix(self._lane, self._prefix, folder, self._tick)
+
+    def _open(self) -> None:
+        self._limit = min(self._request.max_tokens, self._room())
+        self._forced = self._reply.add_forced()
+
+    @property
+    def _goes_on(self) -> bool:
+        is_over = self._has_ended or self._reply.finished or self._loops_broken > MOST_LOOP_BREAKS
+        return not is_over and len(self._reply.tokens) < self._limit
+
+    def _step(self) -> None:
+        if tokens := self._next_text() if self._request.is_plain_text else self._next():
+            self._reply.add(tokens)
+            self._forced += self._reply.add_forced()
+        self._has_ended = not tokens
+
+    def _completion(self, thought: str) -> Completion:
+        reply, forced = self._reply, self._forced
         usage = Usage(
             read=len(self._prompt) - self._cached,
             cached=self._cached,
@@ -87,7 +128,7 @@ class Decoding:
         )
         cut = not reply.finished
         if self._request.is_plain_text:
-            return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= limit)
+            return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= self._limit)
         try:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets
@@ -182,19 +223,24 @@ class Decoding:
         return int(logits.argmax())
 
     def _logits(self, reply: Sequence[int]) -> Logits:
-        tokens = [*self._prompt, *self._thought, *reply]
-        if (logits := self._ahead.get(tuple(tokens[len(self._prompt) :]))) is None:
-            unread = len(tokens) - self._engine.keep_prefix(self._lane, tokens)
-            guess = drafted_on(self._draft, reply) or copied_on(tokens, unread)
-            guess = guess[: self._engine.context - len(tokens)]
-            rows = self._engine.logits(self._lane, tokens, self._tick, guess)
-            self._ahead = {(*self._thought, *reply, *guess[:n]): row for n, row in enumerate(rows)}
-            logits = rows[0]
-            # The pass that ends the prompt also takes the first forced and drafted tokens.
-            self.reading_seconds = self.reading_seconds or time.perf_counter() - self._started
-        if np.isnan(logits).any():
+        if (written := (*self._thought, *reply)) not in self._ahead:
+            made = self._pass(reply)
+            self._keep(made, self._engine.logits([made], self._tick)[0])
+        if np.isnan(self._ahead[written]).any():
             raise ModelError("The model's weights are damaged (it computes NaN). Fetch it again.")
-        return logits
+        return self._ahead[written]
+
+    def _pass(self, reply: Sequence[int]) -> Pass:
+        tokens = [*self._prompt, *self._thought, *reply]
+        unread = len(tokens) - self._engine.keep_prefix(self._lane, tokens)
+        guess = drafted_on(self._draft, reply) or copied_on(tokens, unread)
+        return Pass(self._lane, tokens, guess[: self._engine.context - len(tokens)])
+
+    def _keep(self, made: Pass, rows: Sequence[Logits]) -> None:
+        written = made.tokens[len(self._prompt) :]
+        self._ahead = {(*written, *made.guess[:n]): row for n, row in enumerate(rows)}
+        # The pass that ends the prompt also takes the first forced and drafted tokens.
+        self.reading_seconds = self.reading_seconds or time.perf_counter() - self._started
 
     def _room(self) -> int:
         return self._engine.context - len(self._prompt) - len(self._thought)

@@ -4,10 +4,11 @@ import ctypes
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import llama_cpp as llama
@@ -19,7 +20,9 @@ from onbelay.models.gguf.prefixes import Prefixes, shared_length
 from onbelay.models.model import DEFAULT_CONTEXT
 
 Logits = NDArray[np.float32]
-LANES = 2  # a run's decisions, and side calls
+_Chunk = tuple[int, Sequence[int], int]  # a lane, its next tokens, and how many last ones to score
+LANES = 2  # a run's decisions, and side calls. Each may fill a window
+MOST_TOGETHER = 4
 CPU_BATCH, GPU_BATCH = 128, 512
 # On a CPU, flash attention is much slower for fewer tokens, so no batch leaves such a rest.
 _LEAST_REST = 64
@@ -50,6 +53,15 @@ def start_engine() -> None:
 class _Lane:
     tokens: list[int] = field(default_factory=list)
     checkpoint: tuple[list[int], memoryview] | None = None
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A lane is to hold these tokens, and then a guess at those that follow."""
+
+    lane: int
+    tokens: Sequence[int]
+    guess: Sequence[int] = ()
 
 
 class Engine:
@@ -84,21 +96,22 @@ class Engine:
             meanwhile(words)
             self.model = loading.result()
             self.context = _window(path, context, llama.llama_model_n_ctx_train(self.model))
+            self._rewinds = not (
+                llama.llama_model_is_recurrent(self.model)
+                or llama.llama_model_is_hybrid(self.model)
+            )
+            self._lanes = [_Lane() for _ in range(LANES + (MOST_TOGETHER - 1) * self._rewinds)]
             self._context = self._worker.submit(self._open_context, threads).result()
             self._loaded = stack.pop_all()
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self.model))
         self._memory = llama.llama_get_memory(self._context)
         self._batch = llama.llama_batch_init(self._batch_size + _LEAST_REST, 0, 1)
-        self._lanes = [_Lane() for _ in range(LANES)]
-        self._rewinds = not (
-            llama.llama_model_is_recurrent(self.model) or llama.llama_model_is_hybrid(self.model)
-        )
 
     def _open_context(self, threads: int) -> llama.llama_context_p:
         options = llama.llama_context_default_params()
         options.n_ctx = self.context * LANES
-        options.n_seq_max = LANES
-        options.kv_unified = False
+        options.n_seq_max = len(self._lanes)
+        options.kv_unified = True  # so that lanes can share a prompt without a copy of it
         options.swa_full = True  # a pruned sliding window could not be rewound
         options.n_batch = options.n_ubatch = self._batch_size + _LEAST_REST
         options.n_threads = options.n_threads_batch = threads
@@ -158,7 +171,7 @@ class Engine:
     ) -> None:
         """If the lane holds only a start of `prefix`: read the rest, and put it in the folder."""
         if len(self._lanes[lane].tokens) < len(prefix):
-            self._read(lane, prefix, tick, scored=0)
+            self._read(lane, prefix, tick)
             Prefixes(folder, self._identity).save(prefix, self._state(lane))
 
     def _state(self, lane: int) -> memoryview:
@@ -180,62 +193,101 @@ class Engine:
         end = len(tokens) - CHECKPOINT_MARGIN
         if self._rewinds or end <= self.keep_prefix(lane, tokens):
             return
-        self._read(lane, tokens[:end], tick, scored=0)
+        self._read(lane, tokens[:end], tick)
         self._lanes[lane].checkpoint = (list(tokens[:end]), self._state(lane))
 
-    def logits(
-        self,
-        lane: int,
-        tokens: Sequence[int],
-        tick: Callable[[int], None],
-        guess: Sequence[int] = (),
-    ) -> list[Logits]:
-        """Scores for the token after `tokens`, and after each token of a guess at what follows.
+    def logits(self, passes: Sequence[Pass], tick: Callable[[int], None]) -> list[list[Logits]]:
+        """For each pass: the scores for the token after its tokens, and after each guessed one.
 
-        Only what the lane does not hold is read. A model that cannot rewind takes no guess.
-        `tick` gets the number of tokens held, ten times a second. It may raise to stop the work.
+        Only what a lane does not hold is read, and the passes share one batch. A model that cannot
+        rewind takes no guess. `tick` gets the number of tokens held, ten times a second. It may
+        raise to stop the work.
         """
-        self.keep_prefix(lane, tokens)
-        guess = guess[: _LEAST_REST - 1] if self._rewinds else ()
-        self._read(lane, [*tokens, *guess], tick, 1 + len(guess))
-        rows = (llama.llama_get_logits_ith(self._context, i) for i in range(-1 - len(guess), 0))
-        return [np.ctypeslib.as_array(row, shape=(self._width,)).copy() for row in rows]
+        chunks: list[_Chunk] = []
+        room = (self._batch_size + _LEAST_REST) // len(passes)
+        for one in passes:
+            self.keep_prefix(one.lane, one.tokens)
+            guess = one.guess[: min(_LEAST_REST, room) - 1] if self._rewinds else ()
+            wanted, held = [*one.tokens, *guess], self._lanes[one.lane]
+            while (rest := len(wanted) - len(held.tokens)) > room:
+                size = min(self._batch_size, rest - len(guess) - 1)
+                self._read(one.lane, wanted[: len(held.tokens) + size], tick)
+            chunks.append((one.lane, wanted[len(held.tokens) :], 1 + len(guess)))
+        first = self._lanes[passes[0].lane]
+        tick(len(first.tokens))
+        self._submit(chunks, lambda: tick(len(first.tokens)))
+        ends = accumulate(len(tokens) for _, tokens, _ in chunks)
+        return [
+            [self._row(index) for index in range(end - scored, end)]
+            for end, (_, _, scored) in zip(ends, chunks, strict=True)
+        ]
 
-    def _read(
-        self, lane: int, tokens: Sequence[int], tick: Callable[[int], None], scored: int = 1
-    ) -> None:
+    def _row(self, index: int) -> Logits:
+        row = llama.llama_get_logits_ith(self._context, index)
+        return np.ctypeslib.as_array(row, shape=(self._width,)).copy()
+
+    def has_room_for(self, sequences: int, tokens: int) -> bool:
+        """Whether that many can be decoded together, with that many tokens among them."""
+        return LANES + sequences - 1 <= len(self._lanes) and tokens <= self.context
+
+    @contextmanager
+    def forked(
+        self, lane: int, prefix: Sequence[int], count: int, tick: Callable[[int], None]
+    ) -> Iterator[range]:
+        """Further lanes that hold the prefix, which is read once, into `lane`."""
+        spare = range(LANES, LANES + count)
+        self._read(lane, prefix, tick)
+        try:
+            for other in spare:
+                llama.llama_memory_seq_cp(self._memory, lane, other, 0, len(prefix))
+                self._lanes[other].tokens = list(prefix)
+            yield spare
+        finally:
+            for other in spare:
+                self._clear(other)
+
+    def _read(self, lane: int, tokens: Sequence[int], tick: Callable[[int], None]) -> None:
         held = self._lanes[lane]
         while rest := tokens[len(held.tokens) :]:
             tick(len(held.tokens))
             last = len(rest) < self._batch_size + _LEAST_REST
             chunk = rest if last else rest[: self._batch_size]
-            self._aborting = False
-            job = self._worker.submit(self._decode, lane, chunk, scored * last)
-            try:
-                while not wait([job], timeout=0.1).done:
-                    tick(len(held.tokens))
-            except BaseException:
-                self._aborting = True
-                wait([job])
-                raise
-            if status := job.result():
-                raise ModelError(f"The engine failed with status {status} ({_cause()}).")
+            self._submit([(lane, chunk, 0)], lambda: tick(len(held.tokens)))
 
-    def _decode(self, lane: int, chunk: Sequence[int], scored: int) -> int:
-        held, batch = self._lanes[lane].tokens, self._batch
-        batch.n_tokens = len(chunk)
-        for i, token in enumerate(chunk):
-            batch.token[i], batch.pos[i] = token, len(held) + i
-            batch.logits[i] = i >= len(chunk) - scored
-            batch.n_seq_id[i], batch.seq_id[i][0] = 1, lane
+    def _submit(self, chunks: Sequence[_Chunk], tick: Callable[[], None]) -> None:
+        self._aborting = False
+        job = self._worker.submit(self._decode, chunks)
+        try:
+            while not wait([job], timeout=0.1).done:
+                tick()
+        except BaseException:
+            self._aborting = True
+            wait([job])
+            raise
+        if status := job.result():
+            raise ModelError(f"The engine failed with status {status} ({_cause()}).")
+
+    def _decode(self, chunks: Sequence[_Chunk]) -> int:
+        batch, index = self._batch, 0
+        for lane, tokens, scored in chunks:
+            for place, token in enumerate(tokens):
+                batch.token[index], batch.pos[index] = token, len(self._lanes[lane].tokens) + place
+                batch.logits[index] = place >= len(tokens) - scored
+                batch.n_seq_id[index], batch.seq_id[index][0] = 1, lane
+                index += 1
+        batch.n_tokens = index
         # The callback takes the GIL at every graph node, which only a long batch can afford.
-        abort = self._abort if len(chunk) > 16 else llama.ggml_abort_callback()
+        abort = self._abort if index > 16 else llama.ggml_abort_callback()
         llama.llama_set_abort_callback(self._context, abort, None)
         status: int = llama.llama_decode(self._context, batch)
-        if status == 0:
-            held.extend(chunk)
-        elif not (self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, len(held), -1)):
-            self._clear(lane)
+        for lane, tokens, _ in chunks:
+            held = self._lanes[lane].tokens
+            if status == 0:
+                held.extend(tokens)
+            elif not self._rewinds or not llama.llama_memory_seq_rm(
+                self._memory, lane, len(held), -1
+            ):
+                self._clear(lane)
         return status
 
     def _clear(self, lane: int) -> None:
@@ -245,7 +297,7 @@ class Engine:
     def forget(self) -> None:
         """Empty every cache."""
         llama.llama_memory_clear(self._memory, True)
-        self._lanes = [_Lane() for _ in range(LANES)]
+        self._lanes = [_Lane() for _ in self._lanes]
 
     def close(self) -> None:
         self._worker.shutdown()

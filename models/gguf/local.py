@@ -14,7 +14,7 @@ from onbelay.models.errors import ModelError
 from onbelay.models.gguf.decoder import THOUGHT_TOKENS, Decoding
 from onbelay.models.gguf.engine import Engine
 from onbelay.models.gguf.prefixes import shared_length
-from onbelay.models.gguf.template import ChatTemplate
+from onbelay.models.gguf.template import ChatTemplate, Piece
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
 from onbelay.models.model import Completion, Message, Model, Progress, Request
@@ -70,22 +70,27 @@ class LocalModel(Model):
         )
 
     def complete(self, request: Request) -> Completion:
-        if request.max_tokens < 1 or not 0 <= request.temperature < math.inf:
+        return self.candidates([request])[0]
+
+    def candidates(self, requests: Sequence[Request]) -> list[Completion]:
+        if any(r.max_tokens < 1 or not 0 <= r.temperature < math.inf for r in requests):
             raise ModelError("max_tokens must be at least 1, and temperature at least 0.")
-        with self._in_use(lambda: request.watch(Progress("reading", 0, 0))):
-            pieces = self._template.render(request.messages)
-            prompt = self._tokenizer.prompt(pieces)
-            fixed = (
-                self._fixed(request.messages[: request.fixed], prompt) if request.prefixes else 0
-            )
-            decoding = Decoding(
-                self._engine, self._tokenizer, self._grammars, prompt, request, fixed
-            )
-            return replace(
-                decoding.run(self._thinking),
-                prompt="".join(piece.text for piece in pieces),
-                reading_seconds=decoding.reading_seconds,
-            )
+        with self._in_use(lambda: requests[0].watch(Progress("reading", 0, 0))):
+            prompts = [self._template.render(request.messages) for request in requests]
+            first, *others = every = list(map(self._decoding, requests, prompts))
+            if others and not self._thinking:
+                replies = first.run_with(others)
+            else:
+                replies = [one.run(self._thinking) for one in every]
+        return [
+            replace(reply, prompt="".join(p.text for p in pieces), reading_seconds=d.reading_seconds)
+            for reply, pieces, d in zip(replies, prompts, every, strict=True)
+        ]
+
+    def _decoding(self, request: Request, pieces: Sequence[Piece]) -> Decoding:
+        prompt = self._tokenizer.prompt(pieces)
+        fixed = self._fixed(request.messages[: request.fixed], prompt) if request.prefixes else 0
+        return Decoding(self._engine, self._tokenizer, self._grammars, prompt, request, fixed)
 
     def _fixed(self, messages: Sequence[Message], prompt: list[int]) -> int:
         """The number of tokens that come before the user's first word after these messages."""

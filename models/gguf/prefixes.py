@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-FORMAT = 1
+FORMAT = 2
 """A SHA-256 of the rest, the number of tokens and the tokens (32 bits each), then the state."""
 MOST_BYTES = 512 * 2**20
 MOST_FILES = 64

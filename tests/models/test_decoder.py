@@ -142,7 +142,8 @@ def test_a_grammar_a_draft_and_several_candidates(small):
     asked = Request([Message("user", f"Repeat this: {text}")], {}, 40, pattern="(?s:.+)")
     assert small.complete(replace(asked, draft=text)).text[:60] == small.complete(asked).text[:60]
     digits = Request([Message("user", "Pick digits.")], {}, grammar='start: "n=" /[0-9]{6}/')
-    first, *others = small.candidates(digits, 4)
+    sampled = (replace(digits, temperature=0.7, seed=seed) for seed in (1, 2, 3))
+    first, *others = small.candidates([digits, *sampled])
     assert first.text == small.complete(digits).text
     assert all(re.fullmatch(r"n=\d{6}", one.text) and one.usage.read <= 1 for one in others)
     assert len({one.text for one in (first, *others)}) > 1
