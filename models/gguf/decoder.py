@@ -128,7 +128,9 @@ class Decoding:
         )
         cut = not reply.finished
         if self._request.is_plain_text:
-            return Completion(reply.text, reply.text, usage, cut and len(reply.tokens) >= self._limit)
+            return Completion(
+                reply.text, reply.text, usage, cut and len(reply.tokens) >= self._limit
+            )
         try:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets

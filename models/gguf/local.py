@@ -83,7 +83,9 @@ class LocalModel(Model):
             else:
                 replies = [one.run(self._thinking) for one in every]
         return [
-            replace(reply, prompt="".join(p.text for p in pieces), reading_seconds=d.reading_seconds)
+            replace(
+                reply, prompt="".join(p.text for p in pieces), reading_seconds=d.reading_seconds
+            )
             for reply, pieces, d in zip(replies, prompts, every, strict=True)
         ]
 

@@ -7,8 +7,8 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ANY_TEXT
-from onbelay.runtime.strategies.look_up import look_up
-from onbelay.runtime.strategies.passages import not_found
+from onbelay.runtime.strategies.answers.look_up import look_up
+from onbelay.runtime.strategies.answers.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told
 
 _LONGEST_APOLOGY = 600  # characters

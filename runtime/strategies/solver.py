@@ -12,12 +12,12 @@ from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
+from onbelay.runtime.strategies.answers.look_up import from_notes, look_up
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.organise import edit_of_names, organise
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
-from onbelay.runtime.strategies.look_up import from_notes, look_up
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
 from onbelay.runtime.strategies.reply import CutAnswer, general_knowledge, reply

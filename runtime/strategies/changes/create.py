@@ -9,11 +9,11 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile, is_code
+from onbelay.runtime.strategies.answers.script import extracted, produced, start_of, suits_a_script
+from onbelay.runtime.strategies.answers.table import exported, figures
 from onbelay.runtime.strategies.changes.compose import composed, sources_from
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
-from onbelay.runtime.strategies.script import extracted, produced, start_of, suits_a_script
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_file
-from onbelay.runtime.strategies.table import exported, figures
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving import FORMATS
 from onbelay.tools.text import COMMON_WORDS, one_line

@@ -10,7 +10,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.passages import answer_from
+from onbelay.runtime.strategies.answers.passages import answer_from
 from onbelay.runtime.strategies.strategy import Steps, call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.tables.catalogue import key

@@ -8,8 +8,8 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.answers.passages import answer_from
 from onbelay.runtime.strategies.fences import fenced, written
-from onbelay.runtime.strategies.passages import answer_from
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.sandbox.choice import has_commands
 from onbelay.tools.text import one_line

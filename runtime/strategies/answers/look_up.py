@@ -5,8 +5,9 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.passages import answer_from, passages
-from onbelay.runtime.strategies.script import computed, suits_a_script
+from onbelay.runtime.strategies.answers.passages import answer_from, passages
+from onbelay.runtime.strategies.answers.script import computed, suits_a_script
+from onbelay.runtime.strategies.answers.table import queried
 from onbelay.runtime.strategies.strategy import (
     Steps,
     ToGeneralLoop,
@@ -15,7 +16,6 @@ from onbelay.runtime.strategies.strategy import (
     labelled,
     made,
 )
-from onbelay.runtime.strategies.table import queried
 
 
 def from_notes(context: Context, run: RunState) -> Steps:

@@ -1,0 +1,1 @@
+"""The strategies that answer a question, and show what the answer rests on."""
