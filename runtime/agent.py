@@ -19,7 +19,7 @@ from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model, Progress
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool, parse_action
-from onbelay.runtime.aids import Aids
+from onbelay.runtime.aids import Aids, Effort, checked_effort
 from onbelay.runtime.assembly import Assembly
 from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
@@ -61,6 +61,7 @@ class Agent:
         approver: Gets an `Approval` and says yes or no. Without one, a run that needs approval
             ends as `needs_human`.
         aids: By default all. A script gets neither `first_look` nor `checks`, unless asked.
+        effort: How many attempts a result gets. With `low`, it gets one, and is seldom `checked`.
         escalate_to: A larger model, which takes over after a failed step or instead of giving up.
         memory: Long-term memory. Without one, nothing is recalled or kept.
         today: A fixed date for the prompt and for SQL.
@@ -85,6 +86,7 @@ class Agent:
         policy: Policy | None = None,
         sandbox: Sandbox | None = None,
         aids: Aids | None = None,
+        effort: Effort = "normal",
         escalate_to: Model | None = None,
         memory: Memory | None = None,
         today: date | None = None,
@@ -99,6 +101,7 @@ class Agent:
                 raise SetupError(f"{given!r} is no model. Pass what load_model returns.")
         real = not isinstance(model, ScriptedModel)
         self._aids, self._larger = aids or Aids(first_look=real, checks=real), escalate_to
+        self.effort = checked_effort(effort)
         place, self._observers = Place.of(home, journal), tuple(observers)
         self.model, self.limits, self.home, self._url = (
             model,
@@ -269,7 +272,8 @@ class Agent:
         with suppress(OSError):  # the journal will name the cause
             lease.place.seal()
         return Assembly(
-            *(self.model, self._larger, self._box, self.limits, self._aids, self.memory),
+            *(self.model, self._larger, self._box, self.limits, self._aids, self.effort),
+            self.memory,
             *(self._observers, lease, self._guards.add, on_progress or (lambda progress: None)),
         )
 
@@ -286,6 +290,7 @@ class Agent:
             permissions=plain(box.paths.permissions),
             sandbox=plain(box.sandbox),
             aids=plain(self._aids),
+            effort=self.effort,
             today=box.today,
             readings=box.readings,
             has_policy=any(

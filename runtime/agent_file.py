@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.models.loading import load_model
 from onbelay.runtime.agent import Agent
+from onbelay.runtime.aids import Effort
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.recall.memory import Memory
 from onbelay.tools.builtin.defaults import builtin_tools
@@ -60,6 +61,7 @@ class Contents(_Table):
     model: str = DEFAULT_MODEL
     context: int | None = None
     escalate_to: str | None = None
+    effort: Effort = "normal"
     instructions: str = ""
     readings: list[str] = Field(default_factory=list)
     memory: bool | str = True
@@ -134,6 +136,7 @@ class AgentFile(Contents):
             "workspace": workspace,
             "permissions": permissions,
             "readings": self.readings,
+            "effort": self.effort,
         }
 
     def open_tools(self, stack: ExitStack, workspace: str | os.PathLike[str]) -> list[Tool]:

@@ -2,8 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from onbelay.tools.errors import SetupError
+
+Effort = Literal["low", "normal", "high"]
+"""How many attempts a result gets. Only one that several agree on can be `checked`."""
+
+
+def checked_effort(effort: str) -> Effort:
+    known: tuple[Effort, ...] = get_args(Effort)
+    if effort not in known:
+        raise SetupError(f"There is no effort {effort!r}. There are: {', '.join(known)}.")
+    return known[known.index(effort)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model, Progress
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool
-from onbelay.runtime.aids import Aids
+from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
 from onbelay.runtime.journal.events import CallFinished, Event, Known, Resumed, RunStarted, Snapshot
@@ -55,6 +55,7 @@ class Assembly:
     box: Toolbox
     limits: Limits
     aids: Aids
+    effort: Effort
     memory: Memory | None
     observers: Sequence[Observer]
     lease: Lease
@@ -127,7 +128,7 @@ class Assembly:
         results = Store((place.home if direct else place.folder(self.lease.run_id)) / "results")
         blobs, redaction = self._blobs, Redaction(box.policy.redact_secrets)
         return Dependencies(
-            *(client, box, self.limits, self.aids, self.larger, results),
+            *(client, box, self.limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
             lambda: Workspace(box.paths, Sightings(box.paths.root), blobs, redaction),
         )

@@ -1,13 +1,13 @@
 """What a strategy works with: the task, the run's dependencies, and what is known of the folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model
-from onbelay.runtime.aids import Aids
+from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches, read_edit_kind
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
@@ -31,6 +31,7 @@ class Dependencies:
     box: Toolbox
     limits: Limits
     aids: Aids
+    effort: Effort
     larger: Model | None
     results: Store
     ask: Asker
@@ -79,13 +80,24 @@ class Context:
         self.task, self.dependencies = task, dependencies
         self.client, self.box = dependencies.client, dependencies.box
         self.checks: list[Evidence] = []
-        """What a strategy has tested of the change that it is about to make."""
+        """What a strategy has found and tested for the change or answer that it is to give."""
 
     def passed(self, finding: str, verified: bool = False) -> None:
         self.checks.append(Evidence(kind="check", source=finding, verified=verified))
 
     def caveat(self, sentence: str) -> None:
         self.checks.append(Evidence(kind="caveat", source=sentence))
+
+    def conclude(self, finding: str, doubts: Iterable[str | None]) -> None:
+        """Note a finding that makes the result `checked`, or else what speaks against it."""
+        for doubt in (found := list(filter(None, doubts))):
+            self.caveat(doubt)
+        if not found:
+            self.passed(finding, verified=True)
+
+    @property
+    def effort(self) -> Effort:
+        return self.dependencies.effort if self.dependencies.aids.checks else "low"
 
     @property
     def may_open_files(self) -> bool:

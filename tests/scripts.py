@@ -36,7 +36,8 @@ SIDE_CALLS = {
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
     "read": prompts.READ_SYSTEM,
-    "sum": prompts.SUM_SYSTEM,
+    "is_sum": examples.ARITHMETIC.system,
+    "words": examples.OTHER_WORDS.system,
     "edit": prompts.EDIT_SYSTEM,
     "write": prompts.WRITE_SYSTEM,
     "name": prompts.NAME_SYSTEM,
@@ -46,6 +47,16 @@ SIDE_CALLS = {
     "columns": prompts.COLUMNS_SYSTEM,
     "map": "The user gives you one of several files.",
 }
+LATER_ATTEMPTS = {
+    "quote": f'start: "{prompts.QUOTING}',
+    "reasoned": "Let's see",
+    "planned_sql": prompts.SQL_PLAN,
+    "with_sql": "```sql\nWITH",
+    "steps": examples.STEPS,
+    "program": f"{examples.PROGRAM}([a-z_]",
+    "careful": "Let's read",
+}
+"""By how their forms start. One that is given no reply counts as cut."""
 FENCES = {"shell": "bash", "script": "python"}
 
 
@@ -88,7 +99,7 @@ class Actor(Model):
         self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
         usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
         usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
-        usual |= {"template": "finished", "number": "none"}
+        usual |= {"template": "finished", "number": "none", "is_sum": "none", "words": "a, b"}
         given = (usual | replies).items()
         self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
         self.prompts, self.allows = defaultdict(list), self._script.allows
@@ -97,17 +108,27 @@ class Actor(Model):
         first = request.messages[0].content
         kind = next((kind for kind, start in SIDE_CALLS.items() if first.startswith(start)), "pick")
         kind = kind if request.decision is None else "general"
+        form = request.pattern or request.grammar or ""
+        kind = next(
+            (name for name, start in LATER_ATTEMPTS.items() if form.startswith(start)), kind
+        )
         self.prompts[kind].append("\n".join(m.content for m in request.messages[request.fixed :]))
         if kind == "pick":
             self.prompts[kind][-1] = first
         if request.messages[-1].content == examples.PLAIN_REPLY:
             return Completion("delivers", "delivers", Usage())
+        if kind not in self._replies and kind in LATER_ATTEMPTS:
+            return Completion("", "", Usage(), cut=True)
         if kind not in self._replies:
             return self._script.complete(request)
         replies = self._replies[kind]
         value = replies.pop(0) if replies[1:] else replies[0]
         if kind == "sql":
             value = f"```sql\n{value};\n" + ("```" if request.pattern.endswith("{0,2}") else "")
+        elif kind == "planned_sql":
+            value = f"{prompts.SQL_PLAN}look.\n\n```sql\n{value};\n"
+        elif kind == "with_sql":
+            value = f"```sql\n{value};\n"
         elif kind == "script" and "for line in" in request.pattern:
             value = f"```python\n{value}"
         elif kind in ("edit", "write"):

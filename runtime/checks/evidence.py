@@ -8,23 +8,30 @@ from onbelay.tools.changes.approval import classify
 from onbelay.tools.results import as_text
 
 MOST_EVIDENCE = 20
-_LONGEST = 300  # characters
+_LONGEST = 500  # characters
 
 
 def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, ...]:
-    """A kept note is the user's own words, so it is verified. A call's result is only shown."""
+    """A kept note is the user's own words, so it is verified. A call's result is only shown.
+
+    A strategy names what its answer rests on. Otherwise it may rest on any call.
+    """
+    named = list(run.steps[-1].checks)
     found = [item for attempt in run.attempts() if attempt.succeeded for item in _of(attempt)]
+    found = named if any(item.text for item in named) else found + named
     done = (step for step in run.steps if any(a.paths for a in step.attempts.values()))
     found += [check for step in done for check in step.checks]
-    notes = [Evidence(kind="note", source=n.id, text=_start(n.text)) for n in run.notes]
+    notes = [Evidence(kind="note", source=n.id, text=n.text) for n in run.notes]
     kept = [
-        Evidence(kind="note", source=note.id, text=_start(note.text), verified=not note.replaces)
+        Evidence(kind="note", source=note.id, text=note.text, verified=not note.replaces)
         for note in run.remembered
     ]
-    return tuple(
-        item.model_copy(update={"source": clean(item.source), "text": clean(item.text)})
-        for item in list(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
-    )
+    last = list(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
+    return tuple(cleaned(item, clean) for item in last)
+
+
+def cleaned(item: Evidence, clean: Callable[[str], str]) -> Evidence:
+    return item.model_copy(update={"source": clean(item.source), "text": _start(clean(item.text))})
 
 
 def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
@@ -35,7 +42,7 @@ def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
 
 
 def _of(attempt: Attempt) -> Iterator[Evidence]:
-    given, text = attempt.call.input, _start(attempt.text)
+    given, text = attempt.call.input, attempt.text[: 2 * _LONGEST]
     if attempt.changes:
         for kind, _, path in classify(attempt.changes):
             yield Evidence(kind="change", source=path, text=kind)
@@ -54,4 +61,4 @@ def _of(attempt: Attempt) -> Iterator[Evidence]:
 
 
 def _start(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"

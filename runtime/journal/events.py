@@ -39,11 +39,24 @@ class Known(Record):
 class Evidence(Record):
     """Something that a result rests on."""
 
-    kind: Literal["query", "file", "search", "code", "call", "change", "note", "check", "caveat"]
+    kind: Literal[
+        "quote",
+        "query",
+        "rows",
+        "sum",
+        "file",
+        "search",
+        "code",
+        "call",
+        "change",
+        "note",
+        "check",
+        "caveat",
+    ]
     source: str
-    """The query, the path, the call, the note's id, or what a check found."""
+    """A place in a file, the query, the call, the note's id, or what a check found."""
     text: str = ""
-    """The start of what it gave."""
+    """The quotation, or the start of what it gave."""
     verified: bool = False
     """Whether code has tested it, in a way that bears on the result being right."""
 
@@ -259,7 +272,7 @@ class Decided(_Event):
     """Whether it came from a strategy or from code, and not from the general loop's prompt."""
     strategy: str = ""
     checks: tuple[Evidence, ...] = ()
-    """What its strategy has tested of the change, and what it could not."""
+    """What its strategy has found and tested for the change or the answer."""
     left_out: tuple[Call, ...] = ()
     """Further calls that the model wrote, with no ground in the goal or the results."""
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
+from onbelay.runtime.aids import Effort
 from onbelay.runtime.jobs import Job
 from onbelay.tools.calls import Record
 
@@ -29,6 +30,7 @@ class Settings(Record):
     permissions: dict[str, Any] = Field(default_factory=dict)
     sandbox: dict[str, Any] = Field(default_factory=dict)
     aids: dict[str, bool] | None = None
+    effort: Effort = "normal"
     today: date | None = None
     readings: tuple[str, ...] = ()
     has_policy: bool = False

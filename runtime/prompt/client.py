@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,24 @@ _TEXT: Schema = {"type": "string"}
 _LONGEST_OPTION = 120  # tokens
 
 
+@dataclass(frozen=True)
+class Form:
+    """How one attempt's reply must go. Attempts that start differently come to it in other ways."""
+
+    max_tokens: int
+    pattern: str | None = None
+    grammar: str | None = None
+    draft: str = ""
+    seed: int = 0
+    """With one, the reply is sampled."""
+
+    def request(self, messages: Sequence[Message], fixed: int = 1) -> Request:
+        request = Request(messages, _TEXT, self.max_tokens, fixed=fixed, draft=self.draft)
+        if self.seed:
+            request = replace(request, temperature=CANDIDATE_TEMPERATURE, seed=self.seed)
+        return replace(request, pattern=self.pattern, grammar=self.grammar)
+
+
 class ModelClient:
     def __init__(
         self,
@@ -51,6 +69,20 @@ class ModelClient:
 
     def complete(self, request: Request, shown: Progress | None = None) -> Completion:
         """With `shown`, that is reported in place of the tokens."""
+        return self._together([request], shown)[0]
+
+    def _together(
+        self, requests: Sequence[Request], shown: Progress | None = None
+    ) -> list[Completion]:
+        self.guard.check()
+        started = time.time()
+        replies = self.model.candidates([self._watched(one, shown) for one in requests])
+        for request, reply in zip(requests, replies, strict=True):
+            self.log.note(self.model, request, reply, started)
+            self.guard.tokens += reply.usage.tokens
+        return replies
+
+    def _watched(self, request: Request, shown: Progress | None) -> Request:
         read = 0
 
         def watch(progress: Progress) -> None:
@@ -61,13 +93,8 @@ class ModelClient:
             answer = answer and self.log.clean(answer)
             self._on_progress(shown or replace(progress, answer=answer))
 
-        self.guard.check()
-        started = time.time()
         prefixes = None if shown else self._prefixes  # a map's system message quotes the goal
-        completion = self.model.complete(replace(request, watch=watch, prefixes=prefixes))
-        self.log.note(self.model, request, completion, started)
-        self.guard.tokens += completion.usage.tokens
-        return completion
+        return replace(request, watch=watch, prefixes=prefixes)
 
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """A side call for a tool."""
@@ -104,24 +131,32 @@ class ModelClient:
         seed: int = 0,
     ) -> Completion | None:
         """A side call for plain text, sampled if it has a seed. None if the prompt is too long."""
-        request = Request(_messages(system, turns), _TEXT, max_tokens, draft=draft)
-        if seed:
-            request = replace(request, temperature=CANDIDATE_TEMPERATURE, seed=seed)
-        return self.side_call(
-            replace(request, grammar=grammar) if grammar else replace(request, pattern=pattern)
-        )
+        form = Form(max_tokens, None if grammar else pattern, grammar, draft, seed)
+        return self.side_call(form.request(_messages(system, turns)))
 
     def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
-        """A side call after examples. A small window gets only as many as fit."""
-        examples = list(prompt.examples)
+        """A side call after examples."""
+        return self.attempts(prompt, [text], [Form(max_tokens, grammar=grammar)])[0]
+
+    def attempts(
+        self, prompt: FewShot, turns: Sequence[str], forms: Sequence[Form]
+    ) -> list[str | None]:
+        """A reply in each form, decoded together. None for one that was cut or found no room.
+
+        A small window gets only as many examples as fit.
+        """
+        examples, most = list(prompt.examples), max(form.max_tokens for form in forms)
         while True:
-            messages = _messages(prompt.system, [*chain(*examples), text])
-            if not examples or self.model.measure(messages) + max_tokens <= self.context:
+            messages = _messages(prompt.system, [*chain(*examples), *turns])
+            if not examples or self.model.measure(messages) + most <= self.context:
                 break
             del examples[0]
-        request = Request(messages, _TEXT, max_tokens, fixed=len(messages) - 1, grammar=grammar)
-        reply = self.side_call(request)
-        return None if reply is None or reply.cut else str(reply.value)
+        requests = [form.request(messages, len(messages) - len(turns)) for form in forms]
+        if not all(map(self._fits, requests)):
+            return [None] * len(forms)
+        replies = self._together(requests)
+        self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
+        return [None if reply.cut else str(reply.value) for reply in replies]
 
     def classify(self, prompt: FewShot, text: str) -> str:
         """One of the replies of the examples. In doubt, the first."""
@@ -151,12 +186,15 @@ class ModelClient:
 
     def side_call(self, request: Request) -> Completion | None:
         """None if the prompt does not fit."""
-        room = min(request.max_tokens, self.context // 4)
-        if self.model.measure(request.messages) + room > self.context:
+        if not self._fits(request):
             return None
         reply = self.complete(request)
         self._side_usage += reply.usage
         return reply
+
+    def _fits(self, request: Request) -> bool:
+        room = min(request.max_tokens, self.context // 4)
+        return self.model.measure(request.messages) + room <= self.context
 
     def take_side_usage(self) -> Usage:
         usage, self._side_usage = self._side_usage, Usage()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class FewShot:
     system: str
-    examples: tuple[tuple[str, str], ...]
+    examples: tuple[tuple[str, str], ...] = ()
     """Each is a message and its reply."""
 
 
@@ -470,3 +470,50 @@ file.""",
         )
     ),
 )
+
+NO_SUM, STEPS, PROGRAM, ANSWER = "none", "Steps:\n", "```python\n", "Answer: "
+ARITHMETIC = FewShot(
+    "Work out the number that is asked for, step by step. If the message asks for no calculation, "
+    f"say {NO_SUM}.",
+    (
+        (
+            "A hall has 14 rows of 12 chairs. A quarter are broken, and twenty more are on loan. "
+            "How many can we use?",
+            f"{STEPS}The hall has 14 * 12 = 168 chairs.\nOf those, 168 / 4 = 42 are broken.\n"
+            f"That leaves 168 - 42 - 20 = 106 chairs.\n{ANSWER}106",
+        ),
+        ("Word a note that the 2 o'clock tour is put off by 3 days", NO_SUM),
+        (
+            "Noor swims 9 lengths, Ines 4 fewer than Noor, and Lena twice as many as Ines. A "
+            "length is 25 m. How far do they swim together?",
+            f"{PROGRAM}noor = 9\nines = noor - 4\nlena = ines * 2\nlengths = noor + ines + lena\n"
+            "answer = lengths * 25\n```",
+        ),
+        ("In which year did the first ferry sail?", NO_SUM),
+        (
+            "Drei Karten zu 16 Euro, mit 15% Rabatt. Was zahle ich?",
+            f"{STEPS}Die Karten kosten 3 * 16 = 48 Euro.\nDer Rabatt ist 48 * 0.15 = 7.2 Euro.\n"
+            f"Zu zahlen sind 48 - 7.2 = 40.8 Euro.\n{ANSWER}40.8",
+        ),
+        (
+            "paint.txt:\nA tin covers 12 m2 and costs 19. A brush is 4.\n\n"
+            "Question: What is the paint for 50 m2?",
+            f"{PROGRAM}tins = ceil(50 / 12)\nanswer = tins * 19\n```",
+        ),
+    ),
+)
+OTHER_WORDS = FewShot(
+    "A search of the files found nothing. List other words for the same thing, in the language "
+    "of the files.",
+    (
+        (
+            "Files: The crew meets at the quay.\nQuestion: Can I get my money back?",
+            "refund, reimbursement, repay, return, cancellation",
+        ),
+        (
+            "Files: Die Mitglieder zahlen im Januar.\nQuestion: When does the pool shut?",
+            "Schwimmbad, Becken, schließt, geschlossen, Öffnungszeiten",
+        ),
+    ),
+)
+TO_REWORD = "Files: {sample}\nQuestion: {goal}"

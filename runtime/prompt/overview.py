@@ -36,10 +36,14 @@ class Overview:
         box = self._box
         if not any("table" in tool.needs and not box.refusal(tool) for tool in box.tools.values()):
             return []
-        left = [name for name in self.files if (box.paths.root / name).is_file()]
-        catalogue = Catalogue(box.paths.root, by_relevance(left, self._goal))
         cache = Cache(box.state, lambda: None, box.policy.redact_secrets)
-        return outline(catalogue, cache, Budget(_OUTLINE_TOKENS, self._count), self._goal)
+        return outline(self.catalogue, cache, Budget(_OUTLINE_TOKENS, self._count), self._goal)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        root = self._box.paths.root
+        left = [name for name in self.files if (root / name).is_file()]
+        return Catalogue(root, by_relevance(left, self._goal))
 
     @cached_property
     def documents(self) -> list[str]:

@@ -28,7 +28,7 @@ def written(
         context.system(system),
         turns,
         context.dependencies.limits.max_reply_tokens,
-        pattern=f"{opening}{_literal(start)}{_up_to(fence)}",
+        pattern=f"{opening}{literal(start)}{_up_to(fence)}",
         seed=int(sampled),
         draft=fenced(draft, language) if draft else "",
     )
@@ -42,7 +42,7 @@ def explained(
     context: Context, system: str, turns: Sequence[str], drafts: Mapping[str, str], seed: int
 ) -> tuple[str, str, str] | None:
     """A reason, and then one of these files anew: the whole reply, the file's name and its text."""
-    fence, names = fence_for("".join(drafts.values())), "|".join(map(_literal, drafts))
+    fence, names = fence_for("".join(drafts.values())), "|".join(map(literal, drafts))
     reply = context.client.say(
         context.system(system),
         turns,
@@ -62,5 +62,5 @@ def _up_to(fence: str) -> str:
     return f"({inside})+{fence}\n{{0,2}}"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)

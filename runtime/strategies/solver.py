@@ -5,6 +5,7 @@ from functools import cached_property
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.checks.answers import outcome_of_changes
+from onbelay.runtime.checks.evidence import cleaned
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.events import Decided, Escalated, Event, Evidence, Rejected
@@ -12,6 +13,7 @@ from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
+from onbelay.runtime.strategies.answers.arithmetic import arithmetic, given_figures
 from onbelay.runtime.strategies.answers.look_up import from_notes, look_up
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
@@ -25,8 +27,8 @@ from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
 
 STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
-    "reply": (reply,),
-    "look_up": (from_notes, each_file, chain, analysis, look_up, general_knowledge),
+    "reply": (arithmetic, reply),
+    "look_up": (given_figures, from_notes, each_file, chain, analysis, look_up, general_knowledge),
     "edit": (edit_of_names, edit, edit_of_missing_file),
     "create": (each_file, chain, analysis, create),
     "organise": (organise,),
@@ -100,6 +102,7 @@ class Solver:
         self, strategies: tuple[Strategy, ...], run: RunState
     ) -> Generator[Decided, None, None]:
         for strategy in strategies:
+            self.context.checks.clear()
             steps, attempts = strategy(self.context, run), None
             try:
                 while True:
@@ -123,10 +126,10 @@ class Solver:
 
     def _checks_of(self, action: Action) -> tuple[Evidence, ...]:
         tools, clean = self.context.box.tools, self.context.box.policy.filter_answer
-        if all(tools[call.tool_name].risk != "write" for call in calls_of(action)):
+        changes = any(tools[call.tool_name].risk == "write" for call in calls_of(action))
+        if not (changes or isinstance(action, FinalAnswer)):
             return ()
-        found = dict.fromkeys(self.context.checks)
-        return tuple(one.model_copy(update={"source": clean(one.source)}) for one in found)
+        return tuple(cleaned(one, clean) for one in dict.fromkeys(self.context.checks))
 
     def _finished(self, event: Decided | Rejected) -> Decided | Rejected:
         task, usage = self.context.task, event.usage + self.context.client.take_side_usage()

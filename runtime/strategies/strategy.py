@@ -9,6 +9,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.recall.relevance import listed
+from onbelay.runtime.strategies.fences import fenced
 from onbelay.tools.calls import Call
 
 Steps = Generator[Action, list[Attempt], None]
@@ -51,13 +52,15 @@ def reads(files: Iterable[RankedFile]) -> list[Call]:
 
 def labelled(attempts: Iterable[Attempt]) -> str:
     """The results, each under the name of its file."""
-    return "\n\n".join(
-        prompts.SOURCE.format(name=attempt.call.input["path"], text=attempt.text.strip())
-        if attempt.call.tool_name != "search_files" and "path" in attempt.call.input
-        else attempt.text.strip()
-        for attempt in attempts
-        if attempt.succeeded
-    )
+    return "\n\n".join(_labelled(attempt) for attempt in attempts if attempt.succeeded)
+
+
+def _labelled(attempt: Attempt) -> str:
+    given, text = attempt.call.input, attempt.text.strip()
+    if "code" in given:
+        return prompts.QUERIED.format(sql=fenced(given["code"], "python"), rows=text)
+    is_of_a_file = attempt.call.tool_name != "search_files" and "path" in given
+    return prompts.SOURCE.format(name=given["path"], text=text) if is_of_a_file else text
 
 
 def told(context: Context, *kinds: str) -> str:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from onbelay.runtime.aids import Effort, checked_effort
 from onbelay.runtime.journal.events import RunStarted
 from onbelay.runtime.journal.lease import unheld
 from onbelay.runtime.journal.place import Place, StrPath
@@ -29,6 +30,7 @@ def submit(
     permissions: Permissions | None = None,
     approve_all: bool = False,
     memory: bool = True,
+    effort: Effort = "normal",
     readings: Sequence[str] = (),
     queue: str = DEFAULT_QUEUE,
     home: StrPath | None = None,
@@ -50,6 +52,7 @@ def submit(
                 limits=plain(limits or Limits()),
                 permissions=plain(permissions),
                 memory=memory,
+                effort=checked_effort(effort),
                 readings=checked_readings(readings),
                 yes=approve_all,
             )

@@ -41,6 +41,7 @@ def continued(
         permissions=recorded_permissions(settings.permissions),
         sandbox=Sandbox(**settings.sandbox),
         aids=None if settings.aids is None else Aids(**settings.aids),
+        effort=settings.effort,
         today=settings.today,
         readings=settings.readings,
         instructions=settings.instructions,

@@ -4,11 +4,12 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
 from onbelay.tools.errors import ToolError
+from onbelay.tools.passages import SIZE, Passage, passages_of
 from onbelay.tools.services import Services
 from onbelay.tools.tables.units import totals, unit_within
 from onbelay.tools.text import normalise, plural, some, stems, words
@@ -19,13 +20,27 @@ MOST_FILES = 20_000
 MOST_LINES = 8
 MOST_PASSAGES = 4
 _EXAMPLES = 2
-_PASSAGE = 240
+_GOOD_SHARE = 0.6
 _MOST_TERMS = 16
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
-_ORDER = re.compile(r"first|last|final|latest|earliest|newest|oldest|most")
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
 _SIGNED_APART = re.compile(r"[-−(][^\w\s]{0,2}$")  # as in -$5.00 and (5.00)
+
+
+@dataclass(frozen=True)
+class _Match:
+    """The terms that a passage holds, and those that only stand near it."""
+
+    held: frozenset[str]
+    near: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class _Sample:
+    short: str
+    long: str
+    """With the sentences beside it."""
 
 
 @dataclass
@@ -41,35 +56,47 @@ class _Findings:
     exact_last: str = ""
     exact_passages: list[str] = field(default_factory=list)
     spread: Counter[str] = field(default_factory=Counter)
-    samples: dict[frozenset[str], list[str]] = field(default_factory=lambda: defaultdict(list))
-    last: dict[frozenset[str], str] = field(default_factory=dict)
-    amounts: dict[frozenset[str], list[tuple[float, str | None]]] = field(
+    samples: dict[_Match, list[_Sample]] = field(default_factory=lambda: defaultdict(list))
+    last: dict[_Match, _Sample] = field(default_factory=dict)
+    amounts: dict[_Match, list[tuple[float, str | None]]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    sizes: Counter[frozenset[str]] = field(default_factory=Counter)
+    sizes: Counter[_Match] = field(default_factory=Counter)
     passages: int = 0
 
     def scan(self, name: str, text: str) -> bool:
         """Take in one file, and say whether any of it may be shown."""
         plain, literal = normalise(text), normalise(self.literal)
-        self.passages += len(text) // _PASSAGE + 1
+        self.passages += len(text) // SIZE + 1
         present = [term for term in self.terms if term in plain]
-        in_name = {term for term in self.terms if _holds(normalise(name), term)}
+        in_name = _held(name, self.terms)
         if not present and not in_name and literal not in plain:
             return False
         self.same_case += _composed(text).count(_composed(self.literal))
-        for number, passage in _passages(text):
-            folded = normalise(passage)
-            held = {term for term in present if term in folded and _holds(folded, term)}
-            if literal in folded:
-                self._count(name, number, passage, literal)
-            if held or (in_name and number == 1):
-                place = folded.find(max(held, key=len, default=""))
-                shown = f"{name}:{number}: {around(passage, place, 2 * _PASSAGE)}"
-                self._keep(frozenset(held | in_name), shown, passage)
-                if literal in folded and len(self.exact_passages) < MOST_PASSAGES:
-                    self.exact_passages.append(shown)
+        for passage in passages_of(text):
+            if literal in normalise(passage.text):
+                self._count(name, passage.line, passage.text, literal)
+            above = _held(passage.heading, present)
+            if (held := _held(passage.text, present)) or above or (in_name and passage.line == 1):
+                self._take(name, passage, held, in_name | above)
         return True
+
+    def _take(
+        self, name: str, passage: Passage, held: frozenset[str], above: frozenset[str]
+    ) -> None:
+        """`above` are the terms in its heading and in its file's name."""
+        label = f"{name}:{passage.line}: " + (f"({passage.heading}) " if passage.heading else "")
+        parts = passage.sentences or (passage.text,)
+        for index, part in enumerate(parts):
+            if (own := _held(part, held)) or not (index or held):
+                sample = _Sample(
+                    label + _shown(part, own),
+                    label + _shown(" ".join(parts[max(index - 1, 0) : index + 2]), own, 3),
+                )
+                self._keep(_Match(own | above, held - own - above), sample, part)
+                is_exact = normalise(self.literal) in normalise(part)
+                if is_exact and len(self.exact_passages) < MOST_PASSAGES:
+                    self.exact_passages.append(sample.long)
 
     def _count(self, name: str, first: int, passage: str, literal: str) -> None:
         for number, shown in enumerate(passage.split("\n"), first):
@@ -80,36 +107,51 @@ class _Findings:
                 if len(self.exact_samples) < MOST_LINES:
                     self.exact_samples.append(self.exact_last)
 
-    def _keep(self, held: frozenset[str], shown: str, passage: str) -> None:
-        self.spread.update(held)
-        self.sizes[held] += 1
-        self.last[held] = shown
-        if len(self.samples[held]) < MOST_PASSAGES:
-            self.samples[held].append(shown)
+    def _keep(self, match: _Match, sample: _Sample, passage: str) -> None:
+        self.spread.update(match.held)
+        self.sizes[match] += 1
+        self.last[match] = sample
+        if len(self.samples[match]) < MOST_PASSAGES:
+            self.samples[match].append(sample)
         found = list(_AMOUNT.finditer(passage))
         if len(found) == 1 and not _SIGNED_APART.search(passage[: found[0].start()][-3:]):
             value = float(found[0][0].replace(",", ""))
-            self.amounts[held].append((value, unit_within(passage, *found[0].span())))
+            self.amounts[match].append((value, unit_within(passage, *found[0].span())))
 
     def best(self) -> list[str]:
-        """Rare terms weigh more. Passages with under half of the best weight are left out."""
-        weights = {
-            held: sum(math.log(2 + self.passages / self.spread[term]) for term in held)
-            for held in self.samples
-        }
-        good = [held for held in weights if weights[held] >= max(weights.values()) / 2]
-        good.sort(key=weights.__getitem__, reverse=True)
-        shown = [re.sub(r"\n+", "\n", text) for held in good for text in self.samples[held]]
-        if not good or (size := self.sizes[good[0]]) <= MOST_PASSAGES:
-            # A rare word that stands only elsewhere is often the other half of the answer.
-            rare = {t for t in self.terms if 0 < self.spread[t] <= 2}.difference(*good)
-            others = sorted((h for h in weights if h & rare), key=weights.__getitem__, reverse=True)
-            return shown[:MOST_PASSAGES] + [self.samples[held][0] for held in others[:1]]
-        note = f"There are {size} such passages"
-        if len(amounts := self.amounts[good[0]]) == size:
-            note += f", each with one amount. All {size} add up to {totals(amounts)}"
-        last = re.sub(r"\n+", "\n", self.last[good[0]])
-        return ["The first:", shown[0], "The last:", last, f"[{note}.]"]
+        """Rare terms weigh more. Passages that weigh much less than the best are left out."""
+
+        def weight(terms: frozenset[str]) -> float:
+            return sum(math.log(2 + self.passages / (self.spread[term] or 1)) for term in terms)
+
+        weights = {match: weight(match.held) + weight(match.near) / 2 for match in self.samples}
+        if not (ranked := sorted(weights, key=weights.__getitem__, reverse=True)):
+            return []
+        if (size := self.sizes[top := ranked[0]]) > MOST_PASSAGES:
+            note = f"There are {size} such passages"
+            if len(amounts := self.amounts[top]) == size:
+                note += f", each with one amount. All {size} add up to {totals(amounts)}"
+            start, end = self.samples[top][0].short, self.last[top].short
+            return ["The first:", start, "The last:", end, f"[{note}.]"]
+        good = [match for match in ranked if weights[match] >= weights[top] * _GOOD_SHARE]
+        first, *others = (sample for match in good for sample in self.samples[match])
+        shown = [first.long]
+        shown += [s.short for s in others if s.short.partition(": ")[2] not in first.long]
+        # A rare word that stands only elsewhere is often the other half of the answer.
+        rare = {t for t in self.terms if 0 < self.spread[t] <= 2}
+        rare = rare.difference(*(match.held | match.near for match in good))
+        halves = [self.samples[match][0].short for match in ranked if match.held & rare]
+        return shown[:MOST_PASSAGES] + halves[:1]
+
+
+def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
+    folded = normalise(text)
+    return frozenset(term for term in terms if term in folded and _holds(folded, term))
+
+
+def _shown(text: str, held: frozenset[str], sizes: int = 2) -> str:
+    place = normalise(text).find(max(held, key=len, default=""))
+    return re.sub(r"\n+", "\n", around(text, place, sizes * SIZE))
 
 
 def _holds(text: str, term: str) -> bool:
@@ -122,26 +164,6 @@ def _holds(text: str, term: str) -> bool:
 
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
-
-
-def _passages(text: str) -> Iterator[tuple[int, str]]:
-    """With their first line's number. A short file is one; a heading starts one."""
-    if len(text) <= _PASSAGE:
-        yield 1, text.rstrip()
-        return
-    first, lines, size = 1, list[str](), 0
-    for number, line in enumerate(text.split("\n"), 1):
-        gap = bool(lines) and not lines[-1].strip()
-        if (
-            line.strip()
-            and size
-            and (size + len(line) > _PASSAGE or (gap and (size > 60 or line[0] in "#[")))
-        ):
-            yield first, "\n".join(lines).rstrip()
-            first, lines, size = number, [], 0
-        lines.append(line)
-        size += len(line)
-    yield first, "\n".join(lines).rstrip()
 
 
 @tool(risk="read", pure=True, needs=("file", "text"), timeout=120)
@@ -203,8 +225,6 @@ def _report(found: _Findings, searched: int) -> list[str]:
         if not (best := found.best()):
             return [f"No match in {plural(searched, 'file')}."]
         names = re.findall(r"(?<=\w )[A-Z][\w-]+|\b\w*\d\w*", found.literal)
-        names += re.findall(r"\b(?:my|our|the) ([a-z]+) (?=[a-z]+ [a-z]+\W*$)", found.literal)
-        names = [name for name in names if not _ORDER.fullmatch(name)]
         absent = [name for name in names if any(not found.spread[term] for term in stems(name)[:1])]
         return [
             "No exact match. Closest:",

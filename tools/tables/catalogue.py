@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
 from onbelay.tools.permissions import lineage
-from onbelay.tools.tables import grids, texts
+from onbelay.tools.tables import forms, grids, logs, nested
 from onbelay.tools.tables.cache import explained
 from onbelay.tools.text import normalise, some
 
@@ -18,6 +20,7 @@ MOST_JOINED = 500
 MOST_FORMS = 20_000
 _TOP = "documents"  # the table of the forms that are in no folder
 _MOST_OPENED = 50
+_SHORT_TEXT = 500  # bytes
 _RESERVED = frozenset(
     """all and any as asc at both by case check column default desc distinct do else end for from
     group having in into is join left like limit not null offset on only or order primary right
@@ -36,12 +39,13 @@ def as_sql(name: str) -> str:
 
 def is_table(file: str) -> bool:
     stem, dot, suffix = file.rpartition("/")[2].rpartition(".")
-    return (dot + suffix).lower() in grids.SUFFIXES and not stem.startswith(("~$", "._"))
+    is_known = (dot + suffix).lower() in grids.SUFFIXES or logs.is_named_as_log(file)
+    return is_known and not stem.startswith(("~$", "._"))
 
 
 def is_data(file: str) -> bool:
     """Whether it is a table and nothing else. A log is also text."""
-    return is_table(file) and not file.lower().endswith(".log")
+    return is_table(file) and not logs.is_named_as_log(file)
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,24 @@ class Table:
         """From the one to show to the longest, each with its rank: a lower one wins a clash."""
         path = PurePosixPath(self.file)
         ranked = [(path.stem, 2), (path.with_suffix(""), 1), (path.name, 2), (path, 1)]
+        if path.suffix[1:].isdigit():  # app.log.1 is not to be called app.log
+            del ranked[:2]
         whole = [(key(str(name)), rank + 3 * (not self.alone)) for name, rank in ranked[::-1]][::-1]
         if not self.part:
             return whole
         own = [(key(f"{name} {self.part}"), rank) for name, rank in ranked]
         bare = [(key(self.part), 3)]
-        if path.suffix.lower() in grids.DATABASES:
+        if path.suffix.lower() in grids.DATABASES | grids.JSON:
             return bare + own + whole
         return whole + own + bare if self.alone else own + bare + whole
+
+
+def _parts(path: Path) -> list[str]:
+    if path.suffix.lower() == ".txt":
+        return [""] if logs.reads_like_a_log(path) else []
+    return (
+        ["", *nested.inner_lists(path)] if path.suffix.lower() in grids.JSON else grids.parts(path)
+    )
 
 
 class Catalogue:
@@ -92,30 +106,36 @@ class Catalogue:
 
     def tables_in(self, file: str) -> list[Table]:
         if file not in self._tables and file in self._texts:
-            forms = tuple(sorted(self._texts[file]))
-            regular = len(forms) <= MOST_FORMS and texts.are_forms(
-                [self.root / f for f in forms[:3]]
-            )
-            self._tables[file] = [Table(file, forms=forms)] * regular
+            texts = tuple(sorted(self._texts[file]))
+            first = [self.root / name for name in texts[:3]]
+            is_regular = len(texts) <= MOST_FORMS and forms.are_forms(first)
+            self._tables[file] = [Table(file, forms=texts)] if is_regular else []
         if file not in self._tables:
             try:
                 with explained(file):
-                    parts = grids.parts(self.root / file)
+                    parts = _parts(self.root / file)
             except ToolError as error:
                 parts, self.faults[file] = [], error
-            self._tables[file] = [Table(file, part, len(parts) == 1) for part in parts]
+            self._tables[file] = [Table(file, part, not part or not parts[1:]) for part in parts]
         return self._tables[file]
+
+    @cached_property
+    def long_texts(self) -> list[str]:
+        """The first, which may be logs."""
+        names = (name for texts in self._texts.values() for name in texts if name.endswith(".txt"))
+        sizes = ((name, stamp(self.root / name)) for name in islice(names, _MOST_OPENED))
+        return [name for name, status in sizes if status and status[1] > _SHORT_TEXT]
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for file in self.files:
+        for file in [*self.files, *self.long_texts]:
             found[key(PurePosixPath(file).stem)].append(file)
         return found
 
     @cached_property
     def _containers(self) -> list[str]:
-        suffixes = tuple(grids.WORKBOOKS | grids.DATABASES)
+        suffixes = tuple(grids.WORKBOOKS | grids.DATABASES | grids.JSON)
         return [file for file in self.files if file.lower().endswith(suffixes)][:_MOST_OPENED]
 
     def _candidates(self, name: str) -> list[Table]:
@@ -135,7 +155,8 @@ class Catalogue:
     def find(self, name: str) -> list[Table]:
         """The table of this name, or all that a pattern or a folder's name stands for."""
         if set(name) & set("*?"):
-            files = [file for file in self.files if matches(file, name.removeprefix("./"))]
+            every = [*self.files, *self.long_texts]
+            files = [file for file in every if matches(file, name.removeprefix("./"))]
         elif len(found := self._candidates(name)) > 1:
             names = some([as_sql(self.name_of(table)) for table in found[:12]], 12)
             raise ToolError("ambiguous", f"Several tables are called {name}.", f"Use: {names}.")
@@ -147,7 +168,12 @@ class Catalogue:
         files = [file for file in files if file not in self._texts]
         if len(files) > MOST_JOINED:
             raise ToolError("too_large", f"{name} is over {MOST_JOINED} files.", "Take fewer.")
-        tables = [table for file in files for table in self.tables_in(file)]
+        tables = [
+            table
+            for file in files
+            for table in self.tables_in(file)
+            if not (table.part and PurePosixPath(file).suffix.lower() in grids.JSON)
+        ]
         if faults := [self.faults[file] for file in files if file in self.faults]:
             raise faults[0]
         return tables

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onbelay.tools.secrets import REDACTED, is_secret_field, redact
-from onbelay.tools.tables import grids, texts
+from onbelay.tools.tables import forms, grids, logs, nested
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.columns import Parsed, read_columns
 from onbelay.tools.tables.description import FEW_VALUES, MAYBE_TOTAL, NUMERIC, Column, Description
@@ -45,8 +45,10 @@ def grid_of(path: Path, part: str) -> AbstractContextManager[Grid] | None:
     suffix = path.suffix.lower()
     if suffix in grids.DELIMITED:
         return grids.delimited(path)
-    if suffix == ".log":
-        return texts.log(path)
+    if suffix == ".txt" or logs.is_named_as_log(path.name):
+        return logs.log(path)
+    if suffix in grids.JSON and part:
+        return nested.inner_list(path, part)
     if suffix in grids.WORKBOOKS:
         return grids.sheet(path, part)
     return grids.database_table(path, part) if suffix in grids.DATABASES else None
@@ -65,7 +67,7 @@ def convert(
     with connection(scratch, check) as database:
         if path.suffix.lower() == ".parquet":
             source = _load_parquet(database, path, scratch)
-        elif opened := texts.forms(paths) if paths[1:] else grid_of(path, part):
+        elif opened := forms.forms(paths) if paths[1:] else grid_of(path, part):
             with opened as grid:
                 source = _load_grid(database, grid, scratch, check)
         else:

@@ -8,7 +8,7 @@ import sqlite3
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -178,6 +178,15 @@ def database_table(path: Path, name: str) -> Iterator[Grid]:
         cursor = database.execute("SELECT * FROM " + quoted(name))
         header = [column[0] for column in cursor.description]
         yield Grid(chain([header], (list(map(cell_of, row)) for row in cursor)), has_layout=False)
+
+
+def references(path: Path, name: str) -> dict[str, str]:
+    """A database table's foreign keys: what each column points to."""
+    with suppress(sqlite3.Error), closing(_connect(path)) as database:
+        query = 'SELECT "from", "table", "to" FROM pragma_foreign_key_list(?)'
+        rows = database.execute(query, [name])
+        return {column: f"{table}({to})" if to else table for column, table, to in rows}
+    return {}
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -13,13 +13,13 @@ from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.convert import grid_of
 from onbelay.tools.tables.description import FEW_VALUES, Column, Description
+from onbelay.tools.tables.forms import forms
 from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS
 from onbelay.tools.tables.layout import Layout
-from onbelay.tools.tables.texts import forms
 from onbelay.tools.text import some, stems
 from onbelay.tools.work_folder import work_folder
 
-_MOST_TABLES = 12
+_MOST_TABLES = 24
 _MOST_LOADED_FORMS = 300
 _LARGEST_LOADED = 2_000_000
 _HEAD = 250_000
@@ -73,15 +73,18 @@ def joins(lines: list[Line]) -> list[str]:
 def outline(catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "") -> list[Line]:
     """The tables of the first files. Those with the same columns share a line."""
     groups: dict[tuple[str, ...], list[tuple[Table, Description]]] = defaultdict(list)
-    tables = (table for file in catalogue.files[:200] for table in catalogue.tables_in(file))
+    files = [*catalogue.files[:200], *catalogue.long_texts]
+    tables = (table for file in files for table in catalogue.tables_in(file))
     for table in islice(tables, _MOST_TABLES):
         with suppress(ToolError), explained(table.file):
             found = _glance([catalogue.root / file for file in table.files], table.part, cache)
-            settings = found.rows == 1 and Path(table.file).suffix.lower() in JSON
-            if not (settings and goal):
-                groups[tuple(key(column.name) for column in found.columns)].append((table, found))
+            groups[tuple(key(column.name) for column in found.columns)].append((table, found))
     lines: list[Line] = []
     for group in groups.values():
+        (table, found), *others = group
+        is_json = Path(table.file).suffix.lower() in JSON and not table.part
+        if goal and is_json and found.rows == 1 and not others[1:]:
+            continue  # settings
         line = _line(catalogue, group, goal)
         if budget.fits("\n".join(each.text for each in [*lines, line])):
             lines.append(line)

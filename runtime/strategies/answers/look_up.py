@@ -5,7 +5,8 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.answers.passages import answer_from, passages
+from onbelay.runtime.strategies.answers.passages import passages
+from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.answers.script import computed, suits_a_script
 from onbelay.runtime.strategies.answers.table import queried
 from onbelay.runtime.strategies.strategy import (
@@ -13,7 +14,6 @@ from onbelay.runtime.strategies.strategy import (
     ToGeneralLoop,
     call,
     chosen_file,
-    labelled,
     made,
 )
 
@@ -25,12 +25,12 @@ def from_notes(context: Context, run: RunState) -> Steps:
         return
     if context.dependencies.has_built_in("recall") and "recall_run" in context.approaches:
         found = yield from made(context, [call("recall", query=task.goal)])
-        yield from answer_from(context, run, labelled(found))
+        yield from answer_from(context, run, found)
     # Beside a table, a note is more often a term for the query than its answer.
     given = task.notes("input", "part")
     noted = any(note.sure for note in task.notes("fact", "passage"))
     if given or (noted and "calculate" not in context.approaches):
-        yield from answer_from(context, run, "")
+        yield from answer_from(context, run)
 
 
 def look_up(context: Context, run: RunState) -> Steps:
@@ -42,9 +42,9 @@ def look_up(context: Context, run: RunState) -> Steps:
             yield GiveUp(reason=missing.text)
     if "list_files" in approaches:
         listing = yield from made(context, [call("list_files")])
-        yield from answer_from(context, run, labelled(listing))
-    if (file := chosen_file(context, ranking.named or ranking.files, prompts.PICK_TO_READ)) is None:
-        yield from answer_from(context, run, "")
+        yield from answer_from(context, run, listing)
+    if (file := _likeliest(context)) is None:
+        yield from answer_from(context, run)
         return
     table = None if suits_a_script(context, file) else table_for(context, file)
     is_read = table and table.is_short and approaches in (["find_fact"], ["summarise"])
@@ -61,11 +61,20 @@ def look_up(context: Context, run: RunState) -> Steps:
         raise ToGeneralLoop
 
 
+def _likeliest(context: Context) -> RankedFile | None:
+    """Among documents that have the goal's words, no choice is needed: several are read."""
+    files = context.ranking.named or context.ranking.files
+    is_found = files and len(files[0].terms) > 1 and context.approaches == ["find_fact"]
+    if is_found and not any(file.is_data for file in files if file.score):
+        return files[0]
+    return chosen_file(context, files, prompts.PICK_TO_READ)
+
+
 def table_for(context: Context, file: RankedFile) -> RankedFile | None:
     """The file itself. Or, if it gives a rate or a rule, the table to which that applies."""
     if file.tables:
         return file
-    if "calculate" not in context.approaches or not file.is_short:
+    if "calculate" not in context.approaches:
         return None
-    tables = (other for other in context.ranking.files if other.is_data and other.score)
+    tables = (other for other in context.ranking.files if other.tables and other.score)
     return next(tables, None)

@@ -1,104 +1,49 @@
-"""A question to documents: read the likeliest, and answer from a prompt that has nothing else."""
+"""A question to documents: which of them to read, and where to look if they lack the answer."""
 
-from collections.abc import Generator, Sequence
+import re
+from collections.abc import Sequence
 
-from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
-from onbelay.runtime.checks import claims
-from onbelay.runtime.checks.actions import objection, unsupported
-from onbelay.runtime.checks.answers import is_refusal, with_every_unit
+from onbelay.runtime.actions import GiveUp
 from onbelay.runtime.context import Context
-from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.runtime.prompt import prompts
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.strategies.strategy import (
-    Steps,
-    ToGeneralLoop,
-    call,
-    labelled,
-    made,
-    reads,
-    told,
-    within,
-)
+from onbelay.runtime.strategies.answers.reading import answer_from
+from onbelay.runtime.strategies.strategy import Steps, call, made, reads, within
 from onbelay.tools.calls import Call
-from onbelay.tools.tables.units import units_in
 from onbelay.tools.text import one_line, some
 
-_FIRST_ROOM, _SECOND_ROOM = 1600, 3000  # characters
-_ANSWER_TOKENS = 300
+_FIRST_ROOM, _SECOND_ROOM = 1800, 3000  # characters
 _LONGEST_QUERY = 300
 _MOST_LINKED = 2
-_LONGEST_DENIAL = 320  # characters
-_EXPRESSION = r"[0-9(][0-9.() +*/-]{2,120}=?"
+_MOST_USES = 4
+_ID = re.compile(r"\b(?=[\w-]*\d)[^\W\d][\w-]{3,}")
+_WORDS = r'start: WORD (", " WORD){1,7}' + "\n" + r"WORD: /[^,\s][^,\n]{0,29}/"
 
 
 def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
-    """If the likeliest files do not have the answer, it looks once more, in the others."""
+    """If the likeliest files do not have the answer, it looks once more, and with other words."""
     ranking = context.ranking
     likely = [file, *(f for f in ranking.files if f.score), *ranking.linked_to(file)[:_MOST_LINKED]]
     first = within(ranking.named or likely, _FIRST_ROOM if not ranking.named else _SECOND_ROOM)
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
     found = yield from made(context, [*reads(first), *_looks_into(context, long, file)])
-    counts = "\n".join(a.text for a in found if a.call.tool_name == "count_word_frequency")
-    yield from answer_from(context, run, labelled(found), counts)
+    yield from answer_from(context, run, found)
 
     rest = within((f for f in [*likely, *ranking.files] if f not in first), _SECOND_ROOM)
-    unread = [f for f in ranking.files if f not in (*first, *rest, *long) and not f.is_data]
-    search = [call("search_files", query=_query(context))] if unread or not ranking.sees_all else []
-    if more := labelled((yield from made(context, [*reads(rest), *search]))):
-        yield from answer_from(context, run, f"{more}\n\n{labelled(found[:1])}")
+    unread = [f for f in ranking.files if f not in (*first, *rest) and not f.is_data]
+    searches = _further_searches(context, unread) if unread or not ranking.sees_all else []
+    more = yield from made(context, [*reads(rest), *searches])
+    if more := [attempt for attempt in more if attempt not in found]:
+        yield from answer_from(context, run, [*more, *(found[:1] if first else ())])
 
 
-def answer_from(context: Context, run: RunState, sources: str, computed: str = "") -> Steps:
-    """Ends the run with an answer, unless the sources do not have one.
-
-    `computed` is what a query or a script gave. A reply that has a figure of it is an answer.
-    """
-    if not (sources := (told(context) + sources).strip()):
-        return
-    if run.restated == run.typed:  # it may still lean on the turn before
-        sources = listed(context.task.notes("turn")[-1:]) + sources
-    if context.task.output:
-        raise ToGeneralLoop
-    if (answer := _reading(context, sources, computed)) is None:
-        return
-    if objection(answer, run, context):  # mostly a sum that the model got wrong
-        answer = _reading(context, (yield from _with_a_sum(context, run, sources)))
-    if answer is None or objection(answer, run, context):
-        raise ToGeneralLoop
-    yield with_every_unit(answer, run, context)
-
-
-def _reading(context: Context, sources: str, computed: str = "") -> FinalAnswer | None:
-    wishes = "".join(f"\n{note.text}" for note in context.task.notes("preference"))
-    prompt = prompts.READ.format(sources=sources, goal=context.task.goal, wishes=wishes)
-    reply = context.client.say(context.system(prompts.READ_SYSTEM), [prompt], _ANSWER_TOKENS)
-    if reply is None or reply.cut:
-        raise ToGeneralLoop
-    text = context.box.policy.filter_answer(str(reply.value).strip())
-    figures = claims.new_figures(text, context.task.goal)
-    tells = set(figures) - set(claims.new_figures(text, computed)) - {"0"}
-    # The model takes a summary of bad news for a refusal, which is never that long.
-    if tells or len(text) > _LONGEST_DENIAL or not is_refusal(context.client, text):
-        return FinalAnswer(answer=text)
-    return None
-
-
-def _with_a_sum(
-    context: Context, run: RunState, sources: str
-) -> Generator[Action, list[Attempt], str]:
-    """The model sets it up from figures that have a source, and code computes it."""
-    prompt = prompts.READ.format(sources=sources, goal=context.task.goal, wishes="")
-    reply = context.client.say(prompts.SUM_SYSTEM, [prompt], 60, pattern=_EXPRESSION)
-    expression = "" if reply is None or reply.cut else str(reply.value).strip(" =")
-    if expression and not unsupported(expression, run, context) and len(units_in(sources)) < 2:
-        query = call("query_database", sql=f"SELECT {expression}")
-        for attempt in (yield from made(context, [query])):
-            if attempt.succeeded:
-                value = attempt.text.rpartition("\n")[2]
-                return prompts.SUM.format(sources=sources, expression=expression, value=value)
-    raise ToGeneralLoop
+def _further_searches(context: Context, unread: Sequence[RankedFile]) -> list[Call]:
+    """The model names what the files might call it, in their language."""
+    samples = (one_line((file.text or "").lstrip("# "), 60) for file in unread[:3])
+    asked = examples.TO_REWORD.format(sample=" ".join(samples), goal=_query(context))
+    words = context.client.ask(examples.OTHER_WORDS, asked, grammar=_WORDS, max_tokens=60)
+    return [call("search_files", query=query) for query in (_query(context), words) if query]
 
 
 def not_found(run: RunState) -> GiveUp:
@@ -118,17 +63,28 @@ def not_found(run: RunState) -> GiveUp:
 
 def _looks_into(context: Context, long: Sequence[RankedFile], file: RankedFile) -> list[Call]:
     """The calls for files that are too long to read whole, and for what a tool must count."""
-    calls = []
-    if "word_frequency" in context.approaches:
-        calls.append(call("count_word_frequency", path=file.name))
-    for one in long:
-        if "summarise" in context.approaches:
-            calls.append(call("generate_summary", path=one.name))
-        elif "word_frequency" not in context.approaches:
-            calls.append(call("search_files", query=_query(context), path=one.name))
-    if not context.ranking.sees_all and not context.ranking.named:
-        calls.append(call("search_files", query=_query(context)))
-    return calls
+    ranking, query = context.ranking, _query(context)
+    counts = "word_frequency" in context.approaches
+    calls = [call("count_word_frequency", path=file.name)] if counts else []
+    if "summarise" in context.approaches:
+        return calls + [call("generate_summary", path=one.name) for one in long]
+    if counts:
+        return calls
+    if ranking.named:
+        calls += [call("search_files", query=query, path=one.name) for one in long]
+    elif not ranking.sees_all or any(
+        f.score and not (f.is_short or f.is_data) for f in ranking.files
+    ):
+        calls.append(call("search_files", query=query))
+    return calls + [call("search_files", query=one) for one in _leads(context, file) if long]
+
+
+def _leads(context: Context, file: RankedFile) -> list[str]:
+    """A rare id in the likeliest line that also stands in another file."""
+    ranking = context.ranking
+    others = "\n".join(other.text or "" for other in ranking.files if other is not file)
+    ids = (one for one in _ID.findall(ranking.closest_line(file)) if one not in context.task.goal)
+    return [one for one in ids if 0 < others.count(one) <= _MOST_USES][:1]
 
 
 def _query(context: Context) -> str:

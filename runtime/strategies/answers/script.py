@@ -8,7 +8,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.answers.passages import answer_from
+from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.sandbox.choice import has_commands
@@ -17,7 +17,7 @@ from onbelay.tools.text import one_line
 _MOST_SCRIPTS = 2
 _MOST_FILES = 3
 _LINES_SHOWN = 3
-_LEAST_LOG_COLUMNS = 4
+_LEAST_LOG_COLUMNS = 3
 _CONDITION = r"```python\nfor line in lines:\n    if [^\n]{3,300}:\n"
 _EXTRACT = """\
 import re
@@ -41,9 +41,7 @@ assert os.path.getsize({path!r}), "Nothing was written."
 
 def computed(context: Context, run: RunState, file: RankedFile) -> Steps:
     if attempt := (yield from _tried(context, file, "")):
-        code = fenced(attempt.call.input["code"], "python")
-        printed = prompts.QUERIED.format(sql=code, rows=attempt.text)
-        yield from answer_from(context, run, printed, attempt.text)
+        yield from answer_from(context, run, [attempt])
 
 
 def produced(context: Context, file: RankedFile, path: str) -> Steps:
@@ -71,14 +69,10 @@ def _folder_for(path: str) -> str:
 
 
 def suits_a_script(context: Context, file: RankedFile) -> bool:
-    """A small model cannot unnest lists in SQL, or parse a log's lines there."""
-    if file.is_short or not context.dependencies.has_built_in("run_python"):
+    """A long file in which code has found too few fields for a query."""
+    if file.is_short or file.is_data or not context.dependencies.has_built_in("run_python"):
         return False
-    columns = [column for line in file.tables for column in line.description.columns]
-    if file.is_data:
-        return file.text is not None and any(column.type.endswith(")[]") for column in columns)
-    is_rotated = any(_is_rotation_of(other, file) for other in context.ranking.files)
-    return is_rotated or len(columns) < _LEAST_LOG_COLUMNS
+    return sum(len(line.description.columns) for line in file.tables) < _LEAST_LOG_COLUMNS
 
 
 def _tried(

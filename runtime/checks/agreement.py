@@ -1,0 +1,52 @@
+"""Several attempts at one job, and whether they came to the same result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from onbelay.runtime.aids import Effort
+from onbelay.runtime.prompt.client import Form
+
+T = TypeVar("T")
+_ROUNDS: dict[Effort, tuple[int, ...]] = {"low": (1,), "normal": (2, 1), "high": (3, 2)}
+"""The attempts that are made together at first, and then those that break a tie."""
+_AGREED_SHARE = 0.8
+
+
+class Poll(Generic[T]):
+    def __init__(self, effort: Effort, same: Callable[[T, T], bool]) -> None:
+        self._rounds, self._same = _ROUNDS[effort], same
+        self.results: list[T] = []
+        """Of the attempts that gave one, in their order."""
+
+    def rounds(self, forms: Sequence[Form]) -> Iterator[list[Form]]:
+        """The caller adds each round's results. A form that is used again is sampled."""
+        made = 0
+        for count in self._rounds:
+            if made and (len(self.majority) == made or not self.results):
+                return
+            numbers = range(made, made + count)
+            yield [replace(forms[n % len(forms)], seed=n // len(forms)) for n in numbers]
+            made += count
+
+    @property
+    def majority(self) -> list[T]:
+        """The largest group of like results. In a tie, that of the earliest attempt."""
+        groups = (
+            [other for other in self.results if other is one or self._same(one, other)]
+            for one in self.results
+        )
+        return max(groups, key=len, default=[])
+
+    @property
+    def is_agreed(self) -> bool:
+        """Two against one settles which result is given, but it is no evidence."""
+        return len(self.majority) >= max(2, _AGREED_SHARE * len(self.results))
+
+    def doubt(self, what: str) -> str | None:
+        """Why the result is not agreed, for the user."""
+        if self.is_agreed:
+            return None
+        if len(self.results) > 1:
+            return f"Only {len(self.majority)} of {len(self.results)} {what} gave this result."
+        return "No second attempt confirmed it."

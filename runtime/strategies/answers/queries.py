@@ -1,0 +1,201 @@
+"""A query that the model wrote, held against the real tables."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
+
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.answers.schema import Schema, Shown
+from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.logs import MESSAGE, PATTERN
+from onbelay.tools.tables.sql import LONGEST
+from onbelay.tools.text import plain_words
+
+_DIALECT = "duckdb"
+_CLOSE = 0.88
+_ROWS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    fault: str | None = None
+    """Why it must not be run, in words for the model."""
+    doubts: tuple[str, ...] = ()
+    """For the user."""
+
+
+def mended(sql: str, schema: Schema) -> Query:
+    """What cannot be parsed is left to the database, whose errors say more."""
+    try:
+        tree = sqlglot.parse_one(sql[:LONGEST], read=_DIALECT)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return Query(sql)
+    before, mending = tree.copy(), _Mending(tree, schema)
+    mending.match_values()
+    mending.check_joins()
+    mending.translate()
+    text = sql if tree == before else tree.sql(_DIALECT)
+    return Query(text, next(iter(mending.faults), None), tuple(mending.doubts))
+
+
+def rows_behind(sql: str) -> str | None:
+    """For a total over some rows: a query for the first of them, with how many there are."""
+    try:
+        tree = sqlglot.parse_one(sql, read=_DIALECT)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
+    if not isinstance(tree, exp.Select) or tree.args.get("group") or not tree.args.get("from_"):
+        return None
+    if not any(one.find(exp.AggFunc) and not one.find(exp.Select) for one in tree.expressions):
+        return None
+    tree = tree.select("*", "count(*) OVER () AS rows_in_all", append=False).limit(_ROWS_SHOWN)
+    tree.set("order", None)
+    tree.set("distinct", None)
+    return tree.sql(_DIALECT)
+
+
+class _Mending:
+    def __init__(self, tree: exp.Expr, schema: Schema) -> None:
+        self._tree, self._schema = tree, schema
+        self._shown = {key(table.name): table for table in schema.tables}
+        for own in tree.find_all(exp.CTE):
+            if not any(key(one.name) == key(own.alias) for one in own.find_all(exp.Table)):
+                self._shown.pop(key(own.alias), None)
+        self.faults: list[str] = []
+        self.doubts: list[str] = []
+
+    def _source(self, column: exp.Expr) -> tuple[str, Shown] | None:
+        """The table that a column is of, with the name that it has in the query."""
+        select = column.parent_select if isinstance(column, exp.Column) else None
+        found = [
+            (key(table.alias_or_name), shown)
+            for table in (select.find_all(exp.Table) if select else ())
+            if table.parent_select is select and (shown := self._shown.get(key(table.name)))
+            if key(column.name) in shown.columns
+            if key(column.text("table")) in ("", key(table.alias_or_name))
+        ]
+        return found[0] if found else None
+
+    def match_values(self) -> None:
+        """A filter gets the spellings that its column really has."""
+        for test in list(self._tree.find_all(exp.EQ, exp.NEQ, exp.In)):
+            given = test.expressions if isinstance(test, exp.In) else [test.expression]
+            if not given or not all(one.is_string for one in given):
+                continue
+            if (source := self._source(test.this)) is None:
+                continue
+            texts = [one.name for one in given]
+            found = [self._spellings(source[1], key(test.this.name), text) for text in texts]
+            if not any(found) and not isinstance(test, exp.NEQ) and _is_required(test):
+                self.faults.append(self._no_value(test.this.name, texts[0]))
+            real = [
+                value for own, text in zip(found, texts, strict=True) for value in own or [text]
+            ]
+            if real != texts:
+                among = test.this.copy().isin(*map(exp.Literal.string, real))
+                test.replace(exp.not_(among) if isinstance(test, exp.NEQ) else among)
+        for like in list(self._tree.find_all(exp.Like)):
+            like.replace(exp.ILike(**like.args))
+
+    def _spellings(self, table: Shown, column: str, text: str) -> list[str]:
+        profile = table.profile
+        if not (text and profile and column in profile.values and profile.has_all_values(column)):
+            return [text]
+        values = profile.values[column]
+        if same := [value for value in values if value.casefold() == text.casefold()]:
+            return same
+        bare = {value: _bare(value) for value in values}
+        if _bare(text) and (alike := [value for value in values if bare[value] == _bare(text)]):
+            return alike
+        words = f" {' '.join(plain_words(text))} "
+        near = [value for value in values if words in f" {' '.join(plain_words(value))} "]
+        if not near and not any(character.isdigit() for character in text):
+            close = difflib.get_close_matches(_bare(text), set(bare.values()), 2, _CLOSE)
+            near = [value for value in values if bare[value] in close]
+        if len({value.casefold() for value in near}) != 1 and not (near and column == MESSAGE):
+            return []
+        self.doubts.append(f"No row has {literal(text)}, so {literal(near[0])} was taken for it.")
+        return near
+
+    def _no_value(self, column: str, text: str) -> str:
+        places = (
+            f"{table.name}.{name}"
+            for table in self._schema.tables
+            for name, values in (table.profile.values if table.profile else {}).items()
+            if any(_bare(value) == _bare(text) for value in values)
+        )
+        fault = prompts.NO_VALUE.format(value=literal(text), column=column)
+        place = next(places, None)
+        return fault + (prompts.ELSEWHERE.format(column=place) if place else "")
+
+    def check_joins(self) -> None:
+        """A sum counts a row once for each row that it is joined to."""
+        for total in self._tree.find_all(exp.Sum, exp.Avg, exp.Count):
+            sources = [self._source(column) for column in total.find_all(exp.Column)]
+            summed = {source[0] for source in sources if source}
+            if total.find(exp.Distinct) or not (select := total.parent_select):
+                continue
+            for join in select.args.get("joins") or ():
+                sides = dict(self._sides(join))
+                many = [
+                    name for name, (table, columns) in sides.items() if _repeats(table, columns)
+                ]
+                if len(many) > 1:
+                    self.faults.append(prompts.MULTIPLIED.format(table=sides[many[0]][0].name))
+                elif many and summed == sides.keys() - many and not isinstance(total, exp.Count):
+                    self.doubts.append("Its join counts some rows several times.")
+
+    def _sides(self, join: exp.Join) -> Iterator[tuple[str, tuple[Shown, list[str]]]]:
+        condition = join.args.get("on")
+        sides: dict[str, tuple[Shown, list[str]]] = {}
+        for test in condition.find_all(exp.EQ) if condition else ():
+            for column in (test.this, test.expression):
+                if source := self._source(column):
+                    sides.setdefault(source[0], (source[1], []))[1].append(key(column.name))
+        yield from sides.items()
+
+    def translate(self) -> None:
+        """From the tables as they were shown, and PostgreSQL, to those that DuckDB has."""
+        fields = {n: sql for t in self._shown.values() for n, (sql, _) in t.inner_fields.items()}
+        for column in list(self._tree.find_all(exp.Column)):
+            source, select = self._source(column), column.parent_select
+            groups = select.args.get("group") if select else None
+            by_message = groups and any(one.name == MESSAGE for one in groups.expressions)
+            is_grouped = by_message and not column.find_ancestor(exp.Where, exp.AggFunc)
+            if column.name == MESSAGE and is_grouped and source and PATTERN in source[1].columns:
+                column.meta["like entries"] = True
+            elif sql := fields.get(key(column.name)):
+                owner = f"{column.table}." if column.table else ""
+                column.replace(sqlglot.parse_one(owner + sql, read=_DIALECT))
+        for column in self._tree.find_all(exp.Column):
+            if column.meta.get("like entries"):
+                column.set("this", exp.to_identifier(PATTERN))
+        for table in self._tree.find_all(exp.Table):
+            if (shown := self._shown.get(key(table.name))) and shown.relation != shown.name:
+                table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+                table.set("this", exp.to_identifier(shown.relation, quoted=True))
+        for cast in self._tree.find_all(exp.Cast):
+            if cast.to.is_type("decimal") and cast.to.sql() in ("DECIMAL", "DECIMAL(18, 3)"):
+                cast.set("to", exp.DataType.build("double"))
+        for formatted in list(self._tree.find_all(exp.ToChar)):
+            parts = (formatted.this.sql("postgres"), formatted.args["format"].sql("postgres"))
+            formatted.replace(sqlglot.parse_one(f"to_char({', '.join(parts)})", read="postgres"))
+
+
+def _repeats(table: Shown, columns: list[str]) -> bool:
+    return bool(table.profile and table.profile.repeats(list(dict.fromkeys(columns))))
+
+
+def _is_required(test: exp.Expr) -> bool:
+    """Whether no row can pass the query without passing this."""
+    return isinstance(test.find_ancestor(exp.Where, exp.Or, exp.Not, exp.Case), exp.Where)
+
+
+def _bare(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())

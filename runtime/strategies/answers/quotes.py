@@ -1,0 +1,146 @@
+"""Quotations: a grammar that allows only true ones, where they stand, and what they bear out."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from onbelay.runtime.checks import claims
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.events import Evidence
+from onbelay.runtime.journal.state import Attempt
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Form
+from onbelay.runtime.prompt.examples import ANSWER
+from onbelay.tools.passages import passages_of, place_in, span_of
+from onbelay.tools.text import some, stems, writable
+
+_FOUND = re.compile(r"(?m)^(.+?):(\d+): (?:\(.*?\) )?")
+_MARK = "\n> "
+_MOST_TOKENS = 250
+_NO_LINES = (".docx", ".html", ".htm")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text that the model was shown."""
+
+    name: str
+    text: str
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class Quote:
+    source: Source
+    text: str
+
+
+def sources_in(context: Context, attempts: Sequence[Attempt]) -> list[Source]:
+    notes = context.task.notes("fact", "passage", "input")
+    found = [Source(note.source or note.id or "the input", note.text) for note in notes]
+    for attempt in (one for one in attempts if one.succeeded):
+        if attempt.call.tool_name == "read_file":
+            found.append(Source(attempt.call.input["path"], attempt.text))
+        elif attempt.call.tool_name == "search_files":
+            found += _passages_in(attempt.text)
+    return [source for source in found if source.text.strip()]
+
+
+def _passages_in(result: str) -> Iterator[Source]:
+    _, *parts = _FOUND.split(result)
+    for name, line, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        yield Source(name, text.strip("…\n"), int(line))
+
+
+def quoting(sources: Sequence[Source]) -> Form:
+    """One or two runs of the sources' own words, and then the answer."""
+    texts = dict.fromkeys(" ".join(writable(source.text).split()) for source in sources)
+    runs = " | ".join(f"%regex {json.dumps({'substring_words': text})}" for text in texts)
+    opening, mark, closing = map(json.dumps, (prompts.QUOTING, _MARK, f"\n\n{ANSWER}"))
+    grammar = (
+        f"start: {opening} {mark} QUOTE ({mark} QUOTE)? {closing} /[^\\n]+/\n"
+        f"QUOTE: ({runs}) & /.*\\w.*/"
+    )
+    return Form(_MOST_TOKENS, grammar=grammar)
+
+
+def quotes_in(reply: str, sources: Sequence[Source]) -> list[Quote]:
+    """A served model may have ignored the grammar, so each is looked for."""
+    said = reply.partition(f"\n\n{ANSWER}")[0].split(_MARK)[1:]
+    found = (Quote(s, text) for text in said for s in sources if span_of(text, s.text))
+    return list({quote.text: quote for quote in reversed(list(found))}.values())[::-1]
+
+
+def closest_quote(answer: str, goal: str, sources: Sequence[Source]) -> list[Quote]:
+    """The sentence or line that has most of what the answer adds to the goal."""
+    told, asked = news_in(answer, goal), set(stems(goal))
+    quotes = [
+        Quote(source, " ".join(text.split()))
+        for source in sources
+        for passage in passages_of(source.text)
+        for text in passage.sentences or passage.text.split("\n")
+    ]
+
+    def fit(quote: Quote) -> tuple[int, int]:
+        return len(told.intersection(stems(quote.text))), len(asked.intersection(stems(quote.text)))
+
+    best = max(quotes, key=fit, default=None)
+    return [best] if best and fit(best)[0] else []
+
+
+def news_in(answer: str, goal: str) -> set[str]:
+    return set(stems(answer)) - set(stems(goal))
+
+
+def as_evidence(context: Context, quote: Quote) -> Evidence:
+    name = quote.source.name
+    file = next((file for file in context.ranking.files if file.name == name), None)
+    whole = file.text if file and file.text else ""
+    start = len("\n".join(whole.split("\n")[: quote.source.line - 1]))
+    if name.lower().endswith(_NO_LINES) or not (file or quote.source.line > 1):
+        place = name
+    elif span := span_of(quote.text, whole[start:]):
+        place = f"{name}, {place_in(whole, start + span[0])}"
+    else:
+        place = f"{name}, line {quote.source.line}"
+    return Evidence(kind="quote", source=place, text=quote.text)
+
+
+def doubts_about(
+    answer: str, quotes: Sequence[Quote], sources: Sequence[Source], goal: str
+) -> Iterator[str]:
+    """A true quotation can still be beside the point."""
+    quoted = " ".join(quote.text for quote in quotes)
+    news = news_in(answer, goal)
+    lacking = news.difference(stems(quoted))
+    if claims.new_figures(answer, f"{quoted} {goal}") or len(lacking) * 2 >= len(news):
+        yield "The quotation does not have the answer in it."
+        return
+    around = " ".join(f"{quote.source.name} {quote.source.text}" for quote in quotes)
+    if names := claims.new_figures(goal, around) + _names_missing(goal, around):
+        yield f"The quoted text does not mention {some(names)}."
+    if rival := _rival(quotes, sources, set(stems(goal)), news):
+        yield f"{rival} has a passage that fits the question as well, and says something else."
+
+
+def _names_missing(goal: str, text: str) -> list[str]:
+    known = set(stems(text))
+    names = re.findall(r"(?<=[\w,] )[A-Z]\w{2,}", goal)
+    return [name for name in names if not known.issuperset(stems(name))]
+
+
+def _rival(
+    quotes: Sequence[Quote], sources: Sequence[Source], asked: set[str], news: set[str]
+) -> str | None:
+    """The name of a source with a line that has all of the goal's words that the quotation has."""
+    held = asked.intersection(stems(" ".join(f"{q.source.name} {q.text}" for q in quotes)))
+    for source in sources:
+        for passage in passages_of(source.text):
+            for line in passage.sentences or passage.text.split("\n"):
+                has = set(stems(line))
+                is_quoted = any(span_of(line, q.text) or span_of(q.text, line) for q in quotes)
+                fits = has & asked and held <= has.union(stems(source.name))
+                if fits and not is_quoted and not news & has and not line.startswith("#"):
+                    return source.name
+    return None

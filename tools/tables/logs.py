@@ -1,0 +1,132 @@
+"""A log as a table, with a row for each entry."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+from onbelay.tools.tables.grids import Grid, cell_of, open_text
+from onbelay.tools.tables.nested import flattened
+
+MESSAGE, PATTERN = "message", "pattern"
+_SAMPLE = 2000
+_MOST_FIELDS = 20
+_MOST_SLOTS = 6
+_LEAST_LINES = 10
+_NAME = re.compile(r"(?i)\.log(?:\.\d+)?$")
+_REQUEST = re.compile(
+    r'(?P<ip>\S+) \S+ \S+ \[(?P<time>[^\]]+)\] "(?P<method>\S*) ?(?P<path>\S*)[^"]*" '
+    r"(?P<status>\d{3}) (?P<bytes>\S+)"
+)
+_TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?"
+    r"|\d\d?[./]\d\d?[./]\d{4},? \d\d?:\d\d(?::\d\d)?"
+)
+_SYSLOG = re.compile(r"([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d) (?:(\S+) ([\w./-]+)(?:\[\d+\])?: )?")
+_LEVEL = re.compile(r"\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b")
+_SOURCE = re.compile(r"\[([\w.-]+)\]|([\w.-]+)(?::| -)(?= )")
+_PAIR = re.compile(r'(?<!\S)([A-Za-z_]\w*)=("[^"]*"|[^\s,;]*)')
+_CALL = re.compile(r"\b(?P<method>GET|HEAD|POST|PUT|PATCH|DELETE) (?P<path>/\S*)")
+_LEADING_ID = re.compile(r"((?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{6,}):? ")
+_FIELD_MARK = re.compile(r" \| |\t")
+_VARYING = re.compile(r"(?<![^\s(\[=:#])[^\s()\[\]=:,#]*\d[^\s()\[\],]*")
+_EDGES = " \t-:|]"
+
+
+def is_named_as_log(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def reads_like_a_log(path: Path) -> bool:
+    """Whether nearly all of its first lines start with a date and a time."""
+    with suppress(OSError), path.open("rb") as file:
+        lines = [line for line in file.read(4000).decode("latin-1").splitlines() if line.strip()]
+        times = (_TIME.match(line.lstrip("[")) or _SYSLOG.match(line) for line in lines)
+        dated = sum(":" in time[0] for time in times if time)
+        return dated >= max(_LEAST_LINES, len(lines) * 0.7)
+    return False
+
+
+@contextmanager
+def log(path: Path) -> Iterator[Grid]:
+    """The fields are those of the first entries. `message` always has the rest of the line.
+
+    `pattern` is the message without its numbers and ids, so that like entries can be counted.
+    """
+    saved = datetime.fromtimestamp(path.stat().st_mtime)
+    with open_text(path) as file:
+        lines = filter(None, map(str.rstrip, file))
+        start = list(islice(lines, _SAMPLE))
+        head = [_entry(line, saved) for line in start]
+        slots = _slots(entry[MESSAGE] for entry in head if PATTERN in entry)
+        head = [_with_slots(entry, slots) for entry in head]
+        counts = Counter(name for entry in head for name in entry)
+        names = [name for name, count in counts.items() if count * 10 >= len(head)][:_MOST_FIELDS]
+        if all(entry.get(PATTERN) == entry.get(MESSAGE) for entry in head):
+            names = [name for name in names if name != PATTERN]
+        entries = chain(head, (_with_slots(_entry(line, saved), slots) for line in lines))
+        rows = ([entry.get(name, "") for name in names] for entry in entries)
+        notes = ("Its times have no year, so that is taken from the file's date.",)
+        has_no_year = any(map(_SYSLOG.match, start))
+        yield Grid(chain([names], rows), ",", False, notes if has_no_year else ())
+
+
+def _entry(line: str, saved: datetime) -> dict[str, str]:
+    if request := _REQUEST.match(line):
+        return request.groupdict() | {"time": request["time"].replace(":", " ", 1)}
+    if line.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return {name: cell_of(value) for name, value in flattened(json.loads(line)).items()}
+    entry = {}
+    if (found := _SYSLOG.match(line)) and (time := _with_a_year(found[1], saved)):
+        entry, line = {"time": time}, line[found.end() :]
+        entry |= {"host": found[2], "source": found[3]} if found[2] else {}
+    elif found := _TIME.search(line, 0, 50):
+        entry["time"] = found[0].replace(", ", " ").replace(",", ".")
+        line = line[found.end() :] if found.start() <= 1 else line
+    if level := _LEVEL.search(line, 0, 60):
+        entry["level"] = level[0]
+        line = line[: level.start()].rstrip("[" + _EDGES) + line[level.end() :].removeprefix("]")
+    line = line.lstrip(_EDGES)
+    if entry and "source" not in entry and (source := _SOURCE.match(line)):
+        entry["source"], line = source[1] or source[2], line[source.end() :].lstrip(_EDGES)
+    if entry and len(fields := _FIELD_MARK.split(line)) > 1:
+        return entry | {f"field{number}": text for number, text in enumerate(fields, 1)}
+    entry |= {"id": found[1]} if (found := _LEADING_ID.match(line)) else {}
+    entry |= call.groupdict() if (call := _CALL.search(line)) else {}
+    entry |= {name.lower(): value.strip('"<>') for name, value in _PAIR.findall(line)}
+    line = line if "level" in entry else line or "-"
+    return entry | {MESSAGE: line, PATTERN: _VARYING.sub("#", line)}
+
+
+def _with_a_year(time: str, saved: datetime) -> str | None:
+    """The latest that is not after the file was saved."""
+    for year in range(saved.year, saved.year - 5, -1):
+        with suppress(ValueError):
+            found = datetime.strptime(f"{year} {time}", "%Y %b %d %H:%M:%S")
+            if found <= saved + timedelta(days=1):
+                return str(found)
+    return None
+
+
+def _slots(messages: Iterable[str]) -> set[str]:
+    """The words that are followed by a value, as `for` is in `Failed password for ann`."""
+    following: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for message in messages:
+        for word, value in pairwise(message.split()):
+            if word.isalpha() and "=" not in value and not _CALL.match(f"{word} {value}"):
+                following[word][value] += 1
+    varied = [word for word, values in following.items() if len(values) > 2]
+    values = {value for word in varied for value in following[word]}
+    varied = [word for word in varied if word not in values]
+    return set(sorted(varied, key=lambda word: -following[word].total())[:_MOST_SLOTS])
+
+
+def _with_slots(entry: dict[str, str], slots: set[str]) -> dict[str, str]:
+    words = entry[MESSAGE].split() if slots and PATTERN in entry else []
+    pairs = ((word, value) for word, value in pairwise(words) if word in slots)
+    return entry | {f"after_{word.lower()}": value.strip("()[],;:'\"") for word, value in pairs}

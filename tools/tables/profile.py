@@ -1,0 +1,81 @@
+"""What a table really holds, for writing a query and for checking one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from onbelay.tools.tables.cache import Loaded
+from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.grids import quoted
+from onbelay.tools.tables.logs import MESSAGE, PATTERN
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MOST_VALUES = 5000
+_MOST_ROWS = 200_000
+
+
+class Profile:
+    """Of tables with the same columns, which are named by their keys."""
+
+    def __init__(self, tables: Sequence[Loaded]) -> None:
+        self._tables = tables
+        self.columns = {key(c.name): c for c in tables[0].description.columns if not c.secret}
+        self._is_whole = sum(table.description.rows or 0 for table in tables) <= _MOST_ROWS
+
+    @cached_property
+    def values(self) -> dict[str, list[str]]:
+        """The first distinct ones of each text column."""
+        texts = [name for name, column in self.columns.items() if column.type == "VARCHAR"]
+        with _connection() as database:
+            return {
+                name: [value for (value,) in database.sql(self._distinct(name)).fetchall()]
+                for name in texts
+            }
+
+    def has_all_values(self, column: str) -> bool:
+        return self._is_whole and len(self.values[column]) < MOST_VALUES
+
+    def first_row(self) -> list[Any]:
+        table = self._tables[0]
+        cells = (
+            f"{quoted(next(iter(c.stored.values())))}::TEXT" for c in table.description.columns
+        )
+        with _connection() as database:
+            query = f"SELECT {', '.join(cells)} FROM read_parquet({literal(table.file)}) LIMIT 1"
+            return [cell for row in database.sql(query).fetchall() for cell in row]
+
+    def kinds(self) -> list[str]:
+        """Of a log: a message of each of its commonest kinds."""
+        query = f"""SELECT min({MESSAGE}) FROM ({self._rows([MESSAGE, PATTERN])})
+            GROUP BY string_split({PATTERN}, ' ')[:2] ORDER BY count(*) DESC, 1 LIMIT 3"""
+        with _connection() as database:
+            return [message for (message,) in database.sql(query).fetchall() if message]
+
+    def repeats(self, columns: Sequence[str]) -> bool:
+        """Whether two rows have the same values in these columns."""
+        query = f"""FROM ({self._rows(columns)}) WHERE {quoted(columns[0])} NOT NULL
+            GROUP BY {", ".join(map(quoted, columns))} HAVING count(*) > 1 LIMIT 1"""
+        with _connection() as database:
+            return bool(database.sql(f"SELECT 1 {query}").fetchall())
+
+    def _distinct(self, column: str) -> str:
+        name = quoted(column)
+        return f"""SELECT DISTINCT {name} FROM ({self._rows([column])})
+            WHERE length({name}) <= 200 ORDER BY 1 LIMIT {MOST_VALUES}"""
+
+    def _rows(self, columns: Sequence[str]) -> str:
+        def select(table: Loaded) -> str:
+            stored = {key(c.name): next(iter(c.stored.values())) for c in table.description.columns}
+            cells = ", ".join(f"{quoted(stored[name])}::TEXT AS {quoted(name)}" for name in columns)
+            return f"SELECT {cells} FROM read_parquet({literal(table.file)})"
+
+        return f"{' UNION ALL '.join(map(select, self._tables))} LIMIT {_MOST_ROWS}"
+
+
+def _connection() -> "DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
