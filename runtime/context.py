@@ -12,13 +12,14 @@ from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches,
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
 from onbelay.runtime.limits import Limits
-from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.overview import Overview
 from onbelay.runtime.prompt.ranking import Ranking
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.results import Store
+from onbelay.tools.text import one_line
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
 
@@ -124,6 +125,10 @@ class Context:
     @cached_property
     def edit_kind(self) -> EditKind:
         return read_edit_kind(self.client, self.task.goal)
+
+    @cached_property
+    def file_kind(self) -> str:
+        return self.client.classify(examples.FILE_KIND, one_line(self.task.goal, 600))
 
     @cached_property
     def is_general_knowledge(self) -> bool:

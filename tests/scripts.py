@@ -32,6 +32,7 @@ SIDE_CALLS = {
     "template": examples.TEMPLATE.system,
     "replace": examples.REPLACEMENT.system,
     "select": examples.SELECTION.system,
+    "commands": examples.COMMANDS.system,
     "repair": prompts.REPAIR_SYSTEM,
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
@@ -50,6 +51,7 @@ SIDE_CALLS = {
 LATER_ATTEMPTS = {
     "quote": f'start: "{prompts.QUOTING}',
     "reasoned": "Let's see",
+    "planned_edit": prompts.EDIT_PLAN,
     "planned_sql": prompts.SQL_PLAN,
     "with_sql": "```sql\nWITH",
     "steps": examples.STEPS,
@@ -127,6 +129,13 @@ class Actor(Model):
             value = f"```sql\n{value};\n" + ("```" if request.pattern.endswith("{0,2}") else "")
         elif kind == "planned_sql":
             value = f"{prompts.SQL_PLAN}look.\n\n```sql\n{value};\n"
+            value += "```" if form.endswith("{0,2}") else ""
+        elif kind == "planned_edit":
+            value = f"{prompts.EDIT_PLAN}that.\n\n```\n{value}```"
+        elif kind in ("quote", "reasoned"):
+            *quotes, short = value
+            start = "\n> ".join([prompts.QUOTING, *quotes]) if quotes else f"{prompts.REASONING}So."
+            value = start + prompts.SHORT_ANSWER + short
         elif kind == "with_sql":
             value = f"```sql\n{value};\n"
         elif kind == "script" and "for line in" in request.pattern:
@@ -141,6 +150,10 @@ class Actor(Model):
             value += "".join(f" {name}: read" for name in unmarked)
         elif kind == "select" and "WHERE" in value:
             value += ";"
+        elif kind == "name":
+            value = f"`{value}`"
+        elif kind == "commands":
+            value = f"{examples.MEANT}those.\n```bash\n{value}```"
         elif kind == "restate":
             value = examples.RESTATED + value
         elif kind in FENCES:

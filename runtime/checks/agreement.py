@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Generic, TypeVar
 
 from onbelay.runtime.aids import Effort
@@ -20,14 +21,17 @@ class Poll(Generic[T]):
         """Of the attempts that gave one, in their order."""
 
     def rounds(self, forms: Sequence[Form]) -> Iterator[list[Form]]:
-        """The caller adds each round's results. A form that is used again is sampled."""
-        made = 0
-        for count in self._rounds:
-            if made and (len(self.majority) == made or not self.results):
+        """The caller adds each round's results. After the last form, the first two are sampled.
+
+        Results that it has already count as the first attempts.
+        """
+        made = len(self.results)
+        for number, end in enumerate(accumulate(self._rounds)):
+            if number and (len(self.majority) == made or not self.results):
                 return
-            numbers = range(made, made + count)
-            yield [replace(forms[n % len(forms)], seed=n // len(forms)) for n in numbers]
-            made += count
+            if numbers := range(made, end):
+                yield [forms[n] if forms[n:] else replace(forms[n % 2], seed=n) for n in numbers]
+            made = end
 
     @property
     def majority(self) -> list[T]:

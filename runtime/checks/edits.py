@@ -66,6 +66,16 @@ class Review:
             self._context.passed("no line was lost unasked")
         return found
 
+    def would_pass(self, draft: Draft) -> bool:
+        """For a further attempt, of which nothing is noted or asked."""
+        noted = list(self._context.checks)
+        try:
+            return not Review(self._context, self._run, self._kind).fault(draft)
+        except Unclear:
+            return False
+        finally:
+            self._context.checks[:] = noted
+
     def fault_in_rows(self, draft: Draft) -> str | None:
         """Its texts are the rows that change. Its whole ones are the rows shown, and the SQL."""
         found = self._is_on and (

@@ -12,6 +12,7 @@ def chat(
     workspace: o.WorkspaceOption = Path(),
     yes: o.Yes = False,
     read_only: o.ReadOnly = False,
+    effort: o.Effort = None,
     no_memory: o.NoMemory = False,
     tools: o.OwnTools = None,
     reading: o.Readings = None,
@@ -20,7 +21,7 @@ def chat(
     threads: o.Threads = None,
     gpu_layers: o.GpuLayers = None,
 ) -> None:
-    """Conversation to the agent. Each turn is a run, and /help lists the commands."""
+    """Talk to the agent. Each turn is a run, and /help lists the commands."""
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.cli.setup import agent_options, described
     from onbelay.runtime.cli.talk import Conversation
@@ -28,7 +29,7 @@ def chat(
 
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
     file = described(
-        agent, tools, read_only, no_memory, limits, reading, model=model, context=context
+        agent, tools, read_only, no_memory, limits, reading, effort, model=model, context=context
     )
     watcher = Watcher(yes, drafts=True)
     with ExitStack() as stack:

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Exit, Option
 
 from onbelay.models.catalogue.entries import DEFAULT_MODEL
-from onbelay.runtime.cli.options import MODEL_HELP, AsJson, Context, EscalateTo, Plain, Threads
+from onbelay.runtime.cli.options import (
+    MODEL_HELP,
+    AsJson,
+    Context,
+    Effort,
+    EscalateTo,
+    Plain,
+    Threads,
+)
 from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
 
 if TYPE_CHECKING:
@@ -37,6 +45,7 @@ def evaluate(
     without: Annotated[
         list[str] | None, Option(help="One aid less: overview, narrowing, first_look or checks.")
     ] = None,
+    effort: Effort = None,
     escalate_to: EscalateTo = None,
     warm: Annotated[
         bool, Option("--warm", help="Keep the prefix cache between tasks, as in daily use.")
@@ -53,7 +62,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure models on tasks that code checks. Repeat the command to resume it."""
-    from onbelay.runtime.aids import Aids
+    from onbelay.runtime.aids import Aids, checked_effort
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.evals.evaluation import Evaluation
     from onbelay.runtime.evals.results import Report
@@ -66,7 +75,7 @@ def evaluate(
     names, watcher = list(dict.fromkeys(models or [DEFAULT_MODEL])), Watcher(yes=False)
     for name in filter(None, [*names, escalate_to]):
         watcher.fetch(name)
-    mark = fingerprint(names, aids, escalate_to, [trial.fingerprint for trial in trials])
+    mark = fingerprint(names, aids, effort, escalate_to, [trial.fingerprint for trial in trials])
     evaluation = Evaluation(
         names,
         trials,
@@ -76,6 +85,7 @@ def evaluate(
         context,
         escalate_to,
         warm,
+        checked_effort(effort or "normal"),
     )
     if fresh:
         (evaluation.folder / "cases.jsonl").unlink(missing_ok=True)
@@ -145,11 +155,12 @@ def _show(report: "Report") -> None:
             *(s.model, s.group, f"{s.passed}/{s.cases} {s.passed / s.cases:.0%}"),
             "{:.0%} to {:.0%}".format(*s.interval),
             *(f"{s.steps:.1f}", f"{s.tokens:.0f}", f"{s.seconds:.1f}", f"{s.intervention:.0%}"),
+            s.trust,
             ", ".join(f"{kind} {count}" for kind, count in s.failures.items()),
         )
         for s in report.summaries
     ]
-    emit_table([(*head, "failures"), *rows])
+    emit_table([(*head, "checked", "failures"), *rows])
     for line in _comparisons(report.pairs):
         emit(line)
 

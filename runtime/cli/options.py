@@ -39,4 +39,8 @@ Readings = Annotated[
         help="How to read tables that leave it open, such as day-first or rent.csv=decimal-comma.",
     ),
 ]
+Effort = Annotated[
+    str | None,
+    Option(help="How many attempts a result gets: low, normal or high.  [default: normal]"),
+]
 MaxSteps = Annotated[int | None, Option(help="The most decisions in a run.  [default: 20]")]

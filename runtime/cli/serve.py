@@ -35,6 +35,7 @@ def serve(
     max_queue: Annotated[int, Option(min=0, help="The most runs that wait for the model.")] = 8,
     yes: o.Yes = False,
     read_only: o.ReadOnly = False,
+    effort: o.Effort = None,
     no_memory: o.NoMemory = False,
     tools: o.OwnTools = None,
     reading: o.Readings = None,
@@ -60,7 +61,7 @@ def serve(
         raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
     file = described(
-        agent, tools, read_only, no_memory, limits, reading, model=model, context=context
+        agent, tools, read_only, no_memory, limits, reading, effort, model=model, context=context
     )
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, not no_token))

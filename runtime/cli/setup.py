@@ -8,6 +8,7 @@ from typing import Any
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile, Tools
+from onbelay.runtime.aids import checked_effort
 from onbelay.runtime.cli.terminal import say
 from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal.store import Journal
@@ -22,6 +23,7 @@ def described(
     no_memory: bool,
     limits: dict[str, Any],
     readings: list[str] | None,
+    effort: str | None,
     **flags: object,
 ) -> AgentFile:
     """A flag that is None leaves the file's value, or the default."""
@@ -29,6 +31,7 @@ def described(
     return read.changed(
         **flags,
         readings=[*checked_readings(readings or ()), *read.readings],
+        effort=effort and checked_effort(effort),
         memory=False if no_memory else None,
         tools=Tools(files=[tools]) if tools else None,
         permissions=replace(read.permissions, read_only=True) if read_only else None,

@@ -12,7 +12,7 @@ from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.cli import chat_history
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
-from onbelay.runtime.cli.watch import Watcher, advise
+from onbelay.runtime.cli.watch import Watcher, advise, explain
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
@@ -86,6 +86,7 @@ class Conversation:
             self._changing.append(result.run_id)
         if said := state.question or result.answer:
             emit(said)
+        explain(state)
         if result.status == "cancelled":
             say("Stopped.")
         elif result.reason and not state.question:

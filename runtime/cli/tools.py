@@ -67,7 +67,7 @@ def call(
     except (ValueError, TypeError, RecursionError):
         example = '{"path": "notes.txt"}'
         raise BadParameter(f"--input must be a JSON object, such as '{example}'.") from None
-    watcher, file = Watcher(yes), described(agent, None, read_only, True, {}, reading)
+    watcher, file = Watcher(yes), described(agent, None, read_only, True, {}, reading, None)
     with ExitStack() as stack:
         tools = file.open_tools(stack, workspace)
         loaded = stack.enter_context(watcher.load(model)) if model else NoModel([])

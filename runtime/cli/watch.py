@@ -22,7 +22,7 @@ from onbelay.runtime.journal.state import Result, RunState
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run
-from onbelay.runtime.traces.narrate import narrate, spent
+from onbelay.runtime.traces.narrate import narrate, spent, support
 from onbelay.tools.changes.approval import Approval, Approver
 from onbelay.tools.text import plural
 
@@ -127,6 +127,7 @@ class Watcher:
             emit(result.answer)
         if result.reason:
             say(f"{result.status}: {result.reason}")
+        explain(run)
         advise(run)
         undo = UNDO.format(run=result.run_id)
         if run.has_changed_files and not run.undone and undo not in (result.answer or ""):
@@ -139,6 +140,13 @@ class Watcher:
             f"{seconds:.1f} s ({spent(result.usage)})."
         )
         raise Exit(EXIT_CODES.get(result.status, 1))
+
+
+def explain(run: RunState) -> None:
+    """Say whether the result can be trusted. A person's own call has nothing to check."""
+    if run.end and not run.start.is_direct:
+        for line in support(run.end):
+            say(line)
 
 
 def advise(run: RunState) -> None:

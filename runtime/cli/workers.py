@@ -11,6 +11,7 @@ from onbelay.runtime.cli.options import (
     MODEL_HELP,
     AsJson,
     Context,
+    Effort,
     GpuLayers,
     NoMemory,
     OwnTools,
@@ -42,6 +43,7 @@ def submit(
     workspace: WorkspaceOption = Path(),
     yes: Yes = False,
     read_only: ReadOnly = False,
+    effort: Effort = None,
     no_memory: NoMemory = False,
     reading: Readings = None,
     max_steps: Annotated[int, Option(help="The most decisions in each run.")] = 20,
@@ -50,6 +52,7 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Queue goals for workers, and print the id of each run."""
+    from onbelay.runtime.aids import checked_effort
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.workers import queue as library
     from onbelay.tools.permissions import Permissions
@@ -64,6 +67,7 @@ def submit(
         Limits(max_steps=max_steps, max_seconds=max_seconds),
         permissions=Permissions(read_only=read_only),
         approve_all=yes,
+        effort=checked_effort(effort or "normal"),
         memory=not no_memory,
         readings=reading or (),
         queue=queue,

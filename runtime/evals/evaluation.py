@@ -13,7 +13,7 @@ from pathlib import Path
 from onbelay.models.catalogue.store import pull
 from onbelay.models.model import Model
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.aids import Aids
+from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.evals.page import page
 from onbelay.runtime.evals.results import Case, Report, Setup
 from onbelay.runtime.evals.trials import MakeAgent, Trial
@@ -35,6 +35,7 @@ class Evaluation:
     escalate_to: str | None = None
     warm: bool = False
     """Whether a task finds the prefixes that earlier ones left on disk."""
+    effort: Effort = "normal"
 
     def cases(self) -> Iterator[tuple[Case, bool]]:
         """Each case, and whether it was run now. One that is saved with this setup is not."""
@@ -77,6 +78,7 @@ class Evaluation:
             context=self.context,
             escalate_to=self.escalate_to,
             warm=self.warm,
+            effort=self.effort,
         )
 
     def _try(self, trial: Trial, setup: Setup, models: list[Model]) -> Case:
@@ -88,6 +90,7 @@ class Evaluation:
             Agent,
             models[0],
             aids=self.aids,
+            effort=self.effort,
             escalate_to=models[1] if models[1:] else None,
             home=self.folder / "state",
         )
@@ -112,6 +115,7 @@ class Evaluation:
             tokens=run.usage.tokens if run else 0,
             seconds=time.perf_counter() - started,
             run_id=run.start.run_id if run else "",
+            checked=bool(run and run.end and run.end.checked),
             trace="\n".join(line for e in events if failure for line in narrate(e, whole=True)),
         )
 

@@ -13,13 +13,13 @@ _BODY = """
 {% endmacro %}
 <h1>Evaluation</h1>
 <table><tr><th>Model<th>Group<th colspan="2">Finished, with its 95% interval
-<th>Steps<th>Tokens<th>Seconds<th>Needed a person
+<th>Steps<th>Tokens<th>Seconds<th>Needed a person<th>Checked
 {% for s in summaries %}<tr><td>{{ s.model }}<td>{{ s.group }}
 <td>{{ bar(s.passed / s.cases, s.interval) }}
 <td>{{ s.passed }}/{{ s.cases }}, {{ (s.passed / s.cases) | percent }}
 ({{ s.interval | map("percent") | join(" to ") }})
 <td>{{ s.steps | round(1) }}<td>{{ s.tokens | int }}<td>{{ s.seconds | round(1) }}
-<td>{{ s.intervention | percent }}{% endfor %}</table>
+<td>{{ s.intervention | percent }}<td>{{ s.trust }}{% endfor %}</table>
 {% for p in pairs %}<p>On {{ p.cases }} shared cases, only {{ p.first }} finished
 {{ p.only_first | length }} and only {{ p.second }} finished {{ p.only_second | length }}
 (p = {{ p.p_value | round(3) }}).{% endfor %}
@@ -38,7 +38,7 @@ _BODY = """
 {% for setup in cases | map(attribute="setup") | unique %}<p>{{ setup.model }}
 {% if setup.escalate_to %}, escalating to {{ setup.escalate_to }}{% endif %}<br>
 <small>SHA-256 {{ setup.sha256 }}; {{ setup.engine }}; onbelay {{ setup.runtime }};
-aids: {{ setup.aids | join(", ") or "none" }}</small>{% endfor %}
+aids: {{ setup.aids | join(", ") or "none" }}; effort: {{ setup.effort }}</small>{% endfor %}
 """
 
 

@@ -26,6 +26,7 @@ class Setup(Record):
     context: int | None = None
     escalate_to: str | None = None
     warm: bool = False
+    effort: str = "normal"
 
 
 class Case(Record):
@@ -45,6 +46,7 @@ class Case(Record):
     tokens: int
     seconds: float
     run_id: str
+    checked: bool = False
     trace: str = ""
     """Kept for failures."""
 
@@ -65,6 +67,8 @@ class Summary(Record):
     intervention: float
     failures: dict[str, int]
     by_kind: dict[str, tuple[int, int]]
+    checked: int = 0
+    checked_but_wrong: int = 0
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> "Summary":
@@ -82,6 +86,19 @@ class Summary(Record):
             intervention=fmean(case.intervention for case in cases),
             failures=dict(Counter(case.failure for case in cases if case.failure).most_common()),
             by_kind={k: (passed[k], n) for k, n in sorted(Counter(c.kind for c in cases).items())},
+            checked=sum(case.checked for case in cases),
+            checked_but_wrong=sum(case.checked and case.failure is not None for case in cases),
+        )
+
+    @property
+    def trust(self) -> str:
+        """The share that is checked, and the share of those that are wrong."""
+        if not self.checked:
+            return "none"
+        wrong = self.checked_but_wrong / self.checked
+        return (
+            f"{self.checked}/{self.cases} {self.checked / self.cases:.0%}, of which wrong "
+            f"{self.checked_but_wrong} {wrong:.0%} (up to {wilson(wrong, self.checked)[1]:.0%})"
         )
 
 

@@ -57,4 +57,6 @@ def _is_a_file_type(name: str) -> bool:
     """Unlike `db.internal`, `e.g` or `Node.js`."""
     path = PurePosixPath(name)
     known = {*mimetypes.MimeTypes().types_map[True], *_UNLISTED_SUFFIXES.split()}
+    if path.name.startswith(".") and path.suffix:  # such as .env.example
+        return True
     return path.suffix.lower() in known and not (path.suffix == ".js" and path.stem.istitle())

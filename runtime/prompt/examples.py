@@ -319,7 +319,7 @@ sort: put rows or lines in order
 replace_all: swap one name or value for another, in every place or file that has it
 fix_bug: mend code that fails or crashes
 write_test: add or alter a test
-file_names: rename or move whole files, and change nothing inside them""",
+file_names: rename, move, copy or delete whole files, and change nothing inside them""",
     (
         ("The rehearsal is at eight now", "change"),
         ("stick flour on my order list", "add"),
@@ -335,6 +335,7 @@ file_names: rename or move whole files, and change nothing inside them""",
         ("The importer crashes on empty lines, and leave its tests alone", "fix_bug"),
         ("Lower every child ticket by a tenth", "change"),
         ("The recordings should have the year in their names", "file_names"),
+        ("Throw out the spare copies of the poster", "file_names"),
         ("Cover the refund case in the tests", "write_test"),
         ("In the kiosk section, switch the sound from on to off", "change"),
     ),
@@ -381,7 +382,8 @@ Name the kind of new file:
 text: a letter, summary, page or settings, to be written
 table: a list, totals or rows, taken or converted from data
 lines: some lines of a log or a text, copied as they are
-report: a text with totals or counts that must be computed from data""",
+report: a text with totals or counts that must be computed from data
+copies: whole files that are there, copied as they are""",
     (
         ("Draft an invitation to the open day, with the date and the price", "text"),
         ("Save the overdue loans as late.txt", "table"),
@@ -390,6 +392,7 @@ report: a text with totals or counts that must be computed from data""",
         ("Could I get loans.ods as a web page?", "table"),
         ("Tell Noor in a letter which books she has out, and since when", "text"),
         ("A list of the different towns that our members come from", "table"),
+        ("Keep a spare of each of the scores", "copies"),
         ("Make a contents page for the recipes", "text"),
     ),
 )
@@ -403,7 +406,6 @@ TEMPLATE = FewShot(
 )
 
 WHICH_FILES = "{files}\nRequest: {goal}"
-NO_FILE = "\n(No file has {condition}. Use a simpler condition.)"
 SELECTION = FewShot(
     """\
 Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write the \
@@ -517,3 +519,33 @@ OTHER_WORDS = FewShot(
     ),
 )
 TO_REWORD = "Files: {sample}\nQuestion: {goal}"
+MEANT = "Meant: "
+COMMANDS = FewShot(
+    "You tidy a folder. First say which files are meant, then give the commands. Touch no other.",
+    tuple(
+        (WHICH_FILES.format(files=files, goal=goal), f"{MEANT}{meant}\n```bash\n{commands}\n```")
+        for files, goal, meant, commands in (
+            (
+                "post/1.txt: From: Ines About: keys\npost/2.txt: From: Noor About: rent\n"
+                "post/readme.txt: How we keep the post\nrota.csv",
+                "Name each letter after its sender",
+                "1.txt is from Ines, and 2.txt from Noor. readme.txt is no letter.",
+                'mv "post/1.txt" "post/Ines.txt"\nmv "post/2.txt" "post/Noor.txt"',
+            ),
+            (
+                "bills/gas_1998.pdf\nbills/gas_2003.pdf\nbills/old/water_2001.pdf\nmap_2002.pdf",
+                "The bills from after 2000 can go to the attic",
+                "the bills of 2003 and 2001 are after 2000, and that of 1998 is not.",
+                'mv "bills/gas_2003.pdf" "attic/gas_2003.pdf"\n'
+                'mv "bills/old/water_2001.pdf" "attic/water_2001.pdf"',
+            ),
+            (
+                "club/members.ods\nclub/timetable.ods",
+                "I need a timetable for each of the two halls, east and west",
+                "timetable.ods, which is copied twice.",
+                'cp "club/timetable.ods" "club/timetable_east.ods"\n'
+                'cp "club/timetable.ods" "club/timetable_west.ods"',
+            ),
+        )
+    ),
+)

@@ -71,10 +71,12 @@ PICK_FILE = "Files:\n{files}\n\nRequest: {goal}\n\n{question}"
 PICK_TO_READ = "Which file has what is needed for the request?"
 PICK_TO_EDIT = "Which file must be edited for the request?"
 HAS_WORDS = "Only {name} has these words of the request: {words}."
+HAS_NAME = "The request speaks of {words}, as in the name {name}."
 PICK_ONE = "Which file is meant?"
 PICK_GROUP = "Request: {goal}\n\nWhich files does it go through?"
 PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
 PICK_LOGS = "Request: {goal}\n\nWhich logs does the request mean?"
+PICK_REACH = "Request: {goal}\n\n{old} stands in these lines:\n{lines}\n\nWhere is it to change?"
 PICK_NAME = "Request: {goal}\n\nWhat is the whole name of the new file?"
 NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 
@@ -86,17 +88,27 @@ SQL_WITH = "{text}\n\nIf a rate or limit above applies, put it in the query.\n"
 SQL_PLAN = "We need to "
 NO_VALUE = "No row has {value} as its {column}."
 ELSEWHERE = " It is a value of {column}."
+BARE_NUMBERS = "That gives {count} rows. If one total is asked for, compute it. If not, repeat it."
+PICK_COLUMN = """\
+{tables}
+
+Question: {goal}
+
+Which column holds the {name}?"""
+NO_COLUMN = "none of them"
 MULTIPLIED = "That join repeats the rows of {table}, so they would count several times."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
 READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."
 READ = "{sources}\n\nQuestion: {goal}{wishes}"
 QUOTING = "The text says:"
+SHORT_ANSWER = "\n\nShort answer: "
 REASONING = "Let's see what the text says about that. "
 SOURCE = "{name}:\n{text}"
 QUERIED = "{sql}\nResult:\n{rows}"
 
 EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what is asked."
+EDIT_PLAN = "The request is about "
 EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
 REFERENCE = "Only for reference, and not to be edited:\n{sources}\n\nTo be edited:\n"
 EDIT_ROWS = """\

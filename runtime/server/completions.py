@@ -13,15 +13,18 @@ from starlette.concurrency import run_in_threadpool
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress
+from onbelay.runtime.aids import Effort
+from onbelay.runtime.journal.events import RunFinished
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.server.refusal import Refusal
 from onbelay.runtime.server.runs import RunView, view
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.traces.narrate import narrate
+from onbelay.runtime.traces.narrate import narrate, support
 from onbelay.tools.text import fence_for
 
 NAME = "onbelay"
+_EFFORTS: dict[str, Effort] = {"minimal": "low", "low": "low", "medium": "normal", "high": "high"}
 _WAITING = re.compile(r"\(run ([0-9a-f]{12})/(\d{8})\)\s*$")
 _HOW_TO_APPROVE = "Reply yes or no. Anything else starts a new run."
 _VERDICT = re.compile(r"(?i)\s*(?:(yes|y)|no|n)(?:,? (?:please|thanks|thank you))?[.!\s]*")
@@ -68,6 +71,8 @@ class Chat(BaseModel):
     max_completion_tokens: int | None = Field(None, ge=1)
     n: Literal[1] | None = None
     tools: list[Any] | None = Field(None, description="Refused: the agent calls its own tools.")
+    effort: Effort | None = None
+    reasoning_effort: str | None = Field(None, description="OpenAI's name for the effort.")
     workspace: str = Field(".", description="A folder in the server's root.")
 
     @property
@@ -136,6 +141,7 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
         scheduler.agent(
             chat.workspace,
             Settings(goal="", instructions=system, limits={"max_reply_tokens": most}),
+            chat.effort or _EFFORTS.get(chat.reasoning_effort or ""),
         ),
         goal,
         output=output,
@@ -190,7 +196,9 @@ async def _chunks(
                 text = item.answer[len(draft) :] if grown else f"\n{item.answer}"
                 draft = item.answer
             else:
-                text = "".join(f"{line}\n" for line in narrate(item)) if item else ""
+                lines = [*narrate(item)] if item else []
+                lines += support(item) if isinstance(item, RunFinished) else ()
+                text = "".join(f"{line}\n" for line in lines)
             yield opening + (chunk({"reasoning_content": text}) if text else "")
             opening = ""
     if job.error:

@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress, Usage
 from onbelay.runtime import jobs
+from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.events import Event, Evidence
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
@@ -37,6 +38,7 @@ class NewRun(Manner):
     readings: tuple[str, ...] = Field((), description="For ambiguous tables, such as day-first.")
     plan: bool | None = None
     job: jobs.Job | None = Field(None, description="With it, the model is not asked for the job.")
+    effort: Effort | None = Field(None, description="By default, the server's own.")
     max_steps: int | None = Field(None, ge=1, description="At most the server's own limit.")
 
 
@@ -112,7 +114,7 @@ def routes(scheduler: Scheduler) -> APIRouter:
             wishes = Settings(
                 goal="", limits=limits, permissions=permissions, readings=new.readings
             )
-            agent = scheduler.agent(new.workspace, wishes)
+            agent = scheduler.agent(new.workspace, wishes, new.effort)
             given = new.model_dump(include={"output", "attachment", "plan", "job"})
             return scheduler.start(agent, new.goal, new.detach, **given)
 

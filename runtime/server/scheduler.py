@@ -17,6 +17,7 @@ from onbelay.models.errors import ModelError
 from onbelay.models.model import Progress
 from onbelay.runtime.agent import Agent, OnProgress
 from onbelay.runtime.agent_file import AgentFile
+from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.lease import Lease
@@ -98,7 +99,7 @@ class Scheduler:
         self._turns = ThreadPoolExecutor(1, thread_name_prefix="onbelay-scheduler")
         self._lock = threading.Lock()
 
-    def agent(self, workspace: str, wishes: Settings) -> Agent:
+    def agent(self, workspace: str, wishes: Settings, effort: Effort | None) -> Agent:
         """A request, or the run that it resumes, may narrow what the server allows."""
         parts = self._parts | self._file.options(self._folder(workspace))
         parts["limits"] = _lowered(parts["limits"], wishes.limits)
@@ -106,6 +107,7 @@ class Scheduler:
         if wishes.permissions.get("read_only"):
             parts["permissions"] = replace(parts["permissions"], read_only=True)
         parts["readings"] = [*dict.fromkeys([*wishes.readings, *parts["readings"]])]
+        parts["effort"] = effort or parts["effort"]
         own = wishes.instructions.removeprefix(parts["instructions"].strip())
         parts["instructions"] += f"\n{own.lstrip()}"
         return Agent(**parts)
@@ -139,7 +141,8 @@ class Scheduler:
         waits = {"approve": run.asked, "answer": run.question} if waiting_id(run) else {}
         if not all(map(waits.get, reply)) or wait_id not in (None, waiting_id(run)):
             raise Refusal(409, "not_waiting", "The run does not wait for that. Look at it again.")
-        agent = self.agent(run.start.workspace, run.settings or Settings(goal=""))
+        settings = run.settings or Settings(goal="")
+        agent = self.agent(run.start.workspace, settings, settings.effort)
         return self._queue(
             Job(run_id, agent, detached, history, len(history)),
             lambda watch: agent.stream_resumed(run_id, **reply, on_progress=watch),

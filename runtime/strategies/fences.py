@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from onbelay.runtime.context import Context
+from onbelay.runtime.prompt.client import Form
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.text import fence_for
 
 
@@ -22,20 +25,30 @@ def written(
     sampled: bool = False,
 ) -> str | None:
     """What the model writes in a fence, beginning with `start`. None if it was cut."""
+    form = replace(in_a_fence(context, language, draft, start), seed=int(sampled))
+    [reply] = context.client.attempts(FewShot(context.system(system)), turns, [form])
+    return inside_of(reply, language, draft)
+
+
+def in_a_fence(
+    context: Context, language: str, draft: str, start: str = "", plan: str = ""
+) -> Form:
+    """With `plan`, a line that starts with those words comes first."""
     fence = fence_for(draft)
-    opening = f"{fence}{language}\n"
-    reply = context.client.say(
-        context.system(system),
-        turns,
+    first = f"{literal(plan)}[^\n]+\n\n" if plan else ""
+    return Form(
         context.dependencies.limits.max_reply_tokens,
-        pattern=f"{opening}{literal(start)}{_up_to(fence)}",
-        seed=int(sampled),
+        f"{first}{fence}{language}\n{literal(start)}{_up_to(fence)}",
         draft=fenced(draft, language) if draft else "",
     )
-    text = "" if reply is None or reply.cut else str(reply.value).rstrip("\n")
-    if not (text.startswith(opening) and text.endswith(fence)):
-        return None
-    return text[len(opening) : -len(fence)].removesuffix("\n") + "\n"
+
+
+def inside_of(reply: str | None, language: str, draft: str) -> str | None:
+    fence = fence_for(draft)
+    found = re.fullmatch(
+        f"(?:[^`\n].*\n\n)?{fence}{language}\n((?s:.*?))\n?{fence}\n*", reply or ""
+    )
+    return found and f"{found[1]}\n"
 
 
 def explained(

@@ -18,7 +18,7 @@ from onbelay.runtime.strategies.answers.look_up import from_notes, look_up
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
-from onbelay.runtime.strategies.changes.organise import edit_of_names, organise
+from onbelay.runtime.strategies.changes.organise import copies, edit_of_names, organise
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
@@ -30,7 +30,7 @@ STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
     "reply": (arithmetic, reply),
     "look_up": (given_figures, from_notes, each_file, chain, analysis, look_up, general_knowledge),
     "edit": (edit_of_names, edit, edit_of_missing_file),
-    "create": (each_file, chain, analysis, create),
+    "create": (each_file, chain, analysis, copies, create),
     "organise": (organise,),
 }
 _LEAST_STEPS = 4

@@ -11,6 +11,9 @@ from onbelay.tools.changes.approval import classify
 from onbelay.tools.results import as_text
 from onbelay.tools.text import one_line, plural, some
 
+_TELLING = ("quote", "query", "rows", "sum", "caveat")
+_MOST_LINES = 6
+
 
 def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
     def cut(text: str) -> str:
@@ -94,11 +97,30 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
                 yield f"Reason: {cut(event.reason)}"
             if event.answer is not None:
                 yield f"Answer: {cut(event.answer)}"
-            if event.evidence:
-                yield "Checked, by:" if event.checked else "Not checked. It rests on:"
-                yield from (f"   {item.kind}: {cut(item.source)}" for item in event.evidence)
+            yield from support(event, whole=True)
         case events.RunUndone():
             yield f"Undone on {when(event.at)}: {plural(event.paths, 'path')} restored."
+
+
+def support(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
+    """Whether a result is checked, and why. In short, only what the steps have not shown."""
+    if end.status != "done":
+        return
+    proofs = [item.source for item in end.evidence if item.kind == "check" and item.verified]
+    if end.checked:
+        yield f"Checked: {one_line(proofs[0])}." if proofs else "Checked."
+    else:
+        yield "Not checked."
+    for item in end.evidence:
+        is_told = item.source in (end.answer or "") and item.kind in ("check", "caveat")
+        if item.source in proofs or is_told or not (whole or item.kind in _TELLING):
+            continue
+        label = "" if item.kind in ("caveat", "quote") else f"{item.kind}: "
+        yield f"   {label}{one_line(item.source, 500)}"
+        lines = item.text.split("\n") if item.text else []
+        yield from (f"     | {line}" for line in (lines if whole else lines[:_MOST_LINES]))
+        if not whole and lines[_MOST_LINES:]:
+            yield "     | …"
 
 
 def _described(intent: Intent) -> str:

@@ -8,7 +8,7 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.steps import PHASES, StepTrace, steps_of
 from onbelay.runtime.traces.html import render
-from onbelay.runtime.traces.narrate import narrate, spent, when
+from onbelay.runtime.traces.narrate import narrate, spent, support, when
 from onbelay.runtime.traces.output import cost
 
 _COLOURS = dict(zip(PHASES, ("#3a7bd5", "#9b59b6", "#2a9d6f", "#e0a030", "#888"), strict=True))
@@ -26,6 +26,7 @@ after {{ run.count }} step{{ "s" * (run.count != 1) }} and {{ run.seconds | roun
 in {{ run.start.workspace }}. {{ spent(run.usage) }}.</small>
 {% for text in ([run.end.reason, run.end.answer] if run.end else []) if text %}<pre>{{ text }}</pre>
 {% endfor %}
+{% if support %}<pre>{{ support | join("\\n") }}</pre>{% endif %}
 {% if run.plan %}<h2>Plan</h2><table>{% for part in run.plan %}<tr><td>{{ part }}<td>
 {% if part.number in run.ended %}{{ "done" if run.ended[part.number].done else "failed" }}
 {% else %}not finished{% endif %}{% endfor %}</table>{% endif %}
@@ -67,6 +68,7 @@ def page(history: Sequence[Event]) -> str:
         f"onbelay run {run.start.run_id}",
         run=run,
         lines=lines,
+        support=[*support(run.end)] if run.end else [],
         timeline=timeline,
         total=total or 1,
         colours=_COLOURS,

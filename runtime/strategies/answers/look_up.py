@@ -17,6 +17,8 @@ from onbelay.runtime.strategies.strategy import (
     made,
 )
 
+_FEW_ENTRIES = 4
+
 
 def from_notes(context: Context, run: RunState) -> Steps:
     """Piped text, an earlier part's result, a note that fits well, or an earlier run."""
@@ -48,7 +50,9 @@ def look_up(context: Context, run: RunState) -> Steps:
         return
     table = None if suits_a_script(context, file) else table_for(context, file)
     is_read = table and table.is_short and approaches in (["find_fact"], ["summarise"])
-    by_query = table and ("calculate" in approaches or (table.is_data and not is_read))
+    by_query = table and (
+        "calculate" in approaches or (table.is_data and not is_read) or _is_a_tally(context, table)
+    )
     if table and by_query:
         yield from queried(context, run, table)
     is_long = file.length > 0 and not file.is_short
@@ -59,6 +63,14 @@ def look_up(context: Context, run: RunState) -> Steps:
         yield from queried(context, run, table)
     if any(tool.risk == "read" for tool in context.box.tools.values() if not tool.needs):
         raise ToGeneralLoop
+
+
+def _is_a_tally(context: Context, log: RankedFile) -> bool:
+    """Unless the goal's words single out a few entries, no page of a log has the answer."""
+    if log.is_short or "summarise" in context.approaches or log.tables[0].tables[0].forms:
+        return False
+    scores = context.ranking.line_scores((log.text or "").split("\n"))
+    return log.text is not None and scores.count(max(scores)) > _FEW_ENTRIES
 
 
 def _likeliest(context: Context) -> RankedFile | None:

@@ -35,7 +35,7 @@ def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
     searches = _further_searches(context, unread) if unread or not ranking.sees_all else []
     more = yield from made(context, [*reads(rest), *searches])
     if more := [attempt for attempt in more if attempt not in found]:
-        yield from answer_from(context, run, [*more, *(found[:1] if first else ())])
+        yield from answer_from(context, run, more, found[:1] if first else ())
 
 
 def _further_searches(context: Context, unread: Sequence[RankedFile]) -> list[Call]:

@@ -2,8 +2,9 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 import sqlglot
 from sqlglot import exp
@@ -30,7 +31,7 @@ class Query:
     """For the user."""
 
 
-def mended(sql: str, schema: Schema) -> Query:
+def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
     """What cannot be parsed is left to the database, whose errors say more."""
     try:
         tree = sqlglot.parse_one(sql[:LONGEST], read=_DIALECT)
@@ -38,10 +39,19 @@ def mended(sql: str, schema: Schema) -> Query:
         return Query(sql)
     before, mending = tree.copy(), _Mending(tree, schema)
     mending.match_values()
+    mending.fill_in_lists(documents)
     mending.check_joins()
     mending.translate()
     text = sql if tree == before else tree.sql(_DIALECT)
     return Query(text, next(iter(mending.faults), None), tuple(mending.doubts))
+
+
+def with_column(sql: str, wrong: str, right: str) -> str:
+    tree = sqlglot.parse_one(sql, read=_DIALECT)
+    for column in tree.find_all(exp.Column):
+        if column.name.casefold() == wrong.casefold():
+            column.set("this", exp.to_identifier(right, quoted=not right.isidentifier()))
+    return tree.sql(_DIALECT)
 
 
 def rows_behind(sql: str) -> str | None:
@@ -133,6 +143,16 @@ class _Mending:
         fault = prompts.NO_VALUE.format(value=literal(text), column=column)
         place = next(places, None)
         return fault + (prompts.ELSEWHERE.format(column=place) if place else "")
+
+    def fill_in_lists(self, documents: Mapping[str, str]) -> None:
+        """A model takes a document that is a list for a table. Its lines take that one's place."""
+        lists = {key(PurePosixPath(name).stem): text for name, text in documents.items()}
+        for test in list(self._tree.find_all(exp.In)):
+            tables = [key(table.name) for table in test.find_all(exp.Table)]
+            if len(tables) == 1 and tables[0] not in self._shown and tables[0] in lists:
+                lines = (line.strip(" \t-*•") for line in lists[tables[0]].split("\n"))
+                items = (exp.Literal.string(line.lower()) for line in lines if line)
+                test.replace(exp.Lower(this=test.this).isin(*items))
 
     def check_joins(self) -> None:
         """A sum counts a row once for each row that it is joined to."""

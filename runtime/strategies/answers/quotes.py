@@ -11,7 +11,6 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
-from onbelay.runtime.prompt.examples import ANSWER
 from onbelay.tools.passages import passages_of, place_in, span_of
 from onbelay.tools.text import some, stems, writable
 
@@ -57,7 +56,7 @@ def quoting(sources: Sequence[Source]) -> Form:
     """One or two runs of the sources' own words, and then the answer."""
     texts = dict.fromkeys(" ".join(writable(source.text).split()) for source in sources)
     runs = " | ".join(f"%regex {json.dumps({'substring_words': text})}" for text in texts)
-    opening, mark, closing = map(json.dumps, (prompts.QUOTING, _MARK, f"\n\n{ANSWER}"))
+    opening, mark, closing = map(json.dumps, (prompts.QUOTING, _MARK, prompts.SHORT_ANSWER))
     grammar = (
         f"start: {opening} {mark} QUOTE ({mark} QUOTE)? {closing} /[^\\n]+/\n"
         f"QUOTE: ({runs}) & /.*\\w.*/"
@@ -67,7 +66,7 @@ def quoting(sources: Sequence[Source]) -> Form:
 
 def quotes_in(reply: str, sources: Sequence[Source]) -> list[Quote]:
     """A served model may have ignored the grammar, so each is looked for."""
-    said = reply.partition(f"\n\n{ANSWER}")[0].split(_MARK)[1:]
+    said = reply.partition(prompts.SHORT_ANSWER)[0].split(_MARK)[1:]
     found = (Quote(s, text) for text in said for s in sources if span_of(text, s.text))
     return list({quote.text: quote for quote in reversed(list(found))}.values())[::-1]
 
@@ -107,20 +106,25 @@ def as_evidence(context: Context, quote: Quote) -> Evidence:
     return Evidence(kind="quote", source=place, text=quote.text)
 
 
+def has_the_answer(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
+    """Its figures, if it has any. Or else most of what it adds to the goal."""
+    quoted, news = " ".join(quote.text for quote in quotes), news_in(answer, goal)
+    if claims.new_figures(answer, goal):
+        return not claims.new_figures(answer, f"{quoted} {goal}")
+    return len(news.intersection(stems(quoted))) * 2 > len(news)
+
+
 def doubts_about(
     answer: str, quotes: Sequence[Quote], sources: Sequence[Source], goal: str
 ) -> Iterator[str]:
     """A true quotation can still be beside the point."""
-    quoted = " ".join(quote.text for quote in quotes)
-    news = news_in(answer, goal)
-    lacking = news.difference(stems(quoted))
-    if claims.new_figures(answer, f"{quoted} {goal}") or len(lacking) * 2 >= len(news):
+    if not has_the_answer(answer, quotes, goal):
         yield "The quotation does not have the answer in it."
         return
     around = " ".join(f"{quote.source.name} {quote.source.text}" for quote in quotes)
     if names := claims.new_figures(goal, around) + _names_missing(goal, around):
         yield f"The quoted text does not mention {some(names)}."
-    if rival := _rival(quotes, sources, set(stems(goal)), news):
+    if rival := _rival(quotes, sources, set(stems(goal)), news_in(answer, goal)):
         yield f"{rival} has a passage that fits the question as well, and says something else."
 
 

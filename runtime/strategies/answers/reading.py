@@ -12,7 +12,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ANY_TEXT, Form
-from onbelay.runtime.prompt.examples import ANSWER, FewShot
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.answers.arithmetic import worked
 from onbelay.runtime.strategies.answers.quotes import (
@@ -21,6 +21,7 @@ from onbelay.runtime.strategies.answers.quotes import (
     as_evidence,
     closest_quote,
     doubts_about,
+    has_the_answer,
     news_in,
     quotes_in,
     quoting,
@@ -31,7 +32,7 @@ from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, labelled, 
 from onbelay.tools.tables.units import units_in
 
 _AT_ONCE = Form(300, ANY_TEXT)
-_REASONED = Form(200, rf"{literal(prompts.REASONING)}[^\n]+\n+{ANSWER}[^\n]+")
+_REASONED = Form(200, rf"{literal(prompts.REASONING)}[^\n]+{prompts.SHORT_ANSWER}[^\n]+")
 _LONGEST_DENIAL = 320  # characters
 _QUOTABLE = ("read_file", "search_files")
 
@@ -42,8 +43,17 @@ class Reading:
     quotes: Sequence[Quote] = ()
 
 
-def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = ()) -> Steps:
-    """Ends the run with an answer, unless the notes and these results do not have one."""
+def answer_from(
+    context: Context,
+    run: RunState,
+    attempts: Sequence[Attempt] = (),
+    earlier: Sequence[Attempt] = (),
+) -> Steps:
+    """Ends the run with an answer, unless the notes and these results do not have one.
+
+    The `earlier` ones had none by themselves, but may lead to it.
+    """
+    attempts = [*attempts, *earlier]
     if not (text := (told(context) + labelled(attempts)).strip()):
         return
     if run.restated == run.typed:  # it may still lean on the turn before
@@ -54,6 +64,9 @@ def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = (
     if (poll := _poll(context, text, sources, computed)) is None:
         return
     answer = FinalAnswer(answer=poll.majority[0].answer)
+    closest = closest_quote(answer.answer, context.task.goal, sources)
+    if closest and earlier and closest[0].source.text == earlier[0].text:
+        return
     if sources and (by_code := _computed(context, text, sources, poll)):
         answer = FinalAnswer(answer=by_code)
     elif objection(answer, run, context):
@@ -94,7 +107,7 @@ def _poll(
         poll.results += [
             Reading(said)
             if form.pattern == ANY_TEXT
-            else Reading(said.rpartition(f"\n{ANSWER}")[2], quotes_in(said, sources))
+            else Reading(said.rpartition(prompts.SHORT_ANSWER)[2], quotes_in(said, sources))
             for form, said in zip(forms, replies, strict=True)
             if said
         ]
@@ -142,11 +155,10 @@ def _computed(
 def _note_quotes(context: Context, sources: Sequence[Source], poll: Poll[Reading]) -> None:
     goal, majority = context.task.goal, poll.majority
     quoted = next((one for one in majority if one.quotes), None)
-    quotes = quoted.quotes if quoted else closest_quote(majority[0].answer, goal, sources)
+    answer = (quoted or majority[-1]).answer
+    quotes = quoted.quotes if quoted else ()
+    if not has_the_answer(answer, quotes, goal):
+        quotes = closest_quote(answer, goal, sources)
     context.checks += [as_evidence(context, quote) for quote in quotes]
-    doubts = [poll.doubt("readings")]
-    if quoted:
-        doubts += doubts_about(quoted.answer, quoted.quotes, sources, goal)
-    elif poll.is_agreed:
-        doubts.append("No quotation bears it out.")
+    doubts = [poll.doubt("readings"), *doubts_about(answer, quotes, sources, goal)]
     context.conclude("two readings agree, and the quotation has the answer in it", doubts)

@@ -11,6 +11,7 @@ from onbelay.runtime.strategies.answers.queries import Query
 from onbelay.tools.text import plain_words
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_AMOUNT = re.compile(r"\W{0,3}(\d+(?:\.\d+)?)\W{0,3}")
 _WRITTEN = re.compile(r"\d{1,3}(?:[,. \u202f]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)?")
 
 
@@ -27,6 +28,20 @@ class Rows:
     @cached_property
     def rows(self) -> list[list[str]]:
         return list(csv.reader(self.table.split("\n")))[1:]
+
+    @property
+    def are_bare_numbers(self) -> bool:
+        """Several, with nothing to say what each one is of."""
+        return bool(self.rows[2:]) and all(_NUMBER.fullmatch(",".join(row)) for row in self.rows)
+
+    @property
+    def in_short(self) -> str | None:
+        """A single row, with each value after its name."""
+        if self.rows[1:]:
+            return None
+        names = next(csv.reader([self.table.partition("\n")[0]]))
+        pairs = (f"{name}: {cell}" for name, cell in zip(names, self.rows[0], strict=False))
+        return "\n".join(pairs) + self.attempt.text.removeprefix(self.table)
 
     def agrees_with(self, other: "Rows") -> bool:
         """Names and order do not count, and one may have further columns."""
@@ -49,11 +64,11 @@ def _comparable(cell: str) -> str:
 
 
 def _has(answer: str, cell: str) -> bool:
-    if not _NUMBER.fullmatch(cell):
+    if not (number := _AMOUNT.fullmatch(cell)):
         return set(plain_words(cell)) <= set(plain_words(answer))
     for written in _WRITTEN.findall(answer):
         for mark, other in (".,", ",."):
             plain = re.sub(f"[{other} \u202f]", "", written).replace(mark, ".")
-            if _NUMBER.fullmatch(plain) and sums.is_rounded(plain, abs(float(cell))):
+            if _NUMBER.fullmatch(plain) and sums.is_rounded(plain, float(number[1])):
                 return True
     return False

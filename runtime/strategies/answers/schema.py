@@ -79,6 +79,13 @@ class Schema:
         return self._wanted.intersection(stems(names))
 
     @cached_property
+    def given(self) -> str:
+        """What holds for all rows, so that a query need not ask for it: a file's name, a year."""
+        columns = (column for table in self.tables for column in table.columns.values())
+        years = (c.low[:4] for c in columns if c.low and c.high and c.low[:4] == c.high[:4])
+        return " ".join([*(one.file for table in self.tables for one in table.tables), *years])
+
+    @cached_property
     def named_values(self) -> list[str]:
         """The tables' values that stand in the goal."""
         return [v for found in self._near.values() for v in found if self._is_named(v)]

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile, is_code
 from onbelay.runtime.strategies.answers.script import extracted, produced, start_of, suits_a_script
 from onbelay.runtime.strategies.answers.table import exported, figures
@@ -16,9 +16,9 @@ from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_file
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving import FORMATS
-from onbelay.tools.text import COMMON_WORDS, one_line
+from onbelay.tools.text import COMMON_WORDS
 
-_NAME = r"[\w-]{1,40}\.[a-z]{1,5}|[A-Z][a-zA-Z]{3,12}"
+_NAME = r"`(\.?[\w-]{1,40}\.[a-z]{1,7}|\.[a-z]{2,14}|[A-Z][a-zA-Z]{3,12})`"
 _MOST_FILES = 4
 _OF_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
 
@@ -55,8 +55,7 @@ def _sources_or_file(
         and suffix not in _OF_TABLES
     ):
         return ""
-    kind = context.client.classify(examples.FILE_KIND, one_line(context.task.goal, 600))
-    kind = "table" if suffix in _OF_TABLES and kind != "lines" else kind
+    kind = "table" if suffix in _OF_TABLES and context.file_kind != "lines" else context.file_kind
     files = [file for file in ranking.named or ranking.files if file.name != path]
     related = [file for file in files if file.score or (kind != "text" and file.tables)]
     if is_code(path):
@@ -114,7 +113,7 @@ def new_paths(context: Context) -> list[str]:
     if named := missing or intent.to_change:
         return [_whole_name(context, path) if missing else path for path in named]
     reply = context.client.say(prompts.NAME_SYSTEM, [context.task.goal], 30, pattern=_NAME)
-    name = None if reply is None or reply.cut else str(reply.value)
+    name = None if reply is None or reply.cut else str(reply.value).strip("`")
     return [] if name is None or (root / name).exists() else [name]
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Generator
+from pathlib import PurePosixPath
 
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
 from onbelay.runtime.checks.claims import new_figures
@@ -11,7 +12,7 @@ from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
+from onbelay.runtime.strategies.changes.proposal import Change, Failed, applied
 from onbelay.runtime.strategies.changes.repair import repair
 from onbelay.runtime.strategies.changes.replace import replaced_everywhere
 from onbelay.runtime.strategies.changes.rewrite import rewritten
@@ -26,11 +27,11 @@ from onbelay.runtime.strategies.strategy import (
     reads,
     within,
 )
-from onbelay.tools.calls import Call
 from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
 from onbelay.tools.text import plain_words, some, stems
 
 _MOST_FILES = 5
+_CLEAR_LEAD = 1.5
 _SOURCE_ROOM, _TELLING = 700, 5  # characters
 
 
@@ -73,23 +74,32 @@ def _edit(context: Context, run: RunState) -> Steps:
     sources = within((f for f in beside if f is not file), _SOURCE_ROOM)[:2]
     shown = labelled((yield from made(context, reads(sources))))
     first = yield from _changed(context, run, file, kind, shown)
-    calls = _calls_of(first)
+    calls = list(first.calls)
     others = named[1:] if named else _also_meant(context, file, first, free, kind)
     if left := [other.name for other in others[_MOST_FILES:]]:
         raise Failed(f"It may concern too many files, such as {some(left)}. Name the old text.")
     for other in others:
         try:
             more = yield from _changed(context, run, other, kind, "" if other in sources else shown)
-            calls += _calls_of(more)
+            calls += more.calls
         except Failed as failed:
             if named or str(failed) != prompts.UNCHANGED:
                 raise Failed(f"In {other.name}: {failed}") from None
+    is_certain = not others and kind != "file_names" and (named or _is_the_only_one(context, file))
+    if first.is_agreed and is_certain and all(one.kind == "check" for one in context.checks):
+        context.passed("a second attempt made the same change", verified=True)
     yield from applied(context, calls)
+
+
+def _is_the_only_one(context: Context, file: RankedFile) -> bool:
+    """Two attempts that agree say nothing of whether it was the right file."""
+    others = (other for other in context.ranking.files if other is not file)
+    return all(file.score > _CLEAR_LEAD * other.score for other in others)
 
 
 def _changed(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
-) -> Generator[Action, list[Attempt], Rewrite | Call]:
+) -> Generator[Action, list[Attempt], Change]:
     """A short table that SQL did not serve is written again as text."""
     if file.suffix in DELIMITED | WORKBOOKS and context.may_open_files:
         try:
@@ -99,10 +109,6 @@ def _changed(
             if not file.is_short or str(failed).startswith("No row of"):
                 raise
     return (yield from rewritten(context, run, file, kind, sources))
-
-
-def _calls_of(change: Rewrite | Call) -> list[Call]:
-    return change.calls() if isinstance(change, Rewrite) else [change]
 
 
 def _may_be_edited(context: Context, file: RankedFile, kind: EditKind) -> bool:
@@ -133,24 +139,38 @@ def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
     if file and not file.score and (words := [w for w in files[0].terms if w.isalpha()]):
         hint = prompts.HAS_WORDS.format(name=files[0].name, words=some(sorted(words)))
         return picked(context, [file, files[0]], f"{hint} {prompts.PICK_TO_EDIT}")
+    called = [other for other in files if _is_called(context, other)]
+    if file and len(called) == 1 and file not in called:
+        hint = prompts.HAS_NAME.format(name=called[0].name, words=_base(called[0]))
+        return picked(context, [called[0], file], f"{hint} {prompts.PICK_TO_EDIT}")
     return file
+
+
+def _base(file: RankedFile) -> str:
+    return PurePosixPath(file.name).stem.lower()
+
+
+def _is_called(context: Context, file: RankedFile) -> bool:
+    """Whether the goal has every word of its name."""
+    own = plain_words(_base(file).replace("_", " "))
+    return bool(file.name_terms) and set(own) <= set(plain_words(context.task.goal))
 
 
 def _also_meant(
     context: Context,
     file: RankedFile,
-    first: Rewrite | Call,
+    first: Change,
     files: list[RankedFile],
     kind: EditKind,
 ) -> list[RankedFile]:
     """Others that the goal speaks of, if it asks for several things or they have the old value."""
-    gone: set[str] = set()
-    if isinstance(first, Rewrite):
-        gone = set(plain_words(first.old)) - set(plain_words(first.new))
+    gone = first.words_gone
 
     def is_meant(other: RankedFile) -> bool:
         has_it = bool(gone) and gone.issubset(plain_words(other.text or ""))
         if other.name_terms - file.name_terms:
+            if kind == "several" and _base(other) == _base(file):
+                return False  # the model has chosen between the two
             return has_it or (kind == "several" and bool(other.name_terms - file.terms))
         is_alike = other.name_terms == file.name_terms and other.suffix == file.suffix
         return kind == "replace_all" and has_it and is_alike and len("".join(gone)) > _TELLING

@@ -11,8 +11,10 @@ from pathlib import PurePosixPath
 from onbelay.runtime.actions import AskHuman, GiveUp
 from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
+from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.changes.commands import MOST_LISTED, commanded
 from onbelay.runtime.strategies.changes.create import create
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
@@ -31,7 +33,6 @@ from onbelay.tools.calls import Call
 from onbelay.tools.permissions import lineage
 from onbelay.tools.text import one_line, plain_words, some
 
-MOST_WRITTEN_OUT = 40
 _EXAMPLES = 3
 _OPENING = "```bash\n"
 
@@ -39,20 +40,36 @@ _OPENING = "```bash\n"
 def organise(context: Context, run: RunState) -> Steps:
     try:
         selection = selected(context)
-        if not isinstance(selection, Selection):  # the Grant does not cover these, so they ask
-            if selection == "create":
-                yield from create(context, run)
-            elif selection or context.ranking.leads_to_a_file:
-                yield from edit(context, run)
+        # The Grant does not cover the other jobs, so they ask.
+        if selection == "create":
+            yield from create(context, run)
+        elif selection == "edit" or _is_about_rows(context, selection):
+            yield from edit(context, run)
+        calls = _calls(context, selection) if isinstance(selection, Selection) else []
+        if not calls:
             raise Unclear(f"No file fits. Which do you mean: {some(context.overview.files, 8)}?")
-        calls = _calls(context, selection)
     except Unclear as unclear:
         yield AskHuman(question=str(unclear))
     except Failed as failed:
         yield GiveUp(reason=f"Nothing changed. {failed}")
     else:
-        context.passed(f"code chose the files by {selection.condition}")
         yield from applied(context, calls)
+
+
+def copies(context: Context, run: RunState) -> Steps:
+    """New files that are copies of those that are there."""
+    if context.overview.files and not context.task.known and context.file_kind == "copies":
+        yield from organise(context, run)
+
+
+def _is_about_rows(context: Context, selection: Selection | Job) -> bool:
+    """The goal's words lead to some rows of a table, and the condition takes unrelated files."""
+    if not isinstance(selection, Selection) or selection.operation != "delete":
+        return False
+    best, *others = context.ranking.files
+    rows = context.ranking.line_terms((best.text or "").splitlines()[1:])
+    is_in_rows = best.is_data and any(rows) and not all(rows)
+    return is_in_rows and any(not f.score and f.name in selection.names for f in others)
 
 
 def edit_of_names(context: Context, run: RunState) -> Steps:
@@ -64,13 +81,35 @@ def edit_of_names(context: Context, run: RunState) -> Steps:
 
 
 def _calls(context: Context, selection: Selection) -> list[Call]:
+    """By the condition and a rule. If that comes to nothing, the model sees each file."""
+    every, operation = every_file(context)[0], selection.operation
     spared = set(context.task.intent.to_read)
-    if selection.operation == "copy" or selection.condition.startswith(("name = ", "name IN ")):
+    is_by_name = selection.condition.startswith(("name = ", "name IN "))
+    if operation == "copy" or (is_by_name and spared.issuperset(selection.names)):
         spared = set()
-    if not (names := [name for name in selection.names if name not in spared]):
-        raise Unclear(f"Only {some(selection.names)} fits. Which files do you mean?")
+    names = [name for name in selection.names if name not in spared]
+    if names and (calls := _by_the_condition(context, selection, names, every)):
+        context.passed(f"code chose the files by {selection.condition}")
+        return calls
+    if operation == "delete" or every[MOST_LISTED:]:
+        return []
+    free = [name for name in every if name not in spared]
+    pairs = commanded(context, free, "cp" if operation == "copy" else "mv")
+    placed = [(old, _placed(context, selection, old, new)) for old, new in pairs]
+    is_renamed = any(PurePosixPath(old).name != PurePosixPath(new).name for old, new in placed)
+    if operation == "move" and is_renamed:
+        return []
+    context.caveat("No one rule fits, so the model chose these files one by one.")
+    if operation == "copy":
+        return [call("copy_file", path=old, to=new) for old, new in placed]
+    return [call("move_files", pattern=o, to=n) for o, n in dict(placed).items() if o != n]
+
+
+def _by_the_condition(
+    context: Context, selection: Selection, names: list[str], every: Sequence[str]
+) -> list[Call]:
     folder = selection.whole_folder
-    below = [name for name in every_file(context)[0] if folder and name.startswith(f"{folder}/")]
+    below = [name for name in every if folder and name.startswith(f"{folder}/")]
     deeper = [name for name in below if name not in selection.names]
     if selection.operation == "delete":
         _note_left(context, deeper)
@@ -80,14 +119,13 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
     if len({*targets.values()}) < len(names) and len(named) == 1 and first.endswith(named):
         targets = {the_one(context, names): first}
     if not (pairs := {old: new for old, new in targets.items() if old != new}):
-        raise Failed("The files already have those paths.")
+        return []
     if place := _place_of_folder(context, selection, pairs):
         return [call("move_files", pattern=folder, to=place)]
     _note_left(context, deeper)
     if selection.operation == "copy":
         return [call("copy_file", path=old, to=new) for old, new in pairs.items()]
-    pairs = _by_folders(pairs, every_file(context)[0])
-    return [call("move_files", pattern=old, to=new) for old, new in pairs.items()]
+    return [call("move_files", pattern=o, to=n) for o, n in _by_folders(pairs, every).items()]
 
 
 def _place_of_folder(context: Context, selection: Selection, pairs: dict[str, str]) -> str | None:
@@ -142,10 +180,8 @@ def _by_a_rule(
 
 
 def _written(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:
-    if names[MOST_WRITTEN_OUT:]:
-        raise Failed(
-            f"No one rule fits these {len(names)} files. Take {MOST_WRITTEN_OUT} at a time."
-        )
+    if names[MOST_LISTED:]:
+        raise Failed(f"No one rule fits these {len(names)} files. Take {MOST_LISTED} at a time.")
     command = "cp" if selection.operation == "copy" else "mv"
     listing = "\n".join(_described(context, selection, name) for name in names)
     given = {"files": listing, "notes": told(context, "turn"), "goal": context.task.goal}

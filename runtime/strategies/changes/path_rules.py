@@ -18,7 +18,7 @@ def rules_behind(
 ) -> Iterator[tuple[Rule, str]]:
     """Each that gives all the examples, with the text that it writes as it is.
 
-    With `day_of`, a path may hold the date in the file's name, or else that day.
+    A path may hold the date in the file's name or, with `day_of`, that day.
     """
     source, target = next(iter(examples.items()))
     for rename, literal in _renamings(PurePosixPath(source).name, PurePosixPath(target).name):
@@ -37,14 +37,19 @@ def rules_behind(
             continue
 
 
+def date_in(path: str) -> str | None:
+    """As much of one as the file's name has, such as 2026-03."""
+    found = _DATED.search(path.rpartition("/")[2])
+    return found and "-".join(filter(None, found.groups()))
+
+
 def _fields(path: str, rename: Rule, day_of: Callable[[str], date] | None) -> dict[str, str]:
     folder, _, old = path.rpartition("/")
     name = PurePosixPath(rename(old))
     fields = {"name": name.name, "stem": name.stem, "folder": f"{folder}/" if folder else ""}
     fields |= {"type": name.suffix[1:].lower(), "TYPE": name.suffix[1:].upper()}
-    if day_of:
-        found = _DATED.search(old)
-        year, month, day = found.groups("") if found else str(day_of(path)).split("-")
+    if dated := date_in(path) or (day_of and str(day_of(path))):
+        year, month, day = [*dated.split("-"), "", ""][:3]
         fields["year"] = year
         if month:
             fields |= {"month": month, "month_name": date(2000, int(month), 1).strftime("%B")}

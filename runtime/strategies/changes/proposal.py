@@ -19,6 +19,16 @@ class Failed(Exception):
 
 
 @dataclass(frozen=True)
+class Change:
+    """To one file."""
+
+    calls: Sequence[Call]
+    is_agreed: bool
+    """Whether several attempts came to it."""
+    words_gone: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Rewrite:
     name: str
     old: str

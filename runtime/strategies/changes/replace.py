@@ -1,10 +1,10 @@
 """One name or value for another, wherever it stands. The model names the two, and code does it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onbelay.runtime.context import Context
-from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
 from onbelay.runtime.strategies.changes.selection import every_file
@@ -17,6 +17,7 @@ from onbelay.tools.text import one_line, some, stems
 
 _PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
 _PACKED = (*WORKBOOKS, ".pdf", ".docx")
+_MOST_SHOWN = 6
 _LETTER = r"[^\W\u3040-\u9fff]"  # of a script with spaces
 
 
@@ -38,6 +39,8 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
     holders = [name for name, text in texts.items() if pattern.search(text)]
     if not (meant := _meant(context, best, holders, f"{old} {new}")):
         return
+    if not _is_for_every_place(context, old, {name: texts[name] for name in meant}):
+        return
     calls: list[Call] = []
     for name in meant:
         text = texts[name] + "\n" * name.lower().endswith(".docx")
@@ -53,9 +56,26 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
         context.caveat(f"{old} also stands in {some(others)}.")
     if packed := [name for name in names if name.lower().endswith(_PACKED)]:
         context.caveat(f"Workbooks, PDFs and the headers of Word files were left: {some(packed)}.")
+    (workspace := context.dependencies.workspace()).glob(".")
+    if "protected" in workspace.passed_over.values():
+        context.caveat("Protected files, such as those with secrets, were not searched.")
     if not is_complete:
         context.caveat(f"Only the first {len(names)} files were searched.")
     yield from applied(context, calls)
+
+
+def _is_for_every_place(context: Context, old: str, texts: Mapping[str, str]) -> bool:
+    """A bare number may stand for several things."""
+    lines = [
+        f"{name}: {one_line(line, 60)}"
+        for name, text in texts.items()
+        for line in filter(_whole(old).search, text.split("\n"))
+    ]
+    if not (old.replace(".", "", 1).isdigit() and lines[1:]):
+        return True
+    shown = "\n".join(lines[:_MOST_SHOWN])
+    question = prompts.PICK_REACH.format(goal=context.task.goal, old=old, lines=shown)
+    return context.client.choose(question, ["in one place", "in every place"]) != "in one place"
 
 
 def _whole(text: str) -> re.Pattern[str]:

@@ -1,28 +1,32 @@
 """An edit to text. The model writes the lines again, and code finds what has changed."""
 
 from collections.abc import Generator
+from dataclasses import replace
+from difflib import ndiff
 
 from onbelay.runtime.actions import Action
+from onbelay.runtime.checks.agreement import Poll
 from onbelay.runtime.checks.edits import Draft, Review
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.excerpt import Excerpt, places_for
 from onbelay.runtime.strategies.changes.mending import mended, without_label
-from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite
+from onbelay.runtime.strategies.changes.proposal import Change, Failed, Rewrite
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
-from onbelay.runtime.strategies.fences import fenced, written
+from onbelay.runtime.strategies.fences import fenced, in_a_fence, inside_of, written
 from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
-from onbelay.tools.text import stems
+from onbelay.tools.text import plain_words, stems
 
 MOST_TRIES = 3
 
 
 def rewritten(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
-) -> Generator[Action, list[Attempt], Rewrite]:
+) -> Generator[Action, list[Attempt], Change]:
     """Raises Failed if no try passes the checks."""
     text = yield from text_of(context, file)
     excerpt = Excerpt.around(file.name, text, places_for(context.ranking, text), kind == "add")
@@ -30,26 +34,57 @@ def rewritten(
     before = told(context, "turn") + (prompts.REFERENCE.format(sources=sources) if sources else "")
     shown = {"name": file.name, "fenced": fenced(excerpt.text, language)}
     turns = [prompts.EDIT.format(sources=before, goal=context.task.goal, **shown)]
+
+    def drafted(reply: str) -> Draft:
+        reply = without_label(file.name, reply, excerpt.text)
+        part = mended(context.task.goal, excerpt.text, reply, kind, file.is_code)
+        return Draft(file.name, excerpt.text, part, text, excerpt.replaced(part))
+
     review, fault = Review(context, run, kind), None
     for attempt in range(MOST_TRIES):
-        reply = _without_a_line(context, file, excerpt.text) if fault == prompts.UNCHANGED else None
+        is_copied = fault == prompts.UNCHANGED and kind in ("remove", "change")
+        reply = _without_a_line(context, file, excerpt.text) if is_copied else None
         reply = reply or written(
             *(context, prompts.EDIT_SYSTEM, turns, language, excerpt.text),
             sampled=attempt == MOST_TRIES - 1,
         )
         if reply is None:
             raise ToGeneralLoop
-        reply = without_label(file.name, reply, excerpt.text)
-        part = mended(context.task.goal, excerpt.text, reply, kind, file.is_code)
-        rewrite = Rewrite(file.name, text, excerpt.replaced(part))
-        fault = review.fault(Draft(file.name, excerpt.text, part, text, rewrite.new))
+        fault = review.fault(draft := drafted(reply))
         if not fault and file.is_code:
-            fault = yield from fault_in_trial(context, file.name, rewrite.calls())
+            calls = Rewrite(file.name, text, draft.whole_new).calls()
+            fault = yield from fault_in_trial(context, file.name, calls)
         if not fault:
-            return rewrite
+            break
         # Sent back twice, a small model only repeats itself. So the last try starts afresh.
         turns = turns[:1] if attempt else [*turns, fenced(reply, language), fault]
-    raise Failed(fault)
+    else:
+        raise Failed(fault)
+
+    # Code can be mended in many ways, so its evidence is its tests.
+    poll = Poll[Draft]("low" if file.is_code else context.effort, _is_the_same)
+    poll.results.append(draft)
+    forms = [in_a_fence(context, language, excerpt.text, plan=p) for p in ("", prompts.EDIT_PLAN)]
+    system = FewShot(context.system(prompts.EDIT_SYSTEM))
+    for some in poll.rounds([*forms, replace(forms[1], seed=1)]):
+        replies = context.client.attempts(system, turns[:1], some)
+        drafts = map(drafted, filter(None, (inside_of(r, language, excerpt.text) for r in replies)))
+        poll.results += [one for one in drafts if review.would_pass(one)]
+    if poll.results[1:] and not poll.majority[1:]:
+        context.caveat("Each attempt made another change. This is the smallest, so read it well.")
+    # A small model errs by doing too much more often than by doing too little.
+    new = min(poll.majority if poll.majority[1:] else poll.results, key=_lines_changed).whole_new
+    gone = frozenset(plain_words(text)).difference(plain_words(new))
+    return Change(Rewrite(file.name, text, new).calls(), poll.is_agreed, gone)
+
+
+def _lines_changed(draft: Draft) -> int:
+    lines = ndiff(draft.old.splitlines(), draft.new.splitlines())
+    return sum(line.startswith(("- ", "+ ")) for line in lines)
+
+
+def _is_the_same(one: Draft, other: Draft) -> bool:
+    return one.new.split() == other.new.split()
 
 
 def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:

@@ -1,21 +1,23 @@
 """An edit to a table. The model sees a few rows and writes SQL, which code tries on a copy."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from onbelay.runtime.checks.edits import Draft, Review, Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import Form
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.proposal import Failed
+from onbelay.runtime.strategies.changes.proposal import Change, Failed
 from onbelay.runtime.strategies.strategy import call, told
-from onbelay.tools.calls import Call
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.catalogue import as_sql, key
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.editing.files import table_file
-from onbelay.tools.tables.editing.sheet import Sheet
+from onbelay.tools.tables.editing.sheet import Edit, Sheet
 from onbelay.tools.text import one_line, stems
 
 _FENCE = "```sql\n"
@@ -31,7 +33,7 @@ _TYPES = {"number": "NUMERIC", "date": "DATE"}
 
 def edited_rows(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
-) -> Call:
+) -> Change:
     """Raises Failed if no try passes the checks."""
     from onbelay.tools.tables.editing.statements import edit_of
 
@@ -71,9 +73,26 @@ def edited_rows(
             fault = fault or review.fault_in_rows(Draft(file.name, old, new, rows, sql))
         if not fault:
             table = {"table": sheet.name} if sheets[1:] else {}
-            return call("edit_table", path=file.name, sql=sql, **table)
+            wanted = call("edit_table", path=file.name, sql=sql, **table)
+            return Change([wanted], _is_confirmed(context, turns[0], pattern, sheet, edit))
         turns += [str(reply.value).rstrip(), fault]
     raise Failed(fault)
+
+
+def _is_confirmed(context: Context, question: str, pattern: str, sheet: Sheet, edit: Edit) -> bool:
+    """Whether statements that the model plans first have the same effect."""
+    from onbelay.tools.tables.editing.statements import edit_of
+
+    if context.effort == "low":
+        return False
+    planned = Form(_MOST_TOKENS, rf"{prompts.SQL_PLAN}[^\n]+\n\n{pattern}")
+    system = FewShot(context.system(prompts.SQL_SYSTEM))
+    [reply] = context.client.attempts(system, [question], [planned])
+    with suppress(ToolError):
+        sql = (reply or "").rpartition(_FENCE)[2].rstrip("`\n")
+        second = edit_of(sheet, sql, context.client.guard.check) if sql else None
+        return second is not None and (second.columns, second.rows) == (edit.columns, edit.rows)
+    return False
 
 
 def _lines(sheet: Sheet) -> list[str]:

@@ -2,8 +2,9 @@
 
 import json
 import mimetypes
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -12,11 +13,13 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
+from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.path_rules import date_in
 from onbelay.runtime.strategies.strategy import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
@@ -27,7 +30,6 @@ Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename 
 MOST_FILES = 5000
 _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
-_MOST_TRIES = 2
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
 MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
@@ -62,29 +64,40 @@ def every_file(context: Context) -> tuple[list[str], bool]:
     return names[:MOST_FILES], not names[MOST_FILES:]
 
 
-def selected(context: Context) -> Selection | Job | None:
-    """None if no file fits. The model may also find that the goal is another job after all."""
+def selected(context: Context) -> Selection | Job:
+    """It has no names if no file fits. The model may also find that the goal is another job."""
     names, is_complete = every_file(context)
     if not is_complete:
         raise Unclear(f"The workspace has over {MOST_FILES:,} files. Which folder do you mean?")
-    goal, failed = one_line(context.task.goal, 600), ""
-    for _ in range(_MOST_TRIES if names else 0):
-        question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal) + failed
-        said = context.client.ask(examples.SELECTION, question, grammar=_grammar(names)) or ""
-        if said in _OTHER_JOBS:
-            return _OTHER_JOBS[said]
-        word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
-        with suppress(ToolError):
-            operation: Operation = next((o for o in get_args(Operation) if o == word), "move")
-            if found := _matching(context, names, condition):
-                return Selection(operation, found, condition)
-            # Words that the user has for one file need not stand in it.
-            wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
-            names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
-            if wider and names_one and (found := _matching(context, names, wider)):
-                return Selection(operation, [the_one(context, found)], wider)
-        failed = examples.NO_FILE.format(condition=condition)
-    return None
+    if not names:
+        raise Unclear("The workspace has no files. Which folder do you mean?")
+    goal = one_line(context.task.goal, 600)
+    question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
+    said = context.client.ask(examples.SELECTION, question, grammar=_grammar(names)) or ""
+    if said in _OTHER_JOBS:
+        return _OTHER_JOBS[said]
+    word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
+    operation: Operation = next((o for o in get_args(Operation) if o == word), "move")
+    with suppress(ToolError):
+        for wider in dict.fromkeys(_readings(context, condition)):
+            if found := _matching(context, names, wider):
+                return Selection(operation, found, wider)
+        # Words that the user has for one file need not stand in it.
+        wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
+        names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
+        if wider and names_one and (found := _matching(context, names, wider)):
+            return Selection(operation, [the_one(context, found)], wider)
+    return Selection(operation, [], condition)
+
+
+def _readings(context: Context, condition: str) -> Iterator[str]:
+    """As it is, then with subfolders and the dates in names, then without a made-up date."""
+    yield condition
+    below = re.sub(r"folder = '([^'.][^']*)'", r"(\g<0> OR folder LIKE '\1/%')", condition)
+    yield (wider := below.replace("modified ", "dated "))
+    if not claims.new_figures(context.task.goal, "") and " OR " not in condition:
+        kept = [test for test in wider.split(" AND ") if not re.match(r"dated . '\d", test)]
+        yield from [" AND ".join(kept)] if kept[1:] else ()
 
 
 def the_one(context: Context, names: Sequence[str]) -> str:
@@ -183,6 +196,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "kind": kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
+        "dated": lambda name: date_in(name) or str(modified(context, name)),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,

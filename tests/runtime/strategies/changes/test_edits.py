@@ -310,3 +310,17 @@ def test_a_real_model_rewrites_a_file_inside_its_fence(folder, medium):
         "done",
         {"app.ini": b"[server]\nport = 9090\nworkers = 4\n"},
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "checked"),
+    [("Ines\nJonas\nNoor\nIrene\n", True), ("Ines\nJonas\nNoor\nIrene\nOmar\n", False)],
+)
+def test_a_second_attempt_checks_an_edit_or_outvotes_it(folder, first, checked):
+    right = "Ines\nJonas\nNoor\nIrene\n"
+    replies = {"edit": first, "planned_edit": right, "edit_kind": "remove"}
+    result, *_ = change(folder, "Lena has left the choir", "edit_file.", **replies)
+    assert (changed(folder), result.checked) == (
+        {"choir.txt": right.replace("\n", "\r\n")},
+        checked,
+    )

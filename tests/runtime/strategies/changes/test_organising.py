@@ -126,3 +126,27 @@ def test_a_folder_moves_whole(folder):
     fill(folder, {"trip/a.txt": "a"})
     organise(folder, "Archive trip", "move WHERE folder = 'trip'", {"trip/a.txt": "old/trip/"})
     assert (folder / "old/trip/a.txt").exists() and not (folder / "trip").exists()
+
+
+def test_where_no_condition_fits_the_model_sees_each_file(folder):
+    commands = 'mv "soup.txt" "kitchen/"\n'
+    *_, new = organise(folder, "Shift it", "move WHERE name = 'stew.txt'", commands=commands)
+    assert new == {"kitchen/soup.txt"}
+
+
+def test_a_condition_reaches_subfolders_and_the_dates_in_names(folder):
+    fill(folder, {"logs/a/2019-04.txt": "x", "logs/a/2021-04.txt": "y", "logs/now": "z"})
+    select = "delete WHERE folder = 'logs' AND modified < '2020'"
+    assert organise(folder, "Bin logs before 2020", select)[2] == {"logs/a/2021-04.txt", "logs/now"}
+
+
+def test_a_file_that_is_named_to_be_kept_is_not_deleted_with_others(folder):
+    select = "delete WHERE name = 'soup.txt' OR extension = 'txt'"
+    organise(folder, "Bin texts but soup.txt", select, intent="delete_files. soup.txt: read")
+    assert set(contents(folder)) == {"soup.txt", "prices.csv"}
+
+
+def test_rows_that_are_to_go_do_not_take_their_table_with_them(folder):
+    replies = {"sql": "DELETE FROM prices WHERE item = 'Tea'"}
+    organise(folder, "Drop the tea", "delete WHERE folder = '.'", edit_kind="remove", **replies)
+    assert changed(folder) == {"prices.csv": "item,price\nCake,4.00\n"}

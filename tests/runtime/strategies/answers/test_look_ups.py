@@ -45,10 +45,10 @@ def test_a_refused_reply_is_looked_up_or_else_given_up(folder):
 def test_a_document_is_read_with_those_that_it_leads_to(folder):
     result, model = ask(folder, "How do I ring the lease's agent?", read="On 4410.")
     assert "4410" in model.prompts["read"][0] and "Leeks" not in model.prompts["read"][0]
-    assert [(e.kind, e.source) for e in result.evidence] == [
-        ("file", "lease.txt"),
-        ("file", "phones.txt"),
-    ]
+    assert (result.evidence[0].source, result.evidence[0].text) == (
+        "phones.txt, line 1",
+        "Quayside: 4410",
+    )
     assert (result.answer, result.checked) == ("On 4410.", False)
 
 
@@ -85,17 +85,15 @@ def test_a_missing_file_has_no_stand_in(folder):
     assert result.status == "gave_up" and "lease.txt" in result.reason
 
 
-def test_a_figure_with_no_source_is_computed_or_goes_to_the_general_loop(folder):
+def test_a_figure_with_no_source_goes_to_the_general_loop(folder):
     goal = "What is the lease's rent for 12 months and 35 in fees?"
-    result, _ = ask(folder, goal, read=["11000.", "11435."], sum="950 * 12 + 35")
-    assert (result.answer, result.evidence[-1].text[-5:]) == ("11435.", "11435")
-    assert ask(folder, goal, read="11000.", sum="875 * 12")[0].answer == BY_THE_LOOP["answer"]
+    assert ask(folder, goal, read="11000.")[0].answer == BY_THE_LOOP["answer"]
 
 
 def test_a_question_to_a_table_is_a_query_and_an_answer(folder):
     sql = "SELECT sum(amount)\nFROM takings\nWHERE shop = 'Bar'"
     result, model = ask(folder, "The bar's takings?", approach="calculate", sql=sql, read="30.5.")
-    assert (result.answer, result.steps, result.evidence[0].kind) == ("30.5.", 2, "query")
+    assert (result.answer, result.steps, result.evidence[0].kind) == ("30.5.", 3, "query")
     assert "shop TEXT CHECK IN ('Bar', 'Inn')" in model.prompts["sql"][0]
     assert "\n30.5\n" in model.prompts["read"][0]
 

@@ -1,0 +1,160 @@
+"""Queries are held against the real tables, and against each other."""
+
+import json
+import os
+
+import pytest
+
+from tests.runtime.strategies.answers.test_look_ups import ask
+from tests.runtime.strategies.answers.test_quotes import caveats
+from tests.scripts import fill, use
+
+BAR = "SELECT sum(amount) FROM takings WHERE shop = 'Bar'"
+WITH_BAR = "WITH b AS (FROM takings WHERE shop = 'Bar') SELECT 'Bar', sum(amount) FROM b"
+ALL = "SELECT sum(amount) FROM takings"
+
+
+def query(folder, goal, sql, **replies):
+    return ask(folder, goal, **{"approach": "calculate", "sql": sql, "read": "Hm."} | replies)
+
+
+def shown(result, kind):
+    return next(item for item in result.evidence if item.kind == kind)
+
+
+def test_two_queries_that_agree_are_checked_and_show_their_rows(folder):
+    result, model = query(folder, "The bar's takings?", BAR, planned_sql=WITH_BAR, read="30.50")
+    assert (result.answer, result.checked, shown(result, "query").source) == ("30.50", True, BAR)
+    assert shown(result, "rows").text == "shop,amount,rows_in_all\nBar,10.5,2\nBar,20,2"
+    assert not model.prompts["with_sql"]
+
+
+def test_a_third_query_breaks_a_tie(folder):
+    result, _ = query(folder, "The bar's takings?", ALL, planned_sql=BAR, with_sql=WITH_BAR)
+    assert "30.5" in result.answer and not result.checked and "2 of 3" in caveats(result)
+
+
+def test_high_effort_wants_three_to_agree(folder):
+    said = {"planned_sql": BAR, "with_sql": WITH_BAR, "agent": {"effort": "high"}}
+    result, model = query(folder, "The bar's takings?", BAR, **said)
+    assert result.checked and model.prompts["with_sql"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "sql", "doubt"),
+    [
+        ("The bar's takings?", ALL, "does not use Bar"),
+        ("The takings over 15?", ALL, "does not use 15"),
+        ("The big takings?", f"{ALL} WHERE amount > 8", "Nothing gives the figure 8"),
+    ],
+)
+def test_queries_that_agree_and_do_not_fit_the_goal_are_not_checked(folder, goal, sql, doubt):
+    result, _ = query(folder, goal, sql, planned_sql=sql)
+    assert not result.checked and doubt in caveats(result)
+
+
+@pytest.mark.parametrize("said", ["It is 31.50.", "I cannot tell."])
+def test_words_that_lack_the_result_give_way_to_it(folder, said):
+    sql = BAR.replace("sum(amount)", "sum(amount) AS total")
+    assert query(folder, "The bar's takings?", sql, read=said)[0].answer == "total: 30.5"
+
+
+@pytest.mark.parametrize(
+    ("given", "is_sure"), [("zoe  ostrey", True), ("Ostrey", False), ("Zoë Ostray", False)]
+)
+def test_a_filter_gets_the_real_spelling(folder, given, is_sure):
+    names = [f"Member {letter}" for letter in "ABCDEFGHIJKLM"]
+    fill(folder, {"dues.csv": "\n".join(["who,due", "Zoë Ostrey,7", *(f"{n},1" for n in names)])})
+    sql = f"SELECT due FROM dues WHERE who = '{given}'"
+    result, _ = query(folder, "Her dues?", sql, planned_sql=sql)
+    assert (result.answer, result.checked) == ("due: 7", is_sure)
+
+
+def test_a_value_that_no_row_has_is_not_counted_as_zero(folder):
+    sql = "SELECT count(*) FROM takings WHERE shop = 'Kiosk'"
+    result, _ = query(folder, "How many takings has the kiosk?", [sql, ALL])
+    assert result.status == "gave_up" and "No row has 'Kiosk' as its shop" in result.reason
+
+
+@pytest.mark.parametrize(("pick", "said"), [("none of them", "is missing"), ("amount", "38.5")])
+def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, pick, said):
+    sql = "SELECT sum(profit) FROM takings"
+    result, _ = query(folder, "The profit in the takings?", [sql, ALL], pick=pick)
+    assert said in (result.answer or result.reason) and not result.checked
+    assert result.status == "gave_up" or "amount was taken for it" in caveats(result)
+
+
+def test_a_join_that_multiplies_rows_goes_back(folder):
+    fill(folder, {"staff.csv": "shop,who\nBar,Ines\nBar,Noor\nInn,Lena\n"})
+    joined = "SELECT sum(t.amount) FROM takings t JOIN staff s ON t.shop = s.shop"
+    result, model = query(folder, "The takings of shops with staff?", [joined, ALL])
+    assert "38.5" in result.answer and "repeats the rows" in model.prompts["sql"][1]
+
+
+def test_a_list_in_a_document_can_filter_a_table(folder):
+    fill(folder, {"closed shops.txt": "Closed for good:\n- inn\n"})
+    sql = f"{ALL} WHERE shop NOT IN (SELECT shop FROM closed_shops)"
+    said = {"pick": "takings.csv"}
+    assert "30.5" in query(folder, "Takings of shops that are not closed?", sql, **said)[0].answer
+
+
+def test_a_rate_from_a_long_document_is_used_and_quoted(folder):
+    filler = "Be kind to visitors.\n\n" * 90
+    fill(folder, {"terms.md": f"{filler}The commission is 0.2 of what is taken.\n\n{filler}"})
+    sql, goal = "SELECT sum(amount) * 0.2 FROM takings", "What commission is due on the takings?"
+    result, _ = query(folder, goal, sql, planned_sql=sql, pick="takings.csv")
+    assert result.checked and shown(result, "quote").source == "terms.md, line 181"
+    result, _ = query(folder, goal, ALL, planned_sql=ALL, pick="takings.csv")
+    assert not result.checked and "no figure from terms.md" in caveats(result)
+
+
+def test_a_list_two_levels_down_is_a_table(folder):
+    boats = [{"name": "Tern", "crew": [{"age": {"years": n}} for n in (20, 30)]}]
+    fleet = {"fleets": [{"name": "North", "boats": boats}, {"name": "South", "boats": boats * 2}]}
+    fill(folder, {"club.json": json.dumps(fleet)})
+    sql = "SELECT count(*) AS n, sum(age_years) AS s FROM crew WHERE fleets_name = 'South'"
+    assert query(folder, "The club's South crew?", sql)[0].answer == "n: 4\ns: 100"
+
+
+def test_like_files_are_one_table_and_their_inner_fields_are_columns(folder):
+    fill(
+        folder, {f"laps/{n}.json": json.dumps({"lap": n, "t": {"best": 9 - n}}) for n in (1, 2, 3)}
+    )
+    sql = "SELECT lap FROM laps ORDER BY t_best LIMIT 1"
+    assert query(folder, "The best of the laps?", sql, pick="laps/1.json")[0].answer == "lap: 3"
+
+
+def test_postgres_formats_and_casts_keep_their_meaning(folder):
+    fill(folder, {"fees.csv": "day,fee\n2026-01-05,0.12345\n"})
+    sql = "SELECT to_char(day, 'YYYY-MM') AS m, fee::numeric AS f FROM fees"
+    assert query(folder, "The fees?", sql)[0].answer == "m: 2026-01\nf: 0.12345"
+
+
+def test_a_log_and_its_rotations_are_counted_whole_and_by_kind_of_entry(folder):
+    lines = [f"2026-01-05 10:00:{n:02} ERROR job {n}0 timed out" for n in range(40)]
+    lines += ["2026-01-05 11:00:00 ERROR disk is full"] * 30
+    fill(folder, dict.fromkeys(("app.log", "app.log.1"), "\n".join(lines)))
+    sql = "SELECT message, count(*) AS n FROM app_log GROUP BY message ORDER BY n DESC LIMIT 1"
+    result, _ = query(folder, "The commonest error?", sql, approach="find_fact", pick="app.log")
+    assert result.answer == "pattern: job # timed out\nn: 80"
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "columns", "first"),
+    [
+        (
+            "auth.log",
+            "Dec 31 23:59:0{n} gate door[7]: Refused entry for guest{n} today",
+            "time, source, after_for",
+            "2025-12-31 23:59:00,door,guest0",
+        ),
+        ("a.log", '{{"at": {{"s": {n}}}, "msg": "ok"}}', "at_s, msg", "0,ok"),
+        ("b.txt", "2026-01-05 10:00:0{n} | pump {n} | ON", "field1, field2", "pump 0,ON"),
+        ("c.log", "2026-01-05 10:00:00 INFO job-77a{n} GET /x", "id, path", "job-77a0,/x"),
+    ],
+)
+def test_the_fields_of_a_log_are_columns(folder, name, line, columns, first):
+    fill(folder, {name: "\n".join(line.format(n=n % 10) for n in range(30))})
+    os.utime(folder / name, (1768000000, 1768000000))  # in January 2026
+    rows = use(folder, "query_database", sql=f"SELECT {columns} FROM {name.split('.')[0]} LIMIT 1")
+    assert rows.content.split("\n")[1] == first
