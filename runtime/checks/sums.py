@@ -28,7 +28,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _AMOUNT = r"[$£€]?\d+(?:,\d{3})*(?:\.\d+)?"
 _EQUATION = re.compile(
-    rf"(?<![^\s:])(?<![-+*/x×÷=\d)%] )(?P<sum>\(*{_AMOUNT}(?:\)* ?[-+*/x×÷] ?\(*{_AMOUNT})+\)*)"
+    rf"(?<!\S)(?<![-−–+*/x×÷=\d)%] )(?<!% \w\w )(?<!% \w\w\w )"
+    rf"(?P<sum>\(*{_AMOUNT}(?:\)* ?[-+*/x×÷] ?\(*{_AMOUNT})+\)*)"
     r" ?= ?[$£€]?(?P<result>-?\d+(?:,\d{3})*(?:\.\d+)?)(?![.,:]?\d| ?[-+*/x×÷%][ \d(]|%)"
 )
 
@@ -36,9 +37,11 @@ _EQUATION = re.compile(
 def value_of(expression: str, names: Mapping[str, Fraction] = {}) -> Fraction:
     """Raises ValueError unless it is plain arithmetic on numbers and these names."""
     try:
-        return _computed(ast.parse(expression.strip(), mode="eval").body, names)
+        value = _computed(ast.parse(expression.strip(), mode="eval").body, names)
+        float(value)  # so that it can be shown
     except (SyntaxError, ArithmeticError, TypeError, KeyError, RecursionError) as error:
         raise ValueError(error) from None
+    return value
 
 
 def _computed(node: ast.expr, names: Mapping[str, Fraction]) -> Fraction:

@@ -16,7 +16,7 @@ from onbelay.tools.tables.convert import convert
 from onbelay.tools.tables.description import Description
 from onbelay.tools.work_folder import work_folder
 
-FORMAT = 2  # an entry of any other format is dropped
+FORMAT = 3  # an entry of any other format is dropped
 LARGEST = 2 * 10**9
 
 

@@ -178,6 +178,14 @@ class Catalogue:
             raise faults[0]
         return tables
 
+    def rotations(self, table: Table) -> list[Table]:
+        """Of a log: itself and its older parts, such as app.log.1, whatever their columns."""
+        if not logs.is_named_as_log(table.file):
+            return []
+        base = table.file.rstrip("0123456789").removesuffix(".")
+        names = (name for name in self.files if re.fullmatch(rf"{re.escape(base)}(\.\d+)?", name))
+        return [one for name in sorted(names) for one in self.tables_in(name)]
+
     def name_of(self, table: Table) -> str:
         """The shortest name that stands for this table alone."""
         aliases = (alias for alias, _ in table.aliases() if alias)

@@ -9,10 +9,14 @@ from datetime import datetime, timedelta
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
+from onbelay.tools.secrets import REDACTED, redact
 from onbelay.tools.tables.grids import Grid, cell_of, open_text
 from onbelay.tools.tables.nested import flattened
 
 MESSAGE, PATTERN = "message", "pattern"
+_ALWAYS = ("level", MESSAGE, PATTERN)
+_NO_YEAR = " no year"
+_LONGEST_MESSAGE = 4000
 _SAMPLE = 2000
 _MOST_FIELDS = 20
 _MOST_SLOTS = 6
@@ -60,18 +64,21 @@ def log(path: Path) -> Iterator[Grid]:
     saved = datetime.fromtimestamp(path.stat().st_mtime)
     with open_text(path) as file:
         lines = filter(None, map(str.rstrip, file))
-        start = list(islice(lines, _SAMPLE))
-        head = [_entry(line, saved) for line in start]
-        slots = _slots(entry[MESSAGE] for entry in head if PATTERN in entry)
+        entries = _folded(_entry(line, saved) for line in lines)
+        head = list(islice(entries, _SAMPLE))
+        has_no_year = any(entry.get(_NO_YEAR) for entry in head)
+        slots = _slots(redact("\n".join(map(_first_line, head))).split("\n"))
         head = [_with_slots(entry, slots) for entry in head]
-        counts = Counter(name for entry in head for name in entry)
-        names = [name for name, count in counts.items() if count * 10 >= len(head)][:_MOST_FIELDS]
+        counts = Counter(name for entry in head for name in entry if name != _NO_YEAR)
+        common = [name for name, count in counts.items() if count * 10 >= len(head)]
+        names = [name for name in counts if name in common[:_MOST_FIELDS] or name in _ALWAYS]
         if all(entry.get(PATTERN) == entry.get(MESSAGE) for entry in head):
             names = [name for name in names if name != PATTERN]
-        entries = chain(head, (_with_slots(_entry(line, saved), slots) for line in lines))
+        if "level" not in names and len(head) == _SAMPLE and MESSAGE in names:
+            names.append("level")  # a later entry may have one
+        entries = chain(head, (_with_slots(entry, slots) for entry in entries))
         rows = ([entry.get(name, "") for name in names] for entry in entries)
         notes = ("Its times have no year, so that is taken from the file's date.",)
-        has_no_year = any(map(_SYSLOG.match, start))
         yield Grid(chain([names], rows), ",", False, notes if has_no_year else ())
 
 
@@ -83,7 +90,7 @@ def _entry(line: str, saved: datetime) -> dict[str, str]:
             return {name: cell_of(value) for name, value in flattened(json.loads(line)).items()}
     entry = {}
     if (found := _SYSLOG.match(line)) and (time := _with_a_year(found[1], saved)):
-        entry, line = {"time": time}, line[found.end() :]
+        entry, line = {"time": time, _NO_YEAR: "yes"}, line[found.end() :]
         entry |= {"host": found[2], "source": found[3]} if found[2] else {}
     elif found := _TIME.search(line, 0, 50):
         entry["time"] = found[0].replace(", ", " ").replace(",", ".")
@@ -95,12 +102,30 @@ def _entry(line: str, saved: datetime) -> dict[str, str]:
     if entry and "source" not in entry and (source := _SOURCE.match(line)):
         entry["source"], line = source[1] or source[2], line[source.end() :].lstrip(_EDGES)
     if entry and len(fields := _FIELD_MARK.split(line)) > 1:
-        return entry | {f"field{number}": text for number, text in enumerate(fields, 1)}
+        entry |= {f"field{number}": text for number, text in enumerate(fields, 1)}
     entry |= {"id": found[1]} if (found := _LEADING_ID.match(line)) else {}
     entry |= call.groupdict() if (call := _CALL.search(line)) else {}
-    entry |= {name.lower(): value.strip('"<>') for name, value in _PAIR.findall(line)}
+    for name, value in _PAIR.findall(line):
+        entry.setdefault(name.lower(), value.strip('"<>'))
     line = line if "level" in entry else line or "-"
     return entry | {MESSAGE: line, PATTERN: _VARYING.sub("#", line)}
+
+
+def _folded(entries: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
+    """A line with no time or level, such as one of a traceback, belongs to the entry above it."""
+    last: dict[str, str] = {}
+    for entry in entries:
+        if "time" in last and PATTERN in last and not entry.keys() & {"time", "level", "ip"}:
+            if len(last[MESSAGE]) < _LONGEST_MESSAGE:
+                last[MESSAGE] += f"\n{entry.get(MESSAGE) or json.dumps(entry)}"
+            continue
+        yield from [last] if last else ()
+        last = entry
+    yield from [last] if last else ()
+
+
+def _first_line(entry: dict[str, str]) -> str:
+    return entry[MESSAGE].partition("\n")[0] if PATTERN in entry and "field1" not in entry else ""
 
 
 def _with_a_year(time: str, saved: datetime) -> str | None:
@@ -120,13 +145,14 @@ def _slots(messages: Iterable[str]) -> set[str]:
         for word, value in pairwise(message.split()):
             if word.isalpha() and "=" not in value and not _CALL.match(f"{word} {value}"):
                 following[word][value] += 1
-    varied = [word for word, values in following.items() if len(values) > 2]
+    secret = {word for word, values in following.items() if REDACTED in "".join(values)}
+    varied = [word for word, values in following.items() if len(values) > 2 and word not in secret]
     values = {value for word in varied for value in following[word]}
     varied = [word for word in varied if word not in values]
     return set(sorted(varied, key=lambda word: -following[word].total())[:_MOST_SLOTS])
 
 
 def _with_slots(entry: dict[str, str], slots: set[str]) -> dict[str, str]:
-    words = entry[MESSAGE].split() if slots and PATTERN in entry else []
+    words = _first_line(entry).split() if slots else []
     pairs = ((word, value) for word, value in pairwise(words) if word in slots)
     return entry | {f"after_{word.lower()}": value.strip("()[],;:'\"") for word, value in pairs}

@@ -18,11 +18,12 @@ _MOST_ROWS = 200_000
 
 
 class Profile:
-    """Of tables with the same columns, which are named by their keys."""
+    """Of tables that are read as one. Their columns are named by their keys."""
 
     def __init__(self, tables: Sequence[Loaded]) -> None:
         self._tables = tables
-        self.columns = {key(c.name): c for c in tables[0].description.columns if not c.secret}
+        every = (column for table in tables for column in table.description.columns)
+        self.columns = {key(c.name): c for c in every if key(c.name) and not c.secret}
         self._is_whole = sum(table.description.rows or 0 for table in tables) <= _MOST_ROWS
 
     @cached_property
@@ -69,7 +70,10 @@ class Profile:
     def _rows(self, columns: Sequence[str]) -> str:
         def select(table: Loaded) -> str:
             stored = {key(c.name): next(iter(c.stored.values())) for c in table.description.columns}
-            cells = ", ".join(f"{quoted(stored[name])}::TEXT AS {quoted(name)}" for name in columns)
+            cells = ", ".join(
+                f"{quoted(stored[name]) if name in stored else 'NULL'}::TEXT AS {quoted(name)}"
+                for name in columns
+            )
             return f"SELECT {cells} FROM read_parquet({literal(table.file)})"
 
         return f"{' UNION ALL '.join(map(select, self._tables))} LIMIT {_MOST_ROWS}"

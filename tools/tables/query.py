@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MOST_RESULT_ROWS = 20_000_000
 SPLIT_BY_UNIT = "cannot be added up or compared, so each has its own rows."
+REAL_VALUES = "The data has: "
 _MOST_MENDS = 10
 _MOST_CHOICES = 36
 _LISTINGS = re.compile(
@@ -278,7 +279,7 @@ class _Query:
             for column in loaded.description.columns
             if (column.values or column.low) and _mentions(condition, column.name)
         ]
-        notes = [f"The data has: {some(list(dict.fromkeys(found)), 4)}."] if found else []
+        notes = [f"{REAL_VALUES}{some(list(dict.fromkeys(found)), 4)}."] if found else []
         return notes + self._dates_as_written(condition)
 
     def _dates_as_written(self, sql: str) -> list[str]:

@@ -20,11 +20,11 @@ from onbelay.tools.text import some
 _LONGEST_GOAL = 1200  # characters
 _MOST_SLIPS = 3
 _TO_THE_ANSWER = rf"(?s:.*)\n{ANSWER}-?[0-9]{{1,18}}(\.[0-9]{{1,12}})?"
-_LINE = r"[a-z_][a-z_0-9]* = [a-z_0-9 .,()*/%+-]+\n"
+_LINE = r"[a-z_][a-z_0-9]* = [a-z_0-9 .,()*/%+-]+(#[^\n]*)?\n"
 _CAREFULLY = "Let's read the question closely. "
 _FORMS = (
     Form(400, STEPS + _TO_THE_ANSWER),
-    Form(300, f"{PROGRAM}({_LINE})+```"),
+    Form(300, f"{PROGRAM}({_LINE})+(print[^\n]*\n)?```"),
     Form(500, literal(_CAREFULLY) + _TO_THE_ANSWER),
 )
 
@@ -58,7 +58,7 @@ def worked(context: Context, question: str, doubt: str | None = None) -> Working
     starts = " | ".join(json.dumps(start.strip()) for start in (NO_SUM, STEPS, PROGRAM))
     if context.client.ask(ARITHMETIC, question, grammar=f"start: {starts}") in (NO_SUM, None):
         return None
-    poll = Poll[Working](context.effort, lambda a, b: abs(a.value - b.value) < 0.006)
+    poll = Poll[Working](context.effort, _agree)
     for forms in poll.rounds(_FORMS):
         replies = context.client.attempts(ARITHMETIC, [question], forms)
         found = (_working(context, question, *pair) for pair in zip(forms, replies, strict=True))
@@ -73,6 +73,11 @@ def worked(context: Context, question: str, doubt: str | None = None) -> Working
     finding = "it was set up in two ways, and code got the same result from both"
     context.conclude(finding, [doubt, poll.doubt("workings"), left_out])
     return min(majority, key=lambda one: one.is_program)
+
+
+def _agree(one: Working, other: Working) -> bool:
+    """One may be rounded to cents."""
+    return abs(one.value - other.value) <= min(Fraction("0.0051"), abs(one.value) / 100)
 
 
 def _is_a_share(number: str, working: str) -> bool:
@@ -99,7 +104,7 @@ def _working(context: Context, question: str, form: Form, said: str | None) -> W
 def _program(code: str) -> Working | None:
     values: dict[str, Fraction] = {}
     lines = []
-    for line in code.splitlines():
+    for line in re.findall(r"(?m)^\w+ = [^#\n]*[^#\s]", code):
         name, _, expression = line.partition(" = ")
         try:
             values[name] = sums.value_of(expression, values)
@@ -107,4 +112,6 @@ def _program(code: str) -> Working | None:
             return None
         is_given = re.fullmatch(r"[\d.]+", expression)
         lines.append(line if is_given else f"{line} = {sums.shown(values[name])}")
+    if not lines or is_given:  # it has only stated a result
+        return None
     return Working("\n".join(lines), values.get("answer", values[name]), is_program=True)

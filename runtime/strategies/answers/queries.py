@@ -1,8 +1,10 @@
 """A query that the model wrote, held against the real tables."""
 
 import difflib
+import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -18,7 +20,7 @@ from onbelay.tools.tables.sql import LONGEST
 from onbelay.tools.text import plain_words
 
 _DIALECT = "duckdb"
-_CLOSE = 0.88
+_CLOSE, _LEAST_GUESSED = 0.88, 4
 _ROWS_SHOWN = 3
 
 
@@ -29,6 +31,10 @@ class Query:
     """Why it must not be run, in words for the model."""
     doubts: tuple[str, ...] = ()
     """For the user."""
+
+    @property
+    def has_total(self) -> bool:
+        return bool(re.search(r"(?i)\b(?:sum|avg|count|min|max)\w*\(", self.sql))
 
 
 def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
@@ -83,14 +89,16 @@ class _Mending:
     def _source(self, column: exp.Expr) -> tuple[str, Shown] | None:
         """The table that a column is of, with the name that it has in the query."""
         select = column.parent_select if isinstance(column, exp.Column) else None
-        found = [
+        found = self._having(select, column.name) if select else []
+        return next((one for one in found if key(column.text("table")) in ("", one[0])), None)
+
+    def _having(self, select: exp.Select, column: str) -> list[tuple[str, Shown]]:
+        return [
             (key(table.alias_or_name), shown)
-            for table in (select.find_all(exp.Table) if select else ())
+            for table in select.find_all(exp.Table)
             if table.parent_select is select and (shown := self._shown.get(key(table.name)))
-            if key(column.name) in shown.columns
-            if key(column.text("table")) in ("", key(table.alias_or_name))
+            if key(column) and key(column) in shown.columns
         ]
-        return found[0] if found else None
 
     def match_values(self) -> None:
         """A filter gets the spellings that its column really has."""
@@ -118,11 +126,15 @@ class _Mending:
         if not (text and profile and column in profile.values and profile.has_all_values(column)):
             return [text]
         values = profile.values[column]
+        if text in values and any(character.isdigit() for character in text):
+            return [text]  # ids may differ only in case
         if same := [value for value in values if value.casefold() == text.casefold()]:
             return same
         bare = {value: _bare(value) for value in values}
         if _bare(text) and (alike := [value for value in values if bare[value] == _bare(text)]):
             return alike
+        if len(text) < _LEAST_GUESSED:
+            return []
         words = f" {' '.join(plain_words(text))} "
         near = [value for value in values if words in f" {' '.join(plain_words(value))} "]
         if not near and not any(character.isdigit() for character in text):
@@ -161,8 +173,7 @@ class _Mending:
             summed = {source[0] for source in sources if source}
             if total.find(exp.Distinct) or not (select := total.parent_select):
                 continue
-            for join in select.args.get("joins") or ():
-                sides = dict(self._sides(join))
+            for sides in self._joins(select):
                 many = [
                     name for name, (table, columns) in sides.items() if _repeats(table, columns)
                 ]
@@ -171,14 +182,19 @@ class _Mending:
                 elif many and summed == sides.keys() - many and not isinstance(total, exp.Count):
                     self.doubts.append("Its join counts some rows several times.")
 
-    def _sides(self, join: exp.Join) -> Iterator[tuple[str, tuple[Shown, list[str]]]]:
-        condition = join.args.get("on")
-        sides: dict[str, tuple[Shown, list[str]]] = {}
-        for test in condition.find_all(exp.EQ) if condition else ():
-            for column in (test.this, test.expression):
-                if source := self._source(column):
-                    sides.setdefault(source[0], (source[1], []))[1].append(key(column.name))
-        yield from sides.items()
+    def _joins(self, select: exp.Select) -> list[dict[str, tuple[Shown, list[str]]]]:
+        """For each two tables that are joined: the columns on either side, by the table's name."""
+        tests = (test for test in select.find_all(exp.EQ) if test.parent_select is select)
+        pairs = [[(self._source(c), key(c.name)) for c in (t.this, t.expression)] for t in tests]
+        for join in select.args.get("joins") or ():
+            for name in join.args.get("using") or ():
+                pairs.append([(s, key(name.name)) for s in self._having(select, name.name)[-2:]])
+        joins: dict[frozenset[str], dict[str, tuple[Shown, list[str]]]] = defaultdict(dict)
+        for pair in pairs:
+            sides = {source[0]: (source[1], column) for source, column in pair if source}
+            for name, (table, column) in sides.items() if len(sides) == 2 else ():
+                joins[frozenset(sides)].setdefault(name, (table, []))[1].append(column)
+        return list(joins.values())
 
     def translate(self) -> None:
         """From the tables as they were shown, and PostgreSQL, to those that DuckDB has."""
@@ -188,7 +204,7 @@ class _Mending:
             groups = select.args.get("group") if select else None
             by_message = groups and any(one.name == MESSAGE for one in groups.expressions)
             is_grouped = by_message and not column.find_ancestor(exp.Where, exp.AggFunc)
-            if column.name == MESSAGE and is_grouped and source and PATTERN in source[1].columns:
+            if column.name == MESSAGE and is_grouped and source and source[1].is_a_log:
                 column.meta["like entries"] = True
             elif sql := fields.get(key(column.name)):
                 owner = f"{column.table}." if column.table else ""
@@ -204,7 +220,7 @@ class _Mending:
             if cast.to.is_type("decimal") and cast.to.sql() in ("DECIMAL", "DECIMAL(18, 3)"):
                 cast.set("to", exp.DataType.build("double"))
         for formatted in list(self._tree.find_all(exp.ToChar)):
-            parts = (formatted.this.sql("postgres"), formatted.args["format"].sql("postgres"))
+            parts = [part.sql("postgres") for part in formatted.iter_expressions()]
             formatted.replace(sqlglot.parse_one(f"to_char({', '.join(parts)})", read="postgres"))
 
 
@@ -218,4 +234,7 @@ def _is_required(test: exp.Expr) -> bool:
 
 
 def _bare(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
+    """Without case, accents, and what stands between words."""
+    letters = unicodedata.normalize("NFKD", text.casefold().strip())
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return re.sub(r"(?<=[^\W\d])[\s_.,'-]+(?=\w)|\s+", "", plain)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from onbelay.runtime.checks import claims
 from onbelay.runtime.context import Context
@@ -12,10 +13,11 @@ from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
 from onbelay.tools.passages import passages_of, place_in, span_of
-from onbelay.tools.text import some, stems, writable
+from onbelay.tools.text import plain_words, some, stems, writable
 
 _FOUND = re.compile(r"(?m)^(.+?):(\d+): (?:\(.*?\) )?")
 _MARK = "\n> "
+_COPIED = 3  # words
 _MOST_TOKENS = 250
 _NO_LINES = (".docx", ".html", ".htm")
 
@@ -122,13 +124,28 @@ def doubts_about(
         yield "The quotation does not have the answer in it."
         return
     around = " ".join(f"{quote.source.name} {quote.source.text}" for quote in quotes)
-    if names := claims.new_figures(goal, around) + _names_missing(goal, around):
+    if not set(stems(goal)).intersection(stems(around)):
+        yield "The quoted text has none of the question's words."
+    elif names := claims.new_figures(goal, around) + names_missing(goal, around):
         yield f"The quoted text does not mention {some(names)}."
     if rival := _rival(quotes, sources, set(stems(goal)), news_in(answer, goal)):
         yield f"{rival} has a passage that fits the question as well, and says something else."
 
 
-def _names_missing(goal: str, text: str) -> list[str]:
+def departs_from(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
+    """Whether it has a figure that they lack, or copies one of them but for a word inside it."""
+    said = plain_words(answer)
+    for quote in quotes:
+        steps = SequenceMatcher(None, plain_words(quote.text), said, False).get_opcodes()
+        for before, (step, start, end, *_), after in zip(steps, steps[1:], steps[2:], strict=False):
+            copied = before[2] - before[1] + after[2] - after[1]
+            if step == "delete" and end - start == 1 and copied >= _COPIED:
+                return True
+    known = " ".join([goal, *(f"{quote.source.name} {quote.text}" for quote in quotes)])
+    return any(figure[0].isdigit() for figure in claims.new_figures(answer, known))
+
+
+def names_missing(goal: str, text: str) -> list[str]:
     known = set(stems(text))
     names = re.findall(r"(?<=[\w,] )[A-Z]\w{2,}", goal)
     return [name for name in names if not known.issuperset(stems(name))]

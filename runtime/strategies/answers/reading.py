@@ -20,8 +20,10 @@ from onbelay.runtime.strategies.answers.quotes import (
     Source,
     as_evidence,
     closest_quote,
+    departs_from,
     doubts_about,
     has_the_answer,
+    names_missing,
     news_in,
     quotes_in,
     quoting,
@@ -126,7 +128,7 @@ def _agree(one: str, other: str, goal: str) -> bool:
     """The longer has the figures of the shorter, and most of what it adds to the goal."""
     short, long = sorted((one, other), key=lambda answer: len(news_in(answer, goal)))
     news = news_in(short, goal)
-    if claims.new_figures(short, f"{long} {goal}"):
+    if claims.new_figures(short, f"{long} {goal}") or names_missing(short, f"{long} {goal}"):
         return False
     if claims.new_figures(short, goal):
         return True
@@ -161,4 +163,6 @@ def _note_quotes(context: Context, sources: Sequence[Source], poll: Poll[Reading
         quotes = closest_quote(answer, goal, sources)
     context.checks += [as_evidence(context, quote) for quote in quotes]
     doubts = [poll.doubt("readings"), *doubts_about(answer, quotes, sources, goal)]
+    if not any(doubts) and departs_from(majority[0].answer, quotes, goal):
+        doubts.append("The answer says more than the quotation, or something else.")
     context.conclude("two readings agree, and the quotation has the answer in it", doubts)

@@ -14,7 +14,7 @@ from onbelay.tools.alignment import shared_ends
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cache import Cache, explained
-from onbelay.tools.tables.catalogue import Table, as_sql, key
+from onbelay.tools.tables.catalogue import Table, as_sql, is_data, key
 from onbelay.tools.tables.cells import as_csv, literal
 from onbelay.tools.tables.description import Column, Description
 from onbelay.tools.tables.logs import MESSAGE, PATTERN
@@ -43,6 +43,10 @@ class Shown:
     def columns(self) -> dict[str, Column]:
         return {key(column.name): column for column in self.description.columns}
 
+    @property
+    def is_a_log(self) -> bool:
+        return not is_data(self.tables[0].file) and {MESSAGE, PATTERN} <= self.columns.keys()
+
     @cached_property
     def inner_fields(self) -> dict[str, tuple[str, str]]:
         """Of nested records: the SQL and the type of each field, by its flat name."""
@@ -61,7 +65,8 @@ class Shown:
 class Schema:
     def __init__(self, context: Context, file: RankedFile) -> None:
         self._context, self._wanted = context, set(stems(context.task.goal))
-        self.tables = [self._shown(line) for line in self._lines(file)]
+        shown = {table.relation: table for table in map(self._shown, self._lines(file)[::-1])}
+        self.tables = list(shown.values())[::-1]
 
     @cached_property
     def text(self) -> str:
@@ -130,7 +135,8 @@ class Schema:
         return lines[: min(max(_MOST_DETAILED + 1, len(file.tables)), _MOST_TABLES)]
 
     def _shown(self, line: Line) -> Shown:
-        tables, catalogue = self._meant(line.tables), self._context.overview.catalogue
+        catalogue = self._context.overview.catalogue
+        tables = self._meant([*dict.fromkeys([*line.tables, *catalogue.rotations(line.tables[0])])])
         name = relation = catalogue.name_of(tables[0])
         if tables[1:]:
             if pattern := self._pattern_of(tables):
@@ -191,7 +197,7 @@ class Schema:
             return [f"{flat} {_TYPES.get(kind, kind)}" for flat, kind in own.items()]
         if column.type.endswith("]") and self.tables[1:]:
             return []  # it is a table of its own
-        if column.name == PATTERN and MESSAGE in table.columns:
+        if column.name == PATTERN and table.is_a_log:
             return []  # a query that groups by the message gets it
         target = table.references.get(column.name)
         ending = f" REFERENCES {target}" if target else ""
@@ -209,7 +215,7 @@ class Schema:
         if column.low:
             return f" /* {column.low} to {column.high} */"
         shown = near or every[: 2 if repeats else 0]
-        if column.name == MESSAGE and table.profile and PATTERN in table.columns:
+        if column.name == MESSAGE and table.profile and table.is_a_log:
             starts = {tuple(text.split()[:2]): text for text in [*table.profile.kinds(), *near[:1]]}
             shown = list(starts.values())
         examples = ", ".join(literal(one_line(value, 80)) for value in shown)
@@ -218,7 +224,7 @@ class Schema:
     def _example(self, table: Shown) -> str:
         """It shows what a column holds where its name does not."""
         texts = (c for c in table.description.columns if c.type == "VARCHAR")
-        is_plain = all(self._values(table, column) for column in texts) or PATTERN in table.columns
+        is_plain = all(self._values(table, column) for column in texts) or table.is_a_log
         if not table.profile or is_plain or table.inner_fields or self.tables[2:]:
             return ""
         row = [one_line(cell or "", 60) for cell in table.profile.first_row()[:MOST_COLUMNS]]

@@ -32,7 +32,7 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
     answer, sql = _told(context, run, rows), rows.query.sql
     quotes = closest_quote(sql, context.task.goal, sources_in(context, querying.documents))
     context.checks += [as_evidence(context, quote) for quote in quotes]
-    context.checks.append(Evidence(kind="query", source=sql, text=rows.attempt.text))
+    context.checks.append(Evidence(kind="query", source=sql, text=rows.page))
     if behind := rows_behind(sql):
         for shown in (yield from made(context, [call("query_database", sql=behind)])):
             if shown.succeeded:
@@ -63,15 +63,14 @@ def figures(context: Context, file: RankedFile) -> Generator[Action, list[Attemp
 
 
 def _with_its_query(rows: Rows) -> str:
-    return prompts.QUERIED.format(sql=rows.query.sql, rows=rows.attempt.text)
+    return prompts.QUERIED.format(sql=rows.query.sql, rows=rows.page)
 
 
 def _told(context: Context, run: RunState, rows: Rows) -> FinalAnswer:
     """In the model's words, if they have the result and no other figure. Otherwise the rows."""
-    stored = rows.attempt.outcome and rows.attempt.outcome.stored_as
-    whole = context.dependencies.results.fetch(stored) if stored else rows.attempt.text
-    answer = FinalAnswer(answer=context.box.policy.filter_answer(rows.in_short or whole))
-    if rows.rows[_MOST_TOLD:] and not context.task.output:
+    answer = FinalAnswer(answer=context.box.policy.filter_answer(rows.shown))
+    # In a sentence, a model may pair the names and the figures of several rows wrongly.
+    if (rows.rows[_MOST_TOLD:] or (rows.rows[1:] and rows.rows[0][1:])) and not context.task.output:
         return answer
     said = sentence_for(context, _with_its_query(rows))
     if not rows.is_told_by(said) or unsupported(said, run, context):

@@ -84,7 +84,10 @@ def _lines_changed(draft: Draft) -> int:
 
 
 def _is_the_same(one: Draft, other: Draft) -> bool:
-    return one.new.split() == other.new.split()
+    first, second = (
+        [line.rstrip() for line in d.new.split("\n") if line.strip()] for d in (one, other)
+    )
+    return first == second
 
 
 def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:

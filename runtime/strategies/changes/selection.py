@@ -4,7 +4,7 @@ import json
 import mimetypes
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -13,7 +13,6 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
-from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
@@ -79,7 +78,7 @@ def selected(context: Context) -> Selection | Job:
     word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
     operation: Operation = next((o for o in get_args(Operation) if o == word), "move")
     with suppress(ToolError):
-        for wider in dict.fromkeys(_readings(context, condition)):
+        for wider in [condition] if operation == "delete" else [condition, _widened(condition)]:
             if found := _matching(context, names, wider):
                 return Selection(operation, found, wider)
         # Words that the user has for one file need not stand in it.
@@ -90,14 +89,10 @@ def selected(context: Context) -> Selection | Job:
     return Selection(operation, [], condition)
 
 
-def _readings(context: Context, condition: str) -> Iterator[str]:
-    """As it is, then with subfolders and the dates in names, then without a made-up date."""
-    yield condition
+def _widened(condition: str) -> str:
+    """With subfolders, and with the dates in the files' names."""
     below = re.sub(r"folder = '([^'.][^']*)'", r"(\g<0> OR folder LIKE '\1/%')", condition)
-    yield (wider := below.replace("modified ", "dated "))
-    if not claims.new_figures(context.task.goal, "") and " OR " not in condition:
-        kept = [test for test in wider.split(" AND ") if not re.match(r"dated . '\d", test)]
-        yield from [" AND ".join(kept)] if kept[1:] else ()
+    return below.replace("modified ", "date_in_name ")
 
 
 def the_one(context: Context, names: Sequence[str]) -> str:
@@ -196,7 +191,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "kind": kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
-        "dated": lambda name: date_in(name) or str(modified(context, name)),
+        "date_in_name": lambda name: date_in(name) or str(modified(context, name)),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,

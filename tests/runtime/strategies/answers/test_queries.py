@@ -84,9 +84,17 @@ def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, pick, said):
     assert result.status == "gave_up" or "amount was taken for it" in caveats(result)
 
 
-def test_a_join_that_multiplies_rows_goes_back(folder):
+@pytest.mark.parametrize(
+    "join",
+    [
+        "JOIN staff s ON t.shop = s.shop",
+        "JOIN staff USING (shop)",
+        ", staff s WHERE t.shop = s.shop",
+    ],
+)
+def test_a_join_that_multiplies_rows_goes_back(folder, join):
     fill(folder, {"staff.csv": "shop,who\nBar,Ines\nBar,Noor\nInn,Lena\n"})
-    joined = "SELECT sum(t.amount) FROM takings t JOIN staff s ON t.shop = s.shop"
+    joined = f"SELECT sum(t.amount) FROM takings t {join}"
     result, model = query(folder, "The takings of shops with staff?", [joined, ALL])
     assert "38.5" in result.answer and "repeats the rows" in model.prompts["sql"][1]
 
@@ -158,3 +166,50 @@ def test_the_fields_of_a_log_are_columns(folder, name, line, columns, first):
     os.utime(folder / name, (1768000000, 1768000000))  # in January 2026
     rows = use(folder, "query_database", sql=f"SELECT {columns} FROM {name.split('.')[0]} LIMIT 1")
     assert rows.content.split("\n")[1] == first
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ("SELECT -sum(amount) AS n FROM takings", "It is 38.5."),
+        ("SELECT shop, sum(amount) FROM takings WHERE shop = 'Bar' GROUP BY 1", "Inn, with 30.5."),
+        ("SELECT shop, sum(amount) FROM takings GROUP BY 1", "Bar took 8, and Inn 30.5."),
+        ("SELECT '[' || shop || '] x' FROM takings", "Bar."),
+    ],
+)
+def test_a_sentence_that_contradicts_the_rows_is_not_given(folder, sql, said):
+    assert query(folder, "The takings?", sql, read=said)[0].answer != said
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "SELECT DISTINCT shop FROM takings",
+        "SELECT shop, sum(amount) FROM takings GROUP BY 1 ORDER BY 2",
+    ],
+)
+def test_a_query_with_less_or_in_another_order_confirms_nothing(folder, other):
+    sql = "SELECT shop, sum(amount) FROM takings GROUP BY 1 ORDER BY 2 DESC"
+    assert not query(folder, "Rank the takings", sql, planned_sql=other)[0].checked
+
+
+def test_signs_tell_values_apart_and_a_column_may_be_headed_by_one(folder):
+    fill(folder, {"marks.csv": "#,grade\na,A+\nb,A+\n"})
+    result, _ = query(folder, "How many marks?", "SELECT count(*) FROM marks WHERE grade = 'A-'")
+    assert result.status == "gave_up" and "No row has 'A-'" in result.reason
+
+
+def test_a_log_keeps_rare_levels_folds_tracebacks_and_hides_tokens(folder):
+    lines = [
+        f"2026-01-05 10:00:00 got Authorization: Bearer {n}abcDEF123456789xyz0 time=5ms"
+        for n in range(30)
+    ]
+    lines += ["2026-01-05 11:00:00 ERROR broke | retry", "Traceback:", "  line 3"]
+    fill(folder, {"app.log": "\n".join(lines), "app.log.1": "2026-01-04 09:00:00 ERROR old\n" * 9})
+    text = use(folder, "query_database", sql="FROM app LIMIT 2").content
+    assert "abcDEF" not in text and "2026-01-05 10:00:00" in text
+    sql = "SELECT count(*) AS n, count_if(level = 'ERROR') AS errors FROM app_log"
+    assert (
+        query(folder, "Count the app's entries", sql, pick="app.log")[0].answer
+        == "n: 40\nerrors: 10"
+    )

@@ -80,3 +80,23 @@ def test_a_real_model_can_quote_only_what_the_source_says(small):
         reply = small.complete(type(form)(40, grammar=form.grammar, seed=seed).request(asked))
         said = reply.text.partition("\n\n")[0].split("\n> ")[1:]
         assert said and {quote.text for quote in quotes_in(reply.text, sources)} == set(said)
+
+
+@pytest.mark.parametrize(
+    ("goal", "text", "said", "short"),
+    [
+        (
+            "Any rule on pets?",
+            "Pets are not allowed here.",
+            "Pets are allowed here.",
+            "not allowed",
+        ),
+        ("When is rent due?", "Rent is due on 5 March.", "On 5 April.", "5 March"),
+        ("The rent?", "The rent is 950.\nA key is 400.", "The rent is 400, a key 950.", "950"),
+        ("The parking fee?", "The rent is 950.", "950.", "950"),
+    ],
+)
+def test_an_answer_that_departs_from_its_quotation_is_not_checked(folder, goal, text, said, short):
+    fill(folder, {"lease.txt": text})
+    result, _ = ask(folder, goal, pick="lease.txt", read=said, quote=(text.split("\n")[0], short))
+    assert (result.answer, result.checked) == (said, False)

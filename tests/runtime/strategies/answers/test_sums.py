@@ -47,6 +47,7 @@ def test_a_sum_over_a_documents_figures_is_computed(folder):
         ("(4 + 2) / 4 = 2.5", "(4 + 2) / 4 = 1.5"),
         ("10 / 3 = 3.33 each, and 0.1 + 0.2 = 0.3", None),
         ("x + 2 * 3 = 10, so 2x - 4 = 8", None),
+        ("3 − 1 + 4 = 6, 50% of 10 + 2 = 7, and 9:30 + 45 = 10", None),
         ("2 * 3 = 2 + 4 = 6, and 1 / 4 = 25%", None),
     ],
 )

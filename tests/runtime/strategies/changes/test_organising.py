@@ -134,10 +134,12 @@ def test_where_no_condition_fits_the_model_sees_each_file(folder):
     assert new == {"kitchen/soup.txt"}
 
 
-def test_a_condition_reaches_subfolders_and_the_dates_in_names(folder):
-    fill(folder, {"logs/a/2019-04.txt": "x", "logs/a/2021-04.txt": "y", "logs/now": "z"})
-    select = "delete WHERE folder = 'logs' AND modified < '2020'"
-    assert organise(folder, "Bin logs before 2020", select)[2] == {"logs/a/2021-04.txt", "logs/now"}
+@pytest.mark.parametrize(("operation", "left"), [("move", "old"), ("delete", "logs/a")])
+def test_subfolders_and_dates_in_names_are_tried_but_never_to_delete(folder, operation, left):
+    fill(folder, {"logs/a/2019-04.txt": "x", "logs/now": "z"})
+    select = f"{operation} WHERE folder = 'logs' AND modified < '2020'"
+    *_, new = organise(folder, "Logs before 2020 go", select, {"logs/a/2019-04.txt": "old/"})
+    assert new == {f"{left}/2019-04.txt", "logs/now"}
 
 
 def test_a_file_that_is_named_to_be_kept_is_not_deleted_with_others(folder):
