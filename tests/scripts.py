@@ -54,9 +54,9 @@ LATER_ATTEMPTS = {
     "planned_edit": prompts.EDIT_PLAN,
     "planned_sql": prompts.SQL_PLAN,
     "with_sql": "```sql\nWITH",
-    "steps": examples.STEPS,
+    "steps": 'start: "Steps:',
     "program": f"{examples.PROGRAM}([a-z_]",
-    "careful": "Let's read",
+    "careful": "start: \"Let's read",
 }
 """By how their forms start. One that is given no reply counts as cut."""
 FENCES = {"shell": "bash", "script": "python"}

@@ -13,19 +13,25 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import ANSWER, ARITHMETIC, NO_SUM, PROGRAM, STEPS
-from onbelay.runtime.strategies.fences import literal
 from onbelay.runtime.strategies.strategy import Steps, told
 from onbelay.tools.text import some
 
 _LONGEST_GOAL = 1200  # characters
 _MOST_SLIPS = 3
-_TO_THE_ANSWER = rf"(?s:.*)\n{ANSWER}-?[0-9]{{1,18}}(\.[0-9]{{1,12}})?"
+_TO_THE_ANSWER = rf""" steps " " /[$£€]?-?[0-9]{{1,18}}(,[0-9]{{3}})*(\.[0-9]{{1,12}})?/
+steps[lazy]: /[^`]*{ANSWER.strip()}/"""
 _LINE = r"[a-z_][a-z_0-9]* = [a-z_0-9 .,()*/%+-]+(#[^\n]*)?\n"
 _CAREFULLY = "Let's read the question closely. "
+
+
+def _in_words(start: str) -> Form:
+    return Form(500, grammar=f"start: {json.dumps(start, ensure_ascii=False)}{_TO_THE_ANSWER}")
+
+
 _FORMS = (
-    Form(400, STEPS + _TO_THE_ANSWER),
+    _in_words(STEPS),
     Form(300, f"{PROGRAM}({_LINE})+(print[^\n]*\n)?```"),
-    Form(500, literal(_CAREFULLY) + _TO_THE_ANSWER),
+    _in_words(_CAREFULLY),
 )
 
 
@@ -95,8 +101,8 @@ def _working(context: Context, question: str, form: Form, said: str | None) -> W
             break
         if (mended := sums.up_to_a_slip(said)) is None:
             text = said.removeprefix(STEPS).removeprefix(_CAREFULLY).strip()
-            return Working(text, Fraction(said.rpartition(ANSWER)[2]))
-        again = replace(form, pattern=literal(mended) + _TO_THE_ANSWER)
+            return Working(text, Fraction(re.sub("[$£€,]", "", said.rpartition(ANSWER)[2])))
+        again = replace(_in_words(mended), seed=form.seed)
         [said] = context.client.attempts(ARITHMETIC, [question], [again])
     return None
 

@@ -23,14 +23,16 @@ from onbelay.runtime.strategies.answers.results import Rows
 from onbelay.runtime.strategies.answers.schema import Schema
 from onbelay.runtime.strategies.strategy import call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
+from onbelay.tools.tables.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.sql import fuller
 from onbelay.tools.text import plain_words, some, stems
 
 _FENCE = "```sql\n"
 _QUERY = _FENCE + r"(SELECT|WITH)[^;`]+(;\n|```)"
+_SENTENCE = r"([^\n.]|\.[^ \n])+[.:]"
 _FORMS = (
     Form(200, _QUERY),
-    Form(350, rf"{prompts.SQL_PLAN}[^\n]+\n\n{_QUERY}"),
+    Form(350, rf"{prompts.SQL_PLAN}{_SENTENCE}\n\n{_QUERY}"),
     Form(300, _FENCE + r"WITH[^;`]+(;\n|```)"),
 )
 _NO_SUCH_COLUMN = re.compile(r'Referenced column "(.+?)" not found')
@@ -157,6 +159,8 @@ class Querying:
     def _with_a_real_column(self, query: Query, name: str) -> Calls:
         """The model names the column that it meant, or says that there is none."""
         columns = [c for table in self.schema.tables for c in table.columns]
+        if any(table.is_a_log for table in self.schema.tables):  # a whole entry is no one value
+            columns = [column for column in columns if column not in (MESSAGE, PATTERN)]
         if not set(stems(name)) <= set(stems(self._goal)) or set(stems(name)) <= set(
             stems(" ".join(columns))
         ):

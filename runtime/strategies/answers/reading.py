@@ -65,17 +65,20 @@ def answer_from(
     sources = sources_in(context, attempts) if is_a_fact else []
     if (poll := _poll(context, text, sources, computed)) is None:
         return
-    answer = FinalAnswer(answer=poll.majority[0].answer)
-    closest = closest_quote(answer.answer, context.task.goal, sources)
+    closest = closest_quote(poll.majority[0].answer, context.task.goal, sources)
     if closest and earlier and closest[0].source.text == earlier[0].text:
         return
-    if sources and (by_code := _computed(context, text, sources, poll)):
-        answer = FinalAnswer(answer=by_code)
-    elif objection(answer, run, context):
-        raise ToGeneralLoop
-    elif sources:
-        _note_quotes(context, sources, poll)
-    yield with_every_unit(answer, run, context)
+    if not (said := sources and _computed(context, text, sources, poll)):
+        sound = (
+            r for r in poll.results if not objection(FinalAnswer(answer=r.answer), run, context)
+        )
+        poll.results = list(sound)
+        if not poll.results:
+            raise ToGeneralLoop
+        said = poll.majority[0].answer
+        if sources:
+            _note_quotes(context, sources, poll)
+    yield with_every_unit(FinalAnswer(answer=said), run, context)
 
 
 def sentence_for(context: Context, text: str) -> str:
@@ -113,6 +116,8 @@ def _poll(
             for form, said in zip(forms, replies, strict=True)
             if said
         ]
+        if _is_a_sum(poll, f"{text}\n{goal}"):
+            break  # code settles that, and no further reading
     return poll
 
 
@@ -135,14 +140,21 @@ def _agree(one: str, other: str, goal: str) -> bool:
     return len(news & news_in(long, goal)) * 3 >= len(news) * 2 and bool(news or short == long)
 
 
+def _is_a_sum(poll: Poll[Reading], known: str) -> bool:
+    return any(claims.new_figures(one.answer, known) for one in poll.results)
+
+
 def _computed(
     context: Context, text: str, sources: Sequence[Source], poll: Poll[Reading]
 ) -> str | None:
     """Where the model has done a sum in its head, it sets the sum up for code instead."""
     goal, said = context.task.goal, poll.majority[0].answer
     known = f"{text}\n{goal}"
-    is_a_sum = any(claims.new_figures(one.answer, known) for one in poll.results)
-    if not is_a_sum or not context.dependencies.aids.checks or len(units_in(text)) > 1:
+    if (
+        not _is_a_sum(poll, known)
+        or not context.dependencies.aids.checks
+        or len(units_in(text)) > 1
+    ):
         return None
     question = prompts.READ.format(sources=text, goal=goal, wishes="")
     if (working := worked(context, question)) is None:

@@ -27,7 +27,7 @@ def test_at_low_effort_there_is_one_reading_and_still_a_quotation(folder):
 
 
 def test_a_third_reading_breaks_a_tie_and_that_is_no_evidence(folder):
-    fill(folder, {"lease.txt": "The rent is 950.\nThe deposit is 400."})
+    fill(folder, {"deposit.txt": "The rent deposit is 400."})
     result, _ = ask(folder, "What is the rent?", read="400.", quote=RENT, reasoned=("950",))
     assert (result.answer, result.checked) == ("950", False) and "2 of 3" in caveats(result)
 
@@ -91,12 +91,12 @@ def test_a_real_model_can_quote_only_what_the_source_says(small):
             "Pets are allowed here.",
             "not allowed",
         ),
-        ("When is rent due?", "Rent is due on 5 March.", "On 5 April.", "5 March"),
-        ("The rent?", "The rent is 950.\nA key is 400.", "The rent is 400, a key 950.", "950"),
+        ("When is the fee due?", "The fee is due on 5 March.", "On 5 April.", "5 March"),
+        ("The fee?", "The fee is 950.\nA key is 400.", "The fee is 400, a key 950.", "950"),
         ("The parking fee?", "The rent is 950.", "950.", "950"),
     ],
 )
 def test_an_answer_that_departs_from_its_quotation_is_not_checked(folder, goal, text, said, short):
-    fill(folder, {"lease.txt": text})
-    result, _ = ask(folder, goal, pick="lease.txt", read=said, quote=(text.split("\n")[0], short))
+    fill(folder, {"rules.txt": text})
+    result, _ = ask(folder, goal, pick="rules.txt", read=said, quote=(text.split("\n")[0], short))
     assert (result.answer, result.checked) == (said, False)
