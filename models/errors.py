@@ -19,6 +19,16 @@ class InvalidOutput(ModelError):
     """The model kept breaking a rule of the schema that a grammar cannot hold."""
 
 
+class AmbiguousDate(ModelError):
+    """A date in the text may have its day or its month first, and nothing says which."""
+
+    CHOICE = "Is the day first, or the month?"
+
+    def __init__(self, written: str) -> None:
+        self.question = f"The date {written} can be read in two ways. {self.CHOICE}"
+        super().__init__(f'{self.question} Pass readings=["day-first"] or ["month-first"].')
+
+
 class OutputCut(ModelError):
     """The reply was stopped early. `partial` is what there was, closed into JSON (or None)."""
 

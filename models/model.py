@@ -1,28 +1,39 @@
 """What every model offers, real or scripted."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, Self, TypeVar, overload
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
-from pydantic import BaseModel
-
-from onbelay.models.errors import InvalidOutput, OutputCut
+from onbelay.models.errors import ModelError, OutputCut
 from onbelay.models.grammar.schema import Schema
 from onbelay.models.grammar.shape import Shape
+from onbelay.models.typed.extraction import Extraction, Turns
 
 DEFAULT_CONTEXT = 4096
-REPAIRS = 2
 CANDIDATE_TEMPERATURE = 0.7
-Typed = TypeVar("Typed", bound=BaseModel)
+ANY_TEXT = "(?s:.+)"
+TEXT: Schema = {"type": "string"}
+Typed = TypeVar("Typed")
+Prompt = str | Sequence[Mapping[str, str]]
+Role = Literal["system", "user", "assistant"]
+_ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
+
+
+class GenerateOptions(TypedDict, total=False):
+    max_tokens: int
+    temperature: float
+    seed: int | None
+    system: str
+    readings: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Role
     content: str
 
 
@@ -113,6 +124,16 @@ class Completion:
     """As the model read it, with its chat template."""
     reading_seconds: float = 0.0
 
+    def whole(self) -> Any:
+        """Its value. Raises OutputCut if that is only a start."""
+        if self.cut:
+            raise OutputCut(
+                f"The reply was cut after {self.usage.forced + self.usage.generated} tokens. "
+                "Raise max_tokens or the context, or ask for less.",
+                self.value,
+            )
+        return self.value
+
 
 class Model(ABC):
     name: str
@@ -149,64 +170,79 @@ class Model(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @cached_property
+    def copied_fields(self) -> dict[str, bool] | None:
+        """What it has said of the fields of typed values. None if it reads no text."""
+        return {}
+
     @overload
     def generate(
-        self,
-        prompt: str,
-        schema: type[Typed],
-        *,
-        max_tokens: int = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
+        self, prompt: Prompt, schema: None = None, **options: Unpack[GenerateOptions]
+    ) -> str: ...
+
+    @overload
+    def generate(
+        self, prompt: Prompt, schema: type[Typed], **options: Unpack[GenerateOptions]
     ) -> Typed: ...
 
     @overload
     def generate(
-        self,
-        prompt: str,
-        schema: Mapping[str, Any],
-        *,
-        max_tokens: int = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
+        self, prompt: Prompt, schema: object, **options: Unpack[GenerateOptions]
     ) -> Any: ...
 
     def generate(
         self,
-        prompt: str,
-        schema: type[BaseModel] | Mapping[str, Any],
+        prompt: Prompt,
+        schema: object = None,
         *,
         max_tokens: int = 1024,
         temperature: float = 0.0,
         seed: int | None = None,
+        system: str = "",
+        readings: Sequence[str] = (),
     ) -> Any:
-        """Return a value that is valid for `schema`, or raise.
+        """Return a value that is valid for `schema`, or raise. With none, return the reply's text.
 
-        A JSON Schema gives plain data and a pydantic class gives an instance. Decoding is greedy
-        unless `temperature` is above 0.
+        A JSON Schema gives plain data, and a type gives an instance. Dates are converted from the
+        prompt's own words, and an optional text that the prompt should give and does not is None.
+        Decoding is greedy unless `temperature` is above 0.
+
+        Args:
+            prompt: A text, or messages such as `{"role": "user", "content": text}`.
+            readings: `day-first` or `month-first`, for a date such as 03/04/2026.
 
         Raises:
             OutputCut: The reply ran out of tokens. The error carries the partial value.
             InvalidOutput: A rule beyond the grammar was still broken after two repairs.
+            AmbiguousDate: A date can be read in two ways.
             SchemaError, ContextOverflow: The schema or the prompt cannot be used.
         """
+
+        def ask(turns: Turns, asked: Schema | None) -> Any:
+            request = Request(messages_of(turns), asked or TEXT, max_tokens, temperature, seed)
+            return self.complete(request if asked else replace(request, pattern=ANY_TEXT)).whole()
+
+        turns = _turns(prompt)
+        system = "\n\n".join([system, *(text for role, text in turns if role == "system")]).strip()
+        turns = [turn for turn in turns if turn[0] != "system"]
+        if schema is None:
+            return ask([("system", system), *turns] if system else turns, None)
         shape = Shape(schema)
-        request = Request([Message("user", prompt)], shape.schema, max_tokens, temperature, seed)
-        for _ in range(1 + REPAIRS):
-            reply = self.complete(request)
-            if reply.cut:
-                raise OutputCut(
-                    f"The reply was cut after {reply.usage.forced + reply.usage.generated} tokens. "
-                    "Raise max_tokens or the context, or ask for less.",
-                    reply.value,
-                )
-            try:
-                return shape.parse(reply.value)
-            except ValueError as error:
-                fault = str(error)
-            repair = [Message("assistant", reply.text), Message("user", f"Correct this: {fault}")]
-            request = replace(request, messages=[*request.messages, *repair])
-        raise InvalidOutput(
-            f"The model wrote {json.dumps(reply.value)[:200]}, which is invalid: {fault}. "
-            "State the rule in the prompt, or simplify the schema."
+        extraction = Extraction(shape, ask, self.copied_fields, readings)
+        return shape.parse(extraction.value(turns, system).value)
+
+
+def messages_of(turns: Turns) -> list[Message]:
+    return [Message(_ROLES[role], text) for role, text in turns]
+
+
+def _turns(prompt: Prompt) -> Turns:
+    said = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+    turns = [(one.get("role"), one.get("content")) for one in said if isinstance(one, Mapping)]
+    usable = [(role, text) for role, text in turns if role in _ROLES and isinstance(text, str)]
+    if len(usable) < len(said) or [role for role, _ in usable[-1:]] != ["user"]:
+        raise ModelError(
+            "Each message needs a role (system, user or assistant) and a text as its content, and "
+            "the last must be the user's."
         )
+    return [(str(role), text) for role, text in usable]

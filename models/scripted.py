@@ -29,7 +29,7 @@ class ScriptedModel(Model):
     ) -> None:
         self.name, self.context = "script", context
         self._actions = [dict(action) for action in actions]
-        self._replies = iter(replies)
+        self._replies, self.copied_fields = iter(replies), None
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, context: int = 8192) -> Self:

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from onbelay.models.catalogue.store import models_folder
@@ -26,13 +25,13 @@ from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place, state_folder
 from onbelay.runtime.journal.resuming import Reply
 from onbelay.runtime.journal.settings import Settings, plain
-from onbelay.runtime.journal.state import Result
+from onbelay.runtime.journal.state import Output, Result
 from onbelay.runtime.journal.store import new_run_id
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.recall.memory import Memory
-from onbelay.runtime.run import Run
+from onbelay.runtime.run import AsyncRun, Run
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.builtin.past import recall, remember, search_history
 from onbelay.tools.builtin.reading import read_result
@@ -48,8 +47,18 @@ from onbelay.tools.text import is_writable, writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.tool import tool as make_tool
 
-Output = type[BaseModel] | Mapping[str, Any]
+Schema = Mapping[str, Any]
 OnProgress = Callable[[Progress], None]
+
+
+class RunOptions(TypedDict, total=False):
+    temperature: float
+    seed: int | None
+    plan: bool | None
+    history: Sequence[Turn]
+    attachment: str
+    job: Job | None
+    dry_run: bool
 
 
 class Agent:
@@ -133,7 +142,7 @@ class Agent:
         self,
         goal: str,
         *,
-        output: Output | None = None,
+        output: type[Output] | Schema | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
         plan: bool | None = None,
@@ -141,8 +150,8 @@ class Agent:
         attachment: str = "",
         job: Job | None = None,
         dry_run: bool = False,
-    ) -> Result:
-        """Work on a goal to its end. `output` is a pydantic class or a JSON Schema for the answer.
+    ) -> Result[Output]:
+        """Work on a goal to its end. `output` is a type or a JSON Schema for the answer.
 
         A goal with several separate jobs gets a plan. With `plan=True` any goal does, and the
         approver sees it first. With False, none does.
@@ -176,7 +185,7 @@ class Agent:
         self,
         goal: str,
         *,
-        output: Output | None = None,
+        output: type[Output] | Schema | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
         plan: bool | None = None,
@@ -185,7 +194,7 @@ class Agent:
         job: Job | None = None,
         dry_run: bool = False,
         on_progress: OnProgress | None = None,
-    ) -> Run:
+    ) -> Run[Output]:
         """Like `run`, as an iterator of events. `on_progress` hears from the model in between."""
         shape = None if output is None else Shape(output)
         if shape:
@@ -198,14 +207,37 @@ class Agent:
         work = self._assembly(lease, on_progress).fresh(settings, shape, history, attachment)
         return Run(lease, lambda: work)
 
+    async def arun(
+        self,
+        goal: str,
+        *,
+        output: type[Output] | Schema | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[Output]:
+        """Like `run`. Async tools run on this event loop, and cancelling the task ends the run."""
+        return await self.astream(goal, output=output, **options).result()
+
+    def astream(
+        self,
+        goal: str,
+        *,
+        output: type[Output] | Schema | None = None,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[RunOptions],
+    ) -> AsyncRun[Output]:
+        """Like `stream`, for `async for`. `on_progress` is called from the run's thread."""
+        return AsyncRun(
+            lambda: self.stream(goal, output=output, on_progress=on_progress, **options)
+        )
+
     def resume(
         self,
         run: str,
         *,
         answer: str | None = None,
         approve: bool | None = None,
-        output: Output | None = None,
-    ) -> Result:
+        output: type[Output] | Schema | None = None,
+    ) -> Result[Output]:
         """Go on from a run's last step. One that is over, or still waits, gives its result again.
 
         Args:
@@ -226,9 +258,9 @@ class Agent:
         *,
         answer: str | None = None,
         approve: bool | None = None,
-        output: Output | None = None,
+        output: type[Output] | Schema | None = None,
         on_progress: OnProgress | None = None,
-    ) -> Run:
+    ) -> Run[Output]:
         """Like `resume`, as an iterator of the new events. The first `next` raises its errors."""
         reply = Reply(answer, approve)
         shape = None if output is None else Shape(output)

@@ -170,12 +170,11 @@ class AgentFile(Contents):
             raise SetupError(f"mcp.{name} uses the variable {error}, which is not set.") from None
         except ValueError as error:
             raise SetupError(f"mcp.{name}: {error}. Close quotes, and write $$ for $.") from None
-        allow = ["*"] * given.allow if isinstance(given.allow, bool) else given.allow
         return McpServer(
             name,
             command,
             url=url,
-            allow=allow,
+            allow=given.allow,
             only=given.only,
             timeout=given.timeout,
             env=env,

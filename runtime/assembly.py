@@ -220,9 +220,10 @@ class Assembly:
                     executor.learn(attempt.call, attempt.outcome, attempt.trail)
         run.bounded = True
         events = Loop(run, decider, executor, dependencies, lease, self.observers).events(first)
+        work = Work(run, output, events, cancel=dependencies.client.guard.cancelled.set)
         if notes and not (direct or settings.dry_run):
-            return Work(run, output, events, lambda: notes.conclude(run, executor.consulted))
-        return Work(run, output, events)
+            return replace(work, on_done=lambda: notes.conclude(run, executor.consulted))
+        return work
 
 
 def _redaction(run: RunState, policy: Policy) -> Redaction:

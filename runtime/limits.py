@@ -54,12 +54,12 @@ class Guard:
 
     def __init__(self, limits: Limits, tokens: int = 0, seconds: float = 0.0) -> None:
         """`tokens` and `seconds` were spent before a resume."""
-        self._limits, self._started = limits, time.monotonic() - seconds
+        self.limits, self._started = limits, time.monotonic() - seconds
         self.cancelled = threading.Event()
         self.tokens = tokens
 
     def check(self, tokens_under_way: int = 0) -> None:
-        seconds, tokens = self._limits.max_seconds, self._limits.max_tokens
+        seconds, tokens = self.limits.max_seconds, self.limits.max_tokens
         if self.cancelled.is_set():
             raise Stop("cancelled", "The run was cancelled.")
         if seconds is not None and time.monotonic() - self._started > seconds:

@@ -1,16 +1,23 @@
 """A run as its caller holds it."""
 
+import asyncio
+import contextvars
 from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.journal.events import Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.state import Result, RunState
+from onbelay.runtime.journal.state import Output, Result, RunState
 from onbelay.tools.errors import SetupError
+from onbelay.tools.invoke import CALLERS_LOOP
 from onbelay.tools.tables.cache import drop_stale
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,16 +28,17 @@ class Work:
     output: Shape | None = None
     events: Generator[Event, None, None] | None = None
     on_done: Callable[[], None] = lambda: None
+    cancel: Callable[[], None] = lambda: None
 
 
-class Run:
+class Run(Generic[Output]):
     """A run's events. It starts with the first `next`, and closing it cancels the run."""
 
     def __init__(self, lease: Lease, prepare: Callable[[], Work]) -> None:
         self._work: list[Work] = []  # the generator must not refer to this object, or outlive it
         self._events = _held(lease, prepare, self._work)
 
-    def __iter__(self) -> "Run":
+    def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Event:
@@ -39,7 +47,7 @@ class Run:
     def close(self) -> None:
         self._events.close()
 
-    def result(self) -> Result:
+    def result(self) -> Result[Output]:
         """Run to the end, if it is not there yet, and return the result."""
         for _ in self:
             pass
@@ -49,6 +57,64 @@ class Run:
         if output and state.end.status == "done" and isinstance(action, FinalAnswer):
             return state.result(output.parse(action.answer))
         return state.result()
+
+
+class AsyncRun(Generic[Output]):
+    """A run's events, for `async for`. The run has a thread, and its async tools the caller's loop.
+
+    Cancelling the task that awaits it cancels the run, and so does `aclose`.
+    """
+
+    def __init__(self, start: Callable[[], Run[Output]]) -> None:
+        self._start, self._context = start, contextvars.copy_context()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="onbelay-run")
+        self._run: Run[Output] | None = None
+        self._is_over = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        try:
+            event = None if self._is_over else await self._in_thread(self._next)
+        except BaseException:
+            await self.aclose()
+            raise
+        if event is None:
+            await self.aclose()
+            raise StopAsyncIteration
+        return event
+
+    async def result(self) -> Result[Output]:
+        """Run to the end, if it is not there yet, and return the result."""
+        async for _ in self:
+            pass
+        if self._run is None:
+            raise SetupError("This run has no result: it never started.")
+        return self._run.result()
+
+    async def aclose(self) -> None:
+        if self._is_over:
+            return
+        self._is_over = True
+        for work in self._run._work if self._run else ():
+            work.cancel()
+        closed = self._in_thread(lambda: self._run.close() if self._run else None)
+        self._thread.shutdown(wait=False)
+        await asyncio.shield(closed)
+
+    def _next(self) -> Event | None:
+        self._run = self._run or self._start()
+        return next(self._run, None)
+
+    def _in_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        loop = asyncio.get_running_loop()
+
+        def on_this_loop() -> T:
+            CALLERS_LOOP.set(loop)
+            return work()
+
+        return loop.run_in_executor(self._thread, self._context.run, on_this_loop)
 
 
 def state_of(run: Run) -> RunState:

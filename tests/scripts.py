@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from onbelay import Agent, Model, ScriptedModel, Usage
 from onbelay.models.model import Completion
+from onbelay.models.typed import prompts as typed
 from onbelay.runtime.journal import wire
 from onbelay.runtime.prompt import examples, prompts
 
@@ -47,6 +48,8 @@ SIDE_CALLS = {
     "plan": prompts.PLAN_SYSTEM,
     "columns": prompts.COLUMNS_SYSTEM,
     "map": "The user gives you one of several files.",
+    "typed": typed.FIELDS.partition("{")[0],
+    "copied": typed.COPIED[0][1],
 }
 LATER_ATTEMPTS = {
     "quote": f'start: "{prompts.QUOTING}',
@@ -101,10 +104,16 @@ class Actor(Model):
         self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
         usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
         usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
-        usual |= {"template": "finished", "number": "none", "is_sum": "none", "words": "a, b"}
+        usual |= {
+            "template": "finished",
+            "number": "none",
+            "is_sum": "none",
+            "words": "a, b",
+            "copied": "copied",
+        }
         given = (usual | replies).items()
         self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
-        self.prompts, self.allows = defaultdict(list), self._script.allows
+        self.prompts, self.systems, self.allows = defaultdict(list), {}, self._script.allows
 
     def complete(self, request):
         first = request.messages[0].content
@@ -115,6 +124,7 @@ class Actor(Model):
             (name for name, start in LATER_ATTEMPTS.items() if form.startswith(start)), kind
         )
         self.prompts[kind].append("\n".join(m.content for m in request.messages[request.fixed :]))
+        self.systems[kind] = first
         if kind == "pick":
             self.prompts[kind][-1] = first
         if request.messages[-1].content == examples.PLAIN_REPLY:

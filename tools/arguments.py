@@ -60,11 +60,17 @@ class Arguments:
                 f"Tool {tool_name}: its annotations cannot be read ({error}). Use a plain function "
                 "and define its types at the top level of the module."
             ) from None
-        provided, fields = {}, {}
+        provided: dict[str, type[Provided]] = {}
+        fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(function).parameters.items():
             hint = hints.get(name)
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise SetupError(f"Tool {tool_name}: {name} must be an ordinary named argument.")
+            if hint is None and name in ("self", "cls") and not (fields or provided):
+                raise SetupError(
+                    f"Tool {tool_name} is a method. Leave @tool off it, and pass the bound "
+                    f"method: tool(instance.{tool_name})."
+                )
             if hint is None:
                 raise SetupError(f"Tool {tool_name}: give its argument {name} a type annotation.")
             if isinstance(hint, type) and issubclass(hint, Provided):

@@ -7,12 +7,15 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
+from functools import cache
 from typing import Any, TypeVar
 
 from onbelay.tools.errors import Interrupt
 
 T = TypeVar("T")
 _GRACE = 1.0  # seconds for a tool that polls `check` to clean up after itself
+CALLERS_LOOP = contextvars.ContextVar[asyncio.AbstractEventLoop | None]("loop", default=None)
+"""Where async tools run, if the run was started from an event loop."""
 
 
 class TimedOut(Exception):
@@ -53,7 +56,7 @@ def invoke(
         check()
 
     def finish(value: Any) -> Any:
-        value = asyncio.run(_watched(value, own_check)) if inspect.isawaitable(value) else value
+        value = _awaited(value, own_check) if inspect.isawaitable(value) else value
         return then(value, own_check)
 
     if timeout is None:
@@ -76,8 +79,25 @@ def invoke(
     return future.result()
 
 
-async def _watched(awaitable: Awaitable[T], check: Callable[[], None]) -> T:
-    task = asyncio.ensure_future(awaitable)
-    while not (await asyncio.wait([task], timeout=0.02))[0]:
-        check()  # raising here has `asyncio.run` cancel the task
-    return task.result()
+def _awaited(awaitable: Awaitable[T], check: Callable[[], None]) -> T:
+    async def guarded() -> T:
+        try:
+            return await awaitable
+        except SystemExit as error:  # it would end the loop
+            raise RuntimeError(f"it called exit({error.code})") from None
+
+    future = asyncio.run_coroutine_threadsafe(guarded(), CALLERS_LOOP.get() or _own_loop())
+    try:
+        while not wait([future], timeout=0.02).done and not future.cancelled():
+            check()
+        return future.result()
+    finally:
+        future.cancel()
+
+
+@cache
+def _own_loop() -> asyncio.AbstractEventLoop:
+    """One for the whole process, as a client that a tool keeps is bound to its first loop."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="onbelay-async", daemon=True).start()
+    return loop

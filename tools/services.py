@@ -22,8 +22,15 @@ class Writer(Protocol):
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """Text for the named field of a JSON reply, and whether it was cut."""
 
-    def fill(self, system: str, text: str, schema: dict[str, Any], among: tuple[int, int]) -> Any:
-        """A value for one of several texts, or None if it was cut."""
+    def extract(
+        self,
+        system: str,
+        text: str,
+        schema: dict[str, Any],
+        among: tuple[int, int],
+        readings: Sequence[str],
+    ) -> Any:
+        """A value from one of several texts, or None if it was cut or invalid."""
 
 
 class History(Protocol):

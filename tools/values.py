@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -92,6 +92,18 @@ def _simpler(value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if hasattr(value, "to_csv"):  # of pandas, whose repr leaves out rows and columns
+        has_own_index = type(getattr(value, "index", None)).__name__ != "RangeIndex"
+        return value.to_csv(index=has_own_index, lineterminator="\n").rstrip("\n")
+    if hasattr(value, "write_csv"):  # of polars
+        return value.write_csv()
+    for method in ("to_pylist", "tolist"):  # of pyarrow and numpy
+        if hasattr(value, method) and not isinstance(value, type):
+            return getattr(value, method)()
+    if str(value) == object.__repr__(value):
+        public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+        if public or isinstance(value, Iterable):
+            return iter(value) if isinstance(value, Iterable) else public
     fields = None
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

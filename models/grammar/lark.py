@@ -15,7 +15,7 @@ from typing import Any
 from llguidance import LLMatcher
 
 from onbelay.models.errors import SchemaError
-from onbelay.models.grammar.schema import Schema, follow, rewrite
+from onbelay.models.grammar.schema import Schema, follow, may_be_null, rewrite
 
 # Models loop on optional whitespace, so there is none.
 STYLE = {
@@ -76,6 +76,11 @@ def _literal(value: Any) -> str:
     return json.dumps(json.dumps(value, ensure_ascii=False), ensure_ascii=False)
 
 
+def _colon(node: Any) -> str:
+    """A model knows ` null` as one token, and does not choose it after a forced space."""
+    return '":" " "?' if may_be_null(node) else '": "'
+
+
 class _Writer:
     def __init__(self, root: Schema) -> None:
         self.root = root
@@ -108,7 +113,7 @@ class _Writer:
     def _object(self, node: Schema, name: str) -> str:
         """Required keys first and in order, so that they are forced; the others in any order."""
         pairs = {
-            key: f'{_literal(key)} ": " {self.rule(value)}'
+            key: f"{_literal(key)} {_colon(value)} {self.rule(value)}"
             for key, value in node["properties"].items()
             if value is not False
         }

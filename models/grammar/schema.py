@@ -67,3 +67,12 @@ def relocate(schema: Schema, pointer: str) -> Schema:
 def record(fields: dict[str, Schema]) -> Schema:
     """An object that has all these fields."""
     return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def may_be_null(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    kinds = node.get("type")
+    return "null" in (kinds if isinstance(kinds, list) else [kinds]) or any(
+        map(may_be_null, node.get("anyOf", ()))
+    )

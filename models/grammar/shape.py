@@ -2,23 +2,22 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_origin
 
-from pydantic import BaseModel, PydanticUserError, ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from onbelay.models.errors import SchemaError
 from onbelay.models.grammar.schema import Schema, follow, rewrite
 
 
 class Shape:
-    """What a value must look like: a JSON Schema, or a pydantic class and its schema."""
+    """What a value must look like: a JSON Schema, or a type that pydantic can adapt."""
 
-    def __init__(self, source: type[BaseModel] | Mapping[str, Any]) -> None:
+    def __init__(self, source: Any) -> None:
         import jsonschema
         from referencing import Registry
 
-        self._class = source if isinstance(source, type) else None
-        self.schema = _schema_of(source)
+        self._type, self.schema = _adapted(source)
         dialect = jsonschema.validators.validator_for(self.schema, jsonschema.Draft202012Validator)
         try:
             rewrite(self.schema, self._check_reference)
@@ -28,9 +27,12 @@ class Shape:
                 f"The schema is invalid at {error.json_path}: {error.message}."
             ) from None
         # An empty registry, because the default one fetches remote references.
-        self._validator = dialect(
-            self.schema, format_checker=dialect.FORMAT_CHECKER, registry=Registry()
-        )
+        formats = None if self.is_a_type else dialect.FORMAT_CHECKER  # pydantic checks its own
+        self._validator = dialect(self.schema, format_checker=formats, registry=Registry())
+
+    @property
+    def is_a_type(self) -> bool:
+        return self._type is not None
 
     def _check_reference(self, node: Schema) -> Schema:
         if isinstance(node.get("$ref"), str):
@@ -44,27 +46,27 @@ class Shape:
         to_lark(self.schema)
 
     def parse(self, value: Any) -> Any:
-        """The value, as an instance if there is a class. ValueError says which rule it breaks."""
+        """The value, as an instance if there is a type. ValueError says which rule it breaks."""
         from jsonschema.exceptions import best_match
 
         text = json.dumps(value, allow_nan=False)
         if fault := best_match(self._validator.iter_errors(value)):
             raise ValueError(f"{fault.json_path}: {fault.message[-300:]}")
-        if self._class is None:
+        if self._type is None:
             return value
         try:
-            return self._class.model_validate_json(text)
+            return self._type.validate_json(text)
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"{'.'.join(map(str, first['loc'])) or '$'}: {first['msg']}") from None
 
 
-def _schema_of(source: object) -> Schema:
+def _adapted(source: Any) -> tuple[TypeAdapter[Any] | None, Schema]:
     if isinstance(source, Mapping):
-        return dict(source)
-    if not (isinstance(source, type) and issubclass(source, BaseModel)):
-        raise SchemaError(f"Expected a JSON Schema (a dict) or a pydantic class, not {source!r}.")
+        return None, dict(source)
+    if not (isinstance(source, type) or get_origin(source)):
+        raise SchemaError(f"Expected a JSON Schema (a dict) or a type, not {source!r}.")
     try:
-        return source.model_json_schema()
+        return (adapter := TypeAdapter(source)), adapter.json_schema()
     except PydanticUserError as error:
-        raise SchemaError(f"{source.__name__} has no JSON Schema: {error.message}") from None
+        raise SchemaError(f"{source!r} has no JSON Schema: {error.message}") from None

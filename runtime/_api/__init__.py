@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from onbelay.memory.notes import Note, RecallError
-    from onbelay.models.errors import ModelError, OutputCut, SchemaError
+    from onbelay.models.errors import AmbiguousDate, ModelError, OutputCut, SchemaError
     from onbelay.models.loading import load_model
     from onbelay.models.model import Model, Usage
     from onbelay.models.scripted import ScriptedModel
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "Aids",
+    "AmbiguousDate",
     "Approval",
     "Call",
     "Event",
@@ -77,7 +78,7 @@ __all__ = [
 # Imported on first use, so that `onbelay --help` is instant.
 _HOMES = {
     "memory.notes": ("Note", "RecallError"),
-    "models.errors": ("ModelError", "OutputCut", "SchemaError"),
+    "models.errors": ("AmbiguousDate", "ModelError", "OutputCut", "SchemaError"),
     "models.loading": ("load_model",),
     "models.model": ("Model", "Usage"),
     "models.scripted": ("ScriptedModel",),

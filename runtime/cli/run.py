@@ -56,6 +56,10 @@ def run(
             show_default=False,
         ),
     ] = None,
+    schema: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A JSON Schema file. The answer is JSON for it."),
+    ] = None,
     effort: Effort = None,
     no_memory: NoMemory = False,
     tools: OwnTools = None,
@@ -94,7 +98,7 @@ def run(
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.aids import Aids
     from onbelay.runtime.cli.piped import piped
-    from onbelay.runtime.cli.setup import agent_options, described
+    from onbelay.runtime.cli.setup import agent_options, described, schema_in
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.jobs import checked_job
     from onbelay.runtime.run import state_of
@@ -123,6 +127,7 @@ def run(
     if not goal.strip():
         raise SetupError("The goal is empty. Say what you want done.")
 
+    output = schema_in(schema) if schema else None
     template = chat_template.read_text("utf-8", "replace") if chat_template else None
     engine = {"threads": threads, "gpu_layers": gpu_layers}
     with ExitStack() as stack:
@@ -131,6 +136,7 @@ def run(
         )
         going = Agent(**parts, aids=Aids.without(Aids().names) if plain else None).stream(
             goal,
+            output=output,
             temperature=temperature,
             seed=seed,
             plan=plan,

@@ -1,10 +1,12 @@
 """From an agent file and the flags that override it to what `run`, `chat` and `serve` work with."""
 
+import json
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile, Tools
@@ -12,6 +14,7 @@ from onbelay.runtime.aids import checked_effort
 from onbelay.runtime.cli.terminal import say
 from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal.store import Journal
+from onbelay.tools.errors import SetupError
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text import some
 
@@ -65,3 +68,13 @@ def agent_options(
     if file.escalate_to:
         parts["escalate_to"] = keep(watcher.load(file.escalate_to, **engine))
     return parts | {"approver": watcher.approver, "observers": keep(watcher.observers())}
+
+
+def schema_in(file: Path) -> dict[str, Any]:
+    """Checked here, so that a bad one does not take loading a model to find out."""
+    try:
+        schema = {**json.loads(file.read_bytes())}
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise SetupError(f"{file} cannot be read as a JSON Schema object: {error}") from None
+    Shape(schema).check_grammar()
+    return schema

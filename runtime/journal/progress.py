@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onbelay.models.model import REPAIRS
+from onbelay.models.typed.extraction import REPAIRS
 from onbelay.runtime.journal.state import RunState, Step
 from onbelay.runtime.limits import Limits, Stop, limit_reached
 from onbelay.tools.calls import Call, Failure

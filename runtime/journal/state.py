@@ -2,10 +2,13 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, Self
+
+from typing_extensions import TypeVar
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
@@ -26,8 +29,20 @@ HORIZON = 50
 _AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
 
 
+Output = TypeVar("Output", default=Any)
+
+
 @dataclass(frozen=True)
-class Result:
+class MadeCall:
+    tool_name: str
+    input: dict[str, Any]
+    result: Any = None
+    """As the model was shown it. None if the call failed."""
+    error: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Result(Generic[Output]):
     run_id: str
     status: Status
     answer: str | None
@@ -36,14 +51,16 @@ class Result:
     """Why the run is not done, or the question for a person."""
     steps: int
     usage: Usage
-    output: Any = None
+    output: Output | None = None
     """The typed answer, if `output=` was given and the run is done."""
     checked: bool = False
     """Whether code has verified evidence that bears on the result being right."""
     evidence: tuple[events.Evidence, ...] = ()
+    calls: tuple[MadeCall, ...] = field(default=(), repr=False)
+    """The last thousand that ended, in their order."""
 
     def as_json(self) -> dict[str, Any]:
-        data = {key: value for key, value in vars(self).items() if key != "output"}
+        data = {key: value for key, value in vars(self).items() if key not in ("output", "calls")}
         data["evidence"] = [item.model_dump() for item in self.evidence]
         return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
 
@@ -157,6 +174,7 @@ class RunState:
     escalated: bool = False
     seconds: float = 0.0
     _at: float = 0.0
+    _made: deque[MadeCall] = field(default_factory=lambda: deque(maxlen=1000))
     _used: set[str] = field(default_factory=set)
     _changed: set[str] = field(default_factory=set)
 
@@ -311,6 +329,9 @@ class RunState:
         self.decisions += not step.by_rule
 
     def _note(self, attempt: Attempt) -> None:
+        if result := attempt.outcome and attempt.outcome.result:
+            made = (result.content, None) if result.status == "ok" else (None, result)
+            self._made.append(MadeCall(attempt.call.tool_name, attempt.call.input, *made))
         if attempt.succeeded:
             self._used.add(attempt.call.tool_name)
             self._changed.update(attempt.paths)
@@ -385,5 +406,5 @@ class RunState:
         assert end is not None
         return Result(
             *(end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output),
-            *(end.checked, end.evidence),
+            *(end.checked, end.evidence, tuple(self._made)),
         )

@@ -12,24 +12,27 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from onbelay.models.errors import ContextOverflow
+from onbelay.models.errors import AmbiguousDate, ContextOverflow, InvalidOutput, OutputCut
 from onbelay.models.grammar.schema import Schema, record
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import (
+    ANY_TEXT,
     CANDIDATE_TEMPERATURE,
+    TEXT,
     Completion,
     Message,
     Model,
     Progress,
     Request,
     Usage,
+    messages_of,
 )
+from onbelay.models.typed.extraction import Extraction, Turns
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.errors import ToolError
 
-ANY_TEXT = "(?s:.+)"
-_TEXT: Schema = {"type": "string"}
 _LONGEST_OPTION = 120  # tokens
 
 
@@ -45,7 +48,7 @@ class Form:
     """With one, the reply is sampled."""
 
     def request(self, messages: Sequence[Message], fixed: int = 1) -> Request:
-        request = Request(messages, _TEXT, self.max_tokens, fixed=fixed, draft=self.draft)
+        request = Request(messages, TEXT, self.max_tokens, fixed=fixed, draft=self.draft)
         if self.seed:
             request = replace(request, temperature=CANDIDATE_TEMPERATURE, seed=self.seed)
         return replace(request, pattern=self.pattern, grammar=self.grammar)
@@ -98,7 +101,7 @@ class ModelClient:
 
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """A side call for a tool."""
-        schema = record({field: _TEXT})
+        schema = record({field: TEXT})
         try:
             reply = self.complete(Request([Message("user", prompt)], schema, max_tokens))
         except ContextOverflow as error:
@@ -107,17 +110,40 @@ class ModelClient:
         value = reply.value
         return str(value.get(field, "") if isinstance(value, dict) else value or ""), reply.cut
 
-    def fill(
-        self, system: str, text: str, schema: Schema, among: tuple[int, int] | None = None
-    ) -> Any:
+    def fill(self, system: str, text: str, schema: Schema) -> Any:
         """A side call for JSON. None if the prompt or the reply is too long."""
-        request = Request([Message("system", system), Message("user", text)], schema)
+        reply = self.side_call(Request(_messages(system, [text]), schema))
+        return None if reply is None or reply.cut else reply.value
+
+    def extraction(
+        self, shape: Shape, readings: Sequence[str], shown: Progress | None = None
+    ) -> Extraction:
+        """Its side calls raise OutputCut or ContextOverflow if they lack the room."""
+
+        def ask(turns: Turns, schema: Schema) -> Any:
+            most = self.guard.limits.max_reply_tokens
+            reply = self.complete(Request(messages_of(turns), schema, most), shown)
+            self._side_usage += reply.usage
+            return reply.whole()
+
+        return Extraction(shape, ask, self.model.copied_fields, readings)
+
+    def extract(
+        self,
+        system: str,
+        text: str,
+        schema: Schema,
+        among: tuple[int, int],
+        readings: Sequence[str],
+    ) -> Any:
+        """For a tool: a value from one of several texts."""
+        extraction = self.extraction(Shape(schema), readings, Progress("mapping", *among))
         try:
-            reply = self.complete(request, Progress("mapping", *among) if among else None)
-        except ContextOverflow:
+            return extraction.value([("user", text)], system).value
+        except AmbiguousDate as doubt:
+            raise ToolError("ambiguous", doubt.question, "State it with --reading.") from None
+        except (ContextOverflow, OutputCut, InvalidOutput):
             return None
-        self._side_usage += reply.usage
-        return None if reply.cut else reply.value
 
     def say(
         self,

@@ -6,21 +6,24 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from onbelay.models.grammar.shape import Shape
+from onbelay.models.errors import AmbiguousDate
+from onbelay.models.grammar.signature import type_text
 from onbelay.models.model import Completion, Request
+from onbelay.models.typed.fields import asked
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.checks import claims
-from onbelay.runtime.checks.actions import made_up_in, objection
+from onbelay.runtime.checks.actions import made_up_in, objection, sources_of
 from onbelay.runtime.checks.answers import honest
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.signatures import signature, type_text
+from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.prompt.window import Window
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies import fitness
+from onbelay.runtime.strategies.answers.typed import extraction_for
 from onbelay.runtime.strategies.menu import Menu
 from onbelay.runtime.strategies.steering import Moves, Steering
 from onbelay.runtime.strategies.toolset import most_relevant, offered_tools
@@ -64,7 +67,7 @@ class GeneralLoop:
             )
         system = (prompts.SYSTEM if shown else prompts.SYSTEM_WITHOUT_TOOLS).format(
             tools="\n".join(lines),
-            answer=type_text(output.schema) if output else "TEXT",
+            answer=type_text(asked(output.schema)) if output else "TEXT",
             **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
         )
         return self._context.system(system)
@@ -114,7 +117,9 @@ class GeneralLoop:
                 raise ValueError
             if isinstance(action, FinalAnswer) and output and not reply.cut:
                 code = "invalid_answer"
-                action = FinalAnswer(answer=_fitting(action.answer, output))
+                action = FinalAnswer(answer=_fitting(action.answer, run, context))
+        except AmbiguousDate as doubt:
+            action = AskHuman(question=doubt.question)
         except ValueError as error:
             message = prompts.CUT if reply.cut else str(error)
             return self._rejected(reply, Failure(error_code=code, message=message))
@@ -196,10 +201,10 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
     return AskHuman(question=f"{cause}, which the model wants to write. What should it be?")
 
 
-def _fitting(answer: Any, output: Shape) -> Any:
+def _fitting(answer: Any, run: RunState, context: Context) -> Any:
     """The answer as data that fits. A script may give an object as a string of JSON."""
-    if isinstance(answer, str) and output.schema.get("type") in ("object", "array"):
+    output = context.task.output
+    if isinstance(answer, str) and output and output.schema.get("type") in ("object", "array"):
         with suppress(ValueError, RecursionError):
             answer = json.loads(answer)
-    output.parse(answer)
-    return answer
+    return extraction_for(context, run).settled(answer, sources_of(run, context), run.goal).value

@@ -5,6 +5,7 @@ from copy import deepcopy
 from pathlib import PurePosixPath
 
 from onbelay.models.grammar.schema import Schema, record, relocate
+from onbelay.models.typed.fields import asked
 from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
@@ -26,7 +27,9 @@ class Menu:
 
     def schema(self, moves: Moves) -> Schema:
         output = self._context.task.output
-        definitions = {"answer": relocate(output.schema if output else TEXT, "#/$defs/answer")}
+        definitions = {
+            "answer": relocate(asked(output.schema) if output else TEXT, "#/$defs/answer")
+        }
         calls = []
         for index, tool in enumerate(moves.tools):
             onward = [_exactly(call.input) for call in moves.onward if call.tool_name == tool.name]

@@ -1,12 +1,11 @@
 """What needs no file or tool gets the bare model's whole reply."""
 
-from onbelay.models.model import Message, Request
+from onbelay.models.model import ANY_TEXT, Message, Request
 from onbelay.runtime.actions import FinalAnswer, GiveUp
 from onbelay.runtime.checks.answers import is_refusal
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import ANY_TEXT
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told

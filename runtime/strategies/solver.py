@@ -15,6 +15,7 @@ from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
 from onbelay.runtime.strategies.answers.arithmetic import arithmetic, given_figures
 from onbelay.runtime.strategies.answers.look_up import from_notes, look_up
+from onbelay.runtime.strategies.answers.typed import typed
 from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
@@ -27,7 +28,7 @@ from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
 
 STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
-    "reply": (arithmetic, reply),
+    "reply": (typed, arithmetic, reply),
     "look_up": (given_figures, from_notes, each_file, chain, analysis, look_up, general_knowledge),
     "edit": (edit_of_names, edit, edit_of_missing_file),
     "create": (each_file, chain, analysis, copies, create),

@@ -121,11 +121,13 @@ def _mapped(
             if not (text := document.text.strip()):
                 raise ToolError("empty", f"{name} is empty.")
             shown = _excerpt(text, f"{question} {' '.join(fields)}", Budget(room, count))
-            values = writer.fill(system, services.filtered(shown), schema, (number, len(names)))
+            given, among = services.filtered(shown), (number, len(names))
+            values = writer.extract(system, given, schema, among, services.readings())
             if not isinstance(values, dict):
-                raise ToolError("cut", f"The answer for {name} was cut.")
+                raise ToolError("cut", f"The answer for {name} was cut or invalid.")
         except ToolError as error:
-            workspace.skipped.append(error.message)
+            is_named = name in error.message
+            workspace.skipped.append(error.message if is_named else f"{name}: {error.message}")
             continue
         row = [values.get(column) for column in fields]
         table.rows.append([name, *services.filtered(row)])

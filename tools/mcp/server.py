@@ -35,8 +35,8 @@ class McpServer:
     command: Sequence[str] = ()
     _: KW_ONLY
     url: str | None = field(default=None, repr=False)
-    allow: Sequence[str] = ()
-    """Patterns for the tools that run without asking."""
+    allow: Sequence[str] | bool = ()
+    """Patterns for the tools that run without asking, or True for all."""
     only: Sequence[str] = ("*",)
     """Patterns for the tools that the agent gets."""
     timeout: float = 60.0
@@ -54,6 +54,12 @@ class McpServer:
         if not self.timeout > 0:
             raise SetupError(f"{self}: the timeout must be above 0.")
 
+    @property
+    def _allowed(self) -> Sequence[str]:
+        if isinstance(self.allow, bool):
+            return ["*"] if self.allow else []
+        return self.allow
+
     def __str__(self) -> str:
         return f"The MCP server {self.name}"
 
@@ -68,7 +74,7 @@ class McpServer:
             self.close()
             raise SetupError(error.message) from None
         names = [entry.name for entry in listed]
-        for pattern in {*self.allow, *self.only} - {"*"}:
+        for pattern in {*self._allowed, *self.only} - {"*"}:
             if not any(_matches(name, [pattern]) for name in names):
                 raise SetupError(f"{self} has no tool {pattern}. It has: {some(names, 30)}.")
         others = [*builtin_tools(), recall, remember, search_history, *beside]
@@ -108,7 +114,7 @@ class McpServer:
             description=one_line(sentence, _LONGEST_DESCRIPTION),
             risk=risk,  # type: ignore[arg-type]
             states_risk=True,
-            allowed=_matches(entry.name, self.allow),
+            allowed=_matches(entry.name, self._allowed),
         )
 
     def close(self) -> None:

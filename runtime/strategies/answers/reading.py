@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from onbelay.models.model import ANY_TEXT
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks import claims, sums
 from onbelay.runtime.checks.actions import objection
@@ -11,7 +12,7 @@ from onbelay.runtime.checks.answers import is_refusal, with_every_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import ANY_TEXT, Form
+from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.answers.arithmetic import worked
@@ -29,6 +30,7 @@ from onbelay.runtime.strategies.answers.quotes import (
     quoting,
     sources_in,
 )
+from onbelay.runtime.strategies.answers.typed import typed_from
 from onbelay.runtime.strategies.fences import literal
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, labelled, told
 from onbelay.tools.tables.units import units_in
@@ -60,6 +62,10 @@ def answer_from(
         return
     if run.restated == run.typed:  # it may still lean on the turn before
         text = listed(context.task.notes("turn")[-1:]) + text
+    if context.task.output:
+        names = dict.fromkeys(source.name for source in sources_in(context, attempts))
+        yield from typed_from(context, run, text, list(names))
+        return
     computed = "\n".join(a.text for a in attempts if a.call.tool_name not in _QUOTABLE)
     is_a_fact = not computed and {"summarise", "write_text"}.isdisjoint(context.approaches)
     sources = sources_in(context, attempts) if is_a_fact else []
@@ -87,8 +93,6 @@ def sentence_for(context: Context, text: str) -> str:
 
 
 def _replies(context: Context, text: str, forms: Sequence[Form]) -> list[str | None]:
-    if context.task.output:
-        raise ToGeneralLoop
     wishes = "".join(f"\n{note.text}" for note in context.task.notes("preference"))
     question = prompts.READ.format(sources=text, goal=context.task.goal, wishes=wishes)
     said = context.client.attempts(FewShot(context.system(prompts.READ_SYSTEM)), [question], forms)

@@ -15,7 +15,7 @@ from onbelay.runtime.strategies.answers.querying import Querying
 from onbelay.runtime.strategies.answers.quotes import as_evidence, closest_quote, sources_in
 from onbelay.runtime.strategies.answers.reading import sentence_for
 from onbelay.runtime.strategies.answers.results import Rows
-from onbelay.runtime.strategies.strategy import Steps, call, made
+from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
 from onbelay.tools.text import plain_words
 
 _MOST_TOLD = 6  # rows
@@ -29,6 +29,8 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
         if querying.absence and file.is_data and not has_a_lead:
             yield GiveUp(reason=querying.absence)
         return
+    if context.task.output:
+        raise ToGeneralLoop  # which has the rows, and gives them their type
     answer, sql = _told(context, run, rows), rows.query.sql
     quotes = closest_quote(sql, context.task.goal, sources_in(context, querying.documents))
     context.checks += [as_evidence(context, quote) for quote in quotes]
@@ -70,7 +72,7 @@ def _told(context: Context, run: RunState, rows: Rows) -> FinalAnswer:
     """In the model's words, if they have the result and no other figure. Otherwise the rows."""
     answer = FinalAnswer(answer=context.box.policy.filter_answer(rows.shown))
     # In a sentence, a model may pair the names and the figures of several rows wrongly.
-    if (rows.rows[_MOST_TOLD:] or (rows.rows[1:] and rows.rows[0][1:])) and not context.task.output:
+    if rows.rows[_MOST_TOLD:] or (rows.rows[1:] and rows.rows[0][1:]):
         return answer
     said = sentence_for(context, _with_its_query(rows))
     if not rows.is_told_by(said) or unsupported(said, run, context):

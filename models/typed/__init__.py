@@ -1,0 +1,1 @@
+"""Typed values that are true to the text that they come from."""

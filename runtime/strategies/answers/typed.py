@@ -1,0 +1,66 @@
+"""An answer of the type that the caller asked for, with where each field was found."""
+
+from collections.abc import Sequence
+
+from onbelay.models.errors import AmbiguousDate, InvalidOutput, OutputCut
+from onbelay.models.typed.extraction import Extracted, Extraction
+from onbelay.models.typed.fields import reversed_fields
+from onbelay.models.typed.written import DAY_FIRST, MONTH_FIRST
+from onbelay.runtime.actions import AskHuman, FinalAnswer
+from onbelay.runtime.checks.actions import objection
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.events import Evidence
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.recall.relevance import listed
+from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop
+from onbelay.tools.text import some
+
+
+def typed(context: Context, run: RunState) -> Steps:
+    """From the goal, and the text that was given with it."""
+    if context.task.output:
+        notes = context.task.notes("turn", "preference", "fact", "passage", "part")
+        given = [note.text for note in context.task.notes("input")]
+        yield from typed_from(context, run, "\n\n".join([*given, listed(notes)]).strip(), None)
+
+
+def typed_from(context: Context, run: RunState, text: str, names: Sequence[str] | None) -> Steps:
+    """`names` are of the files that the text is from. If it then has no field, this returns."""
+    turns = [("user", f"{context.task.goal}\n\n{text}".strip())]
+    extraction, system = extraction_for(context, run), context.box.instructions
+    try:
+        result = extraction.value(turns, system)
+        answer = FinalAnswer(answer=context.box.policy.filter_answer(result.value))
+        if names is not None and (not result.found or objection(answer, run, context)):
+            return
+        is_agreed = False
+        if context.effort != "low" and not result.unfound:
+            second = extraction.value(turns, system, reversed_fields(extraction.schema))
+            is_agreed = second.value == result.value
+    except AmbiguousDate as doubt:
+        yield AskHuman(question=doubt.question)
+    except (InvalidOutput, OutputCut):
+        raise ToGeneralLoop from None
+    else:
+        _note(context, result, some(list(names)) if names else "the text", is_agreed)
+        yield answer
+
+
+def extraction_for(context: Context, run: RunState) -> Extraction:
+    assert context.task.output
+    readings = [*run.readings, *context.box.readings]
+    if run.answers:
+        asked = prompts.READING.format(question=AmbiguousDate.CHOICE, answer=run.answers[-1])
+        readings.append(context.client.choose(asked, ["neither", DAY_FIRST, MONTH_FIRST]))
+    return context.client.extraction(context.task.output, readings)
+
+
+def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> None:
+    for name, words in result.found.items():
+        context.checks.append(Evidence(kind="quote", source=f"{name}, in {where}", text=words))
+    if result.unfound:
+        context.caveat(f"The model judged or wrote these itself: {some(result.unfound)}.")
+    elif result.found:
+        doubts = [None if is_agreed else "No second attempt confirmed it."]
+        context.conclude("each value stands in the text, and two readings agree", doubts)

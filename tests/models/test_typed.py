@@ -1,0 +1,118 @@
+"""A typed value is true to its text."""
+
+import datetime as dt
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field
+
+from onbelay import Agent, AmbiguousDate, ModelError, ScriptedModel
+from tests.scripts import Actor, fill, onbelay, script_file
+
+
+class Bill(BaseModel):
+    day: dt.date
+    total: float | None = None
+    order: str | None = Field(None, description="Such as PO-1")
+
+
+def bill(text, readings=(), copied="copied", **said):
+    model = Actor(typed={"day": None, "total": None, "order": None} | said, copied=copied)
+    return model.generate(text, Bill, readings=readings), model
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("14 March 2026", "March 14th, 2026", "14 Mar 26", "Sat, 14 March 2026", "2026-03-14"),
+        *("14.03.2026", "14/3/26", "03/14/2026", "2026/03/14", "14. März 2026", "14 mars 2026"),
+        *("14 de marzo de 2026", "2026年3月14日", "the 14th of March 2026"),
+    ],
+)
+def test_a_date_is_copied_and_converted(written):
+    text = f"Invoice of {written}."
+    assert bill(text, day=written)[0].day == dt.date(2026, 3, 14)
+    assert bill(text, day="2026-03-14")[0].day == dt.date(2026, 3, 14)
+
+
+@pytest.mark.parametrize("said", ["03/04/2026", "2026-03-04"])
+def test_an_ambiguous_date_is_settled_by_the_text_or_a_reading_and_never_guessed(said):
+    with pytest.raises(AmbiguousDate, match="day-first"):
+        bill("Of 03/04/2026.", day=said)
+    assert bill("Of 03/04/2026, due 17/04/2026.", day=said)[0].day.month == 4
+    assert bill("Of 03/04/2026.", ["month-first"], day=said)[0].day.month == 3
+    assert bill("Vom 03.04.2026.", day="03.04.2026")[0].day.month == 4
+
+
+def test_a_date_with_no_year_takes_that_of_the_text():
+    assert bill("Accounts for 2019. Paid on 2 May.", day="2 May")[0].day == dt.date(2019, 5, 2)
+
+
+def test_a_date_that_the_text_lacks_is_refused_unless_it_is_the_models_to_give():
+    with pytest.raises(ModelError, match="does not stand in the text"):
+        bill("Of 14 March 2026.", day="1403-06-26")
+    assert bill("Invent a bill.", copied="mine", day="2026-01-02")[0].day.day == 2
+
+
+def test_an_optional_value_that_the_text_lacks_is_none_and_the_fields_are_shown():
+    value, model = bill("Of 2 May 2026.", day="2 May 2026", order="PO-1")
+    assert value.order is None and "(Such as PO-1)" in model.systems["typed"]
+    assert bill("Of 2 May 2026.", copied="mine", day="2 May 2026", order="PO-1")[0].order == "PO-1"
+    assert bill("Of 2 May 2026, po-7.", day="2 May 2026", order="PO-7")[0].order == "PO-7"
+
+
+@pytest.mark.parametrize(
+    ("written", "said", "total"),
+    [("1.234,50 €", 1.234, 1234.5), ("$1,234.50", 1234.5, 1234.5), ("1.250 kg", 1.25, 1.25)],
+)
+def test_an_amount_is_the_one_that_is_written(written, said, total):
+    assert bill(f"2 May 2026: {written}", day="2 May 2026", total=said)[0].total == total
+
+
+def test_any_type_a_system_text_and_messages(medium):
+    messages = [{"role": "user", "content": "Name the colour of grass."}]
+    assert medium.generate(messages, Literal["green", "loud"], system="Be brief.") == "green"
+    assert "green" in medium.generate(messages, system="Be brief.").lower()
+    times = ScriptedModel([], replies=[["3:30 pm"]]).generate("At 3:30 pm.", list[dt.time])
+    assert times == [dt.time(15, 30)]
+    with pytest.raises(ModelError, match="the last must be the user's"):
+        medium.generate([{"role": "assistant", "content": "Hi"}])
+
+
+def test_a_real_model_copies_a_date(medium):
+    class Invoice(BaseModel):
+        date: dt.date
+
+    assert medium.generate("Invoice of 14 March 2026.", Invoice).date == dt.date(2026, 3, 14)
+
+
+def test_an_agent_says_where_each_field_was_found_and_asks_about_a_date(folder):
+    agent = Agent(Actor(typed={"day": "03/04/2026", "total": 9}, pick="day-first"), [], folder)
+    asked = agent.run("Read the bill.", attachment="Of 03/04/2026: 9.00", output=Bill)
+    assert asked.status == "needs_human" and "03/04/2026" in asked.reason
+    result = agent.resume(asked.run_id, answer="the day", output=Bill)
+    assert (result.output.day.month, result.checked) == (4, True)
+    assert ("total, in the text", "9.00") in [(e.source, e.text) for e in result.evidence]
+
+
+def test_a_typed_answer_from_a_document(folder):
+    fill(folder, {"bill.txt": "The bill is of 23.02.2026."})
+    model = Actor(intent="search_files.", typed={"day": "23.02.2026"})
+    result = Agent(model, workspace=folder).run("When is the bill of?", output=Bill)
+    assert result.output.day == dt.date(2026, 2, 23) and "bill.txt" in result.evidence[0].source
+
+
+def test_a_shell_script_gets_a_typed_result(folder, tmp_path):
+    schema = '{"type": "object", "properties": {"on": {"type": "string", "format": "date"}}}'
+    (tmp_path / "s.json").write_text(schema)
+    model = script_file(
+        tmp_path / "m", [{"action": "final_answer", "answer": {"on": "2 May 2026"}}]
+    )
+    options = ["-m", model, "-w", folder, "--no-memory", "--schema"]
+    assert onbelay("run", "When?", *options, tmp_path / "s.json").stdout == '{"on": "2026-05-02"}\n'
+    assert onbelay("run", "When?", *options, tmp_path / "s.json" / "..").returncode == 2
+
+
+@pytest.mark.parametrize("said", ["Such as PO-1", "None"])
+def test_a_description_or_the_word_none_is_no_value(said):
+    assert bill("Of 2 May 2026.", copied="mine", day="2 May 2026", order=said)[0].order is None
