@@ -219,8 +219,11 @@ class Model(ABC):
         """
 
         def ask(turns: Turns, asked: Schema | None) -> Any:
-            request = Request(messages_of(turns), asked or TEXT, max_tokens, temperature, seed)
-            return self.complete(request if asked else replace(request, pattern=ANY_TEXT)).whole()
+            request = Request(
+                messages_of(turns), TEXT if asked is None else asked, max_tokens, temperature, seed
+            )
+            request = replace(request, pattern=ANY_TEXT if asked is None else None)
+            return self.complete(request).whole()
 
         turns = _turns(prompt)
         system = "\n\n".join([system, *(text for role, text in turns if role == "system")]).strip()

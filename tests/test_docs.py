@@ -43,8 +43,8 @@ def test_the_commands_run_and_leave_the_examples_as_they_were(clone):
         brief = ["--max-steps", "4", "--max-reply-tokens", "100"] * (command[0] == "run")
         done = onbelay(*command, *brief)
         assert done.returncode in ((0, 1, 3) if brief else (0,)), done.stderr
-        # Which tool so small a model starts with differs from one processor to the next.
-        assert not brief or re.search(r"(?m)^1  \w+ \{|recalled ", done.stderr)
+        # What so small a model then does differs from one processor to the next.
+        assert not brief or re.search(r"(?ms)^   job: \w.*^Run \w+: \w+ after [1-4] ", done.stderr)
         if "To take it back" in done.stdout + done.stderr and "examples/sales" not in command:
             assert onbelay("undo", "last", "--yes").returncode == 0
     assert contents(clone) == before

@@ -20,6 +20,7 @@ Turns = Sequence[tuple[str, str]]
 Ask = Callable[[Turns, Schema], Any]
 _NOT_COPIED = {"enum", "const"}
 _LONGEST_ORDER = 100  # characters
+_LONGEST_COPIED = 8  # words
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Extraction:
         """Raises InvalidOutput if a rule is still broken after the repairs."""
         text = "\n".join([system, *(said for _, said in turns)])
         turns = [*self._opening(system), *turns]
-        order = turns[-1][1]
+        order = system.rpartition("\n")[2][-_LONGEST_ORDER:] or turns[-1][1]
         for _ in range(1 + REPAIRS):
             value = self._ask(turns, schema or self.schema)
             said = json.dumps(value, ensure_ascii=False)
@@ -72,7 +73,7 @@ class Extraction:
                 result.unfound.append(leaf.path)
             elif (words := self._source(leaf, text)) is not None:
                 result.found[leaf.path] = words
-            elif not self._is_made_up(leaf, order):
+            elif not self._is_made_up(leaf, text, order):
                 result.unfound.append(leaf.path)
             elif leaf.is_optional:
                 leaf.holder[leaf.key] = None
@@ -116,11 +117,11 @@ class Extraction:
         has_one = self._shape.is_a_type or re.search(r"(?:Z|[+-]\d\d:\d\d)$", time)
         return time if has_one else f"{time}Z"
 
-    def _is_made_up(self, leaf: Leaf, order: str) -> bool:
+    def _is_made_up(self, leaf: Leaf, text: str, order: str) -> bool:
         """For a value that the text lacks. A number may stand there in words."""
         if self._known is None or not (leaf.is_optional or is_a_time(leaf.node)):
             return False
-        if not isinstance(leaf.value, str):
+        if not isinstance(leaf.value, str) or _retells(leaf, text):
             return False
         if leaf.is_optional and leaf.value.lower() in (leaf.description.lower(), "none", "null"):
             return True  # it has copied the description, or spelled out that there is none
@@ -133,6 +134,13 @@ class Extraction:
             said = self._ask([*prompts.COPIED, ("user", question)], {"enum": prompts.KINDS})
             self._known[question] = said == prompts.KINDS[1]
         return self._known[question]
+
+
+def _retells(leaf: Leaf, text: str) -> bool:
+    """A sentence, or a phrase with some of the text's words, is no invented name or id."""
+    words = [] if is_a_time(leaf.node) else leaf.value.split()
+    is_drawn = words[2:] and any(_spelled(word, text) for word in words if word[4:].isalpha())
+    return bool(is_drawn) or len(words) > _LONGEST_COPIED
 
 
 def _spelled(value: str, text: str) -> str | None:

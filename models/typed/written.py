@@ -86,18 +86,17 @@ def _near(number: str, text: str) -> Iterator[str]:
 
 
 def amount(value: float, text: str) -> tuple[float, str] | None:
-    """The number that the model meant, and its spelling. It may have stopped at a separator."""
+    """The number that the model meant, and its spelling. It may have misread a separator."""
     from price_parser.parser import parse_number
 
-    wanted, cut_short = abs(Decimal(str(value))), []
-    digits = re.sub(r"\D", "", f"{wanted.normalize():f}")
+    wanted, misread = abs(Decimal(str(value))), []
     for written in _NUMBER.findall(text):
         plain = re.sub(r"['’\s]", "", written)
         if (number := parse_number(plain)) is None:
             continue
         if wanted == number or (re.fullmatch(r"\d+\.\d+", plain) and wanted == Decimal(plain)):
             return value, written
-        own = re.sub(r"\D", "", plain)
-        if own != plain and len(digits) > 2 and own.startswith(digits) and plain.count(".") < 2:
-            cut_short.append((float(number) * (-1 if value < 0 else 1), written))
-    return cut_short[0] if len(set(cut_short)) == 1 else None
+        groups = re.split("[.,]", plain)
+        if groups[1:] and wanted in (Decimal("".join(groups)), Decimal(".".join(groups[:2]))):
+            misread.append((float(number) * (-1 if value < 0 else 1), written))
+    return misread[0] if len(set(misread)) == 1 else None

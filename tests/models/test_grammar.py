@@ -60,7 +60,7 @@ def nested(levels):
         ({"$ref": "#/$defs/gone"}, "no such part"),
         ({"type": "integer", "minimum": 5, "maximum": 1}, "No grammar"),
         (nested(40), "nested more than 32"),
-        (int, "pydantic class"),
+        ("int", "or a type"),
     ],
 )
 def test_an_unusable_schema_names_its_cause(small, schema, cause):

@@ -116,3 +116,8 @@ def test_a_shell_script_gets_a_typed_result(folder, tmp_path):
 @pytest.mark.parametrize("said", ["Such as PO-1", "None"])
 def test_a_description_or_the_word_none_is_no_value(said):
     assert bill("Of 2 May 2026.", copied="mine", day="2 May 2026", order=said)[0].order is None
+
+
+def test_a_short_summary_is_kept():
+    said = {"day": "2 May 2026", "order": "Ropes were sold"}
+    assert bill("2 May 2026: we sent three ropes.", **said)[0].order == "Ropes were sold"

@@ -71,18 +71,19 @@ def test_a_plan_is_reviewed_before_anything_is_done(folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "value", "stands"),
+    ("text", "value", "given"),
     [
-        *[(text, 1250, True) for text in ("1,250.00", "1.250,00", "1 250", "1250", "1'250.0")],
-        *[("1500", 50, False), ("1,250.00", 125000, False), ("1.250,00", 1.25, False)],
-        *[("12,5", 12.5, True), ("12,5", 125, False), ("on 1.2.2026", 0, False)],
+        *[(text, 1250, 1250) for text in ("1,250.00", "1.250,00", "1 250", "1250", "1'250.0")],
+        *[("1500", 50, None), ("1,250.00", 125000, 1250), ("1.250,00", 1.25, 1250)],
+        *[("12,5", 12.5, 12.5), ("12,5", 125, 12.5), ("on 1.2.2026", 0, None)],
     ],
 )
-def test_a_mapped_figure_must_stand_in_its_file(folder, text, value, stands):
+def test_a_mapped_figure_must_stand_in_its_file(folder, text, value, given):
     fill(folder, {"a.txt": f"It is {text}."})
     agent = Agent(Recorder([], replies=[{"sum": value}]), workspace=folder)
-    given = {"pattern": ".", "question": "How much?", "fields": {"sum": "number"}}
-    assert ("Check a.txt" not in agent.call("map_files", given).result().answer) == stands
+    asked = {"pattern": ".", "question": "How much?", "fields": {"sum": "number"}}
+    said = agent.call("map_files", asked).result().answer
+    assert ("Check a.txt" in said) == (given is None) and f"a.txt,{given or value}\n" in said
 
 
 def test_a_real_model_writes_a_plan_and_fills_a_map(folder, medium, warm):
@@ -143,7 +144,7 @@ def test_a_part_cannot_change_more_than_the_whole_goal(folder):
 
 
 def test_200_files_are_a_map_with_typed_results(folder):
-    fill(folder, {f"quotes/{n:03}.txt": f"We ask {n},000 for it." for n in range(1, 201)})
+    fill(folder, {f"quotes/{n:03}.txt": f"We, =cmd(), ask {n},000." for n in range(1, 201)})
     fill(folder, {"quotes/scan.pdf": "not a PDF", **{f"other/{n}.txt": "x" for n in range(4)}})
     columns = {"columns": [{"name": "firm", "type": "text"}, {"name": "price", "type": "number"}]}
     rows = [{"firm": "=cmd()", "price": n * 1000} for n in [77, *range(2, 201)]]
