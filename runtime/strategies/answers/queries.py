@@ -31,6 +31,7 @@ class Query:
     """Why it must not be run, in words for the model."""
     doubts: tuple[str, ...] = ()
     """For the user."""
+    is_planned: bool = False
 
     @property
     def has_total(self) -> bool:

@@ -29,10 +29,9 @@ from onbelay.tools.text import plain_words, some, stems
 
 _FENCE = "```sql\n"
 _QUERY = _FENCE + r"(SELECT|WITH)[^;`]+(;\n|```)"
-_SENTENCE = r"([^\n.]|\.[^ \n])+[.:]"
 _FORMS = (
     Form(200, _QUERY),
-    Form(350, rf"{prompts.SQL_PLAN}{_SENTENCE}\n\n{_QUERY}"),
+    Form(350, rf"{prompts.SQL_PLAN}[^\n]+\n\n{_QUERY}"),
     Form(300, _FENCE + r"WITH[^;`]+(;\n|```)"),
 )
 _NO_SUCH_COLUMN = re.compile(r'Referenced column "(.+?)" not found')
@@ -71,7 +70,7 @@ class Querying:
 
     @property
     def _best(self) -> Rows | None:
-        """Most votes, then fewest doubts, then fewest rows."""
+        """Most votes, then fewest doubts, then fewest rows, and among lone ones the planned."""
         results = self._poll.results
         return min(
             results,
@@ -79,6 +78,7 @@ class Querying:
                 -sum(map(one.agrees_with, results)),
                 len([*self._flaws(one)]),
                 len(one.rows),
+                not (one.query.is_planned or self._poll.majority[1:]),
             ),
             default=None,
         )
@@ -94,6 +94,15 @@ class Querying:
         )
         return [*filter(None, [doubt]), *self._flaws(rows)]
 
+    def lines_about(self, rows: Rows) -> list[str]:
+        """The documents' lines on a name that the query found. They may be the second step."""
+        names = {cell.casefold() for cell in rows.rows[0] if cell[2:] and not cell[0].isdigit()}
+        names = {name for name in names if name not in rows.query.sql.casefold()}
+        lines = (line for read in self.documents for line in read.text.split("\n"))
+        return (
+            [] if rows.rows[1:] else [one for one in lines if any(map(one.casefold().count, names))]
+        )
+
     def _flaws(self, rows: Rows) -> Iterator[str]:
         """What the goal or a document gives and the query does not use, and the reverse."""
         yield from rows.query.doubts
@@ -107,6 +116,8 @@ class Querying:
         sources = f"{goal} {told(self._context)} {documents} {self.schema.given} 100"
         if made_up := claims.figures(numbers, sources, sources, _MONTHS if "month" in words else 1):
             yield f"Nothing gives the figure {some(made_up)} in the query."
+        if self.lines_about(rows):
+            yield "A document says more of what the query found, and code has not checked that."
         given = claims.new_figures(" ".join(read.text for read in self.documents), goal)
         if given and claims.new_figures(" ".join(given), sql) == given:
             names = [read.call.input["path"] for read in self.documents]
@@ -119,9 +130,8 @@ class Querying:
         for reply in filter(None, self._context.client.attempts(system, turns, forms)):
             sql = reply.rpartition(_FENCE)[2].strip("`;\n ")
             lines = (line.strip() for line in sql.split("\n"))
-            queries.append(
-                mended(fuller(("\n" if "--" in sql else " ").join(lines)), self.schema, texts)
-            )
+            query = mended(fuller(("\n" if "--" in sql else " ").join(lines)), self.schema, texts)
+            queries.append(replace(query, is_planned=not reply.startswith(_FENCE)))
         return queries
 
     def _run(self, queries: Sequence[Query]) -> Calls:

@@ -31,7 +31,7 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
         return
     if context.task.output:
         raise ToGeneralLoop  # which has the rows, and gives them their type
-    answer, sql = _told(context, run, rows), rows.query.sql
+    answer, sql = _told(context, run, rows, querying.lines_about(rows)), rows.query.sql
     quotes = closest_quote(sql, context.task.goal, sources_in(context, querying.documents))
     context.checks += [as_evidence(context, quote) for quote in quotes]
     context.checks.append(Evidence(kind="query", source=sql, text=rows.page))
@@ -68,13 +68,13 @@ def _with_its_query(rows: Rows) -> str:
     return prompts.QUERIED.format(sql=rows.query.sql, rows=rows.page)
 
 
-def _told(context: Context, run: RunState, rows: Rows) -> FinalAnswer:
+def _told(context: Context, run: RunState, rows: Rows, lines: list[str]) -> FinalAnswer:
     """In the model's words, if they have the result and no other figure. Otherwise the rows."""
     answer = FinalAnswer(answer=context.box.policy.filter_answer(rows.shown))
     # In a sentence, a model may pair the names and the figures of several rows wrongly.
     if rows.rows[_MOST_TOLD:] or (rows.rows[1:] and rows.rows[0][1:]):
         return answer
-    said = sentence_for(context, _with_its_query(rows))
-    if not rows.is_told_by(said) or unsupported(said, run, context):
+    said = sentence_for(context, "\n\n".join([_with_its_query(rows), *lines[:_MOST_TOLD]]))
+    if not (lines or rows.is_told_by(said)) or unsupported(said, run, context):
         return answer
     return with_every_unit(FinalAnswer(answer=said), run, context)

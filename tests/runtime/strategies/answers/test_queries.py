@@ -213,3 +213,11 @@ def test_a_log_keeps_rare_levels_folds_tracebacks_and_hides_tokens(folder):
         query(folder, "Count the app's entries", sql, pick="app.log")[0].answer
         == "n: 40\nerrors: 10"
     )
+
+
+def test_what_a_document_says_of_the_result_is_the_second_step(folder):
+    fill(folder, {"keepers.md": "Bar: kept by Ines\nInn: kept by Noor\n"})
+    sql, goal = "SELECT shop FROM takings ORDER BY amount DESC LIMIT 1", "Keeper with top takings?"
+    result, model = query(folder, goal, sql, planned_sql=sql, pick="takings.csv", read="Ines.")
+    assert (result.answer, result.checked) == ("Ines.", False)
+    assert "kept by Ines" in model.prompts["read"][0] and "Noor" not in model.prompts["read"][0]
