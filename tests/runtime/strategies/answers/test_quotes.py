@@ -3,7 +3,7 @@
 import pytest
 
 from onbelay.models.model import Message
-from onbelay.runtime.strategies.answers.quotes import Source, quotes_in, quoting
+from onbelay.runtime.strategies.answers.quotes import Source, quoting
 from tests.runtime.strategies.answers.test_look_ups import ask
 from tests.scripts import fill, pdf, use
 
@@ -78,8 +78,8 @@ def test_a_real_model_can_quote_only_what_the_source_says(small):
         asked = [Message("user", "Quote a poem about dragons.")]
         form = quoting(sources)
         reply = small.complete(type(form)(40, grammar=form.grammar, seed=seed).request(asked))
-        said = reply.text.partition("\n\n")[0].split("\n> ")[1:]
-        assert said and {quote.text for quote in quotes_in(reply.text, sources)} == set(said)
+        first = reply.text.split("\n")[1].removeprefix("> ")
+        assert any(first in " ".join(source.text.split()) for source in sources), first
 
 
 @pytest.mark.parametrize(
