@@ -64,7 +64,7 @@ def log(path: Path) -> Iterator[Grid]:
     saved = datetime.fromtimestamp(path.stat().st_mtime)
     with open_text(path) as file:
         lines = filter(None, map(str.rstrip, file))
-        entries = _folded(_entry(line, saved) for line in lines)
+        entries = _folded(_entry(line.replace("\xa0", " "), saved) for line in lines)
         head = list(islice(entries, _SAMPLE))
         has_no_year = any(entry.get(_NO_YEAR) for entry in head)
         slots = _slots(redact("\n".join(map(_first_line, head))).split("\n"))

@@ -132,8 +132,8 @@ def doubts_about(
         yield f"{rival} has a passage that fits the question as well, and says something else."
 
 
-def departs_from(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
-    """Whether it has a figure that they lack, or copies one of them but for a word inside it."""
+def departs_from(answer: str, short: str, quotes: Sequence[Quote], goal: str) -> bool:
+    """Whether it copies a quotation but for a word inside it, or has a rival to its figure."""
     said = plain_words(answer)
     for quote in quotes:
         steps = SequenceMatcher(None, plain_words(quote.text), said, False).get_opcodes()
@@ -142,6 +142,8 @@ def departs_from(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
             if step == "delete" and end - start == 1 and copied >= _COPIED:
                 return True
     known = " ".join([goal, *(f"{quote.source.name} {quote.text}" for quote in quotes)])
+    if not claims.new_figures(short, goal):  # the answer is no figure, so others are only context
+        known += " ".join(f" {quote.source.text}" for quote in quotes)
     return any(figure[0].isdigit() for figure in claims.new_figures(answer, known))
 
 

@@ -179,6 +179,6 @@ def _note_quotes(context: Context, sources: Sequence[Source], poll: Poll[Reading
         quotes = closest_quote(answer, goal, sources)
     context.checks += [as_evidence(context, quote) for quote in quotes]
     doubts = [poll.doubt("readings"), *doubts_about(answer, quotes, sources, goal)]
-    if not any(doubts) and departs_from(majority[0].answer, quotes, goal):
+    if not any(doubts) and departs_from(majority[0].answer, answer, quotes, goal):
         doubts.append("The answer says more than the quotation, or something else.")
     context.conclude("two readings agree, and the quotation has the answer in it", doubts)

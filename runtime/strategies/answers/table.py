@@ -1,6 +1,7 @@
 """A question to tables: the answer from a query's rows, or a new file of them."""
 
 from collections.abc import Generator
+from unicodedata import category
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks.actions import unsupported
@@ -75,6 +76,8 @@ def _told(context: Context, run: RunState, rows: Rows, lines: list[str]) -> Fina
     if rows.rows[_MOST_TOLD:] or (rows.rows[1:] and rows.rows[0][1:]):
         return answer
     said = sentence_for(context, "\n\n".join([_with_its_query(rows), *lines[:_MOST_TOLD]]))
+    known = f"{context.task.goal} {run.results_text()}"
+    said = "".join(c for c in said if category(c) != "Sc" or c in known)  # a guessed currency
     if not (lines or rows.is_told_by(said)) or unsupported(said, run, context):
         return answer
     return with_every_unit(FinalAnswer(answer=said), run, context)

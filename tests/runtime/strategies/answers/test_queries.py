@@ -156,6 +156,7 @@ def test_a_log_and_its_rotations_are_counted_whole_and_by_kind_of_entry(folder):
             "time, source, after_for",
             "2025-12-31 23:59:00,door,guest0",
         ),
+        ("d.log", "2026-01-05\xa010:00:0{n} INFO up", "time", "2026-01-05 10:00:00"),
         ("a.log", '{{"at": {{"s": {n}}}, "msg": "ok"}}', "at_s, msg", "0,ok"),
         ("b.txt", "2026-01-05 10:00:0{n} | pump {n} | ON", "field1, field2", "pump 0,ON"),
         ("c.log", "2026-01-05 10:00:00 INFO job-77a{n} GET /x", "id, path", "job-77a0,/x"),
@@ -221,3 +222,10 @@ def test_what_a_document_says_of_the_result_is_the_second_step(folder):
     result, model = query(folder, goal, sql, planned_sql=sql, pick="takings.csv", read="Ines.")
     assert (result.answer, result.checked) == ("Ines.", False)
     assert "kept by Ines" in model.prompts["read"][0] and "Noor" not in model.prompts["read"][0]
+
+
+def test_a_currency_that_nothing_gives_is_left_out(folder):
+    assert (
+        query(folder, "The bar's takings?", BAR, read="It took $30.50.")[0].answer
+        == "It took 30.50."
+    )

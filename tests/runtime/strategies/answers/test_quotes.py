@@ -100,3 +100,11 @@ def test_an_answer_that_departs_from_its_quotation_is_not_checked(folder, goal, 
     fill(folder, {"rules.txt": text})
     result, _ = ask(folder, goal, pick="rules.txt", read=said, quote=(text.split("\n")[0], short))
     assert (result.answer, result.checked) == (said, False)
+
+
+def test_a_figure_from_beside_the_quotation_may_place_an_answer_in_words(folder):
+    said = {
+        "read": "Quayside, for the rent of 950.",
+        "quote": ("Our agent is Quayside.", "Quayside"),
+    }
+    assert ask(folder, "Who is our agent?", **said)[0].checked
