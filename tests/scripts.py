@@ -38,6 +38,7 @@ SIDE_CALLS = {
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
     "read": prompts.READ_SYSTEM,
+    "reply_kind": examples.REPLY_KIND.system,
     "is_sum": examples.ARITHMETIC.system,
     "words": examples.OTHER_WORDS.system,
     "edit": prompts.EDIT_SYSTEM,
@@ -107,6 +108,7 @@ class Actor(Model):
         usual |= {
             "template": "finished",
             "number": "none",
+            "reply_kind": "text",
             "is_sum": "none",
             "words": "a, b",
             "copied": "copied",

@@ -473,6 +473,18 @@ file.""",
     ),
 )
 
+REPLY_KIND = FewShot(
+    "Is the reply to be a text, or one number that is calculated from figures in the message?",
+    (
+        ("Word a note that the 2 o'clock tour is put off by 3 days", "text"),
+        ("Nine tenors each sell 4 tickets at 7. What comes in?", "number"),
+        ("How are percentages worked out?", "text"),
+        ("Say in German: two tickets for 18", "text"),
+        ("Was sind 15% von 80?", "number"),
+        ("Write a formula that adds up column B", "text"),
+        ("How tall is the Eiffel Tower?", "text"),
+    ),
+)
 NO_SUM, STEPS, PROGRAM, ANSWER = "none", "Steps:\n", "```python\n", "Answer: "
 ARITHMETIC = FewShot(
     "Work out the number that is asked for, step by step. If the message asks for no calculation, "

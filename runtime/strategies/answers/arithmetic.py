@@ -12,7 +12,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.client import Form
-from onbelay.runtime.prompt.examples import ANSWER, ARITHMETIC, NO_SUM, PROGRAM, STEPS
+from onbelay.runtime.prompt.examples import ANSWER, ARITHMETIC, NO_SUM, PROGRAM, REPLY_KIND, STEPS
 from onbelay.runtime.strategies.strategy import Steps, told
 from onbelay.tools.text import some
 
@@ -48,6 +48,8 @@ def arithmetic(context: Context, run: RunState) -> Steps:
     if task.output or task.intent.named or task.notes("turn") or task.goal[_LONGEST_GOAL:]:
         return
     if context.box.instructions or task.notes("preference"):  # they may say how to answer
+        return
+    if context.client.classify(REPLY_KIND, task.goal) != "number":
         return
     if working := worked(context, told(context) + task.goal):
         yield FinalAnswer(answer=context.box.policy.filter_answer(working.text))

@@ -14,13 +14,20 @@ PROGRAM = "```python\nfull = 17 * 23\nanswer = full - 40\n```"
 
 
 def worked(folder, goal=GOAL, **replies):
-    return ask(folder, goal, **{"intent": "chat.", "is_sum": "Steps:"} | replies)
+    return ask(
+        folder, goal, **{"intent": "chat.", "reply_kind": "number", "is_sum": "Steps:"} | replies
+    )
 
 
 def test_words_and_a_program_that_agree_are_checked(folder):
     result, _ = worked(folder, steps=RIGHT, program=PROGRAM)
     assert (result.answer, result.checked) == (RIGHT.removeprefix("Steps:\n"), True)
     assert result.evidence[0].text == "full = 17 * 23 = 391\nanswer = full - 40 = 351"
+
+
+def test_a_request_for_a_text_is_never_worked_as_a_sum(folder):
+    result, model = worked(folder, "Write to Ines", reply_kind="text", reply="Dear Ines,")
+    assert result.answer == "Dear Ines," and not model.prompts["is_sum"]
 
 
 def test_the_model_goes_on_from_the_right_result_of_a_slip(folder):
