@@ -11,6 +11,7 @@ from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches, read_edit_kind
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
+from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
@@ -95,6 +96,11 @@ class Context:
             self.caveat(doubt)
         if not found:
             self.passed(finding, verified=True)
+
+    def whole_result(self, attempt: Attempt) -> str:
+        """Also where the model would be shown only a page of it."""
+        stored = attempt.outcome and attempt.outcome.stored_as
+        return self.dependencies.results.fetch(stored) if stored else attempt.text
 
     @property
     def effort(self) -> Effort:

@@ -21,7 +21,7 @@ def moment(written: str, text: str, readings: Sequence[str]) -> datetime | None:
     Raises AmbiguousDate if nothing does.
     """
     if not (found := _IN_DIGITS.search(written)) or _ISO.match(written):
-        year = max(_YEAR.findall(text), key=text.count, default=None)
+        year = max(dict.fromkeys(_YEAR.findall(text)), key=text.count, default=None)
         return _parsed(written, None, None if _YEAR.search(written) else year)
     first, second = _parsed(written, "DMY"), _parsed(written, "MDY")
     if max(int(found[1]), int(found[3])) > 12 or first == second:

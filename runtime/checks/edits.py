@@ -3,7 +3,6 @@
 import ast
 import difflib
 import re
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import is_code
 from onbelay.tools.syntax import must_parse, new_syntax_error
-from onbelay.tools.text import normalise, one_line, plain_words, some, stems
+from onbelay.tools.text import normalise, one_line, plain_words, some, stems, without_accents
 
 _FEW_LINES = 2
 _FEW_WORDS = 6
@@ -190,10 +189,10 @@ class Review:
     def _misspelt(self, old: str, new: str) -> str | None:
         """A name from the goal that is nearly in the result, and not quite."""
         had, has, given = map(_words, (old, new, self._goal))
-        written = {_without_accents(word): word for word in sorted(has - had - given)}
+        written = {without_accents(word): word for word in sorted(has - had - given)}
         for name in re.findall(r"(?<![.?!] )(?<!^)\b[^\W\d_]{4,}", self._goal):
             if name[0].isupper() and (word := normalise(name)) not in has:
-                for near in difflib.get_close_matches(_without_accents(word), written, 1, 0.82):
+                for near in difflib.get_close_matches(without_accents(word), written, 1, 0.82):
                     if not (written[near].startswith(word) or word.startswith(written[near])):
                         return prompts.MISSPELT.format(word=name)
         return None
@@ -237,10 +236,6 @@ def _blanks(name: str, text: str, sources: str) -> list[str]:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", normalise(text)))
-
-
-def _without_accents(word: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
 
 
 def _keys(name: str, text: str) -> set[str]:

@@ -35,9 +35,7 @@ def each_file(context: Context, run: RunState) -> Steps:
     for attempt in (yield from made(context, [wanted])):
         if not attempt.succeeded or context.task.output:
             raise ToGeneralLoop
-        stored = attempt.outcome and attempt.outcome.stored_as
-        whole = context.dependencies.results.fetch(stored) if stored else attempt.text
-        yield FinalAnswer(answer=context.box.policy.filter_answer(whole))
+        yield FinalAnswer(answer=context.box.policy.filter_answer(context.whole_result(attempt)))
 
 
 def _pattern(context: Context) -> str | None:

@@ -61,8 +61,8 @@ def given_figures(context: Context, run: RunState) -> Steps:
         yield from arithmetic(context, run)
 
 
-def worked(context: Context, question: str, doubt: str | None = None) -> Working | None:
-    """None if it is no sum. `doubt` is what speaks against the figures that it is made from."""
+def worked(context: Context, question: str) -> Working | None:
+    """None if it is no sum."""
     starts = " | ".join(json.dumps(start.strip()) for start in (NO_SUM, STEPS, PROGRAM))
     if context.client.ask(ARITHMETIC, question, grammar=f"start: {starts}") in (NO_SUM, None):
         return None
@@ -79,7 +79,7 @@ def worked(context: Context, question: str, doubt: str | None = None) -> Working
     unused = [n for n in claims.new_figures(context.task.goal, every) if not _is_a_share(n, every)]
     left_out = f"The sum does not use {some(unused)}." if unused else None
     finding = "it was set up in two ways, and code got the same result from both"
-    context.conclude(finding, [doubt, poll.doubt("workings"), left_out])
+    context.conclude(finding, [poll.doubt("workings"), left_out])
     return min(majority, key=lambda one: one.is_program)
 
 

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.sql import LONGEST
-from onbelay.tools.text import plain_words
+from onbelay.tools.text import plain_words, without_accents
 
 _DIALECT = "duckdb"
 _CLOSE, _LEAST_GUESSED = 0.88, 4
@@ -40,9 +39,7 @@ class Query:
 
 def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
     """What cannot be parsed is left to the database, whose errors say more."""
-    try:
-        tree = sqlglot.parse_one(sql[:LONGEST], read=_DIALECT)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    if (tree := _parsed(sql[:LONGEST])) is None:
         return Query(sql)
     before, mending = tree.copy(), _Mending(tree, schema)
     mending.match_values()
@@ -63,10 +60,7 @@ def with_column(sql: str, wrong: str, right: str) -> str:
 
 def rows_behind(sql: str) -> str | None:
     """For a total over some rows: a query for the first of them, with how many there are."""
-    try:
-        tree = sqlglot.parse_one(sql, read=_DIALECT)
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        return None
+    tree = _parsed(sql)
     if not isinstance(tree, exp.Select) or tree.args.get("group") or not tree.args.get("from_"):
         return None
     if not any(one.find(exp.AggFunc) and not one.find(exp.Select) for one in tree.expressions):
@@ -75,6 +69,13 @@ def rows_behind(sql: str) -> str | None:
     tree.set("order", None)
     tree.set("distinct", None)
     return tree.sql(_DIALECT)
+
+
+def _parsed(sql: str) -> exp.Expr | None:
+    try:
+        return sqlglot.parse_one(sql, read=_DIALECT)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
 
 
 class _Mending:
@@ -236,6 +237,5 @@ def _is_required(test: exp.Expr) -> bool:
 
 def _bare(text: str) -> str:
     """Without case, accents, and what stands between words."""
-    letters = unicodedata.normalize("NFKD", text.casefold().strip())
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    plain = without_accents(text.casefold().strip())
     return re.sub(r"(?<=[^\W\d])[\s_.,'-]+(?=\w)|\s+", "", plain)

@@ -141,8 +141,7 @@ class Querying:
         for query in queries:
             attempt = by_sql.get(query.sql)
             if attempt and attempt.succeeded and not attempt.text.startswith(NO_ROWS):
-                stored = attempt.outcome and attempt.outcome.stored_as
-                whole = self._context.dependencies.results.fetch(stored) if stored else attempt.text
+                whole = self._context.whole_result(attempt)
                 self._poll.results.append(Rows(query, whole, attempt.text))
             elif fault := query.fault or (attempt and attempt.text):
                 self._failed.append((query, fault))

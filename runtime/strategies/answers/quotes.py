@@ -76,18 +76,21 @@ def quotes_in(reply: str, sources: Sequence[Source]) -> list[Quote]:
 def closest_quote(answer: str, goal: str, sources: Sequence[Source]) -> list[Quote]:
     """The sentence or line that has most of what the answer adds to the goal."""
     told, asked = news_in(answer, goal), set(stems(goal))
-    quotes = [
-        Quote(source, " ".join(text.split()))
-        for source in sources
-        for passage in passages_of(source.text)
-        for text in passage.sentences or passage.text.split("\n")
-    ]
+    quotes = [Quote(source, " ".join(text.split())) for source, text in _sentences(sources)]
 
     def fit(quote: Quote) -> tuple[int, int]:
         return len(told.intersection(stems(quote.text))), len(asked.intersection(stems(quote.text)))
 
     best = max(quotes, key=fit, default=None)
     return [best] if best and fit(best)[0] else []
+
+
+def _sentences(sources: Sequence[Source]) -> Iterator[tuple[Source, str]]:
+    """Each line, or each sentence of a long one."""
+    for source in sources:
+        for passage in passages_of(source.text):
+            for text in passage.sentences or passage.text.split("\n"):
+                yield source, text
 
 
 def news_in(answer: str, goal: str) -> set[str]:
@@ -158,12 +161,10 @@ def _rival(
 ) -> str | None:
     """The name of a source with a line that has all of the goal's words that the quotation has."""
     held = asked.intersection(stems(" ".join(f"{q.source.name} {q.text}" for q in quotes)))
-    for source in sources:
-        for passage in passages_of(source.text):
-            for line in passage.sentences or passage.text.split("\n"):
-                has = set(stems(line))
-                is_quoted = any(span_of(line, q.text) or span_of(q.text, line) for q in quotes)
-                fits = has & asked and held <= has.union(stems(source.name))
-                if fits and not is_quoted and not news & has and not line.startswith("#"):
-                    return source.name
+    for source, line in _sentences(sources):
+        has = set(stems(line))
+        is_quoted = any(span_of(line, q.text) or span_of(q.text, line) for q in quotes)
+        fits = has & asked and held <= has.union(stems(source.name))
+        if fits and not is_quoted and not news & has and not line.startswith("#"):
+            return source.name
     return None
