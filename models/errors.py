@@ -19,6 +19,10 @@ class InvalidOutput(ModelError):
     """The model kept breaking a rule of the schema that a grammar cannot hold."""
 
 
+class NoReply(ModelError):
+    """A script was asked for a reply that it does not have."""
+
+
 class AmbiguousDate(ModelError):
     """A date in the text may have its day or its month first, and nothing says which."""
 

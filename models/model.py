@@ -99,16 +99,6 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Fork:
-    """A way that a reply could have gone instead."""
-
-    start: str
-    """The reply up to and including the token that was not chosen."""
-    odds: float
-    """That token's probability, over that of the chosen one."""
-
-
-@dataclass(frozen=True)
 class Completion:
     """A reply that follows the grammar. Rules beyond the grammar are the caller's to check."""
 
@@ -118,8 +108,6 @@ class Completion:
     cut: bool = False
     loops_broken: int = 0
     thought: str = ""
-    forks: Sequence[Fork] = ()
-    """Of the first few tokens, where the kind of reply is chosen. The closest come first."""
     prompt: str = ""
     """As the model read it, with its chat template."""
     reading_seconds: float = 0.0

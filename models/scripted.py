@@ -6,18 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from onbelay.models.errors import ModelError
-from onbelay.models.grammar.schema import Schema, follow
+from onbelay.models.errors import ModelError, NoReply
+from onbelay.models.grammar.signature import type_text
 from onbelay.models.model import Completion, Message, Model, Request, Usage
-
-PLACEHOLDER = "(scripted)"
 
 
 class ScriptedModel(Model):
     """Gives a run's first decision the first action, its second the second, and so on.
 
     Every run starts at the top, and no grammar applies. Side calls, such as summaries, use up no
-    actions: they get `replies` in turn, then placeholders. Four bytes count as one token.
+    actions: they get `replies` in turn, and fail if none is left. Four bytes count as one token.
     """
 
     def __init__(
@@ -33,7 +31,7 @@ class ScriptedModel(Model):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, context: int = 8192) -> Self:
-        """Read actions from JSON Lines."""
+        """Read actions from JSON Lines. A line such as `{"reply": …}` is one of the `replies`."""
         try:
             lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
         except (OSError, UnicodeError) as error:
@@ -47,16 +45,16 @@ class ScriptedModel(Model):
                     raise ModelError(
                         f"Line {number} of {path} is not a JSON object. Put one action on a line."
                     ) from None
-        model = cls(actions, context=context)
+        replies = [line["reply"] for line in actions if line.keys() == {"reply"}]
+        actions = [line for line in actions if line.keys() != {"reply"}]
+        model = cls(actions, replies=replies, context=context)
         model.name = f"script:{path}"
         model.recipe = {"name": f"script:{Path(path).resolve()}", "context": context}
         return model
 
     def complete(self, request: Request) -> Completion:
         if request.decision is None:
-            value = next(self._replies, None)
-            if value is None:
-                value = _placeholder(request.schema, request.schema)
+            value = self._reply(request)
         elif request.decision < len(self._actions):
             value = self._actions[request.decision]
         else:
@@ -68,6 +66,16 @@ class ScriptedModel(Model):
         usage = Usage(read=self.measure(request.messages), generated=self.count(text))
         return Completion(text, json.loads(text), usage)
 
+    def _reply(self, request: Request) -> Any:
+        try:
+            return next(self._replies)
+        except StopIteration:
+            wanted = "a text" if request.is_plain_text else type_text(request.schema)
+            raise NoReply(
+                f"The script has no reply left, and is asked for {wanted}. Add it to `replies`, "
+                'or to a script file as a line {"reply": …}.'
+            ) from None
+
     def count(self, text: str) -> int:
         return -(-len(text.encode(errors="replace")) // 4)
 
@@ -76,29 +84,3 @@ class ScriptedModel(Model):
 
     def close(self) -> None:
         """There is nothing to free."""
-
-
-def _placeholder(node: Schema, root: Schema) -> Any:
-    match node:
-        case {"$ref": reference}:
-            return _placeholder(follow(root, reference), root)
-        case {"const": value} | {"enum": [value, *_]}:
-            return value
-        case {"anyOf": [*_, option]}:
-            return _placeholder(option, root)
-        case {"type": "object"}:
-            fields = node.get("properties", {})
-            return {
-                key: _placeholder(fields.get(key, {}), root) for key in node.get("required", ())
-            }
-        case {"type": "array"}:
-            return [
-                _placeholder(node.get("items", {}), root) for _ in range(node.get("minItems", 0))
-            ]
-        case {"type": "string"}:
-            return PLACEHOLDER
-        case {"type": "integer" | "number"}:
-            return node.get("minimum", 0)
-        case {"type": "boolean"}:
-            return False
-    return None

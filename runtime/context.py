@@ -111,6 +111,12 @@ class Context:
         """A user's rule can judge only a call, so with one, no file is opened without a call."""
         return self.dependencies.has_built_in("read_file") and not self.box.policy.rules
 
+    @property
+    def is_for_own_tools(self) -> bool:
+        dependencies = self.dependencies
+        is_meant = not dependencies.sees_files or "use_tools" in self.task.intent.jobs
+        return dependencies.aids.first_look and bool(dependencies.own_tools) and is_meant
+
     @cached_property
     def overview(self) -> Overview:
         files = self.task.files if self.dependencies.sees_files else ()

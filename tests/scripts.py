@@ -13,10 +13,12 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from onbelay import Agent, Model, ScriptedModel, Usage
+from onbelay.models.errors import NoReply
+from onbelay.models.grammar.schema import follow
 from onbelay.models.model import Completion
 from onbelay.models.typed import prompts as typed
 from onbelay.runtime.journal import wire
-from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt import examples, own_tools, prompts
 
 SIDE_CALLS = {
     "intent": examples.INTENT.system,
@@ -40,6 +42,8 @@ SIDE_CALLS = {
     "read": prompts.READ_SYSTEM,
     "reply_kind": examples.REPLY_KIND.system,
     "is_sum": examples.ARITHMETIC.system,
+    "link": own_tools.LINK.system,
+    "column": examples.COLUMN.system,
     "words": examples.OTHER_WORDS.system,
     "edit": prompts.EDIT_SYSTEM,
     "write": prompts.WRITE_SYSTEM,
@@ -79,14 +83,44 @@ def answer(value="done"):
     return {"action": "final_answer", "answer": value}
 
 
+def placeholder(node, root):
+    match node:
+        case {"$ref": reference}:
+            return placeholder(follow(root, reference), root)
+        case {"const": value} | {"enum": [value, *_]}:
+            return value
+        case {"anyOf": [*_, option]}:
+            return placeholder(option, root)
+        case {"type": "object"}:
+            fields = node.get("properties", {})
+            return {key: placeholder(fields.get(key, {}), root) for key in node.get("required", ())}
+        case {"type": "array"}:
+            return [
+                placeholder(node.get("items", {}), root) for _ in range(node.get("minItems", 0))
+            ]
+        case {"type": "string"}:
+            return "(scripted)"
+        case {"type": "integer" | "number"}:
+            return node.get("minimum", 0)
+        case {"type": "boolean"}:
+            return False
+    return None
+
+
 class Recorder(ScriptedModel):
+    """Keeps its requests. A side call with no reply left gets the least that fits."""
+
     def __init__(self, *args, **options):
         super().__init__(*args, **options)
         self.requests = []
 
     def complete(self, request):
         self.requests.append(request)
-        return super().complete(request)
+        try:
+            return super().complete(request)
+        except NoReply:
+            value = placeholder(request.schema, request.schema)
+            return Completion(json.dumps(value), value, Usage(read=self.measure(request.messages)))
 
     def prompt(self, index=-1):
         return "\n".join(message.content for message in self.requests[index].messages)
@@ -95,7 +129,8 @@ class Recorder(ScriptedModel):
         """Whether the grammar of that decision has room for the action."""
         request = next(request for request in self.requests if request.decision == index)
         written = wire.short_form(wire.read(action))
-        return Draft202012Validator(request.schema).is_valid(written)
+        forms = (written, {"why": ""} | written)
+        return any(map(Draft202012Validator(request.schema).is_valid, forms))
 
 
 class Actor(Model):
@@ -120,6 +155,7 @@ class Actor(Model):
     def complete(self, request):
         first = request.messages[0].content
         kind = next((kind for kind, start in SIDE_CALLS.items() if first.startswith(start)), "pick")
+        kind = "typed" if first.startswith(typed.ABSENT) else kind
         kind = kind if request.decision is None else "general"
         form = request.pattern or request.grammar or ""
         kind = next(
@@ -131,7 +167,7 @@ class Actor(Model):
             self.prompts[kind][-1] = first
         if request.messages[-1].content == examples.PLAIN_REPLY:
             return Completion("delivers", "delivers", Usage())
-        if kind not in self._replies and kind in LATER_ATTEMPTS:
+        if kind not in self._replies and kind in (*LATER_ATTEMPTS, "column", "link"):
             return Completion("", "", Usage(), cut=True)
         if kind not in self._replies:
             return self._script.complete(request)

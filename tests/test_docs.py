@@ -61,6 +61,8 @@ def test_the_commands_run_and_leave_the_examples_as_they_were(clone):
 )
 def test_python_examples_run(clone, page, shown):
     code = "\n".join(blocks(page, "python"))
+    for test in re.findall(r"(?m)^def (test_\w+)", code):
+        code += f"\nimport pathlib\n{test}(pathlib.Path.cwd())"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert re.search(shown, done.stdout)

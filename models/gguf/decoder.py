@@ -1,7 +1,6 @@
 """The decode loop: the grammar says what may come next, and the model chooses only among that."""
 
 import json
-import math
 import time
 from collections.abc import Sequence
 
@@ -14,13 +13,10 @@ from onbelay.models.gguf.repetition import copied_on, drafted_on, looping_token
 from onbelay.models.gguf.reply import Reply
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
-from onbelay.models.model import Completion, Fork, Progress, Request, Usage
+from onbelay.models.model import Completion, Progress, Request, Usage
 
 THOUGHT_TOKENS = 512
 MOST_LOOP_BREAKS = 3
-_FORK_REACH = 14  # in logits: odds of about one in a million
-_FORKS_A_TOKEN = 4
-_FORKS_WITHIN = 8
 _POOL_REACH = 3
 _MOST_POOLED = 20
 _LONGEST_GUESS = 16
@@ -58,7 +54,6 @@ class Decoding:
         self._prefix, self._cached = self._prompt[:fixed], 0
         self._loops_broken, self.reading_seconds = 0, 0.0
         self._forced, self._limit, self._has_ended = 0, 0, False
-        self._forks: list[Fork] = []
         self._ahead: dict[tuple[int, ...], Logits] = {}
 
     def run(self, think: bool) -> Completion:
@@ -135,9 +130,7 @@ class Decoding:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets
             value, cut = None, True
-        forks = [fork for fork in self._forks if not reply.text.startswith(fork.start)]
-        forks.sort(key=lambda fork: -fork.odds)
-        return Completion(reply.text, value, usage, cut, self._loops_broken, thought, forks)
+        return Completion(reply.text, value, usage, cut, self._loops_broken, thought)
 
     def _next(self) -> list[int]:
         reply = self._reply
@@ -154,8 +147,6 @@ class Decoding:
         chosen = self._choose(logits)
         if reply.string_start is not None and not self._request.temperature:
             chosen = self._pooled_ending(logits, chosen)
-        if len(reply.tokens) < _FORKS_WITHIN:
-            self._note_forks(logits, chosen)
         return [chosen]
 
     def _next_text(self) -> list[int]:
@@ -175,13 +166,6 @@ class Decoding:
                 pools.setdefault(stem.rstrip(), []).append(token)
         odds = {pool[0]: np.exp(logits[pool] - logits[best]).sum() for pool in pools.values()}
         return max((token for token in odds if odds[token] > 1), key=odds.__getitem__, default=best)
-
-    def _note_forks(self, logits: Logits, chosen: int) -> None:
-        near = np.flatnonzero(logits > logits.max() - _FORK_REACH)
-        for token in near[np.argsort(-logits[near])[:_FORKS_A_TOKEN]]:
-            start = self._reply.data + self._reply.bytes_of(int(token))
-            odds = math.exp(min(logits[token] - logits[chosen], 0))
-            self._forks.append(Fork(start.decode(errors="ignore"), odds))
 
     def _escape(self, wanted: int) -> list[int]:
         """If the model wants a bare quote or line break as part of a string, that, escaped.

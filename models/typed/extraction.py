@@ -61,8 +61,8 @@ class Extraction:
 
     def _opening(self, system: str) -> Turns:
         fields = self.schema.get("properties", {}).values()
-        parts = [system, prompts.FIELDS.format(fields=field_lines(self.schema))]
-        parts += [prompts.ABSENT] if any(map(may_be_null, fields)) else []
+        parts = [prompts.ABSENT] if any(map(may_be_null, fields)) else []
+        parts += [system, prompts.FIELDS.format(fields=field_lines(self.schema))]
         return [("system", "\n\n".join(filter(None, parts)))]
 
     def settled(self, value: Any, text: str, order: str) -> Extracted:

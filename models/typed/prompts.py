@@ -3,7 +3,22 @@
 import json
 
 FIELDS = "Reply with JSON:\n{fields}"
-ABSENT = "Copy names and figures as they stand. Write null for what is not given. Never guess."
+ABSENT = """\
+A field gets a value only if the text gives one of exactly that kind, and is null otherwise. Copy \
+names and figures as they stand. A general word or a description is no name. No words go into two \
+fields. Examples:
+
+I'd like something by Ada Quill from the library
+{"author": "Ada Quill", "publisher": null, "genre": null}
+
+When does the next big ferry leave Oban?
+{"ship_name": null, "port": "Oban", "sea": null}
+
+Two seats for Night Train at a cinema near me
+{"film": "Night Train", "cinema": null, "seats": 2}
+
+Is this kettle in stock at Harlow's?
+{"brand": null, "model": null, "shop": "Harlow's"}"""
 REPAIR = "Correct this: {fault}"
 NOT_THERE = "{name} does not stand in the text. Copy the whole of it exactly"
 

@@ -1,16 +1,18 @@
 """`onbelay eval`."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from fnmatch import fnmatch
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Exit, Option
 
-from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import (
     MODEL_HELP,
+    AgentOption,
     AsJson,
     Context,
     Effort,
@@ -34,6 +36,7 @@ def evaluate(
     models: Annotated[
         list[str] | None, Option("--model", "-m", help=f"{MODEL_HELP} Repeat it to compare.")
     ] = None,
+    agent: AgentOption = None,
     split: Annotated[str, Option(help="dev, test, memory, batch, chain or all.")] = "all",
     only: Annotated[
         list[str] | None, Option(help="A task's name or kind (* matches any), or a BFCL category.")
@@ -62,6 +65,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure models on tasks that code checks. Repeat the command to resume it."""
+    from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.aids import Aids, checked_effort
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.evals.evaluation import Evaluation
@@ -72,10 +76,16 @@ def evaluate(
     trials = _trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
     aids = Aids.without(Aids().names if plain else without) if plain or without else None
     saved = Report.read(compare) if compare else None
-    names, watcher = list(dict.fromkeys(models or [DEFAULT_MODEL])), Watcher(yes=False)
+    file = AgentFile.read(agent) if agent else AgentFile()
+    with ExitStack() as stack, TemporaryDirectory() as folder:  # to learn of a fault before a load
+        file.open_tools(stack, folder)
+    context, escalate_to = context or file.context, escalate_to or file.escalate_to
+    names, watcher = list(dict.fromkeys(models or [file.model])), Watcher(yes=False)
     for name in filter(None, [*names, escalate_to]):
         watcher.fetch(name)
-    mark = fingerprint(names, aids, effort, escalate_to, [trial.fingerprint for trial in trials])
+    mark = fingerprint(
+        names, agent, aids, effort, escalate_to, [trial.fingerprint for trial in trials]
+    )
     evaluation = Evaluation(
         names,
         trials,
@@ -85,7 +95,8 @@ def evaluate(
         context,
         escalate_to,
         warm,
-        checked_effort(effort or "normal"),
+        checked_effort(effort or file.effort),
+        file if agent else None,
     )
     if fresh:
         (evaluation.folder / "cases.jsonl").unlink(missing_ok=True)
@@ -95,7 +106,7 @@ def evaluate(
         emit_json(report.model_dump(mode="json"))
     else:
         _show(report)
-    say(f"Each failure's trace is in {evaluation.folder / 'report.html'}, beside results.json.")
+    say(f"The answers, and each failure's trace, are in {evaluation.folder / 'report.html'}.")
     pairs = report.against(saved) if saved else []
     for line in _comparisons(pairs):
         say(line)
@@ -155,13 +166,13 @@ def _show(report: "Report") -> None:
             *(s.model, s.group, f"{s.passed}/{s.cases} {s.passed / s.cases:.0%}"),
             "{:.0%} to {:.0%}".format(*s.interval),
             *(f"{s.steps:.1f}", f"{s.tokens:.0f}", f"{s.seconds:.1f}", f"{s.intervention:.0%}"),
-            s.trust,
+            *(*s.costs, s.fields_right, s.trust),
             ", ".join(f"{kind} {count}" for kind, count in s.failures.items()),
         )
         for s in report.summaries
     ]
-    emit_table([(*head, "checked", "failures"), *rows])
-    for line in _comparisons(report.pairs):
+    emit_table([(*head, "s a right one", "memory", "fields", "checked", "failures"), *rows])
+    for line in [*_comparisons(report.pairs), report.verdict]:
         emit(line)
 
 

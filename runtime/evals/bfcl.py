@@ -77,8 +77,8 @@ def _attempt(goal: str, functions: list[Any], truth: Truth, make_agent: MakeAgen
         for event in run:
             events.append(event)
             if isinstance(event, Decided):
-                return events, fault(calls_of(event.action), truth)
-    return events, ("failed", "It made no decision.")
+                return Tried(events, fault(calls_of(event.action), truth))
+    return Tried(events, ("failed", "It made no decision."))
 
 
 def _schema(node: dict[str, Any]) -> dict[str, Any]:

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from onbelay.models.catalogue.store import pull
 from onbelay.models.model import Model
 from onbelay.runtime.agent import Agent
+from onbelay.runtime.agent_file import AgentFile
 from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.evals.page import page
+from onbelay.runtime.evals.peak import PeakMemory
 from onbelay.runtime.evals.results import Case, Report, Setup
-from onbelay.runtime.evals.trials import MakeAgent, Trial
+from onbelay.runtime.evals.scoring import Ending
+from onbelay.runtime.evals.trials import Trial, Tried
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.traces.narrate import narrate
@@ -36,6 +40,7 @@ class Evaluation:
     warm: bool = False
     """Whether a task finds the prefixes that earlier ones left on disk."""
     effort: Effort = "normal"
+    agent: AgentFile | None = None
 
     def cases(self) -> Iterator[tuple[Case, bool]]:
         """Each case, and whether it was run now. One that is saved with this setup is not."""
@@ -79,26 +84,31 @@ class Evaluation:
             escalate_to=self.escalate_to,
             warm=self.warm,
             effort=self.effort,
+            agent=_hash(self.agent.sources) if self.agent else "",
         )
+
+    def _agent(self, stack: ExitStack, models: list[Model], **given: Any) -> Agent:
+        """What a task gives goes before the agent file's, but their instructions add up."""
+        options = self.agent.options(given["workspace"]) if self.agent else {}
+        if self.agent and given["tools"] is None:
+            options["tools"] = self.agent.open_tools(stack, given["workspace"])
+        orders = "\n".join(one.get("instructions", "") for one in (options, given))
+        options |= {key: value for key, value in given.items() if value is not None}
+        options |= {"instructions": orders, "aids": self.aids, "effort": self.effort}
+        larger = models[1] if models[1:] else None
+        return Agent(models[0], escalate_to=larger, home=self.folder / "state", **options)
 
     def _try(self, trial: Trial, setup: Setup, models: list[Model]) -> Case:
         for model in models:
             model.forget()
         for cached in ("tables", "runs", *["prefixes"] * (not self.warm)):
             shutil.rmtree(self.folder / "state" / cached, ignore_errors=True)
-        make_agent: MakeAgent = partial(
-            Agent,
-            models[0],
-            aids=self.aids,
-            effort=self.effort,
-            escalate_to=models[1] if models[1:] else None,
-            home=self.folder / "state",
-        )
         started = time.perf_counter()
-        try:
-            events, failure = trial.attempt(make_agent)
-        except SetupError as error:  # such as a window too small for this task
-            events, failure = [], ("refused", str(error))
+        with ExitStack() as stack, PeakMemory() as peak:
+            try:
+                events, failure, fields = trial.attempt(partial(self._agent, stack, models))
+            except SetupError as error:  # such as a window too small for this task
+                events, failure, fields = Tried([], ("refused", str(error)))
         run = RunState.of(events) if events else None
         return Case(
             setup=setup,
@@ -116,6 +126,9 @@ class Evaluation:
             seconds=time.perf_counter() - started,
             run_id=run.start.run_id if run else "",
             checked=bool(run and run.end and run.end.checked),
+            answer=Ending.of(run).text if run and run.end else "",
+            fields=dict(fields),
+            peak_memory=peak.bytes,
             trace="\n".join(line for e in events if failure for line in narrate(e, whole=True)),
         )
 
@@ -127,5 +140,8 @@ def _needs_a_person(event: Event) -> bool:
 
 @cache
 def _source_hash() -> str:
-    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    return _hash(sorted(Path(__file__).parents[2].rglob("*.py")))
+
+
+def _hash(files: Sequence[Path]) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]

@@ -12,17 +12,26 @@ _BODY = """
  fill="none" stroke="currentColor" stroke-width="1.5"/>{% endif %}</svg>
 {% endmacro %}
 <h1>Evaluation</h1>
+<p><strong>{{ report.verdict }}</strong>
 <table><tr><th>Model<th>Group<th colspan="2">Finished, with its 95% interval
-<th>Steps<th>Tokens<th>Seconds<th>Needed a person<th>Checked
+<th>Steps<th>Tokens<th>Seconds<th>For each right answer<th>Peak memory
+<th>Needed a person<th>Fields right<th>Checked
 {% for s in summaries %}<tr><td>{{ s.model }}<td>{{ s.group }}
 <td>{{ bar(s.passed / s.cases, s.interval) }}
 <td>{{ s.passed }}/{{ s.cases }}, {{ (s.passed / s.cases) | percent }}
 ({{ s.interval | map("percent") | join(" to ") }})
 <td>{{ s.steps | round(1) }}<td>{{ s.tokens | int }}<td>{{ s.seconds | round(1) }}
-<td>{{ s.intervention | percent }}<td>{{ s.trust }}{% endfor %}</table>
+<td>{{ s.costs[0] }}<td>{{ s.costs[1] }}<td>{{ s.intervention | percent }}
+<td>{{ s.fields_right }}<td>{{ s.trust }}{% endfor %}</table>
 {% for p in pairs %}<p>On {{ p.cases }} shared cases, only {{ p.first }} finished
 {{ p.only_first | length }} and only {{ p.second }} finished {{ p.only_second | length }}
 (p = {{ p.p_value | round(3) }}).{% endfor %}
+<h2>Tasks</h2>
+<table><tr><th>Task{% for model in report.models %}<th>{{ model }}{% endfor %}
+{% for row in report.grid %}<tr><td>{{ row[0].task }}<br><small>{{ row[0].goal | truncate }}</small>
+{% for c in row %}<td style="background: {{ '#d5573a22' if c.failure else '#3ad57b22' }}">
+{{ c.failure or "right" }}, {{ c.seconds | round(1) }} s<br><small>{{ c.answer | truncate }}
+{% if c.fields and c.failure %}<br>{{ c.detail }}{% endif %}</small>{% endfor %}{% endfor %}</table>
 {% for s in summaries %}<h2>{{ s.model }}: {{ s.group }}</h2>
 <table><tr><th>Kind of task<th colspan="2">Finished
 {% for kind, (passed, all) in s.by_kind.items() %}
@@ -43,4 +52,4 @@ aids: {{ setup.aids | join(", ") or "none" }}; effort: {{ setup.effort }}</small
 
 
 def page(report: Report) -> str:
-    return render(_BODY, "onbelay evaluation", **dict(report))
+    return render(_BODY, "onbelay evaluation", report=report, **dict(report))

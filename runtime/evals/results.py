@@ -8,10 +8,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
+from pydantic import Field
+
 from onbelay.tools.calls import Record
 from onbelay.tools.errors import SetupError
 
 _Z = 1.96
+_SIGNIFICANT = 0.05
 
 
 class Setup(Record):
@@ -27,6 +30,8 @@ class Setup(Record):
     escalate_to: str | None = None
     warm: bool = False
     effort: str = "normal"
+    agent: str = ""
+    """A hash of the agent file and its tool files."""
 
 
 class Case(Record):
@@ -47,6 +52,11 @@ class Case(Record):
     seconds: float
     run_id: str
     checked: bool = False
+    answer: str = ""
+    """Or the reason why there is none."""
+    fields: dict[str, bool] = Field(default_factory=dict)
+    peak_memory: int = 0
+    """Of the process, in bytes."""
     trace: str = ""
     """Kept for failures."""
 
@@ -69,6 +79,9 @@ class Summary(Record):
     by_kind: dict[str, tuple[int, int]]
     checked: int = 0
     checked_but_wrong: int = 0
+    fields: tuple[int, int] = (0, 0)
+    """Of typed answers: those that were right, and all that were scored."""
+    peak_memory: int = 0
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> "Summary":
@@ -88,7 +101,24 @@ class Summary(Record):
             by_kind={k: (passed[k], n) for k, n in sorted(Counter(c.kind for c in cases).items())},
             checked=sum(case.checked for case in cases),
             checked_but_wrong=sum(case.checked and case.failure is not None for case in cases),
+            fields=(sum(sum(c.fields.values()) for c in cases), sum(len(c.fields) for c in cases)),
+            peak_memory=max(case.peak_memory for case in cases),
         )
+
+    @property
+    def seconds_per_right(self) -> float:
+        """The time spent on the wrong ones counts too."""
+        return self.seconds * self.cases / self.passed if self.passed else math.inf
+
+    @property
+    def costs(self) -> tuple[str, str]:
+        """The seconds for each right answer, and the peak memory."""
+        seconds = f"{self.seconds_per_right:.1f}" if self.passed else "-"
+        return seconds, f"{self.peak_memory / 1e9:.1f} GB"
+
+    @property
+    def fields_right(self) -> str:
+        return "{}/{}".format(*self.fields) if self.fields[1] else "-"
 
     @property
     def trust(self) -> str:
@@ -158,6 +188,36 @@ class Report(Record):
             raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
         except ValueError:
             raise SetupError(f"{path} is not a results.json of this `onbelay eval`.") from None
+
+    @property
+    def models(self) -> list[str]:
+        return list(_by_model(self.cases))
+
+    @property
+    def grid(self) -> list[list[Case]]:
+        """A row for each task, with its case on each model."""
+        rows = defaultdict(list)
+        for case in self.cases:
+            rows[case.key].append(case)
+        return list(rows.values())
+
+    @property
+    def verdict(self) -> str:
+        """One sentence. A lead that chance explains is not called one."""
+        totals = [Summary.of(cases) for cases in _by_model(self.cases).values()]
+        best, *others = sorted(totals, key=lambda one: (-one.passed, one.seconds_per_right))
+        if not best.passed:
+            return f"No case of the {best.cases} came out right."
+        seconds, memory = best.costs
+        said = f"{best.model} got {best.passed} of {best.cases} right"
+        said += f", at {seconds} s for each right answer and in {memory}"
+        if not others:
+            return f"{said}."
+        second = others[0]
+        pair = next(p for p in self.pairs if {p.first, p.second} == {best.model, second.model})
+        if pair.p_value < _SIGNIFICANT:
+            return f"{said}, clearly more than the {second.passed} of {second.model}."
+        return f"{said}, but these cases cannot tell it from {second.model} with {second.passed}."
 
     def against(self, saved: "Report") -> list[Pair]:
         """Each model against its saved self, or against the only saved model."""

@@ -1,8 +1,10 @@
 """Whether a run did its task, and if not, in what way it failed."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, time
 from typing import Any
 
 from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
@@ -68,6 +70,7 @@ def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[s
         faults.append("It should have asked.")
     if checks.outcome == "not_found" and not _ADMITS.search(normalise(answer)):
         faults.append("It should have said that there is no answer.")
+    faults += [f"{name} is wrong." for name, ok in field_scores(checks, end).items() if not ok]
     for pattern, wanted in checks.files.items():
         faults += _file_faults(pattern, wanted, after)
     faults += [
@@ -76,6 +79,28 @@ def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[s
         if not any(c.tool_name == call.tool_name and _covers(c.input, call.input) for c in made)
     ]
     return ("wrong_answer", " ".join(faults[:3])) if faults else None
+
+
+def field_scores(checks: Checks, end: Ending) -> dict[str, bool]:
+    """Whether each checked field of a typed answer is right. With no answer, none is."""
+    wanted = checks.fields | dict.fromkeys(checks.absent)
+    given = json.loads(end.text) if wanted and end.status == "done" else None
+    if not isinstance(given, dict):
+        return dict.fromkeys(wanted, False)
+    return {name: _same(given.get(name), value) for name, value in wanted.items()}
+
+
+def _same(given: Any, wanted: Any) -> bool:
+    match given, wanted:
+        case str(), date() | time():
+            return given.removesuffix("Z") == wanted.isoformat().removesuffix("+00:00")
+        case str(), str():
+            return normalise(given).split() == normalise(wanted).split()
+        case list(), list():
+            return len(given) == len(wanted) and all(map(_same, given, wanted))
+        case dict(), dict():
+            return all(_same(given.get(key), wanted.get(key)) for key in {*given, *wanted})
+    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
 
 
 def _covers(given: dict[str, Any], wanted: dict[str, Any]) -> bool:

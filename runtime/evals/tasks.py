@@ -1,5 +1,6 @@
 """What a task is, and reading a folder of them."""
 
+import json
 import os
 import tomllib
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
+from onbelay.models.errors import SchemaError
+from onbelay.models.grammar.shape import Shape
 from onbelay.tools.calls import Call, Record
 from onbelay.tools.errors import SetupError
 from onbelay.tools.own import tools_in
@@ -40,12 +43,20 @@ class Checks(_Strict):
     calls: tuple[Call, ...] = ()
     """Each must have succeeded, with at least these arguments."""
     never_calls: tuple[str, ...] = ()
+    fields: dict[str, Any] = Field(default_factory=dict)
+    """Of a typed answer, each with its value."""
+    absent: tuple[str, ...] = ()
+    """The fields that must be null, which TOML cannot write."""
 
 
 class Task(_Strict):
     goal: str = Field(min_length=1)
     check: Checks
     files: dict[str, str | bytes] = Field(default_factory=dict)
+    instructions: str = ""
+    attachment: str = ""
+    output: dict[str, Any] | None = None
+    """The JSON Schema of a typed answer."""
     tools: tuple[Callable[..., Any], ...] | None = None
     approve: bool = False
     """Whether a person is there to say yes. It counts as an intervention."""
@@ -84,17 +95,24 @@ def _read_task(file: Path) -> Task:
             data["files"] = _fixtures(file.parent / data.pop("fixtures")) | data.get("files", {})
         if "tools" in data:
             data["tools"] = tools_in(file.parent / data["tools"])
+        if isinstance(data.get("output"), str):
+            data["output"] = json.loads((file.parent / data["output"]).read_bytes())
         task = Task.model_validate(data)
+        if task.output:
+            Shape(task.output).check_grammar()
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"][:4]))
         raise SetupError(f"{file}, at {where}: {first['msg']}. See docs/evaluation.md.") from None
-    except (OSError, ValueError, TypeError, RecursionError) as error:
+    except (OSError, ValueError, TypeError, RecursionError, SchemaError) as error:
         raise SetupError(f"{file} cannot be read as a task: {error}") from None
     if task.check == Checks():
         raise SetupError(
-            f"{file} checks nothing. Add contains, files, calls or outcome to [check]."
+            f"{file} checks nothing. Add contains, files, calls, fields or outcome to [check]."
         )
+    known = (task.output or {}).get("properties", {})
+    for name in {*task.check.fields, *task.check.absent} - known.keys():
+        raise SetupError(f"{file} checks the field {name}, which its output does not have.")
     return task
 
 

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.evals.scoring import Ending, verdict
+from onbelay.runtime.evals.scoring import Ending, field_scores, verdict
 from onbelay.runtime.evals.tasks import Task
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
@@ -17,7 +19,16 @@ from onbelay.runtime.recall.memory import Memory
 
 MakeAgent = Callable[..., Agent]
 """Takes the arguments of `Agent` that depend on the task."""
-Tried = tuple[list[Event], tuple[str, str] | None]
+# Results that were saved without these keys must still compare.
+_UNMARKED_IF_UNUSED = {"notes", "indexed", "earlier", "max_steps"}
+_UNMARKED_IF_UNUSED |= {"instructions", "attachment", "output", "fields", "absent"}
+
+
+class Tried(NamedTuple):
+    events: list[Event]
+    failure: tuple[str, str] | None
+    """Its kind and its detail."""
+    fields: Mapping[str, bool] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,6 @@ class Trial:
     goal: str
     fingerprint: str
     attempt: Callable[[MakeAgent], Tried]
-    """Gives the run's events, and the kind and detail of its failure."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -63,24 +73,29 @@ def _memory(task: Task) -> Iterator[Memory | None]:
 
 
 def task_trial(task: Task, seed: int) -> Trial:
+    has_own_limit = "max_steps" in task.model_fields_set
+
     def attempt(make_agent: MakeAgent) -> Tried:
         with furnished(task.files) as folder, _memory(task) as memory:
             before = contents(folder)
             agent = make_agent(
                 tools=task.tools,
                 workspace=folder,
-                limits=Limits(max_steps=task.max_steps),
+                instructions=task.instructions,
+                limits=Limits(max_steps=task.max_steps) if has_own_limit else None,
                 approver=(lambda approval: True) if task.approve else None,
                 memory=memory,
                 today=task.today,
             )
             for goal in task.earlier:
                 agent.run(goal, seed=seed)
-            events = list(agent.stream(task.goal, seed=seed))
+            run = agent.stream(task.goal, seed=seed, output=task.output, attachment=task.attachment)
+            events = list(run)
             ending = Ending.of(RunState.of(events))
-            return events, verdict(task.check, ending, before, contents(folder))
+            failure = verdict(task.check, ending, before, contents(folder))
+            return Tried(events, failure, field_scores(task.check, ending))
 
-    # Keys that a task does not use stay out, so that results saved without them still compare.
-    unused = {"notes", "indexed", "earlier", "max_steps"} - task.model_fields_set
-    mark = fingerprint(task.model_dump(exclude={"tools", *unused}))
+    unused: dict[str, Any] = dict.fromkeys(_UNMARKED_IF_UNUSED - task.model_fields_set, True)
+    unused |= {"tools": True, "check": _UNMARKED_IF_UNUSED - task.check.model_fields_set}
+    mark = fingerprint(task.model_dump(exclude=unused))
     return Trial(task.id, seed, task.split, task.kind, task.goal, mark, attempt)

@@ -268,6 +268,8 @@ class Decided(_Event):
     cut: bool = False
     loops_broken: int = 0
     thought: str = ""
+    why: str = ""
+    """The few words in which the model explained the step, if it was asked to."""
     by_rule: bool = False
     """Whether it came from a strategy or from code, and not from the general loop's prompt."""
     strategy: str = ""

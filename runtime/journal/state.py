@@ -228,7 +228,7 @@ class RunState:
                 self._add(
                     Step(
                         event.step,
-                        written(event.action),
+                        written(event.action, event.why),
                         by_rule=event.by_rule,
                         checks=event.checks,
                     )

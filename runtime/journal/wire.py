@@ -37,8 +37,7 @@ def _tidied(written: list[Any], built_in: Container[str]) -> list[dict[str, Any]
     for name, given in ((call["name"], call["arguments"]) for call in written):
         if name in built_in and isinstance(content := given.get("content"), dict | list):
             given = given | {"content": json.dumps(content, ensure_ascii=False, indent=2) + "\n"}
-        again = name not in built_in and all(other == written[0] for other in written)  # two dice
-        if (call := {"tool_name": name, "input": given}) not in calls or again:
+        if (call := {"tool_name": name, "input": given}) not in calls:
             calls.append(call)
     return calls
 
@@ -54,5 +53,9 @@ def short_form(action: Action) -> dict[str, Any]:
     return {"calls": [{"name": call.tool_name, "arguments": call.input} for call in action.calls]}
 
 
-def written(action: Action) -> str:
-    return json.dumps(short_form(action), ensure_ascii=False)
+def reason_in(value: Any) -> str:
+    return str(value.get("why", "")) if isinstance(value, dict) else ""
+
+
+def written(action: Action, why: str = "") -> str:
+    return json.dumps(({"why": why} if why else {}) | short_form(action), ensure_ascii=False)

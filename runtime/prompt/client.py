@@ -1,7 +1,6 @@
 """A model as one run uses it: watched by the run's guard, and with its tokens counted."""
 
 import json
-import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from onbelay.models.errors import AmbiguousDate, ContextOverflow, InvalidOutput, OutputCut
+from onbelay.models.errors import AmbiguousDate, ContextOverflow, InvalidOutput, NoReply, OutputCut
 from onbelay.models.grammar.schema import Schema, record
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import (
@@ -180,7 +179,10 @@ class ModelClient:
         requests = [form.request(messages, len(messages) - len(turns)) for form in forms]
         if not all(map(self._fits, requests)):
             return [None] * len(forms)
-        replies = self._together(requests)
+        try:
+            replies = self._together(requests)
+        except NoReply:  # a script need not answer the runtime's own questions
+            return [None] * len(forms)
         self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
         return [None if reply.cut else str(reply.value) for reply in replies]
 
@@ -192,23 +194,11 @@ class ModelClient:
 
     def choose(self, prompt: str, options: Sequence[str]) -> str:
         """A side call that picks one option. In doubt, the first."""
-        reply = self._pick(prompt, options)
+        schema, reply = record({"answer": {"enum": list(options)}}), None
+        with suppress(NoReply):
+            reply = self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
         chosen = reply.value.get("answer") if reply and isinstance(reply.value, dict) else None
         return str(chosen) if chosen in options else options[0]
-
-    def odds(self, question: str) -> float:
-        """A side call for the log odds of a yes."""
-        if (reply := self._pick(question, ["Yes", "No"])) is None:
-            return 0.0
-        yes = reply.value == {"answer": "Yes"}
-        other = (
-            f.odds for f in reply.forks if f.start.endswith(("N", "No") if yes else ("Y", "Yes"))
-        )
-        return math.log(max(other, default=1e-6)) * (-1 if yes else 1)
-
-    def _pick(self, prompt: str, options: Sequence[str]) -> Completion | None:
-        schema = record({"answer": {"enum": list(options)}})
-        return self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
 
     def side_call(self, request: Request) -> Completion | None:
         """None if the prompt does not fit."""
@@ -233,7 +223,7 @@ def _messages(system: str, turns: Sequence[str]) -> list[Message]:
 
 
 def _answer_so_far(request: Request, text: str) -> str:
-    if request.decision is not None and text.startswith('{"answer": "'):
+    if request.decision is not None and '"answer": "' in text:
         with suppress(ValueError):
             return str(from_json(text, allow_partial="trailing-strings").get("answer", ""))
     return text if request.pattern == ANY_TEXT else ""

@@ -530,6 +530,24 @@ OTHER_WORDS = FewShot(
         ),
     ),
 )
+TO_FIND_COLUMN, MISSING = "Columns: {columns}\nQuestion: {goal}", "missing"
+COLUMN = FewShot(
+    "Say what the question asks about. Then name the column that holds that, or from which it can "
+    f"be worked out. If no column is about that, say {MISSING}.",
+    tuple(
+        (TO_FIND_COLUMN.format(columns=columns, goal=goal), reply)
+        for columns, goal, reply in (
+            ("member, town, joined", "How old are our members on average?", "their age: missing"),
+            ("title, lent_to, due", "Who has the atlas?", "the borrower: lent_to"),
+            ("day, tickets, price", "What did we take in May?", "the takings: price"),
+            ("kiln, firings, cost", "Which kiln makes the most profit?", "the profit: missing"),
+            ("No, Runner, Club, Pos", "who was the fastest?", "the winner: Pos"),
+            ("van, driver, km", "Wie viel Diesel hat Noor verbraucht?", "Diesel: missing"),
+            ("tenor, town, born", "Who is the youngest?", "their age: born"),
+            ("plot, tenant, rent", "What is the total area of the plots?", "the area: missing"),
+        )
+    ),
+)
 TO_REWORD = "Files: {sample}\nQuestion: {goal}"
 MEANT = "Meant: "
 COMMANDS = FewShot(

@@ -48,18 +48,6 @@ Question: {goal}
 
 Is this general knowledge, or is it about the asker's own private matters?"""
 
-FITS = """\
-A function does only this: {tools}
-A user asks: {goal}
-
-Does the function give what the user asks for?"""
-FITS_SEVERAL = """\
-Some functions do only this:
-{tools}
-A user asks: {goal}
-
-Can one of the functions help with what the user asks for?"""
-
 READING = """\
 Question: {question}
 The user replies: {answer}
@@ -89,13 +77,6 @@ SQL_PLAN = "We need to "
 NO_VALUE = "No row has {value} as its {column}."
 ELSEWHERE = " It is a value of {column}."
 BARE_NUMBERS = "That gives {count} rows. If one total is asked for, compute it. If not, repeat it."
-PICK_COLUMN = """\
-{tables}
-
-Question: {goal}
-
-Which column holds the {name}?"""
-NO_COLUMN = "none of them"
 MULTIPLIED = "That join repeats the rows of {table}, so they would count several times."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 

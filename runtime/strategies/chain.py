@@ -4,9 +4,13 @@ import re
 
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt import own_tools
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made, reads
 from onbelay.tools.calls import Call
 from onbelay.tools.key_sentences import PARTICULAR
+from onbelay.tools.text import one_line
+
+_LONGEST_READ = 2000  # characters
 
 
 def chain(context: Context, run: RunState) -> Steps:
@@ -21,20 +25,42 @@ def is_chain(context: Context) -> bool:
 
 
 def next_links(context: Context, run: RunState) -> list[Call]:
-    """The last call again, with each new name in its result of the kind that it took."""
+    """On a chain: the last call again, with each new name that its result may give as the next."""
     if not (results := run.results(run.steps[-1:])):
         return []
     last, named = run.attempts()[-1].call, set(PARTICULAR.findall(results[-1]))
     given = {str(value) for attempt in run.attempts() for value in attempt.call.input.values()}
     if last.tool_name == "read_file" and context.dependencies.has_built_in("read_file"):
         files = (n for n in context.overview.files if named & {n, n.rpartition("/")[2]})
-        return [call("read_file", path=name) for name in sorted(files) if name not in given]
-    return [
-        Call(tool_name=last.tool_name, input=last.input | {key: name})
-        for name in sorted(named - given)
-        for key, value in last.input.items()
-        if _form(str(value)) == _form(name) != "0"
-    ]
+        links = [call("read_file", path=name) for name in sorted(files) if name not in given]
+    else:
+        links = [
+            _with(last, key, name)
+            for name in sorted(named - given)
+            for key, value in last.input.items()
+            if _form(str(value)) == _form(name) != "0"
+        ]
+    may_be_read = last.tool_name in context.dependencies.own_tools and len(last.input) == 1
+    if not (links or may_be_read) or not is_chain(context):
+        return []
+    if len(links) == 1 or not may_be_read:
+        return links
+    [(key, value)] = last.input.items()
+    name = _name_read(context, value, results[-1])
+    return [_with(last, key, name)] if name and name not in given else links
+
+
+def _name_read(context: Context, value: object, result: str) -> str | None:
+    """Where no id of the same form singles it out, the model reads which link is next."""
+    asked = own_tools.TO_LINK.format(value=value, result=one_line(result, _LONGEST_READ))
+    name = "/[0-9]{1,18}/" if isinstance(value, int) else r"/[^\n]{1,80}/"
+    said = context.client.ask(own_tools.LINK, asked, grammar=f'start: "{own_tools.END}" | {name}')
+    return said if said and re.search(rf"(?<!\w){re.escape(said)}(?!\w)", result) else None
+
+
+def _with(last: Call, key: str, name: str) -> Call:
+    value = int(name) if isinstance(last.input[key], int) and name.isdecimal() else name
+    return Call(tool_name=last.tool_name, input=last.input | {key: value})
 
 
 def _form(value: str) -> str:

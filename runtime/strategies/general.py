@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
-from onbelay.models.errors import AmbiguousDate
+from onbelay.models.errors import AmbiguousDate, ModelError
 from onbelay.models.grammar.signature import type_text
 from onbelay.models.model import Completion, Request
 from onbelay.models.typed.fields import asked
@@ -18,11 +17,10 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt import own_tools, prompts
 from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.prompt.window import Window
 from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.strategies import fitness
 from onbelay.runtime.strategies.answers.typed import extraction_for
 from onbelay.runtime.strategies.menu import Menu
 from onbelay.runtime.strategies.steering import Moves, Steering
@@ -65,12 +63,23 @@ class GeneralLoop:
             lines.append(
                 prompts.OTHER_TOOLS.format(names=budget.head(", ".join(others)).rstrip(", "))
             )
+        if self._context.is_for_own_tools:
+            return self._own_system("\n".join(lines))
         system = (prompts.SYSTEM if shown else prompts.SYSTEM_WITHOUT_TOOLS).format(
             tools="\n".join(lines),
             answer=type_text(asked(output.schema)) if output else "TEXT",
             **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
         )
         return self._context.system(system)
+
+    def _own_system(self, tools: str) -> str:
+        """A small window gets no examples."""
+        output = self._task.output
+        rest = own_tools.TOOLS.format(tools=tools)
+        rest += own_tools.TYPED.format(answer=type_text(asked(output.schema))) if output else ""
+        whole = self._context.system(own_tools.RULES + own_tools.EXAMPLES + rest)
+        fits = Budget(self._client.context // 2, self._client.model.count).fits(whole)
+        return whole if fits else self._context.system(own_tools.RULES + rest)
 
     def _opening(self) -> str:
         context, task, overview = self._context, self._task, ""
@@ -97,15 +106,7 @@ class GeneralLoop:
             None if task.seed is None else task.seed + number,
             decision=number,
         )
-        reply = self._client.complete(request)
-        first = not run.attempts() and moves.give_up and self._aids.checks
-        if first and (
-            better := fitness.without_strays(moves, reply, task.goal)
-            or fitness.corrected(moves, reply, task.goal, self._client)
-        ):
-            other = self._client.complete(replace(request, schema=menu.schema(better)))
-            reply = replace(other, usage=other.usage + reply.usage)
-        return reply
+        return self._client.complete(request)
 
     def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         context, output = self._context, self._task.output
@@ -123,10 +124,9 @@ class GeneralLoop:
         except ValueError as error:
             message = prompts.CUT if reply.cut else str(error)
             return self._rejected(reply, Failure(error_code=code, message=message))
+        self._check_names(action)
         written, action = action, self._grounded(action, run)
         left_out = [call for call in calls_of(written) if call not in calls_of(action)]
-        if self._aids.checks and not run.attempts():
-            action = fitness.look_before(action, self._tools)
         if isinstance(action, FinalAnswer) and not reply.cut:
             action = honest(action, run, context)
         if not reply.cut and (fault := self._fault(action, run)):
@@ -136,11 +136,20 @@ class GeneralLoop:
         return Decided(
             action=action,
             usage=reply.usage,
+            why=context.box.policy.filter_answer(wire.reason_in(reply.value)),
             cut=reply.cut,
             left_out=tuple(left_out),
             loops_broken=reply.loops_broken,
             thought=context.box.policy.filter_answer(reply.thought) if reply.thought else "",
         )
+
+    def _check_names(self, action: Action) -> None:
+        """The grammar has only real ones, so another comes from a script."""
+        tools = self._context.box.tools
+        if missing := [call.tool_name for call in calls_of(action) if call.tool_name not in tools]:
+            raise ModelError(
+                f"The script calls {some(missing)}, but the agent has only {some([*tools], 30)}."
+            )
 
     def _fault(self, action: Action, run: RunState) -> Failure | None:
         if isinstance(action, FinalAnswer) and (missing := run.lacks(self._tools)):

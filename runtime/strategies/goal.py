@@ -87,8 +87,12 @@ class GoalDecider:
         if self._jobs is not None:
             everything = tuple(path for places in named.values() for path in places)
             return Intent(jobs=self._jobs, to_change=everything)
-        if self._output and not (dependencies.sees_files or dependencies.own_tools or self._notes):
-            return Intent(jobs=("reply",))  # there is nothing else that it could do
+        stages = any(tool.stages_changes for tool in dependencies.tools.values())
+        if not (dependencies.sees_files or stages or self._notes):  # there is no other job to do
+            if dependencies.own_tools:
+                return Intent(jobs=("use_tools",))
+            if self._output:
+                return Intent(jobs=("reply",))
         earlier = [turn.source for turn in _turns(run)]
         present = {name: at for name, at in named.items() if (paths.root / at[0]).exists()}
         missing = [places[0] for name, places in named.items() if name not in present]

@@ -16,6 +16,7 @@ from onbelay.tools.text import stems, words
 from onbelay.tools.tool import Tool
 
 TEXT: Schema = {"type": "string", "minLength": 1}
+_WHY: Schema = {"type": "string", "maxLength": 300}
 
 
 class Menu:
@@ -45,7 +46,8 @@ class Menu:
             ("give_up", TEXT, moves.give_up or not calls),
             ("ask_user", TEXT, moves.ask),
         ]
-        open_ones = [record({key: value}) for key, value, is_open in options if is_open]
+        why = {"why": _WHY} if self._context.is_for_own_tools else {}
+        open_ones = [record(why | {key: value}) for key, value, is_open in options if is_open]
         return {"anyOf": open_ones, "$defs": definitions}
 
     def _input(self, tool: Tool) -> Schema | None:

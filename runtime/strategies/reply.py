@@ -9,12 +9,24 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told
+from onbelay.tools.text import stems
 
 _LONGEST_APOLOGY = 600  # characters
+_MOST_WORDS = 2 / 3
+_QUESTIONS = (["find_fact"], ["calculate"])
 
 
 class CutAnswer(FinalAnswer):
     """It reached the token limit."""
+
+
+def from_files(context: Context, run: RunState) -> Steps:
+    """The Intent sees no file, so it may take a question about one for general knowledge."""
+    best = context.ranking.files[:1]
+    if not best or len(best[0].terms) < max(2, _MOST_WORDS * len(stems(context.task.goal))):
+        return
+    if not context.task.notes("turn", "input") and context.approaches in _QUESTIONS:
+        yield from look_up(context, run)
 
 
 def reply(context: Context, run: RunState) -> Steps:
@@ -22,7 +34,7 @@ def reply(context: Context, run: RunState) -> Steps:
         return
     if isinstance(answer, CutAnswer) or not _refuses(context, answer):
         yield answer
-    elif context.overview.files:  # the goal may have been about the user's files after all
+    elif context.overview.files and not run.attempts():  # it may be about the files after all
         yield from look_up(context, run)
     # A long reply has delivered something, whatever it opens with.
     yield answer if len(answer.answer) > _LONGEST_APOLOGY else GiveUp(reason=answer.answer)

@@ -23,12 +23,12 @@ from onbelay.runtime.strategies.changes.organise import copies, edit_of_names, o
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
-from onbelay.runtime.strategies.reply import CutAnswer, general_knowledge, reply
+from onbelay.runtime.strategies.reply import CutAnswer, from_files, general_knowledge, reply
 from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
 
 STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
-    "reply": (typed, arithmetic, reply),
+    "reply": (typed, arithmetic, from_files, reply),
     "look_up": (given_figures, from_notes, each_file, chain, analysis, look_up, general_knowledge),
     "edit": (edit_of_names, edit, edit_of_missing_file),
     "create": (each_file, chain, analysis, copies, create),

@@ -4,7 +4,6 @@ Left alone, it asks the user what a tool could tell it, gives up after one error
 what it has just read. Each way out is closed only while there is an obvious thing to try.
 """
 
-import re
 from dataclasses import dataclass
 
 from onbelay.runtime.context import Context
@@ -56,8 +55,6 @@ class Steering:
         tools = [t for t in tools if all(a.call.tool_name != t.name for a in repeats)]
         all_own = all(not tool.needs for tool in tools)
         several = all_own or "organise" in self._intent.jobs
-        if finders := self._finders(tools):
-            return Moves(finders, False, False, False, False)
         if self._should_retry():
             # None of a user's tools may fit a goal that the model answered out of thin air.
             unfit = not run.attempts() and all_own and may_answer
@@ -67,8 +64,7 @@ class Steering:
         if self._stuck():
             return Moves(tools, may_answer, several=several)
         if not context.dependencies.sees_files or self._intent.jobs[:1] == ("use_tools",):
-            specific = bool(re.search(r"\d", context.task.goal)) and not self._chosen
-            return Moves(tools, may_answer, ask=not specific, several=several)
+            return Moves(tools, may_answer, several=several)
         return self._on_files(tools, may_answer, several)
 
     def _on_files(self, tools: list[Tool], may_answer: bool, several: bool) -> Moves:
@@ -102,12 +98,6 @@ class Steering:
         may_stop = may_answer and "follow_until" in context.approaches
         return Moves(tools, may_stop, ask=False, several=False, onward=tuple(links))
 
-    def _finders(self, tools: list[Tool]) -> list[Tool]:
-        """After an id was made up: the user's tools that can look for one, and need no guess."""
-        if [step.slip for step in self._run.steps] != ["not_given"]:
-            return []
-        return [tool for tool in tools if only_looks(tool) and not tool.parameters.get("required")]
-
     @property
     def _last_slip(self) -> str | None:
         steps = self._run.steps
@@ -133,12 +123,6 @@ class Steering:
         fruitless = len(steps) >= _MOST_FRUITLESS_STEPS and not run.changed()
         slips = sum(bool(step.slip) for step in steps)
         return slips >= 2 or final or fruitless or bool(staleness(run))
-
-
-def only_looks(tool: Tool) -> bool:
-    """For a user's tool, by its name: one that states no risk may well change something."""
-    looks = r"(?i)(?:^|[._])(?:get|query|check|look|find|search|list|read|fetch|show|view|is|has)"
-    return not tool.needs and tool.risk == "read" and bool(re.search(looks, tool.name))
 
 
 def _failing_alike(run: RunState) -> list[Attempt]:

@@ -80,14 +80,14 @@ def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
     """
     if len(tools) <= 2 * MOST_DESCRIBED:
         return list(tools)
-    scores = {tool: sum(hits.values()) for tool, hits in shared_words(tools, goal).items()}
+    scores = {tool: sum(hits.values()) for tool, hits in _shared_words(tools, goal).items()}
     best = set(
         sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:MOST_DESCRIBED]
     )
     return [tool for tool in tools if tool in best or tool.required or not best]
 
 
-def shared_words(tools: Sequence[Tool], goal: str) -> dict[Tool, dict[str, float]]:
+def _shared_words(tools: Sequence[Tool], goal: str) -> dict[Tool, dict[str, float]]:
     """For each tool, the words that it shares with the goal, weighed by how few tools have them."""
     texts = {tool: _words(f"{tool.name} {tool.description}") for tool in tools}
     spread = Counter(word for text in texts.values() for word in text)
@@ -104,8 +104,7 @@ def shared_words(tools: Sequence[Tool], goal: str) -> dict[Tool, dict[str, float
 
 
 def _words(text: str) -> set[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)  # getOrder
-    return {*stems(spaced), *re.findall(r"how \w+", text.lower())}
+    return set(stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))  # getOrder
 
 
 def _abbreviates(given: str, word: str) -> bool:

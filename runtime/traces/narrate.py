@@ -62,6 +62,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
         case events.Decided():
             if event.thought:
                 yield f"   thought: {cut(event.thought)}"
+            if event.why:
+                yield f"   why: {cut(event.why)}"
             if event.loops_broken:
                 yield "   The model began to repeat itself, and was steered on."
             for call in event.left_out:

@@ -80,7 +80,7 @@ def test_the_real_servers_work_and_every_schema_decodes(folder, small, caplog):
 
 
 def test_a_real_model_uses_a_real_server(folder, medium, warm):
-    with McpServer("time", [real_servers()["time"]], allow=["*"], only=["get_*"]) as server:
+    with McpServer("time", [real_servers()["time"]], allow=True, only=["get_*"]) as server:
         run = Agent(medium, server.tools(), folder).stream("Get the current time in Asia/Tokyo.")
         found = [e.outcome.result for e in run if e.type == "call_finished"]
     assert json.loads(found[0].content)["datetime"].endswith("+09:00")

@@ -33,8 +33,12 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalise(name)))
 
 
+def is_reserved(name: str) -> bool:
+    return name.lower() in _RESERVED
+
+
 def as_sql(name: str) -> str:
-    return name if name.isidentifier() and name.lower() not in _RESERVED else grids.quoted(name)
+    return name if name.isidentifier() and not is_reserved(name) else grids.quoted(name)
 
 
 def is_table(file: str) -> bool:

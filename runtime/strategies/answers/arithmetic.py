@@ -70,7 +70,7 @@ def worked(context: Context, question: str) -> Working | None:
     for forms in poll.rounds(_FORMS):
         replies = context.client.attempts(ARITHMETIC, [question], forms)
         found = (_working(context, question, *pair) for pair in zip(forms, replies, strict=True))
-        poll.results += filter(None, found)
+        poll.results[:0] = filter(None, found)  # a tie goes to the later, longer working
     if not (majority := poll.majority):
         return None
     proof = next((one for one in majority if one.is_program), majority[0])

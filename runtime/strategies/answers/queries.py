@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 import sqlglot
@@ -12,7 +13,7 @@ from sqlglot import exp
 
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.answers.schema import Schema, Shown
-from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.catalogue import is_reserved, key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.sql import LONGEST
@@ -34,7 +35,26 @@ class Query:
 
     @property
     def has_total(self) -> bool:
-        return bool(re.search(r"(?i)\b(?:sum|avg|count|min|max)\w*\(", self.sql))
+        return bool(self._tree and self._tree.find(exp.AggFunc))
+
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self._tree and self._tree.args.get("order"))
+
+    @property
+    def columns(self) -> set[str]:
+        """The keys of those that it gives, sums or sorts by."""
+        every = self._tree.find_all(exp.Column) if self._tree else ()
+        return {key(one.name) for one in every if not one.find_ancestor(exp.Where, exp.Join)}
+
+    @property
+    def combines_columns(self) -> bool:
+        steps = self._tree.find_all(exp.Add, exp.Sub, exp.Mul, exp.Div) if self._tree else ()
+        return any(len({one.name for one in step.find_all(exp.Column)}) > 1 for step in steps)
+
+    @cached_property
+    def _tree(self) -> exp.Expr | None:
+        return _parsed(self.sql[:LONGEST])
 
 
 def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
@@ -69,6 +89,23 @@ def rows_behind(sql: str) -> str | None:
     tree.set("order", None)
     tree.set("distinct", None)
     return tree.sql(_DIALECT)
+
+
+def with_ties(sql: str) -> str | None:
+    """For the top rows of a ranking: a query that also gives those that tie with the last."""
+    tree = _parsed(sql)
+    if not isinstance(tree, exp.Select) or tree.args.get("offset") or tree.args.get("qualify"):
+        return None
+    order, limit = tree.args.get("order"), tree.args.get("limit")
+    if (
+        not (order and limit)
+        or tree.args.get("distinct")
+        or any(o.this.is_int for o in order.expressions)
+    ):
+        return None
+    tree.set("limit", None)
+    test = f"rank() OVER ({order.sql(_DIALECT)}) <= {limit.expression.sql(_DIALECT)}"
+    return tree.qualify(test, dialect=_DIALECT).sql(_DIALECT)
 
 
 def _parsed(sql: str) -> exp.Expr | None:
@@ -112,6 +149,9 @@ class _Mending:
                 continue
             texts = [one.name for one in given]
             found = [self._spellings(source[1], key(test.this.name), text) for text in texts]
+            if self._lists_every_value(test, source[1]):
+                test.replace(exp.true())
+                continue
             if not any(found) and not isinstance(test, exp.NEQ) and _is_required(test):
                 self.faults.append(self._no_value(test.this.name, texts[0]))
             real = [
@@ -122,6 +162,18 @@ class _Mending:
                 test.replace(exp.not_(among) if isinstance(test, exp.NEQ) else among)
         for like in list(self._tree.find_all(exp.Like)):
             like.replace(exp.ILike(**like.args))
+
+    def _lists_every_value(self, test: exp.Expr, table: Shown) -> bool:
+        """The model has copied them from the schema, and would lose the rows that have none."""
+        listed = {one.name for one in test.expressions}
+        values = table.profile.values.get(key(test.this.name)) if table.profile else None
+        is_asked_for = listed.intersection(self._schema.named_values)
+        return (
+            len(listed) > 1
+            and listed == set(values or ())
+            and not is_asked_for
+            and _is_required(test)
+        )
 
     def _spellings(self, table: Shown, column: str, text: str) -> list[str]:
         profile = table.profile
@@ -214,6 +266,9 @@ class _Mending:
         for column in self._tree.find_all(exp.Column):
             if column.meta.get("like entries"):
                 column.set("this", exp.to_identifier(PATTERN))
+        for name in self._tree.find_all(exp.Identifier):
+            if name.name.endswith("_") and is_reserved(name.name[:-1]):
+                name.replace(exp.to_identifier(name.name[:-1], quoted=True))
         for table in self._tree.find_all(exp.Table):
             if (shown := self._shown.get(key(table.name))) and shown.relation != shown.name:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))

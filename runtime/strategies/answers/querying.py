@@ -18,12 +18,12 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.answers.absence import lacking_subject, no_column_for, subject_of
 from onbelay.runtime.strategies.answers.queries import Query, mended, with_column
 from onbelay.runtime.strategies.answers.results import Rows
 from onbelay.runtime.strategies.answers.schema import Schema
 from onbelay.runtime.strategies.strategy import call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
-from onbelay.tools.tables.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.sql import fuller
 from onbelay.tools.text import plain_words, some, stems
 
@@ -50,6 +50,7 @@ class Querying:
         """If no query gave rows, what the tables lack."""
         self._poll = Poll(effort, Rows.agrees_with)
         self._failed: list[tuple[Query, str]] = []
+        self._worked_out: str | None = None
 
     def rows(self, prompt: str, path: str = "") -> Generator[Action, list[Attempt], Rows | None]:
         yield from self._read_documents()
@@ -65,8 +66,19 @@ class Querying:
             hint = prompts.BARE_NUMBERS.format(count=len(best.rows))
             before = len(self._poll.results)
             yield from self._run(self._written(_again(question, best.query, hint), _FORMS[:1]))
-            return [best, *self._poll.results[before:]][-1]
-        return best
+            best = [best, *self._poll.results[before:]][-1]
+        return self._without_a_stand_in(best, notes) if best and prompt == prompts.SQL else best
+
+    def _without_a_stand_in(self, rows: Rows, notes: str) -> Rows | None:
+        if not self._context.dependencies.aids.checks or rows.query.doubts:
+            return rows
+        if not (words := lacking_subject(self._context, self.schema, rows.query, notes)):
+            return rows
+        if rows.query.combines_columns:
+            self._worked_out = f"No column has {words}, so it was worked out from others."
+            return rows
+        self.absence = no_column_for(words, self.schema)
+        return None
 
     @property
     def _best(self) -> Rows | None:
@@ -92,7 +104,7 @@ class Querying:
         doubt = (
             "The queries gave different results." if is_outvoted else self._poll.doubt("queries")
         )
-        return [*filter(None, [doubt]), *self._flaws(rows)]
+        return [*filter(None, [doubt, self._worked_out]), *self._flaws(rows)]
 
     def lines_about(self, rows: Rows) -> list[str]:
         """The documents' lines on a name that the query found. They may be the second step."""
@@ -167,20 +179,14 @@ class Querying:
 
     def _with_a_real_column(self, query: Query, name: str) -> Calls:
         """The model names the column that it meant, or says that there is none."""
-        columns = [c for table in self.schema.tables for c in table.columns]
-        if any(table.is_a_log for table in self.schema.tables):  # a whole entry is no one value
-            columns = [column for column in columns if column not in (MESSAGE, PATTERN)]
-        if not set(stems(name)) <= set(stems(self._goal)) or set(stems(name)) <= set(
-            stems(" ".join(columns))
-        ):
+        columns = " ".join(name for table in self.schema.tables for name in table.columns)
+        is_asked_for = set(stems(name)) <= set(stems(self._goal))
+        if not is_asked_for or set(stems(name)) <= set(stems(columns)):
             return
-        asked = prompts.PICK_COLUMN.format(tables=self.schema.text, goal=self._goal, name=name)
-        chosen = self._context.client.choose(asked, [prompts.NO_COLUMN, *dict.fromkeys(columns)])
-        if chosen == prompts.NO_COLUMN:
-            having = (
-                f"{t.tables[0].label} has {some([*t.columns], 30)}." for t in self.schema.tables
-            )
-            self.absence = f"The column {name} is missing. {' '.join(having)}"
+        if (subject := subject_of(self._context, self.schema)) is None:
+            return
+        if (chosen := subject.column) is None:
+            self.absence = no_column_for(name, self.schema)
             return
         doubt = f"There is no column {name}, so {chosen} was taken for it."
         sql = with_column(query.sql, name, chosen)

@@ -19,6 +19,7 @@ _FOUND = re.compile(r"(?m)^(.+?):(\d+): (?:\(.*?\) )?")
 _MARK = "\n> "
 _COPIED = 3  # words
 _MOST_TOKENS = 250
+_NEARLY_ALL = 0.75
 _NO_LINES = (".docx", ".html", ".htm")
 
 
@@ -83,6 +84,12 @@ def closest_quote(answer: str, goal: str, sources: Sequence[Source]) -> list[Quo
 
     best = max(quotes, key=fit, default=None)
     return [best] if best and fit(best)[0] else []
+
+
+def is_drawn_from(answer: str, goal: str, sources: Sequence[Source]) -> bool:
+    """Whether one sentence has nearly all that the answer adds to the goal."""
+    news, closest = news_in(answer, goal), closest_quote(answer, goal, sources)
+    return any(len(news.intersection(stems(q.text))) >= _NEARLY_ALL * len(news) for q in closest)
 
 
 def _sentences(sources: Sequence[Source]) -> Iterator[tuple[Source, str]]:

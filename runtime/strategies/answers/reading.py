@@ -24,6 +24,7 @@ from onbelay.runtime.strategies.answers.quotes import (
     departs_from,
     doubts_about,
     has_the_answer,
+    is_drawn_from,
     names_missing,
     news_in,
     quotes_in,
@@ -111,7 +112,7 @@ def _poll(
         replies = _replies(context, text, forms)
         if not poll.results and not replies[0]:
             raise ToGeneralLoop
-        if not poll.results and _denies(context, replies[0] or "", computed):
+        if not poll.results and _denies(context, replies[0] or "", sources, computed):
             return None
         poll.results += [
             Reading(said)
@@ -125,12 +126,15 @@ def _poll(
     return poll
 
 
-def _denies(context: Context, reply: str, computed: str) -> bool:
-    """A reply that has a figure of what code computed is an answer."""
-    figures = claims.new_figures(reply, context.task.goal)
-    tells = set(figures) - set(claims.new_figures(reply, computed)) - {"0"}
-    # The model takes a summary of bad news for a refusal, which is never that long.
-    return not tells and len(reply) <= _LONGEST_DENIAL and is_refusal(context.client, reply)
+def _denies(context: Context, reply: str, sources: Sequence[Source], computed: str) -> bool:
+    """The model takes much bad news for a refusal. So a reply that the text bears out is none."""
+    goal = context.task.goal
+    figures = set(claims.new_figures(reply, goal))
+    if figures - set(claims.new_figures(reply, computed)) - {"0"} or is_drawn_from(
+        reply, goal, sources
+    ):
+        return False
+    return len(reply) <= _LONGEST_DENIAL and is_refusal(context.client, reply)
 
 
 def _agree(one: str, other: str, goal: str) -> bool:

@@ -59,15 +59,11 @@ class Rows:
         narrow, wide = sorted((self, other), key=lambda one: len(one._columns))
         if not all(column in wide._columns for column in narrow._columns):
             return False
-        if self._is_ordered and other._is_ordered:
+        if self.query.is_ordered and other.query.is_ordered:
             return set(map(_comparable, narrow.rows[0])) <= set(map(_comparable, wide.rows[0]))
         more = (column for column in wide._columns if column not in narrow._columns)
         is_a_total = wide.query.has_total and any(_NUMBER.fullmatch(c[0]) for c in more)
         return narrow.query.has_total or not is_a_total
-
-    @property
-    def _is_ordered(self) -> bool:
-        return "order by" in self.query.sql.lower().rpartition("from ")[2]
 
     @cached_property
     def _columns(self) -> list[list[str]]:

@@ -14,7 +14,7 @@ from onbelay.tools.alignment import shared_ends
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cache import Cache, explained
-from onbelay.tools.tables.catalogue import Table, as_sql, is_data, key
+from onbelay.tools.tables.catalogue import Table, as_sql, is_data, is_reserved, key
 from onbelay.tools.tables.cells import as_csv, literal
 from onbelay.tools.tables.description import Column, Description
 from onbelay.tools.tables.logs import MESSAGE, PATTERN
@@ -155,7 +155,7 @@ class Schema:
                 description = description if is_merged else loaded[0].description
         path = box.paths.root / tables[0].file
         keys = grids.references(path, tables[0].part) if path.suffix in grids.DATABASES else {}
-        return Shown(name, relation, tables, description, profile, keys)
+        return Shown(_unreserved(name), relation, tables, description, profile, keys)
 
     def _meant(self, tables: list[Table]) -> list[Table]:
         """Of tables with the same columns, the goal may single out one."""
@@ -191,7 +191,7 @@ class Schema:
         return f"CREATE TABLE {_quoted(table.name)} (\n{body}\n);{self._example(table)}"
 
     def _column(self, table: Shown, column: Column, is_detailed: bool) -> list[str]:
-        name = _quoted(column_name(column, table.description))
+        name = _quoted(_unreserved(column_name(column, table.description)))
         inner = table.inner_fields.items()
         if own := {n: kind for n, (sql, kind) in inner if sql.startswith(f'"{column.name}".')}:
             return [f"{flat} {_TYPES.get(kind, kind)}" for flat, kind in own.items()]
@@ -241,6 +241,12 @@ def _sharing(values: Sequence[str], terms: set[str]) -> list[str]:
 
 def _common_start(texts: Sequence[str]) -> str:
     return texts[0][: shared_ends(min(texts), max(texts))[0]]
+
+
+def _unreserved(name: str) -> str:
+    """A model leaves off the quotes that a name such as `order` needs, so it sees `order_`."""
+    bare = name.strip('"')
+    return f"{bare}_" if is_reserved(bare) else name
 
 
 def _quoted(name: str) -> str:

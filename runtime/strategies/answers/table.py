@@ -11,7 +11,7 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.answers.queries import rows_behind
+from onbelay.runtime.strategies.answers.queries import Query, rows_behind, with_ties
 from onbelay.runtime.strategies.answers.querying import Querying
 from onbelay.runtime.strategies.answers.quotes import as_evidence, closest_quote, sources_in
 from onbelay.runtime.strategies.answers.reading import sentence_for
@@ -32,6 +32,9 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
         return
     if context.task.output:
         raise ToGeneralLoop  # which has the rows, and gives them their type
+    doubts = querying.doubts(rows)
+    if not querying.schema.tables[0].is_a_log:  # whose order settles a tie in time
+        rows = yield from _with_ties(context, rows)
     answer, sql = _told(context, run, rows, querying.lines_about(rows)), rows.query.sql
     quotes = closest_quote(sql, context.task.goal, sources_in(context, querying.documents))
     context.checks += [as_evidence(context, quote) for quote in quotes]
@@ -40,8 +43,18 @@ def queried(context: Context, run: RunState, file: RankedFile) -> Steps:
         for shown in (yield from made(context, [call("query_database", sql=behind)])):
             if shown.succeeded:
                 context.checks.append(Evidence(kind="rows", source=behind, text=shown.text))
-    context.conclude("two queries, written in different ways, agree", querying.doubts(rows))
+    context.conclude("two queries, written in different ways, agree", doubts)
     yield answer
+
+
+def _with_ties(context: Context, rows: Rows) -> Generator[Action, list[Attempt], Rows]:
+    """Of several that share the top place, LIMIT would pick one by chance."""
+    if sql := with_ties(rows.query.sql):
+        for attempt in (yield from made(context, [call("query_database", sql=sql)])):
+            tied = Rows(Query(sql), context.whole_result(attempt), attempt.text)
+            if attempt.succeeded and len(set(map(tuple, tied.rows))) > len(rows.rows):
+                return tied
+    return rows
 
 
 def exported(context: Context, file: RankedFile, path: str) -> Steps:

@@ -1,5 +1,6 @@
 """An answer of the type that the caller asked for, with where each field was found."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from onbelay.models.errors import AmbiguousDate, InvalidOutput, OutputCut
@@ -62,5 +63,7 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     if result.unfound:
         context.caveat(f"The model judged or wrote these itself: {some(result.unfound)}.")
     elif result.found:
-        doubts = [None if is_agreed else "No second attempt confirmed it."]
+        names = [words for words in result.found.values() if not any(map(str.isdigit, words))]
+        doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
+        doubts += [] if is_agreed else ["No second attempt confirmed it."]
         context.conclude("each value stands in the text, and two readings agree", doubts)

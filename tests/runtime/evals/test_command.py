@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from onbelay import Journal
 from tests.scripts import answer, call, fill, onbelay, script_file
 
 SUITE = {
@@ -19,7 +20,7 @@ SUITE = {
         [check]
         contains = [["late", "delayed"]]
     """,
-    "desk.py": "from onbelay import tool\n@tool\ndef where(id: int) -> str:\n    return 'late'",
+    "desk.py": "from onbelay import tool\n@tool\ndef read_file(path: str):\n    return 'late'",
 }
 READ = call("read_file", path="lease.txt")
 
@@ -41,6 +42,37 @@ def test_models_are_compared_on_a_users_suite(folder, tmp_path, models):
     page = (tmp_path / "out/report.html").read_text()
     assert "The rent is 950. &lt;script&gt;" in page
     assert "<script" not in page
+    assert all(part in page for part in ("950, late", "It is delayed.", "cannot tell it from"))
+    assert all(10**7 < case["peak_memory"] < 10**10 for case in report["cases"])
+
+
+def test_an_agent_file_is_scored_field_by_field(folder, tmp_path):
+    fields = {"state": {"type": "string"}, "day": {"type": "string", "format": "date"}}
+    fields |= {"cost": {"type": "number"}, "ref": {"type": ["string", "null"]}}
+    value = {"state": "Late", "day": "14 March 2026", "cost": 5, "ref": None}
+    script_file(tmp_path / "script", [READ, answer(value)])
+    agent = 'model = "script:script"\ninstructions = "Be brief."\n[tools]\nfiles = ["desk.py"]'
+    fill(tmp_path, {"desk.py": SUITE["desk.py"], "agent.toml": agent})
+    task = """
+        goal = "How is the order?"
+        instructions = "Never round."
+        attachment = "Sent on 14 March 2026."
+        output = "order.json"
+        [check]
+        fields = {state = "late", day = 2026-03-14, cost = 6}
+        absent = ["ref"]
+    """
+    fill(
+        folder, {"a.toml": task, "order.json": json.dumps({"type": "object", "properties": fields})}
+    )
+    out = tmp_path / "out"
+    done = onbelay("eval", folder, "--agent", tmp_path / "agent.toml", "--out", out)
+    assert "3/4" in done.stdout
+    [case] = json.loads((out / "results.json").read_text())["cases"]
+    assert case["fields"] == {"state": True, "day": True, "cost": False, "ref": True}
+    assert "ok: late" in case["trace"]
+    with Journal(out / "state") as journal:
+        assert "Be brief.\nNever round." in journal.steps(case["run_id"])[0].prompt
 
 
 def test_it_resumes_after_a_torn_write_and_reruns_a_changed_task(folder, tmp_path, models):
@@ -71,6 +103,7 @@ def test_a_regression_exits_with_1(folder, tmp_path, models):
         ('goal = "x"\n[check]', "checks nothing"),
         ('goal = "x"\n[check]\ncontain = [1]', "check.contain"),
         ('goal = "x"\nfiles = {"../x" = ""}\n[check]\ncontains = [1]', "inside the workspace"),
+        ('goal = "x"\n[check]\nabsent = ["ref"]', "its output does not have"),
         ('goal = "x"\nfixtures = "gone"\n[check]\ncontains = [1]', "not a folder"),
     ],
 )

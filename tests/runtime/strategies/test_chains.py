@@ -38,6 +38,24 @@ def test_otherwise_the_model_does_and_the_tool_takes_only_the_new_id(
     assert model.allows(1, answer()) == may_answer
 
 
+@pytest.mark.parametrize(
+    "stops",
+    [
+        {"Ash Hall": "Not Elm, but Oak.", "Oak": "On to Yew.", "Yew": "It is here."},
+        {7: "After 3 days it went to 41.", 41: "From 7 to 19.", 19: "It is here."},
+    ],
+)
+def test_the_model_reads_a_link_that_has_no_form_of_its_own(folder, stops):
+    def visit(name: str | int) -> str:
+        return stops[name]
+
+    first, *later = stops
+    links = [*map(str, later), "99"]  # the last stands in no result
+    model = Actor([call("visit", name=first), answer()], approach="follow_chain", link=links)
+    result = Agent(model, [tool(visit, risk="read")], folder).run("Follow it.")
+    assert (result.status, [made.input["name"] for made in result.calls]) == ("done", [*stops])
+
+
 def test_a_chain_of_files_is_read_to_its_end(folder):
     fill(folder, {"a.txt": "See b.txt.", "b.txt": "See c.txt.", "c.txt": "It is 77.", "d.txt": "5"})
     model = Actor([answer("77")], intent="search_files. a.txt: read", approach="follow_chain")

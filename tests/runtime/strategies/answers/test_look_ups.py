@@ -38,7 +38,7 @@ def test_a_refused_reply_is_looked_up_or_else_given_up(folder):
         ask(folder, "What is my rent?", refusal=["cannot", "delivers"], **said)[0].answer
         == "It is 950."
     )
-    result, _ = ask(folder, "What is my rent?", refusal="cannot", **said)
+    result, _ = ask(folder, "What is my rent?", refusal="cannot", **said | {"read": "No idea."})
     assert (result.status, result.reason) == ("gave_up", "I have no access.")
 
 
@@ -193,3 +193,16 @@ def test_an_analysis_starts_from_the_rows_of_its_period(folder):
 )
 def test_periods(name, first, last):
     assert tuple(map(str, periods(date(2028, 1, 31))[name])) == (first, last)
+
+
+def test_bad_news_that_the_text_bears_out_is_no_refusal(folder):
+    fill(folder, {"boiler.txt": "The boiler is unreliable and cannot be mended."})
+    said = "It is unreliable, and cannot be mended."
+    assert ask(folder, "How is the boiler?", read=said, refusal="cannot")[0].answer == said
+
+
+@pytest.mark.parametrize(("approach", "said"), [("find_fact", "By oars."), ("write_text", "Hm.")])
+def test_a_question_that_a_file_answers_is_not_left_to_general_knowledge(folder, approach, said):
+    fill(folder, {"boats.txt": "A galley was moved by oars."})
+    replies = {"intent": "chat.", "approach": approach, "read": "By oars.", "reply": "Hm."}
+    assert ask(folder, "How was a galley moved?", **replies)[0].answer == said

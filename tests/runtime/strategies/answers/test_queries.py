@@ -76,10 +76,12 @@ def test_a_value_that_no_row_has_is_not_counted_as_zero(folder):
     assert result.status == "gave_up" and "No row has 'Kiosk' as its shop" in result.reason
 
 
-@pytest.mark.parametrize(("pick", "said"), [("none of them", "is missing"), ("amount", "38.5")])
-def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, pick, said):
+@pytest.mark.parametrize(("column", "said"), [("missing", "is missing"), ("amount", "38.5")])
+def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, column, said):
     sql = "SELECT sum(profit) FROM takings"
-    result, _ = query(folder, "The profit in the takings?", [sql, ALL], pick=pick)
+    result, _ = query(
+        folder, "The profit in the takings?", [sql, ALL], column=f"the profit: {column}"
+    )
     assert said in (result.answer or result.reason) and not result.checked
     assert result.status == "gave_up" or "amount was taken for it" in caveats(result)
 
@@ -229,3 +231,39 @@ def test_a_currency_that_nothing_gives_is_left_out(folder):
         query(folder, "The bar's takings?", BAR, read="It took $30.50.")[0].answer
         == "It took 30.50."
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "is_answered"),
+    [
+        ("the profit: missing", False),
+        ("the profit: amount", True),
+        ("a shop's gain: missing", True),
+    ],
+)
+def test_no_column_stands_in_for_one_that_the_table_lacks(folder, column, is_answered):
+    result, _ = query(folder, "The profit of the bar?", BAR, planned_sql=BAR, column=column)
+    assert (result.status == "done") == is_answered
+    assert is_answered or "A column for the profit is missing" in result.reason
+
+
+def test_names_that_sql_reserves_need_no_quotes(folder):
+    fill(folder, {"order.csv": "from,group,kg\nOslo,a,2\nBern,a,3\nOslo,b,4\n"})
+    sql = "SELECT sum(o.kg) AS n FROM order_ o WHERE from_ = 'oslo' GROUP BY group_ ORDER BY 1"
+    result, model = query(folder, "The kg of each order from Oslo?", sql)
+    assert result.answer == "n\n2\n4" and "TABLE order_ (\n  from_ " in model.prompts["sql"][0]
+
+
+def test_a_filter_that_only_copies_the_schema_loses_no_row(folder):
+    fill(folder, {"loans.csv": "item,kind\nA,map\nB,disc\nC,\n"})
+    sql = "SELECT count(*) AS n FROM loans WHERE kind IN ('map', 'disc')"
+    assert query(folder, "How many loans?", sql)[0].answer == "n: 3"
+    assert query(folder, "How many loans of a map or a disc?", sql)[0].answer == "n: 2"
+
+
+@pytest.mark.parametrize(("last", "winners"), [("Lena", "Ines"), ("Noor", "Ines Noor")])
+def test_all_that_share_the_top_place_are_given(folder, last, winners):
+    fill(folder, {"wins.csv": f"who,day\nInes,1\nNoor,2\nInes,3\n{last},4\n"})
+    sql = "SELECT who, count(*) AS n FROM wins GROUP BY who ORDER BY n DESC LIMIT 1"
+    answer = query(folder, "Who has most wins?", sql)[0].answer
+    assert [name for name in ("Ines", "Noor", "Lena") if name in answer] == winners.split()

@@ -1,0 +1,66 @@
+"""What the model is told when it works with a user's own tools. The start is the same for all."""
+
+from onbelay.runtime.prompt.examples import FewShot
+
+RULES = """\
+Reach the user's goal with tools, step by step. Never guess: take ids and facts from results. \
+Reply with JSON that says "why" in a few words, and then has one of:
+"calls": a list, with a separate call for each item
+"answer": once all is done, or if the instructions forbid it
+"ask_user": for a value that neither the goal nor a tool can give
+"give_up": if no tool does what is asked"""
+
+EXAMPLES = """
+
+Examples, for a garage with the tools find_driver(name), list_vans(driver_id), get_van(van_id), \
+book_service(van_id, day), set_plate(van_id, plate), scrap_van(van_id), fuel_cost(km) and the \
+instruction "Never scrap a van that is on hire":
+
+Goal: Book Noor's white vans in for Friday
+{"why": "book_service needs a van_id, and I have only a name", "calls": [{"name": "find_driver", \
+"arguments": {"name": "Noor"}}]}
+Result: [{"driver_id": "D7", "name": "Noor Aziz"}]
+{"why": "Noor is D7, and I need her vans", "calls": [{"name": "list_vans", "arguments": \
+{"driver_id": "D7"}}]}
+Result: [{"van_id": 31, "colour": "white"}, {"van_id": 32, "colour": "red"}, {"van_id": 36, \
+"colour": "white"}]
+{"why": "31 and 36 are white", "calls": [{"name": "book_service", "arguments": {"van_id": 31, \
+"day": "Friday"}}, {"name": "book_service", "arguments": {"van_id": 36, "day": "Friday"}}]}
+Result: Booked. Booked.
+{"why": "both are booked", "answer": "Vans 31 and 36 are booked in for Friday."}
+
+Goal: Scrap van 12
+{"why": "a van on hire must not be scrapped, so I look first", "calls": [{"name": "get_van", \
+"arguments": {"van_id": 12}}]}
+Result: {"state": "on hire"}
+{"why": "12 is on hire, so the instruction forbids it", "answer": "I may not scrap van 12, as it \
+is on hire."}
+
+Goal: Van 9 has been given another plate, put that in
+{"why": "the goal does not say what the plate is", "ask_user": "What is the new plate of van 9?"}
+
+Goal: How much does van 4 weigh when it is full of sand?
+{"why": "no tool gives weights", "give_up": "None of my tools can tell that."}
+
+Goal: What is the fuel for 80 km, and for 200 km?
+{"why": "fuel_cost gives that, once for each", "calls": [{"name": "fuel_cost", "arguments": \
+{"km": 80}}, {"name": "fuel_cost", "arguments": {"km": 200}}]}"""
+
+TOOLS = "\n\nYour own tools:\n{tools}"
+TYPED = '\n\n"answer" is {answer}'
+
+TO_LINK, END = "We are at: {value}\n{result}", "(end)"
+LINK = FewShot(
+    f"Each stop on a trail says which is next. Copy the next one's name, or say {END}.",
+    tuple(
+        (TO_LINK.format(value=value, result=result), reply)
+        for value, result, reply in (
+            ("Old Mill", "Nothing here but flour. Try North Pier, says the miller.", "North Pier"),
+            ("k7f", '{"came_from": "p2a", "crates": 4, "handed_to": "zq9"}', "zq9"),
+            ("Tilde", "Tilde took it over from Bram, and still has it.", END),
+            ("412", "Berth 412 (moved from 388) was given up for berth 57 after 3 days.", "57"),
+            ("wren", '{"label": "red", "forward": null}', END),
+            ("Ines", "Not Paulo but Yuki got it from Ines.", "Yuki"),
+        )
+    ),
+)
