@@ -153,9 +153,8 @@ class Actor(Model):
         self.prompts, self.systems, self.allows = defaultdict(list), {}, self._script.allows
 
     def complete(self, request):
-        first = request.messages[0].content
+        first = request.messages[0].content.removeprefix(f"{typed.ABSENT}\n\n")
         kind = next((kind for kind, start in SIDE_CALLS.items() if first.startswith(start)), "pick")
-        kind = "typed" if first.startswith(typed.ABSENT) else kind
         kind = kind if request.decision is None else "general"
         form = request.pattern or request.grammar or ""
         kind = next(

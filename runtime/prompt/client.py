@@ -28,7 +28,7 @@ from onbelay.models.model import (
 )
 from onbelay.models.typed.extraction import Extraction, Turns
 from onbelay.runtime.journal.exchanges import ExchangeLog
-from onbelay.runtime.limits import Guard
+from onbelay.runtime.limits import Guard, Stop
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.errors import ToolError
 
@@ -105,6 +105,8 @@ class ModelClient:
             reply = self.complete(Request([Message("user", prompt)], schema, max_tokens))
         except ContextOverflow as error:
             raise ToolError("too_large", str(error)) from None
+        except NoReply as error:
+            raise Stop("failed", str(error)) from None
         self._side_usage += reply.usage
         value = reply.value
         return str(value.get(field, "") if isinstance(value, dict) else value or ""), reply.cut
@@ -141,6 +143,8 @@ class ModelClient:
             return extraction.value([("user", text)], system).value
         except AmbiguousDate as doubt:
             raise ToolError("ambiguous", doubt.question, "State it with --reading.") from None
+        except NoReply as error:
+            raise Stop("failed", str(error)) from None
         except (ContextOverflow, OutputCut, InvalidOutput):
             return None
 
@@ -194,17 +198,19 @@ class ModelClient:
 
     def choose(self, prompt: str, options: Sequence[str]) -> str:
         """A side call that picks one option. In doubt, the first."""
-        schema, reply = record({"answer": {"enum": list(options)}}), None
-        with suppress(NoReply):
-            reply = self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
+        schema = record({"answer": {"enum": list(options)}})
+        reply = self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
         chosen = reply.value.get("answer") if reply and isinstance(reply.value, dict) else None
         return str(chosen) if chosen in options else options[0]
 
     def side_call(self, request: Request) -> Completion | None:
-        """None if the prompt does not fit."""
+        """None if the prompt does not fit. A script need not answer it."""
         if not self._fits(request):
             return None
-        reply = self.complete(request)
+        try:
+            reply = self.complete(request)
+        except NoReply:
+            return None
         self._side_usage += reply.usage
         return reply
 

@@ -70,7 +70,7 @@ def test_an_agent_file_is_scored_field_by_field(folder, tmp_path):
     assert "3/4" in done.stdout
     [case] = json.loads((out / "results.json").read_text())["cases"]
     assert case["fields"] == {"state": True, "day": True, "cost": False, "ref": True}
-    assert "ok: late" in case["trace"]
+    assert "| late" in case["trace"]
     with Journal(out / "state") as journal:
         assert "Be brief.\nNever round." in journal.steps(case["run_id"])[0].prompt
 
