@@ -43,6 +43,7 @@ SIDE_CALLS = {
     "reply_kind": examples.REPLY_KIND.system,
     "is_sum": examples.ARITHMETIC.system,
     "link": own_tools.LINK.system,
+    "source": examples.SOURCE.system,
     "column": examples.COLUMN.system,
     "words": examples.OTHER_WORDS.system,
     "edit": prompts.EDIT_SYSTEM,
@@ -145,6 +146,7 @@ class Actor(Model):
             "number": "none",
             "reply_kind": "text",
             "is_sum": "none",
+            "source": "other",
             "words": "a, b",
             "copied": "copied",
         }

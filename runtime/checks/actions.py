@@ -12,6 +12,7 @@ from onbelay.tools.calls import Call, Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.units import units_in
 from onbelay.tools.text import some
+from onbelay.tools.tool import Tool
 
 DATA_SUFFIXES = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")
 _ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
@@ -38,6 +39,18 @@ def inputs_have_a_source(action: Action, run: RunState, context: Context) -> Fai
     return Failure(error_code="not_given", message=message) if made_up else None
 
 
+def inputs_are_no_stand_ins(action: Action, run: RunState, context: Context) -> Failure | None:
+    own = (call for call in calls_of(action) if call.tool_name in context.dependencies.own_tools)
+    lacking = [
+        f"the {name}"
+        for call in own
+        for name, value in call.input.items()
+        if claims.is_a_stand_in(value, name, sources_of(run, context))
+    ]
+    message = prompts.NOT_GIVEN.format(claims=some(lacking))
+    return Failure(error_code="stand_in", message=message) if lacking else None
+
+
 def answer_has_a_source(action: Action, run: RunState, context: Context) -> Failure | None:
     if not isinstance(action, FinalAnswer):
         return None
@@ -53,13 +66,22 @@ def answer_has_a_source(action: Action, run: RunState, context: Context) -> Fail
     return Failure(error_code="unsupported", message=message) if invented else None
 
 
-CHECKS: tuple[Check, ...] = (change_was_made, inputs_have_a_source, answer_has_a_source)
+CHECKS: tuple[Check, ...] = (
+    change_was_made,
+    inputs_have_a_source,
+    inputs_are_no_stand_ins,
+    answer_has_a_source,
+)
 
 
 def objection(action: Action, run: RunState, context: Context) -> Failure | None:
     if not context.dependencies.aids.checks:
         return None
     return next(filter(None, (check(action, run, context) for check in CHECKS)), None)
+
+
+def takes_an_id(tool: Tool) -> bool:
+    return any(map(_ID_NAME.search, tool.parameters.get("required", ())))
 
 
 def made_up_in(call: Call, run: RunState, context: Context) -> list[str]:

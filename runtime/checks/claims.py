@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)"
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LONGEST_STAND_IN = 3  # words
 _COUNTABLE = 10
 _MOST_OPERANDS = 16
 
@@ -61,6 +62,18 @@ def occurs(value: str, sources: str) -> bool:
     if digits:
         return set(digits) <= set(re.findall(r"\d+", sources))
     return normalise(value) in normalise(sources)
+
+
+def is_a_stand_in(value: object, name: str, sources: str) -> bool:
+    """An argument that nobody gave: an email address, or its own name, as in "New Address"."""
+    if not isinstance(value, str) or normalise(value) in normalise(sources):
+        return False
+    words, own = stems(value.replace("_", " ")), stems(name.replace("_", " "))
+    repeats_name = len(value.split()) <= _LONGEST_STAND_IN and own and words[-len(own) :] == own
+    is_pieced_together = set(words) <= set(stems(sources))
+    return bool(
+        (repeats_name and not is_pieced_together) or ("@" in value and _ID.fullmatch(value))
+    )
 
 
 def has_no_source(call: Call, first: Call, sources: str, required: Collection[str]) -> bool:

@@ -22,7 +22,7 @@ def read(value: Any, built_in: Container[str] = ()) -> Action:
             calls = _tidied(written, built_in)
             several = {"action": "call_tools", "calls": calls}
             value = {"action": "call_tool", **calls[0]} if len(calls) == 1 else several
-        case {"answer": answer}:
+        case {"answer": answer} | {"forbidden": answer}:
             value = {"action": "final_answer", "answer": answer}
         case {"give_up": reason}:
             value = {"action": "give_up", "reason": reason}

@@ -485,6 +485,21 @@ REPLY_KIND = FewShot(
         ("How tall is the Eiffel Tower?", "text"),
     ),
 )
+TO_TELL_SOURCE = "Table: {table}\nRequest: {goal}"
+SOURCE = FewShot(
+    "The user has this table. Does the request ask for something from its rows, or something else?",
+    tuple(
+        (TO_TELL_SOURCE.format(table=table, goal=goal), reply)
+        for table, goal, reply in (
+            ("loans(title, due, fine)", "How do I add up the fines in a spreadsheet?", "other"),
+            ("peaks(name, range, height)", "Which peaks in the Andes are over 6000 m?", "rows"),
+            ("rent(plot, tenant, total)", "What is the total population of Peru?", "other"),
+            ("operas(title, composer, year)", "How many operas has each composer?", "rows"),
+            ("vans(plate, make, km)", "What does a van's make tell you about it?", "other"),
+            ("birds(species, wingspan)", "What is the mean wingspan of all the owls?", "rows"),
+        )
+    ),
+)
 NO_SUM, STEPS, PROGRAM, ANSWER = "none", "Steps:\n", "```python\n", "Answer: "
 ARITHMETIC = FewShot(
     "Work out the number that is asked for, step by step. If the message asks for no calculation, "

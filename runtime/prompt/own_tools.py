@@ -6,7 +6,8 @@ RULES = """\
 Reach the user's goal with tools, step by step. Never guess: take ids and facts from results. \
 Reply with JSON that says "why" in a few words, and then has one of:
 "calls": a list, with a separate call for each item
-"answer": once all is done, or if the instructions forbid it
+"answer": once all is done
+"forbidden": if an instruction forbids it. Tell the user its reason
 "ask_user": for a value that neither the goal nor a tool can give
 "give_up": if no tool does what is asked"""
 
@@ -14,7 +15,7 @@ EXAMPLES = """
 
 Examples, for a garage with the tools find_driver(name), list_vans(driver_id), get_van(van_id), \
 book_service(van_id, day), set_plate(van_id, plate), scrap_van(van_id), fuel_cost(km) and the \
-instruction "Never scrap a van that is on hire":
+instruction "Never scrap a van that is on hire, as the insurer forbids it":
 
 Goal: Book Noor's white vans in for Friday
 {"why": "book_service needs a van_id, and I have only a name", "calls": [{"name": "find_driver", \
@@ -33,8 +34,8 @@ Goal: Scrap van 12
 {"why": "a van on hire must not be scrapped, so I look first", "calls": [{"name": "get_van", \
 "arguments": {"van_id": 12}}]}
 Result: {"state": "on hire"}
-{"why": "12 is on hire, so the instruction forbids it", "answer": "I may not scrap van 12, as it \
-is on hire."}
+{"why": "12 is on hire, so the instruction applies", "forbidden": "Van 12 is on hire, and the \
+insurer does not let us scrap such vans."}
 
 Goal: Van 9 has been given another plate, put that in
 {"why": "the goal does not say what the plate is", "ask_user": "What is the new plate of van 9?"}
@@ -42,10 +43,14 @@ Goal: Van 9 has been given another plate, put that in
 Goal: How much does van 4 weigh when it is full of sand?
 {"why": "no tool gives weights", "give_up": "None of my tools can tell that."}
 
+Goal: Say "your van is ready" in French
+{"why": "that needs no tool", "answer": "Votre fourgon est prêt."}
+
 Goal: What is the fuel for 80 km, and for 200 km?
 {"why": "fuel_cost gives that, once for each", "calls": [{"name": "fuel_cost", "arguments": \
 {"km": 80}}, {"name": "fuel_cost", "arguments": {"km": 200}}]}"""
 
+NO_SUCH_TOOL = "There is no tool {name}. If none of your tools does it, give up."
 TOOLS = "\n\nYour own tools:\n{tools}"
 TYPED = '\n\n"answer" is {answer}'
 

@@ -36,6 +36,7 @@ FOUND = "\n\nFound earlier: {found}"
 PROGRESS = "\nSteps done: {steps}."
 REMINDER = "\n\nGoal: {goal}"
 REPEATED = "\nYou already had this result. Do something else, or answer."
+MEND = "\nIf this shows what the value is called, call it again with that."
 MANUAL = "\nHow to use {name}: {manual}"
 CUT = "The reply was cut at the token limit, so nothing was done. Write less."
 

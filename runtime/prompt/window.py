@@ -91,6 +91,8 @@ class Window:
                 self._explained.add(tool.name)
                 manual = self._brief.scaled(3).head(tool.manual)
                 text += prompts.MANUAL.format(name=tool.name, manual=manual)
+        if step.slip == "tool_failed":
+            text += prompts.MEND
         if step.reply is not None:
             text = f"{text}\n{prompts.USER_SAYS.format(reply=step.reply)}".lstrip()
         elif step.number == run.forgiven:

@@ -127,8 +127,12 @@ class GeneralLoop:
         self._check_names(action)
         written, action = action, self._grounded(action, run)
         left_out = [call for call in calls_of(written) if call not in calls_of(action)]
-        if isinstance(action, FinalAnswer) and not reply.cut:
+        obeys = "forbidden" in reply.value  # which may sound like an apology
+        if isinstance(action, FinalAnswer) and not (reply.cut or obeys):
             action = honest(action, run, context)
+        if calls_of(action) and (name := self._imagined_tool(wire.reason_in(reply.value), run)):
+            message = own_tools.NO_SUCH_TOOL.format(name=name)
+            return self._rejected(reply, Failure(error_code="unknown_tool", message=message))
         if not reply.cut and (fault := self._fault(action, run)):
             if (ending := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
@@ -150,6 +154,14 @@ class GeneralLoop:
             raise ModelError(
                 f"The script calls {some(missing)}, but the agent has only {some([*tools], 30)}."
             )
+
+    def _imagined_tool(self, why: str, run: RunState) -> str | None:
+        """A model that wants a tool which it lacks is forced by the grammar to call another."""
+        name = why.partition(" ")[0]
+        if "_" not in name or not name.isidentifier():
+            return None
+        known = "\n".join([*map(signature, self._tools), sources_of(run, self._context)])
+        return None if name in known else name
 
     def _fault(self, action: Action, run: RunState) -> Failure | None:
         if isinstance(action, FinalAnswer) and (missing := run.lacks(self._tools)):
@@ -207,7 +219,9 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
     if isinstance(action, FinalAnswer):
         said = as_text(action.answer)
         return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")
-    return AskHuman(question=f"{cause}, which the model wants to write. What should it be?")
+    return AskHuman(
+        question=f"{cause.replace(' you ', ' ')}, which the model needs. What should it be?"
+    )
 
 
 def _fitting(answer: Any, run: RunState, context: Context) -> Any:

@@ -10,7 +10,7 @@ from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.overview import first_files
-from onbelay.runtime.strategies.steering import Moves
+from onbelay.runtime.strategies.steering import Moves, is_fruitless
 from onbelay.tools.arguments import NAMES
 from onbelay.tools.text import stems, words
 from onbelay.tools.tool import Tool
@@ -40,9 +40,15 @@ class Menu:
                 calls.append(record({"name": {"const": tool.name}, "arguments": {"$ref": pointer}}))
         most = MOST_CALLS if moves.several else 1
         listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": most}
+        has_orders = self._context.is_for_own_tools and bool(self._context.box.instructions)
         options: list[tuple[str, Schema, bool]] = [
             ("calls", listed, bool(calls)),
             ("answer", {"$ref": "#/$defs/answer"}, moves.answer or not calls),
+            (
+                "forbidden",
+                TEXT,
+                moves.answer and has_orders and not (output or is_fruitless(self._run)),
+            ),
             ("give_up", TEXT, moves.give_up or not calls),
             ("ask_user", TEXT, moves.ask),
         ]

@@ -5,13 +5,15 @@ from onbelay.runtime.actions import FinalAnswer, GiveUp
 from onbelay.runtime.checks.answers import is_refusal
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told
-from onbelay.tools.text import stems
+from onbelay.tools.text import one_line, stems
 
 _LONGEST_APOLOGY = 600  # characters
+_LONGEST_TABLE = 300  # characters
 _MOST_WORDS = 2 / 3
 _QUESTIONS = (["find_fact"], ["calculate"])
 
@@ -22,11 +24,20 @@ class CutAnswer(FinalAnswer):
 
 def from_files(context: Context, run: RunState) -> Steps:
     """The Intent sees no file, so it may take a question about one for general knowledge."""
-    best = context.ranking.files[:1]
-    if not best or len(best[0].terms) < max(2, _MOST_WORDS * len(stems(context.task.goal))):
+    best = next(iter(context.ranking.files), None)
+    if not (best and best.terms) or context.task.notes("turn", "input"):
         return
-    if not context.task.notes("turn", "input") and context.approaches in _QUESTIONS:
+    has_its_words = len(best.terms) >= max(2, _MOST_WORDS * len(stems(context.task.goal)))
+    is_about_it = has_its_words or (best.is_data and _asks_for_rows(context, best))
+    if is_about_it and context.approaches in _QUESTIONS:
         yield from look_up(context, run)
+
+
+def _asks_for_rows(context: Context, file: RankedFile) -> bool:
+    closest = max(file.tables, key=lambda line: len(file.terms.intersection(line.stems)))
+    table = one_line(context.box.policy.filter_result(closest.text), _LONGEST_TABLE)
+    asked = examples.TO_TELL_SOURCE.format(table=table, goal=one_line(context.task.goal, 600))
+    return context.client.classify(examples.SOURCE, asked) == "rows"
 
 
 def reply(context: Context, run: RunState) -> Steps:

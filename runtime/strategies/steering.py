@@ -6,14 +6,18 @@ what it has just read. Each way out is closed only while there is an obvious thi
 
 from dataclasses import dataclass
 
+from onbelay.runtime.checks.actions import takes_an_id
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.strategies.chain import is_chain, next_links
 from onbelay.tools.calls import Call
+from onbelay.tools.key_sentences import PARTICULAR
+from onbelay.tools.text import normalise
 from onbelay.tools.tool import Tool
 
 _MOST_FRUITLESS_STEPS = 5
+_NOTHING = ("[]", "{}", "null", "")
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Steering:
         tools = [t for t in tools if all(a.call.tool_name != t.name for a in repeats)]
         all_own = all(not tool.needs for tool in tools)
         several = all_own or "organise" in self._intent.jobs
+        finders = self._finders(tools)
+        if finders and "not_given" in self._slips and is_fruitless(run) and not run.answers:
+            return Moves(finders, answer=False, ask=False)
         if self._should_retry():
             # None of a user's tools may fit a goal that the model answered out of thin air.
             unfit = not run.attempts() and all_own and may_answer
@@ -64,7 +71,9 @@ class Steering:
         if self._stuck():
             return Moves(tools, may_answer, several=several)
         if not context.dependencies.sees_files or self._intent.jobs[:1] == ("use_tools",):
-            return Moves(tools, may_answer, several=several)
+            known = f"{run.typed} {' '.join(note.text for note in context.task.known)}"
+            looks_first = finders and not (run.steps or PARTICULAR.search(known))
+            return Moves(tools, may_answer, ask=not looks_first, several=several)
         return self._on_files(tools, may_answer, several)
 
     def _on_files(self, tools: list[Tool], may_answer: bool, several: bool) -> Moves:
@@ -98,6 +107,18 @@ class Steering:
         may_stop = may_answer and "follow_until" in context.approaches
         return Moves(tools, may_stop, ask=False, several=False, onward=tuple(links))
 
+    def _finders(self, tools: list[Tool]) -> list[Tool]:
+        """Where some of the user's tools need an id: those that need none, and are yet untried."""
+        own = [tool for tool in tools if not tool.needs]
+        if not any(map(takes_an_id, own)) or sum(map(bool, self._slips)) > 2:
+            return []
+        tried = {attempt.call.tool_name for attempt in self._run.attempts()}
+        return [t for t in own if t.risk == "read" and not takes_an_id(t) and t.name not in tried]
+
+    @property
+    def _slips(self) -> list[str | None]:
+        return [step.slip for step in self._run.steps]
+
     @property
     def _last_slip(self) -> str | None:
         steps = self._run.steps
@@ -105,15 +126,19 @@ class Steering:
 
     def _should_retry(self) -> bool:
         """After the first slip of a kind that can be mended."""
-        slips = [step.slip for step in self._run.steps]
-        return bool(self._last_slip) and slips.count(self._last_slip) == 1 and self._mendable()
+        slip = self._last_slip
+        return bool(slip) and self._slips.count(slip) == 1 and self._mendable()
 
     def _mendable(self) -> bool:
         step = self._run.steps[-1]
         if step.rejection:
             return step.rejection.error_code in ("unsupported", "not_done", "required")
-        outcomes = [attempt.outcome for attempt in step.attempts.values() if attempt.outcome]
-        return step.slip != "repeated" and all(outcome.mendable for outcome in outcomes)
+        attempts = step.attempts.values()
+        return step.slip != "repeated" and all(
+            attempt.outcome.mendable or _shows_a_match(attempt)
+            for attempt in attempts
+            if attempt.outcome
+        )
 
     def _stuck(self) -> bool:
         """From here on every way out is open, so that no wrong call is forced."""
@@ -123,6 +148,23 @@ class Steering:
         fruitless = len(steps) >= _MOST_FRUITLESS_STEPS and not run.changed()
         slips = sum(bool(step.slip) for step in steps)
         return slips >= 2 or final or fruitless or bool(staleness(run))
+
+
+def is_fruitless(run: RunState) -> bool:
+    """Whether there is a last step, and it failed or found nothing."""
+    last = run.attempts(run.steps[-1:])
+    return bool(run.steps) and all(a.text in _NOTHING or not a.succeeded for a in last)
+
+
+def _shows_a_match(attempt: Attempt) -> bool:
+    """An error has the value twice if it quotes it, and then lists the right name for it."""
+    message = normalise(attempt.text).replace("_", " ")
+    given = (
+        normalise(v).replace("_", " ") for v in attempt.call.input.values() if isinstance(v, str)
+    )
+    return attempt.error_code == "tool_failed" and any(
+        v[2:] and message.count(v) > 1 for v in given
+    )
 
 
 def _failing_alike(run: RunState) -> list[Attempt]:
