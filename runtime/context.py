@@ -134,6 +134,10 @@ class Context:
             return ["calculate"]  # "each" is then a row, not a file
         return read
 
+    @property
+    def is_chain(self) -> bool:
+        return not {"follow_chain", "follow_until"}.isdisjoint(self.approaches)
+
     @cached_property
     def edit_kind(self) -> EditKind:
         return read_edit_kind(self.client, self.task.goal)

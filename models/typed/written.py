@@ -22,7 +22,9 @@ def moment(written: str, text: str, readings: Sequence[str]) -> datetime | None:
     """
     if not (found := _IN_DIGITS.search(written)) or _ISO.match(written):
         year = max(dict.fromkeys(_YEAR.findall(text)), key=text.count, default=None)
-        return _parsed(written, None, None if _YEAR.search(written) else year)
+        year = None if _YEAR.search(written) else year
+        # The library stumbles over some words before the day, as in "Montag, den 2. Mai".
+        return _parsed(written, None, year) or _parsed(re.sub(r"^\D+", "", written), None, year)
     first, second = _parsed(written, "DMY"), _parsed(written, "MDY")
     if max(int(found[1]), int(found[3])) > 12 or first == second:
         return first if int(found[3]) <= 12 else second

@@ -3,7 +3,7 @@
 import re
 from typing import Protocol
 
-from onbelay.runtime.actions import Action, FinalAnswer, calls_of
+from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, calls_of
 from onbelay.runtime.checks import claims
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
@@ -30,6 +30,14 @@ def change_was_made(action: Action, run: RunState, context: Context) -> Failure 
     by_own_tool = run.tools_used().intersection(dependencies.own_tools)
     if isinstance(action, FinalAnswer) and wanted and not run.changed() and not by_own_tool:
         return Failure(error_code="not_done", message=prompts.NOT_DONE)
+    return None
+
+
+def chain_was_begun(action: Action, run: RunState, context: Context) -> Failure | None:
+    """Told to follow a chain, a model may ask the user where it ends."""
+    asks_at_once = isinstance(action, AskHuman) and not run.steps and context.is_for_own_tools
+    if asks_at_once and context.is_chain:
+        return Failure(error_code="not_done", message=prompts.NOT_BEGUN)
     return None
 
 
@@ -68,6 +76,7 @@ def answer_has_a_source(action: Action, run: RunState, context: Context) -> Fail
 
 CHECKS: tuple[Check, ...] = (
     change_was_made,
+    chain_was_begun,
     inputs_have_a_source,
     inputs_are_no_stand_ins,
     answer_has_a_source,
@@ -88,7 +97,8 @@ def made_up_in(call: Call, run: RunState, context: Context) -> list[str]:
     """Ids given to a user's tool, and figures written into a data file, that have no source."""
     if call.tool_name in context.dependencies.own_tools:
         ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
-        return [value for value in ids if not claims.occurs(value, sources_of(run, context))]
+        sources = sources_of(run, context).replace(str(context.task.day), "", 1)  # which has no id
+        return [value for value in ids if not claims.occurs(value, sources)]
     # With nothing read, it is writing freely and not from data.
     if run.attempts() and str(call.input.get("path")).endswith(DATA_SUFFIXES):
         return unsupported(str(call.input.get(_WRITTEN.get(call.tool_name, ""), "")), run, context)

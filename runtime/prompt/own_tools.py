@@ -54,7 +54,7 @@ NO_SUCH_TOOL = "There is no tool {name}. If none of your tools does it, give up.
 TOOLS = "\n\nYour own tools:\n{tools}"
 TYPED = '\n\n"answer" is {answer}'
 
-TO_LINK, END = "We are at: {value}\n{result}", "(end)"
+TO_LINK, END, EARLIER = "We are at: {value}\n{result}", "(end)", "…"
 LINK = FewShot(
     f"Each stop on a trail says which is next. Copy the next one's name, or say {END}.",
     tuple(

@@ -42,6 +42,7 @@ CUT = "The reply was cut at the token limit, so nothing was done. Write less."
 
 UNSUPPORTED = "No result shows {claims}. Look it up or compute it with a tool, or give up."
 NOT_DONE = "No tool has changed any file yet. Do it with a tool, or give up."
+NOT_BEGUN = "Start at the one that the goal names. Its result will tell you more."
 NOT_GIVEN = "Nobody gave you {claims}. Look it up with a tool, or ask the user."
 REQUIRED = "Call {names} before you answer."
 GENERAL = """\

@@ -15,13 +15,9 @@ _LONGEST_READ = 2000  # characters
 
 def chain(context: Context, run: RunState) -> Steps:
     """Its first link. The general loop has the window that the rest needs."""
-    if context.ranking.named and is_chain(context):
+    if context.ranking.named and context.is_chain:
         yield from made(context, reads(context.ranking.named[:1]))
         raise ToGeneralLoop
-
-
-def is_chain(context: Context) -> bool:
-    return not {"follow_chain", "follow_until"}.isdisjoint(context.approaches)
 
 
 def next_links(context: Context, run: RunState) -> list[Call]:
@@ -41,21 +37,27 @@ def next_links(context: Context, run: RunState) -> list[Call]:
             if _form(str(value)) == _form(name) != "0"
         ]
     may_be_read = last.tool_name in context.dependencies.own_tools and len(last.input) == 1
-    if not (links or may_be_read) or not is_chain(context):
+    if not (links or may_be_read) or not context.is_chain:
         return []
     if len(links) == 1 or not may_be_read:
         return links
     [(key, value)] = last.input.items()
-    name = _name_read(context, value, results[-1])
+    name = _name_read(context, value, results[-1], given - {str(value)})
     return [_with(last, key, name)] if name and name not in given else links
 
 
-def _name_read(context: Context, value: object, result: str) -> str | None:
+def _name_read(context: Context, value: object, result: str, earlier: set[str]) -> str | None:
     """Where no id of the same form singles it out, the model reads which link is next."""
+    for name in filter(None, earlier):  # or it goes back to one
+        result = _whole(name).sub(own_tools.EARLIER, result)
     asked = own_tools.TO_LINK.format(value=value, result=one_line(result, _LONGEST_READ))
     name = "/[0-9]{1,18}/" if isinstance(value, int) else r"/[^\n]{1,80}/"
     said = context.client.ask(own_tools.LINK, asked, grammar=f'start: "{own_tools.END}" | {name}')
-    return said if said and re.search(rf"(?<!\w){re.escape(said)}(?!\w)", result) else None
+    return said if said and said != own_tools.EARLIER and _whole(said).search(result) else None
+
+
+def _whole(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
 
 
 def _with(last: Call, key: str, name: str) -> Call:

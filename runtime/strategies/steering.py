@@ -10,7 +10,7 @@ from onbelay.runtime.checks.actions import takes_an_id
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.runtime.strategies.chain import is_chain, next_links
+from onbelay.runtime.strategies.chain import next_links
 from onbelay.tools.calls import Call
 from onbelay.tools.key_sentences import PARTICULAR
 from onbelay.tools.text import normalise
@@ -95,7 +95,7 @@ class Steering:
         context, run = self._context, self._run
         links, last = next_links(context, run), run.attempts()[-3:]
         went_on = len(last) == 3 and len({a.call.tool_name for a in last if a.succeeded}) == 1
-        if not (links or went_on) or not is_chain(context):
+        if not (links or went_on) or not context.is_chain:
             return None
         name, may_answer = last[-1].call.tool_name, not run.lacks(tools)
         if not links:  # or it starts again from the top

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, tool
@@ -108,7 +110,9 @@ def test_after_an_invented_id_only_a_tool_that_lists_them_is_open(folder):
         return "7: lamp"
 
     model = Recorder([call("price", item_id=31), call("list_items"), answer()])
-    Agent(model, [price, list_items], folder, **CHECKED).run("What does the lamp cost?")
+    Agent(model, [price, list_items], folder, today=date(2026, 5, 31), **CHECKED).run(
+        "What does the lamp cost?"
+    )
     moves = [call("list_items"), call("price", item_id=7), {"action": "ask_human", "question": "?"}]
     assert [model.allows(1, move) for move in moves] == [True, False, False]
 
