@@ -43,7 +43,8 @@ def next_links(context: Context, run: RunState) -> list[Call]:
         return links
     [(key, value)] = last.input.items()
     name = _name_read(context, value, results[-1], given - {str(value)})
-    return [_with(last, key, name)] if name and name not in given else links
+    is_of_their_kind = name and any(_has_digits(name) == _has_digits(one) for one in given)
+    return [_with(last, key, name)] if name and is_of_their_kind and name not in given else links
 
 
 def _name_read(context: Context, value: object, result: str, earlier: set[str]) -> str | None:
@@ -63,6 +64,10 @@ def _whole(name: str) -> re.Pattern[str]:
 def _with(last: Call, key: str, name: str) -> Call:
     value = int(name) if isinstance(last.input[key], int) and name.isdecimal() else name
     return Call(tool_name=last.tool_name, input=last.input | {key: value})
+
+
+def _has_digits(name: str) -> bool:
+    return any(map(str.isdigit, name))
 
 
 def _form(value: str) -> str:
