@@ -14,6 +14,7 @@ from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.actions import made_up_in, objection, sources_of
 from onbelay.runtime.checks.answers import honest
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.reading import read_intent
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
@@ -133,6 +134,9 @@ class GeneralLoop:
         if calls_of(action) and (name := self._imagined_tool(wire.reason_in(reply.value), run)):
             message = own_tools.NO_SUCH_TOOL.format(name=name)
             return self._rejected(reply, Failure(error_code="unknown_tool", message=message))
+        if isinstance(action, FinalAnswer) and not obeys and self._needs_a_call(run):
+            failure = Failure(error_code="unsupported", message=own_tools.CALL_FIRST)
+            return self._rejected(reply, failure)
         if not reply.cut and (fault := self._fault(action, run)):
             if (ending := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
@@ -154,6 +158,14 @@ class GeneralLoop:
             raise ModelError(
                 f"The script calls {some(missing)}, but the agent has only {some([*tools], 30)}."
             )
+
+    def _needs_a_call(self, run: RunState) -> bool:
+        """For an answer at once, out of nothing: whether the goal is one for the user's tools."""
+        context = self._context
+        if run.steps or self._task.known or not (context.is_for_own_tools and self._aids.checks):
+            return False
+        own = context.dependencies.own_tools
+        return "use_tools" in read_intent(self._client, run.typed, [], {}, own, []).jobs
 
     def _imagined_tool(self, why: str, run: RunState) -> str | None:
         """A model that wants a tool which it lacks is forced by the grammar to call another."""

@@ -286,8 +286,8 @@ def test_a_resume_adds_no_tool_and_a_read_only_one_applies_nothing(folder):
     fill(folder, {"a.txt": "a"})
     actions = [call("delete_files", pattern="a.txt"), answer()]
     crashed(folder, actions, "step_started", tools=[])
-    agent(folder, actions, approver=yes).resume("last")
-    assert errors() == ["unknown_tool"]
+    result = agent(folder, actions, approver=yes).resume("last")
+    assert "calls delete_files, but the agent has only" in result.reason
     agent(folder, actions).run("Delete a.txt.")
     agent(folder, actions, permissions=Permissions(read_only=True)).resume("last", approve=True)
     assert (errors(), contents(folder)) == (["read_only"], {"a.txt": b"a"})

@@ -73,3 +73,10 @@ def test_keeping_to_an_instruction_is_an_answer_and_no_apology(folder):
     said = {"why": "a rule", "forbidden": "I cannot, as the attic is being painted."}
     result, _ = run(folder, [said], refusal="cannot", instructions="Move nobody to the attic.")
     assert (result.status, result.answer) == ("done", said["forbidden"])
+
+
+@pytest.mark.parametrize(("intent", "said"), [("find_guest.", "In G7."), ("chat.", "At home.")])
+def test_what_only_a_tool_knows_is_not_answered_without_it(folder, intent, said):
+    actions = [answer("At home."), call("find_guest", name="Noor"), answer("In G7.")]
+    agent = Agent(Actor(actions, intent=intent), [find_guest], folder)
+    assert agent.run("Where is Noor?").answer == said
