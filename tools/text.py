@@ -115,6 +115,10 @@ def is_writable(name: str) -> bool:
     return not re.search(r"[\x00-\x1f\ud800-\udfff]", name)
 
 
+def has_digits(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(text[: width * 4].split())
     return line[: width - 1] + "…" if line[width:] or text[width * 4 :] else line

@@ -48,12 +48,13 @@ def inputs_have_a_source(action: Action, run: RunState, context: Context) -> Fai
 
 
 def inputs_are_no_stand_ins(action: Action, run: RunState, context: Context) -> Failure | None:
-    own = (call for call in calls_of(action) if call.tool_name in context.dependencies.own_tools)
+    own = [call for call in calls_of(action) if call.tool_name in context.dependencies.own_tools]
+    sources = sources_of(run, context) if own else ""
     lacking = [
         f"the {name}"
         for call in own
         for name, value in call.input.items()
-        if claims.is_a_stand_in(value, name, sources_of(run, context))
+        if claims.is_a_stand_in(value, name, sources)
     ]
     message = prompts.NOT_GIVEN.format(claims=some(lacking))
     return Failure(error_code="stand_in", message=message) if lacking else None

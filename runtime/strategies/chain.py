@@ -8,7 +8,7 @@ from onbelay.runtime.prompt import own_tools
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made, reads
 from onbelay.tools.calls import Call
 from onbelay.tools.key_sentences import PARTICULAR
-from onbelay.tools.text import one_line
+from onbelay.tools.text import has_digits, one_line
 
 _LONGEST_READ = 2000  # characters
 
@@ -43,7 +43,7 @@ def next_links(context: Context, run: RunState) -> list[Call]:
         return links
     [(key, value)] = last.input.items()
     name = _name_read(context, value, results[-1], given - {str(value)})
-    is_of_their_kind = name and any(_has_digits(name) == _has_digits(one) for one in given)
+    is_of_their_kind = name and any(has_digits(name) == has_digits(one) for one in given)
     return [_with(last, key, name)] if name and is_of_their_kind and name not in given else links
 
 
@@ -64,10 +64,6 @@ def _whole(name: str) -> re.Pattern[str]:
 def _with(last: Call, key: str, name: str) -> Call:
     value = int(name) if isinstance(last.input[key], int) and name.isdecimal() else name
     return Call(tool_name=last.tool_name, input=last.input | {key: value})
-
-
-def _has_digits(name: str) -> bool:
-    return any(map(str.isdigit, name))
 
 
 def _form(value: str) -> str:

@@ -11,7 +11,7 @@ from onbelay.tools.sandbox.choice import has_commands
 from onbelay.tools.text import stems
 from onbelay.tools.tool import Tool
 
-MOST_DESCRIBED = 6
+_MOST_DESCRIBED = 6
 _COME_AND_GO = {"file", "stored", "dropped"}
 _OF_JOBS = {
     "edit": {"edit"},
@@ -78,11 +78,11 @@ def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
 
     If the goal shares no word with any tool, nothing can be left out.
     """
-    if len(tools) <= 2 * MOST_DESCRIBED:
+    if len(tools) <= 2 * _MOST_DESCRIBED:
         return list(tools)
     scores = {tool: sum(hits.values()) for tool, hits in _shared_words(tools, goal).items()}
     best = set(
-        sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:MOST_DESCRIBED]
+        sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:_MOST_DESCRIBED]
     )
     return [tool for tool in tools if tool in best or tool.required or not best]
 

@@ -22,14 +22,12 @@ class Subject:
 def subject_of(context: Context, schema: Schema) -> Subject | None:
     """What the model says that the question is about, and the column for that."""
     columns = _columns(schema)
+    if len(columns) > _MOST_COLUMNS:
+        return None
     options = " | ".join(json.dumps(f" {name}") for name in [MISSING, *columns])
     asked = TO_FIND_COLUMN.format(columns=", ".join(columns), goal=context.task.goal)
     grammar = f'start: /[^:\\n]{{1,60}}/ ":" ({options})'
-    said = (
-        context.client.ask(COLUMN, asked, grammar=grammar)
-        if len(columns) <= _MOST_COLUMNS
-        else None
-    )
+    said = context.client.ask(COLUMN, asked, grammar=grammar)
     if said is None:
         return None
     words, _, column = said.partition(": ")
@@ -43,14 +41,14 @@ def lacking_subject(context: Context, schema: Schema, query: Query, given: str) 
     """
     asked = set(stems(context.task.goal))
     unexplained = asked.difference(stems(given), *map(schema.terms_in, schema.tables))
-    unasked = [name for name in query.columns if name in _columns(schema)]
-    unasked = [name for name in unasked if asked.isdisjoint(stems(name))]
+    columns = _columns(schema)
+    unasked = any(asked.isdisjoint(stems(name)) for name in query.columns.intersection(columns))
     if not (unexplained and unasked) or any(table.is_a_log for table in schema.tables):
         return None
     subject = subject_of(context, schema)
     if subject is None or subject.column:
         return None
-    names = " ".join([*_columns(schema), *(table.name.lower() for table in schema.tables)])
+    names = " ".join([*columns, *(table.name.lower() for table in schema.tables)])
     words = stems(subject.words)
     is_near = any(word in names for word in words)  # as "form" is in "governmentform"
     return subject.words if unexplained.intersection(words) and not is_near else None

@@ -15,7 +15,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop
-from onbelay.tools.text import some
+from onbelay.tools.text import has_digits, some
 
 
 def typed(context: Context, run: RunState) -> Steps:
@@ -63,7 +63,7 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     if result.unfound:
         context.caveat(f"The model judged or wrote these itself: {some(result.unfound)}.")
     elif result.found:
-        names = [words for words in result.found.values() if not any(map(str.isdigit, words))]
+        names = [words for words in result.found.values() if not has_digits(words)]
         doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
         doubts += [] if is_agreed else ["No second attempt confirmed it."]
         context.conclude("each value stands in the text, and two readings agree", doubts)
