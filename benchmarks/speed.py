@@ -76,7 +76,7 @@ def record(model, tasks, home):
     ):
         for task in tasks:
             started = time.perf_counter()
-            events, _ = task_trial(task, 0).attempt(partial(Agent, model, home=home))
+            events = task_trial(task, 0).attempt(partial(Agent, model, home=home)).events
             spent["all"] += time.perf_counter() - started
             spent["tools"] += sum(step.seconds["tools"] for step in steps_of(events))
     spent["generation"] = spent["engine"] - spent["prompt"]
