@@ -7,6 +7,14 @@ class ModelError(Exception):
     """A model could not be found, loaded or run. The message names the cause and the cure."""
 
 
+class UnusableFile(ModelError):
+    """A model's file cannot be loaded, or lacks a part."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 class SchemaError(ModelError):
     """A schema is malformed, or no grammar can be made from it."""
 

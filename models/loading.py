@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from onbelay.models.scripted import ScriptedModel
 
 LEAST_CONTEXT = 64
 MOST_THREADS = 512
+SERVED = "openai:"
+URL_VARIABLE = "ONBELAY_URL"
 
 
 def load_model(
     name: str | os.PathLike[str] = DEFAULT_MODEL,
     *,
+    url: str | None = None,
     context: int | None = None,
     threads: int | None = None,
     gpu_layers: int | None = None,
@@ -27,7 +31,10 @@ def load_model(
     """Load a model. A missing one is downloaded first, with a warning on the `onbelay` logger.
 
     Args:
-        name: A catalogue name, a GGUF path, `owner/repo:file.gguf`, or `script:FILE`.
+        name: A catalogue name, a GGUF path, `owner/repo:file.gguf`, `ollama:NAME` (Ollama's file,
+            in our engine), `openai:NAME` (a model behind a server) or `script:FILE`.
+        url: The server of an `openai:` model. By default ONBELAY_URL. Its key, if it needs one,
+            comes from ONBELAY_API_KEY.
         context: The window in tokens. By default 4096, or the model's own if that is smaller.
         threads: By default, the physical cores that this process may use.
         gpu_layers: Layers to put on a GPU. By default all, if the engine was built for one.
@@ -39,6 +46,9 @@ def load_model(
         raise ModelError(f"The context must be at least {LEAST_CONTEXT} tokens, not {context}.")
     if threads is not None and not 1 <= threads <= MOST_THREADS:
         raise ModelError(f"The number of threads must be from 1 to {MOST_THREADS}, not {threads}.")
+    check_url([name], url)
+    if name.startswith(SERVED):
+        return _served(name, url, context, thinking, chat_template)
     if name.startswith("script:"):
         return ScriptedModel.from_file(name.removeprefix("script:"), context=context or 8192)
     if name.lower() in EMBEDDERS:
@@ -64,6 +74,38 @@ def load_model(
         thinking=thinking,
         chat_template=chat_template,
     )
+
+
+def is_embedded(name: str) -> bool:
+    """Whether our own engine runs it, from a file."""
+    return not name.startswith((SERVED, "script:"))
+
+
+def check_url(names: Iterable[str | None], url: str | None) -> None:
+    """A URL that no model uses is a mistake, which would otherwise start a download."""
+    if url and not any(name and name.startswith(SERVED) for name in names):
+        raise ModelError(f"A server's URL needs a model that is named {SERVED}NAME.")
+
+
+def url_for(name: str, url: str | None) -> str | None:
+    """Where several models are named, the URL is for those that are served."""
+    return url if name.startswith(SERVED) else None
+
+
+def _served(
+    name: str, url: str | None, context: int | None, thinking: bool, template: str | None
+) -> Model:
+    from onbelay.models.remote.discovery import server_at
+    from onbelay.models.remote.served import ServedModel
+
+    if not (url := url or os.environ.get(URL_VARIABLE)):
+        raise ModelError(
+            f"{name} needs its server's URL: --url (url= in Python, or {URL_VARIABLE}). Ollama's "
+            "is http://localhost:11434, LM Studio's port is 1234, and llama-server's 8080."
+        )
+    if thinking:
+        raise ModelError("Thinking works only in the embedded engine. Leave it off.")
+    return ServedModel(name, server_at(url, name.removeprefix(SERVED), context, template), context)
 
 
 def usable_cores() -> int:

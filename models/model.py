@@ -89,13 +89,21 @@ class Request:
     fixed: int = 1
     """How many messages at the start never change: the system message, and any examples."""
     grammar: str | None = None
-    """If given, the reply is plain text that follows this Lark grammar."""
+    """If given, the reply is plain text that follows this Lark grammar.
+
+    A served model may write any line for a `%regex` terminal, so the caller checks those.
+    """
     draft: str = ""
     """What the reply is likely to copy from, such as a file's old text. It only saves time."""
 
     @property
     def is_plain_text(self) -> bool:
         return bool(self.pattern or self.grammar)
+
+    @property
+    def random_seed(self) -> int | None:
+        """To most clients, a seed of -1 means any."""
+        return None if self.seed is None or self.seed < 0 else self.seed
 
 
 @dataclass(frozen=True)

@@ -193,15 +193,20 @@ class Agent:
         attachment: str = "",
         job: Job | None = None,
         dry_run: bool = False,
+        relayed: bool = False,
         on_progress: OnProgress | None = None,
     ) -> Run[Output]:
-        """Like `run`, as an iterator of events. `on_progress` hears from the model in between."""
+        """Like `run`, as an iterator of events. `on_progress` hears from the model in between.
+
+        A goal is `relayed` if a front end may have pasted other text into it. Each change asks.
+        """
         shape = None if output is None else Shape(output)
         if shape:
             shape.check_grammar()
         settings = self._settings(goal).model_copy(
             update={"temperature": temperature, "seed": seed, "plan": plan, "job": checked_job(job)}
             | {"output": shape and to_jsonable_python(shape.schema), "dry_run": dry_run}
+            | {"relayed": relayed}
         )
         lease = Lease(self._place, self._new_id())
         work = self._assembly(lease, on_progress).fresh(settings, shape, history, attachment)

@@ -15,7 +15,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from onbelay.models.catalogue.entries import DEFAULT_MODEL
-from onbelay.models.loading import load_model
+from onbelay.models.errors import ModelError
+from onbelay.models.loading import check_url, load_model, url_for
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.limits import Limits
@@ -59,6 +60,7 @@ class Server(_Table):
 class Contents(_Table):
     format: int = FORMAT
     model: str = DEFAULT_MODEL
+    url: str | None = None
     context: int | None = None
     escalate_to: str | None = None
     effort: Effort = "normal"
@@ -88,12 +90,13 @@ class AgentFile(Contents):
             _check_keys(data, Contents, "")
             read = cls.model_validate({**data, "path": path})
             checked_readings(read.readings)
+            check_url([read.model, read.escalate_to], read.url)
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(str(p) for p in fault["loc"] if p != "bool" and "[" not in str(p))
             said = fault["msg"].removeprefix("Value error, ").rstrip(".")
             raise SetupError(f"{file}, at {where.removesuffix('.str')}: {said}.") from None
-        except SetupError as error:
+        except (SetupError, ModelError) as error:
             raise SetupError(f"{file}: {error}") from None
 
         def placed(name: str) -> str:
@@ -198,7 +201,9 @@ def load_agent(
         parts["tools"] = read.open_tools(stack, workspace)
         for key, name in (("model", read.model), ("escalate_to", read.escalate_to)):
             if name and key not in options:
-                parts[key] = keep(load_model(name, context=read.context))
+                parts[key] = keep(
+                    load_model(name, url=url_for(name, read.url), context=read.context)
+                )
         if read.memory and "memory" not in options:
             parts["memory"] = keep(Memory(read.memory_location))
         yield Agent(**parts | options)

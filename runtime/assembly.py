@@ -95,7 +95,7 @@ class Assembly:
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
         answer = reply.answer and writable(reply.answer)
-        own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run"}
+        own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run", "relayed"}
         settings, direct = (
             settings.model_copy(update=before.model_dump(include=own)),
             run.start.is_direct,
@@ -209,6 +209,7 @@ class Assembly:
                 by_a_person=direct is not None,
                 checks=self.aids.checks and not direct,
                 dry_run=settings.dry_run,
+                asks_first=settings.relayed,
             ),
         )
         if history and not run.start.is_queued:

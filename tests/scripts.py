@@ -42,6 +42,7 @@ SIDE_CALLS = {
     "read": prompts.READ_SYSTEM,
     "reply_kind": examples.REPLY_KIND.system,
     "is_sum": examples.ARITHMETIC.system,
+    "author": examples.AUTHOR.system,
     "link": own_tools.LINK.system,
     "source": examples.SOURCE.system,
     "column": examples.COLUMN.system,

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis on loopback, and workers that each have a state folder of their own."""
+"""Real servers on loopback, and workers that each have a state folder of their own."""
 
 import os
 import shutil
@@ -7,8 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import httpx2
+from platformdirs import user_cache_path
 
 
 def until(condition, seconds=120):
@@ -26,6 +29,7 @@ def free_port():
 
 def program(name):
     places = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    places += map(str, user_cache_path("onbelay", False).glob("tests/conda/*/bin"))
     found = shutil.which(name, path=os.pathsep.join(places))
     assert found, f"The tests need {name}. See docs/install.md."
     return found
@@ -87,6 +91,42 @@ def serving(kind):
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def _listening(command, port, route, env=None):
+    def is_up():
+        assert process.poll() is None, f"{command[0]} has ended"
+        with suppress(httpx2.TransportError):
+            return httpx2.get(url + route, trust_env=False).is_success
+
+    url, quiet = f"http://127.0.0.1:{port}", subprocess.DEVNULL
+    with subprocess.Popen(command, env=env, stdout=quiet, stderr=quiet) as process:
+        try:
+            until(is_up)
+            yield url
+        finally:
+            process.terminate()
+
+
+def llama_server(gguf, *options):
+    port = free_port()
+    command = [program("llama-server"), "-m", gguf, "--port", str(port), "-t", "1", *options]
+    return _listening(command, port, "/health")
+
+
+@contextmanager
+def ollama(home, modelfiles):
+    """Its URL. Its store is in `home`."""
+    port = free_port()
+    env = os.environ | {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}"}
+    env |= {"OLLAMA_MODELS": str(home / "models"), "OLLAMA_NO_CLOUD": "1"}
+    with _listening([program("ollama"), "serve"], port, "/api/version", env) as url:
+        for name, text in modelfiles.items():
+            (home / "Modelfile").write_text(text)
+            command = [program("ollama"), "create", name]
+            subprocess.run(command, cwd=home, env=env, check=True, capture_output=True)
+        yield url
 
 
 class Crew:

@@ -3,7 +3,8 @@
 import inspect
 import json
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -27,9 +28,6 @@ class Provided:
 
 class Arguments:
     def __init__(self, tool_name: str, schema: Mapping[str, Any]) -> None:
-        import jsonschema
-        from referencing import Registry
-
         if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
             raise SetupError(f'Tool {tool_name}: its parameters must have "type": "object".')
         self.schema: dict[str, Any] = {"type": "object", **schema}
@@ -37,17 +35,35 @@ class Arguments:
             self.schema = {"properties": {}, **self.schema, "additionalProperties": False}
         self.provided: dict[str, type[Provided]] = {}
         self._model: type[BaseModel] | None = None
-        dialect = jsonschema.validators.validator_for(self.schema, jsonschema.Draft202012Validator)
+
+    @classmethod
+    def of_schema(cls, tool_name: str, schema: Mapping[str, Any]) -> Self:
+        arguments = cls(tool_name, schema)
+        dialect = arguments._dialect
+        checker = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER)
         try:
-            dialect.check_schema(self.schema)
-        except jsonschema.SchemaError as error:
-            where = ".".join(str(part) for part in error.absolute_path if part != "properties")
-            raise SetupError(f"Tool {tool_name}, at {where}: {error.message}.") from None
+            for fault in checker.iter_errors(arguments.schema):
+                if not (list(fault.path)[-1:] == ["pattern"] and _compiles(fault.instance)):
+                    where = ".".join(str(part) for part in fault.path if part != "properties")
+                    raise SetupError(f"Tool {tool_name}, at {where}: {fault.message}.")
         except RecursionError:
             raise SetupError(f"Tool {tool_name}: its schema is nested too deeply.") from None
-        self._validator = dialect(
-            self.schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER
-        )
+        return arguments
+
+    @property
+    def _dialect(self) -> Any:
+        from jsonschema import Draft202012Validator, validators
+
+        return validators.validator_for(self.schema, Draft202012Validator)
+
+    @cached_property
+    def _validator(self) -> Any:
+        from jsonschema.validators import extend
+        from referencing import Registry
+
+        dialect = extend(self._dialect, {"pattern": _pattern})
+        schema = {key: value for key, value in self.schema.items() if key != "$schema"}
+        return dialect(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
 
     @classmethod
     def of_function(
@@ -82,8 +98,8 @@ class Arguments:
                 about = Field(alias=name, description=meaning)
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"field_{name}"] = (Annotated[hint, about], default)
-        model = _model_of(tool_name, fields)
-        arguments = cls(tool_name, model.model_json_schema())
+        model, schema = _model_of(tool_name, fields)
+        arguments = cls(tool_name, schema)
         arguments.provided, arguments._model = provided, model
         return arguments
 
@@ -102,16 +118,36 @@ class Arguments:
         return {name.removeprefix("field_"): value for name, value in values}
 
 
-def _model_of(tool_name: str, fields: dict[str, Any]) -> type[BaseModel]:
-    for name, field in fields.items():  # one at a time, to name the one at fault
-        try:
-            create_model("Input", __config__=_CONFIG, **{name: field}).model_json_schema()
-        except Exception as error:  # pydantic has no common base for these
-            raise SetupError(
-                f"Tool {tool_name}, argument {name.removeprefix('field_')}: its type cannot be "
-                f"written as JSON Schema ({' '.join(str(error).split())[:200]})."
-            ) from None
-    return create_model("Input", __config__=_CONFIG, **fields)
+def _model_of(tool_name: str, fields: dict[str, Any]) -> tuple[type[BaseModel], dict[str, Any]]:
+    try:
+        model: type[BaseModel] = create_model("Input", __config__=_CONFIG, **fields)
+        return model, model.model_json_schema()
+    except Exception as error:  # pydantic has no common base for these
+        for name in fields if len(fields) > 1 else ():  # one at a time, to name the one at fault
+            _model_of(tool_name, {name: fields[name]})
+        names = ", ".join(name.removeprefix("field_") for name in fields)
+        raise SetupError(
+            f"Tool {tool_name}, argument {names}: its type cannot be written as JSON Schema "
+            f"({' '.join(str(error).split())[:200]})."
+        ) from None
+
+
+def _compiles(pattern: object) -> bool:
+    """A schema's pattern may use \\p{L}, which `regex` knows and `re` does not."""
+    import regex
+
+    try:
+        return isinstance(pattern, str) and bool(regex.compile(pattern))
+    except regex.error:
+        return False
+
+
+def _pattern(validator: object, pattern: str, value: object, schema: object) -> Iterator[Any]:
+    import regex
+    from jsonschema import ValidationError as Fault
+
+    if isinstance(value, str) and not regex.search(pattern, value):
+        yield Fault(f"{value!r} does not match {pattern!r}")
 
 
 def _invalid(path: typing.Iterable[object], message: str) -> ToolError:

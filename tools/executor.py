@@ -34,6 +34,7 @@ from onbelay.tools.tool import Tool
 _MOST_ERRORS = 20
 _SHORTEST_ERROR = 15  # characters
 _IN_DOUBT = "the run stopped during this call, so it may already have had its effect"
+_UNANSWERED = "the server gave no result for the same call, which may already have had its effect"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Mode:
     """Whether it is one call that a person made, who knows what it replaces."""
     checks: bool
     dry_run: bool
+    asks_first: bool = False
 
 
 class Toolbox:
@@ -233,7 +235,9 @@ class Executor:
             reasons.append("it makes changes that cannot be undone")
         for inner in call.input["calls"] if "batch" in chosen.needs else ():
             reasons += self._admit_part(Call(**inner))
-        if call in self._timed_out:
+        if call in self._timed_out and chosen.allowed is not None and chosen.risk != "read":
+            reasons.append(_UNANSWERED)
+        elif call in self._timed_out:
             reasons.append("the same call timed out, and may already have had its effect")
         if call in self._in_doubt:
             reasons.append(_IN_DOUBT)
@@ -265,7 +269,10 @@ class Executor:
             code = " ".join(map(as_text, call.input.values())) if runs_code else None
             knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
         lost = losses(changes, root, self._blobs, knowledge)
-        if reasons := (*self._gate.reasons(changes), *lost, *ran.concerns):
+        reasons = (*self._gate.reasons(changes), *lost, *ran.concerns)
+        if self._mode.asks_first and not reasons:
+            reasons = (f"it changes {some(list(paths))}",)
+        if reasons:
             shown = preview(changes, root, self._blobs, self._redaction)
             approval = Approval(call=call, reasons=reasons, preview=shown, paths=paths)
             yield from self._ask(approval, staged)
@@ -313,14 +320,14 @@ def _about(call: Call, reasons: list[str]) -> Approval:
         json.dumps(call.input, ensure_ascii=False, indent=2),
         tuple(dict.fromkeys(reasons)),
     )
-    return Approval(call=call, reasons=once, preview=shown, in_doubt=_IN_DOUBT in reasons)
+    in_doubt = _IN_DOUBT in reasons or _UNANSWERED in reasons
+    return Approval(call=call, reasons=once, preview=shown, in_doubt=in_doubt)
 
 
 def _declined(approval: Approval) -> ToolError:
     if approval.in_doubt:
         return ToolError(
             "outcome_unknown",
-            "The run stopped during this call, which may have had its effect. The user said not "
-            "to make it again.",
+            "This call may already have had its effect. The user said not to make it again.",
         )
     return ToolError("declined", "The user declined this, so nothing was changed.")

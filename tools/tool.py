@@ -126,7 +126,7 @@ class Tool:
         **options: Unpack[Options],
     ) -> "Tool":
         """A tool whose input follows a JSON Schema. `function` gets it as keyword arguments."""
-        arguments = Arguments(name, parameters)
+        arguments = Arguments.of_schema(name, parameters)
         meanings = [
             f"{key}: {part['description']}"
             for key, part in arguments.schema.get("properties", {}).items()

@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_NO_MODEL = re.compile(r"(?i)mmproj|-(?!00001)\d{5}-of-\d{5}\.gguf")  # projectors, and later shards
+from onbelay.models.catalogue.shards import is_whole, shards
+
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -42,8 +42,9 @@ def _ollama() -> Iterator[tuple[str, Path]]:
     for folder in filter(None, [os.environ.get("OLLAMA_MODELS"), *usual]):
         root = Path(folder).expanduser()
         for manifest in sorted(root.glob("manifests*/*/*/*/*")):
-            space, model, tag = manifest.parts[-3:]
-            name = f"ollama:{'' if space == 'library' else f'{space}/'}{model}:{tag}"
+            *place, tag = manifest.parts[-4:]
+            short = "/".join(place).removeprefix("registry.ollama.ai/").removeprefix("library/")
+            name = f"ollama:{short}:{tag}"
             with suppress(*_DAMAGED):
                 for layer in json.loads(manifest.read_bytes())["layers"]:
                     if layer["mediaType"] == "application/vnd.ollama.image.model":
@@ -75,7 +76,8 @@ def _hub_cache() -> Iterator[tuple[str, Path]]:
 
 def _is_gguf(path: Path) -> bool:
     with suppress(OSError):
-        if path.is_file() and not _NO_MODEL.search(path.name):
+        is_a_projector = "mmproj" in path.name.lower()
+        if path.is_file() and path == shards(path)[0] and is_whole(path) and not is_a_projector:
             with path.open("rb") as file:
                 return file.read(4) == b"GGUF"
     return False

@@ -12,6 +12,7 @@ from pathlib import Path
 from onbelay.models.catalogue.entries import CATALOGUE, EMBEDDERS, Recipe
 from onbelay.models.catalogue.found import find, found_models
 from onbelay.models.catalogue.installation import BUNDLED, bundled_models, why_offline
+from onbelay.models.catalogue.shards import is_whole, shard_names, shards
 from onbelay.models.errors import ModelError
 
 _HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*):((?:\w[\w.+-]*/)*\w[\w.+-]*\.gguf)", re.IGNORECASE)
@@ -47,7 +48,7 @@ def models_folder() -> Path:
 def locate(name: str) -> Path:
     """Where a model's file is, or will be once it is pulled."""
     if source := _source(name):
-        if source.path.exists():
+        if is_whole(source.path):
             return source.path
         bundled = BUNDLED / "models" / source.path.relative_to(models_folder())
         if bundled.exists():
@@ -57,11 +58,15 @@ def locate(name: str) -> Path:
         return BUNDLED / "models" / f"{name}.gguf"
     path = Path(name).expanduser()
     if os.path.isfile(path):  # noqa: PTH113  (which takes a name that is too long)
-        return path
+        if missing := [shard.name for shard in shards(path) if not shard.exists()]:
+            raise ModelError(f"{name} is split into files, and {missing[0]} is not beside it.")
+        return shards(path)[0]
     if elsewhere := find(name):
         return elsewhere
     if os.path.isdir(path):  # noqa: PTH112
         raise ModelError(f"{name} is a folder. Give the path of a .gguf file.")
+    if name.startswith("openai:"):
+        raise ModelError(f"{name} runs on a server, and has no file here.")
     named = name.startswith(("ollama:", "lmstudio:"))
     if not named and (path.suffix.lower() == ".gguf" or len(path.parts) > 1):
         raise ModelError(
@@ -76,7 +81,8 @@ def locate(name: str) -> Path:
 def other_models() -> list[str]:
     """Those beside the catalogue that were downloaded, or came with a bundle."""
     hub = models_folder() / "hub"
-    parts = (path.relative_to(hub).parts for path in sorted(hub.glob("*/*/**/*.gguf")))
+    firsts = (path for path in sorted(hub.glob("*/*/**/*.gguf")) if path == shards(path)[0])
+    parts = (path.relative_to(hub).parts for path in firsts if is_whole(path))
     names = [f"{owner}/{repository}:{'/'.join(rest)}" for owner, repository, *rest in parts]
     return [*bundled_models(), *names]
 
@@ -84,7 +90,7 @@ def other_models() -> list[str]:
 def pull(name: str, reporter: Reporter | None = None) -> Path:
     """The model's file, fetched first if it is missing. It appears only once it is verified."""
     path, source = locate(name), _source(name)
-    if source is None or path.exists():
+    if source is None or is_whole(path):
         return path
     if cause := why_offline():
         raise ModelError(
@@ -103,9 +109,12 @@ def pull(name: str, reporter: Reporter | None = None) -> Path:
             reporter.say(f"Waiting for another process that is fetching {name}.")
             lock.acquire()
         try:
-            if not path.exists():
+            if not is_whole(path):
                 source.partial.mkdir(exist_ok=True)
-                _fetch(name, source, reporter).replace(path)
+                for fetched, shard in zip(
+                    _fetch(name, source, reporter), shards(path), strict=True
+                ):
+                    fetched.replace(shard)
                 shutil.rmtree(source.partial)
         finally:
             lock.release()
@@ -126,7 +135,8 @@ def remove(name: str) -> Path:
         raise ModelError(f"{name} is not downloaded. See `onbelay models list`.")
     for folder in (source.path, source.partial):  # an embedder is a folder
         shutil.rmtree(folder, ignore_errors=True)
-    source.path.unlink(missing_ok=True)
+    for shard in shards(source.path):
+        shard.unlink(missing_ok=True)
     return source.path
 
 
@@ -137,11 +147,12 @@ def _source(name: str) -> _Source | None:
     if embedder := EMBEDDERS.get(name.lower()):
         return _Source(models_folder() / name.lower(), embedder.repository, "")
     if (match := _HUB_FILE.fullmatch(name)) and not Path(name).exists():
-        return _Source(models_folder() / "hub" / match[1] / match[2], match[1], match[2])
+        first = shard_names(match[2])[0]
+        return _Source(models_folder() / "hub" / match[1] / first, match[1], first)
     return None
 
 
-def _fetch(name: str, source: _Source, reporter: Reporter) -> Path:
+def _fetch(name: str, source: _Source, reporter: Reporter) -> list[Path]:
     from onbelay.models.catalogue.convert import convert, fetch_sources
     from onbelay.models.catalogue.download import NotServed, download
 
@@ -150,9 +161,12 @@ def _fetch(name: str, source: _Source, reporter: Reporter) -> Path:
         (folder := source.partial / "files").mkdir(exist_ok=True)
         for file in embedder.files:
             download(source.repository, file, folder, reporter.progress)
-        return folder
+        return [folder]
     try:
-        return download(source.repository, source.file, source.partial, reporter.progress)
+        return [
+            download(source.repository, file, source.partial, reporter.progress)
+            for file in shard_names(source.file)
+        ]
     except NotServed:
         if source.recipe is None:
             raise
@@ -162,4 +176,4 @@ def _fetch(name: str, source: _Source, reporter: Reporter) -> Path:
         f"{recipe.repository} instead, and converting them to {recipe.quantisation}."
     )
     fetch_sources(recipe, source.partial, reporter.progress)
-    return convert(recipe, source.partial, reporter.progress)
+    return [convert(recipe, source.partial, reporter.progress)]

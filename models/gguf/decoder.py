@@ -50,16 +50,17 @@ class Decoding:
         self._draft = tokenizer.content(request.draft)
         matcher = grammars.matcher(request.schema, request.pattern, request.grammar)
         self._reply = Reply(matcher, grammars.tokenizer)
-        self._random = np.random.default_rng(request.seed)
+        self._random = np.random.default_rng(request.random_seed)
         self._prefix, self._cached = self._prompt[:fixed], 0
         self._loops_broken, self.reading_seconds = 0, 0.0
         self._forced, self._limit, self._has_ended = 0, 0, False
         self._ahead: dict[tuple[int, ...], Logits] = {}
 
-    def run(self, think: bool) -> Completion:
+    def run(self, thought_end: tuple[str, str] | None = None) -> Completion:
+        """With a `thought_end` from the template, the model reasons first."""
         self._take_lane()
         self._engine.read_prompt(self._lane, self._prompt, self._tick)
-        thought = self._think() if think else ""
+        thought = self._think(*thought_end) if thought_end else ""
         self._open()
         while self._goes_on:
             self._step()
@@ -71,7 +72,7 @@ class Decoding:
         shared = min(shared_length(self._prompt, one._prompt[:-1]) for one in every)
         most = shared + sum(len(d._prompt) - shared + d._request.max_tokens for d in every)
         if not self._engine.has_room_for(len(every), most + len(every) * _LONGEST_GUESS):
-            return [one.run(think=False) for one in every]
+            return [one.run() for one in every]
         self._take_lane()
         with self._engine.forked(self._lane, self._prompt[:shared], len(others), self._tick) as new:
             for other, lane in zip(others, new, strict=True):
@@ -92,6 +93,7 @@ class Decoding:
     def _take_lane(self) -> None:
         self._started, folder = time.perf_counter(), self._request.prefixes
         if folder:
+            self._engine.keep_prefix(self._lane, self._prompt)  # which may have to drop everything
             self._engine.load_prefix(self._lane, self._prefix, folder)
         self._cached = self._engine.keep_prefix(self._lane, self._prompt)
         if folder:
@@ -189,18 +191,24 @@ class Decoding:
         endings = b"}]" if reply.inner_quotes % 2 else b"}],:"
         return [] if after.lstrip()[:1] in endings else escaped
 
-    def _think(self) -> str:
-        """Let the model reason in free text up to `</think>`, which is forced at the limit."""
-        end = self._tokenizer.markers["</think>"]
-        gap = self._vocabulary.tokenize_str("\n\n")
+    def _think(self, end: str, gap: str) -> str:
+        """Let the model reason in free text up to `end`, which is forced at the limit."""
+        closing = self._tokenizer.template_text(end)
         for _ in range(min(THOUGHT_TOKENS, self._room() // 2)):
             token = self._choose(self._logits([]))
-            if token == end or self._tokenizer.ends_turn(token):
+            if [token] == closing or self._tokenizer.ends_turn(token):
                 break
             self._thought.append(token)
-        words = [token for token in self._thought if not self._vocabulary.is_special_token(token)]
-        self._thought += [end, *gap]
-        return self._vocabulary.decode_str(words).strip()
+            if end in self._words(self._thought[-len(end) :]):  # it is no token of its own
+                closing = []
+                break
+        words = self._words(self._thought).partition(end)[0].strip()
+        self._thought += [*closing, *self._tokenizer.template_text(gap)]
+        return words
+
+    def _words(self, tokens: Sequence[int]) -> str:
+        plain = [token for token in tokens if not self._vocabulary.is_special_token(token)]
+        return self._vocabulary.decode_str(plain)
 
     def _choose(self, logits: Logits) -> int:
         if self._request.temperature > 0:

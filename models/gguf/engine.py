@@ -15,7 +15,7 @@ import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
-from onbelay.models.errors import ModelError
+from onbelay.models.errors import ModelError, UnusableFile
 from onbelay.models.gguf.prefixes import Prefixes, shared_length
 from onbelay.models.model import DEFAULT_CONTEXT
 
@@ -100,6 +100,7 @@ class Engine:
                 llama.llama_model_is_recurrent(self.model)
                 or llama.llama_model_is_hybrid(self.model)
             )
+            self._sliding_window = llama.llama_model_n_swa(self.model)
             self._lanes = [_Lane() for _ in range(LANES + (MOST_TOGETHER - 1) * self._rewinds)]
             self._context = self._worker.submit(self._open_context, threads).result()
             self._loaded = stack.pop_all()
@@ -138,6 +139,9 @@ class Engine:
         """
         held = self._lanes[lane]
         shared = shared_length(held.tokens, tokens[:-1])
+        if self._has_slid_past(lane, shared):
+            self._clear(lane)
+            shared = 0
         if shared == len(held.tokens):
             return shared
         if self._rewinds and llama.llama_memory_seq_rm(self._memory, lane, shared, -1):
@@ -150,17 +154,29 @@ class Engine:
                 self._restore(lane, start, state)
         return len(held.tokens)
 
+    def _has_slid_past(self, lane: int, position: int) -> bool:
+        """Whether the lane lacks a token that the one at this position must see.
+
+        Of a sliding window's layers, llama.cpp saves only the last window, and it reuses the cells
+        before that. Going back would then give wrong scores, and no error.
+        """
+        if not self._sliding_window:
+            return False
+        first: int = llama.llama_memory_seq_pos_min(self._memory, lane)
+        return self._rewinds and first > max(position - self._sliding_window + 1, 0)
+
     def load_prefix(self, lane: int, prefix: Sequence[int], folder: Path) -> None:
         """Take from the folder the state that has most of `prefix`, if the lane has less."""
         held = shared_length(self._lanes[lane].tokens, prefix)
         if held + _WORTH_LOADING > len(prefix):
             return
         prefixes = Prefixes(folder, self._identity)
+        can_be_cut = self._rewinds and not self._sliding_window
         usable = [
             (shared, -len(tokens), tokens)
             for tokens in prefixes.stored()
             if (shared := shared_length(tokens, prefix)) >= held + _WORTH_LOADING
-            if len(tokens) < self.context and (self._rewinds or shared == len(tokens))
+            if len(tokens) < self.context and (can_be_cut or shared == len(tokens))
         ]
         for *_, tokens in sorted(usable, reverse=True):
             if (state := prefixes.load(tokens)) and self._restore(lane, tokens, state):
@@ -236,6 +252,8 @@ class Engine:
     ) -> Iterator[range]:
         """Further lanes that hold the prefix, which is read once, into `lane`."""
         spare = range(LANES, LANES + count)
+        if self._has_slid_past(lane, len(prefix)):
+            self._clear(lane)
         self._read(lane, prefix, tick)
         try:
             for other in spare:
@@ -323,9 +341,10 @@ def _load(path: Path, n_gpu_layers: int = 0, vocab_only: bool = False) -> llama.
     options.n_gpu_layers, options.vocab_only = n_gpu_layers, vocab_only
     if model := llama.llama_model_load_from_file(os.fsencode(path), options):
         return llama.llama_model_p(model)
-    raise ModelError(
+    raise UnusableFile(
         f"{path} could not be loaded ({_cause()}). If it is damaged or incomplete, download it "
-        "again; if memory is short, choose a smaller model."
+        "again; if memory is short, choose a smaller model.",
+        _cause(),
     )
 
 

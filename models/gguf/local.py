@@ -10,14 +10,14 @@ from pathlib import Path
 
 import llama_cpp
 
-from onbelay.models.errors import ModelError
+from onbelay.models.errors import ModelError, UnusableFile
 from onbelay.models.gguf.decoder import THOUGHT_TOKENS, Decoding
 from onbelay.models.gguf.engine import Engine
 from onbelay.models.gguf.prefixes import shared_length
-from onbelay.models.gguf.template import ChatTemplate, Piece
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
 from onbelay.models.model import Completion, Message, Model, Progress, Request
+from onbelay.models.template import ChatTemplate, Piece, thought_end
 
 
 class LocalModel(Model):
@@ -36,7 +36,8 @@ class LocalModel(Model):
     ) -> None:
         self.name, self.path, self._thinking = name, path, thinking
         self._turn = threading.RLock()
-        self._engine = Engine(path, context, threads, gpu_layers, self._learn_words)
+        with _pointing_to_ollama(name, path):
+            self._engine = Engine(path, context, threads, gpu_layers, self._learn_words)
         self._free = weakref.finalize(self, self._engine.close)
         self._free.atexit = False  # another thread may still be decoding at exit
         self.context = self._engine.context
@@ -47,7 +48,8 @@ class LocalModel(Model):
             "chat_template": chat_template,
         }
         try:
-            self._template = self._load_template(chat_template or self._engine.chat_template())
+            with _pointing_to_ollama(name, path):
+                self._template = self._load_template(chat_template or self._engine.chat_template())
         except BaseException:
             self._free()
             raise
@@ -58,12 +60,14 @@ class LocalModel(Model):
 
     def _load_template(self, source: str | None) -> ChatTemplate:
         if source is None:
-            raise ModelError(
+            raise UnusableFile(
                 f"{self.path.name} has no chat template, so it is probably not an instruction "
                 "model. Choose one that is, or supply --chat-template FILE (chat_template= in "
-                "Python)."
+                "Python).",
+                "it has no chat template",
             )
-        if self._thinking and "</think>" not in self._tokenizer.markers:
+        self._thought_end = thought_end(source, self._tokenizer.markers) if self._thinking else None
+        if self._thinking and not self._thought_end:
             raise ModelError(f"{self.name} has no thinking mode. Leave thinking off.")
         return ChatTemplate(
             source, self._tokenizer.bos_text, self._tokenizer.eos_text, self._thinking
@@ -81,7 +85,7 @@ class LocalModel(Model):
             if others and not self._thinking:
                 replies = first.run_with(others)
             else:
-                replies = [one.run(self._thinking) for one in every]
+                replies = [one.run(self._thought_end) for one in every]
         return [
             replace(
                 reply, prompt="".join(p.text for p in pieces), reading_seconds=d.reading_seconds
@@ -130,3 +134,17 @@ class LocalModel(Model):
             yield
         finally:
             self._turn.release()
+
+
+@contextmanager
+def _pointing_to_ollama(name: str, path: Path) -> Iterator[None]:
+    """Some of its files load only in its own engine, or have their template beside them."""
+    try:
+        yield
+    except UnusableFile as error:
+        if not path.name.startswith("sha256-"):
+            raise
+        raise ModelError(
+            f"Our engine cannot use Ollama's file for {name} ({error.cause}). Let Ollama run it: "
+            f"--model openai:{name.removeprefix('ollama:')} --url http://localhost:11434"
+        ) from None

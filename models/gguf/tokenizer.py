@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import llama_cpp as llama
 
-from onbelay.models.gguf.template import Piece
+from onbelay.models.template import Piece
 
 # llama.cpp's pre-tokenizers take quadratic time, or overflow the stack, on very long runs.
 _LONG_RUN = re.compile(r"\S{1000}|\s{1000}")
@@ -60,6 +60,13 @@ class Tokenizer:
         bos = llama.llama_vocab_bos(self._vocab)
         if llama.llama_vocab_get_add_bos(self._vocab) and tokens[:1] != [bos]:
             tokens.insert(0, bos)
+        return tokens
+
+    def template_text(self, text: str) -> list[int]:
+        """Tokens for a piece of the template that follows other text."""
+        tokens: list[int] = []
+        for part in filter(None, self._marker.split(text)):
+            tokens += [self.markers[part]] if part in self.markers else self._continue(part)
         return tokens
 
     def ends_turn(self, token: int) -> bool:

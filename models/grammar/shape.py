@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, get_origin
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -13,22 +14,27 @@ from onbelay.models.grammar.schema import Schema, follow, rewrite
 class Shape:
     """What a value must look like: a JSON Schema, or a type that pydantic can adapt."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, formats: bool = True) -> None:
         import jsonschema
         from referencing import Registry
 
         self._type, self.schema = _adapted(source)
         dialect = jsonschema.validators.validator_for(self.schema, jsonschema.Draft202012Validator)
+        rewrite(self.schema, self._check_reference)
         try:
-            rewrite(self.schema, self._check_reference)
-            dialect.check_schema(self.schema)
+            dialect.check_schema(rewrite(self.schema, _without_valid_pattern))
         except jsonschema.SchemaError as error:
             raise SchemaError(
                 f"The schema is invalid at {error.json_path}: {error.message}."
             ) from None
+        # pydantic checks its own formats.
+        checker = dialect.FORMAT_CHECKER if formats and not self.is_a_type else None
         # An empty registry, because the default one fetches remote references.
-        formats = None if self.is_a_type else dialect.FORMAT_CHECKER  # pydantic checks its own
-        self._validator = dialect(self.schema, format_checker=formats, registry=Registry())
+        self._validator = jsonschema.validators.extend(dialect, {"pattern": _mismatches})(
+            {key: value for key, value in self.schema.items() if key != "$schema"},
+            format_checker=checker,
+            registry=Registry(),
+        )
 
     @property
     def is_a_type(self) -> bool:
@@ -59,6 +65,25 @@ class Shape:
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"{'.'.join(map(str, first['loc'])) or '$'}: {first['msg']}") from None
+
+
+def _without_valid_pattern(node: Schema) -> Schema:
+    """jsonschema tries patterns with `re`, which lacks \\p{L}. They are left to `regex`."""
+    if isinstance(node.get("pattern"), str):
+        import regex
+
+        with suppress(regex.error):
+            regex.compile(node["pattern"])
+            del node["pattern"]
+    return node
+
+
+def _mismatches(_: object, pattern: str, text: object, schema: object) -> list[Any]:
+    import jsonschema
+    import regex
+
+    fits = not isinstance(text, str) or regex.search(pattern, text)
+    return [] if fits else [jsonschema.ValidationError(f"{text!r} does not match {pattern!r}")]
 
 
 def _adapted(source: Any) -> tuple[TypeAdapter[Any] | None, Schema]:

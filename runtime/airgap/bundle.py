@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.models.catalogue.entries import CATALOGUE, EMBEDDERS
 from onbelay.models.catalogue.installation import why_offline
+from onbelay.models.catalogue.shards import shards
 from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import check_header
 from onbelay.runtime.airgap import install, wheels
@@ -85,7 +86,7 @@ def _add_model(name: str, folder: Path, reporter: Reporter) -> str:
         shutil.copytree(source, folder / name.lower())
         return name.lower()
     check_header(source)
-    if re.search(r"-00001-of-\d{5}\.gguf$", source.name):
+    if shards(source)[1:]:
         raise SetupError(f"{name} is split into several files. Merge them into one GGUF first.")
     stem = re.split(r"[/\\]|^\w+:", name.lower())[-1].removesuffix(".gguf")
     short = re.sub(r"[^\w.-]+", "-", stem)

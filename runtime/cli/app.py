@@ -12,6 +12,7 @@ from onbelay.runtime.cli import (
     chat,
     evaluate,
     history,
+    mcp,
     memory,
     models,
     resume,
@@ -54,6 +55,7 @@ def _options(
 app.command()(run.run)
 app.command()(chat.chat)
 app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.command()(resume.resume)
 app.command()(runs.runs)
 app.command()(history.trace)

@@ -2,14 +2,21 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from onbelay.runtime.cli import options as o
 
 
 def chat(
     model: o.ModelOption = None,
+    url: o.Url = None,
     agent: o.AgentOption = None,
     workspace: o.WorkspaceOption = Path(),
+    goes_on: Annotated[
+        bool, Option("--continue", "-c", help="Go on with the last conversation in this folder.")
+    ] = False,
     yes: o.Yes = False,
     read_only: o.ReadOnly = False,
     effort: o.Effort = None,
@@ -17,6 +24,7 @@ def chat(
     tools: o.OwnTools = None,
     reading: o.Readings = None,
     max_steps: o.MaxSteps = None,
+    escalate_to: o.EscalateTo = None,
     context: o.Context = None,
     threads: o.Threads = None,
     gpu_layers: o.GpuLayers = None,
@@ -28,11 +36,10 @@ def chat(
     from onbelay.runtime.cli.watch import Watcher
 
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
-    file = described(
-        agent, tools, read_only, no_memory, limits, reading, effort, model=model, context=context
-    )
+    flags = {"model": model, "context": context, "escalate_to": escalate_to}
+    file = described(agent, tools, read_only, no_memory, limits, reading, effort, url, **flags)
     watcher = Watcher(yes, drafts=True)
     with ExitStack() as stack:
         Conversation(
             Agent(**agent_options(stack, file, workspace, watcher, engine)), watcher, yes
-        ).hold()
+        ).hold(goes_on)

@@ -19,6 +19,7 @@ from onbelay.runtime.cli.options import (
     EscalateTo,
     Plain,
     Threads,
+    Url,
 )
 from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
 
@@ -36,6 +37,7 @@ def evaluate(
     models: Annotated[
         list[str] | None, Option("--model", "-m", help=f"{MODEL_HELP} Repeat it to compare.")
     ] = None,
+    url: Url = None,
     agent: AgentOption = None,
     split: Annotated[str, Option(help="dev, test, memory, batch, chain or all.")] = "all",
     only: Annotated[
@@ -65,6 +67,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure models on tasks that code checks. Repeat the command to resume it."""
+    from onbelay.models.loading import check_url, is_embedded
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.aids import Aids, checked_effort
     from onbelay.runtime.cli.watch import Watcher
@@ -81,8 +84,12 @@ def evaluate(
         file.open_tools(stack, folder)
     context, escalate_to = context or file.context, escalate_to or file.escalate_to
     names, watcher = list(dict.fromkeys(models or [file.model])), Watcher(yes=False)
+    check_url([*names, escalate_to], url)
     for name in filter(None, [*names, escalate_to]):
-        watcher.fetch(name)
+        if is_embedded(name):
+            watcher.fetch(name)
+        else:  # to learn of a fault before the other models have run
+            watcher.load(name, url or file.url, context=context).close()
     mark = fingerprint(
         names, agent, aids, effort, escalate_to, [trial.fingerprint for trial in trials]
     )
@@ -90,7 +97,7 @@ def evaluate(
         names,
         trials,
         out or state_folder() / "evals" / mark[:8],
-        lambda name: watcher.load(name, context=context, threads=threads),
+        lambda name: watcher.load(name, url or file.url, context=context, threads=threads),
         aids,
         context,
         escalate_to,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
-from onbelay.runtime.cli.options import AsJson, OtherModel, RunArgument, Threads, Yes
+from onbelay.runtime.cli.options import AsJson, OtherModel, RunArgument, Threads, Url, Yes
 from onbelay.runtime.cli.terminal import (
     confirm,
     emit,
@@ -47,12 +47,17 @@ def trace(
 
 
 def replay(
-    run: RunArgument, model: OtherModel = None, threads: Threads = None, as_json: AsJson = False
+    run: RunArgument,
+    model: OtherModel = None,
+    url: Url = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
 ) -> None:
     """Give a model a run's prompts again, and show the first decision that differs.
 
     No tool runs. Exits with 0 if every decision is the same, and 1 if not.
     """
+    from onbelay.models.loading import check_url
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.state import RunState
     from onbelay.runtime.journal.store import Journal
@@ -66,6 +71,8 @@ def replay(
     settings = RunState.of(event for event in events if event.at <= at).settings
     recipe: dict[str, Any] = {"name": model or first.model, "context": first.window}
     recipe |= settings.model if settings and not model else {}
+    recipe |= {"url": url} if url else {}
+    check_url([recipe["name"]], url)
     with watcher.load(**recipe, threads=threads) as loaded, watcher.metered():
         found = library.replay(
             events[0].run_id,

@@ -16,6 +16,7 @@ Name = Annotated[str, Argument(help="A catalogue name, or owner/repo:file.gguf."
 def list_models(as_json: AsJson = False) -> None:
     """List the catalogue, other downloads, and what Ollama, LM Studio and Hugging Face hold."""
     from onbelay.models.catalogue.found import found_models, owner_of
+    from onbelay.models.catalogue.shards import shards
     from onbelay.models.catalogue.store import locate, other_models
 
     rows, own = [], dict.fromkeys([*CATALOGUE, *EMBEDDERS, *other_models()])
@@ -23,7 +24,10 @@ def list_models(as_json: AsJson = False) -> None:
         entry = CATALOGUE.get(name) or EMBEDDERS.get(name)
         note = entry.note if entry else "" if name in own else f"in place: {owner_of(name)}"
         note = "the default" if name == DEFAULT_MODEL else note
-        size = entry.gigabytes if entry and not file.is_file() else file.stat().st_size / 1e9
+        if entry and not file.is_file():
+            size = entry.gigabytes
+        else:
+            size = sum(shard.stat().st_size for shard in shards(file)) / 1e9
         rows.append((name, round(size, 2), file.exists(), note))
     rows.sort(key=lambda row: row[0] not in own)
     if as_json:

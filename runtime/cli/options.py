@@ -10,11 +10,19 @@ from onbelay.models.catalogue.entries import DEFAULT_MODEL
 WorkspaceOption = Annotated[
     Path, Option("--workspace", "-w", help="The only folder that tools can reach.")
 ]
+Root = Annotated[
+    Path, Option("--workspace", "--root", "-w", help="Requests work here, or in a folder below.")
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve everything without asking.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Change no file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunArgument = Annotated[str, Argument(help="A run's id, the start of one, or `last`.")]
-MODEL_HELP = "A name from `models list`, a GGUF path, owner/repo:file.gguf or script:FILE."
+MODEL_HELP = (
+    "A name from `models list`, a GGUF path, owner/repo:file.gguf, openai:NAME or script:FILE."
+)
+Url = Annotated[
+    str | None, Option(help="The server of a model named openai:NAME.  [default: ONBELAY_URL]")
+]
 Context = Annotated[int | None, Option(help="The window in tokens.  [default: 4096]")]
 Threads = Annotated[int | None, Option(help="[default: the physical cores]")]
 Plain = Annotated[bool, Option("--plain", help="Switch off all aids. The grammar stays.")]

@@ -14,6 +14,7 @@ from onbelay.runtime.cli.options import (
     OwnTools,
     RunArgument,
     Threads,
+    Url,
     Yes,
 )
 from onbelay.runtime.cli.terminal import confirm, read_line, say, someone_is_there
@@ -33,6 +34,7 @@ def resume(
     yes: Yes = False,
     as_json: AsJson = False,
     model: OtherModel = None,
+    url: Url = None,
     tools: OwnTools = None,
     agent: Annotated[Path | None, Option(help="The run's agent file, for its tools.")] = None,
     max_steps: Annotated[int | None, Option(help="A new limit, for the whole run.")] = None,
@@ -47,6 +49,7 @@ def resume(
 
     The exit codes are those of `run`.
     """
+    from onbelay.models.loading import check_url
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.lease import Lease
@@ -84,10 +87,12 @@ def resume(
             watcher.report(state, as_json)
 
         here: dict[str, Any] = {"threads": threads, "gpu_layers": gpu_layers}
+        here |= {"url": url} if url else {}
         recipe: dict[str, Any] = {"name": (state.resumed or state.start).model or DEFAULT_MODEL}
         recipe |= (
             {"name": model, "context": settings.model.get("context")} if model else settings.model
         )
+        check_url([recipe["name"], settings.escalate_to.get("name")], url)
         own, keep = tools_in(tools) if tools else None, stack.enter_context
         if agent:
             own = [*AgentFile.read(agent).open_tools(stack, state.start.workspace), *(own or ())]
@@ -97,9 +102,9 @@ def resume(
             workspace = Path(state.start.workspace)
             options["memory"] = keep(watcher.memory(workspace, recipe["name"], state.start.memory))
         if settings.escalate_to and not (model and state.escalated):
-            options["escalate_to"] = keep(watcher.load(**settings.escalate_to, **here))
+            options["escalate_to"] = keep(watcher.load(**settings.escalate_to | here))
         direct = state.start.is_direct and not (model or settings.model)
-        loaded = NoModel([]) if direct else keep(watcher.load(**recipe, **here))
+        loaded = NoModel([]) if direct else keep(watcher.load(**recipe | here))
         going = continued(lease, state, settings, loaded, own, options, reply, watcher.on_progress)
         watcher.follow(going)
     watcher.report(state_of(going), as_json)

@@ -22,6 +22,7 @@ from onbelay.runtime.cli.options import (
     Readings,
     ReadOnly,
     Threads,
+    Url,
     WorkspaceOption,
     Yes,
 )
@@ -32,6 +33,7 @@ def run(
         str, Argument(help="What you want done.  [default: read from stdin]", show_default=False)
     ] = "-",
     model: ModelOption = None,
+    url: Url = None,
     agent: AgentOption = None,
     workspace: WorkspaceOption = Path(),
     yes: Yes = False,
@@ -86,7 +88,9 @@ def run(
     plain: Plain = False,
     think: Annotated[bool, Option("--think", help="Let the model reason first.")] = False,
     temperature: Annotated[float, Option(min=0, help="Above 0, sample.")] = 0.0,
-    seed: Annotated[int | None, Option(min=0, help="Makes sampling repeatable.")] = None,
+    seed: Annotated[
+        int | None, Option(min=-1, help="Makes sampling repeatable. -1 is any.")
+    ] = None,
     chat_template: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A Jinja file to use instead.")
     ] = None,
@@ -116,6 +120,7 @@ def run(
         limits,
         reading,
         effort,
+        url,
         model=model,
         context=context,
         escalate_to=escalate_to,

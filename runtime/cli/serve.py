@@ -12,11 +12,9 @@ from onbelay.runtime.cli.terminal import say
 
 def serve(
     model: o.ModelOption = None,
+    url: o.Url = None,
     agent: o.AgentOption = None,
-    workspace: Annotated[
-        Path,
-        Option("--workspace", "--root", "-w", help="Requests work here, or in a folder below."),
-    ] = Path(),
+    workspace: o.Root = Path(),
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="With 0, any free one.")] = 8765,
     token: Annotated[
@@ -40,6 +38,7 @@ def serve(
     tools: o.OwnTools = None,
     reading: o.Readings = None,
     max_steps: o.MaxSteps = None,
+    escalate_to: o.EscalateTo = None,
     context: o.Context = None,
     threads: o.Threads = None,
     gpu_layers: o.GpuLayers = None,
@@ -60,9 +59,8 @@ def serve(
     if token and no_token:
         raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
-    file = described(
-        agent, tools, read_only, no_memory, limits, reading, effort, model=model, context=context
-    )
+    flags = {"model": model, "context": context, "escalate_to": escalate_to}
+    file = described(agent, tools, read_only, no_memory, limits, reading, effort, url, **flags)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, not no_token))
         parts = agent_options(stack, file, workspace, Watcher(yes), engine)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.models.grammar.shape import Shape
+from onbelay.models.loading import check_url
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile, Tools
@@ -27,12 +28,13 @@ def described(
     limits: dict[str, Any],
     readings: list[str] | None,
     effort: str | None,
+    url: str | None = None,
     **flags: object,
 ) -> AgentFile:
     """A flag that is None leaves the file's value, or the default."""
-    read = AgentFile.read(file) if file else AgentFile()
+    read = (AgentFile.read(file) if file else AgentFile()).changed(**flags, url=url)
+    check_url([read.model, read.escalate_to], url)
     return read.changed(
-        **flags,
         readings=[*checked_readings(readings or ()), *read.readings],
         effort=effort and checked_effort(effort),
         memory=False if no_memory else None,
@@ -61,7 +63,7 @@ def agent_options(
         say(f'Read-only, so not offered: {some(unmarked)}. Mark what only reads with risk="read".')
     Journal().close()
 
-    keep, engine = stack.enter_context, engine | {"context": file.context}
+    keep, engine = stack.enter_context, engine | {"context": file.context, "url": file.url}
     if file.memory:
         parts["memory"] = keep(watcher.memory(workspace, file.model, file.memory_location))
     parts["model"] = keep(watcher.load(file.model, **engine, **first))

@@ -2,15 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
-
-from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import FileHistory
 
 from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.cli import chat_history
+from onbelay.runtime.cli import chat_history, last_chat, line_editor
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
 from onbelay.runtime.cli.watch import Watcher, advise, explain
 from onbelay.runtime.journal.errors import JournalError, UndoError
@@ -21,7 +16,8 @@ from onbelay.runtime.run import state_of
 from onbelay.runtime.traces.output import as_lines
 from onbelay.runtime.undo import undo
 from onbelay.tools.errors import SetupError
-from onbelay.tools.text import plural
+from onbelay.tools.paths import Paths
+from onbelay.tools.text import one_line, plural
 
 COMMANDS = {
     "/undo": "Take back the last turn that changed files",
@@ -30,6 +26,7 @@ COMMANDS = {
     "/help": "Show this",
     "/exit": "Leave, as Ctrl-D does. Ctrl-C stops only the turn",
 }
+_UNDONE = ("Undo the last change.", "It is undone.")
 
 
 class Conversation:
@@ -38,9 +35,11 @@ class Conversation:
         self._turns: list[Turn] = []
         self._changing: list[str] = []
         self._last: RunState | None = None
-        self._run_id = ""
+        self._runs: list[str] = []
 
-    def hold(self) -> None:
+    def hold(self, goes_on: bool) -> None:
+        if goes_on:
+            self._recall()
         say("Say what you want done. /help lists the commands.")
         for line in filter(None, map(str.strip, self._lines())):
             if line in ("/exit", "/quit"):
@@ -55,35 +54,45 @@ class Conversation:
 
     def _lines(self) -> Iterator[str]:
         if not (someone_is_there() and sys.stdout.isatty()):
-            yield from sys.stdin or ()
+            return iter(sys.stdin or ())
+        return line_editor.messages(self._agent.home / chat_history.FILE, COMMANDS, self._paths)
+
+    @property
+    def _paths(self) -> Paths:
+        return self._agent._box.paths
+
+    def _recall(self) -> None:
+        for state in last_chat.load(self._agent.home, self._paths.root):
+            self._note(state, state.typed)
+            if state.undone:
+                self._turns.append(_UNDONE)
+        if not self._turns:
+            say("This folder has no earlier conversation, so a new one starts.")
             return
-        (file := self._agent.home / chat_history.FILE).touch(0o600)
-        prompt: PromptSession[str] = PromptSession(
-            "> ",
-            history=FileHistory(file),
-            completer=WordCompleter(list(COMMANDS), sentence=True),
-            complete_while_typing=False,
-            reserve_space_for_menu=0,
-        )
-        with suppress(EOFError):
-            while True:
-                with suppress(KeyboardInterrupt):
-                    yield prompt.prompt()
+        asked, said = (one_line(text, 200) for text in self._turns[-1])
+        say(f"Going on after {plural(len(self._turns), 'turn')}. The last was:\n> {asked}\n{said}")
+
+    def _note(self, state: RunState, line: str) -> None:
+        self._last, run_id, end = state, state.start.run_id, state.end
+        self._agent.add_readings(state.readings)
+        if run_id not in self._runs:
+            self._runs.append(run_id)
+        if state.changed() and not state.undone and run_id not in self._changing:
+            self._changing.append(run_id)
+        if end and end.status != "cancelled":
+            self._turns.append((line, state.question or end.answer or end.reason or ""))
 
     def _take_turn(self, line: str) -> None:
         agent, watcher, asking = self._agent, self._watcher, self._last
         watcher.latest.clear()
         if asking and asking.question:
-            run = agent.stream_resumed(self._run_id, answer=line, on_progress=watcher.on_progress)
+            run = agent.stream_resumed(self._runs[-1], answer=line, on_progress=watcher.on_progress)
         else:
             run = agent.stream(line, history=self._turns, on_progress=watcher.on_progress)
         self._last = None
         result = watcher.follow(run)
-        state = self._last = state_of(run)
-        self._run_id = result.run_id
-        agent.add_readings(state.readings)
-        if state.changed() and result.run_id not in self._changing:
-            self._changing.append(result.run_id)
+        self._note(state := state_of(run), line)
+        last_chat.save(agent.home, self._paths.root, self._runs)
         if said := state.question or result.answer:
             emit(said)
         explain(state)
@@ -94,25 +103,24 @@ class Conversation:
             advise(state)
         if state.changed():
             say("/undo takes the changes back.")
-        if result.status != "cancelled":
-            self._turns.append((line, said or result.reason or ""))
 
     def _obey(self, command: str) -> None:
         match command:
             case "/undo":
                 self._undo()
             case "/new":
-                self._turns, self._last = [], None
+                self._turns, self._runs, self._last = [], [], None
                 say("The earlier turns are set aside.")
             case "/trace" if self._last:
                 with Journal() as journal:
-                    emit("\n".join(as_lines(journal.events(self._run_id), False)))
+                    emit("\n".join(as_lines(journal.events(self._runs[-1]), False)))
             case "/trace":
                 say("There is no turn to show.")
             case _:
                 if command != "/help":
                     say(f"There is no command {command}.")
                 say("\n".join(f"{name:7}{meaning}" for name, meaning in COMMANDS.items()))
+                say(line_editor.KEYS)
 
     def _undo(self) -> None:
         def ask(listing: str) -> bool:
@@ -125,5 +133,5 @@ class Conversation:
         done = undo(self._changing[-1], confirm=ask)
         self._changing.pop()
         self._last = None
-        self._turns.append(("Undo the last change.", "It is undone."))
+        self._turns.append(_UNDONE)
         emit(f"Restored {plural(len(done.restored), 'path')}.")

@@ -12,6 +12,7 @@ from onbelay.runtime.cli.options import (
     AsJson,
     Readings,
     ReadOnly,
+    Url,
     WorkspaceOption,
     Yes,
 )
@@ -49,6 +50,7 @@ def call(
     read_only: ReadOnly = False,
     as_json: AsJson = False,
     model: Annotated[str | None, Option("--model", "-m", help="For summaries and maps.")] = None,
+    url: Url = None,
     agent: AgentOption = None,
     reading: Readings = None,
 ) -> None:
@@ -67,10 +69,11 @@ def call(
     except (ValueError, TypeError, RecursionError):
         example = '{"path": "notes.txt"}'
         raise BadParameter(f"--input must be a JSON object, such as '{example}'.") from None
-    watcher, file = Watcher(yes), described(agent, None, read_only, True, {}, reading, None)
+    watcher = Watcher(yes)
+    file = described(agent, None, read_only, True, {}, reading, None, url, model=model)
     with ExitStack() as stack:
         tools = file.open_tools(stack, workspace)
-        loaded = stack.enter_context(watcher.load(model)) if model else NoModel([])
+        loaded = stack.enter_context(watcher.load(model, file.url)) if model else NoModel([])
         caller = Agent(loaded, tools, approver=watcher.approver, **file.options(workspace))
         run = caller.call(name, arguments, on_progress=watcher.on_progress)
         end = watcher.follow(run, is_about_changes)

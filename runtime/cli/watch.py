@@ -12,7 +12,7 @@ from typer import Exit
 
 from onbelay.memory.notes import RecallError
 from onbelay.models.catalogue.store import Reporter, locate, pull
-from onbelay.models.loading import load_model
+from onbelay.models.loading import is_embedded, load_model, url_for
 from onbelay.models.model import Model, Progress
 from onbelay.runtime.checks.answers import UNDO
 from onbelay.runtime.cli.meter import Meter
@@ -45,20 +45,20 @@ class Watcher:
         return (lambda approval: confirm("   Allow this?")) if someone_is_there() else None
 
     def fetch(self, name: str) -> None:
-        if not name.startswith("script:"):
+        if is_embedded(name):
             with self.metered():
                 pull(name, self.reporter)
 
-    def load(self, name: str, **options: Any) -> Model:
+    def load(self, name: str, url: str | None = None, **options: Any) -> Model:
         self.fetch(name)
-        if not name.startswith("script:"):
+        if is_embedded(name):
             say(f"Loading {name}.")
-        return load_model(name, **options)
+        return load_model(name, url=url_for(name, url), **options)
 
     def memory(self, workspace: Path, model: str, location: str | None = None) -> Memory:
         """It warms up in the background. A missing embedder comes with the model, or at need."""
         memory, real = Memory(location, reporter=self.reporter), not model.startswith("script:")
-        online = real and not locate(model).exists()
+        online = is_embedded(model) and not locate(model).exists()
         self.fetch(model)
         try:
             if online or (real and memory.is_in_use):

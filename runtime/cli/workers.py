@@ -18,6 +18,7 @@ from onbelay.runtime.cli.options import (
     Readings,
     ReadOnly,
     Threads,
+    Url,
     WorkspaceOption,
     Yes,
 )
@@ -84,6 +85,7 @@ def submit(
 def worker(
     broker: BrokerUrl,
     model: Annotated[str, Option("--model", "-m", help=MODEL_HELP)] = DEFAULT_MODEL,
+    url: Url = None,
     tools: OwnTools = None,
     queue: QueueName = "onbelay",
     lease: Annotated[
@@ -95,6 +97,7 @@ def worker(
     gpu_layers: GpuLayers = None,
 ) -> None:
     """Load a model once, and advance queued runs until Ctrl-C or SIGTERM."""
+    from onbelay.models.loading import check_url
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.place import Place
     from onbelay.runtime.journal.store import Journal
@@ -106,11 +109,14 @@ def worker(
         _broker(broker, queue),
         tools_in(tools) if tools else None,
     )
+    check_url([model], url)
     Journal().close()
     with ExitStack() as stack:
         keep = stack.enter_context
         memory = None if no_memory else keep(watcher.memory(Path(), model))
-        loaded = keep(watcher.load(model, context=context, threads=threads, gpu_layers=gpu_layers))
+        loaded = keep(
+            watcher.load(model, url, context=context, threads=threads, gpu_layers=gpu_layers)
+        )
         observers = keep(watcher.observers())
         say(f"Waiting for runs in the queue {queue}, on {bell.name}.")
         bell.serve(Worker(loaded, own, memory, observers, Place.of(), queue, lease, say))

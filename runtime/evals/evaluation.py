@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.models.catalogue.store import pull
+from onbelay.models.loading import SERVED, is_embedded
 from onbelay.models.model import Model
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile
@@ -47,9 +48,9 @@ class Evaluation:
         self.folder.mkdir(parents=True, exist_ok=True)
         saved = {(case.setup, case.key): case for case in self._saved()}
         for name in self.models:
-            setup = self._setup(name)
             with ExitStack() as stack:
                 load = cache(lambda name, keep=stack.enter_context: keep(self.load(name)))
+                setup = self._setup(name, load)
                 for trial in self.trials:
                     if case := saved.get((setup, (trial.name, trial.seed, trial.fingerprint))):
                         yield case, False
@@ -70,14 +71,18 @@ class Evaluation:
                 with suppress(ValueError):
                     yield Case.model_validate_json(line)
 
-    def _setup(self, name: str) -> Setup:
-        path = Path(name.removeprefix("script:")) if name.startswith("script:") else pull(name)
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    def _setup(self, name: str, load: Callable[[str], Model]) -> Setup:
+        if name.startswith(SERVED):  # its weights cannot be seen from here
+            digest, engine = "", str(load(name).recipe["url"])
+        else:
+            path = pull(name) if is_embedded(name) else Path(name.removeprefix("script:"))
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            engine = f"llama-cpp-python {version('llama-cpp-python')}"
         return Setup(
             model=name,
             sha256=digest,
-            engine=f"llama-cpp-python {version('llama-cpp-python')}",
+            engine=engine,
             runtime=f"{version('onbelay')}+{_source_hash()}",
             aids=(self.aids or Aids()).names,
             context=self.context,
@@ -128,7 +133,7 @@ class Evaluation:
             checked=bool(run and run.end and run.end.checked),
             answer=Ending.of(run).text if run and run.end else "",
             fields=dict(fields),
-            peak_memory=peak.bytes,
+            peak_memory=0 if setup.model.startswith(SERVED) else peak.bytes,
             trace="\n".join(line for e in events if failure for line in narrate(e, whole=True)),
         )
 

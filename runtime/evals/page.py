@@ -46,7 +46,8 @@ _BODY = """
 <h2>Setup</h2>
 {% for setup in cases | map(attribute="setup") | unique %}<p>{{ setup.model }}
 {% if setup.escalate_to %}, escalating to {{ setup.escalate_to }}{% endif %}<br>
-<small>SHA-256 {{ setup.sha256 }}; {{ setup.engine }}; onbelay {{ setup.runtime }};
+<small>{% if setup.sha256 %}SHA-256 {{ setup.sha256 }}; {% endif %}
+{{ setup.engine }}; onbelay {{ setup.runtime }};
 aids: {{ setup.aids | join(", ") or "none" }}; effort: {{ setup.effort }}</small>{% endfor %}
 """
 

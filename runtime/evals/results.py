@@ -56,7 +56,7 @@ class Case(Record):
     """Or the reason why there is none."""
     fields: dict[str, bool] = Field(default_factory=dict)
     peak_memory: int = 0
-    """Of the process, in bytes."""
+    """Of the process, in bytes. 0 for a served model, whose memory is the server's."""
     trace: str = ""
     """Kept for failures."""
 
@@ -114,7 +114,7 @@ class Summary(Record):
     def costs(self) -> tuple[str, str]:
         """The seconds for each right answer, and the peak memory."""
         seconds = f"{self.seconds_per_right:.1f}" if self.passed else "-"
-        return seconds, f"{self.peak_memory / 1e9:.1f} GB"
+        return seconds, f"{self.peak_memory / 1e9:.1f} GB" if self.peak_memory else "-"
 
     @property
     def fields_right(self) -> str:
@@ -210,7 +210,8 @@ class Report(Record):
             return f"No case of the {best.cases} came out right."
         seconds, memory = best.costs
         said = f"{best.model} got {best.passed} of {best.cases} right"
-        said += f", at {seconds} s for each right answer and in {memory}"
+        said += f", at {seconds} s for each right answer"
+        said += f" and in {memory}" if best.peak_memory else ""
         if not others:
             return f"{said}."
         second = others[0]

@@ -32,6 +32,7 @@ _MOST_MARKED = 8
 _MOST_EARLIER = 2
 _MOST_GOAL_TOKENS = 400
 _MOST_TOOLS = 30
+_OPENING = 240  # characters
 
 
 def read_intent(
@@ -80,6 +81,11 @@ def read_intent(
     paths = [*(path for places in named.values() for path in places), *missing]
     to_read = tuple(path for path in paths if path not in to_change)
     return Intent(jobs=jobs, to_read=to_read, to_change=tuple(to_change))
+
+
+def is_by_a_program(client: ModelClient, goal: str) -> bool:
+    """Front ends ask the same model for titles, tags and follow-ups, and mark none of them."""
+    return client.classify(examples.AUTHOR, one_line(goal, _OPENING)) == "template"
 
 
 def _shortened(goal: str, client: ModelClient) -> str:

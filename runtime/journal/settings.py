@@ -15,6 +15,8 @@ class Settings(Record):
     goal: str
     job: Job | None = None
     dry_run: bool = False
+    relayed: bool = False
+    """Whether the goal came through a front end, which may have added to it or written it."""
     output: Any = None
     temperature: float = 0.0
     seed: int | None = None

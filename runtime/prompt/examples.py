@@ -485,6 +485,21 @@ REPLY_KIND = FewShot(
         ("How tall is the Eiffel Tower?", "text"),
     ),
 )
+AUTHOR = FewShot(
+    "This is the start of a message. Is it a person's request, or a template in which an app asks "
+    "for something about a chat or a text that it supplies?",
+    (
+        ("Please add these to the rota: Mon, Ines. Tue, Noor. Wed, nobody yet. Thu,…", "person"),
+        ("Name the conversation below in five words. Reply with the name only. User:…", "template"),
+        ("## Bug The export drops the last row. ## Steps 1. Run export.py. Fix it…", "person"),
+        (
+            "# Instruction Propose what the user may ask next, from the dialogue. # Rules…",
+            "template",
+        ),
+        ("Task: make a file of the notes below. Use JSON. Notes: the boiler is due…", "person"),
+        ("Your job: label this chat with topics. Output format: a JSON list. Chat:…", "template"),
+    ),
+)
 TO_TELL_SOURCE = "Table: {table}\nRequest: {goal}"
 SOURCE = FewShot(
     "The user has this table. Does the request ask for something from its rows, or something else?",

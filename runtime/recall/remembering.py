@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from onbelay.memory.notes import Hit, Kind, Note, RecallError, stamps
 from onbelay.memory.statements import is_standing
@@ -124,6 +125,16 @@ class Remembering:
             self._memory.jot(note.named(run.goal))
         except RecallError as error:
             self._memory.reporter.say(f"The run's summary was not kept. {error}")
+
+    def search(self, query: str, limit: int) -> list[dict[str, Any]]:
+        """For a client of the agent. Protected files and secrets stay as hidden as in a run."""
+        hits, _ = self._memory.find(query, reach(self._root), limit + _CANDIDATES)
+        usable = [hit for hit in hits if self._may_see(hit.note) and not hit.note.outdated]
+        return [
+            {"text": self._box.policy.filter_result(hit.text)}
+            | hit.note.model_dump(mode="json", include={"id", "kind", "source", "place"})
+            for hit in usable[:limit]
+        ]
 
     def _keep(self, note: Note) -> None:
         self._memory.jot(note)

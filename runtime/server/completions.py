@@ -17,9 +17,9 @@ from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.events import RunFinished
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.server.refusal import Refusal
-from onbelay.runtime.server.runs import RunView, view
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
+from onbelay.runtime.server.views import RunView, view
 from onbelay.runtime.traces.narrate import narrate, support
 from onbelay.tools.text import fence_for
 
@@ -36,7 +36,7 @@ class Part(BaseModel):
 
 
 class Said(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] | None = None
 
     @property
@@ -66,11 +66,12 @@ class Chat(BaseModel):
     stream_options: dict[str, Any] | None = None
     response_format: Format | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    seed: int | None = Field(None, ge=0, lt=2**63)
+    seed: int | None = Field(None, ge=-1, lt=2**63)
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     n: Literal[1] | None = None
-    tools: list[Any] | None = Field(None, description="Refused: the agent calls its own tools.")
+    tools: list[Any] | None = Field(None, description="Never called: the agent has its own.")
+    tool_choice: Any = Field(None, description="One that demands a call is refused.")
     effort: Effort | None = None
     reasoning_effort: str | None = Field(None, description="OpenAI's name for the effort.")
     workspace: str = Field(".", description="A folder in the server's root.")
@@ -118,8 +119,9 @@ def routes(scheduler: Scheduler) -> APIRouter:
 
 
 def _start(scheduler: Scheduler, chat: Chat) -> Job:
-    if chat.tools:
-        raise Refusal(400, "unsupported", "The agent calls its own tools. Leave `tools` out.")
+    if chat.tool_choice not in (None, "auto", "none"):
+        cure = "Leave `tool_choice` out, or use `response_format`."
+        raise Refusal(400, "unsupported", f"The agent calls only its own tools. {cure}")
     spoken = [said for said in chat.messages if said.role in ("user", "assistant")]
     if not spoken or spoken[-1].role != "user":
         raise Refusal(400, "bad_request", "The last message must be the user's.")
@@ -148,6 +150,7 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
         history=list(zip(texts[::2], texts[1::2], strict=False)),
         temperature=chat.temperature or 0,
         seed=chat.seed,
+        relayed=True,
     )
 
 

@@ -26,6 +26,7 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal, new_run_id
 from onbelay.runtime.limits import Limits
+from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
 from onbelay.runtime.server.refusal import Refusal
 from onbelay.tools.errors import SetupError, ToolError
@@ -111,6 +112,16 @@ class Scheduler:
         own = wishes.instructions.removeprefix(parts["instructions"].strip())
         parts["instructions"] += f"\n{own.lstrip()}"
         return Agent(**parts)
+
+    @property
+    def has_memory(self) -> bool:
+        return self._parts.get("memory") is not None
+
+    def recall(self, query: str, workspace: str, limit: int) -> list[dict[str, Any]]:
+        """The notes that a run in this folder could be given."""
+        agent = self.agent(workspace, Settings(goal=""), None)
+        notes = Remembering(self._parts["memory"], agent._box, "")
+        return notes.search(query, limit)
 
     def _folder(self, workspace: str) -> Path:
         root, permissions = self._paths.root, self._file.permissions

@@ -104,7 +104,7 @@ class GeneralLoop:
             menu.schema(moves),
             self._limits.max_reply_tokens,
             task.temperature,
-            None if task.seed is None else task.seed + number,
+            None if task.seed is None or task.seed < 0 else task.seed + number,
             decision=number,
         )
         return self._client.complete(request)

@@ -8,7 +8,7 @@ from onbelay.runtime.actions import AskHuman, FinalAnswer, GiveUp
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.follow_up import restated
 from onbelay.runtime.intent.names import named_files
-from onbelay.runtime.intent.reading import read_intent
+from onbelay.runtime.intent.reading import is_by_a_program, read_intent
 from onbelay.runtime.jobs import Intent, Job
 from onbelay.runtime.journal.events import (
     Decided,
@@ -33,6 +33,7 @@ from onbelay.tools.budget import Budget
 from onbelay.tools.text import stems
 
 MOST_NOTE_TOKENS = 340
+_LONGEST_TYPED = 300  # characters
 
 
 class GoalDecider:
@@ -74,7 +75,8 @@ class GoalDecider:
             if set(intent.jobs) == {"remember"}:
                 yield Decided(action=self._receipt(run), by_rule=True, strategy="remember")
                 return
-            yield from self._recall(run)
+            if not intent.by_a_program:
+                yield from self._recall(run)
             self._worker = self._worker_for(run, intent)
         yield from self._worker.decide(run)
 
@@ -87,6 +89,8 @@ class GoalDecider:
         if self._jobs is not None:
             everything = tuple(path for places in named.values() for path in places)
             return Intent(jobs=self._jobs, to_change=everything)
+        if self._may_be_composed and is_by_a_program(self._client, run.typed):
+            return Intent(jobs=("reply",), by_a_program=True)
         stages = any(tool.stages_changes for tool in dependencies.tools.values())
         if not (dependencies.sees_files or stages or self._notes):  # there is no other job to do
             if dependencies.own_tools:
@@ -108,7 +112,7 @@ class GoalDecider:
         )
 
     def _keep_notes(self, run: RunState, intent: Intent) -> Iterator[Event]:
-        if self._notes and not self._read_only and not run.remembered:
+        if self._notes and self._may_keep_notes and not run.remembered:
             yield from remember(
                 self._client, self._notes, dictated(self._client, run.typed, intent)
             )
@@ -135,12 +139,21 @@ class GoalDecider:
         return FinalAnswer(answer=self._dependencies.box.policy.filter_answer("\n".join(lines)))
 
     @property
-    def _read_only(self) -> bool:
-        return self._dependencies.box.paths.permissions.read_only or self._settings.dry_run
+    def _may_be_composed(self) -> bool:
+        """Whether a front end may have written the goal, or pasted other text into it."""
+        goal = self._settings.goal.strip()
+        return self._settings.relayed and "\n" in goal and len(goal) > _LONGEST_TYPED
+
+    @property
+    def _may_keep_notes(self) -> bool:
+        read_only = self._dependencies.box.paths.permissions.read_only or self._settings.dry_run
+        return not (read_only or self._may_be_composed)
 
     @property
     def _why_not_kept(self) -> str:
-        return prompts.READ_ONLY_NOTE if self._notes else prompts.NO_MEMORY
+        if not self._notes:
+            return prompts.NO_MEMORY
+        return prompts.PASTED_NOTE if self._may_be_composed else prompts.READ_ONLY_NOTE
 
     def _recall(self, run: RunState) -> Iterator[Event]:
         if self._notes and not (run.count or run.notes):

@@ -51,6 +51,12 @@ def reply(context: Context, run: RunState) -> Steps:
     yield answer if len(answer.answer) > _LONGEST_APOLOGY else GiveUp(reason=answer.answer)
 
 
+def plain_reply(context: Context, run: RunState) -> Steps:
+    """With no look at any file, and no check."""
+    if answer := _bare_reply(context):
+        yield answer
+
+
 def general_knowledge(context: Context, run: RunState) -> Steps:
     """For a look-up that found nothing."""
     if run.has_slipped or context.task.output:

@@ -23,7 +23,13 @@ from onbelay.runtime.strategies.changes.organise import copies, edit_of_names, o
 from onbelay.runtime.strategies.general import GeneralLoop, filtered
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
-from onbelay.runtime.strategies.reply import CutAnswer, from_files, general_knowledge, reply
+from onbelay.runtime.strategies.reply import (
+    CutAnswer,
+    from_files,
+    general_knowledge,
+    plain_reply,
+    reply,
+)
 from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
 
@@ -82,6 +88,8 @@ class Solver:
         dependencies, intent = self.context.dependencies, self.context.task.intent
         limits = dependencies.limits
         most = min(limits.max_steps, limits.max_tool_calls or limits.max_steps)
+        if intent.by_a_program:
+            return (typed, plain_reply)
         if not dependencies.aids.first_look or intent.is_open or most < _LEAST_STEPS:
             return ()
         jobs = intent.jobs[1:] if intent.jobs[0] == "remember" else intent.jobs

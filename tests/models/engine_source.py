@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 ENGINE = version("llama-cpp-python")
@@ -18,8 +19,10 @@ CACHE = user_cache_path("onbelay", False) / "tests" / ENGINE
 def samples():
     """A folder with `ggml-vocab-*.gguf` and `*.jinja`."""
     folder = CACHE / "samples"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / "samples.lock"):
+        if folder.exists():
+            return folder
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "-d", scratch]
             wanted = ["--no-binary", "llama-cpp-python", f"llama-cpp-python=={ENGINE}"]

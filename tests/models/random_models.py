@@ -1,11 +1,14 @@
 """Tiny GGUF files with random weights: they know no JSON, so all validity is the decoder's."""
 
+import os
+
 import gguf
 import numpy as np
 
 from tests.models.engine_source import CACHE, samples
 
 WIDTH = 64
+SLIDING_WINDOW = 16
 PLAIN_TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
 
 
@@ -14,7 +17,8 @@ def random_model(vocabulary, architecture="llama"):
     if path.exists():
         return path
     source = gguf.GGUFReader(samples() / f"ggml-vocab-{vocabulary}.gguf")
-    writer = gguf.GGUFWriter(path.with_suffix(".part"), architecture)
+    part = path.with_suffix(f".{os.getpid()}")
+    writer = gguf.GGUFWriter(part, architecture)
     for name, field in source.fields.items():
         if name.startswith("tokenizer.ggml."):
             item_type = field.types[1] if field.types[1:] else None
@@ -22,7 +26,7 @@ def random_model(vocabulary, architecture="llama"):
     writer.add_chat_template(PLAIN_TEMPLATE)
     writer.add_context_length(2048)
     writer.add_embedding_length(WIDTH)
-    writer.add_block_count(1)
+    writer.add_block_count(1 if architecture in ("llama", "mamba") else 2)
     writer.add_layer_norm_rms_eps(1e-5)
     size = len(source.fields["tokenizer.ggml.tokens"].data)
     shapes = {
@@ -30,8 +34,12 @@ def random_model(vocabulary, architecture="llama"):
         "output.weight": (size, WIDTH),
         "output_norm.weight": (WIDTH,),
         "blk.0.attn_norm.weight": (WIDTH,),
-        **(_attention(writer) if architecture == "llama" else _recurrence(writer)),
+        **LAYERS[architecture](writer),
     }
+    if architecture == "lfm2":
+        shapes["token_embd_norm.weight"] = shapes.pop("output_norm.weight")
+    if architecture == "gemma2":
+        del shapes["output.weight"]
     random = np.random.default_rng(0)
     for name, shape in shapes.items():
         weights = random.normal(size=shape, scale=0.3).astype(np.float32)
@@ -41,15 +49,33 @@ def random_model(vocabulary, architecture="llama"):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return path.with_suffix(".part").rename(path)
+    return part.rename(path)
 
 
-def _attention(writer):
+def _attention(writer, *norms, layers=(0,)):
     writer.add_feed_forward_length(WIDTH)
     writer.add_head_count(1)
     square = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    return {f"blk.0.{name}.weight": (WIDTH, WIDTH) for name in square} | {
-        "blk.0.ffn_norm.weight": (WIDTH,)
+    shapes = dict.fromkeys(square, (WIDTH, WIDTH))
+    shapes |= dict.fromkeys(("attn_norm", "ffn_norm", *norms), (WIDTH,))
+    return {f"blk.{n}.{name}.weight": shape for n in layers for name, shape in shapes.items()}
+
+
+def _sliding(writer, *norms):
+    writer.add_sliding_window(SLIDING_WINDOW)
+    return _attention(writer, "post_attention_norm", "post_ffw_norm", *norms, layers=(0, 1))
+
+
+def _hybrid(writer):
+    """A layer of convolution, and one of attention."""
+    writer.add_head_count_kv([0, 1])
+    writer.add_shortconv_l_cache(3)
+    shapes = _attention(writer, "attn_q_norm", "attn_k_norm", layers=(0, 1))
+    attends = ("blk.0.attn_q", "blk.0.attn_k", "blk.0.attn_v", "blk.0.attn_output")
+    return {name: shape for name, shape in shapes.items() if not name.startswith(attends)} | {
+        "blk.0.shortconv.conv.weight": (WIDTH, 3),
+        "blk.0.shortconv.in_proj.weight": (3 * WIDTH, WIDTH),
+        "blk.0.shortconv.out_proj.weight": (WIDTH, WIDTH),
     }
 
 
@@ -72,3 +98,12 @@ def _recurrence(writer):
         "blk.0.ssm_d": (inner,),
         "blk.0.ssm_out.weight": (WIDTH, inner),
     }
+
+
+LAYERS = {
+    "llama": _attention,
+    "mamba": _recurrence,
+    "gemma2": _sliding,
+    "gemma3": lambda writer: _sliding(writer, "attn_q_norm", "attn_k_norm"),
+    "lfm2": _hybrid,
+}

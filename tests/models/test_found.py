@@ -26,10 +26,13 @@ def stores(tmp_path, monkeypatch, small):
         ),
         f"{library}/gone/1b": json.dumps({"layers": [{"mediaType": LAYER, "digest": "sha256:cd"}]}),
         f"{library}/torn/1b": "{",
+        ".ollama/models/manifests/hf.co/maker/repo/Q4": json.dumps(
+            {"layers": [{"mediaType": LAYER, "digest": "sha256:ab"}]}
+        ),
         ".lmstudio/settings.json": json.dumps({"downloadsFolder": str(home / "moved")}),
         f"{HUB}/blobs/ef": "GGUF",
     }
-    for name in ("a", "mmproj-a", "b-00001-of-00002", "b-00002-of-00002"):
+    for name in ("a", "mmproj-a", "b-00001-of-00002", "b-00002-of-00002", "c-00001-of-00002"):
         files[f"moved/maker/repo/{name}.gguf"] = "GGUF"
     fill(home, files | {".lmstudio/models/maker/other/page.gguf": "<html>"})
     for link, target in (
@@ -46,6 +49,7 @@ def test_they_are_listed_used_in_place_and_never_removed(stores):
     listed = json.loads(onbelay("models", "list", "--json").stdout)
     names = [row["name"] for row in listed if row["note"].startswith("in place")]
     assert names == [
+        "ollama:hf.co/maker/repo:Q4",
         "ollama:tiny:latest",
         "lmstudio:maker/repo/a.gguf",
         "lmstudio:maker/repo/b-00001-of-00002.gguf",

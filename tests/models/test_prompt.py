@@ -1,8 +1,8 @@
 import pytest
 
 from onbelay import ModelError, load_model
-from onbelay.models.gguf.template import ChatTemplate
 from onbelay.models.model import Message
+from onbelay.models.template import ChatTemplate
 from tests.models.engine_source import samples
 from tests.models.random_models import random_model
 

@@ -6,8 +6,11 @@ import sys
 from contextlib import contextmanager
 
 import pexpect
+from prompt_toolkit.document import Document
 
-from onbelay import Journal
+from onbelay import Journal, Permissions
+from onbelay.runtime.cli.line_editor import Names
+from onbelay.tools.paths import Paths
 from tests.scripts import answer, call, fill, onbelay, script_file
 
 UP, LEFT = "\x1b[A", "\x1b[D"
@@ -79,6 +82,36 @@ def test_a_question_is_answered_in_the_same_run_and_turns_carry_over(folder, tmp
         say("Hello.\r", "Which?")
     _, second, third = starts()
     assert "The red one." in given(second) and "red" not in given(third)
+
+
+def test_several_lines_a_paste_and_a_completed_name(folder, tmp_path):
+    fill(folder, {"Plans/trip plan.txt": "", ".env": ""})
+    with chatting(folder, script_file(tmp_path / "s", [answer("Ok!")])) as (chat, say):
+        say("one\x1b\rtwo\\\rthree\r", "Ok!")
+        say("Sum: \x1b[200~4\r5\r\x1b[201~now\r", "Ok!")
+        say("Read pl\t", "ans/")
+        chat.send("trip p\t")
+        chat.expect_exact("lan.txt")
+        chat.send("\r")
+    goals = [start.goal for start in starts()]
+    assert goals == ["one\ntwo\nthree", "Sum: 4\n5\nnow", "Read Plans/trip plan.txt"]
+    names = Names([], Paths(folder, Permissions(), []))
+    assert [one.text for one in names.get_completions(Document("see "), None)] == ["Plans/"]
+
+
+def test_continue_takes_up_the_last_conversation_of_the_folder(folder, tmp_path):
+    model = script_file(tmp_path / "s", [call("write_file", path="a.txt", content="x"), answer()])
+    (other := tmp_path / "other").mkdir()
+
+    def chat(where, text, *options):
+        words = ["chat", "-m", model, "--no-memory", "-y", "-w", where, *options]
+        return onbelay(*words, stdin=None, input=text).stderr
+
+    chat(folder, "Write about herons.\n")
+    assert "no earlier conversation" in chat(other, "Write about otters.\n", "--continue")
+    assert "> Write about herons." in chat(folder, "/undo\nAnd now?\n", "--continue")
+    assert "herons" in given(starts()[-1]) and "otters" not in given(starts()[-1])
+    assert "It is undone." in given(starts()[-1])
 
 
 def test_an_answer_streams_and_ctrl_c_stops_only_the_turn(folder, tmp_path, medium, warm):

@@ -239,7 +239,7 @@ def test_a_chat_front_end_can_answer_and_approve(folder, tmp_path):
             prompt = journal.steps(later.onbelay["run_id"])[0].prompt
         assert "Be kind." in prompt and "Gone." in prompt
         with pytest.raises(openai.BadRequestError, match="its own tools"):
-            chat.create(model="any", messages=[user("Go.")], tools=[{"type": "function"}])
+            chat.create(model="any", messages=[user("Go.")], tool_choice="required")
 
 
 def test_a_yes_settles_only_what_was_seen_and_no_request_widens_a_run(folder, tmp_path):

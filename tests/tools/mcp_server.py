@@ -23,10 +23,14 @@ NAMES = [
     "bad",
     "note",
     "odd",
+    "data",
+    "greet",
 ]
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 SCHEMAS = {"note": TEXT, "bad": {"type": "object", "properties": {"a": {"pattern": "[a-"}}}}
 SCHEMAS["odd"] = {"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}}
+SCHEMAS["data"] = {"type": "object", "properties": {"fail": {"type": "boolean"}}}
+SCHEMAS["greet"] = {"type": "object", "properties": {"name": {"pattern": r"^\p{L}+$"}}}
 
 
 async def list_tools(context, params):
@@ -53,6 +57,9 @@ async def call_tool(context, params):
         os._exit(1)
     if params.name == "hang":
         time.sleep(600)
+    if params.name == "data":
+        failed = bool(params.arguments)
+        return types.CallToolResult(content=[], structured_content={"left": 3}, is_error=failed)
     if params.name == "picture":
         return types.CallToolResult(
             content=[types.ImageContent(data="AA==", mime_type="image/png")]
@@ -67,9 +74,28 @@ async def over_stdio():
         await server.run(*streams, server.create_initialization_options())
 
 
+def behind_a_failing_gateway(app):
+    """A call to `note` runs, and its reply is lost."""
+
+    async def gateway(scope, receive, send):
+        before = Path("calls.txt").stat().st_size if Path("calls.txt").exists() else 0
+
+        async def relay(message):
+            if not Path("calls.txt").exists() or Path("calls.txt").stat().st_size == before:
+                await send(message)
+            elif message["type"] == "http.response.start":
+                await send({"type": "http.response.start", "status": 502})
+                await send({"type": "http.response.body"})
+
+        await app(scope, receive, relay)
+
+    return gateway
+
+
 if __name__ == "__main__":
     server = Server("awkward", on_list_tools=list_tools, on_call_tool=call_tool)
     if sys.argv[1:]:
-        uvicorn.run(server.streamable_http_app(), port=int(sys.argv[1]), log_level="error")
+        app = behind_a_failing_gateway(server.streamable_http_app(json_response=True))
+        uvicorn.run(app, port=int(sys.argv[1]), log_level="error")
     else:
         anyio.run(over_stdio)

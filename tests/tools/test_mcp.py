@@ -94,9 +94,9 @@ def test_pages_clashes_and_a_broken_schema(awkward, caplog):
     tools = awkward.tools(beside=[pid])
     assert [tool.name for tool in tools] == [
         *("awkward_pid", "fail", "hang", "die", "flood", "picture"),
-        *("awkward_read_file", "awkward_2_words", "note", "odd"),
+        *("awkward_read_file", "awkward_2_words", "note", "odd", "data", "greet"),
     ]
-    assert tools[-1] not in Agent(ScriptedModel([]), tools).tools and "odd is left" in caplog.text
+    assert tools[-3] not in Agent(ScriptedModel([]), tools).tools and "odd is left" in caplog.text
     assert "left out" in caplog.text and "bad" in caplog.text
     assert tools[0].description == "Does a thing." and "much more" in tools[0].manual
 
@@ -136,12 +136,12 @@ def test_a_server_that_fails_is_started_again_and_the_call_is_not_repeated(
 
 
 @contextmanager
-def listening(port):
+def listening(port, folder=None):
     def is_up():
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return True
 
-    with subprocess.Popen([*AWKWARD, str(port)]) as process:
+    with subprocess.Popen([*AWKWARD, str(port)], cwd=folder) as process:
         try:
             until(is_up)
             yield str(process.pid)
@@ -158,6 +158,29 @@ def test_streamable_http_across_a_restart(folder):
         assert results(folder, tools, call("pid"))[0].error_code == "server_down"
         with listening(port) as second:
             assert results(folder, tools, call("pid"))[0].content == second
+
+
+def test_a_call_that_may_have_run_is_not_sent_again_whatever_the_approver_says(folder, tmp_path):
+    port, noting = free_port(), call("note", text="a")
+    with (
+        listening(port, tmp_path),
+        McpServer("web", url=f"http://127.0.0.1:{port}/mcp", allow=True) as server,
+    ):
+        result, (first,) = play(folder, [noting] * 3, tools=server.tools(), approver=yes)
+    assert first.error_code == "outcome_unknown" and result.status == "needs_human"
+    assert (tmp_path / "calls.txt").read_text() == "note\n"
+
+
+def test_structured_content_alone_and_a_pattern_with_a_unicode_class(awkward, folder):
+    calls = [
+        call("data"),
+        call("data", fail=True),
+        call("greet", name="Zoë"),
+        call("greet", name="4"),
+    ]
+    data, failed, greeted, refused = results(folder, awkward.tools(), *calls)
+    assert data.content == {"left": 3} and failed.message == '{"left": 3}'
+    assert (greeted.content, refused.error_code) == ("greet", "invalid_input")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Approval(Record):
     """A list of the changes with their diffs, or the input of a call that has not yet run."""
     paths: tuple[str, ...] = ()
     in_doubt: bool = False
-    """The run stopped during this call. A yes runs it again, so no approver is given this one."""
+    """The call may already have run. A yes runs it again, so no approver is given this one."""
 
 
 Approver = Callable[[Approval], bool | Awaitable[bool]]

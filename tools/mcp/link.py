@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol, TextIO, TypeVar
 
 import httpx2
-from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -34,6 +34,8 @@ class Server(Protocol):
 T = TypeVar("T")
 MOST_TOOLS = 1000
 START_SECONDS = 60
+# After any other error, an HTTP 5xx too, the tool may have run.
+_NOT_RUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.PARSE_ERROR)
 _PROBE_SECONDS, _STOP_SECONDS = 5, 15
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # or it prints tracebacks
 
@@ -85,7 +87,7 @@ class Link:
             try:
                 return await client.call_tool(name, dict(arguments))
             except Exception as error:
-                if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+                if isinstance(error, MCPError) and error.code in _NOT_RUN:
                     raise ToolError("tool_error", str(error), mendable=True) from None
                 raise ToolError(
                     "outcome_unknown",

@@ -1,6 +1,7 @@
 """An MCP server's tools as our own, so that they get the same grammar, checks and budget."""
 
 import asyncio
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -142,7 +143,12 @@ def _content(result: "types.CallToolResult") -> Any:
         else:
             what = getattr(inner, "uri", None) or inner.mime_type
             parts.append(f"[Not shown, as it is no text: {what}]")
-    text = "\n".join(parts)
+    text, data = "\n".join(parts), result.structured_content
+    has_text = any(getattr(getattr(p, "resource", p), "text", "") for p in result.content)
+    if data is not None and not has_text:
+        if not (text.strip() or result.is_error):
+            return data
+        text = f"{json.dumps(data, ensure_ascii=False)}\n{text}".strip()
     if result.is_error:
         raise ToolError("tool_error", text or "The tool failed, and gave no reason.", mendable=True)
-    return text or ("Done." if result.structured_content is None else result.structured_content)
+    return text or "Done."

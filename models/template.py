@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NoReturn
@@ -20,6 +21,21 @@ _DATE_SENTENCE = re.compile(rf"[^\n<>\[\]@.]*{_TODAY}[^\n<>\[\]@.]*\.?\n?")
 _GENERATION_TAG = re.compile(r"(\{%-?\s*)(end)?generation(\s*-?%\})")
 # SmolLM3's switch that leaves out its preamble. Without it the system turn is never closed.
 _BARE_SYSTEM = "/system_override"
+# Nemotron's switch, which its template looks for in the system text.
+_NO_THINKING = "/no_think"
+_OPEN_THOUGHT = re.compile(r"<([\w|:]*think[\w|:]*)>\s*$")
+_THOUGHT_ENDS = {
+    "<channel|>": ("<channel|>", ""),  # Gemma 4
+    "<|channel|>": ("<|end|>", "<|start|>assistant<|channel|>final<|message|>"),  # gpt-oss
+    "</think>": ("</think>", "\n\n"),
+}
+_PROBE = (Message("system", ""), Message("user", ""))
+
+
+def thought_end(source: str, markers: Container[str]) -> tuple[str, str] | None:
+    """The marker that ends a model's reasoning, and what stands between that and its reply."""
+    signs = (sign for sign in _THOUGHT_ENDS if sign in source or sign in markers)
+    return next((_THOUGHT_ENDS[sign] for sign in signs), None)
 
 
 @dataclass(frozen=True)
@@ -53,17 +69,41 @@ class ChatTemplate:
             self._template = environment.from_string(source)
         except jinja2.TemplateError as error:
             raise _unusable(error) from None
+        self._opening: str | None = None
+        with suppress(ModelError):
+            if not thinking and self._end(_PROBE) == self._end(_PROBE, thinking=True):
+                self._system_suffix += _NO_THINKING if _NO_THINKING in source else ""
+                self._opening = self._opening_without_thought()
+
+    def _opening_without_thought(self) -> str | None:
+        """For a template that ignores the usual switch: what follows the user's last word."""
+        usual = self._end(_PROBE)
+        if thought := _OPEN_THOUGHT.search(usual):
+            return f"{usual}\n</{thought[1]}>\n\n"
+        if usual != self._end(_PROBE[1:]):  # the switch in the system text has worked
+            return usual
+        # An earlier reply shows how one starts once the reasoning is over, such as with a channel.
+        answered = self._pieces([*_PROBE, Message("assistant", "")], add_generation_prompt=False)
+        return None if usual.strip().endswith(answered[-3].text.strip()) else answered[-3].text
+
+    def _end(self, messages: Sequence[Message], thinking: bool = False) -> str:
+        return self._pieces(messages, enable_thinking=thinking, thinking=thinking)[-1].text
 
     def render(self, messages: Sequence[Message]) -> list[Piece]:
+        pieces = self._pieces(messages)
+        if self._opening and messages[-1].role == "user":
+            pieces[-1] = Piece(self._opening, False)
+        return pieces
+
+    def _pieces(self, messages: Sequence[Message], **changed: bool) -> list[Piece]:
         try:
-            return self._render(messages)
+            return self._render(messages, changed)
         except ModelError:
             # Many templates refuse, drop or move a system turn. It then opens the first user turn.
-            return self._render(
-                [Message("user", m.content) if m.role == "system" else m for m in messages]
-            )
+            turns = [Message("user", m.content) if m.role == "system" else m for m in messages]
+            return self._render(turns, changed)
 
-    def _render(self, messages: Sequence[Message]) -> list[Piece]:
+    def _render(self, messages: Sequence[Message], changed: dict[str, bool]) -> list[Piece]:
         turns = [
             (role, "\n\n".join(message.content for message in group))
             for role, group in groupby(messages, lambda message: message.role)
@@ -73,7 +113,7 @@ class ChatTemplate:
             for i, (role, _) in enumerate(turns)
         ]
         try:
-            text = self._template.render(messages=slots, **self._variables)
+            text = self._template.render(messages=slots, **self._variables | changed)
         except Exception as error:  # a template is a program, and can fail in any way
             raise _unusable(error) from None
         parts = _SLOT.split(_DATE_SENTENCE.sub("", text))

@@ -1,0 +1,179 @@
+"""The agent as a server of the Model Context Protocol."""
+
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from anyio.to_thread import run_sync
+from mcp import types
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from onbelay.memory.notes import RecallError
+from onbelay.models.errors import ModelError
+from onbelay.models.model import Progress
+from onbelay.runtime import undo as undoing
+from onbelay.runtime.journal.errors import JournalError, UndoError
+from onbelay.runtime.journal.settings import Settings
+from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.scheduler import Job, Scheduler
+from onbelay.runtime.server.views import RunView, view
+from onbelay.runtime.traces.narrate import narrate
+from onbelay.tools.errors import SetupError
+from onbelay.tools.text import plural
+
+Reply = types.CallToolResult | types.InputRequiredResult
+Folder = Annotated[str, Field(description="A folder in the server's root.")]
+_ROUND_TRIPS = "2026-07-28"  # from this version on, a server asks by returning its question
+_KEY = "reply"
+_YES_OR_NO = {"type": "object", "properties": {}}
+_ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
+_CANNOT_ASK = "It was refused, as this client cannot ask its user (it has no elicitation)."
+_READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_WRITES = types.ToolAnnotations(read_only_hint=False, open_world_hint=False)
+
+
+def mcp_server(scheduler: Scheduler, may_change: bool) -> MCPServer:
+    server: MCPServer = MCPServer("onbelay", version=version("onbelay"), log_level="ERROR")
+    tools = _Tools(scheduler)
+    server.add_tool(tools.ask, annotations=_READS)
+    if scheduler.has_memory:
+        server.add_tool(tools.search_memory, annotations=_READS)
+    if may_change:
+        server.add_tool(tools.change, annotations=_WRITES)
+        server.add_tool(tools.undo, annotations=_WRITES)
+    return server
+
+
+class _Tools:
+    """Each public method is a tool, and its docstring is what a client's model reads."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._own_runs: set[str] = set()
+
+    async def ask(self, question: str, context: Context, folder: Folder = ".") -> Reply:
+        """Ask a local agent about the documents, tables and code in a folder. It changes nothing.
+
+        The answer comes with its evidence, and `checked` says whether code has verified it.
+        """
+        return await self._run(question, folder, True, context)
+
+    async def change(self, request: str, context: Context, folder: Folder = ".") -> Reply:
+        """Have a local agent edit, create or organise files. `undo` takes the run back."""
+        return await self._run(request, folder, False, context)
+
+    async def search_memory(
+        self, query: str, folder: Folder = ".", limit: Annotated[int, Field(ge=1, le=50)] = 5
+    ) -> dict[str, Any]:
+        """Search the user's notes and indexed documents, by meaning and by words."""
+        with _as_tool_error():
+            notes = await run_sync(self._scheduler.recall, query, folder, limit)
+        return {"notes": notes}
+
+    async def undo(self, run_id: str, context: Context) -> Reply:
+        """Restore all that a run changed. Edits that were made since are never overwritten."""
+        with _as_tool_error():
+            await run_sync(self._scheduler.history, run_id)  # which refuses one outside the root
+            if run_id not in self._own_runs:
+                message = f"Undo run {run_id}, which was not made through this connection?"
+                said = await _elicit(context, message, _YES_OR_NO, run_id)
+                if isinstance(said, types.InputRequiredResult):
+                    return said
+                if said is None or said.action != "accept":
+                    cause = "The user declined." if said else _CANNOT_ASK
+                    raise ToolError(f"Undoing another's run needs approval. {cause}")
+            done = await run_sync(undoing.undo, run_id)
+        text = f"Restored {plural(len(done.restored), 'path')}."
+        return _result(text, {"restored": list(done.restored)}, False)
+
+    async def _run(self, goal: str, folder: str, read_only: bool, context: Context) -> Reply:
+        scheduler, note = self._scheduler, ""
+        with _as_tool_error():
+            if context.request_state:  # the client is back with its user's reply
+                run = await run_sync(view, scheduler, context.request_state.partition("/")[0])
+            else:
+                wishes = Settings(goal="", permissions={"read_only": read_only})
+                agent = await run_sync(scheduler.agent, folder, wishes, None)
+                run = await self._follow(scheduler.start(agent, goal), context)
+            while run.approval or run.question:
+                message = (
+                    f"{run.reason}\n\n{run.approval.preview}" if run.approval else run.question
+                )
+                schema, name = (
+                    _YES_OR_NO if run.approval else _ANSWER,
+                    f"{run.run_id}/{run.wait_id}",
+                )
+                said = await _elicit(context, message or "", schema, name)
+                if isinstance(said, types.InputRequiredResult):
+                    return said
+                accepted = said is not None and said.action == "accept"
+                answer = str((said.content or {}).get("answer", "")) if said and accepted else ""
+                if not (run.approval or answer.strip()):
+                    break
+                if run.approval and said is None:
+                    note = f"{run.reason} {_CANNOT_ASK}"
+                reply = {"approve": accepted} if run.approval else {"answer": answer}
+                job = await run_sync(partial(scheduler.resume, run.run_id, run.wait_id, **reply))
+                run = await self._follow(job, context)
+        return _report(run, note)
+
+    async def _follow(self, job: Job, context: Context) -> RunView:
+        """Progress keeps a client from timing out. One that cancels the call cancels the run."""
+        self._own_runs.add(job.run_id)
+        count = 0
+        async with aclosing(job.follow(job.earlier)) as news:
+            async for item in news:
+                if item is not None:
+                    told = item.phase if isinstance(item, Progress) else " ".join(narrate(item))
+                    await context.report_progress(count := count + 1, message=told.strip() or None)
+        if job.error:
+            raise job.error
+        return await run_sync(view, self._scheduler, job.run_id)
+
+
+async def _elicit(
+    context: Context, message: str, schema: dict[str, Any], name: str
+) -> types.ElicitResult | types.InputRequiredResult | None:
+    """None if the client cannot ask. A reply counts only for the question that has this name."""
+    modes = context.client_capabilities.elicitation if context.client_capabilities else None
+    if modes is None or (modes.form is None and modes.url is not None):
+        return None
+    if (context.protocol_version or "") < _ROUND_TRIPS:
+        return await context.session.elicit_form(message, schema, context.request_id)  # type: ignore[no-any-return]
+    said = (context.input_responses or {}).get(_KEY)
+    if context.request_state == name and isinstance(said, types.ElicitResult):
+        return said
+    form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
+    questions: types.InputRequests = {_KEY: types.ElicitRequest(params=form)}
+    return types.InputRequiredResult(input_requests=questions, request_state=name)
+
+
+def _report(run: RunView, note: str) -> types.CallToolResult:
+    lines = [run.answer, note]
+    if run.status != "done":
+        lines.append(f"Not done ({run.status}): {run.reason}")
+    else:
+        lines.append("Checked." if run.checked else "Not checked.")
+    lines += (f"- {one.kind} {one.source}: {one.text}" for one in run.evidence)
+    lines.append(f"Run {run.run_id}.")
+    shown = {"run_id", "status", "answer", "reason", "question", "checked", "evidence"}
+    data = run.model_dump(mode="json", include=shown)
+    return _result("\n".join(filter(None, lines)), data, run.status != "done" or bool(note))
+
+
+def _result(text: str, data: dict[str, Any], failed: bool) -> types.CallToolResult:
+    content: list[types.ContentBlock] = [types.TextContent(text=text)]
+    return types.CallToolResult(content=content, structured_content=data, is_error=failed)
+
+
+@contextmanager
+def _as_tool_error() -> Iterator[None]:
+    try:
+        yield
+    except (Refusal, SetupError, ModelError, JournalError, RecallError, UndoError) as error:
+        raise ToolError(str(error)) from None

@@ -1,0 +1,47 @@
+"""A run as a client sees it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from onbelay.models.model import Usage
+from onbelay.runtime.journal.events import Evidence
+from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.limits import Status
+from onbelay.runtime.server.scheduler import Scheduler, waiting_id
+from onbelay.tools.changes.approval import Approval
+
+
+class RunView(BaseModel):
+    run_id: str
+    status: Literal["queued", "running", "unfinished"] | Status
+    answer: str | None = None
+    reason: str | None = None
+    question: str | None = None
+    approval: Approval | None = None
+    wait_id: str | None = None
+    turns_left_out: int = 0
+    checked: bool = False
+    evidence: tuple[Evidence, ...] = ()
+    steps: int = 0
+    usage: Usage = Usage()
+
+
+def view(scheduler: Scheduler, run_id: str) -> RunView:
+    job, history = scheduler.job(run_id), scheduler.history(run_id)
+    run = RunState.of(history) if history else None
+    known: dict[str, Any] = {"run_id": run_id} | (
+        {"steps": run.count, "usage": run.usage} if run else {}
+    )
+    if job and not job.over:
+        return RunView(status="running" if job.started else "queued", **known)
+    if job and job.error:
+        return RunView(status="failed", reason=str(job.error), **known)
+    if run is None or run.end is None:
+        return RunView(status="unfinished" if run else "cancelled", **known)
+    known["turns_left_out"] = run.start.grounds.turns_left_out if run.start.grounds else 0
+    known |= {"checked": run.end.checked, "evidence": run.end.evidence}
+    if wait_id := waiting_id(run):
+        approval = run.asked and run.asked.approval
+        known |= {"question": run.question, "approval": approval, "wait_id": wait_id}
+    return RunView(status=run.end.status, answer=run.end.answer, reason=run.end.reason, **known)
