@@ -92,6 +92,8 @@ def install(for_tests: bool) -> None:
         [*PIP, "--editable", target, "--config-settings", "editable_mode=strict"],
         "Check the network, and try again.",
     )
+    # pip compiles nothing of an editable install, and Python may be set never to.
+    subprocess.run([str(PYTHON), "-m", "compileall", "-q", str(ROOT / "build")], check=False)
     stamp.write_text(f"{mark} tests" if for_tests else mark)
 
 

@@ -2,13 +2,14 @@
 
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 BATCH = 2000  # it takes 5,461 at most
 
 
 @cache
 def library() -> Any:
+    from unittest.mock import patch
+
     from pydantic_settings import DotEnvSettingsSource
 
     # The import itself reads the current folder's .env, and fails on one that is not UTF-8.

@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from onbelay.memory import chroma
-from onbelay.memory.embedder import Vectors
 from onbelay.memory.ledger import Ledger
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach
+from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Vectors
 
 T = TypeVar("T")
 NEWEST = 2000

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onbelay.memory.notes import RecallError
+from onbelay.memory.shelf import Vectors
 
-Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256
 
 # ONNX Runtime would report to Microsoft, on Linux too. It reads this once, as it starts.

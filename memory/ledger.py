@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
-from onbelay.memory.embedder import Vectors
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import MOST_VERSIONS, Entry, Found, Reach
+from onbelay.memory.shelf import MOST_VERSIONS, Entry, Found, Reach, Vectors
 
 FORMAT = 1
 _TABLES = f"""
@@ -112,7 +110,7 @@ class Ledger:
         query = f"""SELECT id, vector FROM chunks WHERE vector IS NOT NULL AND id IN
             (SELECT id FROM chunks WHERE {_within(reach)} ORDER BY id DESC LIMIT {most})"""
         rows = self._rows(query, *reach or ())
-        vectors = np.frombuffer(b"".join(data for _, data in rows), "<f2").astype(np.float32)
+        vectors = _numbers(b"".join(data for _, data in rows))
         return [str(key) for key, _ in rows], vectors.reshape(len(rows) or 1, -1)
 
     def fetch(self, keys: Sequence[str]) -> list[Found]:
@@ -200,4 +198,10 @@ def _within(reach: Reach) -> str:
 
 
 def _vector(data: bytes | None) -> Vectors | None:
-    return None if data is None else np.frombuffer(data, "<f2").astype(np.float32)
+    return None if data is None else _numbers(data)
+
+
+def _numbers(data: bytes) -> Vectors:
+    import numpy as np
+
+    return np.frombuffer(data, "<f2").astype(np.float32)

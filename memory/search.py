@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import PurePath
 
-from onbelay.memory.embedder import Vectors
 from onbelay.memory.notes import Hit, Note
 from onbelay.memory.passages import passages
-from onbelay.memory.shelf import Chunk, Entry, Found, Reach, Shelf
+from onbelay.memory.shelf import Chunk, Entry, Found, Reach, Shelf, Vectors
 from onbelay.memory.statements import Statement
 
 _CANDIDATES = 40

@@ -10,9 +10,8 @@ import httpx2
 import numpy as np
 
 from onbelay.memory import chroma
-from onbelay.memory.embedder import Vectors
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach
+from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Vectors
 
 FORMAT = 1
 _SECONDS = 60

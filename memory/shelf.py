@@ -2,10 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from onbelay.memory.embedder import Vectors
 from onbelay.memory.notes import Kind, Note
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+else:  # numpy is slow to import, and a run with an empty memory needs none
+    Vectors = Any
 
 MOST_VERSIONS = 20
 Embed = Callable[[str, Sequence[str]], Vectors]

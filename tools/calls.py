@@ -10,7 +10,7 @@ from onbelay.tools.errors import ToolError
 class Record(BaseModel):
     """Frozen data that can be written to the journal."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Call(Record):

@@ -2,14 +2,14 @@
 
 import sys
 import time
-
-from rich.console import Console
-from rich.live import Live
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from onbelay.runtime.cli.terminal import say
 from onbelay.tools.text import spelled_out
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.progress import Progress, TaskID
 
 _QUIET_SECONDS = 10.0
 _UNITS = {
@@ -33,6 +33,9 @@ class Meter:
                 say(f"   {label}: {amount}")
             return
         if self._live is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn
+
             self.clear()
             bar = Progress(
                 TextColumn("   {task.description}", markup=False),
@@ -51,6 +54,10 @@ class Meter:
     def draft(self, text: str) -> None:
         """Text that is still growing, and may be taken back."""
         if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+            from rich.text import Text
+
             if self._draft is None:
                 self.clear()
                 console = Console(stderr=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from onbelay.runtime.journal.database import Database, connect
 from onbelay.runtime.journal.errors import JournalError, Unreadable
@@ -18,7 +18,7 @@ from onbelay.runtime.journal.steps import StepTrace, steps_of
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import one_line, quotes, writable
 
-_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
 _PAGE = 500
 
 

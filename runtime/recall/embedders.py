@@ -1,11 +1,11 @@
 """Embedders by name, each loaded once in a process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from onbelay.memory.embedder import Embedder, Vectors
 from onbelay.memory.notes import RecallError
+from onbelay.memory.shelf import Vectors
 from onbelay.models.catalogue.entries import EMBEDDERS
 from onbelay.models.catalogue.store import locate
 
@@ -36,5 +36,7 @@ def understands(name: str, text: str) -> bool:
 
 
 @lru_cache(2)
-def _loaded(folder: Path) -> Embedder:
+def _loaded(folder: Path) -> Callable[[Sequence[str]], Vectors]:
+    from onbelay.memory.embedder import Embedder
+
     return Embedder(folder)

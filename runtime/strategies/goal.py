@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import TYPE_CHECKING
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.runtime.actions import AskHuman, FinalAnswer, GiveUp
@@ -26,11 +27,13 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.strategies.parts import wants_a_plan
-from onbelay.runtime.strategies.plan import Planner
 from onbelay.runtime.strategies.remember import dictated, remember
-from onbelay.runtime.strategies.solver import Solver
 from onbelay.tools.budget import Budget
 from onbelay.tools.text import stems
+
+if TYPE_CHECKING:
+    from onbelay.runtime.strategies.plan import Planner
+    from onbelay.runtime.strategies.solver import Solver
 
 MOST_NOTE_TOKENS = 340
 _LONGEST_TYPED = 300  # characters
@@ -181,7 +184,11 @@ class GoalDecider:
             seed=settings.seed,
         )
 
-    def _worker_for(self, run: RunState, intent: Intent) -> Solver | Planner:
+    def _worker_for(self, run: RunState, intent: Intent) -> "Solver | Planner":
+        # The strategies are slow to import, and the model can read the goal without them.
+        from onbelay.runtime.strategies.plan import Planner
+        from onbelay.runtime.strategies.solver import Solver
+
         settings, dependencies, task = self._settings, self._dependencies, self._task(run, intent)
         is_free = settings.plan is None and dependencies.aids.first_look and not run.count
         is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
