@@ -1,9 +1,8 @@
-"""What the tools cost, with no model: the sandbox, a large table, and a large workspace.
+"""What the tools cost, with no model: the sandbox, and a large workspace.
 
-python -m benchmarks.tools [sandbox] [table] [start]
+python -m benchmarks.tools [sandbox] [start]
 """
 
-import json
 import os
 import random
 import statistics
@@ -32,23 +31,19 @@ def sandbox(work: Path) -> None:
         print(f"{backend}: median {statistics.median(times):.0f} ms a call")
 
 
-def table(work: Path) -> None:
+def write_gigabyte(path: Path) -> None:
     chance = random.Random(0)
     tails = [
         f",2026-{chance.randint(1, 12):02}-{chance.randint(1, 28):02},{chance.choice('NESW')},"
         f"customer {chance.randrange(10**6)},{chance.randrange(10**6) / 100}\n"
         for _ in range(100_000)
     ]
-    with (work / "big.csv").open("w") as file:
+    with path.open("w") as file:
         file.write("id,day,region,customer,amount\n")
         rows = 0
         while file.tell() < 10**9:
             file.writelines(f"{number}{tail}" for number, tail in enumerate(tails, rows))
             rows += len(tails)
-    for sql in ("SELECT region, sum(amount) FROM big GROUP BY 1", "SELECT max(day) FROM big"):
-        given = json.dumps({"sql": sql})
-        seconds, peak = command("tools", "call", "query_database", "-w", work, "-i", given)
-        print(f"1 GB, {rows} rows, {sql}: {seconds:.1f} s, at most {peak} MB")
 
 
 def start(work: Path) -> None:
@@ -74,7 +69,7 @@ def command(*arguments: object) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    for measure in (sandbox, table, start):
+    for measure in (sandbox, start):
         if measure.__name__ in sys.argv or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
                 os.environ["ONBELAY_HOME"] = f"{folder}/home"

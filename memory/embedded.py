@@ -41,6 +41,7 @@ class EmbeddedShelf:
         self._index, self._lock = folder / "chroma", FileLock(folder / "chroma.lock")
         self._ledger = Ledger(folder / "notes.sqlite")
         self.holding, self.about = self._ledger.holding, self._ledger.about
+        self.renew_terms = self._ledger.renew_terms
         if wanted and wanted != self.embedder():
             embed(wanted, ["…"])  # the old vectors stay until new ones can be made
             with self._lock:

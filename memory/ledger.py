@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import MOST_VERSIONS, Entry, Found, Reach, Vectors
+from onbelay.memory.shelf import MOST_VERSIONS, Entry, Found, Reach, Terms, Vectors
 
 FORMAT = 1
 _TABLES = f"""
@@ -76,6 +76,17 @@ class Ledger:
                     key = database.execute(insert, (note.id, scope, chunk.text)).lastrowid
                     pairs = ((term, key) for term in chunk.terms)
                     database.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?)", pairs)
+
+    def renew_terms(self, version: int, terms: Terms) -> None:
+        if self.setting("terms") == str(version):
+            return
+        with self._transaction() as database:
+            database.execute("DELETE FROM terms")
+            chunks = "SELECT chunks.id, data, text FROM chunks JOIN notes ON notes.id = note"
+            for key, data, text in database.execute(chunks):
+                pairs = ((term, key) for term in terms(self._note(data), text))
+                database.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?)", pairs)
+            self.set("terms", str(version))
 
     def compact(self) -> None:
         """Pages that were split or moved may still hold copies of deleted rows."""

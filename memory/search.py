@@ -11,6 +11,7 @@ from onbelay.memory.notes import Hit, Note
 from onbelay.memory.passages import passages
 from onbelay.memory.shelf import Chunk, Entry, Found, Reach, Shelf, Vectors
 from onbelay.memory.statements import Statement
+from onbelay.memory.terms import pairs, parts, without_unspaced
 
 _CANDIDATES = 40
 _COMMON = 300
@@ -26,12 +27,14 @@ class Searcher:
 
     def entry(self, note: Note) -> Entry:
         texts = [note.text] if note.kind == "passage" else [t for _, t in passages(note.text)]
-        chunks = [
-            Chunk(text, [*map(_hash, self._terms_in(note, text))]) for text in dict.fromkeys(texts)
-        ]
+        chunks = [Chunk(text, self.hashes(note, text)) for text in dict.fromkeys(texts)]
         statement = _statement(note)
         topic = note.replaces or (statement and statement.topic)
         return Entry(note, _hash(topic) if topic else None, chunks)
+
+    def hashes(self, note: Note, text: str) -> list[int]:
+        """Of the terms of a note's chunk."""
+        return [*map(_hash, self._terms_in(note, text))]
 
     def search(
         self, shelf: Shelf, query: str, vector: Vectors | None, reach: Reach, limit: int
@@ -40,7 +43,8 @@ class Searcher:
         terms = sorted(self._terms(query), key=lambda term: not _is_id(term))[:_MOST_TERMS]
         holders = {term: shelf.holding(_hash(term), reach, _COMMON) for term in terms}
         weights = {term: math.log(1 + _COMMON / (len(keys) + 1)) for term, keys in holders.items()}
-        ids = {term for term in terms if _is_id(term) and 0 < len(holders[term]) <= _RARE}
+        rare = {term for term in terms if 0 < len(holders[term]) <= _RARE}
+        ids = set(filter(_is_id, rare))
         tally: Counter[str] = Counter()
         for term, keys in holders.items():
             tally.update(dict.fromkeys(keys, round(100 * weights[term]) * (1 + (term in ids))))
@@ -54,7 +58,9 @@ class Searcher:
             known = vector is not None and found.vector is not None
             similarity = float(vector @ found.vector) if known else None  # type: ignore[operator]
             by_id = len(ids & held) / (len(ids) or 1)
-            score = (similarity or 0) + 0.3 * coverage + by_id
+            # Among many notes, some are always closer in meaning than the one with the very word.
+            has_rare_words = len(held) == len(weights) and not rare.isdisjoint(held)
+            score = (similarity or 0) + 0.3 * coverage + max(by_id, has_rare_words)
             return Hit(found.note, found.text, score, similarity, coverage, by_id == 1)
 
         best: dict[str, Hit] = {}
@@ -68,12 +74,13 @@ class Searcher:
         return list(best.values())
 
     def _terms_in(self, note: Note, text: str) -> list[str]:
-        return self._terms(f"{PurePath(note.source).stem} {text}" if note.place else text)
+        name = PurePath(note.source).stem if note.place else ""
+        return self._terms(f"{name} {text} {parts(text)}")
 
     def _terms(self, text: str) -> list[str]:
         """INV-204 is also found whole, and as INV204."""
         joined = [re.sub(r"[\W_]", "", word).lower() for word in _COMPOUND.findall(text)]
-        return list(dict.fromkeys([*joined, *self._stems(text)]))
+        return list(dict.fromkeys([*joined, *self._stems(without_unspaced(text)), *pairs(text)]))
 
 
 def successor(shelf: Shelf, note: Note, reach: Reach = None) -> Note | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from onbelay.memory import chroma
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Vectors
+from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Terms, Vectors
 
 FORMAT = 1
 _SECONDS = 60
@@ -74,6 +74,21 @@ class ServerShelf:
 
     def embed_new(self, progress: Progress, most: int | None = None) -> int:
         return 0
+
+    def renew_terms(self, version: int, terms: Terms) -> None:
+        about = dict(self._records.metadata)
+        if about.get("terms") == version:
+            return
+        notes = {note.id: note for note in self.notes()}
+        with self._explained():
+            for offset in range(0, self._records.count(), chroma.BATCH):
+                page = self._records.get(None, None, chroma.BATCH, offset, include=["documents"])
+                texts = zip(page["ids"], page["documents"], strict=True)
+                owned = ((key, notes.get(key.rpartition(":")[0]), text) for key, text in texts)
+                new = {key: _listed(terms(note, text)) for key, note, text in owned if note}
+                if new:
+                    self._records.update([*new], metadatas=[{"terms": t} for t in new.values()])
+            self._records.modify(metadata=about | {"terms": version})
 
     def update_index(self) -> None:
         """`put` leaves nothing to do."""
@@ -144,10 +159,14 @@ def _metadata(entry: Entry, number: int) -> dict[str, Any]:
         "kind": note.kind,
         "scope": note.workspace or "",
         "topic": f"{entry.topic or 0:x}",
-        "terms": [f"{term:x}" for term in entry.chunks[number].terms] or ["0"],
+        "terms": _listed(entry.chunks[number].terms),
         "first": not number,
         "note": "" if number else note.model_dump_json(),
     }
+
+
+def _listed(terms: Sequence[int]) -> list[str]:
+    return [f"{term:x}" for term in terms] or ["0"]
 
 
 def _batches(items: list[str], size: int) -> Iterator[list[str]]:

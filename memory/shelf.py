@@ -17,6 +17,8 @@ else:  # numpy is slow to import, and a run with an empty memory needs none
 MOST_VERSIONS = 20
 Embed = Callable[[str, Sequence[str]], Vectors]
 """Takes an embedder's name and texts."""
+Terms = Callable[[Note, str], Sequence[int]]
+"""Takes a note and the text of one of its chunks."""
 Progress = Callable[[int, int], None]
 Reach = Sequence[str] | None
 """The workspaces to look in, with "" for global notes. None is everywhere."""
@@ -57,6 +59,9 @@ class Shelf(Protocol):
 
     def embed_new(self, progress: Progress, most: int | None = None) -> int:
         """Make what was put findable by meaning. Returns the number of chunks left to do."""
+
+    def renew_terms(self, version: int, terms: Terms) -> None:
+        """Give each chunk new ones, unless it has those of this version."""
 
     def update_index(self) -> None:
         """Do now what the next search would have to."""

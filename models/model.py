@@ -60,10 +60,11 @@ class Usage:
 class Progress:
     """Tokens done in a phase. While writing, `total` is the limit and `text` the reply so far.
 
-    While mapping, `done` and `total` count files.
+    While mapping, `done` and `total` count files. While converting, they count the pages of the
+    document that `text` names.
     """
 
-    phase: Literal["reading", "writing", "mapping"]
+    phase: Literal["reading", "writing", "mapping", "converting"]
     done: int
     total: int
     text: str = ""

@@ -22,7 +22,6 @@ from onbelay.runtime.aids import Effort
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.recall.memory import Memory
 from onbelay.tools.builtin.defaults import builtin_tools
-from onbelay.tools.documents import decode
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.mcp.server import McpServer
 from onbelay.tools.own import tools_in
@@ -30,6 +29,7 @@ from onbelay.tools.paths import expanded, inside
 from onbelay.tools.permissions import Permissions, literal_pattern
 from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.tables.readings import checked_readings
+from onbelay.tools.text import decode
 from onbelay.tools.tool import Tool
 
 FORMAT = 1

@@ -34,6 +34,8 @@ from onbelay.tools.budget import Budget
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
+from onbelay.tools.copies import drop_stale
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Mode, Toolbox
 from onbelay.tools.policy import Policy
@@ -41,7 +43,6 @@ from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
-from onbelay.tools.tables.cache import drop_stale
 from onbelay.tools.text import writable
 from onbelay.tools.workspace import Workspace
 
@@ -127,10 +128,16 @@ class Assembly:
         # Direct calls share their stored results, so that one can page through another's.
         results = Store((place.home if direct else place.folder(self.lease.run_id)) / "results")
         blobs, redaction = self._blobs, Redaction(box.policy.redact_secrets)
+
+        def converting(name: str, done: int, total: int) -> None:
+            self.on_progress(Progress("converting", done, total, name))
+
+        converter = Converter(box.state, converting, guard.check)
         return Dependencies(
             *(client, box, self.limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
-            lambda: Workspace(box.paths, Sightings(box.paths.root), blobs, redaction),
+            lambda: Workspace(box.paths, Sightings(box.paths.root), blobs, redaction, converter),
+            converter,
         )
 
     @property
@@ -199,6 +206,8 @@ class Assembly:
             readings=lambda: (*run.readings, *box.readings),
             redaction=_redaction(run, box.policy),
             check=dependencies.client.guard.check,
+            converter=dependencies.converter,
+            run_folder=lease.place.folder(lease.run_id),
         )
         executor = Executor(
             box,

@@ -18,6 +18,7 @@ from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.overview import Overview
 from onbelay.runtime.prompt.ranking import Ranking
 from onbelay.tools.changes.approval import Asker
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.results import Store
 from onbelay.tools.text import one_line
@@ -39,6 +40,7 @@ class Dependencies:
     ask: Asker
     workspace: Callable[[], Workspace]
     """For looking into files to rank them. What an answer rests on is read by a tool."""
+    converter: Converter
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
@@ -120,7 +122,9 @@ class Context:
     @cached_property
     def overview(self) -> Overview:
         files = self.task.files if self.dependencies.sees_files else ()
-        return Overview(self.box, self.task.goal, self.client.model.count, files)
+        named = self.task.intent.named if self.dependencies.sees_files else ()
+        count, converter = self.client.model.count, self.dependencies.converter
+        return Overview(self.box, self.task.goal, count, files, named, converter)
 
     @cached_property
     def ranking(self) -> Ranking:

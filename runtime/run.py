@@ -13,9 +13,9 @@ from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.journal.events import Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.state import Output, Result, RunState
+from onbelay.tools.copies import drop_stale
 from onbelay.tools.errors import SetupError
 from onbelay.tools.invoke import CALLERS_LOOP
-from onbelay.tools.tables.cache import drop_stale
 
 T = TypeVar("T")
 

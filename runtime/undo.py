@@ -24,7 +24,7 @@ from onbelay.tools.changes.apply import (
 )
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves, same
-from onbelay.tools.tables.cache import drop_stale
+from onbelay.tools.copies import drop_stale
 from onbelay.tools.text import some
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
-from onbelay.tools.documents import decode, read_document
+from onbelay.tools.documents.reading import read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
+from onbelay.tools.text import decode
 
 _LARGEST_DIFF = 1_000_000
 _LARGEST_PACKED_DIFF = 200_000
@@ -73,7 +74,7 @@ def _text(name: str, entry: Entry | None, file: Path) -> str:
     if not is_packed:
         return decode(name, file.read_bytes())[0]
     if name.lower().endswith(".docx"):
-        return read_document(name, file.read_bytes()).text
+        return read_document(name, file.read_bytes(), source=True).text
     from onbelay.tools.tables.editing.workbook import workbook_text
 
     return workbook_text(name, file.read_bytes())

@@ -12,6 +12,7 @@ from pathlib import Path
 from wcmatch import glob
 
 from onbelay.tools.errors import SetupError, ToolError
+from onbelay.tools.ignored import IGNORE_FILE, Ignored
 from onbelay.tools.permissions import Permissions, lineage
 from onbelay.tools.text import writable
 
@@ -87,21 +88,25 @@ class Paths:
         folder: str = ".",
         skipped: Callable[[str, str], None] = lambda name, why: None,
         everything: bool = False,
+        ignoring: bool = False,
     ) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every visible entry, nearest first. Links to folders are not entered.
 
         `skipped` hears of the rest, as `protected`, `clutter`, `outside` or `unreadable`. With
-        `everything`, clutter and links that lead nowhere are entries too.
+        `everything`, clutter and links that lead nowhere are entries too. With `ignoring`, what
+        `.gitignore` lists is skipped as `ignored`.
         """
-        queue = deque([folder])
+        queue = deque([(folder, Ignored.at(self.root, folder) if ignoring else None)])
         while queue:
-            parent = queue.popleft()
+            parent, ignored = queue.popleft()
             try:
                 with os.scandir(self.root / parent) as listing:
                     found = sorted(listing, key=lambda entry: entry.name)
             except OSError:
                 skipped(parent, "unreadable")
                 continue
+            if ignored and any(entry.name == IGNORE_FILE for entry in found):
+                ignored = ignored.with_file_in(parent)
             for entry in found:
                 name = entry.name if parent == "." else f"{parent}/{entry.name}"
                 is_folder = entry.is_dir(follow_symlinks=False)
@@ -109,12 +114,14 @@ class Paths:
                     skipped(name, "protected")
                 elif entry.name in CLUTTER and not everything:
                     skipped(name, "clutter")
+                elif ignored and ignored.lists(name, is_folder):
+                    skipped(name, "ignored")
                 elif entry.is_symlink() and not everything and not self._leads_inside(name):
                     skipped(name, "outside")
                 else:
                     yield name, entry
                     if is_folder:
-                        queue.append(name)
+                        queue.append((name, ignored))
 
     def files(self, folder: str = ".") -> Iterator[str]:
         return (name for name, entry in self.entries(folder) if entry.is_file())

@@ -60,7 +60,11 @@ class Runner:
         for candidate in self._candidates(tool, errors):
             attempts += 1
             workspace = Workspace(
-                self._paths, self.sightings, self._blobs, self._services.redaction
+                self._paths,
+                self.sightings,
+                self._blobs,
+                self._services.redaction,
+                self._services.converter,
             )
             try:
                 outcome = self._attempt(candidate, call, workspace)
@@ -96,7 +100,8 @@ class Runner:
         provided = tool.arguments.provided
 
         def work(check: Callable[[], None]) -> Any:
-            services = replace(self._services, check=check)
+            workspace.converter = replace(self._services.converter, check=check)
+            services = replace(self._services, check=check, converter=workspace.converter)
             if tool.isolated:
                 sandbox = replace(
                     services.sandbox, seconds=tool.timeout or services.sandbox.seconds

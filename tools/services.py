@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from onbelay.tools.arguments import Provided
 from onbelay.tools.budget import Budget
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.results import Store
 from onbelay.tools.sandbox_settings import Sandbox
@@ -62,5 +63,7 @@ class Services(Provided):
     readings: Callable[[], Sequence[str]]
     """How the user has said that ambiguous tables are to be read."""
     redaction: Redaction
+    converter: Converter
+    run_folder: Path
     check: Callable[[], None]
     """Long work calls this often. It raises Interrupt once the call is cancelled or timed out."""

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+from onbelay.tools.errors import ToolError
+
 # What Windows, Excel and Notepad save.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -54,6 +56,15 @@ def encoding_of(data: bytes) -> str:
     odds = dict.fromkeys(("cp1252", "cp1254"), western)  # they differ in six letters
     best = max(guesses, key=lambda guess: guess["confidence"] * odds.get(str(guess["encoding"]), 1))
     return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
+
+
+def decode(name: str, data: bytes) -> tuple[str, str]:
+    """A text file's content and encoding."""
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace")
+    if "\0" in text[:8192]:
+        raise ToolError("not_text", f"{name} is a binary file, not text.")
+    return text, encoding
 
 
 def normalise(text: str) -> str:

@@ -4,8 +4,8 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from onbelay.tools.documents import decode
 from onbelay.tools.errors import ToolError
+from onbelay.tools.text import decode
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",

@@ -12,15 +12,17 @@ from itertools import islice
 from onbelay.tools.arguments import Provided
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
 from onbelay.tools.changes.sightings import Sightings, Stamp, stamp
-from onbelay.tools.documents import LARGEST_READ, Document, decode, read_document
+from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import LITTER, Paths, matches
 from onbelay.tools.permissions import lineage
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.text import plural, some, writable
+from onbelay.tools.text import decode, plural, some, writable
 from onbelay.tools.text_form import in_form_of
 
 _MOST_COUNTED = 20_000
+_WHY_LEFT_OUT = {"protected": "protected", "ignored": "that .gitignore lists"}
 _MAC_DATALESS, _WINDOWS_REMOTE = 0x40000000, 0x441000  # the content is still in the cloud
 StrPath = str | os.PathLike[str]
 
@@ -42,10 +44,15 @@ class Workspace(Provided):
     stages_changes = True
 
     def __init__(
-        self, paths: Paths, sightings: Sightings, blobs: Blobs, redaction: Redaction
+        self,
+        paths: Paths,
+        sightings: Sightings,
+        blobs: Blobs,
+        redaction: Redaction,
+        converter: Converter,
     ) -> None:
         self.paths, self.blobs, self._sightings = paths, blobs, sightings
-        self.redaction = redaction
+        self.redaction, self.converter = redaction, converter
         self._staged: dict[str, Change] = {}
         self.digests: dict[str, str] = {}
         """Of the files that the call has read."""
@@ -62,7 +69,7 @@ class Workspace(Provided):
         self.concerns: list[str] = []
         """What its changes would lose, for which the run asks first."""
         self.passed_over: dict[str, str] = {}
-        """What a walk left out on purpose, as `protected` or `clutter`."""
+        """What a walk left out on purpose, as `protected`, `clutter` or `ignored`."""
 
     def read_bytes(self, path: StrPath) -> bytes:
         name = self.paths.resolve(path)
@@ -132,19 +139,27 @@ class Workspace(Provided):
         self._removable(name, read=True)
         self.stage(name, self._original(name), None)
 
-    def glob(self, pattern: str) -> list[str]:
+    def glob(self, pattern: str, *, ignoring: bool = False) -> list[str]:
         """The files that a path, folder or shell pattern stands for.
 
-        A pattern without a folder that matches nothing at the top is tried at every depth.
+        A pattern without a folder that matches nothing at the top is tried at every depth. With
+        `ignoring`, what `.gitignore` lists is left out, unless nothing else is there.
         """
+        if ignoring:
+            if names := self._glob(pattern, True):
+                return names
+            self.passed_over.clear()
+        return self._glob(pattern, False)
+
+    def _glob(self, pattern: str, ignoring: bool) -> list[str]:
         plain = self.paths.resolve(pattern or ".", follow=False)
         if os.path.lexists(self.paths.root / plain):
             name = self.paths.resolve(plain)
-            return list(self.walk(name)) if (self.paths.root / name).is_dir() else [plain]
+            return list(self.walk(name, ignoring)) if (self.paths.root / name).is_dir() else [plain]
         # A real folder stands for itself, also if it is called [id].
         real = [step for step in lineage(plain)[:-1] if (self.paths.root / step).is_dir()]
         start = real[-1] if real else "."
-        names, inside = list(self.walk(start)), f"{start}/" if real else ""
+        names, inside = list(self.walk(start, ignoring)), f"{start}/" if real else ""
         rest = plain.removeprefix(inside)
         return [name for name in names if matches(name.removeprefix(inside), rest)] or [
             name for name in names if set(plain) & set("*?") and matches(name, f"**/{plain}")
@@ -158,7 +173,11 @@ class Workspace(Provided):
 
     def document(self, path: str, source: bool = False) -> Document:
         """With its secrets hidden. All paging, searching and counting starts from this."""
-        document = read_document(path, self.read_bytes(path), source)
+        if source or self.paths.resolve(path) in self._staged:
+            document = read_document(path, self.read_bytes(path), source)
+        else:
+            file = self.paths.root / self.existing_file(path)
+            document = self.converter.document(file, path, lambda: self.read_bytes(path))
         text = self.redaction.source(path, document.text)
         return document if text == document.text else replace(document, text=text, verbatim=False)
 
@@ -202,13 +221,7 @@ class Workspace(Provided):
         counts: Counter[str] = Counter()
         for name, why in self.passed_over.items():
             place = name.rpartition("/")[2]
-            kind = (
-                "protected"
-                if why == "protected"
-                else "of caches"
-                if place in LITTER
-                else f"in {place}/"
-            )
+            kind = _WHY_LEFT_OUT.get(why) or ("of caches" if place in LITTER else f"in {place}/")
             inside = (file for _, _, files in os.walk(self.paths.root / name) for file in files)
             room = max(_MOST_COUNTED - counts[kind], 0)
             counts[kind] += (
@@ -259,7 +272,7 @@ class Workspace(Provided):
     def change_set(self) -> ChangeSet:
         return ChangeSet.of(self.paths.root, self._staged.values())
 
-    def walk(self, folder: str) -> Iterator[str]:
+    def walk(self, folder: str, ignoring: bool = False) -> Iterator[str]:
         def note(name: str, why: str) -> None:
             if why == "unreadable":
                 self.skipped.append(f"{name} is an unreadable folder.")
@@ -267,7 +280,7 @@ class Workspace(Provided):
                 self.passed_over[name] = why
 
         self.consult(folder)
-        for name, entry in self.paths.entries(folder, note):
+        for name, entry in self.paths.entries(folder, note, ignoring=ignoring):
             if entry.is_dir(follow_symlinks=False):
                 self.consult(name)
             elif entry.is_file():

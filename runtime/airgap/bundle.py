@@ -19,7 +19,7 @@ from onbelay.runtime.airgap import install, wheels
 from onbelay.runtime.airgap.target import Target
 from onbelay.tools.errors import SetupError
 
-_EXTRAS = ("serve", "workers", "otel")
+_EXTRAS = ("ocr", "serve", "workers", "otel")
 _LICENCE = re.compile(r"(?i)licen[cs]e|copying|notice")
 _LEFT_BEHIND = shutil.ignore_patterns("__pycache__", ".git", ".venv")
 

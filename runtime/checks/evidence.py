@@ -1,14 +1,17 @@
 """What a result rests on, from the run's own record."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.tools.changes.approval import classify
+from onbelay.tools.documents.reading import BY_OCR
 from onbelay.tools.results import as_text
 
 MOST_EVIDENCE = 20
 _LONGEST = 500  # characters
+_GAP = re.compile(r"(?m)^\[?((?:Not read|Skipped): .*?)\]?$")
 
 
 def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, ...]:
@@ -26,8 +29,19 @@ def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, .
         Evidence(kind="note", source=note.id, text=note.text, verified=not note.replaces)
         for note in run.remembered
     ]
-    last = list(dict.fromkeys([*notes, *kept, *found]))[-MOST_EVIDENCE:]
+    last = list(dict.fromkeys([*notes, *kept, *found, *_limits_of_reading(run)]))[-MOST_EVIDENCE:]
     return tuple(cleaned(item, clean) for item in last)
+
+
+def _limits_of_reading(run: RunState) -> Iterator[Evidence]:
+    """An answer need not repeat what its tools said that they could not read."""
+    for attempt in run.attempts():
+        if BY_OCR in attempt.text:
+            yield Evidence(kind="caveat", source=BY_OCR)
+        if attempt.call.tool_name in ("read_file", "search_files"):
+            for gap in _GAP.findall(attempt.text)[:1]:
+                path = attempt.call.input.get("path")
+                yield Evidence(kind="caveat", source=_start(f"{path}: {gap}" if path else gap))
 
 
 def cleaned(item: Evidence, clean: Callable[[str], str]) -> Evidence:
@@ -38,7 +52,8 @@ def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
     """A verified note or part says nothing of the goal's other jobs."""
     only_remembers = run.intent is not None and set(run.intent.jobs) == {"remember"}
     bearing = (item for item in evidence if item.kind != "note" or only_remembers)
-    return not run.plan[1:] and any(item.verified for item in bearing)
+    is_by_ocr = any(item.source == BY_OCR for item in evidence)  # two readings share its errors
+    return not (run.plan[1:] or is_by_ocr) and any(item.verified for item in bearing)
 
 
 def _of(attempt: Attempt) -> Iterator[Evidence]:

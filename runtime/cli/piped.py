@@ -10,9 +10,8 @@ from pathlib import Path
 import psutil
 
 from onbelay.runtime.cli.terminal import say
-from onbelay.tools.documents import decode
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.text import plural
+from onbelay.tools.text import decode, plural
 
 _WRAPPERS = ("timeout", "time", "sudo", "uv", "strace", "unshare")
 LARGEST = 1_000_000

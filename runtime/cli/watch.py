@@ -75,6 +75,9 @@ class Watcher:
         elif progress.phase == "reading":
             amount = f"{progress.done} of {progress.total} tokens"
             self._meter.show("reading", progress.done, progress.total, amount)
+        elif progress.phase == "converting":
+            amount = f"{progress.done} of {progress.total}"
+            self._meter.show(f"converting {progress.text}", progress.done, progress.total, amount)
         elif progress.phase == "mapping":
             self._meter.count("documents", progress.done, progress.total)
         else:

@@ -135,8 +135,8 @@ def _broker(url: str, queue: str) -> "Broker":
 
 
 def _goals_in(file: Path) -> list[str]:
-    from onbelay.tools.documents import decode
     from onbelay.tools.errors import SetupError, ToolError
+    from onbelay.tools.text import decode
 
     with file.open("rb") as source:
         data = source.read(LARGEST_GOAL_FILE + 1)

@@ -9,6 +9,7 @@ from itertools import islice
 
 from onbelay.runtime.prompt import prompts
 from onbelay.tools.budget import Budget
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.paths import Paths
 from onbelay.tools.tables.cache import Cache
@@ -24,11 +25,20 @@ _TO = " … "
 
 class Overview:
     def __init__(
-        self, box: Toolbox, goal: str, count: Callable[[str], int], files: Sequence[str] | None
+        self,
+        box: Toolbox,
+        goal: str,
+        count: Callable[[str], int],
+        files: Sequence[str] | None,
+        named: Sequence[str],
+        converter: Converter,
     ) -> None:
         """`files` are those that there were when the run began, if they were few."""
         self._box, self._goal, self._count = box, goal, count
         self.files, self.complete = first_files(box.paths) if files is None else (list(files), True)
+        # A file that the goal names counts, also if .gitignore lists it.
+        self.files += (n for n in named if n not in self.files and (box.paths.root / n).is_file())
+        self._named, self._converter = named, converter
 
     @cached_property
     def tables(self) -> list[Line]:
@@ -36,14 +46,15 @@ class Overview:
         box = self._box
         if not any("table" in tool.needs and not box.refusal(tool) for tool in box.tools.values()):
             return []
-        cache = Cache(box.state, lambda: None, box.policy.redact_secrets)
-        return outline(self.catalogue, cache, Budget(_OUTLINE_TOKENS, self._count), self._goal)
+        cache = Cache(box.state, self._converter, box.policy.redact_secrets)
+        budget = Budget(_OUTLINE_TOKENS, self._count)
+        return outline(self.catalogue, cache, budget, self._goal, self._named)
 
     @cached_property
     def catalogue(self) -> Catalogue:
         root = self._box.paths.root
         left = [name for name in self.files if (root / name).is_file()]
-        return Catalogue(root, by_relevance(left, self._goal))
+        return Catalogue(root, by_relevance(left, self._goal), self._converter)
 
     @cached_property
     def documents(self) -> list[str]:
@@ -63,8 +74,8 @@ class Overview:
 
 
 def first_files(paths: Paths) -> tuple[list[str], bool]:
-    """The files nearest the root, and whether they are all that there are."""
-    entries = list(islice(paths.entries(), _MOST_ENTRIES))
+    """The files nearest the root, and whether they are all that `.gitignore` does not list."""
+    entries = list(islice(paths.entries(ignoring=True), _MOST_ENTRIES))
     files = [name for name, entry in entries if entry.is_file() and name.isprintable()]
     return files, len(files) <= MOST_NAMES and len(entries) < _MOST_ENTRIES
 

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.prompt.overview import MOST_NAMES, Overview, by_relevance
 from onbelay.tools.changes.sightings import stamp
+from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.tables.catalogue import is_data
@@ -108,8 +109,9 @@ class Ranking:
             if (status := stamp(self._box.paths.root / name)) is None:
                 continue
             size, text = status[1], None
-            conversions -= (converted := name.lower().endswith((".pdf", ".docx")))
-            if size <= min(_LARGEST_OPENED, room) and (conversions >= 0 or not converted):
+            conversions -= (converted := name.lower().endswith(DOCUMENTS))
+            is_due = (conversions >= 0 or not converted) and not name.lower().endswith(PICTURES)
+            if is_due and size <= min(_LARGEST_OPENED, room):
                 room, text = room - size, self.text_of(name)
             tables = (line for line in lines if any(name in t.files for t in line.tables))
             yield RankedFile(name, size, text, tuple(tables))

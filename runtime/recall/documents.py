@@ -17,6 +17,8 @@ from onbelay.models.catalogue.store import Reporter, models_folder
 from onbelay.runtime.journal.place import state_folder
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
+from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
@@ -26,7 +28,7 @@ from onbelay.tools.workspace import Workspace
 
 LONGEST_DOCUMENT = 5_000_000  # characters
 _FILES_AT_ONCE = 16
-_PAGE = re.compile(r"(?m)^\[PDF page (\d+)\]\n")
+_PAGE = re.compile(r"(?m)^\[(?:PDF page|slide) (\d+)\]\n")
 
 
 @dataclass
@@ -46,14 +48,13 @@ def index(
     if not folder.expanduser().is_dir():
         raise RecallError(f"{folder} is not a folder. Name the folder that holds the documents.")
     paths = Paths(folder, Permissions(), [state_folder(), models_folder()])
-    workspace = Workspace(
-        paths, Sightings(paths.root), Blobs(paths.root), Redaction()
-    )  # it only reads
+    unused = Sightings(paths.root), Blobs(paths.root)  # it only reads
+    workspace = Workspace(paths, *unused, Redaction(), Converter())
     known = defaultdict(list)
     for note in shelf.notes("passage"):
         if note.workspace == scope and Path(note.source).is_relative_to(paths.root):
             known[note.source].append((note.id, note.files))
-    done, names = Indexed(skipped=workspace.skipped), list(workspace.walk("."))
+    done, names = Indexed(skipped=workspace.skipped), workspace.glob(".", ignoring=True)
     for number, name in enumerate(names):
         reporter.progress("documents", number, len(names))
         path = str(paths.root / name)
@@ -85,17 +86,18 @@ def _passages(
 ) -> Iterator[tuple[tuple[Literal["line", "page", "paragraph"], int], str]]:
     if not is_writable(name):
         raise ToolError("bad_path", f"The name {name!a} is not valid text.")
+    if name.lower().endswith(PICTURES):
+        raise ToolError("not_text", f"{name} is a picture.")
     document, suffix = workspace.document(name), Path(name).suffix.lower()
     if document.text[LONGEST_DOCUMENT:]:
         raise ToolError("too_large", f"{name} has over {LONGEST_DOCUMENT:,} characters.")
-    if document.gap:
-        skipped.append(f"{name}: {document.gap}.")
+    skipped += (f"{name}: {note}" for note in document.notes)
     text = writable(document.text)
-    if suffix == ".pdf":
+    if suffix in (".pdf", ".pptx", ".odp"):
         _, *pages = _PAGE.split(text)
         for page, content in zip(pages[::2], pages[1::2], strict=True):
             yield from ((("page", int(page)), part) for _, part in passages(content))
-    elif suffix in (".docx", ".html", ".htm"):
+    elif suffix in (*DOCUMENTS, *PAGES):
         yield from ((("paragraph", line), part) for line, part in passages(text))
     else:
         yield from ((("line", line), part) for line, part in passages(text))

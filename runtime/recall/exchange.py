@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from onbelay.memory.notes import Note, RecallError
 from onbelay.memory.statements import is_preference
 from onbelay.runtime.recall.memory import scope
-from onbelay.tools.documents import decode
 from onbelay.tools.errors import ToolError
+from onbelay.tools.text import decode
 
 FORMAT = 1
 _MOMENT = TypeAdapter(datetime)

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+from onbelay.memory import terms
 from onbelay.memory.notes import LONGEST_NOTE, Hit, Kind, Note, RecallError
 from onbelay.memory.search import Searcher, successor
 from onbelay.memory.shelf import Reach, Shelf
@@ -211,6 +212,11 @@ class Memory:
 
     @cached_property
     def _shelf(self) -> Shelf:
+        shelf = self._opened()
+        shelf.renew_terms(terms.VERSION, self._searcher.hashes)
+        return shelf
+
+    def _opened(self) -> Shelf:
         if self.folder is None:
             from onbelay.memory.server import ServerShelf
 

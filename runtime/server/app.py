@@ -15,6 +15,7 @@ from onbelay.models.errors import SchemaError
 from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.server import completions, runs
 from onbelay.runtime.server.gate import Gate, Rules
+from onbelay.runtime.server.patience import ImpatientProtocol
 from onbelay.runtime.server.refusal import Problem, Refusal
 from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.tools.errors import SetupError
@@ -77,4 +78,4 @@ def serve_on(listener: socket.socket, app: FastAPI, scheduler: Scheduler) -> Non
             self.should_exit = True
 
     quiet = {"log_level": "error", "lifespan": "off", "ws": "none", "timeout_graceful_shutdown": 5}
-    Server(uvicorn.Config(app, **quiet)).run([listener])  # type: ignore[arg-type]
+    Server(uvicorn.Config(app, http=ImpatientProtocol, **quiet)).run([listener])  # type: ignore[arg-type]

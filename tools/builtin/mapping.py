@@ -1,10 +1,12 @@
 """One question put to each of many files by itself, with typed answers."""
 
+import hashlib
 import json
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -12,6 +14,7 @@ from pydantic import Field
 from onbelay.tools.arguments import NewPath
 from onbelay.tools.budget import Budget
 from onbelay.tools.builtin.reading import matching_files, skipped_note
+from onbelay.tools.documents.reading import BY_OCR
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
@@ -63,7 +66,7 @@ def map_files(
         question: What to find out from each file.
         fields: The columns, each as text, number, yes/no, date or a list of choices.
     """
-    table = _mapped(matching_files(workspace, pattern), question, fields, workspace, services)
+    table = _mapped(matching_files(workspace, pattern, True), question, fields, workspace, services)
     notes = "\n".join(table.notes)
     return Digested(f"{as_csv([table.names, *table.rows])}\n{notes}", notes)
 
@@ -83,7 +86,7 @@ def save_map(
     if suffix not in FORMATS:
         raise ToolError("bad_path", f"{path} cannot hold a table.", f"Use {', '.join(FORMATS)}.")
     workspace.write_text(path, "")  # what would stop the saving should not take an hour to find
-    names = [name for name in matching_files(workspace, pattern) if name != target]
+    names = [name for name in matching_files(workspace, pattern, True) if name != target]
     table = _mapped(names, question, fields, workspace, services)
     if suffix == ".json":
         records = [dict(zip(table.names, row, strict=True)) for row in table.rows]
@@ -114,7 +117,7 @@ def _mapped(
     room = min(writer.context * 2 // 3 - count(system), _LONGEST_READ)
     if room < 100:
         raise ToolError("too_small", "The model's window is too small for this question.")
-    table, partial, unsure = _Table(["file", *fields]), [], []
+    table, partial, unsure, scans = _Table(["file", *fields]), [], [], []
     for number, name in enumerate(names):
         try:
             document = workspace.document(name)
@@ -122,7 +125,14 @@ def _mapped(
                 raise ToolError("empty", f"{name} is empty.")
             shown = _excerpt(text, f"{question} {' '.join(fields)}", Budget(room, count))
             given, among = services.filtered(shown), (number, len(names))
-            values = writer.extract(system, given, schema, among, services.readings())
+            asked = (name, system, given, schema, services.readings())
+            kept = (
+                services.run_folder / "mapped" / hashlib.sha256(ascii(asked).encode()).hexdigest()
+            )
+            if (values := _earlier(kept)) is None:
+                values = writer.extract(system, given, schema, among, services.readings())
+                kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                kept.write_text(json.dumps(values), "ascii")
             if not isinstance(values, dict):
                 raise ToolError("cut", f"The answer for {name} was cut or invalid.")
         except ToolError as error:
@@ -135,6 +145,7 @@ def _mapped(
             [None, *(_unit(value, text) if is_amount(value) else None for value in row)]
         )
         partial += [name] * (shown != text or bool(document.gap))
+        scans += [name] * document.by_ocr
         unsure += [name] * any(is_amount(value) and not _places(value, text) for value in row)
     if not table.rows:
         raise ToolError("unreadable", f"No file could be read. {some(workspace.skipped)}")
@@ -142,10 +153,18 @@ def _mapped(
         f"[{'. '.join([plural(len(table.rows), 'file'), *_totals(table, fields)])}.]",
         *[f"[Only the likeliest parts were read of {some(partial)}.]"] * bool(partial),
         *[f"[Check {some(unsure, 10)}: a figure does not stand in the file.]"] * bool(unsure),
+        *([f"[{some(scans)}: {BY_OCR}]"] if scans else []),
         *skipped_note(workspace),
     ]
     _add_currencies(table)
     return table
+
+
+def _earlier(file: Path) -> Any:
+    """A file's values from before the run was stopped."""
+    with suppress(OSError, ValueError):
+        return json.loads(file.read_bytes())
+    return None
 
 
 def _excerpt(text: str, question: str, budget: Budget) -> str:

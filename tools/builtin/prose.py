@@ -46,7 +46,7 @@ def count_word_frequency(
     telling = [(word, count) for word, count in ranked if word not in COMMON_WORDS]
     if telling and ranked[0][0] in COMMON_WORDS:
         lines.append(f"Without common words: {_listing(telling, top)}")
-    return "\n".join(lines + ([f"Not read: {document.gap}."] if document.gap else []))
+    return "\n".join(lines + document.notes)
 
 
 def _listing(ranked: list[tuple[str, int]], top: int) -> str:
@@ -95,7 +95,7 @@ def generate_summary(
         ]
         text = "\n".join(notes)
     summary, shortened = _summarise(writer, text, length)
-    gap = [f"[Not read: {document.gap}.]"] if document.gap else []
+    gap = [f"[{note}]" for note in document.notes]
     return "\n".join([summary, *(["[Cut to length.]"] if shortened else []), *gap])
 
 

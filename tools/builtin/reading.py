@@ -15,8 +15,8 @@ from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 
-def matching_files(workspace: Workspace, pattern: str) -> list[str]:
-    if names := workspace.glob(pattern):
+def matching_files(workspace: Workspace, pattern: str, ignoring: bool = False) -> list[str]:
+    if names := workspace.glob(pattern, ignoring=ignoring):
         return names
     hint = " ".join([*workspace.skipped[:3], *workspace.left_out(), workspace.closest(pattern)])
     raise ToolError("no_match", f"No file matches {pattern}.", hint)
@@ -39,7 +39,9 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     """
     root = workspace.paths.root
     is_folder = (root / workspace.paths.resolve(pattern)).is_dir()
-    names = workspace.glob(pattern) if is_folder else matching_files(workspace, pattern)
+    names = (
+        workspace.glob(pattern, ignoring=True) if is_folder else matching_files(workspace, pattern)
+    )
     for name in names:
         workspace.consult(name)
     rows = [f"{name} {(workspace.consulted[name] or (0, 0))[1]} B" for name in names]
@@ -52,13 +54,14 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     return "\n".join([head, *skipped_note(workspace), *rows])
 
 
-@tool(risk="read", pure=True, needs=("file", "text"))
+@tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
 def read_file(
     path: FilePath, page: int = 1, source: bool = False, *, workspace: Workspace, services: Services
 ) -> Page:
     """Read a file.
 
-    It may be text, Markdown, HTML, PDF or docx. Example: {"path": "notes/plan.md", "page": 2}
+    It may be text, a PDF, an office document or an email.
+    Example: {"path": "notes/plan.md", "page": 2}
 
     Args:
         path: The file.
@@ -70,7 +73,7 @@ def read_file(
 
     Raises:
         not_found: There is no such file. The closest names are given.
-        unreadable: The file is locked, damaged, a scan or a cloud placeholder.
+        unreadable: The file is locked, damaged, a scan that needs OCR or a cloud placeholder.
     """
     document = workspace.document(path, source)
     part = services.budget.page(document.text, page)
@@ -78,9 +81,7 @@ def read_file(
     workspace.shown.append((name, page if document.verbatim else None, part.total))
     if page == 1 < part.total and (more := further_on(document.text, part.text, services.budget)):
         part = replace(part, text=f"{part.text.rstrip()}\n{more}")
-    if document.gap:
-        return replace(part, text=f"{part.text}\n[Not read: {document.gap}.]")
-    return part
+    return replace(part, text="\n".join([part.text, *(f"[{note}]" for note in document.notes)]))
 
 
 @tool(risk="read", needs=("stored",))

@@ -4,10 +4,12 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
+from onbelay.tools import long_text
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
+from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES, is_converted
 from onbelay.tools.errors import ToolError
 from onbelay.tools.passages import SIZE, Passage, passages_of
 from onbelay.tools.services import Services
@@ -17,9 +19,11 @@ from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 MOST_FILES = 20_000
+MOST_PICTURES = 10
 MOST_LINES = 8
 MOST_PASSAGES = 4
 _EXAMPLES = 2
+_HEADER = 5000  # characters
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
@@ -64,22 +68,35 @@ class _Findings:
     sizes: Counter[_Match] = field(default_factory=Counter)
     passages: int = 0
 
-    def scan(self, name: str, text: str) -> bool:
-        """Take in one file, and say whether any of it may be shown."""
+    def scan(self, name: str, text: str, first_line: int = 1) -> bool:
+        """Take in one file or a piece of it, and say whether any of it may be shown."""
         plain, literal = normalise(text), normalise(self.literal)
         self.passages += len(text) // SIZE + 1
         present = [term for term in self.terms if term in plain]
-        in_name = _held(name, self.terms)
+        in_name = _held(name, self.terms) if first_line == 1 else frozenset()
         if not present and not in_name and literal not in plain:
             return False
         self.same_case += _composed(text).count(_composed(self.literal))
-        for passage in passages_of(text):
+        for own in passages_of(text):
+            passage = own if first_line == 1 else replace(own, line=own.line + first_line - 1)
             if literal in normalise(passage.text):
                 self._count(name, passage.line, passage.text, literal)
             above = _held(passage.heading, present)
             if (held := _held(passage.text, present)) or above or (in_name and passage.line == 1):
                 self._take(name, passage, held, in_name | above)
         return True
+
+    def tally(self, name: str, text: str, first_line: int) -> None:
+        """Only count the literal. Once it has many lines, nothing else is shown."""
+        plain, literal = normalise(text), normalise(self.literal)
+        if (last := plain.rfind(literal)) >= 0:
+            self.exact[name] += plain.count(literal)
+            self.same_case += _composed(text).count(_composed(self.literal))
+            self.exact_lines += len(re.findall(f"{re.escape(literal)}[^\n]*", plain))
+            after = plain.count("\n", last)
+            line = text.rsplit("\n", after + 1)[-after - 1]
+            number = first_line + plain.count("\n") - after
+            self.exact_last = f"{name}:{number}: {around(line, normalise(line).find(literal))}"
 
     def _take(
         self, name: str, passage: Passage, held: frozenset[str], above: frozenset[str]
@@ -166,7 +183,7 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-@tool(risk="read", pure=True, needs=("file", "text"), timeout=120)
+@tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
 def search_files(query: str, path: str = ".", *, workspace: Workspace, services: Services) -> str:
     """Search inside files for words or exact text, and count the matches.
 
@@ -182,28 +199,76 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     literal = query.strip()
     if not literal:
         raise ToolError("invalid_input", "The query is empty.", "Give words to look for.")
-    names = matching_files(workspace, path)
+    names = matching_files(workspace, path, ignoring=True)
     if len(names) > MOST_FILES:
         raise ToolError(
             "too_large", f"There are over {MOST_FILES} files to search.", "Give a narrower path."
         )
     found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS])
-    skipped, texts = workspace.skipped, dict[str, str]()
-    for name in names:
+    texts, large = dict[str, str](), list[str]()
+    pictures = [name for name in names if name.lower().endswith(PICTURES)]
+    if unread := set(pictures if pictures[MOST_PICTURES:] else ()):
+        cure = f"as a search reads at most {MOST_PICTURES}. Give a narrower path"
+        workspace.skipped.append(f"{plural(len(unread), 'picture')}, {cure}.")
+    for name in (name for name in names if name not in unread):
         services.check()
         try:
-            document = workspace.document(name)
+            if _is_large_text(workspace, name):
+                _scan_for_literal(workspace, name, found, services)
+                large.append(name)
+            elif (
+                len(text := _scan(workspace, name, found)) < _LARGEST_KEPT
+                and len(texts) < _MOST_KEPT
+            ):
+                texts[name] = text
         except ToolError as error:
-            skipped.append(error.message)
-            continue
-        if document.gap:
-            skipped.append(f"{name}: {document.gap}.")
-        if len(texts) < _MOST_KEPT and len(document.text) < _LARGEST_KEPT:
-            texts[name] = document.text
-        if found.scan(name, document.text):
-            workspace.shown.append((workspace.paths.resolve(name), None, 1))
+            workspace.skipped.append(error.message)
+    for name in large if not found.exact else ():
+        for line, piece in _pieces_with(found.terms, workspace, name, services):
+            found.scan(name, piece, line)
     lines = _report(found, len(names))
     return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
+
+
+def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
+    document = workspace.document(name)
+    if is_shown := found.scan(name, document.text):
+        workspace.shown.append((workspace.paths.resolve(name), None, 1))
+    notes = (note for note in document.notes if is_shown or note != BY_OCR)
+    workspace.skipped += (f"{name}: {note}" for note in notes)
+    return document.text
+
+
+def _is_large_text(workspace: Workspace, name: str) -> bool:
+    size = (workspace.paths.root / workspace.existing_file(name)).stat().st_size
+    return size > long_text.LARGE and not (is_converted(name) or name.lower().endswith(PAGES))
+
+
+def _scan_for_literal(
+    workspace: Workspace, name: str, found: _Findings, services: Services
+) -> None:
+    """The words matter only if the literal is nowhere, and take far longer to rank."""
+    for line, piece in _pieces_with([normalise(found.literal)], workspace, name, services):
+        if found.exact_lines > MOST_LINES:
+            found.tally(name, piece, line)
+        else:
+            found.scan(name, piece, line)
+
+
+def _pieces_with(
+    terms: list[str], workspace: Workspace, name: str, services: Services
+) -> Iterator[tuple[int, str]]:
+    """With their secrets hidden. A table's header stands before each, as it may name a secret."""
+    real, header = workspace.paths.resolve(name), ""
+    workspace.shown.append((real, None, 1))
+    for line, piece in long_text.pieces(workspace.paths.root / real, name):
+        services.check()
+        plain = normalise(piece)
+        if any(term in plain for term in terms):
+            shown = workspace.redaction.source(name, header + piece)
+            yield line, shown.split("\n", header.count("\n"))[-1]
+        if line == 1:
+            header = "".join(piece[:_HEADER].splitlines(keepends=True)[:-1][:5])
 
 
 def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:

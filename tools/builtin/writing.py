@@ -19,7 +19,7 @@ from onbelay.tools.workspace import Workspace
 
 _MOST_NEIGHBOURS = 300
 NOT_TEXT = {
-    *(".pdf", ".docx", ".doc", ".pptx", ".png", ".jpg", ".jpeg", ".zip"),
+    *(".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".epub", ".png", ".jpg", ".jpeg", ".zip"),
     *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
 }
 
@@ -41,7 +41,7 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
     if _is_word(name) and not (workspace.paths.root / name).exists():
-        from onbelay.tools.word import new_document
+        from onbelay.tools.documents.word_editing import new_document
 
         workspace.write_bytes(name, new_document(content))
     else:
@@ -85,7 +85,7 @@ def edit_file(
 def _opened(path: str, workspace: Workspace) -> tuple[str, Callable[[str], bytes]]:
     """A file's text, and the way from a new text to its bytes."""
     if _is_word(path):
-        from onbelay.tools.word import Body
+        from onbelay.tools.documents.word_editing import Body
 
         body = Body(path, workspace.read_bytes(path))
         return body.text, body.edited

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
-from onbelay.tools.documents import LARGEST_READ, decode
+from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.secrets import REDACTED, find_secrets
-from onbelay.tools.text import plain_words, some
+from onbelay.tools.text import decode, plain_words, some
 
 _TRIFLE = 1000  # bytes
 _FEW_LINES = 2

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from onbelay.tools.changes.sightings import stamp
-from onbelay.tools.documents import LARGEST_READ, decode
+from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.tables import grids
+from onbelay.tools.tables import grids, sources
+from onbelay.tools.tables.grids import Grid
+from onbelay.tools.text import decode
 from onbelay.tools.workspace import Workspace
 
 _LARGEST_UNNAMED = 5_000_000
@@ -57,9 +60,8 @@ def learn_secrets(root: Path, names: Iterable[str], code: str, redaction: Redact
 def _learn(name: str, path: Path, redaction: Redaction) -> None:
     suffix = path.suffix.lower()
     if suffix in grids.WORKBOOKS | grids.DATABASES:
-        read = grids.sheet if suffix in grids.WORKBOOKS else grids.database_table
-        for part in grids.parts(path):
-            with read(path, part) as grid:
+        for part in sources.parts(path, Converter()):
+            with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
                 lines = ("\t".join(row) for row in islice(grid.rows, _MOST_ROWS))
                 redaction.learn("sheet.tsv", "\n".join(lines).replace(grids.NATIVE, ""))
         return

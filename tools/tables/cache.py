@@ -1,23 +1,23 @@
 """Converted tables, kept in the state folder so that a file is parsed once."""
 
-import hashlib
-import json
-import os
 import re
-import shutil
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools.changes.sightings import stamp
+from onbelay.tools import copies
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
+from onbelay.tools.tables import series
 from onbelay.tools.tables.convert import convert
 from onbelay.tools.tables.description import Description
+from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.work_folder import work_folder
 
-FORMAT = 3  # an entry of any other format is dropped
 LARGEST = 2 * 10**9
+_LARGEST_SUMMED = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -43,74 +43,62 @@ def explained(name: str) -> Iterator[None]:
         raise ToolError("unreadable", f"{name} cannot be read as a table: {cause}.") from None
 
 
-def drop_stale(state: Path) -> None:
-    """Delete each copy whose file is gone or has changed."""
-    for place in (state / "tables").glob("*"):
-        try:
-            recorded = (place / "version.json").read_text("ascii")
-            paths = [Path(path) for path, *_ in json.loads(recorded)["files"]]
-        except (OSError, ValueError):
-            recorded, paths = "", []
-        if recorded != _version(paths):
-            shutil.rmtree(place, ignore_errors=True)
-
-
-def _version(paths: Sequence[Path]) -> str:
-    files = [(str(path), stamp(path), stamp(Path(f"{path}-wal"))) for path in paths]
-    return json.dumps({"format": FORMAT, "files": files})
-
-
 class Cache:
-    def __init__(self, state: Path, check: Callable[[], None], hides_secrets: bool) -> None:
-        self.state, self._folder, self._check = state, state / "tables", check
-        self._hides_secrets = hides_secrets
+    def __init__(self, state: Path, converter: Converter, hides_secrets: bool) -> None:
+        self.state, self.converter, self._hides_secrets = state, converter, hides_secrets
         self._in_use: set[Path] = set()
 
     def find(self, paths: Sequence[Path], part: str) -> Loaded | None:
-        place = self._place(paths, part)
+        """A copy that is not as it was left is damaged, and counts as missing."""
+        place = self._place(paths, part, copies.version(paths))
         with suppress(OSError, ValueError):
-            description = Description.model_validate_json((place / "table.json").read_bytes())
-            os.utime(place / "table.parquet")
-            self._in_use.add(place)
-            return Loaded(place / "table.parquet", description)
+            seal, _, described = (place / "table.json").read_text("utf-8").partition("\n")
+            if seal == _seal(place / "content"):
+                description = Description.model_validate_json(described)
+                copies.touch(place)
+                self._in_use.add(place)
+                return Loaded(place / "content", description)
         return None
 
     def load(self, paths: Sequence[Path], part: str) -> Loaded:
         if found := self.find(paths, part):
             return found
-        place = self._place(paths, part)
+        place = self._place(paths, part, version := copies.version(paths))
         with work_folder(self.state) as scratch:
             (draft := scratch / "table").mkdir()
-            (draft / "version.json").write_text(_version(paths), "ascii")
-            target = draft / "table.parquet"
-            description = convert(paths, part, target, scratch, self._check, self._hides_secrets)
-            if self._place(paths, part) != place:
+            target = draft / "content"
+            description = convert(paths, part, target, scratch, self.converter, self._hides_secrets)
+            if copies.version(paths) != version:
                 raise ToolError(
                     "conflict", f"{paths[0].name} changed while it was read.", "Try again."
                 )
-            (draft / "table.json").write_text(description.model_dump_json(), "utf-8")
-            self._folder.mkdir(exist_ok=True)
             if found := self.find(paths, part):  # another process was quicker
                 return found
-            for old in self._folder.glob(place.name.partition("-")[0] + "-*"):
-                shutil.rmtree(old, ignore_errors=True)
-            with suppress(OSError):
-                draft.rename(place)
+            sealed = f"{_seal(target)}\n{description.model_dump_json()}"
+            (draft / "table.json").write_text(sealed, "utf-8")
+            copies.keep(draft, place, version, LARGEST, self._in_use)
         self._in_use.add(place)
-        self._evict()
-        return Loaded(place / "table.parquet", description)
+        return Loaded(place / "content", description)
 
-    def _place(self, paths: Sequence[Path], part: str) -> Path:
-        table = ascii((paths[0], part, self._hides_secrets))
-        keys = (hashlib.sha256(key.encode()).hexdigest() for key in (table, _version(paths)))
-        return self._folder / "-".join(key[:24] for key in keys)
-
-    def _evict(self) -> None:
-        stamps = {file.parent: stamp(file) for file in self._folder.glob("*/table.parquet")}
-        total = 0
-        for _, size, place in sorted(
-            ((s[2], s[1], p) for p, s in stamps.items() if s), reverse=True
+    def load_series(self, paths: Sequence[Path], root: Path) -> Loaded | None:
+        """Many small files in one conversion. None if any might read differently by itself."""
+        if len(paths) < series.LEAST_FILES or not all(
+            path.suffix.lower() in DELIMITED and path.stat().st_size <= series.LARGEST_FILE
+            for path in paths
         ):
-            total += size
-            if total > LARGEST and place not in self._in_use:
-                shutil.rmtree(place, ignore_errors=True)
+            return None
+        with suppress(ValueError):
+            table = (loaded := self.load(paths, str(root))).description
+            is_mixed = any(column.unordered or column.notes[1:] for column in table.columns)
+            return None if is_mixed or table.ambiguities else loaded
+        return None
+
+    def _place(self, paths: Sequence[Path], part: str, version: str) -> Path:
+        return copies.place(self.state / "tables", (paths[0], part, self._hides_secrets), version)
+
+
+def _seal(file: Path) -> str:
+    """A large file is not read through for each query, so its size and date stand in."""
+    status = file.stat()
+    content = zlib.crc32(file.read_bytes()) if status.st_size < _LARGEST_SUMMED else 0
+    return f"{status.st_size} {status.st_mtime_ns} {content}"

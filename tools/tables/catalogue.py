@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from onbelay.tools.changes.sightings import stamp
+from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
 from onbelay.tools.permissions import lineage
-from onbelay.tools.tables import forms, grids, logs, nested
+from onbelay.tools.tables import forms, grids, logs, sources
 from onbelay.tools.tables.cache import explained
 from onbelay.tools.text import normalise, some
 
@@ -28,6 +30,7 @@ _RESERVED = frozenset(
 )
 
 
+@lru_cache(20_000)
 def key(name: str) -> str:
     """What all spellings of a name share: `Unit Price` and `unit_price`."""
     return "_".join(re.findall(r"[^\W_]+", normalise(name)))
@@ -59,7 +62,11 @@ class Table:
     alone: bool = True
     """Whether it is its file's only table."""
     forms: tuple[str, ...] = ()
-    """If `file` is a folder, the texts in it that are each a row."""
+    """If `file` is a folder, the texts in it that are each a row, or the files of a series."""
+
+    @property
+    def is_a_series(self) -> bool:
+        return bool(self.forms and self.part)
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -82,23 +89,24 @@ class Table:
         bare = [(key(self.part), 3)]
         if path.suffix.lower() in grids.DATABASES | grids.JSON:
             return bare + own + whole
+        if path.suffix.lower() in grids.DELIMITED:  # the file's own name is its first table's
+            return own + bare
+        if path.suffix.lower() in sources.WITH_TABLES:  # a file of data has the better claim
+            return [(name, rank + 3) for name, rank in (whole + own if self.alone else own + whole)]
         return whole + own + bare if self.alone else own + bare + whole
 
 
-def _parts(path: Path) -> list[str]:
-    if path.suffix.lower() == ".txt":
-        return [""] if logs.reads_like_a_log(path) else []
-    return (
-        ["", *nested.inner_lists(path)] if path.suffix.lower() in grids.JSON else grids.parts(path)
-    )
-
-
 class Catalogue:
-    def __init__(self, root: Path, files: Iterable[str]) -> None:
+    def __init__(self, root: Path, files: Iterable[str], converter: Converter) -> None:
         self.root, self.files = root, []
         """The files and folders that may hold tables."""
         self._texts: dict[str, list[str]] = defaultdict(list)
+        self.documents: list[str] = []
+        """They are opened only if a name points to them."""
+        self._converter = converter
         for file in files:
+            if file.lower().endswith(sources.WITH_TABLES) and "/~$" not in f"/{file}":
+                self.documents.append(file)
             if is_table(file):
                 self.files.append(file)
             elif file.lower().endswith((".txt", ".md")):
@@ -117,7 +125,7 @@ class Catalogue:
         if file not in self._tables:
             try:
                 with explained(file):
-                    parts = _parts(self.root / file)
+                    parts = sources.parts(self.root / file, self._converter)
             except ToolError as error:
                 parts, self.faults[file] = [], error
             self._tables[file] = [Table(file, part, not part or not parts[1:]) for part in parts]
@@ -125,10 +133,15 @@ class Catalogue:
 
     @cached_property
     def long_texts(self) -> list[str]:
-        """The first, which may be logs."""
+        """The first, which may be logs or have tabs between their cells."""
         names = (name for texts in self._texts.values() for name in texts if name.endswith(".txt"))
         sizes = ((name, stamp(self.root / name)) for name in islice(names, _MOST_OPENED))
-        return [name for name, status in sizes if status and status[1] > _SHORT_TEXT]
+        return [name for name, status in sizes if status and self._may_be_a_table(name, status[1])]
+
+    def _may_be_a_table(self, name: str, size: int) -> bool:
+        with suppress(OSError):
+            return size > _SHORT_TEXT or grids.has_tabs(self.root / name)
+        return False
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -146,12 +159,14 @@ class Catalogue:
         """Workbooks are opened only if the name points to them, or to nothing else."""
         wanted = key(name)
         files = [f for stem, some in self._by_stem.items() if stem in wanted for f in some]
-        for group in (files, [*files, *self._containers]):
+        stems = ((file, key(PurePosixPath(file).stem)) for file in self.documents)
+        documents = [file for file, stem in stems if re.search(f"(?:^|_){stem}(?:_|$)", wanted)]
+        for group in (files, [*files, *documents, *self._containers]):
             tables = [table for file in dict.fromkeys(group) for table in self.tables_in(file)]
             if exact := [table for table in tables if table.label == name.removeprefix("./")]:
                 return exact
             ranked = [(rank, t) for t in tables for alias, rank in t.aliases() if alias == wanted]
-            best = min((rank for rank, _ in ranked), default=9)
+            best = min((rank for rank, _ in ranked), default=99)
             if best < 3 or (ranked and group is not files):
                 return list(dict.fromkeys(table for rank, table in ranked if rank == best))
         return []
@@ -159,7 +174,8 @@ class Catalogue:
     def find(self, name: str) -> list[Table]:
         """The table of this name, or all that a pattern or a folder's name stands for."""
         if set(name) & set("*?"):
-            every = [*self.files, *self.long_texts]
+            named = [file for file in self.documents if file.endswith(name[-3:])]
+            every = [*self.files, *self.long_texts, *named]
             files = [file for file in every if matches(file, name.removeprefix("./"))]
         elif len(found := self._candidates(name)) > 1:
             names = some([as_sql(self.name_of(table)) for table in found[:12]], 12)
@@ -176,7 +192,9 @@ class Catalogue:
             table
             for file in files
             for table in self.tables_in(file)
-            if not (table.part and PurePosixPath(file).suffix.lower() in grids.JSON)
+            if not (
+                table.part and PurePosixPath(file).suffix.lower() in grids.JSON | grids.DELIMITED
+            )
         ]
         if faults := [self.faults[file] for file in files if file in self.faults]:
             raise faults[0]

@@ -48,3 +48,16 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def stacked(relation: str, columns: Sequence[str], also: str = "") -> str:
+    """SQL for text columns one under the other, as `cell` and `value`, without the NULLs.
+
+    One query for all of them keeps a wide table from taking a query for each.
+    """
+    names = f"unnest([{', '.join(map(literal, columns))}]::VARCHAR[])"
+    values = f"unnest([{', '.join(f'{chr(34)}{name}{chr(34)}' for name in columns)}]::VARCHAR[])"
+    if len(columns) == 1:
+        names, values = literal(columns[0]), f'"{columns[0]}"'
+    every = f"SELECT {names} AS cell, {values} AS value, {also} FROM {relation}"
+    return f"(FROM ({every}) WHERE value IS NOT NULL)"

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.dates import TIME, Dates, Days, spellings, with_time, zone_sql
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.numbers import POINTS, SIGN, Numbers, is_number
@@ -22,6 +23,7 @@ _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORE
 _ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNORECASE)
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
+_PLAIN_LINES = re.compile(r"(?:\x1f?-?\d{1,18}(?:\.\d{1,18})?(?:\n|$))+")
 _SAMPLE = 200
 _MOST_KINDS = 100_000
 
@@ -59,44 +61,70 @@ class Parsed:
         self.unordered = True
 
 
+def samples_of(database: "DuckDBPyConnection", cells: Sequence[str]) -> dict[str, list[str]]:
+    """The first values of each text column of the view `data`."""
+    rows = database.sql(f"SELECT {', '.join(['row', *cells])} FROM data LIMIT {_SAMPLE}").fetchall()
+    found = {cell: [r[i] for r in rows if r[i] is not None] for i, cell in enumerate(cells, 1)}
+    sparse = [cell for cell in cells if len(found[cell]) * 4 < _SAMPLE == len(rows)]
+    query = f"SELECT cell, min_by(value, row, {_SAMPLE}) FROM {stacked('data', sparse, 'row')}"
+    return found | dict(database.sql(f"{query} GROUP BY cell").fetchall() if sparse else ())
+
+
+def _likely_kind(name: str, sample: list[str]) -> str:
+    joined = "\n".join(sample)
+    if sample and all(text.lower() in ("true", "false") for text in sample):
+        return "truth"
+    if sample and not re.search(r"\d", joined):
+        return "text"
+    are_plain = bool(_PLAIN_LINES.fullmatch(joined))
+    if not are_plain and sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
+        return "date"
+    if _ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
+        return "text"  # 1.10 is not 1.1
+    return "number" if are_plain or sum(map(is_number, sample)) * 2 >= len(sample) else "other"
+
+
 def read_columns(
-    database: "DuckDBPyConnection", names: Mapping[str, str], separator: str
+    database: "DuckDBPyConnection",
+    names: Mapping[str, str],
+    samples: Mapping[str, list[str]],
+    separator: str,
 ) -> dict[str, Parsed]:
     """For each text column of the view `data`, by its name there. `names` gives its real name."""
     columns = {cell: Parsed({"": f"ltrim({cell}, chr(31))"}, is_text=True) for cell in names}
-    numbers: dict[str, Numbers] = {}
-    dates: dict[str, Dates] = {}
+    likely: dict[str, list[str]] = defaultdict(list)
     for cell, name in names.items():
-        query = f"SELECT {cell} FROM data WHERE {cell} IS NOT NULL LIMIT {_SAMPLE}"
-        sample = [text for (text,) in database.sql(query).fetchall() if not _BLANK.fullmatch(text)]
-        column = columns[cell]
-        if sample and all(text.lower() in ("true", "false") for text in sample):
-            query = f"SELECT bool_and(lower({cell}) IN ('true', 'false')) FROM data"
-            if database.sql(query).fetchall()[0][0]:
-                column.become({"": f"{cell}::BOOLEAN"})
-        elif sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
-            day = f"regexp_replace({cell}, {literal(TIME)}, '')"
-            kinds = _kinds(database, cell, day, day)
-            if _settled(kinds, {text for text in kinds if spellings(text)}, "date", column):
-                dates[cell] = Dates(kinds)
-        elif _ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
-            continue  # 1.10 is not 1.1
-        elif sum(map(is_number, sample)) * 2 >= len(sample):
-            shape = f"translate({cell}, '123456789', '000000000'), regexp_matches({cell}, '^\\D*0')"
-            kinds = _kinds(database, cell, cell, shape)
-            found = Numbers([text for text in kinds if is_number(text)])
-            if not found.identifiers and _settled(kinds, {*found.examples}, "number", column):
-                numbers[cell] = found
-        elif _ABOUT_DATES.search(name) and re.search(r"\d\D+\d+\D+\d", sample[0]):
-            column.stay_text(f"{sample[0][:40]} is in no known form of date")
+        sample = [text for text in samples[cell] if not _BLANK.fullmatch(text)]
+        likely[kind := _likely_kind(name, sample)].append(cell)
+        if kind != "other":
+            continue
+        if _ABOUT_DATES.search(name) and re.search(r"\d\D+\d+\D+\d", sample[0]):
+            columns[cell].stay_text(f"{sample[0][:40]} is in no known form of date")
         elif all(map(_MEASURE.fullmatch, sample)) and len({len(text) for text in sample}) > 1:
-            column.stay_text(f"{sample[0]!r} does not sort or add up as a number")
+            columns[cell].stay_text(f"{sample[0]!r} does not sort or add up as a number")
+    if likely["truth"]:
+        query = f"""SELECT cell FROM {stacked("data", likely["truth"])}
+            GROUP BY cell HAVING bool_and(lower(value) IN ('true', 'false'))"""
+        for (cell,) in database.sql(query).fetchall():
+            columns[cell].become({"": f"{cell}::BOOLEAN"})
+    day = f"regexp_replace(value, {literal(TIME)}, '')"
+    dates: dict[str, Dates] = {}
+    for cell, kinds in _kinds(database, likely["date"], day, day).items():
+        if _settled(kinds, {text for text in kinds if spellings(text)}, "date", columns[cell]):
+            dates[cell] = Dates(kinds)
+    shape = "translate(value, '123456789', '000000000'), regexp_matches(value, '^\\D*0')"
+    numbers: dict[str, Numbers] = {}
+    for cell, kinds in _kinds(database, likely["number"], "value", shape).items():
+        found = Numbers([text for text in kinds if is_number(text)])
+        if not found.identifiers and _settled(kinds, {*found.examples}, "number", columns[cell]):
+            numbers[cell] = found
     points = {point for found in numbers.values() for point in found.points}
     for cell, found in numbers.items():
         _read_numbers(cell, found, found.marks(separator, points), columns[cell])
         if len(columns[cell].variants) == 1 and _ABOUT_DATES.search(names[cell]):
             _numbers_as_dates(database, columns[cell])
     orders = {order for days in dates.values() for order in days.proven}
+    zones = _zones(database, [*dates])
     for cell, days in dates.items():
         column = columns[cell]
         if days.mixes_orders:
@@ -104,6 +132,7 @@ def read_columns(
         else:
             variants, column.ambiguities = days.read(orders, separator == ";" or points == {","})
             _look_up_days(database, cell, variants, column)
+            _add_times(cell, zones[cell], column)
         if "order" not in column.ambiguities:  # the 26 of 26-01-15 may be its year
             column.proven = {f"{order}-first" for order in days.proven}
     return columns
@@ -128,13 +157,19 @@ def _read_numbers(cell: str, numbers: Numbers, marks: list[str], column: Parsed)
         column.is_measure = True
 
 
-def _kinds(database: "DuckDBPyConnection", cell: str, example: str, key: str) -> dict[str, int]:
-    """An example of each kind of value, and how many there are of it. Empty if too varied."""
-    rows = database.sql(
-        f"""SELECT min({example}), count(*) FROM data WHERE {cell} IS NOT NULL
-        GROUP BY {key} ORDER BY 1 LIMIT {_MOST_KINDS}"""
-    ).fetchall()
-    return {} if len(rows) == _MOST_KINDS else {t: n for t, n in rows if not _BLANK.fullmatch(t)}
+def _kinds(
+    database: "DuckDBPyConnection", cells: Sequence[str], example: str, key: str
+) -> dict[str, dict[str, int]]:
+    """For each column, an example of each kind of value and its count. Empty if too varied."""
+    found: dict[str, dict[str, int]] = {cell: {} for cell in cells}
+    query = f"""SELECT cell, example, n FROM (
+            SELECT cell, min({example}) AS example, count(*) AS n FROM {stacked("data", cells)}
+            GROUP BY cell, {key}
+        ) QUALIFY count(*) OVER (PARTITION BY cell) < {_MOST_KINDS} ORDER BY example"""
+    for cell, text, count in database.sql(query).fetchall() if cells else ():
+        if not _BLANK.fullmatch(text):
+            found[cell][text] = count
+    return found
 
 
 def _settled(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -> bool:
@@ -178,11 +213,20 @@ def _look_up_days(
         )
         column.become({name: f"days_{cell}.days[{i}]" for i, name in enumerate(variants, 1)})
         column.join = f"LEFT JOIN days_{cell} ON days_{cell}.key = {day}"
-    zones = database.sql(
-        f"""SELECT DISTINCT {zone_sql(cell)} FROM data
-        WHERE contains({cell}, ':') AND NOT regexp_matches({cell}, '^[^:]*[T ]0?0:00(:00)?$')"""
-    ).fetchall()
+
+
+def _zones(database: "DuckDBPyConnection", cells: Sequence[str]) -> dict[str, list[int | None]]:
+    """Of the times of day in each column. None stands for a time that names no zone."""
+    found: dict[str, list[int | None]] = {cell: [] for cell in cells}
+    query = f"""SELECT DISTINCT cell, {zone_sql("value")} FROM {stacked("data", cells)}
+        WHERE contains(value, ':') AND NOT regexp_matches(value, '^[^:]*[T ]0?0:00(:00)?$')"""
+    for cell, zone in database.sql(query).fetchall() if cells else ():
+        found[cell].append(zone)
+    return found
+
+
+def _add_times(cell: str, zones: list[int | None], column: Parsed) -> None:
     if zones:
         column.become({name: with_time(sql, cell) for name, sql in column.variants.items()})
-        column.zones = sorted(zone for (zone,) in zones if zone is not None)
+        column.zones = sorted(zone for zone in zones if zone is not None)
         column.zone = zone_sql(cell) if column.zones else ""

@@ -2,30 +2,35 @@
 
 import csv
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onbelay.tools.documents.converter import Converter
+from onbelay.tools.long_text import open_text
 from onbelay.tools.secrets import REDACTED, is_secret_field, redact
-from onbelay.tools.tables import forms, grids, logs, nested
-from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.columns import Parsed, read_columns
+from onbelay.tools.tables import bulk, forms, grids, series, sources
+from onbelay.tools.tables.cells import literal, stacked
+from onbelay.tools.tables.columns import Parsed, read_columns, samples_of
 from onbelay.tools.tables.description import FEW_VALUES, MAYBE_TOTAL, NUMERIC, Column, Description
 from onbelay.tools.tables.engine import connection
 from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.hiding import hide_secrets
-from onbelay.tools.tables.layout import Layout
 from onbelay.tools.tables.readings import Ambiguity
+from onbelay.tools.tables.stack import SECTION, Stack
 from onbelay.tools.tables.totals import NonData, non_data
 from onbelay.tools.tables.unit_columns import add_units, priced_fields
+from onbelay.tools.text import some
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from duckdb.sqltypes import DuckDBPyType
 
 _SPACES = literal(" \t\r\n\u00a0\u3000\ufeff")
+_CELLS_AT_ONCE, _WIDE = 2_000_000, 100
 _AS_TOTAL = {"total-row": "a total, to be left out", "data-row": "a row like the others"}
 
 
@@ -39,84 +44,108 @@ class _Source:
     separator: str = ","
     notes: list[str] = field(default_factory=list)
     maybe_totals: dict[int, str] = field(default_factory=dict)
-
-
-def grid_of(path: Path, part: str) -> AbstractContextManager[Grid] | None:
-    suffix = path.suffix.lower()
-    if suffix in grids.DELIMITED:
-        return grids.delimited(path)
-    if suffix == ".txt" or logs.is_named_as_log(path.name):
-        return logs.log(path)
-    if suffix in grids.JSON and part:
-        return nested.inner_list(path, part)
-    if suffix in grids.WORKBOOKS:
-        return grids.sheet(path, part)
-    return grids.database_table(path, part) if suffix in grids.DATABASES else None
+    uncalculated: set[str] = field(default_factory=set)
 
 
 def convert(
-    paths: Sequence[Path],
-    part: str,
-    target: Path,
-    scratch: Path,
-    check: Callable[[], None],
-    hides_secrets: bool,
+    paths: Sequence[Path], part: str, target: Path, scratch: Path, converter: Converter, hides: bool
 ) -> Description:
-    """Several paths are forms. Raises ValueError, or a parser's error, for an unreadable file."""
+    """Raises ValueError, or a parser's error, for an unreadable file.
+
+    Several paths are forms, or a series if `part` is the folder that their names start from.
+    With `hides`, secrets are hidden.
+    """
     path = paths[0]
-    with connection(scratch, check) as database:
+    if not paths[1:] and not part and bulk.suits(path):
+        (folder := scratch / "start").mkdir()
+        with suppress(ValueError):  # its first lines may end inside quotes
+            head = grids.first_lines(path, folder, bulk.SAMPLE_BYTES)
+            start = _convert([head], "", folder / "start.parquet", folder, converter, hides)
+            with connection(scratch, converter.check) as database:
+                if whole := bulk.converted(database, path, start, target):
+                    return _with_values(database, whole, target)
+    return _convert(paths, part, target, scratch, converter, hides)
+
+
+def _convert(
+    paths: Sequence[Path], part: str, target: Path, scratch: Path, converter: Converter, hides: bool
+) -> Description:
+    path = paths[0]
+    with connection(scratch, converter.check) as database:
         if path.suffix.lower() == ".parquet":
             source = _load_parquet(database, path, scratch)
-        elif opened := forms.forms(paths) if paths[1:] else grid_of(path, part):
+        elif paths[1:]:
+            with series.joined(paths, Path(part)) if part else forms.forms(paths) as grid:
+                source = _load_grid(database, grid, "", scratch, converter.check)
+        elif opened := sources.grid_of(path, part, converter):
             with opened as grid:
-                source = _load_grid(database, grid, scratch, check)
+                wanted = sources.name_in_stack(path, part)
+                source = _load_grid(database, grid, wanted, scratch, converter.check)
         else:
             source = _load_json(database, path, scratch)
-        hidden = hide_secrets(database, source.names if hides_secrets else {})
-        columns = _parse(database, source)
-        beside = {cell: _beside(cell, columns[cell], source, hidden) for cell in columns}
-        selected = [f"list_contains({[-1, *source.maybe_totals]}, row) AS {MAYBE_TOTAL}"]
-        for cell, column in columns.items():
-            stored = column.variants | beside[cell]
-            selected += [f"{sql} AS {quoted(f'{cell} {what}')}" for what, sql in stored.items()]
-        joins = " ".join(column.join for column in columns.values()).strip()
-        query = f"SELECT {', '.join(selected)} FROM data {joins} {'ORDER BY row' if joins else ''}"
-        database.execute(f"COPY ({query}) TO {literal(target)} (FORMAT parquet)")
-        database.execute(f"CREATE VIEW stored AS FROM read_parquet({literal(target)})")
-        is_workbook = path.suffix.lower() in grids.WORKBOOKS
-        described = [
-            _describe(database, cell, source.names[cell], column, [*beside[cell]]).model_copy(
-                update={
-                    "secret": cell in hidden and is_secret_field(source.names[cell]),
-                    "uncalculated": is_workbook and _has_formulas(database, cell),
-                }
-            )
-            for cell, column in columns.items()
-        ]
-        ambiguities = {k: a for column in columns.values() for k, a in column.ambiguities.items()}
-        for label in source.maybe_totals.values():
-            example = f'the row "{label}", which is not the sum of the others,'
-            ambiguities["total"] = Ambiguity(example=example, meanings=_AS_TOTAL)
-        return Description(
-            rows=database.sql("SELECT count(*) FROM stored").fetchall()[0][0],
-            columns=tuple(described),
-            notes=tuple(map(redact, source.notes) if hides_secrets else source.notes),
-            separator=source.separator,
-            ambiguities=ambiguities,
-            proven=tuple(sorted({name for column in columns.values() for name in column.proven})),
-            hides_secrets=bool(hidden),
+        return _with_values(database, _store(database, source, target, hides), target)
+
+
+def _store(
+    database: "DuckDBPyConnection", source: _Source, target: Path, hides_secrets: bool
+) -> Description:
+    hidden = hide_secrets(database, source.names if hides_secrets else {})
+    columns = _parse(database, source)
+    beside = {cell: _beside(cell, columns[cell], source, hidden) for cell in columns}
+    selected = [f"list_contains({[-1, *source.maybe_totals]}, row) AS {MAYBE_TOTAL}"]
+    for cell, column in columns.items():
+        stored = column.variants | beside[cell]
+        selected += [f"{sql} AS {quoted(f'{cell} {what}')}" for what, sql in stored.items()]
+    joins = " ".join(column.join for column in columns.values()).strip()
+    query = f"SELECT {', '.join(selected)} FROM data {joins} {'ORDER BY row' if joins else ''}"
+    database.execute(f"COPY ({query}) TO {literal(target)} ({_parquet(len(selected))})")
+    types = _types(database.sql(f"FROM read_parquet({literal(target)})"))
+    described = [
+        _describe(cell, source.names[cell], column, [*beside[cell]], types).model_copy(
+            update={
+                "secret": cell in hidden and is_secret_field(source.names[cell]),
+                "uncalculated": cell in source.uncalculated,
+            }
         )
+        for cell, column in columns.items()
+    ]
+    ambiguities = {k: a for column in columns.values() for k, a in column.ambiguities.items()}
+    for label in source.maybe_totals.values():
+        example = f'the row "{label}", which is not the sum of the others,'
+        ambiguities["total"] = Ambiguity(example=example, meanings=_AS_TOTAL)
+    return Description(
+        rows=None,
+        columns=tuple(described),
+        notes=tuple(map(redact, source.notes) if hides_secrets else source.notes),
+        separator=source.separator,
+        ambiguities=ambiguities,
+        proven=tuple(sorted({name for column in columns.values() for name in column.proven})),
+        hides_secrets=bool(hidden),
+    )
+
+
+def _parquet(width: int) -> str:
+    """The writer holds a group of rows, and a dictionary for each column, in memory."""
+    rows = min(max(_CELLS_AT_ONCE // width, 2048), 122_880)
+    return f"FORMAT parquet, ROW_GROUP_SIZE {rows}" + (
+        ", DICTIONARY_SIZE_LIMIT 0" if width > _WIDE else ""
+    )
+
+
+def _types(relation: "DuckDBPyRelation") -> dict[str, "DuckDBPyType"]:
+    return dict(zip(relation.columns, relation.types, strict=True))
 
 
 def _parse(database: "DuckDBPyConnection", source: _Source) -> dict[str, Parsed]:
-    found = read_columns(database, {c: source.names[c] for c in source.textual}, source.separator)
-    data = database.sql("FROM data")
-    types = dict(zip(data.columns, map(str, data.types), strict=True))
+    types = {name: str(kind) for name, kind in _types(database.sql("FROM data")).items()}
+    samples = samples_of(database, [cell for cell in source.names if types[cell] == "VARCHAR"])
+    names = {cell: source.names[cell] for cell in source.textual}
+    found = read_columns(database, names, samples, source.separator)
     columns = {}
     for cell in source.names:
         is_number, is_text = bool(NUMERIC.fullmatch(types[cell])), types[cell] == "VARCHAR"
         columns[cell] = found.get(cell) or Parsed({"": cell}, is_number=is_number, is_text=is_text)
-    add_units(database, source.names, columns)
+    add_units(database, source.names, columns, samples)
     return columns
 
 
@@ -133,38 +162,81 @@ def _beside(cell: str, column: Parsed, source: _Source, hidden: list[str]) -> di
 
 
 def _load_grid(
-    database: "DuckDBPyConnection", grid: Grid, scratch: Path, check: Callable[[], None]
+    database: "DuckDBPyConnection",
+    grid: Grid,
+    wanted: str,
+    scratch: Path,
+    check: Callable[[], None],
 ) -> _Source:
-    layout = Layout(grid)
-    even, raw, rows = scratch / "even.csv", scratch / "raw.parquet", layout.body()
+    stack = Stack(grid, wanted)
+    layout, even, raw, rows = (
+        stack.layout,
+        scratch / "even.csv",
+        scratch / "raw.parquet",
+        stack.body(),
+    )
     with even.open("w", encoding="utf-8", newline="") as file:
         writer, position = csv.writer(file, quoting=csv.QUOTE_ALL), -1
         while position != (position := file.tell()):
             check()
             writer.writerows(islice(rows, 50_000))
     names = {f"c{index}": name for index, name in enumerate(layout.names)}
-    trimmed = ", ".join(f"{_tidy(cell)} AS {cell}" for cell in names)
-    source = f"""read_csv({literal(even)}, columns = {dict.fromkeys(names, "VARCHAR")}, delim = ',',
+    types = dict.fromkeys([*names, "title"], "VARCHAR")
+    source = f"""read_csv({literal(even)}, columns = {types}, delim = ',',
         quote = '"', escape = '"', new_line = '\\r\\n', header = false, auto_detect = false,
         max_line_size = {4 * grids.LONGEST_CELL}, buffer_size = {8 * grids.LONGEST_CELL})"""
-    query = f"SELECT {trimmed} FROM {source}"
+    tidy = f"list_transform([{', '.join(names)}], lambda cell: {_tidy('cell')})"
+    query = f"SELECT {tidy} AS cells, title FROM {source}"
     if grid.has_layout:
-        header = zip(names, layout.header, strict=True)
-        repeat = " AND ".join(
-            f"{cell} IS NOT DISTINCT FROM {literal(t)}" for cell, t in header if t
+        header = ", ".join(literal(text) if text else "NULL" for text in layout.header)
+        repeats = (
+            f"cells IS NOT DISTINCT FROM [{header}]::VARCHAR[]"
+            if names.keys() - {"c0"}
+            else "false"
         )
-        query = f"""FROM ({query}) WHERE coalesce({", ".join(names)}) IS NOT NULL
-            AND NOT ({repeat if repeat and len(names) > 1 else "false"})"""
-    database.execute(f"COPY ({query}) TO {literal(raw)} (FORMAT parquet)")
+        query = f"FROM ({query}) WHERE list_count(cells) > 0 AND NOT ({repeats})"
+    cells = ", ".join(f"cells[{place}] AS {cell}" for place, cell in enumerate(names, 1))
+    query = f"SELECT {cells}, title FROM ({query})"
+    database.execute(f"COPY ({query}) TO {literal(raw)} ({_parquet(len(names))})")
     even.unlink()
     database.execute(f"CREATE VIEW raw AS SELECT *, file_row_number AS row FROM {literal(raw)}")
-    for cell, text in zip([*names], layout.header, strict=True):
-        if not text and not database.sql(f"FROM raw WHERE {cell} NOT NULL LIMIT 1").fetchall():
-            del names[cell]
-    other = non_data(database, [*names]) if grid.has_layout and names else NonData()
+    unnamed = [cell for cell, text in zip(names, layout.headings, strict=True) if not text]
+    for cell in set(unnamed) - _cells_with(database, unnamed, "true"):
+        del names[cell]
+    last_rows = "SELECT max(row) FROM raw GROUP BY title"
+    ends = [row for (row,) in database.sql(last_rows).fetchall()] if len(stack.titles) > 1 else []
+    other = non_data(database, [*names], ends) if grid.has_layout and names else NonData()
+    notes, selected = [*_notes_on(stack, wanted), *layout.notes, *other.notes], [*names]
+    uncalculated = _cells_with(
+        database, selected if grid.has_formulas else [], f"value = {literal(UNCALCULATED)}"
+    )
+    if len(stack.titles) > 1:
+        names[cell := f"c{len(layout.names)}"] = _section_name(layout.names)
+        selected.append(f"title AS {cell}")
     kept = f"WHERE row NOT IN ({', '.join(map(str, other.left_out))})" if other.left_out else ""
-    database.execute(f"CREATE VIEW source AS SELECT {', '.join([*names, 'row'])} FROM raw {kept}")
-    return _Source(names, [*names], grid.separator, layout.notes + other.notes, other.doubtful)
+    database.execute(
+        f"CREATE VIEW source AS SELECT {', '.join([*selected, 'row'])} FROM raw {kept}"
+    )
+    return _Source(names, [*names], grid.separator, notes, other.doubtful, uncalculated)
+
+
+def _cells_with(database: "DuckDBPyConnection", cells: list[str], test: str) -> set[str]:
+    query = f"SELECT DISTINCT cell FROM {stacked('raw', cells)} WHERE {test}"
+    return {cell for (cell,) in database.sql(query).fetchall()} if cells else set()
+
+
+def _section_name(taken: list[str]) -> str:
+    return f"table_{SECTION}" if SECTION in map(str.casefold, taken) else SECTION
+
+
+def _notes_on(stack: Stack, wanted: str) -> Iterator[str]:
+    if len(stack.titles) > 1:
+        yield (
+            f"It is {len(stack.titles)} tables under each other ({some([*stack.titles], 4)}). The "
+            f"column {_section_name(stack.layout.names)} tells them apart."
+        )
+    if not wanted and (others := [name for name in stack.names.values() if name]):
+        yield f"Other tables stand below it, and are not part of it: {some(others, 4)}."
 
 
 def _load_parquet(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _Source:
@@ -191,7 +263,7 @@ def _tidy(cell: str) -> str:
 
 def _load_json(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _Source:
     plain, raw = scratch / "plain.json", scratch / "raw.parquet"
-    with grids.open_text(path) as source, plain.open("w", encoding="utf-8", newline="") as file:
+    with open_text(path) as source, plain.open("w", encoding="utf-8", newline="") as file:
         shutil.copyfileobj(source, file)
     # With formats that never match, DuckDB leaves dates as text instead of guessing at them.
     records = database.sql(
@@ -223,28 +295,14 @@ def _load_json(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _So
     return _Source(names, textual)
 
 
-def _has_formulas(database: "DuckDBPyConnection", cell: str) -> bool:
-    query = f"FROM source WHERE {cell} = {literal(UNCALCULATED)} LIMIT 1"
-    return bool(database.sql(query).fetchall())
-
-
 def _describe(
-    database: "DuckDBPyConnection", cell: str, name: str, column: Parsed, beside: list[str]
+    cell: str, name: str, column: Parsed, beside: list[str], types: dict[str, "DuckDBPyType"]
 ) -> Column:
     stored = {readings: f"{cell} {readings}" for readings in column.variants}
-    table = database.sql(f"SELECT {quoted(next(iter(stored.values())))} AS value FROM stored")
-    kind, values, low, high = str(table.types[0]), [], None, None
-    if kind == "VARCHAR" and table.aggregate("approx_count_distinct(value) < 50").fetchall()[0][0]:
-        values = [v for (v,) in table.filter("value NOT NULL").distinct().order("value").fetchall()]
-    elif kind.startswith(("DATE", "TIMESTAMP")) and len(stored) == 1:
-        [(low, high)] = table.aggregate("min(value)::TEXT, max(value)::TEXT").fetchall()
-    few = len(values) <= FEW_VALUES and all(len(v) <= 40 and REDACTED not in v for v in values)
+    kind = types[next(iter(stored.values()))]
     return Column(
         name=name,
-        type=kind,
-        values=tuple(values) if few else (),
-        low=low,
-        high=high,
+        type=str(kind),
         notes=tuple(column.notes),
         stored=stored,
         beside={what: f"{cell} {what}" for what in beside},
@@ -252,7 +310,44 @@ def _describe(
         is_measure=column.is_measure,
         is_bare_amount=column.is_bare_amount,
         names_currencies=column.names_currencies,
-        priced_fields=priced_fields(table.types[0]),
+        priced_fields=priced_fields(kind),
         zones=tuple(column.zones),
         unordered=column.unordered,
     )
+
+
+def _with_values(database: "DuckDBPyConnection", table: Description, file: Path) -> Description:
+    """With its number of rows, the values of columns that have few, and the ends of its dates."""
+    stored, first = (
+        f"read_parquet({literal(file)})",
+        f"(FROM read_parquet({literal(file)}) LIMIT 2000)",
+    )
+    names = {next(iter(column.stored.values())): column for column in table.columns}
+    texts = [name for name, column in names.items() if column.type == "VARCHAR"]
+    dates = [
+        n
+        for n, c in names.items()
+        if c.type.startswith(("DATE", "TIMESTAMP")) and len(c.stored) == 1
+    ]
+    ends = "".join(f", min({quoted(name)})::TEXT, max({quoted(name)})::TEXT" for name in dates)
+    [(rows, *found)] = database.sql(f"SELECT count(*){ends} FROM {stored}").fetchall()
+    facts = {
+        n: {"low": low, "high": high}
+        for n, low, high in zip(dates, found[::2], found[1::2], strict=True)
+    }
+    values: dict[str, list[str]] = {name: [] for name in texts}
+    for relation in (first, stored) if rows > 2000 else (stored,):  # the first rows rule out most
+        distinct = f"SELECT DISTINCT cell, value FROM {stacked(relation, [*values])}"
+        query = f"SELECT cell, min(value, {FEW_VALUES + 1}) FROM ({distinct}) GROUP BY cell"
+        listed = dict(database.sql(query).fetchall() if values else ())
+        values = {
+            name: listed.get(name, []) for name in values if len(listed.get(name, ())) <= FEW_VALUES
+        }
+    for name, few in values.items():
+        if all(len(value) <= 40 and REDACTED not in value for value in few):
+            facts[name] = {"values": tuple(few)}
+    unknown = {"values": (), "low": None, "high": None}
+    columns = (
+        column.model_copy(update=unknown | facts.get(name, {})) for name, column in names.items()
+    )
+    return table.model_copy(update={"rows": rows, "columns": tuple(columns)})

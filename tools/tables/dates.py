@@ -30,7 +30,7 @@ _MONTH_NAMES = (
     "november novembre noviembre nov",
     "december dezember décembre diciembre dez déc dic dec",
 )
-_MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |(?<=\d)(?:st|nd|rd|th|er)\b| (?:of|de)\b"
 )
@@ -52,12 +52,12 @@ def spellings(text: str) -> dict[str, date]:
         return _valid(day=(year, b, a), month=(year, a, b))
     if (
         (match := _NAMED.fullmatch(text))
-        and match[2] in _MONTHS
+        and match[2] in MONTHS
         and bool(match[1]) != bool(match[3])
     ):
         day, year = match[1] or match[3], match[4]
         day, year = (year, day) if len(day) == 4 else (day, year)
-        fields = (year, str(_MONTHS[match[2]]), day)
+        fields = (year, str(MONTHS[match[2]]), day)
         return _valid(day=fields, month=fields)
     return {}
 

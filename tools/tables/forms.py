@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from onbelay.tools.tables.grids import Grid, open_text
+from onbelay.tools.long_text import open_text
+from onbelay.tools.tables.grids import Grid
 from onbelay.tools.text import some
 
 _MOST_FIELDS = 20

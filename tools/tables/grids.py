@@ -5,7 +5,6 @@ import datetime
 import io
 import re
 import sqlite3
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,11 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from onbelay.tools.documents import LARGEST_UNPACKED
-from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cells import every_digit
-from onbelay.tools.tables.workbook import Markup
-from onbelay.tools.text import encoding_of
+from onbelay.tools.long_text import open_text
 
 DELIMITED = {".csv", ".tsv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -46,19 +41,12 @@ class Grid:
     has_layout: bool = True
     """If not, the first row is the header and all the others are data."""
     notes: tuple[str, ...] = ()
-
-
-def open_text(path: Path) -> TextIO:
-    """The encoding is judged by the first part that is not plain ASCII."""
-    with path.open("rb") as file:
-        chunks = iter(lambda: file.read(_CHUNK) + file.readline(_CHUNK), b"")
-        first = next(chunks, b"")
-        telling = next((chunk for chunk in chain([first], chunks) if not chunk.isascii()), first)
-    return path.open(encoding=encoding_of(telling), newline="")
+    has_formulas: bool = False
+    """That were never calculated."""
 
 
 @contextmanager
-def delimited(path: Path) -> Iterator[Grid]:
+def delimited(path: Path, separator: str = "") -> Iterator[Grid]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     with open_text(path) as file:
         sample = file.read(_CHUNK)
@@ -67,7 +55,7 @@ def delimited(path: Path) -> Iterator[Grid]:
         file.seek(0)
         if declared := re.fullmatch(DECLARED, sample[:20].partition("\n")[0].rstrip("\r")):
             file.readline()
-        separator = declared[1] if declared else separator_of(sample)
+        separator = declared[1] if declared else separator or separator_of(sample)
         yield Grid(_rows(file, separator), separator)
 
 
@@ -111,65 +99,29 @@ def separator_of(sample: str) -> str:
     return best if score(best) else NATIVE
 
 
-def parts(path: Path) -> list[str]:
-    """The sheets or tables that a file holds. A file that is one table gives one empty name."""
-    if path.suffix.lower() in DATABASES:
-        with closing(_connect(path)) as database:
-            query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
-            return [name for (name,) in database.execute(query) if not name.startswith("sqlite_")]
-    if path.suffix.lower() in WORKBOOKS:
-        from python_calamine import CalamineWorkbook
-
-        _check_size(path)
-        with CalamineWorkbook.from_path(path) as book:
-            large = path.stat().st_size > 2_000_000  # too slow to look into for an overview
-            return [n for n in book.sheet_names if large or book.get_sheet_by_name(n).width]
-    return [""]
+def first_lines(path: Path, scratch: Path, size: int) -> Path:
+    with path.open("rb") as file:
+        head = file.read(size)
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
+    end += head[end : end + 1] == b"\0" and end % 2  # the other half of a character in UTF-16
+    (start := scratch / path.name).write_bytes(head[:end])
+    return start
 
 
-def _check_size(path: Path) -> None:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
-                raise ToolError("too_large", f"{path.name} unpacks to over 200 MB. Save it as CSV.")
+def has_tabs(path: Path) -> bool:
+    """Whether a text is a table: nearly all of its first lines have equally many tabs."""
+    with path.open("rb") as file:
+        start = file.read(20_000)
+    lines = [line for line in start.replace(b"\0", b"").splitlines()[:50] if line.strip()]
+    counts = Counter(line.count(b"\t") for line in lines if line.strip().count(b"\t"))
+    most = max(counts.values(), default=0)
+    return most >= 2 and most >= 0.7 * len(lines) - 1 and not re.match(rb"\W*\d", lines[0])
 
 
-@contextmanager
-def sheet(path: Path, name: str) -> Iterator[Grid]:
-    from python_calamine import CalamineWorkbook
-
-    markup = Markup.of(path, name)
-    uncalculated, signs = markup.uncalculated(), markup.signs()
-    notes = ("Its formulas that give an error count as empty.",) if markup.has_errors else ()
-    with CalamineWorkbook.from_path(path) as book:
-        found = book.get_sheet_by_name(name)
-        whole = found.merged_cell_ranges or uncalculated or signs
-        rows = found.to_python(skip_empty_area=False) if whole else []
-        for (top, left), sign in signs.items():
-            value = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                rows[top][left] = _priced(value, sign)
-        for top, left in uncalculated:
-            rows += [[] for _ in range(top + 1 - len(rows))]
-            rows[top] += [""] * (left + 1 - len(rows[top]))
-            rows[top][left] = UNCALCULATED
-        if uncalculated:
-            width = max(map(len, rows))
-            rows = [row + [""] * (width - len(row)) for row in rows]
-        # A label that is merged down several rows holds for each. An amount must count once.
-        for (top, left), (bottom, right) in found.merged_cell_ranges or ():
-            if rows and left == right and top < len(rows) and left < len(rows[top]):
-                for row in rows[top + 1 : bottom + 1] if top else ():
-                    is_amount = (top, left) in signs or isinstance(rows[top][left], int | float)
-                    row[left] = "" if is_amount else rows[top][left]
-        cells = (list(map(cell_of, row)) for row in rows or found.iter_rows())
-        yield Grid(cells, notes=notes)
-
-
-def _priced(amount: float, sign: str) -> str:
-    """Never with three decimals, so that its point is not taken for a thousands mark."""
-    digits = every_digit(repr(amount))
-    return f"{sign} {digits}0" if re.search(r"\.\d{3}$", digits) else f"{sign} {digits}"
+def database_tables(path: Path) -> list[str]:
+    with closing(_connect(path)) as database:
+        query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+        return [name for (name,) in database.execute(query) if not name.startswith("sqlite_")]
 
 
 @contextmanager

@@ -7,13 +7,18 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from onbelay.tools.secrets import HINT, REDACTED, is_secret_field, may_be_secret_field, redact_value
-from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.grids import NATIVE
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _VALUE = re.compile("(?i)value|wert|valeur|valor|值")
+
+
+def names_a_value(name: str) -> bool:
+    """As the second column of a list of settings does."""
+    return bool(_VALUE.fullmatch(name))
 
 
 def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> list[str]:
@@ -25,10 +30,15 @@ def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> li
     types = dict(zip(source.columns, map(str, source.types), strict=True))
     shown: dict[str, str] = {}
     joins = []
+    texts = stacked("source", [cell for cell in names if types[cell] == "VARCHAR"])
+    query = f"SELECT DISTINCT cell FROM {texts} WHERE regexp_matches(value, ?)"
+    hinted = {cell for (cell,) in database.execute(query, [HINT]).fetchall()}
     for cell, name in names.items():
         kind = types[cell]
         if is_secret_field(name) and kind != "BOOLEAN":
             shown[cell] = f"if({cell} IS NULL, NULL, {literal(REDACTED)})"
+        elif kind == "VARCHAR" and cell not in hinted and not may_be_secret_field(name):
+            continue
         elif kind == "VARCHAR" or kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "JSON")):
             text = cell if kind == "VARCHAR" else f"to_json({cell})::VARCHAR"
             if _look_up_secrets(database, cell, name, text):
@@ -38,7 +48,7 @@ def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> li
                 shown[cell] = f"if(hidden_{cell}.key IS NULL, {cell}, {hidden})"
     cells = list(names)
     for label, cell in pairwise(cells):
-        paired = len(cells) == 2 or _VALUE.fullmatch(names[cell])
+        paired = len(cells) == 2 or names_a_value(names[cell])
         textual = types[label] == types[cell] == "VARCHAR"
         if paired and textual and (labels := _secret_labels(database, label, cell)):
             named = f"{label} IN ({', '.join(map(literal, labels))}) AND {cell} IS NOT NULL"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, zip_longest
 
 from onbelay.tools.tables.dates import spellings
 from onbelay.tools.tables.grids import FORMULA, NATIVE, UNCALCULATED, Grid
@@ -21,48 +21,62 @@ class Layout:
         rows = [[cell.strip().strip(NATIVE) for cell in row] for row in self._head]
         if not any(map(any, rows)):
             raise ValueError("it is empty")
-        first, is_header = _find_header(rows) if grid.has_layout else (0, True)
+        first, is_header = _find_header(_first_table(rows)) if grid.has_layout else (0, True)
+        top, first = _header_rows(rows, first) if grid.has_layout and is_header else (first, first)
+        above = (" ".join(" ".join(row).split()) for row in rows[:top] if len(filled(row)) == 1)
+        self.title = [*above, ""][-2:][0][:60]
         self.header_row = first if is_header else None
         self.start = first + is_header
-        self.header = rows[first] if is_header else [""] * max(map(len, rows[first:]))
+        self.header = (
+            rows[first] + [""] * (len(rows[top]) - len(rows[first]))
+            if is_header
+            else [""] * max(map(len, rows[first:]))
+        )
         if len(self.header) > MOST_COLUMNS:
             raise ValueError(f"it has over {MOST_COLUMNS} columns. Split it")
         if not is_header:
             self.notes.append("It has no header row, so its columns are numbered.")
-        if any(len(_filled(row)) > 1 for row in rows[:first]):
+        if any(len(filled(row)) > 1 for row in rows[:top]):
             self.notes.append(
-                f"Row {first + 1} was taken as its start, and what is above as a title."
+                f"Row {top + 1} was taken as its start, and what is above as a title."
             )
         below = rows[self.start : self.start + 2]
         if grid.has_layout and len(below) == 2 and _gives_units(*below):
             self.start += 1
             self.notes.append(f"Row {self.start} gives units: {' '.join(filter(None, below[0]))}")
-        self.names = _distinct(self.header)
+        self.headings = _joined(rows[top], self.header) if top < first else self.header
+        """Each column's, which may be empty."""
+        self.names = _distinct(self.headings)
+        self._has_short_rows = False
+
+    def numbered(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows below the header, as they are."""
+        return enumerate(chain(self._head[self.start :], self._grid.rows), self.start + 1)
 
     def body(self) -> Iterator[list[str]]:
-        """The rows below the header, all of its width."""
-        width, short = len(self.header), False
-        rows = chain(self._head[self.start :], self._grid.rows)
-        for number, row in enumerate(rows, self.start + 1):
-            if len(row) != width:
-                if _filled(row[width:]):
-                    raise ValueError(
-                        f"row {number} has {len(row)} cells, and the header has {width}. Put "
-                        "quotes around values that contain the separator"
-                    )
-                cut = len(row) < width and any(self.header[len(row) :]) and len(_filled(row)) > 1
-                if cut and not short and not re.fullmatch(LABEL, row[0].strip()):
-                    short = True
-                    self.notes.append(f"Row {number} lacks its last cells, which count as empty.")
-                row = (row + [""] * width)[:width]
-            yield row
+        return (self.fitted(number, row) for number, row in self.numbered())
+
+    def fitted(self, number: int, row: list[str]) -> list[str]:
+        """To the header's width."""
+        if len(row) == (width := len(self.header)):
+            return row
+        if filled(row[width:]):
+            raise ValueError(
+                f"row {number} has {len(row)} cells, and the header has {width}. Put quotes around "
+                "values that contain the separator"
+            )
+        is_cut = len(row) < width and any(self.header[len(row) :]) and len(filled(row)) > 1
+        if is_cut and not self._has_short_rows and not re.fullmatch(LABEL, row[0].strip()):
+            self._has_short_rows = True
+            self.notes.append(f"Row {number} lacks its last cells, which count as empty.")
+        return (row + [""] * width)[:width]
 
 
-def _filled(row: list[str]) -> set[int]:
+def filled(row: list[str]) -> set[int]:
     return {index for index, cell in enumerate(row) if cell.strip()}
 
 
-def _kind(cell: str) -> str:
+def kind_of(cell: str) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", cell):
         return "year"
     return (
@@ -74,49 +88,117 @@ def _kind(cell: str) -> str:
     )
 
 
+def is_wordy(row: list[str]) -> bool:
+    return all(kind_of(cell) in ("word", "year") for cell in row if cell)
+
+
+def _first_table(rows: list[list[str]]) -> list[list[str]]:
+    """Up to the gap below a table, so that one further down cannot take its place."""
+    start = 0
+    for end in (index for index, row in enumerate(rows) if not any(row)):
+        block, start = [row for row in rows[start:end] if len(filled(row)) > 1], end
+        if len(block) < 3 or not is_wordy(block[0]) or any(row[0].endswith(":") for row in block):
+            continue
+        # In a block of details, such as an account's, a column has values of every kind.
+        columns = zip(*([kind_of(cell) for cell in row] for row in block[1:]), strict=False)
+        has_figures = any(len(set(kinds)) == 1 and kinds[0] != "word" for kinds in columns)
+        has_a_title = any(len(filled(row)) == 1 for row in rows[: rows.index(block[0])])
+        below = next((row for row in rows[end:] if len(filled(row)) > 1), [])
+        if has_figures and is_wordy(below) and (has_a_title or len(filled(block[0])) > 2):
+            return rows[:end]
+    return rows
+
+
+def _below_details(rows: list[list[str]]) -> int | None:
+    """The header under lines such as "Account,1234", however many they are."""
+    for index, (row, following) in enumerate(pairwise(rows)):
+        if (width := len(filled(row))) > 2:
+            has_details = any(len(filled(other)) == 2 for other in rows[:index])
+            is_header = is_wordy(row) and not is_wordy(following) and max(filled(row)) < width
+            return index if has_details and is_header and len(filled(following)) > 2 else None
+    return None
+
+
+def _header_rows(rows: list[list[str]], found: int) -> tuple[int, int]:
+    """The first and the last. In a header of two rows, the upper one names groups of columns."""
+    for top in (found - 1, found):
+        if top < 0 or not rows[top + 2 :]:
+            continue
+        upper, lower, body = rows[top : top + 3]
+        above, below = filled(upper), filled(lower)
+        if min(len(above), len(below)) < 2 or not is_wordy(lower) or is_wordy(body):
+            continue
+        has_words_over_figures = any(
+            kind_of(name) == "word" != kind_of(value)
+            for name, value in zip(lower, body, strict=False)
+            if name and value
+        )
+        spans = any(place - 1 in above for place in below - above) or _repeats(upper)
+        is_completed = _repeats(lower) or above - below or 0 not in above or upper[0] == lower[0]
+        is_named = all(kind_of(upper[place]) != "number" for place in above)
+        if spans and is_completed and is_named and (has_words_over_figures or top < found):
+            return top, top + 1
+    return found, found
+
+
+def _repeats(row: list[str]) -> bool:
+    return len({cell for cell in row if cell}) < len(filled(row))
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    names, group = [], ""
+    for above, below in zip_longest(upper[: len(lower)], lower, fillvalue=""):
+        group = above or (group if below else "")
+        names.append(" ".join(dict.fromkeys(filter(None, (group, below)))))
+        group = group if below and below != above else ""
+    return names
+
+
 def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
-    filled = [_filled(row) for row in rows]
-    least = min(2, max(map(len, filled)))
-    wide = [index for index, cells in enumerate(filled) if len(cells) >= least]
-    counts = Counter(column for index in wide for column in filled[index])
+    if below_details := _below_details(rows):
+        return below_details, True
+    cells_of = [filled(row) for row in rows]
+    least = min(2, max(map(len, cells_of)))
+    wide = [index for index, cells in enumerate(cells_of) if len(cells) >= least]
+    counts = Counter(column for index in wide for column in cells_of[index])
     usual = {column for column, count in counts.items() if count * 2 > len(wide)}
 
     def wordy(index: int) -> bool:
-        return all(_kind(cell) in ("word", "year") for cell in rows[index] if cell)
+        return is_wordy(rows[index])
 
     # The corner above row labels is often left empty.
     corner = {min(usual)} if usual else set()
-    full = [index for index in wide if usual - corner <= filled[index]] or wide
+    full = [index for index in wide if usual - corner <= cells_of[index]] or wide
     first = full[0]
     if wordy(first):
         # A title with a comma, or lines such as "Owner,Bob", and then a gap.
         for index, following in pairwise(full[1:8]):
-            if any(_kind(cell) == "number" for row in rows[:index] for cell in row if cell):
+            if any(kind_of(cell) == "number" for row in rows[:index] for cell in row if cell):
                 break
             if (
                 wordy(index)
-                and not filled[index - 1]
-                and filled[index + 1]
+                and not cells_of[index - 1]
+                and cells_of[index + 1]
                 and not wordy(following)
             ):
                 return index, True
         return first, True
-    if first and len(filled[first - 1]) >= max(least, len(usual) / 2) and wordy(first - 1):
+    if first and len(cells_of[first - 1]) >= max(least, len(usual) / 2) and wordy(first - 1):
         return first - 1, True  # a header with gaps
     for index in full[1:10]:  # what came before was a block of "Exported: date" lines
-        if wordy(index) and not filled[index - 1] and not re.fullmatch(LABEL, rows[index][0]):
+        if wordy(index) and not cells_of[index - 1] and not re.fullmatch(LABEL, rows[index][0]):
             return index, True
     below = rows[full[1]] if full[1:] else rows[first]
-    pairs = [(_kind(a), _kind(b)) for a, b in zip(rows[first], below, strict=False) if a and b]
+    pairs = [(kind_of(a), kind_of(b)) for a, b in zip(rows[first], below, strict=False) if a and b]
     return first, any(a != b and {a, b} != {"year", "number"} for a, b in pairs)
 
 
 def _gives_units(row: list[str], following: list[str]) -> bool:
     """Short words above numbers, and nothing or brackets above all else."""
-    pairs = [(a, _kind(b) == "number") for a, b in zip(row, following, strict=False) if a]
+    pairs = [(a, kind_of(b) == "number") for a, b in zip(row, following, strict=False) if a]
     return bool(pairs) and all(
-        _kind(cell) == "word" and (cell[0] in "([" or (numeric and len(cell) <= 8))
+        kind_of(cell) == "word" and (cell[0] in "([" or (numeric and len(cell) <= 8))
         for cell, numeric in pairs
     )
 

@@ -116,6 +116,8 @@ class Numbers:
         plain = point == "." and all(map(_PLAIN.fullmatch, self.examples))
         # A bare cast would take "nan" and "inf", which spoil every sum.
         text = f"if({cell}[-1] <= '9', {cell}, NULL)" if plain else number_sql(cell, point)
+        if all(example.startswith(NATIVE) for example in self.examples):
+            text = f"if({cell}[1] = chr(31), {cell}[2:], NULL)"
         return f"TRY_CAST({text} AS {'DOUBLE' if fractions else 'BIGINT'})"
 
 

@@ -1,9 +1,10 @@
 """Tables in a few words each, for the first prompt and for hints."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from onbelay.tools.budget import Budget
@@ -11,17 +12,18 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cache import Cache, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.convert import grid_of
 from onbelay.tools.tables.description import FEW_VALUES, Column, Description
 from onbelay.tools.tables.forms import forms
-from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS
+from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, first_lines
 from onbelay.tools.tables.layout import Layout
+from onbelay.tools.tables.sources import WITH_TABLES, grid_of
 from onbelay.tools.text import some, stems
 from onbelay.tools.work_folder import work_folder
 
 _MOST_TABLES = 24
 _MOST_LOADED_FORMS = 300
 _LARGEST_LOADED = 2_000_000
+_MOST_DOCUMENTS, _LARGEST_DOCUMENT, _SHORT_TABLE = 12, 300_000, 10
 _HEAD = 250_000
 MOST_COLUMNS = 30
 
@@ -70,11 +72,16 @@ def joins(lines: list[Line]) -> list[str]:
     ]
 
 
-def outline(catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "") -> list[Line]:
+def outline(
+    catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "", named: Sequence[str] = ()
+) -> list[Line]:
     """The tables of the first files. Those with the same columns share a line."""
     groups: dict[tuple[str, ...], list[tuple[Table, Description]]] = defaultdict(list)
     files = [*catalogue.files[:200], *catalogue.long_texts]
-    tables = (table for file in files for table in catalogue.tables_in(file))
+    tables = chain(
+        (table for file in files for table in catalogue.tables_in(file)),
+        _in_documents(catalogue, cache, named),
+    )
     for table in islice(tables, _MOST_TABLES):
         with suppress(ToolError), explained(table.file):
             found = _glance([catalogue.root / file for file in table.files], table.part, cache)
@@ -91,6 +98,17 @@ def outline(catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "") 
     return lines
 
 
+def _in_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> Iterator[Table]:
+    """A short table is better read than queried, so it is not offered."""
+    documents = catalogue.documents[:_MOST_DOCUMENTS]
+    small = (n for n in documents if (catalogue.root / n).stat().st_size <= _LARGEST_DOCUMENT)
+    for file in dict.fromkeys([*(name for name in named if name in catalogue.documents), *small]):
+        for table in catalogue.tables_in(file):
+            if opened := grid_of(catalogue.root / file, table.part, cache.converter):
+                with opened as grid:
+                    yield from [table] if len(list(grid.rows)) > _SHORT_TABLE else []
+
+
 def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
     """Of a large file that was never queried, only the header is read."""
     path = paths[0]
@@ -100,7 +118,7 @@ def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
             return _header(Layout(grid).names)
     if loaded := cache.find(paths, part):
         return loaded.description
-    if path.stat().st_size <= _LARGEST_LOADED:
+    if path.stat().st_size <= _LARGEST_LOADED or path.suffix.lower() in WITH_TABLES:
         return cache.load(paths, part).description
     names: list[str] = []
     if path.suffix.lower() == ".parquet":
@@ -110,20 +128,11 @@ def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
             names = database.read_parquet(str(path)).columns
     elif path.suffix.lower() not in WORKBOOKS:
         with work_folder(cache.state) as scratch:
-            start = path if path.suffix.lower() in DATABASES else _first_lines(path, scratch)
-            if opened := grid_of(start, part):
+            start = path if path.suffix.lower() in DATABASES else first_lines(path, scratch, _HEAD)
+            if opened := grid_of(start, part, cache.converter):
                 with opened as grid:
                     names = Layout(grid).names
     return _header(names)
-
-
-def _first_lines(path: Path, scratch: Path) -> Path:
-    with path.open("rb") as file:
-        head = file.read(_HEAD)
-    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
-    end += head[end : end + 1] == b"\0" and end % 2  # the other half of a character in UTF-16
-    (start := scratch / path.name).write_bytes(head[:end])
-    return start
 
 
 def _header(names: list[str]) -> Description:
@@ -133,7 +142,8 @@ def _header(names: list[str]) -> Description:
 def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], goal: str) -> Line:
     tables, description = [table for table, _ in group], _merged([found for _, found in group])
     names = [as_sql(catalogue.name_of(table)) for table in tables]
-    columns = [_column_text(column, description, goal) for column in description.columns]
+    columns = [_column_text(c, description, goal) for c in description.columns[:MOST_COLUMNS]]
+    columns += [column.name for column in description.columns[MOST_COLUMNS:]]
     folders = {table.file.rpartition("/")[0] for table in tables}
     shown = some(names, 4)
     if group[1:] and len(folders) == 1 and (folder := key(folders.pop())):

@@ -1,9 +1,10 @@
 """Running a query over the workspace's tables, under every reading that they leave open."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import product
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice, product
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from onbelay.tools.calls import Ambiguous, Doubt
@@ -16,6 +17,8 @@ from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.engine import MEMORY_MB, connection
 from onbelay.tools.tables.outline import column_name, outline
+from onbelay.tools.tables.readings import READINGS
+from onbelay.tools.tables.series import LEAST_FILES, series_of
 from onbelay.tools.tables.sql import mended, tables_named, tidied
 from onbelay.tools.tables.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of, traced_name
 from onbelay.tools.text import plural, some
@@ -29,6 +32,7 @@ MOST_RESULT_ROWS = 20_000_000
 SPLIT_BY_UNIT = "cannot be added up or compared, so each has its own rows."
 REAL_VALUES = "The data has: "
 _MOST_MENDS = 10
+_MOST_NEIGHBOURS, _LARGEST_NEIGHBOUR = 60, 2_000_000
 _MOST_CHOICES = 36
 _LISTINGS = re.compile(
     r"^\s*show\s+(?:all\s+)?tables|from\s+(?:sqlite_master|information_schema)", re.I
@@ -69,8 +73,8 @@ class _Query:
     ) -> None:
         self._database, self._purpose = database, purpose
         self._workspace, self._services = workspace, services
-        self._catalogue = Catalogue(workspace.paths.root, workspace.walk("."))
-        self._cache = Cache(services.state, services.check, services.redaction.enabled)
+        self._catalogue = Catalogue(workspace.paths.root, workspace.walk("."), services.converter)
+        self._cache = Cache(services.state, services.converter, services.redaction.enabled)
         self._used: dict[Table, Loaded] = {}
         self._views: list[View] = []
 
@@ -97,10 +101,9 @@ class _Query:
             if not tables and re.search(r"[./\\]", name):
                 self._workspace.existing_file(name)  # says if it is outside, protected or missing
             if tables:  # else it may be the name of a WITH
-                loaded = {table: self._load(table) for table in tables}
-                view = View(
-                    "" if schema == "main" else schema, name, loaded, self._services.readings()
-                )
+                loaded = self._as_a_series(tables, name) or {t: self._load(t) for t in tables}
+                readings = [*self._services.readings(), *self._proven_beside(loaded)]
+                view = View("" if schema == "main" else schema, name, loaded, readings)
                 view.create(database, {}, None)
                 self._views.append(view)
         files = ", ".join(literal(loaded.file) for loaded in self._used.values())
@@ -108,15 +111,45 @@ class _Query:
         database.execute("SET old_implicit_casting = true; SET lock_configuration = true")
 
     def _load(self, table: Table) -> Loaded:
+        with explained(table.label):
+            return self._use(table, self._cache.load(self._paths(table.files), table.part))
+
+    def _as_a_series(self, tables: list[Table], name: str) -> dict[Table, Loaded]:
+        if len(tables) < LEAST_FILES or any(table.part or table.forms for table in tables):
+            return {}
+        files = tuple(table.file for table in tables)
+        with explained(name):
+            loaded = self._cache.load_series(self._paths(files), self._workspace.paths.root)
+        table = Table(name, "series", forms=files)
+        return {table: self._use(table, loaded)} if loaded else {}
+
+    def _paths(self, files: Sequence[str]) -> list[Path]:
         workspace = self._workspace
-        names = [workspace.existing_file(file) for file in table.files]
+        names = [workspace.existing_file(file) for file in files]
         workspace.consult(f"{names[0]}-wal")
         workspace.shown += [(name, None, 1) for name in names]
-        with explained(table.label):
-            loaded = self._cache.load([workspace.paths.root / name for name in names], table.part)
+        return [workspace.paths.root / name for name in names]
+
+    def _use(self, table: Table, loaded: Loaded) -> Loaded:
         self._used[table] = loaded
         self._services.redaction.has_hidden |= loaded.description.hides_secrets
         return loaded
+
+    def _proven_beside(self, tables: dict[Table, Loaded]) -> list[str]:
+        """Of monthly or numbered files with the same columns, one may settle a doubt for all."""
+        table, loaded = next(iter(tables.items()))
+        if not loaded.description.ambiguities or table.forms:
+            return []
+        own, proven = [column.name for column in loaded.description.columns], set[str]()
+        files = (f for f in self._catalogue.files if series_of(f) == series_of(table.file))
+        for file in islice(files, _MOST_NEIGHBOURS):
+            with suppress(ToolError), explained(file):
+                [path] = self._paths([file])
+                if path.stat().st_size <= _LARGEST_NEIGHBOUR:
+                    other = self._cache.load([path], table.part).description
+                    proven.update(other.proven if [c.name for c in other.columns] == own else ())
+        agreed = (proven.intersection(names) for names in READINGS.values())
+        return [name for names in agreed if len(names) == 1 for name in names]
 
     def _bound(self, sql: str) -> tuple[str, list[str]]:
         """The query with its slips mended, and the names of its columns."""

@@ -19,8 +19,10 @@ _WORD = (
     "gesamt(?:summe|ergebnis)?|[合总小]计|总和"
 )
 LABEL = f"(?i)(?:{_WORD})[ :：]*"
-_ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
+ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
 _STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|m..imum|平均值?)[ :：]*")
+_LABELLED = re.compile(ANY_LABEL)
+_NAMES_TOO = ("Min", "Max")
 _MOST_SUSPECTS = 2000
 _TAIL = 10
 Row = tuple[Any, ...]
@@ -49,8 +51,15 @@ class NonData:
     """The rows that are labelled as totals and do not add up, with their labels."""
 
 
-def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> NonData:
-    """Among the rows of the view `raw`."""
+def may_be_no_data(row: Sequence[str]) -> bool:
+    """A quick test, which a total, a statistic or a footnote never escapes."""
+    first = [cell.strip() for cell in row[:2]]
+    is_labelled = any(_LABELLED.fullmatch(cell) or _STATISTIC.fullmatch(cell) for cell in first)
+    return is_labelled or not first[0] or (len(row) > 1 and not any(map(str.strip, row[1:])))
+
+
+def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequence[int]) -> NonData:
+    """Among the rows of the view `raw`. `ends` are the last rows of its sections, if it has any."""
     every = ", ".join(f"nullif({cell}, {literal(UNCALCULATED)})" for cell in cells)
     tail = database.sql(f"SELECT row, {every} FROM raw ORDER BY row DESC LIMIT {_TAIL}").fetchall()
     footnotes = _footnotes(tail)
@@ -58,14 +67,14 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> NonData:
     rest = tail[len(footnotes) + len(statistics) :]
     last = rest[0][0] if rest else -1
     suspects = _suspects(database, cells, rest)
-    adding = _adding_up(database, cells, suspects, last)
+    adding = _adding_up(database, cells, suspects, last, ends)
     # Among rows with no label, one may be a sum by chance.
     regular = all(suspect.row in adding for suspect in suspects if not suspect.label)
     totals, notes, doubtful = [], [], {}
     for suspect in suspects:
         row, label = suspect.row, suspect.label
         marked = suspect.gaps or suspect.bare if label else regular and last in adding
-        if row in adding and (marked or row == last):
+        if row in adding and (marked or row == last or row in ends):
             totals.append(row)
         elif suspect.plain and suspect.gaps:
             totals.append(row)
@@ -84,7 +93,7 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str]) -> NonData:
 def _suspects(
     database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
 ) -> list[_Suspect]:
-    pattern, last = _ANY_LABEL, tail[0][0] if tail else -1
+    pattern, last = ANY_LABEL, tail[0][0] if tail else -1
     places = [f"coalesce({', '.join(cells)})", *cells[1:2]]
     labelled = " OR ".join(f"regexp_full_match({place}, {literal(pattern)})" for place in places)
     rows = database.sql(
@@ -131,14 +140,29 @@ def _statistics(tail: list[Row]) -> dict[int, str]:
     found: dict[int, str] = {}
     for index, (row, *values) in enumerate(tail):
         texts = [value for value in values if value is not None and not is_number(value)]
-        if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]) or texts[0] == "Max":
+        if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]):
+            may_be_people = all(text in _NAMES_TOO for text in found.values())
+            if may_be_people and len(found) == 1 and not _is_an_end(tail, 0):
+                return {}
             return found if tail[index + 1 :] else {}
         found[row] = texts[0]
     return {}
 
 
+def _is_an_end(tail: list[Row], place: int) -> bool:
+    """Whether each of a row's numbers repeats one above it, or the row has gaps."""
+    above = tail[place + 1 :]
+    numbers = [(i, v) for i, v in enumerate(tail[place]) if i and v is not None and is_number(v)]
+    has_gaps = any(v is None and all(row[i] for row in above) for i, v in enumerate(tail[place]))
+    return has_gaps or all(any(row[i] == value for row in above) for i, value in numbers)
+
+
 def _adding_up(
-    database: "DuckDBPyConnection", cells: Sequence[str], suspects: list[_Suspect], last: int
+    database: "DuckDBPyConnection",
+    cells: Sequence[str],
+    suspects: list[_Suspect],
+    last: int,
+    ends: Sequence[int],
 ) -> set[int]:
     """The rows with a number that is the sum of all above it, or of those since the last total.
 
@@ -151,8 +175,8 @@ def _adding_up(
     )
     by_row = {suspect.row: suspect for suspect in suspects}
     blocks = database.sql(
-        f"""SELECT mark, row = mark AS own, count(*), {sums} FROM raw
-        ASOF JOIN (SELECT unnest({[*by_row, last + 1]}) AS mark) ON row <= mark
+        f"""SELECT mark, row = mark AND row IN {[*by_row]} AS own, count(*), {sums} FROM raw
+        ASOF JOIN (SELECT unnest({[*{*by_row, *ends, last + 1}]}) AS mark) ON row <= mark
         WHERE row <= {last} GROUP BY ALL ORDER BY mark, own"""
     ).fetchall()
     found = set()
@@ -168,6 +192,8 @@ def _adding_up(
             )
         elif len(suspects) > 1 and not by_row[0].plain:  # more likely a name than a total
             overall = section = [value or 0 for value in values]
+        if mark in ends and (own or mark not in by_row):
+            section = empty
     if 0 in by_row and by_row[0].label and _is_sum(by_row[0], list(blocks[0][2:]), overall):
         found.add(0)
     return found

@@ -38,7 +38,10 @@ _NO_AMOUNT = re.compile(
 
 
 def add_units(
-    database: "DuckDBPyConnection", names: Mapping[str, str], columns: Mapping[str, Parsed]
+    database: "DuckDBPyConnection",
+    names: Mapping[str, str],
+    columns: Mapping[str, Parsed],
+    samples: Mapping[str, list[str]],
 ) -> None:
     """To the columns of numbers whose cells name none."""
     for cell, column in columns.items():
@@ -54,7 +57,9 @@ def add_units(
             continue
         if _UNIT.fullmatch(names[cell]):
             measured = [other for other in cells[max(place - 1, 0) : place] if other in bare]
-        elif _CURRENCY.search(names[cell]) or _starts_with_money(database, cell):
+        elif _CURRENCY.search(names[cell]) or any(
+            re.fullmatch(MONEY, s) for s in samples[cell][:1]
+        ):
             beside = [other for other in cells[max(place - 1, 0) : place + 2] if other in amounts]
             named = [other for other in amounts if _AMOUNT.search(names[other])]
             measured = (
@@ -103,11 +108,6 @@ def _has_cents(database: "DuckDBPyConnection", column: Parsed) -> bool:
     first = f"SELECT {column.sql}::DOUBLE AS n FROM data LIMIT {_SAMPLE}"
     query = f"SELECT bool_and(n = round(n, 2)) AND bool_or(n <> round(n, 1)) FROM ({first})"
     return bool(database.sql(query).fetchall()[0][0])
-
-
-def _starts_with_money(database: "DuckDBPyConnection", cell: str) -> bool:
-    first = database.sql(f"SELECT {cell} FROM data WHERE {cell} NOT NULL LIMIT 1").fetchall()
-    return bool(first and re.fullmatch(MONEY, first[0][0]))
 
 
 def _are_units(name: str, spellings: list[str]) -> bool:

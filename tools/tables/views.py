@@ -66,8 +66,8 @@ class View:
         self, schema: str, name: str, tables: Mapping[Table, Loaded], stated: Sequence[str]
     ) -> None:
         self.schema, self.name, self.tables = schema, name, tables
-        self.is_union = len(tables) > 1
-        self.folder = posixpath.commonpath([posixpath.dirname(table.file) for table in tables])
+        self.is_union = len(tables) > 1 or any(table.is_a_series for table in tables)
+        self.folder = posixpath.commonpath([posixpath.dirname(f) for t in tables for f in t.files])
         self.subject = (self.folder or name) if self.is_union else next(iter(tables)).label
         proven = {name for loaded in tables.values() for name in loaded.description.proven}
         shared = [

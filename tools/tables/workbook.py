@@ -7,14 +7,17 @@ from functools import reduce
 from pathlib import Path
 from xml.etree import ElementTree
 
-from onbelay.tools.tables.units import MONEY
+from onbelay.tools.tables.number_formats import Place, matters
 
 _NO_VALUE = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
 )
 _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
-_SHOWN = re.compile(r'\[\$([^\]-]+)|"([^"]+)"|\[[^\]]*\]|[_*].|([$€£¥₹₩₽₺₪฿])')
-Place = tuple[int, int]
+_HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
+_BUILT_IN = {
+    "9": "0%",
+    "10": "0.00%",
+}  # the currencies of the others depend on the reader's country
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,6 @@ class Markup:
 
     @classmethod
     def of(cls, path: Path, name: str) -> "Markup":
-        """Empty if the workbook is no xlsx."""
-        if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
-            return cls()
         with zipfile.ZipFile(path) as archive:
             sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
             found = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
@@ -38,27 +38,29 @@ class Markup:
             return cls(cells, archive.read("xl/styles.xml") if has_styles else b"")
 
     @property
-    def has_errors(self) -> bool:
-        return b' t="e"' in self.cells
+    def notes(self) -> tuple[str, ...]:
+        notes = (
+            ["Its formulas that give an error count as empty."] if b' t="e"' in self.cells else []
+        )
+        if _HIDDEN_ROW.search(self.cells):
+            notes.append("Its hidden or filtered rows are counted too.")
+        return tuple(notes)
 
     def uncalculated(self) -> list[Place]:
         found = _NO_VALUE.findall(self.cells) if b"<f" in self.cells else []
         return [_place(letters, number) for letters, number in found]
 
-    def signs(self) -> dict[Place, str]:
-        """The currencies that cells are shown with."""
+    def formats(self) -> dict[Place, str]:
+        """The codes of those that show more than the value."""
         if not self.styles:
             return {}
-        styles, by_format = ElementTree.fromstring(self.styles), {}
-        for form in styles.iterfind("{*}numFmts/{*}numFmt"):
-            shown = ("".join(parts).strip() for parts in _SHOWN.findall(form.get("formatCode", "")))
-            by_format[form.get("numFmtId")] = next((s for s in shown if re.fullmatch(MONEY, s)), "")
-        by_style = [by_format.get(xf.get("numFmtId")) for xf in styles.iterfind("{*}cellXfs/{*}xf")]
-        signs = {b"%d" % index: sign for index, sign in enumerate(by_style) if sign}
-        found = _STYLED.findall(self.cells) if signs else []
-        return {
-            _place(letters, row): signs[style] for letters, row, style in found if style in signs
-        }
+        styles = ElementTree.fromstring(self.styles)
+        forms = styles.iterfind("{*}numFmts/{*}numFmt")
+        codes = _BUILT_IN | {form.attrib["numFmtId"]: form.get("formatCode", "") for form in forms}
+        used = (codes.get(xf.get("numFmtId", ""), "") for xf in styles.iterfind("{*}cellXfs/{*}xf"))
+        special = {b"%d" % index: code for index, code in enumerate(used) if matters(code)}
+        found = _STYLED.findall(self.cells) if special else []
+        return {_place(letters, row): special[s] for letters, row, s in found if s in special}
 
 
 def _place(letters: bytes, number: bytes) -> Place:

@@ -16,6 +16,7 @@ from onbelay.runtime.strategies.strategy import (
     chosen_file,
     made,
 )
+from onbelay.tools.tables.sources import WITH_TABLES
 
 _FEW_ENTRIES = 4
 
@@ -67,6 +68,8 @@ def look_up(context: Context, run: RunState) -> Steps:
 
 def _is_a_tally(context: Context, log: RankedFile) -> bool:
     """Unless the goal's words single out a few entries, no page of a log has the answer."""
+    if log.name.lower().endswith(WITH_TABLES):
+        return False
     if log.is_short or "summarise" in context.approaches or log.tables[0].tables[0].forms:
         return False
     scores = context.ranking.line_scores((log.text or "").split("\n"))

@@ -12,6 +12,7 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
+from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.passages import passages_of, place_in, span_of
 from onbelay.tools.text import plain_words, some, stems, writable
 
@@ -20,7 +21,7 @@ _MARK = "\n> "
 _COPIED = 3  # words
 _MOST_TOKENS = 250
 _NEARLY_ALL = 0.75
-_NO_LINES = (".docx", ".html", ".htm")
+_PAGED = (".pdf", ".pptx", ".odp")
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,12 @@ def as_evidence(context: Context, quote: Quote) -> Evidence:
     name = quote.source.name
     file = next((file for file in context.ranking.files if file.name == name), None)
     whole = file.text if file and file.text else ""
+    is_paged = name.lower().endswith(_PAGED)
+    if is_paged and not whole:  # it was too large to be ranked by its text
+        whole = context.ranking.text_of(name) or ""
     start = len("\n".join(whole.split("\n")[: quote.source.line - 1]))
-    if name.lower().endswith(_NO_LINES) or not (file or quote.source.line > 1):
+    has_no_lines = name.lower().endswith((*DOCUMENTS, *PAGES, *PICTURES)) and not is_paged
+    if has_no_lines or not (file or quote.source.line > 1):
         place = name
     elif span := span_of(quote.text, whole[start:]):
         place = f"{name}, {place_in(whole, start + span[0])}"

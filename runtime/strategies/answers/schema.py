@@ -145,11 +145,13 @@ class Schema:
             else:
                 tables = tables[:1]
         profile, description, box = None, line.description, self._context.box
-        cache = Cache(box.state, self._context.client.guard.check, box.policy.redact_secrets)
+        cache = Cache(box.state, self._context.dependencies.converter, box.policy.redact_secrets)
         with suppress(ToolError), explained(name):
             if self._context.may_open_files:
-                paths = ([box.paths.root / file for file in table.files] for table in tables)
-                loaded = [cache.load(one, t.part) for one, t in zip(paths, tables, strict=True)]
+                root = box.paths.root
+                whole = cache.load_series([root / t.file for t in tables if not t.part], root)
+                each = (cache.load([root / file for file in t.files], t.part) for t in tables)
+                loaded = [whole] if whole else list(each)
                 profile = Profile(loaded)
                 is_merged = tables == line.tables and description.rows
                 description = description if is_merged else loaded[0].description

@@ -12,6 +12,7 @@ from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.strategy import Steps, call
 from onbelay.tools.alignment import shared_ends
 from onbelay.tools.calls import Call
+from onbelay.tools.documents.reading import is_converted
 from onbelay.tools.tables.grids import WORKBOOKS
 from onbelay.tools.text import one_line, some, stems
 
@@ -33,9 +34,7 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
         return
     pattern = _whole(old)
     names, is_complete = every_file(context)
-    texts = {
-        n: ranking.text_of(n, source=True) or "" for n in names if not n.lower().endswith(".pdf")
-    }
+    texts = {n: ranking.text_of(n, source=True) or "" for n in names if not _is_extracted(n)}
     holders = [name for name, text in texts.items() if pattern.search(text)]
     if not (meant := _meant(context, best, holders, f"{old} {new}")):
         return
@@ -76,6 +75,11 @@ def _is_for_every_place(context: Context, old: str, texts: Mapping[str, str]) ->
     shown = "\n".join(lines[:_MOST_SHOWN])
     question = prompts.PICK_REACH.format(goal=context.task.goal, old=old, lines=shown)
     return context.client.choose(question, ["in one place", "in every place"]) != "in one place"
+
+
+def _is_extracted(name: str) -> bool:
+    """Whether its text can be read, and not written."""
+    return is_converted(name) and not name.lower().endswith((".docx", ".eml", ".rtf"))
 
 
 def _whole(text: str) -> re.Pattern[str]:

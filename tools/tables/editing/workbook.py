@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, MergedCell
 from openpyxl.formula.translate import Translator
 
-from onbelay.tools.documents import LARGEST_UNPACKED
+from onbelay.tools.documents.conversion import LARGEST_UNPACKED
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import as_csv

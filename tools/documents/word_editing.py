@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from copy import deepcopy
 from difflib import SequenceMatcher
 from itertools import accumulate
@@ -12,7 +13,7 @@ from docx.oxml.ns import qn
 from docx.oxml.parser import OxmlElement
 
 from onbelay.tools.alignment import origins
-from onbelay.tools.documents import CELL_MARK, read_document, word_blocks
+from onbelay.tools.documents.conversion import CELL_MARK, check_unpacked
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import spelled_out
 
@@ -40,8 +41,14 @@ class Body:
     """A document's text without its headers and notes. A paragraph or a table's row is a line."""
 
     def __init__(self, name: str, data: bytes) -> None:
-        read_document(name, data)  # which says why it cannot be read
-        self._name, self._document = name, docx.Document(io.BytesIO(data))
+        try:
+            check_unpacked(name, io.BytesIO(data))
+            self._name, self._document = name, docx.Document(io.BytesIO(data))
+        except ToolError:
+            raise
+        except Exception:  # parsers fail on damaged files in every way
+            causes = "damaged, password-protected or in the strict format"
+            raise ToolError("unreadable", f"{name} cannot be edited: it is {causes}.") from None
         blocks = [(block, text) for block, text in word_blocks(self._document.element) if text]
         self._owners = [block for block, text in blocks for _ in text.split("\n")]
         self.text = "".join(f"{text}\n" for _, text in blocks)
@@ -96,6 +103,24 @@ class Body:
                 if filled[1:]:
                     raise ToolError("not_supported", "A cell of several paragraphs is not edited.")
                 self._write(filled[0][0] if filled else cell.xpath("./w:p")[0], wanted)
+
+
+def word_blocks(element: Any) -> Iterator[tuple[Any, str]]:
+    """Each paragraph and each row of a table, with its text.
+
+    python-docx's own walk leaves out tracked insertions, content controls and inner tables.
+    """
+    for child in element:
+        match str(child.tag).rpartition("}")[2]:
+            case "p":
+                runs = child.xpath(".//w:r[not(ancestor::w:del)]")
+                yield child, "".join(run.text for run in runs)
+            case "tr":
+                cells = (cell for cell in child if not str(cell.tag).endswith("Pr"))
+                texts = ([text for _, text in word_blocks(cell) if text] for cell in cells)
+                yield child, CELL_MARK.join(map(" ".join, texts))
+            case _:
+                yield from word_blocks(child)
 
 
 def _is_heading(block: Any) -> bool:

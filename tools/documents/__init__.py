@@ -1,0 +1,1 @@
+"""Files as their authors see them: text and tables, whatever the format."""

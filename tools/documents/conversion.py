@@ -1,0 +1,122 @@
+"""What the readers of all formats share while a file is converted."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from onbelay.tools.documents import ocr
+from onbelay.tools.errors import ToolError
+
+LARGEST_UNPACKED = 200_000_000
+MOST_RECOGNISED = 100  # pages and pictures of one file
+CELL_MARK = " | "
+Rows = list[list[str]]
+Report = Callable[[int, int], None]
+"""Hears how many parts of how many are done. It may raise to stop the work."""
+_LEAST_SIDES = (60, 200)  # pixels: anything smaller is an icon or a rule
+_STRICT = {
+    b"http://purl.oclc.org/ooxml/officeDocument/relationships/extendedProperties": (
+        b"http://schemas.openxmlformats.org/officeDocument/2006/relationships/extended-properties"
+    ),
+    **{
+        b"http://purl.oclc.org/ooxml/%s/" % part: b"http://schemas.openxmlformats.org/%s/2006/"
+        % part
+        for part in (b"officeDocument", b"wordprocessingml", b"presentationml", b"drawingml")
+    },
+}
+
+
+@dataclass
+class Conversion:
+    name: str
+    report: Report
+    read_attachment: Callable[[str, bytes, "Conversion"], str]
+    tables: list[Rows] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    """What was not read."""
+    recognised: int = 0
+    unread_pictures: int = 0
+    depth: int = 0
+
+    def table(self, rows: Rows) -> str:
+        """Keep it for queries, and give it as text. An empty cell keeps its place."""
+        width = max(map(len, rows), default=0)
+        rows = [
+            [" ".join(cell.split()) for cell in row] + [""] * (width - len(row)) for row in rows
+        ]
+        rows = [row for row in rows if any(row)]
+        if len(rows) > 1 and width > 1:
+            self.tables.append(rows)
+        return "\n".join(CELL_MARK.join(cell.replace("|", "¦") for cell in row) for row in rows)
+
+    @property
+    def can_recognise(self) -> bool:
+        return ocr.is_installed() and self.recognised < MOST_RECOGNISED
+
+    def picture(self, data: bytes) -> str:
+        """The text in it, if it can be had."""
+        from PIL import Image
+
+        try:
+            image = Image.open(io.BytesIO(data))
+            if min(image.size) < _LEAST_SIDES[0] or max(image.size) < _LEAST_SIDES[1]:
+                return ""
+            if self.can_recognise:
+                return self.recognise(image)
+        except (OSError, Image.DecompressionBombError):  # also a drawing, such as EMF or SVG
+            self.gaps.append("a drawing or a damaged picture")
+        else:
+            self.unread_pictures += 1
+        return ""
+
+    def recognise(self, image: Any) -> str:
+        from onbelay.tools.documents.page_layout import text_of
+
+        self.report(0, 0)
+        self.recognised += 1
+        text = text_of(ocr.words_in(image), self.table)
+        return f"{ocr.MARK}\n{text}" if text else ""
+
+    @property
+    def why_not_recognised(self) -> str:
+        return f"OCR stops after {MOST_RECOGNISED}" if ocr.is_installed() else ocr.MISSING
+
+
+def check_unpacked(name: str, file: IO[bytes] | str) -> None:
+    """zipfile gives no more than an entry's stated size."""
+    with zipfile.ZipFile(file) as archive:
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
+            limit = f"{LARGEST_UNPACKED // 10**6} MB"
+            raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
+
+
+def unpacked(name: str, data: bytes) -> dict[str, bytes]:
+    """An archive's files. Those of a strict Office file get the usual namespaces."""
+    check_unpacked(name, io.BytesIO(data))
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        files = {part: archive.read(part) for part in archive.namelist()}
+    if b"purl.oclc.org" in files.get("_rels/.rels", b""):
+        for part in (part for part in files if part.endswith((".xml", ".rels"))):
+            for strict, usual in _STRICT.items():
+                files[part] = files[part].replace(strict, usual)
+    return files
+
+
+def packed(files: dict[str, bytes]) -> io.BytesIO:
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data
+
+
+def parsed_xml(data: bytes) -> Any:
+    """No entity is expanded, and nothing is fetched."""
+    from lxml import etree
+
+    return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True))
+
+
+def local_name(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]

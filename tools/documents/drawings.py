@@ -1,0 +1,27 @@
+"""The figures of a chart and the words of a diagram, as Word and PowerPoint store them."""
+
+from typing import Any
+
+from onbelay.tools.documents.conversion import Conversion, parsed_xml
+
+
+def chart_text(data: bytes, conversion: Conversion) -> str:
+    root = parsed_xml(data)
+    title = "".join(text.text or "" for text in root.iterfind("{*}chart/{*}title//{*}t"))
+    series = list(root.iter("{*}ser"))
+    labels = {key: text for one in series for key, text in _points(one, "cat", "xVal").items()}
+    values = [_points(one, "val", "yVal") for one in series]
+    rows = [["", *(one.findtext("{*}tx//{*}v", "") for one in series)]]
+    for key in dict.fromkeys(key for one in (labels, *values) for key in one):
+        rows.append([labels.get(key, ""), *(one.get(key, "") for one in values)])
+    return f"[Chart: {title}]\n{conversion.table(rows)}"
+
+
+def _points(series: Any, *tags: str) -> dict[str, str]:
+    points = (point for tag in tags for point in series.iterfind(f"{{*}}{tag}//{{*}}pt"))
+    return {point.get("idx"): point.findtext("{*}v", "") for point in points}
+
+
+def diagram_text(data: bytes) -> str:
+    paragraphs = ("".join(p.itertext()).strip() for p in parsed_xml(data).iter("{*}p"))
+    return f"[Diagram: {'; '.join(filter(None, paragraphs))}]"

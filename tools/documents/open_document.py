@@ -1,0 +1,152 @@
+"""OpenDocument texts and slides, as HTML.
+
+odfdo and pandoc were tried. Both lose clause numbers and comments, and each loses more.
+"""
+
+import re
+from html import escape
+from typing import Any
+
+from onbelay.tools.documents.conversion import Conversion, local_name, parsed_xml, unpacked
+from onbelay.tools.documents.numbering import Counter, numeral
+from onbelay.tools.documents.pages import page_text
+from onbelay.tools.errors import ToolError
+
+_TAGS = {"table": "table", "table-row": "tr", "line-break": "br", "text-box": "div"}
+_ASIDES = {"note-body": "Note", "annotation": "Comment", "notes": "Notes", "desc": "Picture"}
+_LEFT_OUT = {
+    *("tracked-changes", "covered-table-cell", "note-citation", "number", "forms", "ruby-text"),
+    *("creator", "date", "creator-initials", "title", "sequence-decls", "binary-data"),
+    "page-number",
+}
+_MOST_REPEATS = 100
+_MOST_STYLES = 20  # that are based on each other
+
+
+def read(data: bytes, conversion: Conversion) -> str:
+    files = unpacked(conversion.name, data)
+    if b"encryption-data" in files.get("META-INF/manifest.xml", b""):
+        raise ToolError("unreadable", f"{conversion.name} is password-protected.")
+    roots = [parsed_xml(files[name]) for name in ("styles.xml", "content.xml") if name in files]
+    writer = _Writer(roots, conversion)
+    margins = (one for one in roots[0].iter("{*}header", "{*}footer"))
+    markup = "".join(map(writer.html, [roots[-1].find("{*}body"), *margins]))
+    return page_text(markup, conversion, files.get)
+
+
+def attribute(element: Any, name: str, default: str = "") -> str:
+    """In whatever namespace."""
+    values = (value for key, value in element.items() if key.rpartition("}")[2] == name)
+    return str(next(values, default))
+
+
+class _Writer:
+    def __init__(self, roots: list[Any], conversion: Conversion) -> None:
+        def named(tag: str) -> dict[str, Any]:
+            return {attribute(one, "name"): one for root in roots for one in root.iter(tag)}
+
+        self._conversion, self._slides = conversion, 0
+        self._styles, self._list_styles = named("{*}style"), named("{*}list-style")
+        self._outline = next(iter(named("{*}outline-style").values()), None)
+        self._counters: dict[str, Counter] = {}
+        self._lists: list[str] = []
+        self._mark = ""
+
+    def html(self, element: Any) -> str:
+        name = local_name(element)
+        if name in _LEFT_OUT:
+            return ""
+        if name in _ASIDES:
+            mark, self._mark = self._mark, ""
+            said = re.sub(r"</?(?:p|div)>", " ", self._inside(element)).strip()
+            self._mark = mark
+            return f" [{_ASIDES[name]}: {said}]" if said else ""
+        match name:
+            case "p" | "h":
+                mark, self._mark = self._mark or self._heading_mark(element), ""
+                return f"<p>{escape(mark)} {self._styled(element)}</p>"
+            case "span":
+                return self._styled(element)
+            case "s" | "tab":
+                return " "
+            case "list":
+                return self._list(element)
+            case "list-item" if len(element) and local_name(element[0]) != "list":
+                level, start = len(self._lists) - 1, attribute(element, "start-value")
+                style = self._lists[-1]
+                self._mark = self._number(self._list_styles.get(style), style, level, start)
+            case "table-cell":
+                width, height = (
+                    attribute(element, f"number-{of}-spanned") for of in ("columns", "rows")
+                )
+                cell = f'<td colspan="{escape(width)}" rowspan="{escape(height)}">'
+                repeats = min(
+                    int(attribute(element, "number-columns-repeated", "1")), _MOST_REPEATS
+                )
+                return f"{cell}{self._inside(element)}</td>" * repeats
+            case "page":
+                self._slides += 1
+                return f"<p>[slide {self._slides}]</p>{self._inside(element)}"
+            case "image" if element.getprevious() is None:  # a later one only stands in
+                return f'<img src="{escape(attribute(element, "href"))}">'
+            case "object" | "object-ole" | "plugin":
+                self._conversion.gaps.append("a chart, a formula or an embedded file")
+        inside = self._inside(element)
+        return f"<{_TAGS[name]}>{inside}</{_TAGS[name]}>" if name in _TAGS else inside
+
+    def _inside(self, element: Any) -> str:
+        children = (self.html(child) + escape(child.tail or "") for child in element)
+        return escape(element.text or "") + "".join(children)
+
+    def _styled(self, element: Any) -> str:
+        inside, style = self._inside(element), attribute(element, "style-name")
+        if self._setting(style, "display") == "none":
+            return ""
+        if self._setting(style, "text-line-through-style") not in ("", "none"):
+            inside = f"<s>{inside}</s>"
+        position = self._setting(style, "text-position") or "0"
+        tag = "sub" if position.startswith(("sub", "-")) else "sup"
+        return inside if position[0] == "0" else f"<{tag}>{inside}</{tag}>"
+
+    def _setting(self, style: str, name: str) -> str:
+        for _ in range(_MOST_STYLES):
+            if style not in self._styles:
+                break
+            for own in self._styles[style].iterfind("{*}text-properties"):
+                if value := attribute(own, name):
+                    return value
+            style = attribute(self._styles[style], "parent-style-name")
+        return ""
+
+    def _list(self, element: Any) -> str:
+        style = attribute(element, "style-name") or "".join(self._lists[-1:])
+        goes_on = attribute(element, "continue-numbering") == "true"
+        if not (self._lists or goes_on or attribute(element, "continue-list")):
+            self._counters.pop(style, None)
+        self._lists.append(style)
+        inside = self._inside(element)
+        self._lists.pop()
+        return inside
+
+    def _heading_mark(self, element: Any) -> str:
+        level = attribute(element, "outline-level")
+        if not level or attribute(element, "is-list-header") == "true":
+            return ""
+        return self._number(self._outline, "outline", int(level) - 1, "")
+
+    def _number(self, style: Any, name: str, level: int, restart: str) -> str:
+        levels = {} if style is None else {int(attribute(s, "level")) - 1: s for s in style}
+        if level not in levels or not attribute(levels[level], "num-format"):
+            return "" if name == "outline" else "-"
+
+        def start(place: int) -> int:
+            return int(attribute(levels.get(place, levels[level]), "start-value", "1"))
+
+        counter, own = self._counters.setdefault(name, Counter()), levels[level]
+        counter.advance(level, int(restart or start(level)), bool(restart))
+        shown = range(max(level + 1 - int(attribute(own, "display-levels", "1")), 0), level + 1)
+        numbers = (
+            numeral(counter.at(n, start(n)), attribute(levels.get(n, own), "num-format"))
+            for n in shown
+        )
+        return attribute(own, "num-prefix") + ".".join(numbers) + attribute(own, "num-suffix")

@@ -1,0 +1,193 @@
+"""HTML as text and tables. Most other formats are turned into HTML first."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from inscriptis.css_profiles import CSS_PROFILES
+from inscriptis.html_engine import Inscriptis
+from inscriptis.model.config import ParserConfig
+from lxml import etree, html
+
+from onbelay.tools.documents.conversion import Conversion, Rows
+from onbelay.tools.errors import ToolError
+
+MOST_CELLS = 2_000_000
+MOST_NESTING = 250
+_RAISED = str.maketrans("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿ")
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_UNSEEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
+_STRUCK = re.compile(r"(?i)text-decoration[^;]*line-through")
+_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
+_BARE = "\ue000"  # stands for an empty cell, whose spaces would be dropped
+_AS_A_BROWSER = ParserConfig(css=CSS_PROFILES["strict"])  # the default puts spaces around spans
+Pictures = Callable[[str], bytes | None]
+
+
+def page_text(markup: str, conversion: Conversion, pictures: Pictures = lambda name: None) -> str:
+    """`pictures` gives those that lie beside the page, by their `src`."""
+    if (root := _parsed(markup, conversion.name)) is None:
+        return ""
+    for element in list(root.iter(etree.Element)):
+        _mark(element, conversion, pictures)
+    tables = list(root.iter("table"))
+    first = len(conversion.tables)
+    for table in reversed(tables):  # the inner ones first
+        _lay_out(table, conversion)
+    conversion.tables[first:] = reversed(conversion.tables[first:])
+    return _text(root).replace(_BARE, "")
+
+
+def raised(text: str) -> str:
+    """10 with a raised 2 must not read as 102."""
+    if not re.search(r"\d", text) or "[" in text:  # as in 4th, or the mark of a note
+        return text
+    high = text.translate(_RAISED)
+    return high if not re.search(r"[!-~]", high) else f"^({text})"
+
+
+def struck(text: str) -> str:
+    return f"[struck out: {text.strip()}]" if text.strip() else text
+
+
+def spread(cells: list[list[tuple[str, int, int]]]) -> Rows:
+    """Rows of cells with their text, width and height, as a grid.
+
+    A label holds for each row that it spans. An amount must count once.
+    """
+    rows: Rows = []
+    hanging: dict[int, tuple[str, int]] = {}
+    size = 0
+    for number, written in enumerate(cells):
+        row = {column: text for column, (text, last) in hanging.items() if last >= number}
+        column = 0
+        for text, width, height in written:
+            while column in row:
+                column += 1
+            for offset in range(width):
+                row[column + offset] = "" if offset else text
+                if height > 1:
+                    label = "" if offset or _AMOUNT.fullmatch(text) else text
+                    hanging[column + offset] = label, number + height - 1
+        rows.append([row.get(index, "") for index in range(max(row, default=-1) + 1)])
+        size = max(size, len(rows[-1]))
+        if size * len(rows) > MOST_CELLS:
+            raise ToolError("too_large", f"A table in it has over {MOST_CELLS:,} cells. Split it.")
+    return rows
+
+
+def _parsed(markup: str, name: str) -> Any:
+    parser = html.HTMLParser(
+        encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True
+    )
+    if (root := etree.fromstring(markup.encode(errors="replace") or b" ", parser)) is None:
+        return None
+    depth = 0
+    for event, _ in etree.iterwalk(root, ("start", "end")):
+        if (depth := depth + (1 if event == "start" else -1)) > MOST_NESTING:
+            raise ToolError("too_large", f"{name} is nested over {MOST_NESTING} deep.")
+    return root
+
+
+def _mark(element: Any, conversion: Conversion, pictures: Pictures) -> None:
+    """Put into words what a reader sees in an element's form."""
+    tag, style = element.tag, element.get("style", "")
+    if element.getparent() is None:
+        return
+    if (
+        _UNSEEN.search(style)
+        or "hidden" in element.attrib
+        or tag in ("template", "script", "style")
+    ):
+        element.drop_tree()
+    elif tag in ("s", "del", "strike") or (_STRUCK.search(style) and tag not in ("table", "tr")):
+        if element.text_content().strip():
+            element.text = f"[struck out: {element.text or ''}"
+            etree.SubElement(element, "span").text = "]"
+    elif tag == "tr" and _STRUCK.search(style):
+        for cell in element:
+            cell.set("style", style)
+    elif tag == "sup":
+        _replace(element, raised(element.text_content()))
+    elif tag == "sub":
+        _replace(element, element.text_content().translate(_LOWERED))
+    elif tag == "img":
+        data = _inline(source := element.get("src", "")) or pictures(source)
+        about = f"[Picture: {alt}]" if (alt := element.get("alt", "").strip()) else ""
+        _replace(element, about)
+        if data and (text := conversion.picture(data)):
+            _add_lines(element, text)
+    elif tag == "input" and element.get("type") in ("checkbox", "radio"):
+        _replace(element, "☒ " if "checked" in element.attrib else "☐ ")
+    elif tag == "input" and element.get("type") not in ("hidden", "password", "submit"):
+        _replace(element, f" {element.get('value', '')} ")
+    elif tag == "select":
+        chosen = element.xpath(".//option[@selected]") or element.xpath(".//option")[:1]
+        _replace(element, f" {', '.join(option.text_content() for option in chosen)} ")
+    elif tag == "ol" and element.get("start", "").isdecimal() and len(element):
+        element[0].set("value", element[0].get("value", element.get("start")))
+    elif tag in ("iframe", "frame", "object", "embed"):
+        conversion.gaps.append("a frame or an embedded object")
+
+
+def _inline(source: str) -> bytes | None:
+    kind, _, data = source.partition(";base64,")
+    with suppress(ValueError):
+        return base64.b64decode(data) if kind.startswith("data:") else None
+    return None
+
+
+def _replace(element: Any, text: str, tag: str = "span") -> None:
+    element.clear(keep_tail=True)
+    element.tag, element.text = tag, text
+
+
+def _add_lines(element: Any, text: str) -> None:
+    for line in re.sub(r"(?m)(?:^| \|)(?= +\|)", rf"\g<0>{_BARE}", text).split("\n"):
+        etree.SubElement(element, "div").text = line
+
+
+def _lay_out(table: Any, conversion: Conversion) -> None:
+    lines = [list(_own(row, ("td", "th"))) for row in _own(table, ("tr",))]
+    if table.get("role") == "presentation" or max(map(len, lines), default=0) < 2 or not lines[1:]:
+        has_blocks = table.find(".//div") is not None
+        if has_blocks or not (lines and lines[0][1:]):  # it only arranges the page
+            for element in table.iter("table", "tr", "td", "th"):
+                element.tag = "div"
+            return
+    cells = [
+        [(_cell_text(cell), _span(cell, "colspan"), _span(cell, "rowspan")) for cell in line]
+        for line in lines
+    ]
+    caption = "".join(one.text_content() for one in table.findall("caption"))
+    _replace(table, caption, "div")
+    _add_lines(table, conversion.table(spread(cells)))
+
+
+def _own(parent: Any, tags: tuple[str, ...]) -> Iterator[Any]:
+    for child in parent:
+        if child.tag in tags:
+            yield child
+        elif child.tag in ("thead", "tbody", "tfoot", "form"):
+            yield from _own(child, tags)
+
+
+def _cell_text(cell: Any) -> str:
+    if not len(cell) or (len(cell) == 1 and not len(cell[0]) and cell[0].tag != "br"):
+        return str(cell.text_content()).strip()
+    cell.tag, cell.tail = "div", None
+    return _text(cell).replace(_BARE, "").replace(" | ", ", ")
+
+
+def _span(cell: Any, name: str) -> int:
+    value = cell.get(name, "").strip()
+    return min(max(int(value), 1), 1000) if value.isdecimal() and len(value) < 9 else 1
+
+
+def _text(element: Any) -> str:
+    lines = (
+        " ".join(line.split()) for line in Inscriptis(element, _AS_A_BROWSER).get_text().split("\n")
+    )
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,209 @@
+"""The text and tables of a file, whatever its format. What cannot be read says why."""
+
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import PurePosixPath
+from zipfile import BadZipFile
+
+from onbelay.tools.documents import ocr
+from onbelay.tools.documents.conversion import Conversion, Report, Rows, check_unpacked
+from onbelay.tools.errors import ToolError
+from onbelay.tools.text import decode, plural, writable
+
+LARGEST_READ = 100_000_000
+MOST_DEPTH = 3  # of attachments
+MOST_ATTACHMENTS = 100
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
+PAGES = (".html", ".htm", ".xhtml")
+# The module and function of each reader. They are slow to import.
+_READERS = {
+    **dict.fromkeys((".docx", ".docm", ".dotx"), "word.read"),
+    **dict.fromkeys((".pptx", ".pptm"), "slides.read"),
+    **dict.fromkeys((".odt", ".odp"), "open_document.read"),
+    **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail.read"),
+    ".msg": "mail.read_outlook",
+    ".rtf": "rich_text.read",
+    ".epub": "ebook.read",
+    ".pdf": "pdf.read",
+}
+DOCUMENTS = tuple(_READERS)
+"""The formats whose text has to be extracted."""
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_TABLES = (*_WORKBOOKS, ".parquet", ".sqlite", ".sqlite3", ".db")
+_SAVE_AS = {".doc": "docx", ".ppt": "pptx", ".pages": "docx", ".key": "pptx", ".heic": "JPEG"}
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_PIPE_TABLE = re.compile(r"(?m)^(.*\|.*)\n[ |:]*-[- |:]*\n((?:.*\|.*(?:\n|$))+)")
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    verbatim: bool = False
+    """Whether the text is all that the file holds, rather than an extract of it."""
+    gap: str = ""
+    """What could not be read."""
+    by_ocr: bool = False
+    tables: list[Rows] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of any part of it should know."""
+        notes = [f"Not read: {self.gap}."] if self.gap else []
+        return [*notes, BY_OCR] if self.by_ocr else notes
+
+
+BY_OCR = "Text in it came from OCR, and may have errors."
+
+
+def is_converted(name: str) -> bool:
+    return name.lower().endswith((*DOCUMENTS, *PICTURES))
+
+
+def read_document(
+    name: str, data: bytes, source: bool = False, report: Report = lambda done, total: None
+) -> Document:
+    """With `source`, it is the text that an edit works on, such as a web page's markup."""
+    suffix = _suffix(name, data)
+    if suffix in _TABLES:
+        raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
+    if source and suffix == ".docx":
+        from onbelay.tools.documents.word_editing import Body
+
+        return Document(Body(name, data).text.removesuffix("\n"))
+    if (source and suffix in (*PAGES, ".rtf", ".eml")) or suffix not in (
+        *DOCUMENTS,
+        *PICTURES,
+        *PAGES,
+    ):
+        text = _plain_text(name, data)
+        damaged = "\ufffd" in text
+        return Document(
+            text, not damaged, "some characters could not be decoded" if damaged else ""
+        )
+    conversion = Conversion(name, report, _Attachments())
+    text = writable(_converted(name, data, conversion))
+    if count := conversion.unread_pictures:
+        conversion.gaps.append(f"{plural(count, 'picture')} ({conversion.why_not_recognised})")
+    gap = "; ".join(list(dict.fromkeys(conversion.gaps))[:5])
+    if not text.strip() and (gap or conversion.recognised):
+        raise ToolError(
+            "unreadable", f"{name} has no text that could be read: {gap or 'OCR found none'}."
+        )
+    return Document(
+        text, False, gap, ocr.MARK in text and conversion.recognised > 0, conversion.tables
+    )
+
+
+def markdown_tables(text: str) -> list[Rows]:
+    def cells(line: str) -> list[str]:
+        inside = line.strip().removeprefix("|").removesuffix("|")
+        return [cell.strip(" *`").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inside)]
+
+    short = "\n".join(line if len(line) < 2000 else "" for line in text.split("\n"))
+    return [
+        [cells(line) for line in [head, *body.splitlines()]]
+        for head, body in _PIPE_TABLE.findall(short)
+    ]
+
+
+def _suffix(name: str, data: bytes) -> str:
+    """Programs save RTF as .doc, and a .msg may be any text."""
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix == ".doc" and data.startswith((b"{\\rtf", b"PK")):
+        return ".rtf" if data[0] == ord("{") else ".docx"
+    return ".txt" if suffix == ".msg" and not data.startswith(_COMPOUND_FILE) else suffix
+
+
+def _plain_text(name: str, data: bytes) -> str:
+    better = _SAVE_AS.get(PurePosixPath(name).suffix.lower())
+    if better and b"\0" in data[:1000]:
+        raise ToolError("not_text", f"{name} is in a format that is not read. Save it as {better}.")
+    return re.sub(r"\r\n?", "\n", decode(name, data)[0])
+
+
+def _converted(name: str, data: bytes, conversion: Conversion) -> str:
+    suffix = _suffix(name, data)
+    if suffix != ".msg" and data.startswith(_COMPOUND_FILE):
+        raise ToolError("unreadable", f"{name} is password-protected, or in an old Office format.")
+    try:
+        return _reader(suffix)(data, conversion)
+    except ToolError as error:
+        raise (
+            error if name in error.message else ToolError(error.code, f"{name}: {error}")
+        ) from None
+    except Exception as error:  # parsers fail on damaged files in every way
+        conversion.report(0, 0)  # unless it was this that raised
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise ToolError("unreadable", f"{name} is damaged ({cause}).") from None
+
+
+def _reader(suffix: str) -> Callable[[bytes, Conversion], str]:
+    if suffix in PICTURES:
+        return _picture
+    if suffix in PAGES:
+        from onbelay.tools.documents.pages import page_text
+
+        return lambda data, conversion: page_text(decode(conversion.name, data)[0], conversion)
+    module, _, function = _READERS[suffix].partition(".")
+    reader: Callable[[bytes, Conversion], str] = getattr(
+        import_module(f"{__package__}.{module}"), function
+    )
+    return reader
+
+
+def _picture(data: bytes, conversion: Conversion) -> str:
+    from PIL import Image, ImageSequence
+
+    image, parts = Image.open(io.BytesIO(data)), []
+    for frame in ImageSequence.Iterator(image) if image.format == "TIFF" else [image]:
+        if conversion.can_recognise:
+            parts.append(conversion.recognise(frame))
+        else:
+            conversion.unread_pictures += 1
+    return "\n".join(filter(None, parts))
+
+
+class _Attachments:
+    """One that cannot be read is named, and the rest of its file is read all the same."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __call__(self, name: str, data: bytes, outer: Conversion) -> str:
+        name, self._count = " ".join(name.split())[:100], self._count + 1
+        inner = replace(outer, name=name, depth=outer.depth + 1)
+        try:
+            if inner.depth > MOST_DEPTH or self._count > MOST_ATTACHMENTS:
+                limit = f"{MOST_ATTACHMENTS}, nested {MOST_DEPTH} deep"
+                raise ToolError("too_large", f"{name} is past the limit of {limit}.")
+            if _suffix(name, data) in _WORKBOOKS:
+                text = _workbook(name, data, inner)
+            elif _suffix(name, data) in (*DOCUMENTS, *PICTURES, *PAGES):
+                text = _converted(name, data, inner)
+            else:
+                text = _plain_text(name, data).strip()
+        except ToolError as error:
+            outer.gaps.append(f"an attachment, as {error.message.rstrip('.')}")
+            text = ""
+        outer.recognised, outer.unread_pictures = inner.recognised, inner.unread_pictures
+        return f"[Attachment: {name}]\n{text}".rstrip()
+
+
+def _workbook(name: str, data: bytes, conversion: Conversion) -> str:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if data.startswith(b"PK"):
+            check_unpacked(name, io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = {sheet: book.get_sheet_by_name(sheet).to_python() for sheet in book.sheet_names}
+    except (CalamineError, BadZipFile) as error:
+        raise ToolError("unreadable", f"{name} is damaged or locked ({error}).") from None
+    return "\n".join(
+        f"[Sheet {sheet}]\n"
+        + conversion.table([[str(cell).removesuffix(".0") for cell in row] for row in rows])
+        for sheet, rows in sheets.items()
+    )

@@ -1,0 +1,96 @@
+"""RTF, by striprtf. What it would drop is first written into the source as text."""
+
+import re
+from itertools import groupby, pairwise
+
+from striprtf.striprtf import rtf_to_text
+
+from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.documents.pages import raised, spread, struck
+
+# Characters for private use, which pass through striprtf.
+_CELL, _EDGES, _OPEN, _CLOSE = "\ue001", "\ue002", "\ue003", "\ue004"
+_FORMATTED = re.compile(
+    r"\\(strike|striked1|super|deleted|v)(?![a-z\d]) ?"
+    r"((?:[^{}\\]|\\(?!plain|(?:strike|striked|v|deleted)0|nosupersub|par(?![a-z])|cell(?!x)).)*+)",
+    re.DOTALL,
+)
+_ASIDE = re.compile(r"\{(?:\\\*)?\\(footnote|annotation|shptxt|header[lrf]?|footer[lrf]?)(?![a-z])")
+_ASIDES = {"footnote": "Note", "annotation": "Comment", "shptxt": "Box"}
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_IN_A_ROW = re.compile(r"\\(trowd|cellx(-?\d+)|cell|nestcell|row)(?![a-z]) ?")
+_NEAR = 30  # twentieths of a point
+
+
+def read(data: bytes, conversion: Conversion) -> str:
+    source = data.decode("latin-1")
+    if not source.lstrip().startswith("{\\rtf"):
+        raise ValueError("it is no RTF")
+    if re.search(r"\\(?:pict|object)(?![a-z])", source):
+        conversion.gaps.append("a picture or an embedded file")
+    lines = _plain(source).split("\n")
+    head = source[: _end_of_group(source, source.find("{\\fonttbl") + 1) + 1]
+    asides: dict[str, None] = {}
+    for aside in _ASIDE.finditer(source):
+        group = source[aside.end() : _end_of_group(source, aside.end())]
+        if said := " ".join(_plain(f"{head}{{{group}}}}}").split()):
+            asides[f"[{_ASIDES[aside[1]]}: {said}]" if aside[1] in _ASIDES else said] = None
+    parts: list[str] = []
+    for is_row, group in groupby(lines, lambda line: _EDGES in line):
+        run = list(group)
+        parts += [_table(run, conversion)] if is_row else (" ".join(r.split()) for r in run)
+    return "\n".join(filter(None, [*parts, *asides]))
+
+
+def _plain(source: str) -> str:
+    """Each row of a table is one line, which ends with the right edges of its cells."""
+    edges: list[str] = []
+
+    def mark_cells(found: re.Match[str]) -> str:
+        if found[1] == "trowd":
+            edges.clear()
+        elif found[2]:
+            edges.append(found[2])
+        elif found[1] == "row":
+            return f" {_EDGES}{','.join(edges)}\\par "
+        return f" {_CELL}" if found[1] == "cell" else " " if found[1] == "nestcell" else "\\b0 "
+
+    marked = _FORMATTED.sub(rf"{{}}{_OPEN}\1:{{}}\2{{}}{_CLOSE}", source)
+    marked = re.sub(
+        r"\\intbl(?![a-z])((?:(?!\\cell).){0,5000}?)\\par(?![a-z])",
+        r"\\b0 \1 ",
+        marked,
+        flags=re.DOTALL,
+    )
+    text: str = rtf_to_text(_IN_A_ROW.sub(mark_cells, marked), errors="replace")
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return re.sub(f"{_OPEN}(\\w+):([^{_CLOSE}]*){_CLOSE}", _formatted, text)
+
+
+def _formatted(found: re.Match[str]) -> str:
+    if found[1] in ("v", "deleted"):
+        return ""
+    return raised(found[2]) if found[1] == "super" else struck(found[2])
+
+
+def _end_of_group(source: str, start: int) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(source, start):
+        if not (depth := depth + {"{": 1, "}": -1}.get(brace[0], 0)):
+            return brace.start()
+    return len(source)
+
+
+def _table(lines: list[str], conversion: Conversion) -> str:
+    """A cell is as wide as the number of edges, of any row, that it reaches over."""
+    rows = [line.partition(_EDGES) for line in lines]
+    edges = [[int(edge) for edge in re.findall(r"-?\d+", listed)] for _, _, listed in rows]
+    every = sorted({edge for row in edges for edge in row})
+    every = every[:1] + [edge for before, edge in pairwise(every) if edge - before > _NEAR]
+    cells = []
+    for (text, _, _), own in zip(rows, edges, strict=True):
+        ends = [0, *(sum(edge <= right for edge in every) for right in own)]
+        widths = [max(end - start, 1) for start, end in pairwise(ends)]
+        texts = text.split(_CELL)[:-1]
+        cells.append([(t, w, 1) for t, w in zip(texts, widths + [1] * len(texts), strict=False)])
+    return conversion.table(spread(cells))

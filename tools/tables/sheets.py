@@ -1,0 +1,78 @@
+"""A workbook's sheets, and what other programs save under a workbook's name."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from onbelay.tools.documents.conversion import check_unpacked
+from onbelay.tools.tables import number_formats
+from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
+from onbelay.tools.tables.number_formats import Place
+from onbelay.tools.tables.workbook import Markup
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+
+
+def real_format(path: Path) -> str:
+    """Many programs export `html` or delimited `text`, and call it xls."""
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start.startswith(b"PK"):
+        return "ods" if b"opendocument" in start or path.suffix.lower() == ".ods" else "xlsx"
+    if start.startswith(_COMPOUND_FILE):
+        return "xls"
+    return "html" if re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*<", start) else "text"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    from python_calamine import CalamineWorkbook
+
+    if zipfile.is_zipfile(path):
+        check_unpacked(path.name, str(path))
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        yield book
+
+
+@contextmanager
+def sheet(path: Path, name: str) -> Iterator[Grid]:
+    with opened(path) as book:
+        kind = real_format(path)
+        markup = Markup.of(path, name) if kind == "xlsx" else Markup()
+        formats, uncalculated = markup.formats(), markup.uncalculated()
+        if kind != "xlsx":
+            formats = dict(
+                (number_formats.in_xls if kind == "xls" else number_formats.in_ods)(path, name)
+            )
+        found = book.get_sheet_by_name(name)
+        merged = found.merged_cell_ranges or ()
+        rows = found.to_python(skip_empty_area=False) if merged or uncalculated or formats else []
+        _fill_down(rows, merged)
+        for (top, left), code in formats.items():
+            value = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                rows[top][left] = number_formats.shown(value, code) or value
+        _mark_uncalculated(rows, uncalculated)
+        cells = (list(map(cell_of, row)) for row in rows or found.iter_rows())
+        yield Grid(cells, notes=markup.notes, has_formulas=bool(uncalculated))
+
+
+def _fill_down(rows: list[list[Any]], merged: Any) -> None:
+    """A label that is merged down several rows holds for each. An amount must count once."""
+    for (top, left), (bottom, right) in merged:
+        if top and left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = "" if isinstance(rows[top][left], int | float) else rows[top][left]
+
+
+def _mark_uncalculated(rows: list[list[Any]], places: list[Place]) -> None:
+    if places:
+        rows += [[] for _ in range(max(top for top, _ in places) + 1 - len(rows))]
+        width = max(*map(len, rows), *(left + 1 for _, left in places))
+        for row in rows:
+            row += [""] * (width - len(row))
+    for top, left in places:
+        rows[top][left] = UNCALCULATED

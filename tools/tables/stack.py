@@ -1,0 +1,115 @@
+"""Tables that stand under each other in one sheet or file.
+
+Those with the same header are one table, with a column for their titles. One with another header
+is a table of its own, named by its title.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from onbelay.tools.tables.grids import NATIVE, Grid
+from onbelay.tools.tables.layout import Layout, filled, is_wordy, kind_of
+from onbelay.tools.tables.totals import LABEL
+
+SECTION = "section"
+_MOST_WAITING = 20  # rows
+_Numbered = tuple[int, list[str]]
+
+
+class Stack:
+    def __init__(self, grid: Grid, wanted: str = "") -> None:
+        """`wanted` is the name of a later table. By default it is the first."""
+        self.layout = first = Layout(grid)
+        self.names = {_key(first.header): ""}
+        """Of the tables that have been passed, by their headers."""
+        self.titles: dict[str, None] = {}
+        """Of the wanted table's sections that have been passed."""
+        self._wanted, self._rows = wanted, self._labelled(first, grid.has_layout)
+        if wanted:
+            start = next((one for one in self._rows if one[0] == wanted), None)
+            if start is None:
+                raise ValueError(f"it has no table {wanted}")
+            self.layout = Layout(Grid(iter([self._header]), has_layout=False))
+            self._rows = chain([start], self._rows)
+
+    def body(self) -> Iterator[list[str]]:
+        """Each row, with the title of its section as a last cell."""
+        for name, title, number, row in self._rows:
+            if name == self._wanted:
+                self.titles[title] = None
+                yield [*self.layout.fitted(number, row), title]
+
+    def every_name(self) -> list[str]:
+        for _ in self._rows:
+            pass
+        return list(self.names.values())
+
+    def _labelled(
+        self, first: Layout, has_layout: bool
+    ) -> Iterator[tuple[str, str, int, list[str]]]:
+        """The name of each row's table, the title of its section, its number and its cells."""
+        name, title, self._header = "", first.title or "table 1", first.header
+        rows = first.numbered()
+        if not has_layout or len(filled(first.header)) < 2:
+            yield from ((name, title, *one) for one in rows)
+            return
+        waiting: list[_Numbered] = []
+        last: list[str] = []
+        is_spaced, sections = False, 1
+        for (number, row), (_, following) in pairwise(chain(rows, [(0, [])])):
+            if len(row) - row.count("") < 2 and len(waiting) < _MOST_WAITING:
+                waiting.append((number, row))
+                continue
+            if waiting:
+                own, before = _title_among(waiting, bool(first.title))
+                is_same = _key(row) == _key(self._header)
+                is_apart = bool(own) or (not is_spaced and not is_same)
+                if last and is_apart and (is_same or _is_a_header(row, last, following, own)):
+                    yield from ((name, title, *one) for one in before)
+                    sections, self._header, waiting, last = sections + 1, row, [], []
+                    title = own or f"table {sections}"
+                    taken = title in self.names.values()
+                    name = self.names.setdefault(
+                        _key(row), f"{title} {sections}" if taken else title
+                    )
+                    continue
+                is_spaced |= not filled(waiting[-1][1]) and number - first.start < 4
+                yield from ((name, title, *one) for one in waiting)
+                waiting = []
+            last = row
+            yield name, title, number, row
+        yield from ((name, title, *one) for one in waiting)
+
+
+def _key(header: list[str]) -> tuple[str, ...]:
+    return tuple(" ".join(cell.split()).casefold() for cell in header if cell.strip())
+
+
+def _title_among(waiting: list[_Numbered], first_has_one: bool) -> tuple[str, list[_Numbered]]:
+    """Of rows with at most one cell: a title, and the rows that belong to the table above."""
+    gap = next((place for place, (_, row) in enumerate(waiting) if not filled(row)), None)
+    if gap is None and not first_has_one:
+        return "", waiting
+    start = len(waiting) - 1 if gap is None else gap
+    texts = [" ".join(" ".join(row).split()) for _, row in waiting[start:]]
+    return next(filter(None, texts), "").replace("/", " ")[:60], waiting[:start]
+
+
+def _is_a_header(row: list[str], last: list[str], following: list[str], title: str) -> bool:
+    """It has words where the rows before and after have figures."""
+    row, last, following = (
+        [cell.strip(f"{NATIVE} ") for cell in r] for r in (row, last, following)
+    )
+    if not is_wordy(row) or re.fullmatch(LABEL, next(filter(None, row), "")):
+        return False
+    if not title and not all(kind_of(cell) == "word" for cell in row if cell):
+        return False
+    figures = [place for place, cell in enumerate(last) if cell and kind_of(cell) != "word"]
+    reaches_further = max(filled(row), default=0) >= len(last)
+    has_words_there = all(
+        place >= len(row) or any(map(str.isalpha, row[place])) or title for place in figures
+    )
+    if is_wordy(following):  # a table of words is told only by its title and its width
+        return bool(title and filled(following)) and (filled(row) != filled(last) or bool(figures))
+    return reaches_further or (has_words_there and bool(figures or title))
