@@ -137,15 +137,14 @@ class Decoding:
     def _next(self) -> list[int]:
         reply = self._reply
         logits = self._logits(reply.tokens)
-        allowed = reply.allowed()
+        best, logits = int(logits.argmax()), logits + reply.bias()
         if reply.string_start is not None:
             looping = looping_token(reply.tokens[reply.string_start :], self._prompt)
-            if looping == int(logits.argmax()) and allowed.sum() > 1:
-                allowed[looping] = False
+            if looping == best and np.isfinite(logits).sum() > 1:
+                logits[looping] = -np.inf
                 self._loops_broken += 1
-            elif escaped := self._escape(int(logits.argmax())):
+            elif escaped := self._escape(best):
                 return escaped
-        logits = np.where(allowed, logits, -np.inf)
         chosen = self._choose(logits)
         if reply.string_start is not None and not self._request.temperature:
             chosen = self._pooled_ending(logits, chosen)
@@ -156,7 +155,7 @@ class Decoding:
         logits = self._logits(self._reply.tokens)
         if self._reply.may_end and self._tokenizer.ends_turn(int(logits.argmax())):
             return []
-        return [self._choose(np.where(self._reply.allowed(), logits, -np.inf))]
+        return [self._choose(logits + self._reply.bias())]
 
     def _pooled_ending(self, logits: Logits, best: int) -> int:
         """Many tokens end a string in the same way. Together they may be likelier than the best."""
@@ -219,10 +218,14 @@ class Decoding:
     def _logits(self, reply: Sequence[int]) -> Logits:
         if (written := (*self._thought, *reply)) not in self._ahead:
             made = self._pass(reply)
-            self._keep(made, self._engine.logits([made], self._tick)[0])
-        if np.isnan(self._ahead[written]).any():
+            self._keep(made, self._engine.logits([made], self._tick, self._prepare_mask)[0])
+        if np.isnan(self._ahead[written].max()):
             raise ModelError("The model's weights are damaged (it computes NaN). Fetch it again.")
         return self._ahead[written]
+
+    def _prepare_mask(self) -> None:
+        if not self._reply.finished:
+            self._reply.bias()
 
     def _pass(self, reply: Sequence[int]) -> Pass:
         tokens = [*self._prompt, *self._thought, *reply]

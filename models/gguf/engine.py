@@ -212,12 +212,17 @@ class Engine:
         self._read(lane, tokens[:end], tick)
         self._lanes[lane].checkpoint = (list(tokens[:end]), self._state(lane))
 
-    def logits(self, passes: Sequence[Pass], tick: Callable[[int], None]) -> list[list[Logits]]:
+    def logits(
+        self,
+        passes: Sequence[Pass],
+        tick: Callable[[int], None],
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> list[list[Logits]]:
         """For each pass: the scores for the token after its tokens, and after each guessed one.
 
         Only what a lane does not hold is read, and the passes share one batch. A model that cannot
         rewind takes no guess. `tick` gets the number of tokens held, ten times a second. It may
-        raise to stop the work.
+        raise to stop the work. On a GPU, `meanwhile` is called while the pass runs.
         """
         chunks: list[_Chunk] = []
         room = (self._batch_size + _LEAST_REST) // len(passes)
@@ -231,7 +236,11 @@ class Engine:
             chunks.append((one.lane, wanted[len(held.tokens) :], 1 + len(guess)))
         first = self._lanes[passes[0].lane]
         tick(len(first.tokens))
-        self._submit(chunks, lambda: tick(len(first.tokens)))
+        if self.on_gpu and sum(len(tokens) for _, tokens, _ in chunks) <= _LEAST_REST:
+            _check(self._decode(chunks))  # which only starts the work, so no thread is needed
+            meanwhile()
+        else:
+            self._submit(chunks, lambda: tick(len(first.tokens)))
         ends = accumulate(len(tokens) for _, tokens, _ in chunks)
         return [
             [self._row(index) for index in range(end - scored, end)]
@@ -282,8 +291,7 @@ class Engine:
             self._aborting = True
             wait([job])
             raise
-        if status := job.result():
-            raise ModelError(f"The engine failed with status {status} ({_cause()}).")
+        _check(job.result())
 
     def _decode(self, chunks: Sequence[_Chunk]) -> int:
         batch, index = self._batch, 0
@@ -355,6 +363,11 @@ def _window(path: Path, wanted: int | None, trained: int) -> int:
             f"Set the context to {trained} or less."
         )
     return wanted or min(DEFAULT_CONTEXT, trained)
+
+
+def _check(status: int) -> None:
+    if status:
+        raise ModelError(f"The engine failed with status {status} ({_cause()}).")
 
 
 def _cause() -> str:

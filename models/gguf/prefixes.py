@@ -19,7 +19,10 @@ _log = logging.getLogger("onbelay.engine")
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    return len(os.path.commonprefix([list(first), list(second)]))  # noqa: RUF071
+    size = min(len(first), len(second))
+    if list(first[:size]) == list(second[:size]):  # as it is for each token of a reply
+        return size
+    return next(place for place in range(size) if first[place] != second[place])
 
 
 class Prefixes:

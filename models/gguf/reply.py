@@ -13,6 +13,7 @@ _QUOTE, _BACKSLASH = b'"\\'
 # Tried when nothing can be closed: what leads to the shortest values comes first.
 _FILLERS = bytes(dict.fromkeys(b'0"f[' + bytes(range(32, 256))))
 _LONGEST_CLOSING = 2_000
+_BIAS = np.array([-np.inf, 0], np.float32)
 
 
 class Reply:
@@ -24,6 +25,7 @@ class Reply:
         """Inside a string, the index of the token that opened it."""
         self.inner_quotes = 0
         self.after_backslash = False
+        self._bias: NDArray[np.float32] | None = None
 
     @property
     def finished(self) -> bool:
@@ -44,6 +46,12 @@ class Reply:
         self._check()
         return mask
 
+    def bias(self) -> NDArray[np.float32]:
+        """To add to the scores: 0 for each token that may come next, and -inf for the others."""
+        if self._bias is None:
+            self._bias = _BIAS.take(self.allowed())
+        return self._bias
+
     def bytes_of(self, token: int) -> bytes:
         special = self._tokenizer.is_special_token(token)
         return b"" if special else self._tokenizer.decode_bytes([token])
@@ -56,6 +64,7 @@ class Reply:
         return tokens if self._matcher.validate_tokens(tokens) == len(tokens) else []
 
     def add(self, tokens: Sequence[int]) -> None:
+        self._bias = None if tokens else self._bias
         self._matcher.consume_tokens(list(tokens))
         self._check()
         for token in tokens:

@@ -12,23 +12,28 @@ SLIDING_WINDOW = 16
 PLAIN_TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
 
 
-def random_model(vocabulary, architecture="llama"):
-    path = CACHE / f"random-{architecture}-{vocabulary}.gguf"
-    if path.exists():
-        return path
+def copy_vocabulary(vocabulary, writer):
+    """With a plain chat template. Returns its size."""
     source = gguf.GGUFReader(samples() / f"ggml-vocab-{vocabulary}.gguf")
-    part = path.with_suffix(f".{os.getpid()}")
-    writer = gguf.GGUFWriter(part, architecture)
     for name, field in source.fields.items():
         if name.startswith("tokenizer.ggml."):
             item_type = field.types[1] if field.types[1:] else None
             writer.add_key_value(name, field.contents(), field.types[0], item_type)
     writer.add_chat_template(PLAIN_TEMPLATE)
+    return len(source.fields["tokenizer.ggml.tokens"].data)
+
+
+def random_model(vocabulary, architecture="llama"):
+    path = CACHE / f"random-{architecture}-{vocabulary}.gguf"
+    if path.exists():
+        return path
+    part = path.with_suffix(f".{os.getpid()}")
+    writer = gguf.GGUFWriter(part, architecture)
+    size = copy_vocabulary(vocabulary, writer)
     writer.add_context_length(2048)
     writer.add_embedding_length(WIDTH)
     writer.add_block_count(1 if architecture in ("llama", "mamba") else 2)
     writer.add_layer_norm_rms_eps(1e-5)
-    size = len(source.fields["tokenizer.ggml.tokens"].data)
     shapes = {
         "token_embd.weight": (size, WIDTH),
         "output.weight": (size, WIDTH),

@@ -38,10 +38,9 @@ def write_out_marks(page: Any) -> None:
     lines = [one for one in [*page.lines, *page.rects] if one["height"] < _THIN < one["width"]]
 
     def is_struck(char: dict[str, Any]) -> bool:
-        middle, margin = (char["x0"] + char["x1"]) / 2, char["height"] * 0.3
+        middle, base, size = (char["x0"] + char["x1"]) / 2, char["matrix"][5], char["size"]
         return any(
-            line["x0"] < middle < line["x1"]
-            and char["top"] + margin < line["top"] < char["bottom"] - margin
+            line["x0"] < middle < line["x1"] and base + size / 8 < line["y0"] < base + size / 2
             for line in lines[:_MOST_LINES]
         )
 

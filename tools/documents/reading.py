@@ -199,7 +199,10 @@ def _workbook(name: str, data: bytes, conversion: Conversion) -> str:
         if data.startswith(b"PK"):
             check_unpacked(name, io.BytesIO(data))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {sheet: book.get_sheet_by_name(sheet).to_python() for sheet in book.sheet_names}
+        sheets = {
+            sheet: book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+            for sheet in book.sheet_names
+        }
     except (CalamineError, BadZipFile) as error:
         raise ToolError("unreadable", f"{name} is damaged or locked ({error}).") from None
     return "\n".join(

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
@@ -71,14 +70,15 @@ class _Quiet:
         """xlrd prints its warnings."""
 
 
-def in_ods(path: Path, name: str) -> Iterator[tuple[Place, str]]:
-    """As the codes that Excel would have."""
+def in_ods(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, Place]]]:
+    """As the codes that Excel would have. Also the first and last cell of each merged area."""
     from onbelay.tools.documents.conversion import parsed_xml
     from onbelay.tools.documents.open_document import attribute
 
     with zipfile.ZipFile(path) as archive:
         tables = parsed_xml(archive.read("content.xml")).iter("{*}table")
-    top = 0
+    formats: dict[Place, str] = {}
+    top, merged = 0, []
     for row in next(one for one in tables if attribute(one, "name") == name).iter("{*}table-row"):
         left, height = 0, int(attribute(row, "number-rows-repeated", "1"))
         for cell in row:
@@ -94,8 +94,12 @@ def in_ods(path: Path, name: str) -> Iterator[tuple[Place, str]]:
             elif kind == "float" and re.fullmatch(r"0[\d -]+", text):
                 code = re.sub(r"\d", "0", text)
             if code:
-                yield from (
-                    ((top + r, left + c), code) for r in range(height) for c in range(width)
-                )
+                formats |= {(top + r, left + c): code for r in range(height) for c in range(width)}
+            down, across = (
+                int(attribute(cell, f"number-{s}-spanned", "1")) for s in ("rows", "columns")
+            )
+            if down > 1:
+                merged.append(((top, left), (top + down - 1, left + across - 1)))
             left += width
         top += height
+    return formats, merged

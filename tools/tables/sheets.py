@@ -43,12 +43,12 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
         kind = real_format(path)
         markup = Markup.of(path, name) if kind == "xlsx" else Markup()
         formats, uncalculated = markup.formats(), markup.uncalculated()
-        if kind != "xlsx":
-            formats = dict(
-                (number_formats.in_xls if kind == "xls" else number_formats.in_ods)(path, name)
-            )
-        found = book.get_sheet_by_name(name)
-        merged = found.merged_cell_ranges or ()
+        found = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
+        if kind == "ods":
+            formats, merged = number_formats.in_ods(path, name)
+        else:
+            formats = number_formats.in_xls(path, name) if kind == "xls" else formats
+            merged = found.merged_cell_ranges or []
         rows = found.to_python(skip_empty_area=False) if merged or uncalculated or formats else []
         _fill_down(rows, merged)
         for (top, left), code in formats.items():

@@ -100,7 +100,7 @@ def _sheets(path: Path) -> list[str]:
             return list(book.sheet_names)
         found = []
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = (list(map(grids.cell_of, row)) for row in sheet.iter_rows())
             is_searched = sheet.width and sheet.height <= _MOST_SEARCHED_ROWS
             below = _stacked(Grid(rows))[1:] if is_searched else []
