@@ -1,15 +1,20 @@
 """A large text file in pieces, so that it is never in memory whole."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import encoding_of
+from onbelay.tools.redaction import Redaction
+from onbelay.tools.secrets import find_secrets
+from onbelay.tools.text import encoding_of, normalise
 
 LARGE = 2_000_000  # bytes
 _PIECE = 1 << 18
-_LONGEST_KEY = 20_000
+_LONGEST_KEY, _HEADER = 20_000, 5000  # characters
 
 
 def open_text(path: Path, errors: str = "strict", newline: str | None = "") -> TextIO:
@@ -22,9 +27,45 @@ def open_text(path: Path, errors: str = "strict", newline: str | None = "") -> T
     return path.open(encoding=encoding_of(telling), errors=errors, newline=newline)
 
 
-def pieces(path: Path, name: str) -> Iterator[tuple[int, str]]:
-    """Each with the number of its first line. None ends inside a line or a private key."""
-    line = 1
+@dataclass(frozen=True)
+class Piece:
+    name: str
+    first_line: int
+    text: str
+    header: str
+    """The file's first lines, which may name a column of secrets."""
+
+    @cached_property
+    def plain(self) -> str:
+        return self.text.lower() if self.text.isascii() else normalise(self.text)
+
+    def hidden(self, redaction: Redaction) -> "Piece":
+        text = redaction.source(self.name, self.header + self.text)
+        return replace(self, text=text.split("\n", self.header.count("\n"))[-1])
+
+    def lines_with(self, literal: str) -> tuple[list[str], int]:
+        """And the number of the last."""
+        text, plain = self.text, self.plain
+        if not text.isascii():  # then the places in the two differ
+            pairs = enumerate(
+                zip(text.split("\n"), plain.split("\n"), strict=True), self.first_line
+            )
+            found = {number: line for number, (line, folded) in pairs if literal in folded}
+            return list(found.values()), max(found, default=0)
+        lines, end = [], 0
+        for hit in re.finditer(f"{re.escape(literal)}.*", plain):
+            lines.append(text[plain.rfind("\n", 0, hit.start()) + 1 : (end := hit.end())])
+        return lines, self.first_line + text.count("\n", 0, end)
+
+    def may_have_a_secret_in(self, lines: list[str]) -> bool:
+        """Much quicker than hiding all. Only two kinds of secret are known by the line before."""
+        has_longer_ones = "private key" in self.plain or "value:" in self.plain
+        return has_longer_ones or bool(find_secrets(self.header + "\n".join(lines), self.name))
+
+
+def pieces(path: Path, name: str) -> Iterator[Piece]:
+    """None ends inside a line or a private key."""
+    line, header = 1, ""
     try:
         with open_text(path, "replace", None) as file:
             while piece := file.read(_PIECE) + file.readline(_PIECE):
@@ -33,7 +74,9 @@ def pieces(path: Path, name: str) -> Iterator[tuple[int, str]]:
                 end = piece[-_LONGEST_KEY:]
                 if end.rfind("-----BEGIN") > end.rfind("-----END"):
                     piece += file.read(_LONGEST_KEY) + file.readline(_PIECE)
-                yield line, piece
+                yield Piece(name, line, piece, header)
+                if line == 1:
+                    header = "".join(f"{top}\n" for top in piece[:_HEADER].split("\n")[:-1][:5])
                 line += piece.count("\n")
     except OSError as error:
         raise ToolError(

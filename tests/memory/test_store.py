@@ -70,6 +70,40 @@ def test_notes_are_found_by_meaning_by_id_and_within_their_scope(either, tmp_pat
     assert all("Ghent" not in hit.text for hit in either.search("cat", workspace=tmp_path / "b"))
 
 
+JOINED = {
+    "ボイラー": "来週の火曜日にボイラーの点検があります",
+    "うどん": "ひるごはんはうどんにします",
+    "ค่าเช่า": "ต้องจ่ายค่าเช่าทุกวันจันทร์",
+    "보일러": "보일러는 다음 주에 점검합니다",
+    "锅炉": "下周二检查锅炉房",
+    "Versicherung": "Die Haftpflichtversicherung endet im Mai",
+}
+
+
+def test_a_word_is_found_in_a_script_that_joins_its_words(either):
+    for text in JOINED.values():
+        either.add(text)
+    for word, text in JOINED.items():
+        best = either.search(word)[0]
+        assert (best.note.text, best.coverage) == (text, 1)
+
+
+def test_notes_that_were_stored_with_older_terms_get_new_ones(either, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("onbelay.memory.terms.VERSION", 1)
+        patch.setattr("onbelay.memory.search.pairs", lambda text: ())
+        with Memory(either.location) as older:
+            older.add(JOINED["うどん"])
+    with Memory(either.location) as newer:
+        assert [hit.coverage for hit in newer.search("うどん")] == [1]
+
+
+def test_an_exact_word_finds_an_old_note_among_many_that_are_closer_in_meaning(memory):
+    old = memory.add("Invoices go to the accountant, whose cat is called Marmalade, by Friday.")
+    memory.put(Note(text=f"Orange jam, jar {n}.", at=time.time()) for n in range(400))
+    assert memory.search("marmalade")[0].note == old
+
+
 def test_a_newer_fact_supersedes_until_it_is_forgotten(either):
     old, new = either.add("The door code is 1234."), either.add("The door code is now 9876.")
     assert [hit.note for hit in either.search("door code 1234")] == [new]

@@ -23,7 +23,6 @@ MOST_PICTURES = 10
 MOST_LINES = 8
 MOST_PASSAGES = 4
 _EXAMPLES = 2
-_HEADER = 5000  # characters
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
@@ -86,17 +85,13 @@ class _Findings:
                 self._take(name, passage, held, in_name | above)
         return True
 
-    def tally(self, name: str, text: str, first_line: int) -> None:
-        """Only count the literal. Once it has many lines, nothing else is shown."""
-        plain, literal = normalise(text), normalise(self.literal)
-        if (last := plain.rfind(literal)) >= 0:
-            self.exact[name] += plain.count(literal)
-            self.same_case += _composed(text).count(_composed(self.literal))
-            self.exact_lines += len(re.findall(f"{re.escape(literal)}[^\n]*", plain))
-            after = plain.count("\n", last)
-            line = text.rsplit("\n", after + 1)[-after - 1]
-            number = first_line + plain.count("\n") - after
-            self.exact_last = f"{name}:{number}: {around(line, normalise(line).find(literal))}"
+    def tally(self, name: str, lines: list[str], last: int) -> None:
+        """Only count, in lines that have the literal. `last` is the number of the last of them."""
+        text, literal = "\n".join(lines), normalise(self.literal)
+        self.exact[name] += normalise(text).count(literal)
+        self.same_case += _composed(text).count(_composed(self.literal))
+        self.exact_lines += len(lines)
+        self.exact_last = f"{name}:{last}: {around(lines[-1], normalise(lines[-1]).find(literal))}"
 
     def _take(
         self, name: str, passage: Passage, held: frozenset[str], above: frozenset[str]
@@ -224,8 +219,9 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
         except ToolError as error:
             workspace.skipped.append(error.message)
     for name in large if not found.exact else ():
-        for line, piece in _pieces_with(found.terms, workspace, name, services):
-            found.scan(name, piece, line)
+        for piece in _pieces(workspace, name, services):
+            if any(term in piece.plain for term in found.terms):
+                found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
     lines = _report(found, len(names))
     return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
 
@@ -248,27 +244,26 @@ def _scan_for_literal(
     workspace: Workspace, name: str, found: _Findings, services: Services
 ) -> None:
     """The words matter only if the literal is nowhere, and take far longer to rank."""
-    for line, piece in _pieces_with([normalise(found.literal)], workspace, name, services):
-        if found.exact_lines > MOST_LINES:
-            found.tally(name, piece, line)
-        else:
-            found.scan(name, piece, line)
+    literal = normalise(found.literal)
+    for piece in _pieces(workspace, name, services):
+        if literal not in piece.plain:
+            continue
+        if found.exact_lines <= MOST_LINES:
+            found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
+            continue
+        # From here on only the count and the last line are shown.
+        lines, last = piece.lines_with(literal)
+        if piece.may_have_a_secret_in(lines):
+            lines, last = piece.hidden(workspace.redaction).lines_with(literal)
+        if lines:
+            found.tally(name, lines, last)
 
 
-def _pieces_with(
-    terms: list[str], workspace: Workspace, name: str, services: Services
-) -> Iterator[tuple[int, str]]:
-    """With their secrets hidden. A table's header stands before each, as it may name a secret."""
-    real, header = workspace.paths.resolve(name), ""
-    workspace.shown.append((real, None, 1))
-    for line, piece in long_text.pieces(workspace.paths.root / real, name):
+def _pieces(workspace: Workspace, name: str, services: Services) -> Iterator[long_text.Piece]:
+    workspace.shown.append((real := workspace.paths.resolve(name), None, 1))
+    for piece in long_text.pieces(workspace.paths.root / real, name):
         services.check()
-        plain = normalise(piece)
-        if any(term in plain for term in terms):
-            shown = workspace.redaction.source(name, header + piece)
-            yield line, shown.split("\n", header.count("\n"))[-1]
-        if line == 1:
-            header = "".join(piece[:_HEADER].splitlines(keepends=True)[:-1][:5])
+        yield piece
 
 
 def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:

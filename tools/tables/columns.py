@@ -24,6 +24,7 @@ _ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNOR
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
 _PLAIN_LINES = re.compile(r"(?:\x1f?-?\d{1,18}(?:\.\d{1,18})?(?:\n|$))+")
+_ISO_LINES = re.compile(r"(?:\d{4}-[01]\d-[0-3]\d(?:\n|$))+")
 _SAMPLE = 200
 _MOST_KINDS = 100_000
 
@@ -63,11 +64,13 @@ class Parsed:
 
 def samples_of(database: "DuckDBPyConnection", cells: Sequence[str]) -> dict[str, list[str]]:
     """The first values of each text column of the view `data`."""
-    rows = database.sql(f"SELECT {', '.join(['row', *cells])} FROM data LIMIT {_SAMPLE}").fetchall()
+    rows = database.execute(
+        f"SELECT {', '.join(['row', *cells])} FROM data LIMIT {_SAMPLE}"
+    ).fetchall()
     found = {cell: [r[i] for r in rows if r[i] is not None] for i, cell in enumerate(cells, 1)}
     sparse = [cell for cell in cells if len(found[cell]) * 4 < _SAMPLE == len(rows)]
     query = f"SELECT cell, min_by(value, row, {_SAMPLE}) FROM {stacked('data', sparse, 'row')}"
-    return found | dict(database.sql(f"{query} GROUP BY cell").fetchall() if sparse else ())
+    return found | dict(database.execute(f"{query} GROUP BY cell").fetchall() if sparse else ())
 
 
 def _likely_kind(name: str, sample: list[str]) -> str:
@@ -76,6 +79,8 @@ def _likely_kind(name: str, sample: list[str]) -> str:
         return "truth"
     if sample and not re.search(r"\d", joined):
         return "text"
+    if _ISO_LINES.fullmatch(joined):
+        return "date"
     are_plain = bool(_PLAIN_LINES.fullmatch(joined))
     if not are_plain and sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
         return "date"
@@ -105,9 +110,9 @@ def read_columns(
     if likely["truth"]:
         query = f"""SELECT cell FROM {stacked("data", likely["truth"])}
             GROUP BY cell HAVING bool_and(lower(value) IN ('true', 'false'))"""
-        for (cell,) in database.sql(query).fetchall():
+        for (cell,) in database.execute(query).fetchall():
             columns[cell].become({"": f"{cell}::BOOLEAN"})
-    day = f"regexp_replace(value, {literal(TIME)}, '')"
+    day = f"if(contains(value, ':'), regexp_replace(value, {literal(TIME)}, ''), value)"
     dates: dict[str, Dates] = {}
     for cell, kinds in _kinds(database, likely["date"], day, day).items():
         if _settled(kinds, {text for text in kinds if spellings(text)}, "date", columns[cell]):
@@ -166,7 +171,7 @@ def _kinds(
             SELECT cell, min({example}) AS example, count(*) AS n FROM {stacked("data", cells)}
             GROUP BY cell, {key}
         ) QUALIFY count(*) OVER (PARTITION BY cell) < {_MOST_KINDS} ORDER BY example"""
-    for cell, text, count in database.sql(query).fetchall() if cells else ():
+    for cell, text, count in database.execute(query).fetchall() if cells else ():
         if not _BLANK.fullmatch(text):
             found[cell][text] = count
     return found
@@ -188,10 +193,12 @@ def _settled(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -
 
 def _numbers_as_dates(database: "DuckDBPyConnection", column: Parsed) -> None:
     number = column.sql
-    [(low, high)] = database.sql(f"SELECT min({number}), max({number}) FROM data").fetchall()
+    [(low, high)] = database.execute(f"SELECT min({number}), max({number}) FROM data").fetchall()
     compact = f"try_strptime({number}::VARCHAR, '%Y%m%d')"
     if isinstance(low, int) and low > 19000000 and high < 22000000:
-        if database.sql(f"SELECT count({compact}) = count({number}) FROM data").fetchall()[0][0]:
+        if database.execute(f"SELECT count({compact}) = count({number}) FROM data").fetchall()[0][
+            0
+        ]:
             column.variants, column.is_number = {"": f"{compact}::DATE"}, False
     elif isinstance(low, int) and low > 20000 and high < 70000:
         column.variants, column.is_number = {"": f"DATE '1899-12-30' + {number}::INT"}, False
@@ -204,7 +211,7 @@ def _look_up_days(
     day = f"regexp_replace({cell}, {literal(TIME)}, '')"
     first = next(iter(variants.values()))
     if all(text == str(found) for text, found in first.items()):
-        column.become({"": f"TRY_CAST({day} AS DATE)"})
+        column.become({"": f"TRY_CAST(left({cell}, 10) AS DATE)"})
     else:
         by_text = {text: [str(days[text]) for days in variants.values()] for text in first}
         database.execute(
@@ -220,7 +227,7 @@ def _zones(database: "DuckDBPyConnection", cells: Sequence[str]) -> dict[str, li
     found: dict[str, list[int | None]] = {cell: [] for cell in cells}
     query = f"""SELECT DISTINCT cell, {zone_sql("value")} FROM {stacked("data", cells)}
         WHERE contains(value, ':') AND NOT regexp_matches(value, '^[^:]*[T ]0?0:00(:00)?$')"""
-    for cell, zone in database.sql(query).fetchall() if cells else ():
+    for cell, zone in database.execute(query).fetchall() if cells else ():
         found[cell].append(zone)
     return found
 

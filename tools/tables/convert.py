@@ -16,7 +16,7 @@ from onbelay.tools.tables import bulk, forms, grids, series, sources
 from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.columns import Parsed, read_columns, samples_of
 from onbelay.tools.tables.description import FEW_VALUES, MAYBE_TOTAL, NUMERIC, Column, Description
-from onbelay.tools.tables.engine import connection
+from onbelay.tools.tables.engine import MEMORY_MB, connection
 from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.hiding import hide_secrets
 from onbelay.tools.tables.readings import Ambiguity
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _SPACES = literal(" \t\r\n\u00a0\u3000\ufeff")
 _CELLS_AT_ONCE, _WIDE = 2_000_000, 100
+_SLOW_WHEN_WIDE = "common_subexpressions,expression_rewriter,statistics_propagation,column_lifetime"
 _AS_TOTAL = {"total-row": "a total, to be left out", "data-row": "a row like the others"}
 
 
@@ -181,6 +182,9 @@ def _load_grid(
             check()
             writer.writerows(islice(rows, 50_000))
     names = {f"c{index}": name for index, name in enumerate(layout.names)}
+    if len(names) > _WIDE:  # each thread has buffers for every column
+        database.execute(f"SET threads = 1; SET memory_limit = '{2 * MEMORY_MB}MB'")
+        database.execute(f"SET disabled_optimizers = '{_SLOW_WHEN_WIDE}'")
     types = dict.fromkeys([*names, "title"], "VARCHAR")
     source = f"""read_csv({literal(even)}, columns = {types}, delim = ',',
         quote = '"', escape = '"', new_line = '\\r\\n', header = false, auto_detect = false,
@@ -204,7 +208,9 @@ def _load_grid(
     for cell in set(unnamed) - _cells_with(database, unnamed, "true"):
         del names[cell]
     last_rows = "SELECT max(row) FROM raw GROUP BY title"
-    ends = [row for (row,) in database.sql(last_rows).fetchall()] if len(stack.titles) > 1 else []
+    ends = (
+        [row for (row,) in database.execute(last_rows).fetchall()] if len(stack.titles) > 1 else []
+    )
     other = non_data(database, [*names], ends) if grid.has_layout and names else NonData()
     notes, selected = [*_notes_on(stack, wanted), *layout.notes, *other.notes], [*names]
     uncalculated = _cells_with(
@@ -222,7 +228,7 @@ def _load_grid(
 
 def _cells_with(database: "DuckDBPyConnection", cells: list[str], test: str) -> set[str]:
     query = f"SELECT DISTINCT cell FROM {stacked('raw', cells)} WHERE {test}"
-    return {cell for (cell,) in database.sql(query).fetchall()} if cells else set()
+    return {cell for (cell,) in database.execute(query).fetchall()} if cells else set()
 
 
 def _section_name(taken: list[str]) -> str:
@@ -330,7 +336,7 @@ def _with_values(database: "DuckDBPyConnection", table: Description, file: Path)
         if c.type.startswith(("DATE", "TIMESTAMP")) and len(c.stored) == 1
     ]
     ends = "".join(f", min({quoted(name)})::TEXT, max({quoted(name)})::TEXT" for name in dates)
-    [(rows, *found)] = database.sql(f"SELECT count(*){ends} FROM {stored}").fetchall()
+    [(rows, *found)] = database.execute(f"SELECT count(*){ends} FROM {stored}").fetchall()
     facts = {
         n: {"low": low, "high": high}
         for n, low, high in zip(dates, found[::2], found[1::2], strict=True)
@@ -339,7 +345,7 @@ def _with_values(database: "DuckDBPyConnection", table: Description, file: Path)
     for relation in (first, stored) if rows > 2000 else (stored,):  # the first rows rule out most
         distinct = f"SELECT DISTINCT cell, value FROM {stacked(relation, [*values])}"
         query = f"SELECT cell, min(value, {FEW_VALUES + 1}) FROM ({distinct}) GROUP BY cell"
-        listed = dict(database.sql(query).fetchall() if values else ())
+        listed = dict(database.execute(query).fetchall() if values else ())
         values = {
             name: listed.get(name, []) for name in values if len(listed.get(name, ())) <= FEW_VALUES
         }

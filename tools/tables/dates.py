@@ -44,6 +44,9 @@ _NAMED = re.compile(r"(?:(\d{1,4})[-/. ]*)?([^\W\d]+)[-/. ]*(?:(\d\d?)[-/., ]+)?
 
 def spellings(text: str) -> dict[str, date]:
     """The day that a text stands for, by each order (`day` or `month` first) that can read it."""
+    if len(text) == 10 and text[4] == text[7] == "-":  # the commonest, and much the quickest
+        with suppress(ValueError):
+            return dict.fromkeys(("day", "month"), date.fromisoformat(text))
     text = _FILLER.sub("", re.sub(TIME, "", text[:80]).lower())
     if match := _YEAR_FIRST.fullmatch(text):
         return _valid(day=match.groups(), month=match.groups())

@@ -87,4 +87,4 @@ def _secret_labels(database: "DuckDBPyConnection", label: str, cell: str) -> lis
     query = f"SELECT DISTINCT {label} FROM source WHERE regexp_matches({label} || ':', ?)"
     labels = [t for (t,) in database.execute(query, [HINT]).fetchall() if is_secret_field(t)]
     words = f"FROM source WHERE NOT regexp_full_match({cell}, '{NATIVE}?[-0-9.,% ]+') LIMIT 1"
-    return labels if labels and database.sql(words).fetchall() else []
+    return labels if labels and database.execute(words).fetchall() else []

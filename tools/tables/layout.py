@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, islice, pairwise, zip_longest
 
 from onbelay.tools.tables.dates import spellings
@@ -73,9 +74,10 @@ class Layout:
 
 
 def filled(row: list[str]) -> set[int]:
-    return {index for index, cell in enumerate(row) if cell.strip()}
+    return {index for index, cell in enumerate(row) if cell and not cell.isspace()}
 
 
+@lru_cache(10_000)
 def kind_of(cell: str) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", cell):
         return "year"

@@ -60,8 +60,10 @@ def may_be_no_data(row: Sequence[str]) -> bool:
 
 def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequence[int]) -> NonData:
     """Among the rows of the view `raw`. `ends` are the last rows of its sections, if it has any."""
-    every = ", ".join(f"nullif({cell}, {literal(UNCALCULATED)})" for cell in cells)
-    tail = database.sql(f"SELECT row, {every} FROM raw ORDER BY row DESC LIMIT {_TAIL}").fetchall()
+    [(count,)] = database.sql("SELECT count(*) FROM raw").fetchall()
+    last_rows = f"SELECT row, {', '.join(cells)} FROM raw WHERE row >= {count - _TAIL}"
+    rows = database.execute(last_rows).fetchall()[::-1]
+    tail = [tuple(None if cell == UNCALCULATED else cell for cell in row) for row in rows]
     footnotes = _footnotes(tail)
     statistics = _statistics(tail[len(footnotes) :])
     rest = tail[len(footnotes) + len(statistics) :]
@@ -94,12 +96,13 @@ def _suspects(
     database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
 ) -> list[_Suspect]:
     pattern, last = ANY_LABEL, tail[0][0] if tail else -1
-    places = [f"coalesce({', '.join(cells)})", *cells[1:2]]
-    labelled = " OR ".join(f"regexp_full_match({place}, {literal(pattern)})" for place in places)
-    rows = database.sql(
-        f"""SELECT row, {", ".join(cells)} FROM raw WHERE row <= {last}
-        AND ({labelled} OR {cells[0]} IS NULL) ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
-    ).fetchall()[::-1]
+    labelled = " OR ".join(f"regexp_full_match({cell}, {literal(pattern)})" for cell in cells[:2])
+    query = f"""SELECT row FROM raw WHERE row <= {last} AND ({labelled} OR {cells[0]} IS NULL)
+        ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
+    if not (places := [row for (row,) in database.execute(query).fetchall()]):
+        return []
+    query = f"SELECT row, {', '.join(cells)} FROM raw WHERE row IN {places}"
+    rows = sorted(database.execute(query).fetchall(), key=lambda row: row[0])
     numbers, found = {row[0] for row in rows}, []
     data = [other for other in tail if other[0] not in numbers]
     for row, *written in rows:

@@ -5,7 +5,7 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from onbelay import Agent, Journal, undo
+from onbelay import Agent, Journal, ScriptedModel, undo
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.strategies.parts import listed_parts, wants_a_plan
@@ -156,6 +156,21 @@ def test_200_files_are_a_map_with_typed_results(folder):
     saved = list(csv.reader((folder / "all.csv").read_text().splitlines()))
     assert saved[0] == ["file", "firm", "price"]
     assert saved[-1] == ["quotes/200.txt", "'=cmd()", "200000"]
+
+
+def test_a_resumed_map_goes_on_from_the_file_that_it_had_reached(folder):
+    fill(folder, {f"{n}.txt": f"It costs {n}." for n in range(5)})
+    asked = call("map_files", pattern="*.txt", question="Cost?", fields={"cost": "number"})
+
+    def replies(numbers):
+        yield from ({"cost": n} for n in numbers)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Agent(ScriptedModel([asked], replies=replies(range(3))), workspace=folder).run("Map.")
+    model = ScriptedModel([asked, answer()], replies=replies([3, 4]))
+    (made,) = Agent(model, workspace=folder).resume("last").calls
+    assert "Sum of cost: 10" in str(made)
 
 
 def test_a_map_that_is_not_saved_is_answered_whole(folder):
