@@ -90,7 +90,7 @@ def huge(work: Path) -> None:
     write_gigabyte(work / "big.csv")
     code = "import duckdb, sys; duckdb.execute('CREATE TABLE t AS FROM read_csv(?)', sys.argv[1:])"
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-c", code, work / "big.csv"], check=True)
+    subprocess.run([sys.executable, "-c", code, work / "big.csv"], check=True, capture_output=True)
     theirs = time.perf_counter() - started
     for sql in ("SELECT region, sum(amount) FROM big GROUP BY 1", "SELECT max(day) FROM big"):
         seconds, peak = command(

@@ -9,6 +9,7 @@ from pathlib import Path
 from onbelay.models.catalogue.entries import DEFAULT_MODEL, EMBEDDERS
 from onbelay.models.catalogue.store import pull
 from onbelay.models.errors import ModelError
+from onbelay.models.gguf.loading import Settings, load_file
 from onbelay.models.model import Model
 from onbelay.models.scripted import ScriptedModel
 
@@ -27,6 +28,7 @@ def load_model(
     gpu_layers: int | None = None,
     thinking: bool = False,
     chat_template: str | None = None,
+    keep_alive: float | None = None,
 ) -> Model:
     """Load a model. A missing one is downloaded first, with a warning on the `onbelay` logger.
 
@@ -40,12 +42,16 @@ def load_model(
         gpu_layers: Layers to put on a GPU. By default all, if the engine was built for one.
         thinking: Let the model reason in free text before each reply.
         chat_template: Jinja source to use in place of the model's own.
+        keep_alive: Run a GGUF in a background process, which stays until it has been unused for
+            that many seconds. 0 uses such a process if there is one, and starts none.
     """
     name = os.fspath(name)
     if context is not None and context < LEAST_CONTEXT:
         raise ModelError(f"The context must be at least {LEAST_CONTEXT} tokens, not {context}.")
     if threads is not None and not 1 <= threads <= MOST_THREADS:
         raise ModelError(f"The number of threads must be from 1 to {MOST_THREADS}, not {threads}.")
+    if keep_alive is not None and not keep_alive >= 0:
+        raise ModelError(f"The time to keep a model must be 0 seconds or more, not {keep_alive}.")
     check_url([name], url)
     if name.startswith(SERVED):
         return _served(name, url, context, thinking, chat_template)
@@ -55,25 +61,14 @@ def load_model(
         raise ModelError(f"{name} is an embedder for the memory, and cannot run an agent.")
     path = pull(name)
     check_header(path)
-
-    import llama_cpp
-
-    from onbelay.models.gguf.local import LocalModel
-
-    if gpu_layers and not llama_cpp.llama_supports_gpu_offload():
-        raise ModelError(
-            "GPU layers were asked for, but the engine was built without GPU support or finds no "
-            "GPU. Leave them out, or rebuild the engine as docs/install.md describes."
-        )
-    return LocalModel(
-        name,
-        path,
-        context=context,
-        threads=threads or usable_cores(),
-        gpu_layers=-1 if gpu_layers is None else gpu_layers,
-        thinking=thinking,
-        chat_template=chat_template,
+    settings = Settings(
+        path.absolute(), context, threads or usable_cores(), gpu_layers, thinking, chat_template
     )
+    if keep_alive is None:
+        return load_file(name, settings)
+    from onbelay.models.kept.model import kept_or_own
+
+    return kept_or_own(name, settings, keep_alive)
 
 
 def is_embedded(name: str) -> bool:

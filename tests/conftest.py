@@ -14,6 +14,8 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("ONBELAY_HOME", str(folder))
     monkeypatch.delenv("ONBELAY_MEMORY", raising=False)
+    monkeypatch.delenv("ONBELAY_KEEP_ALIVE", raising=False)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.getbasetemp()))
     return folder
 
 

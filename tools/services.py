@@ -23,6 +23,11 @@ class Writer(Protocol):
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """Text for the named field of a JSON reply, and whether it was cut."""
 
+    def read_ahead(
+        self, system: str, texts: Sequence[str], schema: dict[str, Any], among: tuple[int, int]
+    ) -> None:
+        """Work on these texts together, so that `extract` is quick for each."""
+
     def extract(
         self,
         system: str,

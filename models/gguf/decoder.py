@@ -72,7 +72,10 @@ class Decoding:
         shared = min(shared_length(self._prompt, one._prompt[:-1]) for one in every)
         most = shared + sum(len(d._prompt) - shared + d._request.max_tokens for d in every)
         if not self._engine.has_room_for(len(every), most + len(every) * _LONGEST_GUESS):
-            return [one.run() for one in every]
+            if len(every) <= 2:
+                return [one.run() for one in every]
+            halves = (every[: len(every) // 2], every[len(every) // 2 :])
+            return [reply for half in halves for reply in half[0].run_with(half[1:])]
         self._take_lane()
         with self._engine.forked(self._lane, self._prompt[:shared], len(others), self._tick) as new:
             for other, lane in zip(others, new, strict=True):
@@ -86,12 +89,21 @@ class Decoding:
                     one._keep(made, rows)
                     while one._goes_on and tuple(one._reply.tokens) in one._ahead:
                         one._step()
+                    if not one._goes_on:
+                        one._lend_reply(going)
         for other in others:  # the first is charged with the time
             other._started, other.reading_seconds = time.perf_counter(), 0.0
         return [one._completion("") for one in every]
 
+    def _lend_reply(self, others: Sequence["Decoding"]) -> None:
+        """Another attempt at the same prompt often comes to the same words."""
+        for other in others:
+            if other._prompt == self._prompt:
+                other._draft += self._reply.tokens
+
     def _take_lane(self) -> None:
         self._started, folder = time.perf_counter(), self._request.prefixes
+        self._engine.turn_to(self._lane, self._prompt, len(self._prefix))
         if folder:
             self._engine.keep_prefix(self._lane, self._prompt)  # which may have to drop everything
             self._engine.load_prefix(self._lane, self._prefix, folder)

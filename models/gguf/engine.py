@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onbelay.models.errors import ModelError, UnusableFile
+from onbelay.models.gguf import recent, weights
 from onbelay.models.gguf.prefixes import Prefixes, shared_length
 from onbelay.models.model import DEFAULT_CONTEXT
 
@@ -23,12 +24,13 @@ Logits = NDArray[np.float32]
 _Chunk = tuple[int, Sequence[int], int]  # a lane, its next tokens, and how many last ones to score
 LANES = 2  # a run's decisions, and side calls. Each may fill a window
 MOST_TOGETHER = 4
-CPU_BATCH, GPU_BATCH = 128, 512
+CPU_BATCH, GPU_BATCH = 256, 512
 # On a CPU, flash attention is much slower for fewer tokens, so no batch leaves such a rest.
 _LEAST_REST = 64
 # Templates may rewrite the few tokens that open a reply once it is history.
 CHECKPOINT_MARGIN = 8
 _WORTH_LOADING = 4  # tokens: fewer are read about as fast
+_WORTH_KEEPING = 48  # tokens
 
 _log = logging.getLogger("onbelay.engine")
 _complaints: deque[str] = deque(maxlen=4)
@@ -53,6 +55,8 @@ def start_engine() -> None:
 class _Lane:
     tokens: list[int] = field(default_factory=list)
     checkpoint: tuple[list[int], memoryview] | None = None
+    content: range = range(0)
+    """The part of its last prompt that is not fixed."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +93,14 @@ class Engine:
         self._identity = ascii((*identity, llama.__version__, self.on_gpu))
         with ExitStack() as stack:
             stack.callback(self._worker.shutdown)
-            loading = self._worker.submit(_load, path, n_gpu_layers=gpu_layers)
-            stack.callback(lambda: loading.exception() or llama.llama_model_free(loading.result()))
-            words = _load(path, vocab_only=True)
+            options = llama.llama_model_default_params()
+            options.n_gpu_layers, options.vocab_only = 0, True
+            words = _load(path, options)
             stack.callback(llama.llama_model_free, words)
+            self._is_tiled = not self.on_gpu and weights.is_tiled(words)
+            options = weights.options(path, gpu_layers, self.on_gpu, self._is_tiled)
+            loading = self._worker.submit(_load, path, options)
+            stack.callback(lambda: loading.exception() or llama.llama_model_free(loading.result()))
             meanwhile(words)
             self.model = loading.result()
             self.context = _window(path, context, llama.llama_model_n_ctx_train(self.model))
@@ -106,6 +114,7 @@ class Engine:
             self._loaded = stack.pop_all()
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self.model))
         self._memory = llama.llama_get_memory(self._context)
+        self._recent = recent.RecentPrompts()
         self._batch = llama.llama_batch_init(self._batch_size + _LEAST_REST, 0, 1)
 
     def _open_context(self, threads: int) -> llama.llama_context_p:
@@ -131,6 +140,28 @@ class Engine:
     def chat_template(self) -> str | None:
         source = llama.llama_model_chat_template(self.model, None)
         return source.decode(errors="replace") if source else None
+
+    @property
+    def _can_cut_states(self) -> bool:
+        return self._rewinds and not self._sliding_window
+
+    def turn_to(self, lane: int, prompt: Sequence[int], fixed: int) -> None:
+        """Keep what the lane would lose, and give it a recent state that has more of the prompt."""
+        held = self._lanes[lane]
+        content, held.content = held.content, range(fixed, len(prompt))
+        if not self._can_cut_states:
+            return
+        shared = shared_length(held.tokens, prompt)
+        better = self._recent.take(prompt, max(shared, fixed) + _WORTH_KEEPING)
+        lost = min(content.stop, len(held.tokens)) - max(shared, content.start)
+        size = llama.llama_state_seq_get_size(self._context, lane)
+        if lost >= _WORTH_KEEPING and size <= recent.MOST_BYTES:
+            self._recent.keep(held.tokens, self._state(lane))
+        if better:
+            tokens, state = better
+            self._restore(lane, tokens, state)
+            if len(tokens) - shared_length(tokens, prompt) >= 2 * _WORTH_KEEPING:
+                self._recent.keep(tokens, state)  # it has more than a question and its answer
 
     def keep_prefix(self, lane: int, tokens: Sequence[int]) -> int:
         """Drop what the lane holds beyond its common start with `tokens`; return what is left.
@@ -171,12 +202,11 @@ class Engine:
         if held + _WORTH_LOADING > len(prefix):
             return
         prefixes = Prefixes(folder, self._identity)
-        can_be_cut = self._rewinds and not self._sliding_window
         usable = [
             (shared, -len(tokens), tokens)
             for tokens in prefixes.stored()
             if (shared := shared_length(tokens, prefix)) >= held + _WORTH_LOADING
-            if len(tokens) < self.context and (can_be_cut or shared == len(tokens))
+            if len(tokens) < self.context and (self._can_cut_states or shared == len(tokens))
         ]
         for *_, tokens in sorted(usable, reverse=True):
             if (state := prefixes.load(tokens)) and self._restore(lane, tokens, state):
@@ -234,6 +264,8 @@ class Engine:
                 size = min(self._batch_size, rest - len(guess) - 1)
                 self._read(one.lane, wanted[: len(held.tokens) + size], tick)
             chunks.append((one.lane, wanted[len(held.tokens) :], 1 + len(guess)))
+        if self._is_tiled:
+            chunks = _trimmed(chunks, weights.worthwhile(sum(len(c[1]) for c in chunks)))
         first = self._lanes[passes[0].lane]
         tick(len(first.tokens))
         if self.on_gpu and sum(len(tokens) for _, tokens, _ in chunks) <= _LEAST_REST:
@@ -324,12 +356,26 @@ class Engine:
         """Empty every cache."""
         llama.llama_memory_clear(self._memory, True)
         self._lanes = [_Lane() for _ in self._lanes]
+        self._recent = recent.RecentPrompts()
 
     def close(self) -> None:
         self._worker.shutdown()
         llama.llama_batch_free(self._batch)
         llama.llama_free(self._context)
         self._loaded.close()
+
+
+def _trimmed(chunks: list[_Chunk], size: int) -> list[_Chunk]:
+    """With shorter guesses, if that brings the batch down to the size."""
+    excess = sum(len(tokens) for _, tokens, _ in chunks) - size
+    if excess > sum(scored - 1 for _, _, scored in chunks):
+        return chunks
+    trimmed: list[_Chunk] = []
+    for lane, tokens, scored in chunks:
+        cut = min(excess, scored - 1)
+        trimmed.append((lane, tokens[: len(tokens) - cut], scored - cut))
+        excess -= cut
+    return trimmed
 
 
 def quantise(source: Path, target: Path, kind: str) -> None:
@@ -344,9 +390,7 @@ def quantise(source: Path, target: Path, kind: str) -> None:
         )
 
 
-def _load(path: Path, n_gpu_layers: int = 0, vocab_only: bool = False) -> llama.llama_model_p:
-    options = llama.llama_model_default_params()
-    options.n_gpu_layers, options.vocab_only = n_gpu_layers, vocab_only
+def _load(path: Path, options: llama.llama_model_params) -> llama.llama_model_p:
     if model := llama.llama_model_load_from_file(os.fsencode(path), options):
         return llama.llama_model_p(model)
     raise UnusableFile(

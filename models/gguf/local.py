@@ -41,12 +41,6 @@ class LocalModel(Model):
         self._free = weakref.finalize(self, self._engine.close)
         self._free.atexit = False  # another thread may still be decoding at exit
         self.context = self._engine.context
-        self.recipe = {
-            "name": str(path.resolve()) if Path(name).is_file() else name,
-            "context": self.context,
-            "thinking": thinking,
-            "chat_template": chat_template,
-        }
         try:
             with _pointing_to_ollama(name, path):
                 self._template = self._load_template(chat_template or self._engine.chat_template())

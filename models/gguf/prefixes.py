@@ -45,7 +45,9 @@ class Prefixes:
     def load(self, tokens: Sequence[int]) -> memoryview | None:
         path, head = self._path(tokens), _head(tokens)
         with suppress(OSError):
-            data = memoryview(bytearray(path.read_bytes()))
+            data = memoryview(bytearray(path.stat().st_size))
+            with path.open("rb") as file:
+                file.readinto(data)
             body = data[_DIGEST:]
             if body[: len(head)] == head and hashlib.sha256(body).digest() == data[:_DIGEST]:
                 os.utime(path)

@@ -39,7 +39,7 @@ def copied_on(tokens: Sequence[int], unread: int) -> list[int]:
 def drafted_on(draft: Sequence[int], reply: Sequence[int]) -> list[int]:
     """What follows the reply's end in a text that it is expected to copy."""
     text, written = _as_text(draft), _as_text(reply)
-    for matched, count in ((16, 15), (4, 7), (2, 3)):
+    for matched, count in ((32, 31), (16, 15), (4, 7), (2, 3)):
         if len(written) >= matched and (found := text.find(written[-matched:])) >= 0:
             return list(draft[found + matched :][:count])
     return []

@@ -44,7 +44,7 @@ class Extraction:
     def value(self, turns: Turns, system: str = "", schema: Schema | None = None) -> Extracted:
         """Raises InvalidOutput if a rule is still broken after the repairs."""
         text = "\n".join([system, *(said for _, said in turns)])
-        turns = [*self._opening(system), *turns]
+        turns = [*self.opening(system), *turns]
         order = system.rpartition("\n")[2][-_LONGEST_ORDER:] or turns[-1][1]
         for _ in range(1 + REPAIRS):
             value = self._ask(turns, schema or self.schema)
@@ -59,7 +59,7 @@ class Extraction:
             "State the rule in the prompt, or simplify the schema."
         )
 
-    def _opening(self, system: str) -> Turns:
+    def opening(self, system: str) -> Turns:
         fields = self.schema.get("properties", {}).values()
         parts = [prompts.ABSENT] if any(map(may_be_null, fields)) else []
         parts += [system, prompts.FIELDS.format(fields=field_lines(self.schema))]

@@ -28,6 +28,7 @@ def chat(
     context: o.Context = None,
     threads: o.Threads = None,
     gpu_layers: o.GpuLayers = None,
+    keep_alive: o.KeepAlive = 0,
 ) -> None:
     """Talk to the agent. Each turn is a run, and /help lists the commands."""
     from onbelay.runtime.agent import Agent
@@ -35,7 +36,8 @@ def chat(
     from onbelay.runtime.cli.talk import Conversation
     from onbelay.runtime.cli.watch import Watcher
 
-    limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
+    limits = {"max_steps": max_steps}
+    engine = {"threads": threads, "gpu_layers": gpu_layers, "keep_alive": keep_alive}
     flags = {"model": model, "context": context, "escalate_to": escalate_to}
     file = described(agent, tools, read_only, no_memory, limits, reading, effort, url, **flags)
     watcher = Watcher(yes, drafts=True)

@@ -8,7 +8,9 @@ from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL, EMBEDDERS
 from onbelay.runtime.cli.options import AsJson
 from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
 
-app = Typer(help="List, fetch and remove models.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(
+    help="List, fetch, stop and remove models.", no_args_is_help=True, rich_markup_mode=None
+)
 Name = Annotated[str, Argument(help="A catalogue name, or owner/repo:file.gguf.")]
 
 
@@ -70,6 +72,16 @@ def path(name: Name = DEFAULT_MODEL) -> None:
     if not (file := locate(name)).exists():
         raise ModelError(f"{name} is not downloaded. Fetch it with `onbelay models pull {name}`.")
     emit(str(file))
+
+
+@app.command()
+def stop() -> None:
+    """End the background processes that --keep-alive has left, and free their memory."""
+    from onbelay.models.kept.sockets import stop_all
+    from onbelay.tools.text import plural
+
+    stopped = stop_all()
+    say(f"Stopped {plural(stopped, 'model')}." if stopped else "No model is kept loaded.")
 
 
 @app.command()

@@ -28,6 +28,16 @@ Threads = Annotated[int | None, Option(help="[default: the physical cores]")]
 Plain = Annotated[bool, Option("--plain", help="Switch off all aids. The grammar stays.")]
 EscalateTo = Annotated[str | None, Option(help="A larger model that takes over after a failure.")]
 GpuLayers = Annotated[int | None, Option(help="[default: all, if there is a GPU]")]
+KeepAlive = Annotated[
+    float,
+    Option(
+        min=0,
+        metavar="SECONDS",
+        envvar="ONBELAY_KEEP_ALIVE",
+        show_default=False,
+        help="Leave the model loaded for later commands, until it has been unused for that long.",
+    ),
+]
 NoMemory = Annotated[bool, Option("--no-memory", help="Recall and keep nothing.")]
 OtherModel = Annotated[str | None, Option("--model", "-m", help="[default: the run's own]")]
 OwnTools = Annotated[

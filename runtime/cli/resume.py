@@ -10,6 +10,7 @@ from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import (
     AsJson,
     GpuLayers,
+    KeepAlive,
     OtherModel,
     OwnTools,
     RunArgument,
@@ -44,6 +45,7 @@ def resume(
     max_reply_tokens: Annotated[int | None, Option(help="For one decision.")] = None,
     threads: Threads = None,
     gpu_layers: GpuLayers = None,
+    keep_alive: KeepAlive = 0,
 ) -> None:
     """Go on from a run's last step. A run that is over gives its result again.
 
@@ -86,7 +88,11 @@ def resume(
         if is_idle(state, settings.limits, reply, bool(watcher.approver)):
             watcher.report(state, as_json)
 
-        here: dict[str, Any] = {"threads": threads, "gpu_layers": gpu_layers}
+        here: dict[str, Any] = {
+            "threads": threads,
+            "gpu_layers": gpu_layers,
+            "keep_alive": keep_alive,
+        }
         here |= {"url": url} if url else {}
         recipe: dict[str, Any] = {"name": (state.resumed or state.start).model or DEFAULT_MODEL}
         recipe |= (

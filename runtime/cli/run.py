@@ -14,6 +14,7 @@ from onbelay.runtime.cli.options import (
     Effort,
     EscalateTo,
     GpuLayers,
+    KeepAlive,
     MaxSteps,
     ModelOption,
     NoMemory,
@@ -84,6 +85,7 @@ def run(
     context: Context = None,
     threads: Threads = None,
     gpu_layers: GpuLayers = None,
+    keep_alive: KeepAlive = 0,
     escalate_to: EscalateTo = None,
     plain: Plain = False,
     think: Annotated[bool, Option("--think", help="Let the model reason first.")] = False,
@@ -134,7 +136,7 @@ def run(
 
     output = schema_in(schema) if schema else None
     template = chat_template.read_text("utf-8", "replace") if chat_template else None
-    engine = {"threads": threads, "gpu_layers": gpu_layers}
+    engine = {"threads": threads, "gpu_layers": gpu_layers, "keep_alive": keep_alive}
     with ExitStack() as stack:
         parts = agent_options(
             stack, file, workspace, watcher, engine, thinking=think, chat_template=template

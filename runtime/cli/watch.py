@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from threading import Timer
 from typing import Any, NoReturn
 
 from typer import Exit
@@ -27,6 +28,7 @@ from onbelay.tools.changes.approval import Approval, Approver
 from onbelay.tools.text import plural
 
 EXIT_CODES = {"done": 0, "needs_human": 3}
+_QUIET_SECONDS = 0.2
 
 
 class Watcher:
@@ -51,9 +53,13 @@ class Watcher:
 
     def load(self, name: str, url: str | None = None, **options: Any) -> Model:
         self.fetch(name)
+        notice = Timer(_QUIET_SECONDS, say, [f"Loading {name}."])  # not if it is kept loaded
         if is_embedded(name):
-            say(f"Loading {name}.")
-        return load_model(name, url=url_for(name, url), **options)
+            notice.start()
+        try:
+            return load_model(name, url=url_for(name, url), **options)
+        finally:
+            notice.cancel()
 
     def memory(self, workspace: Path, model: str, location: str | None = None) -> Memory:
         """It warms up in the background. A missing embedder comes with the model, or at need."""

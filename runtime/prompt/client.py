@@ -32,7 +32,7 @@ from onbelay.runtime.limits import Guard, Stop
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.errors import ToolError
 
-_LONGEST_OPTION = 120  # tokens
+_LONGEST_OPTION, _LONGEST_ITEM = 120, 250  # tokens
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class ModelClient:
     ) -> None:
         self.model, self.guard, self.log, self._on_progress = model, guard, log, on_progress
         self._prefixes, self._side_usage = prefixes, Usage()
+        self._read_ahead: dict[tuple[Message, ...], Any] = {}
 
     @property
     def context(self) -> int:
@@ -122,12 +123,32 @@ class ModelClient:
         """Its side calls raise OutputCut or ContextOverflow if they lack the room."""
 
         def ask(turns: Turns, schema: Schema) -> Any:
-            most = self.guard.limits.max_reply_tokens
-            reply = self.complete(Request(messages_of(turns), schema, most), shown)
+            most, messages = self.guard.limits.max_reply_tokens, tuple(messages_of(turns))
+            if messages in self._read_ahead:
+                return self._read_ahead.pop(messages)
+            reply = self.complete(Request(messages, schema, most), shown)
             self._side_usage += reply.usage
             return reply.whole()
 
         return Extraction(shape, ask, self.model.copied_fields, readings)
+
+    def read_ahead(
+        self, system: str, texts: Sequence[str], schema: Schema, among: tuple[int, int]
+    ) -> None:
+        """Decode in one batch what `extract` will ask first of each text."""
+        extraction = self.extraction(Shape(schema), ())
+        most = min(self.guard.limits.max_reply_tokens, _LONGEST_ITEM)
+        asked = [tuple(messages_of([*extraction.opening(system), ("user", t)])) for t in texts]
+        requests = [Request(messages, extraction.schema, most) for messages in dict.fromkeys(asked)]
+        if len(requests := list(filter(self._fits, requests))) < 2:
+            return
+        try:
+            replies = self._together(requests, Progress("mapping", *among))
+        except NoReply as error:
+            raise Stop("failed", str(error)) from None
+        self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
+        whole = (pair for pair in zip(requests, replies, strict=True) if not pair[1].cut)
+        self._read_ahead = {tuple(request.messages): reply.value for request, reply in whole}
 
     def extract(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from onbelay import load_model
-from onbelay.models.gguf import decoder, prefixes
+from onbelay.models.gguf import decoder, engine, prefixes, recent, weights
 from onbelay.models.gguf.prefixes import Prefixes
 from onbelay.models.model import Message, Request
 from tests.models.random_models import random_model
@@ -149,3 +149,45 @@ def test_the_folder_stays_bounded_and_keeps_what_was_used_last(tmp_path, monkeyp
         cache.save([number], memoryview(bytes(chance.choice([10, 10, 3000, 4900, 20_000]))))
         sizes = [file.stat().st_size for file in tmp_path.iterdir()]
         assert sum(sizes) <= 10_000 and len(sizes) <= 6
+
+
+def about(subject, question):
+    return f"The {subject} is checked on the first Monday of each month. " * 10 + question
+
+
+def test_a_second_question_reads_only_itself_and_no_document_reaches_the_disk(small, tmp_path):
+    expected = cold(small, ask(about("boiler", "Who?"), tmp_path))
+    first = cold(small, ask(about("boiler", "When?"), tmp_path))
+    stored = {path: path.stat().st_size for path in tmp_path.iterdir()}
+    small.complete(ask(about("lift", "When?"), tmp_path))
+    for _ in range(2):
+        small.complete(ask("Name a colour.", system="Be brief."))
+        second = small.complete(ask(about("boiler", "Who?"), tmp_path))
+        assert second.usage.read < 12 < 100 < first.usage.read
+        assert second.text[:20] == expected.text[:20]
+    assert small.complete(ask(about("lift", "Who?"), tmp_path)).usage.read < 12
+    assert {path: path.stat().st_size for path in tmp_path.glob("*")}.items() >= stored.items()
+    assert max(map(len, Prefixes(tmp_path, small._engine._identity).stored())) < 100
+    assert cold(small, ask(about("boiler", "Who?"), tmp_path)).usage.read > 100
+
+
+def test_recent_prompts_keep_to_their_size(monkeypatch):
+    monkeypatch.setattr(recent, "MOST_BYTES", 25)
+    prompts = recent.RecentPrompts()
+    for token in range(3):
+        prompts.keep([token] * 5, memoryview(bytes(10)))
+    assert [prompts.take([token] * 9, 5) is not None for token in range(3)] == [False, True, True]
+
+
+def test_a_batch_is_trimmed_only_by_its_guesses():
+    chance = Random(0)
+    for _ in range(500):
+        sizes = [
+            (chance.randint(1, 20), chance.randint(0, 15)) for _ in range(chance.randint(1, 4))
+        ]
+        chunks = [(n, list(range(own + more)), 1 + more) for n, (own, more) in enumerate(sizes)]
+        size = weights.worthwhile(sum(map(sum, sizes)))
+        trimmed = engine._trimmed(chunks, size)
+        assert [len(tokens) - scored + 1 for _, tokens, scored in trimmed] == [s[0] for s in sizes]
+        assert all(scored >= 1 for *_, scored in trimmed)
+        assert trimmed == chunks or sum(len(tokens) for _, tokens, _ in trimmed) == size

@@ -4,17 +4,19 @@ import hashlib
 import json
 import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from onbelay.tools.arguments import NewPath
 from onbelay.tools.budget import Budget
 from onbelay.tools.builtin.reading import matching_files, skipped_note
-from onbelay.tools.documents.reading import BY_OCR
+from onbelay.tools.documents.reading import BY_OCR, Document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
@@ -35,6 +37,7 @@ Fields = Annotated[
     Field(min_length=1, max_length=MOST_FIELDS),
 ]
 _LONGEST_READ = 1500  # tokens
+_TOGETHER = 4
 _NUMBER = re.compile(r"\d{1,20}(?:[.,']\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "text": {"type": ["string", "null"]},
@@ -51,6 +54,13 @@ class _Table:
     notes: list[str] = field(default_factory=list)
     units: list[list[str | None]] = field(default_factory=list)
     """Of each cell."""
+
+
+class _Item(NamedTuple):
+    number: int
+    name: str
+    document: Document
+    shown: str
 
 
 @tool(risk="read", pure=True, needs=("file", "each"), timeout=None)
@@ -109,36 +119,17 @@ def _mapped(
         raise ToolError("invalid_input", "The column file is always there.", "Leave it out.")
     properties = {n: _SCHEMAS[t] if isinstance(t, str) else {"enum": t} for n, t in fields.items()}
     schema = {"type": "object", "properties": properties, "required": list(fields)}
-    system, writer, count = (
-        MAP_PROMPT.format(question=question),
-        services.writer,
-        services.budget.count,
-    )
-    room = min(writer.context * 2 // 3 - count(system), _LONGEST_READ)
+    system, count = MAP_PROMPT.format(question=question), services.budget.count
+    room = min(services.writer.context * 2 // 3 - count(system), _LONGEST_READ)
     if room < 100:
         raise ToolError("too_small", "The model's window is too small for this question.")
     table, partial, unsure, scans = _Table(["file", *fields]), [], [], []
-    for number, name in enumerate(names):
-        try:
-            document = workspace.document(name)
-            if not (text := document.text.strip()):
-                raise ToolError("empty", f"{name} is empty.")
-            shown = _excerpt(text, f"{question} {' '.join(fields)}", Budget(room, count))
-            given, among = services.filtered(shown), (number, len(names))
-            asked = (name, system, given, schema, services.readings())
-            kept = (
-                services.run_folder / "mapped" / hashlib.sha256(ascii(asked).encode()).hexdigest()
-            )
-            if (values := _earlier(kept)) is None:
-                values = writer.extract(system, given, schema, among, services.readings())
-                kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                kept.write_text(json.dumps(values), "ascii")
-            if not isinstance(values, dict):
-                raise ToolError("cut", f"The answer for {name} was cut or invalid.")
-        except ToolError as error:
-            is_named = name in error.message
-            workspace.skipped.append(error.message if is_named else f"{name}: {error.message}")
-            continue
+    about = f"{question} {' '.join(fields)}"
+    items = _items(names, about, Budget(room, count), workspace)
+    for (_, name, document, shown), values in _answered(
+        items, system, schema, len(names), workspace, services
+    ):
+        text = document.text.strip()
         row = [values.get(column) for column in fields]
         table.rows.append([name, *services.filtered(row)])
         table.units.append(
@@ -160,8 +151,54 @@ def _mapped(
     return table
 
 
+def _items(names: list[str], about: str, budget: Budget, workspace: Workspace) -> Iterator[_Item]:
+    for number, name in enumerate(names):
+        with _skipping(name, workspace):
+            document = workspace.document(name)
+            if not (text := document.text.strip()):
+                raise ToolError("empty", f"{name} is empty.")
+            yield _Item(number, name, document, _excerpt(text, about, budget))
+
+
+def _answered(
+    items: Iterator[_Item],
+    system: str,
+    schema: dict[str, Any],
+    total: int,
+    workspace: Workspace,
+    services: Services,
+) -> Iterator[tuple[_Item, dict[str, Any]]]:
+    """Each file's values are kept in the run's folder, for a run that is stopped and resumed."""
+    writer, readings = services.writer, services.readings()
+    (folder := services.run_folder / "mapped").mkdir(mode=0o700, parents=True, exist_ok=True)
+    while batch := list(islice(items, _TOGETHER)):
+        texts = [services.filtered(item.shown) for item in batch]
+        keys = (
+            ascii((i.name, system, t, schema, readings)) for i, t in zip(batch, texts, strict=True)
+        )
+        files = [folder / hashlib.sha256(key.encode()).hexdigest() for key in keys]
+        due = [text for text, file in zip(texts, files, strict=True) if _earlier(file) is None]
+        writer.read_ahead(system, due, schema, (batch[0].number, total))
+        for item, text, file in zip(batch, texts, files, strict=True):
+            with _skipping(item.name, workspace):
+                if (values := _earlier(file)) is None:
+                    values = writer.extract(system, text, schema, (item.number, total), readings)
+                    file.write_text(json.dumps(values), "ascii")
+                if not isinstance(values, dict):
+                    raise ToolError("cut", f"The answer for {item.name} was cut or invalid.")
+                yield item, values
+
+
+@contextmanager
+def _skipping(name: str, workspace: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        is_named = name in error.message
+        workspace.skipped.append(error.message if is_named else f"{name}: {error.message}")
+
+
 def _earlier(file: Path) -> Any:
-    """A file's values from before the run was stopped."""
     with suppress(OSError, ValueError):
         return json.loads(file.read_bytes())
     return None

@@ -32,8 +32,8 @@ def read(data: bytes, conversion: Conversion) -> str:
     head = source[: _end_of_group(source, source.find("{\\fonttbl") + 1) + 1]
     asides: dict[str, None] = {}
     for aside in _ASIDE.finditer(source):
-        group = source[aside.end() : _end_of_group(source, aside.end())]
-        if said := " ".join(_plain(f"{head}{{{group}}}}}").split()):
+        inside = source[aside.end() : _end_of_group(source, aside.end())]
+        if said := " ".join(_plain(f"{head}{{{inside}}}}}").split()):
             asides[f"[{_ASIDES[aside[1]]}: {said}]" if aside[1] in _ASIDES else said] = None
     parts: list[str] = []
     for is_row, group in groupby(lines, lambda line: _EDGES in line):

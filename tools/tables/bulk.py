@@ -52,7 +52,8 @@ def converted(
         auto_detect = false, max_line_size = {grids.LONGEST_CELL}, hive_partitioning = false)"""
     try:
         query = f"SELECT {', '.join(selected)} FROM {source}"
-        database.execute(f"COPY ({query}) TO {literal(target)} (FORMAT parquet)")
+        options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 2000, WRITE_BLOOM_FILTER false"  # quicker
+        database.execute(f"COPY ({query}) TO {literal(target)} ({options})")
     except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException):
         return None
     # Any other value is saved just as its text was.

@@ -67,7 +67,7 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequenc
     footnotes = _footnotes(tail)
     statistics = _statistics(tail[len(footnotes) :])
     rest = tail[len(footnotes) + len(statistics) :]
-    last = rest[0][0] if rest else -1
+    last = int(rest[0][0] or 0) if rest else -1
     suspects = _suspects(database, cells, rest)
     adding = _adding_up(database, cells, suspects, last, ends)
     # Among rows with no label, one may be a sum by chance.

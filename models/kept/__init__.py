@@ -1,0 +1,1 @@
+"""A model that stays loaded in a background process, for later commands to use."""
