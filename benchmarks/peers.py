@@ -1,170 +1,77 @@
-"""The built-in suite through another runtime, on llama-server, with onbelay's tools and checks.
+"""smolagents in the place of `Agent`, with onbelay's tools, for `benchmarks.versions`.
 
-python -m benchmarks.peers smolagents|forge|forge-prompt LLAMA_SERVER RESULTS.jsonl [SPLIT [NAME…]]
+It needs `smolagents[openai]`, and a server that is started like this:
 
-It needs Python 3.12, `smolagents[openai]` and `forge-guardrails`. Repeat the command to resume it.
-With SLOTS=4 the server decodes four tasks together. That ends sooner, and makes each task slower.
+llama-server -m MODEL -c 12288 --jinja -fa off --temp 0 -n 512 -np 1 --spec-type ngram-mod \\
+    --chat-template-kwargs '{"enable_thinking": false}'
 """
 
-import asyncio
-import json
-import os
-import sys
 import tempfile
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import partial
-from pathlib import Path
-from statistics import median
-from urllib.request import Request, urlopen
+from contextlib import chdir
+from types import SimpleNamespace
 
-from benchmarks.sides import serving
-from onbelay import Agent, Call, load_model
-from onbelay.runtime.evals.scoring import Ending, verdict
-from onbelay.runtime.evals.suite.built_in import built_in
-from onbelay.runtime.evals.trials import contents, furnished
+from smolagents import CodeAgent, OpenAIModel, Tool, ToolCallingAgent
 
-CONTEXT = 12_288
-MOST_TOKENS = 512
-SLOTS = int(os.environ.get("SLOTS", "1"))
-SMOLAGENTS_STEPS = 6  # then it asks for an answer. On two cores, its default of 20 takes hours
+from onbelay import Agent
+
+STEPS = 6  # then it asks for an answer. On two cores, its default of 20 takes hours
+_OUR_OWN = {"stored", "each", "strategy"}
 
 
-class Tools:
-    """The task's tools, behind the same executor, sandbox and approver as in `onbelay eval`."""
+class Adapter(Tool):
+    """Behind the same executor, sandbox and approver as in our own runs."""
 
-    def __init__(self, agent):
-        self.agent, self.calls, self.trace = agent, [], []
-        unused = {"dropped", "each"} | (set() if agent.tools[0].needs else {"stored"})
-        self.offered = [tool for tool in agent.tools if unused.isdisjoint(tool.needs)]
+    skip_forward_signature_validation, output_type = True, "string"
 
-    def call(self, name, /, **arguments):
-        arguments = {key: value for key, value in arguments.items() if value is not None}
-        result = self.agent.call(name, arguments).result()
-        self.trace.append([name, arguments, result.answer or result.reason])
-        if result.status != "done":
-            return f"Error: {result.reason}"  # raising would count towards a peer's limit of errors
-        self.calls.append(Call(tool_name=name, input=arguments))
-        return result.answer
+    def __init__(self, agent, tool):
+        self.agent, self.name, self.description = agent, tool.name, tool.description
+        self.inputs = {
+            name: {"type": part.get("type", "any"), "description": part.get("description", "")}
+            | ({} if name in tool.parameters.get("required", ()) else {"nullable": True})
+            for name, part in tool.parameters.get("properties", {}).items()
+        }
+        super().__init__()
 
-
-def smolagents(goal, tools, url, gguf):
-    from smolagents import OpenAIModel, Tool, ToolCallingAgent
-
-    class Adapter(Tool):
-        skip_forward_signature_validation, output_type = True, "string"
-
-        def __init__(self, tool):
-            self.name, self.description = tool.name, tool.description
-            self.forward = partial(tools.call, tool.name)
-            self.inputs = {
-                name: {"type": part.get("type", "any"), "description": part.get("description", "")}
-                | ({} if name in tool.parameters.get("required", ()) else {"nullable": True})
-                for name, part in tool.parameters.get("properties", {}).items()
-            }
-            super().__init__()
-
-    model = OpenAIModel(gguf.stem, api_base=url, api_key="none")
-    agent = ToolCallingAgent(
-        [*map(Adapter, tools.offered)], model, max_steps=SMOLAGENTS_STEPS, max_tool_threads=1
-    )
-    return str(agent.run(goal))
+    def forward(self, *values, **arguments):
+        arguments |= dict(zip(self.inputs, values, strict=False))
+        given = {name: value for name, value in arguments.items() if value is not None}
+        result = self.agent.call(self.name, given).result()
+        return result.answer if result.status == "done" else f"Error: {result.reason}"
 
 
-def forge(goal, tools, url, gguf, mode="native"):
-    import forge as f
-    from forge.tools.respond import respond_tool
+def smolagents_as_agent(model, kind, url):
+    """`model` serves only the tool that summarises. The server has read the tools on return."""
+    served = OpenAIModel(model.name, api_base=url, api_key="none", client_kwargs={"timeout": 3600})
 
-    defined = {
-        t.name: f.ToolDef(
-            f.ToolSpec.from_json_schema(t.name, t.description, t.parameters),
-            partial(tools.call, t.name),
-        )
-        for t in tools.offered
-    }
-    system = "You are a helpful assistant. Use the available tools to answer the user."
-    workflow = f.Workflow("task", "", defined | {"respond": respond_tool()}, [], "respond", system)
-    runner = f.WorkflowRunner(
-        f.LlamafileClient(gguf, url, mode=mode, timeout=900),
-        f.ContextManager(strategy=f.TieredCompact(keep_recent=2), budget_tokens=CONTEXT),
-        on_message=lambda message: print(message.role.value, message.content, file=sys.stderr),
-    )
-    try:
-        return str(asyncio.run(runner.run(workflow, goal)))
-    except f.ToolCallError as error:
-        # The model kept answering in bare text, which forge refuses. It counts in forge's favour.
-        if not error.raw_response:
-            raise
-        return error.raw_response
+    class Peer:
+        def __init__(self, model, **options):
+            self.agent, self.root = Agent(model, **options), options["workspace"]
+            self.seconds = options["limits"].max_seconds if "limits" in options else None
 
+        def run(self, goal, steps=STEPS, **_):
+            tools = [
+                Adapter(self.agent, t) for t in self.agent.tools if _OUR_OWN.isdisjoint(t.needs)
+            ]
+            started = time.monotonic()
 
-PEERS = {"smolagents": smolagents, "forge": forge, "forge-prompt": partial(forge, mode="prompt")}
+            def in_time(step, agent):
+                if self.seconds and time.monotonic() - started > self.seconds:
+                    agent.interrupt()
 
+            given = {"max_steps": steps, "step_callbacks": [in_time]}
+            if kind == "code":
+                peer = CodeAgent(tools, served, **given)
+            else:
+                peer = ToolCallingAgent(tools, served, max_tool_threads=1, **given)
+            try:
+                with chdir(self.root):
+                    status, text = "done", str(peer.run(goal))
+            except Exception as error:  # how it ends a run that it cannot finish
+                status, text = "gave_up", repr(error)
+            ending = {"status": status, "answer": text, "reason": None, "run_id": None}
+            return SimpleNamespace(**ending, as_json=lambda: {"usage": None})
 
-def server_options(saves):
-    options = f"--jinja -fa off --temp 0 -n {MOST_TOKENS} -np {SLOTS} -c {SLOTS * CONTEXT}".split()
-    options += ["--slot-save-path", saves, "--chat-template-kwargs", '{"enable_thinking": false}']
-    return options + ["--spec-type", "ngram-mod"] * (SLOTS == 1)  # greedy replies stay the same
-
-
-def share_prompt(url):
-    """Copy the cache of the slot that has read the tools to the others."""
-    slots = f"{url}/slots"
-    with urlopen(slots) as reply:
-        used = max(json.load(reply), key=lambda slot: slot.get("id_task", -1))["id"]
-    for slot, action in [(used, "save"), *((slot, "restore") for slot in range(SLOTS))]:
-        headers = {"Content-Type": "application/json"}
-        urlopen(Request(f"{slots}/{slot}?action={action}", b'{"filename": "a"}', headers)).close()
-
-
-def attempt(peer, task, model, url):
-    approver = (lambda approval: True) if task.approve else None
-    with furnished(task.files) as folder, tempfile.TemporaryDirectory() as home:
-        agent = Agent(model, task.tools, folder, approver=approver, today=task.today, home=home)
-        before, tools, started = contents(folder), Tools(agent), time.perf_counter()
-        try:
-            goal = f"Today is {task.today}.\n{task.goal}"
-            status, text = "done", peer(goal, tools, url, model.path)
-        except Exception as error:  # how both peers end a run that they cannot finish
-            status, text = "gave_up", repr(error)
-        # Neither has an action for asking, so any question mark counts as one.
-        ending = Ending(status, text, status == "done" and bool({*"?？"} & {*text}), tools.calls)
-        failure = verdict(task.check, ending, before, contents(folder))
-    seconds = time.perf_counter() - started
-    found = {"failure": failure, "seconds": seconds, "answer": text, "trace": tools.trace}
-    return {"task": task.id, **found}
-
-
-def main() -> None:
-    if len(sys.argv) < 4 or sys.argv[1] not in PEERS:
-        sys.exit(__doc__)
-    peer, program, results, *rest = sys.argv[1:]
-    split, *names = rest or ["test"]
-    Path(results).touch()
-    cases = [json.loads(line) for line in Path(results).read_text().splitlines()]
-    tasks = [
-        task for task in built_in(0) if task.split == split and task.id in (names or [task.id])
-    ]
-    tasks = [task for task in tasks if all(case["task"] != task.id for case in cases)]
-    with (
-        load_model() as model,  # ours serves generate_summary
-        tempfile.TemporaryDirectory() as saves,
-        serving(program, model.path, server_options(saves)) as (url, _),
-        ThreadPoolExecutor(SLOTS) as pool,
-    ):
-        one = partial(attempt, PEERS[peer], model=model, url=f"{url}/v1")
-        if tasks:
-            one(tasks[0].model_copy(update={"goal": "Say hello."}))  # it starts warm
-            share_prompt(url)
-        for done in as_completed([pool.submit(one, task) for task in tasks]):
-            cases.append(done.result())
-            with Path(results).open("a") as file:
-                print(json.dumps(cases[-1]), file=file)
-    kinds = Counter(case["failure"][0] if case["failure"] else "finished" for case in cases)
-    seconds = median(case["seconds"] for case in cases)
-    print(f"{peer}: {dict(kinds)} of {len(cases)}, {seconds:.0f} s a task (median)")
-
-
-if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as home:
+        Peer(model, workspace=empty, home=home).run("Say hello.", steps=2)
+    return Peer

@@ -137,7 +137,9 @@ def main() -> None:
                 if side not in workers:
                     command = [sys.executable, "-m", __spec__.name, *sys.argv[1:], "--side", side]
                     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-                    started = subprocess.Popen(command, env=os.environ | sides[side], text=True, **pipes)
+                    started = subprocess.Popen(
+                        command, env=os.environ | sides[side], text=True, **pipes
+                    )
                     workers[side] = stack.enter_context(started)
                 print(number, file=workers[side].stdin, flush=True)
                 record = json.loads(workers[side].stdout.readline())

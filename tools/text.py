@@ -13,13 +13,33 @@ ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("gb18030", "cp932", "cp949", "big5hkscs"),
 )
-_WESTERN_ODDS = 1.45
+# What old Macs, DOS and Unix saved.
+_RARE = (
+    "mac-roman",
+    "cp850",
+    "cp866",
+    "cp1257",
+    "koi8-r",
+    "iso8859-2",
+    "euc_jis_2004",
+    "iso2022_jp_2",
+)
+_WESTERN_ODDS, _RARE_ODDS = 1.45, 0.7
 _SAMPLE = 1_000_000
 # £3 or ½, which would be Ł3 or ˝ in cp1250.
 _WESTERN_SIGN = re.compile(
     rb"(?<![A-Za-z\x80-\xff])(?:[\xa3\xa5] ?\d|[\xbc-\xbe](?![A-Za-z\x80-\xff]))"
 )
-_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp949", "big5hkscs")
+_OTHER_SCRIPTS: tuple[str, ...] = (
+    "cp1251",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp949",
+    "big5hkscs",
+)
+_OTHER_SCRIPTS += ("cp866", "koi8-r", "euc_jis_2004")
 """Their words never consist of single bytes above ASCII, as that of Café does."""
 COMMON_WORDS = frozenset(
     """a about all also an and any are as at be been but by can could did do does for from had has
@@ -40,7 +60,7 @@ def encoding_of(data: bytes) -> str:
     import chardet
 
     sample = data[:_SAMPLE]
-    unlikely = ["cp1250"] if _WESTERN_SIGN.search(sample) else []
+    unlikely = ["cp1250", "iso8859-2"] if _WESTERN_SIGN.search(sample) else []
     if not sample.isascii() and not re.search(rb"[\x80-\xff]{2}", sample):
         unlikely += _OTHER_SCRIPTS
     guesses = chardet.detect_all(
@@ -48,12 +68,13 @@ def encoding_of(data: bytes) -> str:
         ignore_threshold=True,
         max_bytes=max(len(data), 1),
         compat_names=False,
-        include_encodings=ENCODINGS,
+        include_encodings=(*ENCODINGS, *_RARE),
         exclude_encodings=unlikely or None,
     )
     letters = len(sample) - len(sample.decode("ascii", "ignore"))
     western = _WESTERN_ODDS + 4 / max(letters, 1) ** 3
     odds = dict.fromkeys(("cp1252", "cp1254"), western)  # they differ in six letters
+    odds |= dict.fromkeys(_RARE, _RARE_ODDS)
     best = max(guesses, key=lambda guess: guess["confidence"] * odds.get(str(guess["encoding"]), 1))
     return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
 
@@ -69,7 +90,7 @@ def decode(name: str, data: bytes) -> tuple[str, str]:
 
 def normalise(text: str) -> str:
     """The form in which texts are compared: one case, and one spelling of each character."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("\xad", "")
 
 
 def without_accents(text: str) -> str:

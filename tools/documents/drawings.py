@@ -1,5 +1,6 @@
 """The figures of a chart and the words of a diagram, as Word and PowerPoint store them."""
 
+from contextlib import suppress
 from typing import Any
 
 from onbelay.tools.documents.conversion import Conversion, parsed_xml
@@ -19,7 +20,20 @@ def chart_text(data: bytes, conversion: Conversion) -> str:
 
 def _points(series: Any, *tags: str) -> dict[str, str]:
     points = (point for tag in tags for point in series.iterfind(f"{{*}}{tag}//{{*}}pt"))
-    return {point.get("idx"): point.findtext("{*}v", "") for point in points}
+    return {point.get("idx"): _as_shown(point) for point in points}
+
+
+def _as_shown(point: Any) -> str:
+    from openpyxl.styles.numbers import is_date_format
+    from openpyxl.utils.datetime import from_excel
+
+    text, code = point.findtext("{*}v", ""), point.getparent().findtext("{*}formatCode", "")
+    with suppress(ValueError, OverflowError):
+        if is_date_format(code):
+            return str(from_excel(float(text))).removesuffix(" 00:00:00")
+        if code.endswith("%"):
+            return f"{float(text) * 100:.10g}%"
+    return str(text)
 
 
 def diagram_text(data: bytes) -> str:

@@ -2,15 +2,19 @@
 
 import email
 import email.policy
+import re
 from collections.abc import Iterator
 from email.message import EmailMessage
 from typing import Any
+
+import webencodings
 
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.pages import page_text
 from onbelay.tools.text import decode
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
+_ENCODED_WORD = re.compile(rb"=\?([\w-]{1,30})\?(?=[bBqQ]\?)")
 _SIGNATURES = (
     "application/pkcs7-signature",
     "application/x-pkcs7-signature",
@@ -20,9 +24,16 @@ _SIGNATURES = (
 
 def read(data: bytes, conversion: Conversion) -> str:
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = _ENCODED_WORD.sub(lambda found: b"=?%s?" % _codec(found[1].decode()).encode(), data)
     message = email.message_from_bytes(data, policy=email.policy.default)
     lines = [f"{name}: {message[name]}" for name in _HEADERS if message[name]]
     return "\n".join(filter(None, [*lines, *_parts(message, conversion)]))
+
+
+def _codec(label: str) -> str:
+    """As mail programs take it: by gb2312 they mean GBK, and by iso-8859-1 Windows-1252."""
+    known = None if "ascii" in label.lower() else webencodings.lookup(label)
+    return label if known is None or known.name == "replacement" else str(known.codec_info.name)
 
 
 def _parts(part: Any, conversion: Conversion) -> Iterator[str]:
@@ -51,7 +62,7 @@ def _text(part: EmailMessage) -> str:
     data = part.get_payload(decode=True)
     assert isinstance(data, bytes)
     try:
-        text = data.decode(part.get_content_charset("ascii"))
+        text = data.decode(_codec(part.get_content_charset("ascii")))
     except (LookupError, UnicodeError):  # which is not what it says
         text = decode("The message", data)[0]
     return text.replace("\r\n", "\n")

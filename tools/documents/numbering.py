@@ -7,8 +7,27 @@ _ROMAN = (
 _LARGEST_SPELLED = 3999
 
 
+_ALPHABETS = (
+    *("абвгдежзиклмнопрстуфхцчшщыэюя", "αβγδεζηθικλμνξοπρστυφχψω", "אבגדהוזחטי", "أبتثجحخدذرزسشصض"),
+    *("ابجدهوزحطيكلمن", "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳", "アイウエオカキクケコサシスセソタチツテト"),
+    *(
+        "イロハニホヘトチリヌルヲ",
+        "가나다라마바사아자차카타파하",
+        "甲乙丙丁戊己庚辛壬癸",
+        "กขคงจฉชซฌญ",
+    ),
+)
+_CHINESE = "〇一二三四五六七八九"
+
+
 def numeral(number: int, style: str) -> str:
-    """`style` is how the number one is written: 1, 01, a, A, i or I. Any other gives digits."""
+    """`style` is how the number one is written, as in 01, a, I or 一. Any other gives digits."""
+    letters = next((one for one in _ALPHABETS if one[0] == style.lower()), "")
+    if 0 < number <= len(letters):
+        return letters[number - 1].upper() if style.isupper() else letters[number - 1]
+    if style == "一" and 0 < number < 100:
+        tens, ones = divmod(number, 10)
+        return (f"{_CHINESE[tens]}十".lstrip("一") if tens else "") + _CHINESE[ones].strip("〇")
     if style.lower() not in ("a", "i") or not 0 < number <= _LARGEST_SPELLED:
         return str(number).zfill(len(style) if style == "01" else 0)
     if style.lower() == "a":

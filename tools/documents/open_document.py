@@ -10,6 +10,7 @@ from typing import Any
 from onbelay.tools.documents.conversion import Conversion, local_name, parsed_xml, unpacked
 from onbelay.tools.documents.numbering import Counter, numeral
 from onbelay.tools.documents.pages import page_text
+from onbelay.tools.documents.symbols import as_shown
 from onbelay.tools.errors import ToolError
 
 _TAGS = {"table": "table", "table-row": "tr", "line-break": "br", "text-box": "div"}
@@ -40,6 +41,15 @@ def attribute(element: Any, name: str, default: str = "") -> str:
     return str(next(values, default))
 
 
+def _field_value(field: Any) -> str:
+    """Of a form that came from Word."""
+    given = [(attribute(one, "name"), attribute(one, "value")) for one in field]
+    if attribute(field, "type").endswith("CHECKBOX"):
+        return "☒" if ("Checkbox_Checked", "true") in given else "☐"
+    entries = [value for name, value in given if name == "Dropdown_ListEntry"]
+    return "".join(entries[int(dict(given).get("Dropdown_Selected") or 0) :][:1])
+
+
 class _Writer:
     def __init__(self, roots: list[Any], conversion: Conversion) -> None:
         def named(tag: str) -> dict[str, Any]:
@@ -47,6 +57,10 @@ class _Writer:
 
         self._conversion, self._slides = conversion, 0
         self._styles, self._list_styles = named("{*}style"), named("{*}list-style")
+        self._fonts = {
+            name: attribute(font, "font-family").strip("'")
+            for name, font in named("{*}font-face").items()
+        }
         self._outline = next(iter(named("{*}outline-style").values()), None)
         self._counters: dict[str, Counter] = {}
         self._lists: list[str] = []
@@ -69,6 +83,10 @@ class _Writer:
                 return self._styled(element)
             case "s" | "tab":
                 return " "
+            case "fieldmark":
+                return escape(_field_value(element))
+            case "control":
+                self._conversion.gaps.append("a form's control")
             case "list":
                 return self._list(element)
             case "list-item" if len(element) and local_name(element[0]) != "list":
@@ -102,6 +120,9 @@ class _Writer:
         inside, style = self._inside(element), attribute(element, "style-name")
         if self._setting(style, "display") == "none":
             return ""
+        if not len(element):
+            font = self._fonts.get(self._setting(style, "font-name"), "")
+            inside = escape(as_shown(element.text or "", font))
         if self._setting(style, "text-line-through-style") not in ("", "none"):
             inside = f"<s>{inside}</s>"
         position = self._setting(style, "text-position") or "0"
@@ -146,7 +167,9 @@ class _Writer:
         counter.advance(level, int(restart or start(level)), bool(restart))
         shown = range(max(level + 1 - int(attribute(own, "display-levels", "1")), 0), level + 1)
         numbers = (
-            numeral(counter.at(n, start(n)), attribute(levels.get(n, own), "num-format"))
+            numeral(
+                counter.at(n, start(n)), attribute(levels.get(n, own), "num-format").split(",")[0]
+            )
             for n in shown
         )
         return attribute(own, "num-prefix") + ".".join(numbers) + attribute(own, "num-suffix")

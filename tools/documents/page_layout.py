@@ -49,8 +49,23 @@ def text_of(words: Iterable[Word], table: Callable[[list[list[str]]], str]) -> s
         elif len(columns) == 2 and widths[0] <= _BULLET and widths[1] > _BULLET * 5:
             parts += (" ".join(filter(None, row)) for row in rows)
         else:
-            parts.append(table(rows))
+            parts.append(table(_unwrapped(rows)))
     return "\n".join(parts)
+
+
+def _unwrapped(rows: list[list[str]]) -> list[list[str]]:
+    """In a table of figures, a line with no first cell and no figure goes on from the one above."""
+    columns = enumerate(zip(*rows[1:], strict=True))
+    figures = [
+        n for n, cells in columns if any(cells) and not any(map(str.isalpha, "".join(cells)))
+    ]
+    joined = rows[:1]
+    for row in rows[1:]:
+        if figures and not any(row[place] for place in (0, *figures)):
+            joined[-1] = [f"{a} {b}".strip() for a, b in zip(joined[-1], row, strict=True)]
+        else:
+            joined.append(row)
+    return joined
 
 
 def _lines(words: Iterable[Word]) -> list[Line]:

@@ -12,6 +12,7 @@ from inscriptis.model.config import ParserConfig
 from lxml import etree, html
 
 from onbelay.tools.documents.conversion import Conversion, Rows
+from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.errors import ToolError
 
 MOST_CELLS = 2_000_000
@@ -20,6 +21,8 @@ _RAISED = str.maketrans("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _UNSEEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _STRUCK = re.compile(r"(?i)text-decoration[^;]*line-through")
+_CLASS = re.compile(r"(?:^|,)\s*\w*\.([\w-]+)\s*(?=,|$)")
+_MATH = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
 _AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
 _BARE = "\ue000"  # stands for an empty cell, whose spaces would be dropped
 _AS_A_BROWSER = ParserConfig(css=CSS_PROFILES["strict"])  # the default puts spaces around spans
@@ -30,7 +33,12 @@ def page_text(markup: str, conversion: Conversion, pictures: Pictures = lambda n
     """`pictures` gives those that lie beside the page, by their `src`."""
     if (root := _parsed(markup, conversion.name)) is None:
         return ""
+    styles = "".join(one.text or "" for one in root.iter("style"))
+    rules = (rule.rpartition("{") for rule in styles.split("}") if _STRUCK.search(rule))
+    classes = {name for selectors, _, _ in rules for name in _CLASS.findall(selectors)}
     for element in list(root.iter(etree.Element)):
+        if classes.intersection(element.get("class", "").split()):
+            element.set("style", f"{element.get('style', '')};text-decoration:line-through")
         _mark(element, conversion, pictures)
     tables = list(root.iter("table"))
     first = len(conversion.tables)
@@ -99,7 +107,7 @@ def _mark(element: Any, conversion: Conversion, pictures: Pictures) -> None:
     if (
         _UNSEEN.search(style)
         or "hidden" in element.attrib
-        or tag in ("template", "script", "style")
+        or tag in ("template", "script", "style", "rt", "rp")
     ):
         element.drop_tree()
     elif tag in ("s", "del", "strike") or (_STRUCK.search(style) and tag not in ("table", "tr")):
@@ -126,10 +134,36 @@ def _mark(element: Any, conversion: Conversion, pictures: Pictures) -> None:
     elif tag == "select":
         chosen = element.xpath(".//option[@selected]") or element.xpath(".//option")[:1]
         _replace(element, f" {', '.join(option.text_content() for option in chosen)} ")
-    elif tag == "ol" and element.get("start", "").isdecimal() and len(element):
-        element[0].set("value", element[0].get("value", element.get("start")))
+    elif tag == "ol":
+        _number_items(element)
+    elif tag == "math":
+        _replace(element, f" {_formula(element)} ")
     elif tag in ("iframe", "frame", "object", "embed"):
         conversion.gaps.append("a frame or an embedded object")
+
+
+def _number_items(listing: Any) -> None:
+    items, step = listing.findall("li"), -1 if "reversed" in listing.attrib else 1
+    number = _integer(listing.get("start", ""), len(items) if step < 0 else 1)
+    listing.tag = "div"
+    for item in items:
+        number = _integer(item.get("value", ""), number)
+        has_own_words = (item.text or "").strip() or not len(item)
+        first = item if has_own_words or item[0].tag != "p" else item[0]
+        first.text = f"{numeral(number, listing.get('type', '1'))}. {first.text or ''}"
+        item.tag, number = "div", number + step
+
+
+def _integer(text: str, default: int) -> int:
+    return int(text) if re.fullmatch(r"\s*-?[0-9]{1,8}\s*", text) else default
+
+
+def _formula(element: Any) -> str:
+    parts = [_formula(one) for one in element if not one.tag.startswith("annotation")]
+    if element.tag in _MATH and len(parts) == 2:
+        return _MATH[element.tag].format(*parts)
+    inside = (element.text or "").strip() + " ".join(parts)
+    return f"√({inside})" if element.tag == "msqrt" else inside
 
 
 def _inline(source: str) -> bytes | None:
@@ -182,8 +216,7 @@ def _cell_text(cell: Any) -> str:
 
 
 def _span(cell: Any, name: str) -> int:
-    value = cell.get(name, "").strip()
-    return min(max(int(value), 1), 1000) if value.isdecimal() and len(value) < 9 else 1
+    return min(max(_integer(cell.get(name, ""), 1), 1), 1000)
 
 
 def _text(element: Any) -> str:

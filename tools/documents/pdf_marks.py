@@ -32,9 +32,9 @@ def write_out_marks(page: Any) -> None:
     """Into the characters of pdfplumber's page."""
     for before, char in pairwise(page.chars):
         is_raised = before["top"] < char["bottom"] < before["bottom"] - before["height"] / 4
-        goes_on = before["text"] in "⁰¹²³⁴⁵⁶⁷⁸⁹" and char["bottom"] == before["bottom"]
-        if char["text"].isdigit() and before["text"].isdigit() and (is_raised or goes_on):
-            char["text"] = raised(char["text"])
+        goes_on = before["text"] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻" and char["bottom"] == before["bottom"]
+        if goes_on or (is_raised and before["text"].isdigit()):
+            char["text"] = "⁻" if char["text"] in ("-", "−") else raised(char["text"])
     lines = [one for one in [*page.lines, *page.rects] if one["height"] < _THIN < one["width"]]
 
     def is_struck(char: dict[str, Any]) -> bool:

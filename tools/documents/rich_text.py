@@ -1,24 +1,31 @@
 """RTF, by striprtf. What it would drop is first written into the source as text."""
 
 import re
+from array import array
 from itertools import groupby, pairwise
 
 from striprtf.striprtf import rtf_to_text
 
+from onbelay.tools.documents import symbols
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.pages import raised, spread, struck
 
 # Characters for private use, which pass through striprtf.
 _CELL, _EDGES, _OPEN, _CLOSE = "\ue001", "\ue002", "\ue003", "\ue004"
 _FORMATTED = re.compile(
-    r"\\(strike|striked1|super|deleted|v)(?![a-z\d]) ?"
-    r"((?:[^{}\\]|\\(?!plain|(?:strike|striked|v|deleted)0|nosupersub|par(?![a-z])|cell(?!x)).)*+)",
+    r"\\(strike|striked1|super|up[1-9]\d?|deleted|v)(?![a-z\d]) ?"
+    r"((?:[^{}\\]|\\(?!plain|(?:strike|striked|v|deleted|up)0|nosupersub|par(?![a-z])|cell(?!x)).)*+)",
     re.DOTALL,
 )
 _ASIDE = re.compile(r"\{(?:\\\*)?\\(footnote|annotation|shptxt|header[lrf]?|footer[lrf]?)(?![a-z])")
 _ASIDES = {"footnote": "Note", "annotation": "Comment", "shptxt": "Box"}
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _IN_A_ROW = re.compile(r"\\(trowd|cellx(-?\d+)|cell|nestcell|row)(?![a-z]) ?")
+_FORM_FIELD = re.compile(r"\{\\field(?=[^}]{0,300}FORM(CHECKBOX|DROPDOWN))")
+_FONT = re.compile(r"\{[^{};]{0,80}?\\f(\d+)[^{}; ]* ?(?:\{[^{}]*\})?([^{};]+);")
+_IN_A_FONT = re.compile(
+    r"\\f(\d+)((?:[^{}\\]|\\(?!f\d|plain|par|cell|row).)*+)(?=\}|\\f\d|\\plain)", re.DOTALL
+)
 _NEAR = 30  # twentieths of a point
 
 
@@ -28,6 +35,9 @@ def read(data: bytes, conversion: Conversion) -> str:
         raise ValueError("it is no RTF")
     if re.search(r"\\(?:pict|object)(?![a-z])", source):
         conversion.gaps.append("a picture or an embedded file")
+    if re.search(r"\\fldinst[ {]*EQ ", source):
+        conversion.gaps.append("a formula, or a word with its reading")
+    source = _with_symbols(_with_form_values(source, conversion))
     lines = _plain(source).split("\n")
     head = source[: _end_of_group(source, source.find("{\\fonttbl") + 1) + 1]
     asides: dict[str, None] = {}
@@ -40,6 +50,33 @@ def read(data: bytes, conversion: Conversion) -> str:
         run = list(group)
         parts += [_table(run, conversion)] if is_row else (" ".join(r.split()) for r in run)
     return "\n".join(filter(None, [*parts, *asides]))
+
+
+def _with_form_values(source: str, conversion: Conversion) -> str:
+    def with_value(start: re.Match[str]) -> str:
+        field = source[start.end() : _end_of_group(source, start.end())]
+        chosen = re.search(r"\\ffres(?!25)(\d+)", field) or re.search(r"\\ffdefres(\d+)", field)
+        if not chosen:  # 25 means the default
+            conversion.gaps.append("a form's field")
+            return start[0]
+        boxes = ["\\u9744?", "\\u9746?"] if start[1] == "CHECKBOX" else []
+        entries = boxes or re.findall(r"\\ffl ([^}]*)", field)
+        return f"{{\\uc1 {''.join(entries[int(chosen[1]) :][:1])}}}{start[0]}"
+
+    return _FORM_FIELD.sub(with_value, source)
+
+
+def _with_symbols(source: str) -> str:
+    fonts = {number: name for number, name in _FONT.findall(source) if name in symbols.FONTS}
+
+    def shown(run: re.Match[str]) -> str:
+        if run[1] not in fonts or run[2].rstrip().endswith(";"):  # or the table of fonts
+            return run[0]
+        signs = symbols.as_shown(rtf_to_text(f"{{{run[2]}}}", "latin-1"), fonts[run[1]])
+        units = array("H", signs.encode("utf-16")[2:])
+        return "{\\uc1 " + "".join(f"\\u{unit}?" for unit in units) + "}"
+
+    return _IN_A_FONT.sub(shown, source) if fonts else source
 
 
 def _plain(source: str) -> str:
@@ -70,7 +107,7 @@ def _plain(source: str) -> str:
 def _formatted(found: re.Match[str]) -> str:
     if found[1] in ("v", "deleted"):
         return ""
-    return raised(found[2]) if found[1] == "super" else struck(found[2])
+    return raised(found[2]) if found[1].startswith(("super", "up")) else struck(found[2])
 
 
 def _end_of_group(source: str, start: int) -> int:

@@ -7,8 +7,18 @@ import pptx
 
 from onbelay.tools.documents.conversion import Conversion, packed, parsed_xml, unpacked
 from onbelay.tools.documents.drawings import chart_text, diagram_text
-from onbelay.tools.documents.numbering import Counter
+from onbelay.tools.documents.numbering import Counter, numeral
 from onbelay.tools.documents.pages import raised, spread, struck
+
+_STYLES = {
+    "alphaLc": "a",
+    "alphaUc": "A",
+    "romanLc": "i",
+    "romanUc": "I",
+    "circle": "①",
+    "ea1": "一",
+}
+_BRACKETS = {"ParenR": "{})", "ParenBoth": "({})"}
 
 
 def read(data: bytes, conversion: Conversion) -> str:
@@ -49,7 +59,10 @@ def _frame_text(frame: Any) -> str:
         text = "".join(map(_run_text, parts))
         if text and (number := paragraph._p.find("{*}pPr/{*}buAutoNum")) is not None:
             counter.advance(paragraph.level, int(number.get("startAt", 1)))
-            text = f"{counter.at(paragraph.level, 1)}. {text}"
+            kind = number.get("type", "")
+            style = next((one for start, one in _STYLES.items() if kind.startswith(start)), "1")
+            form = next((one for end, one in _BRACKETS.items() if kind.endswith(end)), "{}.")
+            text = f"{form.format(numeral(counter.at(paragraph.level, 1), style))} {text}"
         lines.append(text)
     return "\n".join(filter(None, lines))
 

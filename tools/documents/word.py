@@ -12,10 +12,16 @@ from onbelay.tools.documents.conversion import Conversion, local_name, packed, p
 from onbelay.tools.documents.drawings import chart_text, diagram_text
 from onbelay.tools.documents.numbering import Counter, numeral
 from onbelay.tools.documents.pages import page_text
+from onbelay.tools.documents.symbols import as_shown
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
-_STYLES |= {"decimalZero": "01"}
+_STYLES |= {"decimalZero": "01", "russianLower": "а", "russianUpper": "А", "hebrew1": "א"}
+_STYLES |= {"arabicAlpha": "أ", "arabicAbjad": "ا", "ganada": "가", "thaiLetters": "ก"}
+_STYLES |= {"aiueo": "ア", "aiueoFullWidth": "ア", "iroha": "イ", "irohaFullWidth": "イ"}
+_STYLES |= {"decimalEnclosedCircle": "①", "decimalEnclosedCircleChinese": "①"}
+_STYLES |= {"ideographTraditional": "甲", "japaneseCounting": "一"}
+_STYLES |= {f"{a}Counting{b}": "一" for a in ("chinese", "taiwanese") for b in ("", "Thousand")}
 _STYLE_MAP = "comment-reference => sup\np => p:fresh"
 _BACK_LINK = re.compile(r'<a href="#\w+-ref-[^"]*">↑</a>')
 _MOST_STYLES = 20  # that are based on each other
@@ -119,6 +125,12 @@ def _settle_format(run: Any, styles: "_Styles") -> None:
     if not formats:
         return
     hidden, alignment = setting("vanish"), setting("vertAlign")
+    if re.match(r"[1-9]", setting("position") or "") and setting("sz"):  # raised and made smaller
+        alignment = alignment or "superscript"
+    fonts = (font.get(f"{W}ascii") for one in formats for font in one.iterfind(f"{W}rFonts"))
+    if font := next(filter(None, fonts), None):
+        for text in run.iterfind(f"{W}t"):
+            text.text = as_shown(text.text or "", font)
     is_struck = setting("strike") or setting("dstrike")
     for old in run.findall(f"{W}rPr"):
         run.remove(old)

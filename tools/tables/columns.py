@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _BLANK = re.compile(rf"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n|{UNCALCULATED}", re.IGNORECASE)
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
-_ABOUT_VERSIONS = re.compile(r"version|release|section|chapter|版本", re.IGNORECASE)
+_ABOUT_VERSIONS = re.compile(r"version|^ver[.]?$|release|section|chapter|版本", re.IGNORECASE)
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
 _PLAIN_LINES = re.compile(r"(?:\x1f?-?\d{1,18}(?:\.\d{1,18})?(?:\n|$))+")

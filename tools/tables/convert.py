@@ -111,8 +111,7 @@ def _store(
         for cell, column in columns.items()
     ]
     ambiguities = {k: a for column in columns.values() for k, a in column.ambiguities.items()}
-    for label in source.maybe_totals.values():
-        example = f'the row "{label}", which is not the sum of the others,'
+    for example in source.maybe_totals.values():
         ambiguities["total"] = Ambiguity(example=example, meanings=_AS_TOTAL)
     return Description(
         rows=None,
@@ -242,7 +241,7 @@ def _notes_on(stack: Stack, wanted: str) -> Iterator[str]:
             f"column {_section_name(stack.layout.names)} tells them apart."
         )
     if not wanted and (others := [name for name in stack.names.values() if name]):
-        yield f"Other tables stand below it, and are not part of it: {some(others, 4)}."
+        yield f"Other tables stand below or beside it, and are not part of it: {some(others, 4)}."
 
 
 def _load_parquet(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _Source:

@@ -157,6 +157,9 @@ def cell_of(value: object) -> str:
             return f"{NATIVE}{int(value)}"
         case int() | float():
             return f"{NATIVE}{value!r}"
+        case datetime.timedelta() if value.days > 0:
+            minutes, seconds = divmod(round(value.total_seconds()), 60)
+            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
         case bytes():
             return f"({len(value)} bytes)"
         case datetime.datetime() if value.time() == datetime.time():

@@ -45,6 +45,7 @@ class Layout:
         if grid.has_layout and len(below) == 2 and _gives_units(*below):
             self.start += 1
             self.notes.append(f"Row {self.start} gives units: {' '.join(filter(None, below[0]))}")
+        self.first_rows = rows[self.start :]
         self.headings = _joined(rows[top], self.header) if top < first else self.header
         """Each column's, which may be empty."""
         self.names = _distinct(self.headings)

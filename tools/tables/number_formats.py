@@ -1,5 +1,6 @@
 """What a workbook's cell shows and its value lacks: a currency, a percentage or leading zeros."""
 
+import locale
 import re
 import zipfile
 from decimal import Decimal
@@ -12,6 +13,16 @@ Place = tuple[int, int]
 """A row and a column, from 0."""
 _LITERAL = re.compile(r'\[\$([^\]-]+)[^\]]*\]|"([^"]*)"|\[[^\]]*\]|[_*].|\\(.)|([$€£¥₹₩₽₺₪฿])')
 _PADDED = re.compile(r'(?:0|[- ()/]|"[^"]*"|\\.)+')
+_DOLLARS = ("AUD", "CAD", "NZD", "HKD", "SGD", "TWD", "MXN", "ARS", "CLP", "COP")
+_SHARED_SIGNS = {
+    sign: {currency[:2]: currency for currency in currencies}
+    for sign, currencies in {
+        "$": _DOLLARS,
+        "¥": ["CNY"],
+        "￥": ["CNY"],
+        "kr": ["SEK", "NOK", "DKK"],
+    }.items()
+}
 _QUOTED = re.compile(r'"([^"]*)"|\\(.)|(.)')
 
 
@@ -24,12 +35,19 @@ def shown(value: float, code: str) -> str | None:
     code = code.partition(";")[0]
     signs = ("".join(parts).strip() for parts in _LITERAL.findall(code))
     if sign := next((sign for sign in signs if re.fullmatch(MONEY, sign)), ""):
-        return f"{sign} {_digits(Decimal(repr(value)))}"
+        return f"{_in_its_country(sign, code)} {_digits(Decimal(repr(value)))}"
     if "%" in _LITERAL.sub("", code):
         return f"{_digits((Decimal(f'{value:.15g}') * 100).normalize())}%"
     if _PADDED.fullmatch(code) and code.count("0") > 1 and value >= 0 and value == int(value):
         return _padded(str(int(value)), code)
     return None
+
+
+def _in_its_country(sign: str, code: str) -> str:
+    """Excel names a sign's country by a number or a tag, as in [$kr-41D] and [$$-en-AU]."""
+    found = re.search(r"\[\$[^\]-]+-(?:([0-9A-Fa-f]+)|[^\]]*-([A-Z]{2}))\]", code)
+    tag = found and (found[2] or locale.windows_locale.get(int(found[1], 16) & 0xFFFF))
+    return _SHARED_SIGNS.get(sign.rstrip("."), {}).get((tag or "")[-2:], sign)
 
 
 def _digits(number: Decimal) -> str:

@@ -25,7 +25,8 @@ WITH_TABLES = (*DOCUMENTS, *PAGES, ".md")
 _LARGEST_SEARCHED = 500_000  # bytes, for tables under the first
 _LARGEST_OPENED = 2_000_000
 _MOST_SEARCHED_ROWS = 5000
-_GAP = re.compile(rb"\n[^\n,;\t|]*[,;\t| \0]*\r?\0?\n[^\n]")  # a row with at most one cell
+# A row with at most one cell, or an empty heading between two others.
+_GAP = re.compile(rb"\n[^\n,;\t|]*[,;\t| \0]*\r?\0?\n[^\n]|\A[^\n]*?[^,;\t\n][,;\t]{2}")
 
 
 def parts(path: Path, converter: Converter) -> list[str]:

@@ -6,8 +6,10 @@ is a table of its own, named by its title.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
 
+from onbelay.tools.tables.beside import blocks
 from onbelay.tools.tables.grids import NATIVE, Grid
 from onbelay.tools.tables.layout import Layout, filled, is_wordy, kind_of
 from onbelay.tools.tables.totals import LABEL
@@ -20,8 +22,15 @@ _Numbered = tuple[int, list[str]]
 class Stack:
     def __init__(self, grid: Grid, wanted: str = "") -> None:
         """`wanted` is the name of a later table. By default it is the first."""
-        self.layout = first = Layout(grid)
-        self.names = {_key(first.header): ""}
+        first = Layout(grid)
+        beside = blocks(first) if grid.has_layout else {}
+        if beside:
+            columns = beside.get(wanted) or next(iter(beside.values()))
+            rows = chain([first.headings], (row for _, row in first.numbered()))
+            first = Layout(replace(grid, rows=(row[columns] for row in rows)))
+            wanted = "" if wanted in beside else wanted
+        self.layout = first
+        self.names = {_key(first.header): ""} | {("", name): name for name in [*beside][1:]}
         """Of the tables that have been passed, by their headers."""
         self.titles: dict[str, None] = {}
         """Of the wanted table's sections that have been passed."""

@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 
 _WORD = (
     "(?:grand |sub-? ?|overall )?total(?:s|e|es)?|sum|(?:zwischen)?summe|somme|totaal|"
-    "gesamt(?:summe|ergebnis)?|[合总小]计|总和"
+    "gesamt(?:summe|ergebnis)?|[合总小]计|总和|[合總総小]計|[합총소]계|(?:eind|sub)totaal|summa|"
+    "totalt|i alt|yhteensä|razem|suma|celkem|spolu|összesen|ukupno|(?:genel )?toplam|jumlah|"
+    "итого|всего|разом|σύνολο|المجموع|الإجمالي|סה.כ|รวม|कुल|tổng(?: cộng)?"
 )
 LABEL = f"(?i)(?:{_WORD})[ :：]*"
 ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
 _STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|m..imum|平均值?)[ :：]*")
 _LABELLED = re.compile(ANY_LABEL)
+_BALANCE = re.compile(r"(?i).*(?:balance|saldo|solde|kontostand).*")
+_WHOLE_PART = re.compile(r"[.,]\d{1,2}(?!\d)|\D")
 _NAMES_TOO = ("Min", "Max")
 _MOST_SUSPECTS = 2000
 _TAIL = 10
@@ -48,7 +52,7 @@ class NonData:
     left_out: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     doubtful: dict[int, str] = field(default_factory=dict)
-    """The rows that are labelled as totals and do not add up, with their labels."""
+    """The rows whose label and figures disagree on whether they are totals, described."""
 
 
 def may_be_no_data(row: Sequence[str]) -> bool:
@@ -82,14 +86,47 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequenc
             totals.append(row)
             notes.append(f'Its row "{label}" does not match the sum of the rows above.')
         elif suspect.plain and (suspect.bare or row == last):
-            doubtful[row] = label
+            doubtful[row] = f'the row "{label}", which is not the sum of the others,'
         elif label and suspect.bare and label.lower() != "all" and row == last:
             notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
+    balances: dict[int, str] = {}
+    if (
+        not suspects
+        and _may_be_a_sum(rest)
+        and _adding_up(database, cells, [_Suspect(last, "?", False, False)], last, ())
+    ):
+        label = " ".join(filter(None, rest[0][1:]))[:60]
+        [first] = database.execute(f"SELECT {', '.join(cells)} FROM raw WHERE row = 0").fetchall()
+        opening = " ".join(filter(None, first))[:60]
+        if _BALANCE.fullmatch(label) and _BALANCE.fullmatch(opening):
+            balances = {0: opening, last: label}
+        else:
+            doubtful[last] = f'the row "{label}", which is the sum of the others,'
     if totals:
         notes.insert(0, f"Its total {'rows are' if totals[1:] else 'row is'} left out.")
-    for what, found in (("a statistic", statistics), ("a footnote", footnotes)):
+    for what, found in (
+        ("a statistic", statistics),
+        ("a footnote", footnotes),
+        ("a balance", balances),
+    ):
         notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
-    return NonData([*totals, *statistics, *footnotes], list(dict.fromkeys(notes))[:4], doubtful)
+    return NonData(
+        [*totals, *statistics, *footnotes, *balances], list(dict.fromkeys(notes))[:4], doubtful
+    )
+
+
+def _may_be_a_sum(tail: list[Row]) -> bool:
+    """A quick test of a last row with no known label. The sum of two may be chance."""
+
+    def size(value: str | None) -> int:
+        digits = _WHOLE_PART.sub("", value) if value and is_number(value) else ""
+        return int(digits[:30] or 0) * (-1 if value and "-" in value else 1)
+
+    columns = ([size(value) for value in column] for column in list(zip(*tail, strict=True))[1:])
+    return len(tail) > 3 and any(
+        own >= sum(above) > 0 and own not in above and len(above) - above.count(0) > 2
+        for own, *above in columns
+    )
 
 
 def _suspects(

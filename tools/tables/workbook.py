@@ -44,7 +44,24 @@ class Markup:
         )
         if _HIDDEN_ROW.search(self.cells):
             notes.append("Its hidden or filtered rows are counted too.")
+        if self._has_struck_cells():
+            notes.append("Its struck-out cells are counted too.")
+        if b"<legacyDrawing " in self.cells:
+            notes.append("The comments on its cells were not read.")
         return tuple(notes)
+
+    def _has_struck_cells(self) -> bool:
+        if b"<strike" not in self.styles:
+            return False
+        styles = ElementTree.fromstring(self.styles)
+        lines = [font.find("{*}strike") for font in styles.iterfind("{*}fonts/{*}font")]
+        fonts = {
+            str(n)
+            for n, line in enumerate(lines)
+            if line is not None and line.get("val") not in ("0", "false")
+        }
+        used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+        return any(b' s="%d"' % n in self.cells for n, xf in used if xf.get("fontId") in fonts)
 
     def uncalculated(self) -> list[Place]:
         found = _NO_VALUE.findall(self.cells) if b"<f" in self.cells else []

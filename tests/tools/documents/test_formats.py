@@ -14,6 +14,7 @@ from pypdf import PdfWriter
 
 from onbelay import ToolError
 from onbelay.tools.documents import conversion, ocr
+from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.documents.reading import read_document
 from tests.tools.documents.making import form, outlook, picture, repacked, sample, saved, word
 
@@ -259,3 +260,51 @@ def test_an_archive_that_unpacks_to_too_much(monkeypatch):
         archive.writestr("content.xml", bytes(2 * 10**6))
     with pytest.raises(ToolError, match="more than 1 MB"):
         read("a.odt", file.getvalue())
+
+
+SYMBOL = '<w:rFonts w:ascii="Symbol"/>'
+RTF = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\f0 %s\par}"
+FIELD = r"{\field{\*\fldinst FORM%s {\*\formfield{%s}}}{\fldrslt }}"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "expected"),
+    [
+        ("a.docx", f"<w:p>{run('5 ')}{run('m', SYMBOL)}{run('g')}</w:p>", "5 μg"),
+        ("a.rtf", RTF % r"5 {\f1 m}g of 10{\up8 6}", "5 μg of 10⁶"),
+        ("a.rtf", RTF % ("Smoker " + FIELD % ("CHECKBOX", r"\ffres1")), "Smoker ☒"),
+        ("a.rtf", RTF % (FIELD % ("DROPDOWN", r"\ffres1{\*\ffl Tin}{\*\ffl Gold}")), "Gold"),
+        ("a.html", "<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "(1)/(2)"),
+        ("a.html", "<ol type=a start=3><li>x<li><p>y</ol>", "c. x\nd. y"),
+        ("a.html", "<ol reversed><li>x<li>y</ol>", "2. x\n1. y"),
+        ("a.html", "<ruby>東<rt>とう</rt></ruby>京", "東京"),
+        (
+            "a.html",
+            "<style>p{color:red} s,.old{text-decoration:line-through}</style><b class=old>9</b> 8",
+            "[struck out: 9] 8",
+        ),
+        ("a.eml", "Subject: =?iso-8859-1?Q?5_=80?=\n\n", "Subject: 5 €"),
+        ("a.eml", "Subject: =?windows-874?Q?=A1?=\n\n", "Subject: ก"),
+    ],
+)
+def test_what_only_a_font_a_style_or_a_field_shows(name, data, expected):
+    assert text_of(name, word(data) if name == "a.docx" else data) == expected
+
+
+def test_clause_numbers_in_other_scripts():
+    assert [numeral(n, "一") for n in (2, 10, 11, 20, 35)] == ["二", "十", "十一", "二十", "三十五"]
+    assert [numeral(2, style) for style in ("а", "А", "①", "가", "?")] == ["б", "Б", "②", "나", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Grüße aus München. Die Gebühr für März beträgt 50 Euro.", "mac-roman"),
+        ("Grüße aus München. Die Gebühr für März beträgt 50 Euro.", "cp850"),
+        ("Договор аренды помещения. Арендатор обязан оплатить счёт.", "koi8-r"),
+        ("Договор аренды помещения. Арендатор обязан оплатить счёт.", "cp866"),
+        ("家賃は毎月の末日までに支払うこと。", "euc-jp"),
+    ],
+)
+def test_text_from_old_systems(text, encoding):
+    assert text_of("a.txt", text.encode(encoding)) == text

@@ -68,3 +68,19 @@ def test_merged_cells_keep_their_columns_and_an_amount_counts_once(seed):
             written[top].append((starts[top, left], width, height))
     rows = spread(written)
     assert rows == [[starts.get((top, left), "") for left in range(size)] for top in range(size)]
+
+
+def test_a_wrapped_cell_stays_in_its_row():
+    rows = [
+        ["Day", "Text", "Paid"],
+        ["1", "Rent for the", "500"],
+        ["", "month", ""],
+        ["2", "Tea", "3"],
+    ]
+    words = [
+        w
+        for y, row in enumerate(rows)
+        for x, t in enumerate(row)
+        for w in placed(t, 90 * x, 14 * y)
+    ]
+    assert text_of(words, str) == str([rows[0], ["1", "Rent for the month", "500"], rows[3]])

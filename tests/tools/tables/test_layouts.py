@@ -233,3 +233,43 @@ def test_a_large_plain_file_reads_as_a_small_one(folder, monkeypatch, late):
     monkeypatch.setattr(bulk, "converted", lambda *a: taken.append(converted(*a)) or taken[-1])
     assert read(folder, text + "\n", sql) == small
     assert bool(taken[0]) == (late in ("", "8,2026-01-05,z,"))
+
+
+@pytest.mark.parametrize("label", ["Razem", "Итого:", "合計", "Summa"])
+def test_totals_in_other_languages(folder, label):
+    result = read(folder, f"item,n\na,100\nb,200\n{label},300\n", "SELECT sum(n) AS n FROM t")
+    assert rows_of(result) == ["n", "300"]
+
+
+def test_a_last_row_that_adds_up_under_an_unknown_label_is_asked_about(folder):
+    rows, sql = "item,n\na,100\nb,200\nc,50\nSamtals,%d\n", "SELECT sum(n) AS n FROM t"
+    assert "which is the sum of the others" in read(folder, rows % 350, sql)
+    assert read(folder, rows % 351, sql) == "n\n701"
+
+
+def test_balances_are_no_transactions(folder):
+    rows = "text,n\nOpening balance,1000\nPay,100\nTea,-50\nClosing balance,1050\n"
+    result = read(folder, rows, "SELECT sum(n) AS n FROM t")
+    assert rows_of(result) == ["n", "50"] and "Closing balance 1050" in result
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_tables_beside_each_other(folder, suffix):
+    rows = [["In", "n", None, "Out", "n"], ["a", 10, None, "x", 5], ["b", 20, None, "y", 6]]
+    write(folder, suffix, [*rows, ["Total", 30, None, "z", 7]])
+    name = "t" if suffix == "csv" else "t_sheet"
+    assert rows_of(ask(folder, f"SELECT sum(n) AS n FROM {name}")) == ["n", "30"]
+    assert rows_of(ask(folder, f"SELECT sum(n) AS n FROM {name}_out")) == ["n", "18"]
+    write(folder, suffix, [["name", "q1", None, "q2", "q3"], ["a", 1, None, 2, 3]])
+    assert rows_of(ask(folder, "SELECT q1 + q3 AS n FROM t")) == ["n", "4"]
+
+
+def test_currencies_that_share_a_sign_stay_apart(folder):
+    book = openpyxl.Workbook()
+    book.active.append(["item", "n"])
+    for row, sign in enumerate(["$-409", "$-C09", "$-en-CA", "kr-41D", "kr-414"], 2):
+        book.active.append(["a", row])
+        book.active.cell(row, 2).number_format = f"[${sign}]0"
+    book.save(folder / "t.xlsx")
+    sums = rows_of(ask(folder, "SELECT sum(n) AS n FROM t"))[1:]
+    assert set(sums) == {"$2", "3 AUD", "4 CAD", "5 SEK", "6 NOK"}
