@@ -106,7 +106,17 @@ def main() -> None:
     command = [str(PYTHON), "-P", "-m", "onbelay", *sys.argv[1:]]
     if testing:
         os.chdir(ROOT)
-        command = [str(PYTHON), "-P", "-m", "pytest", *sys.argv[2:]]
+        command = [
+            str(PYTHON),
+            "-P",
+            "-m",
+            "pytest",
+            "-n",
+            "2",
+            "--dist",
+            "loadfile",
+            *sys.argv[2:],
+        ]
     if os.name == "nt":
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)

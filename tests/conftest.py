@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -7,6 +8,14 @@ from onbelay.models.catalogue.store import pull
 
 # A shell's background job ignores SIGINT, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure(config):
+    """Each worker gets cores of its own. Engines that share one slow each other many times over."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        cores, worker = sorted(os.sched_getaffinity(0)), config.workerinput
+        place = int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[place % len(cores) :: worker["workercount"]])
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +31,9 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def warm(home, tmp_path_factory):
     """Tests with this share one prefix cache, so that the examples are read only once."""
-    (shared := tmp_path_factory.getbasetemp() / "prefixes").mkdir(exist_ok=True)
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "prefixes"
+    shared.mkdir(exist_ok=True)
     (home / "prefixes").symlink_to(shared)
 
 

@@ -180,7 +180,7 @@ def test_documents_are_indexed_incrementally_and_cited(folder, tmp_path, memory)
     }
     fill(documents, files)
     done = memory.index(documents)
-    assert (done.read, done.skipped) == (2, ["photo.jpg is a binary file, not text."])
+    assert (done.read, done.skipped) == (2, ["photo.jpg is a picture."])
     for goal, said, place in [
         ("How many days of leave do staff get?", "They get 27 days.", "staff.md, line 7"),
         ("What pressure should the boiler have?", "1.5 bar.", "boiler.pdf, page 2"),

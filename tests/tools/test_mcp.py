@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from onbelay import Agent, McpServer, Permissions, ScriptedModel, SetupError, tool
@@ -22,13 +23,14 @@ AWKWARD = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 def real_servers():
     """The reference servers, apart from our environment: they may need another SDK."""
     folder = user_cache_path("onbelay", False) / "tests" / "mcp-{}.{}".format(*sys.version_info)
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-        pip = [sys.executable, "-m", "pip", "--python", folder, "install", "--quiet"]
-        subprocess.run([*pip, "mcp-server-time", "mcp-server-git"], check=True)
-        npm = [program("npm"), "install", "--silent", "--prefix", folder]
-        subprocess.run([*npm, "@modelcontextprotocol/server-filesystem"], check=True)
-        (folder / "ready").touch()
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+            pip = [sys.executable, "-m", "pip", "--python", folder, "install", "--quiet"]
+            subprocess.run([*pip, "mcp-server-time", "mcp-server-git"], check=True)
+            npm = [program("npm"), "install", "--silent", "--prefix", folder]
+            subprocess.run([*npm, "@modelcontextprotocol/server-filesystem"], check=True)
+            (folder / "ready").touch()
     return {
         "time": str(folder / "bin/mcp-server-time"),
         "git": str(folder / "bin/mcp-server-git"),

@@ -69,6 +69,8 @@ class _Reader:
         if self._unread:
             where = f"a scan or a picture on PDF page {some(self._unread)}"
             conversion.gaps.append(f"{where} ({conversion.why_not_recognised})")
+        elif not parts:
+            conversion.gaps.append("its pages are blank, or a scan in which no text was found")
         if self._document.get_formtype() in (2, 3):
             conversion.gaps.append("what only its XFA form holds")
         for index in range(self._document.count_attachments()):

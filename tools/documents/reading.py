@@ -134,6 +134,10 @@ def _converted(name: str, data: bytes, conversion: Conversion) -> str:
         raise (
             error if name in error.message else ToolError(error.code, f"{name}: {error}")
         ) from None
+    except ImportError as error:
+        raise ToolError(
+            "unreadable", f"{name} needs {error.name}. Install onbelay again."
+        ) from None
     except Exception as error:  # parsers fail on damaged files in every way
         conversion.report(0, 0)  # unless it was this that raised
         cause = str(error).partition("\n")[0][:200] or type(error).__name__

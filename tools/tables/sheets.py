@@ -24,7 +24,9 @@ def real_format(path: Path) -> str:
         return "ods" if b"opendocument" in start or path.suffix.lower() == ".ods" else "xlsx"
     if start.startswith(_COMPOUND_FILE):
         return "xls"
-    return "html" if re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*<", start) else "text"
+    if re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*<", start):
+        return "html"
+    return "text" if re.search(rb"[\t,;|\n]", start) else "unknown"
 
 
 @contextmanager
