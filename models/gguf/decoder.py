@@ -13,13 +13,14 @@ from onbelay.models.gguf.repetition import copied_on, drafted_on, looping_token
 from onbelay.models.gguf.reply import Reply
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
-from onbelay.models.model import Completion, Progress, Request, Usage
+from onbelay.models.model import ANY_TEXT, Completion, Progress, Request, Usage
 
 THOUGHT_TOKENS = 512
 MOST_LOOP_BREAKS = 3
 _POOL_REACH = 3
 _MOST_POOLED = 20
 _LONGEST_GUESS = 16
+_SHORT_REPLY = 500  # tokens: a longer one, such as a file, may repeat itself on purpose
 _ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
 
 
@@ -164,6 +165,10 @@ class Decoding:
 
     def _next_text(self) -> list[int]:
         """Nothing, if the model ends its turn where the pattern lets it."""
+        is_short = self._request.pattern != ANY_TEXT and self._request.max_tokens <= _SHORT_REPLY
+        if is_short and looping_token(self._reply.tokens, self._prompt) is not None:
+            self._limit = len(self._reply.tokens)  # it would only run on to its limit
+            return []
         logits = self._logits(self._reply.tokens)
         if self._reply.may_end and self._tokenizer.ends_turn(int(logits.argmax())):
             return []

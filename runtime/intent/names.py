@@ -40,6 +40,18 @@ def named_files(text: str, paths: Paths, files: Sequence[str]) -> dict[str, list
     return dict(sorted(found.items(), key=lambda item: plain.find(normalise(item[0]))))
 
 
+def protected_files(text: str, paths: Paths) -> list[str]:
+    """Those in the text that exist and may not be read."""
+    found = []
+    for match in _SHAPED_LIKE_A_NAME.finditer(text[:_LONGEST_SCANNED]):
+        try:
+            paths.resolve(name := match[1] or match[2] or match[3])
+        except ToolError as error:
+            if error.code == "protected" and (paths.root / name).exists():
+                found.append(name)
+    return list(dict.fromkeys(found))
+
+
 def _places(name: str, paths: Paths, files: Sequence[str]) -> list[str]:
     with suppress(ToolError):
         exact = paths.resolve(name, follow=False)
@@ -58,5 +70,7 @@ def _is_a_file_type(name: str) -> bool:
     path = PurePosixPath(name)
     known = {*mimetypes.MimeTypes().types_map[True], *_UNLISTED_SUFFIXES.split()}
     if path.name.startswith(".") and path.suffix:  # such as .env.example
+        return True
+    if PurePosixPath(path.stem).suffix.lower() in {*known, ".env"}:  # such as site.conf.orig
         return True
     return path.suffix.lower() in known and not (path.suffix == ".js" and path.stem.istitle())

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from onbelay.runtime.jobs import CHANGING_JOBS, Intent, Job
 from onbelay.runtime.prompt import examples
@@ -76,6 +77,10 @@ def read_intent(
         ("reply",),
     ):  # the mark is the closer reading
         jobs = ("edit",) if to_change else ("create",)
+    new_types = {PurePosixPath(path).suffix for path in missing if path in written}
+    is_a_source = named and new_types.isdisjoint(PurePosixPath(name).suffix for name in named)
+    if jobs == ("edit",) and new_types and is_a_source:  # a conversion, which leaves its source
+        jobs, to_change = ("create",), []
     if not CHANGING_JOBS.isdisjoint(jobs):
         to_change += missing
     paths = [*(path for places in named.values() for path in places), *missing]

@@ -67,6 +67,7 @@ PICK_GROUP = "Request: {goal}\n\nWhich files does it go through?"
 PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
 PICK_LOGS = "Request: {goal}\n\nWhich logs does the request mean?"
 PICK_REACH = "Request: {goal}\n\n{old} stands in these lines:\n{lines}\n\nWhere is it to change?"
+PICK_LINES = "Request: {goal}\n\nA: {few}\nB: {every}\n\nWhich lines does the request mean, A or B?"
 PICK_NAME = "Request: {goal}\n\nWhat is the whole name of the new file?"
 NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 

@@ -92,4 +92,5 @@ def table_for(context: Context, file: RankedFile) -> RankedFile | None:
     if "calculate" not in context.approaches:
         return None
     tables = (other for other in context.ranking.files if other.tables and other.score)
-    return next(tables, None)
+    linked = (other for other in context.ranking.linked_to(file) if other.is_data)
+    return next(tables, None) or next(linked, None)

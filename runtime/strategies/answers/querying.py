@@ -197,6 +197,7 @@ class Querying:
         tables = self.schema.tables
         known = set().union(*map(self.schema.terms_in, tables))
         columns = {stem for table in tables[:1] for stem in stems(" ".join(table.columns))}
+        columns.update(stem for table in tables[:1] for stem in stems(table.name.replace("_", " ")))
         shown = {name for table in tables for one in table.tables for name in one.files}
 
         def bears_on_it(file: RankedFile) -> bool:

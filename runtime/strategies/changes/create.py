@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.actions import Action, AskHuman, GiveUp
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.names import protected_files
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile, is_code
@@ -16,7 +17,7 @@ from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_file
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving import FORMATS
-from onbelay.tools.text import COMMON_WORDS
+from onbelay.tools.text import COMMON_WORDS, some
 
 _NAME = r"`(\.?[\w-]{1,40}\.[a-z]{1,7}|\.[a-z]{2,14}|[A-Z][a-zA-Z]{3,12})`"
 _MOST_FILES = 4
@@ -32,6 +33,8 @@ def create(context: Context, run: RunState) -> Steps:
     for path in paths:
         if (meant := _mistyped(path, context.overview.files)) and not run.answers:
             yield AskHuman(question=f"There is no {path}. Do you mean {meant}, or a new file?")
+    if unread := protected_files(context.task.goal, context.box.paths):
+        context.caveat(f"Not read, as it is protected: {some(unread)}.")
     try:
         calls = []
         for path in paths:

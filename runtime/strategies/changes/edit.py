@@ -1,5 +1,6 @@
 """A change inside files: which files, and the way that suits each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Generator
 from pathlib import PurePosixPath
@@ -13,7 +14,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Change, Failed, applied
-from onbelay.runtime.strategies.changes.repair import repair
+from onbelay.runtime.strategies.changes.repair import DEFINITION, repair
 from onbelay.runtime.strategies.changes.replace import replaced_everywhere
 from onbelay.runtime.strategies.changes.rewrite import rewritten
 from onbelay.runtime.strategies.changes.rows import edited_rows
@@ -134,6 +135,9 @@ def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
     if ranking.named and not any(file.score for file in files):
         files = [file for file in ranking.linked_to(ranking.named[0]) if file in files][:2]
         files = files or [file for file in ranking.named if not is_test(file.name)]
+    defining = [file for file in files if _defines_a_name(context, file)]
+    if context.edit_kind == "fix_bug" and len(defining) == 1:
+        return defining[0]
     file = chosen_file(context, files, prompts.PICK_TO_EDIT)
     # Editing the wrong file does harm. So one with none of the goal's words must win twice.
     if file and not file.score and (words := [w for w in files[0].terms if w.isalpha()]):
@@ -144,6 +148,13 @@ def _likeliest(context: Context, files: list[RankedFile]) -> RankedFile | None:
         hint = prompts.HAS_NAME.format(name=called[0].name, words=_base(called[0]))
         return picked(context, [called[0], file], f"{hint} {prompts.PICK_TO_EDIT}")
     return file
+
+
+def _defines_a_name(context: Context, file: RankedFile) -> bool:
+    """One that the goal has, and that is no plain word, such as page_size or parseDate."""
+    names = DEFINITION.findall(file.text or "") if file.is_code else []
+    given = re.findall(r"\w+", context.task.goal)
+    return any(name in given and not (name.isalpha() and name.islower()) for name in names)
 
 
 def _base(file: RankedFile) -> str:

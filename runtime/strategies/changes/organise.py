@@ -31,7 +31,7 @@ from onbelay.runtime.strategies.changes.selection import (
 from onbelay.runtime.strategies.strategy import Steps, call, told
 from onbelay.tools.calls import Call
 from onbelay.tools.permissions import lineage
-from onbelay.tools.text import one_line, plain_words, some
+from onbelay.tools.text import one_line, plain_words, some, stems
 
 _EXAMPLES = 3
 _OPENING = "```bash\n"
@@ -219,13 +219,25 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
     if is_folder or (
         old.suffix and not new.suffix and not selection.operation.startswith("rename")
     ):
-        return str(new / old.name)
+        return str(_grounded(context, new, old) / old.name)
     if old.suffix and not new.suffix:
         new = new.with_name(new.name + old.suffix)
     if not is_moved and "/" not in target:
         return str(old.parent / new)
+    new = _grounded(context, new.parent, old) / new.name
     is_respelled = is_moved and new.name == old.name.replace(" ", "_")
     return str(new.with_name(old.name) if is_respelled else new)
+
+
+def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) -> PurePosixPath:
+    """Without made-up folders, such as path/to, above one that the goal names."""
+    if not folder.parts or (context.box.paths.root / folder.parts[0]).is_dir():
+        return folder
+    given = set(stems(f"{told(context, 'turn')} {context.task.goal}"))
+    given -= set(stems(" ".join(source.parent.parts)))
+    named = [place for place, part in enumerate(folder.parts) if given.intersection(stems(part))]
+    is_a_date = any(character.isdigit() for character in folder.parts[0])
+    return PurePosixPath(*folder.parts[named[0] :]) if named and not is_a_date else folder
 
 
 def _by_folders(pairs: dict[str, str], files: Sequence[str]) -> dict[str, str]:

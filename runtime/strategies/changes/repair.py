@@ -19,6 +19,7 @@ from onbelay.runtime.strategies.strategy import Steps, made, reads
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.text import plural, some
 
+DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
 MOST_PATCHES = 4
 _MOST_SUSPECTS = 3
 _MOST_PLACES = 3
@@ -102,10 +103,7 @@ def _lines_of(file: RankedFile, failed: Trial) -> list[int]:
 def _definitions_in(file: RankedFile, failed: Trial) -> list[int]:
     """The lines that define a function which the failure names."""
     called = set(re.findall(r"(\w+)\(", failed.output))
-    defined = (
-        re.search(r"\b(?:def|function|func|fn) (\w+)", line)
-        for line in (file.text or "").split("\n")
-    )
+    defined = map(DEFINITION.search, (file.text or "").split("\n"))
     return [index for index, found in enumerate(defined) if found and found[1] in called]
 
 

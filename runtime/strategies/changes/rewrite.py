@@ -19,9 +19,10 @@ from onbelay.runtime.strategies.changes.proposal import Change, Failed, Rewrite
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, in_a_fence, inside_of, written
 from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
-from onbelay.tools.text import plain_words, stems
+from onbelay.tools.text import plain_words, some, stems
 
 MOST_TRIES = 3
+_LEAST_UNNAMED = 2
 
 
 def rewritten(
@@ -66,16 +67,36 @@ def rewritten(
     poll.results.append(draft)
     forms = [in_a_fence(context, language, excerpt.text, plan=p) for p in ("", prompts.EDIT_PLAN)]
     system = FewShot(context.system(prompts.EDIT_SYSTEM))
-    for some in poll.rounds([*forms, replace(forms[1], seed=1)]):
-        replies = context.client.attempts(system, turns[:1], some)
+    for due in poll.rounds([*forms, replace(forms[1], seed=1)]):
+        replies = context.client.attempts(system, turns[:1], due)
         drafts = map(drafted, filter(None, (inside_of(r, language, excerpt.text) for r in replies)))
         poll.results += [one for one in drafts if review.would_pass(one)]
     if poll.results[1:] and not poll.majority[1:]:
         context.caveat("Each attempt made another change. This is the smallest, so read it well.")
     # A small model errs by doing too much more often than by doing too little.
-    new = min(poll.majority if poll.majority[1:] else poll.results, key=_lines_changed).whole_new
+    best = min(poll.majority if poll.majority[1:] else poll.results, key=_lines_changed)
+    narrower = None if file.is_code else _only_named_lines(context, best)
+    new = excerpt.replaced(narrower) if narrower else best.whole_new
     gone = frozenset(plain_words(text)).difference(plain_words(new))
-    return Change(Rewrite(file.name, text, new).calls(), poll.is_agreed, gone)
+    return Change(Rewrite(file.name, text, new).calls(), poll.is_agreed and not narrower, gone)
+
+
+def _only_named_lines(context: Context, draft: Draft) -> str | None:
+    """Having changed the lines that the goal speaks of, a model may go on through the list."""
+    old, new = (text.rstrip("\n").split("\n") for text in (draft.old, draft.new))
+    if len(old) != len(new) or not context.dependencies.aids.checks:
+        return None
+    changed = [place for place in range(len(old)) if old[place] != new[place]]
+    terms = context.ranking.line_terms(old)
+    named = [place for place in changed if terms[place]]
+    if not named or len(changed) - len(named) < _LEAST_UNNAMED:
+        return None
+    few, every = (some([old[n].strip() for n in places], 8) for places in (named, changed))
+    question = prompts.PICK_LINES.format(goal=context.task.goal, few=few, every=every)
+    if context.client.choose(question, ["B", "A"]) != "A":
+        return None
+    lines = (new[place] if place in named else line for place, line in enumerate(old))
+    return "\n".join(lines) + draft.old[len(draft.old.rstrip("\n")) :]
 
 
 def _lines_changed(draft: Draft) -> int:

@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatch
 from functools import cache
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Literal, get_args
+
+import regex
 
 from onbelay.runtime.checks.edits import Unclear
 from onbelay.runtime.context import Context
@@ -32,6 +35,7 @@ _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
 MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
+_OTHER_PATTERN = re.compile(r"((?:name|folder)(?: NOT)?) LIKE ('[^']*[*\\][^']*')")
 _TESTS = r"""
 TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
 STRING: /'[^'\n]{0,80}'/
@@ -197,15 +201,26 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "is_duplicate": is_duplicate,
     }
     condition = condition.replace("date('now'", f"date('{context.task.day}'")
+    condition = _OTHER_PATTERN.sub(r"\1 REGEXP \2", condition)
     with scratch_database(context.client.guard.check) as database:
         for fact, function in facts.items():
             database.create_function(f"{fact}_of", 1, function, deterministic=True)
+        database.create_function("regexp", 2, _fits, deterministic=True)
         database.execute("CREATE TABLE listed (path TEXT)")
         database.executemany("INSERT INTO listed VALUES (?)", ((name,) for name in names))
         columns = ", ".join(f"{fact}_of(path) {ANY_CASE} AS {fact}" for fact in facts)
         database.execute(f"CREATE TEMP VIEW files AS SELECT path, {columns} FROM listed")
         rows = database.execute(f"SELECT path FROM files WHERE {condition}")
         return sorted({name for (name,) in rows}.intersection(names))
+
+
+def _fits(pattern: str, name: str) -> bool:
+    """A model writes a shell's pattern or a regular expression after LIKE."""
+    if "\\" not in pattern and ".*" not in pattern:
+        return fnmatch(name.lower(), pattern.lower().replace("%", "*"))
+    whole = pattern.replace("%", ".*")
+    forms = (name, PurePosixPath(name).stem)
+    return any(regex.fullmatch(whole, form, regex.IGNORECASE, timeout=1) for form in forms)
 
 
 def modified(context: Context, name: str) -> date:

@@ -267,3 +267,11 @@ def test_all_that_share_the_top_place_are_given(folder, last, winners):
     sql = "SELECT who, count(*) AS n FROM wins GROUP BY who ORDER BY n DESC LIMIT 1"
     answer = query(folder, "Who has most wins?", sql)[0].answer
     assert [name for name in ("Ines", "Noor", "Lena") if name in answer] == winners.split()
+
+
+def test_a_rate_is_found_by_the_name_of_its_table(folder):
+    rule = "Boat trips are repaid at 3 a league.\n"
+    fill(folder, {"boat trips.csv": "who,leagues\nNoor,4\nNoor,6\n", "rules.txt": rule})
+    sql = "SELECT sum(leagues) * 3 FROM boat_trips"
+    _, model = query(folder, "What is Noor owed?", sql, pick="boat trips.csv")
+    assert rule.strip() in model.prompts["sql"][0]

@@ -324,3 +324,20 @@ def test_a_second_attempt_checks_an_edit_or_outvotes_it(folder, first, checked):
         {"choir.txt": right.replace("\n", "\r\n")},
         checked,
     )
+
+
+@pytest.mark.parametrize(("choice", "ticks"), [("A", 1), ("B", 3)])
+def test_a_change_that_runs_on_through_a_list_is_put_to_the_model(folder, choice, ticks):
+    chores = "- [ ] Sweep the yard\n- [ ] Oil a hinge\n- [ ] Feed hens\n"
+    fill(folder, {"chores.md": chores})
+    marks, every = "edit_file. chores.md: write", chores.replace("[ ]", "[x]")
+    change(folder, "Tick the yard in chores.md", marks, edit=every, pick=choice)
+    assert contents(folder)["chores.md"].decode() == chores.replace("[ ]", "[x]", ticks)
+
+
+def test_a_bug_is_mended_where_the_named_function_is_defined(folder):
+    own = "def half_of(n):\n    return n // 3\n"
+    fill(folder, {"a.py": own, "half.py": "from a import half_of\n\nwrong = half_of(2)\n"})
+    replies = {"edit_kind": "fix_bug", "edit": own.replace("3", "2"), "pick": "half.py"}
+    change(folder, "half_of is wrong", "edit_file.", **replies)
+    assert contents(folder)["a.py"].decode() == replies["edit"]

@@ -104,3 +104,16 @@ def test_a_change_that_is_only_claimed_is_not_done(folder):
 def test_a_mistyped_source_is_not_made_as_a_new_file(folder):
     result, *_ = change(folder, "Summarise suop.txt in a new file", "create_file.")
     assert (result.status, "soup.txt" in result.reason) == ("needs_human", True)
+
+
+def test_a_conversion_that_is_read_as_an_edit_leaves_its_source(folder):
+    marks = "edit_file. prices.csv: write cheap.tsv: write"
+    change(folder, "From prices.csv, the cheap ones into cheap.tsv", marks, **CHEAP)
+    assert changed(folder) == {"cheap.tsv": "item\tprice\nTea\t2.50\n"}
+
+
+def test_a_source_that_is_protected_is_said_to_be_unread(folder):
+    fill(folder, {"site.env": "KEY=1\n"})
+    goal = "Make site.env.sample with the keys of site.env"
+    result, *_ = change(folder, goal, "create_file.", write="KEY=\n")
+    assert "protected: site.env" in result.answer and "site.env.sample" in contents(folder)

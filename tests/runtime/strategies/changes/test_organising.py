@@ -152,3 +152,16 @@ def test_rows_that_are_to_go_do_not_take_their_table_with_them(folder):
     replies = {"sql": "DELETE FROM prices WHERE item = 'Tea'"}
     organise(folder, "Drop the tea", "delete WHERE folder = '.'", edit_kind="remove", **replies)
     assert changed(folder) == {"prices.csv": "item,price\nCake,4.00\n"}
+
+
+@pytest.mark.parametrize("pattern", ["%.txt", "*.txt", r".*\.txt$", r"\w+\.txt", "(choir|soup).*"])
+def test_a_pattern_of_any_kind_selects(folder, pattern):
+    pairs = {"choir.txt": "text", "soup.txt": "text"}
+    *_, new = organise(folder, "Texts go in text", f"move WHERE name LIKE '{pattern}'", pairs)
+    assert new == {"text/choir.txt", "text/soup.txt"}
+
+
+def test_no_folder_is_made_up_above_the_one_that_is_named(folder):
+    pairs = {"choir.txt": "path/to/Texts", "soup.txt": "path/to/Texts/soup.txt"}
+    *_, new = organise(folder, "They go to Texts", "move WHERE extension = 'txt'", pairs)
+    assert new == {"Texts/choir.txt", "Texts/soup.txt"}
