@@ -96,5 +96,6 @@ def _streak(run: RunState, name: str) -> list[bool]:
     for step in reversed(run.steps):
         if step.number <= run.forgiven or (failure := _failures(step).get(name)) is None:
             break
-        streak.append(failure[1])
+        if not (step.by_rule and failure[1]):  # a strategy limits its own attempts
+            streak.append(failure[1])
     return streak

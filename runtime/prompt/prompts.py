@@ -68,6 +68,8 @@ PICK_PERIOD = "Request: {goal}\n\nWhich period does the request name?"
 PICK_LOGS = "Request: {goal}\n\nWhich logs does the request mean?"
 PICK_REACH = "Request: {goal}\n\n{old} stands in these lines:\n{lines}\n\nWhere is it to change?"
 PICK_LINES = "Request: {goal}\n\nA: {few}\nB: {every}\n\nWhich lines does the request mean, A or B?"
+PICK_SHAPE = "Request: {goal}\n\nWhich shape must the JSON have: a list of records, or one object?"
+SHAPES = ("a list of records", "one object")
 PICK_NAME = "Request: {goal}\n\nWhat is the whole name of the new file?"
 NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
 
@@ -81,6 +83,8 @@ NO_VALUE = "No row has {value} as its {column}."
 ELSEWHERE = " It is a value of {column}."
 BARE_NUMBERS = "That gives {count} rows. If one total is asked for, compute it. If not, repeat it."
 MULTIPLIED = "That join repeats the rows of {table}, so they would count several times."
+NOT_IN_TABLES = "{name} is not in the database. Write its value from the text above as a number."
+SUMMED_COUNTER = "{column} is a running count, so its sum means nothing. Subtract its values."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
 READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."

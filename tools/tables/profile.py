@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.tables.cache import Loaded
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 5000
 _MOST_ROWS = 200_000
+_NUMBERS = ("BIGINT", "DOUBLE")
 
 
 class Profile:
@@ -61,6 +63,18 @@ class Profile:
             GROUP BY {", ".join(map(quoted, columns))} HAVING count(*) > 1 LIMIT 1"""
         with _connection() as database:
             return bool(database.sql(f"SELECT 1 {query}").fetchall())
+
+    def is_a_counter(self, column: str) -> bool:
+        """Whether it rises a little in each row of a dated table, as a meter's readings do."""
+        is_dated = any(one.low for one in self.columns.values())
+        if not is_dated or column not in self.columns or self.columns[column].type not in _NUMBERS:
+            return False
+        with _connection() as database:
+            rows = database.sql(f"FROM ({self._rows([column])}) LIMIT 1000").fetchall()
+        values = [float(value) for (value,) in rows if value is not None]
+        steps = [(after - before, before) for before, after in pairwise(values)]
+        varies = len({step for step, _ in steps}) > 2
+        return len(steps) > 4 and varies and all(0 < step < before / 20 for step, before in steps)
 
     def _distinct(self, column: str) -> str:
         name = quoted(column)

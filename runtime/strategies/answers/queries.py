@@ -65,6 +65,7 @@ def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
     mending.match_values()
     mending.fill_in_lists(documents)
     mending.check_joins()
+    mending.check_counters()
     mending.translate()
     text = sql if tree == before else tree.sql(_DIALECT)
     return Query(text, next(iter(mending.faults), None), tuple(mending.doubts))
@@ -219,6 +220,12 @@ class _Mending:
                 lines = (line.strip(" \t-*•") for line in lists[tables[0]].split("\n"))
                 items = (exp.Literal.string(line.lower()) for line in lines if line)
                 test.replace(exp.Lower(this=test.this).isin(*items))
+
+    def check_counters(self) -> None:
+        for total in self._tree.find_all(exp.Sum):
+            profile = (source := self._source(total.this)) and source[1].profile
+            if profile and profile.is_a_counter(key(total.this.name)):
+                self.faults.append(prompts.SUMMED_COUNTER.format(column=total.this.name))
 
     def check_joins(self) -> None:
         """A sum counts a row once for each row that it is joined to."""

@@ -24,6 +24,7 @@ from onbelay.runtime.strategies.answers.results import Rows
 from onbelay.runtime.strategies.answers.schema import Schema
 from onbelay.runtime.strategies.strategy import call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.sql import fuller
 from onbelay.tools.text import plain_words, some, stems
 
@@ -35,6 +36,7 @@ _FORMS = (
     Form(300, _FENCE + r"WITH[^;`]+(;\n|```)"),
 )
 _NO_SUCH_COLUMN = re.compile(r'Referenced column "(.+?)" not found')
+_NO_SUCH_NAME = re.compile(r'(?:Referenced column "?|Table with name )(\w+)')
 _DOCUMENT_ROOM = 900  # characters
 _MONTHS = 12
 Calls = Generator[Action, list[Attempt], None]
@@ -50,9 +52,11 @@ class Querying:
         """If no query gave rows, what the tables lack."""
         self._poll = Poll(effort, Rows.agrees_with)
         self._failed: list[tuple[Query, str]] = []
+        self._path = ""
         self._worked_out: str | None = None
 
     def rows(self, prompt: str, path: str = "") -> Generator[Action, list[Attempt], Rows | None]:
+        self._path = path
         yield from self._read_documents()
         notes = prompts.SQL_WITH.format(text=labelled(self.documents)) if self.documents else ""
         notes = told(self._context) + notes
@@ -82,13 +86,14 @@ class Querying:
 
     @property
     def _best(self) -> Rows | None:
-        """Most votes, then fewest doubts, then fewest rows, and among lone ones the planned."""
+        """By votes, doubts, names found by others too, and rows. Among lone ones, the planned."""
         results = self._poll.results
         return min(
             results,
             key=lambda one: (
                 -sum(map(one.agrees_with, results)),
                 len([*self._flaws(one)]),
+                sum(map(one.has_the_names_of, results)) < 2,
                 len(one.rows),
                 not (one.query.is_planned or self._poll.majority[1:]),
             ),
@@ -141,6 +146,8 @@ class Querying:
         queries = []
         for reply in filter(None, self._context.client.attempts(system, turns, forms)):
             sql = reply.rpartition(_FENCE)[2].strip("`;\n ")
+            # The file that is being made is no source of its rows.
+            sql = sql.replace(f"file = {literal(self._path)}", "true") if self._path else sql
             lines = (line.strip() for line in sql.split("\n"))
             query = mended(fuller(("\n" if "--" in sql else " ").join(lines)), self.schema, texts)
             queries.append(replace(query, is_planned=not reply.startswith(_FENCE)))
@@ -161,6 +168,12 @@ class Querying:
     def _mend(self, question: str) -> Calls:
         """No attempt gave rows. The first goes back with its fault."""
         query, fault = self._failed[-1]
+        absent = [found[1] for _, text in self._failed if (found := _NO_SUCH_NAME.search(text))]
+        documents = labelled(self.documents)
+        if in_a_document := [name for name in absent if name.lower() in documents.lower()]:
+            hint = prompts.NOT_IN_TABLES.format(name=in_a_document[-1])
+            yield from self._run(self._written(_again(question, query, hint), _FORMS[:1]))
+            return
         if missing := _NO_SUCH_COLUMN.search(fault):
             yield from self._with_a_real_column(query, missing[1])
         if self._poll.results or self.absence:

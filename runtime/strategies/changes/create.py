@@ -66,6 +66,8 @@ def _sources_or_file(
     if (file := chosen_file(context, related, prompts.PICK_TO_READ)) is None:
         return ""
     has_rows = bool(file.tables) and not suits_a_script(context, file)
+    if suffix == ".json" and has_rows and file.is_short and not _wants_records(context):
+        kind = "text"
     if kind in ("table", "lines") and (has_rows or not file.is_short or kind == "lines"):
         if not is_alone:
             raise ToGeneralLoop
@@ -82,6 +84,12 @@ def _sources_or_file(
     others = _beside(file, files)
     read = yield from sources_from(context, others if computed else [file, *others])
     return f"{computed}\n\n{read}".strip()
+
+
+def _wants_records(context: Context) -> bool:
+    """A query can only give a list of them."""
+    question = prompts.PICK_SHAPE.format(goal=context.task.goal)
+    return context.client.choose(question, prompts.SHAPES) == prompts.SHAPES[0]
 
 
 def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:

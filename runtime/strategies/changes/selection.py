@@ -26,7 +26,7 @@ from onbelay.runtime.strategies.strategy import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.text import normalise, one_line, plural, some, writable
+from onbelay.tools.text import normalise, one_line, plural, some, stems, writable
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
 MOST_FILES = 5000
@@ -84,13 +84,27 @@ def selected(context: Context) -> Selection | Job:
     with suppress(ToolError):
         for wider in [condition] if operation == "delete" else [condition, _widened(condition)]:
             if found := _matching(context, names, wider):
-                return Selection(operation, found, wider)
+                return _narrowed(context, Selection(operation, found, wider))
         # Words that the user has for one file need not stand in it.
         wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
         names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
         if wider and names_one and (found := _matching(context, names, wider)):
             return Selection(operation, [the_one(context, found)], wider)
     return Selection(operation, [], condition)
+
+
+def _narrowed(context: Context, selection: Selection) -> Selection:
+    """The model has taken a folder that the goal does not name, where the goal names one file."""
+    folder, goal = selection.whole_folder, set(stems(context.task.goal))
+    if not folder or not goal.isdisjoint(stems(folder)):
+        return selection
+    own = {name: set(stems(PurePosixPath(name).stem)) for name in selection.names}
+    called = [name for name, words in own.items() if words and words <= goal]
+    if len(called) != 1 or not selection.names[1:]:
+        return selection
+    return Selection(
+        selection.operation, called, f"name = {literal(PurePosixPath(called[0]).name)}"
+    )
 
 
 def _widened(condition: str) -> str:

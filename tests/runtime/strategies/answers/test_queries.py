@@ -275,3 +275,34 @@ def test_a_rate_is_found_by_the_name_of_its_table(folder):
     sql = "SELECT sum(leagues) * 3 FROM boat_trips"
     _, model = query(folder, "What is Noor owed?", sql, pick="boat trips.csv")
     assert rule.strip() in model.prompts["sql"][0]
+
+
+def test_a_sum_of_a_meters_readings_goes_back(folder):
+    readings = (5000, 5040, 5095, 5120, 5190, 5200)
+    rows = "".join(f"2026-0{month}-01,{value}\n" for month, value in enumerate(readings, 1))
+    fill(folder, {"gas.csv": f"day,units\n{rows}"})
+    sql = ["SELECT sum(units) FROM gas", "SELECT max(units) - min(units) AS used FROM gas"]
+    result, model = query(folder, "How many units of gas?", sql)
+    assert result.answer == "used: 200" and "running count" in model.prompts["sql"][1]
+
+
+def test_a_setting_that_is_taken_for_a_column_is_pointed_out(folder):
+    fill(folder, {"targets.toml": "[bar]\ntakings_target = 12\n"})
+    sql = [
+        f"SELECT sum(amount) - {x} AS over FROM takings WHERE shop = 'Bar'"
+        for x in ("takings_target", 12)
+    ]
+    result, model = query(
+        folder, "How far is the bar over its takings target?", sql, pick="takings.csv"
+    )
+    assert "18.5" in result.answer and "not in the database" in model.prompts["sql"][1]
+
+
+def test_of_results_that_differ_the_name_that_two_have_wins(folder):
+    top = "SELECT shop, %s AS n FROM takings WHERE shop = 'Bar' GROUP BY 1"
+    others = {
+        "planned_sql": "SELECT count(*) FROM takings",
+        "with_sql": f"WITH b AS ({top % 'max(amount)'}) FROM b",
+    }
+    result, _ = query(folder, "Which takings are best?", top % "sum(amount)", **others)
+    assert "Bar" in result.answer and not result.checked

@@ -117,3 +117,9 @@ def test_a_source_that_is_protected_is_said_to_be_unread(folder):
     goal = "Make site.env.sample with the keys of site.env"
     result, *_ = change(folder, goal, "create_file.", write="KEY=\n")
     assert "protected: site.env" in result.answer and "site.env.sample" in contents(folder)
+
+
+def test_json_that_is_no_list_of_records_is_written_from_the_table(folder):
+    replies = CHEAP | {"pick": "one object", "write": '{"Tea": 2.50, "Cake": 4.00}\n'}
+    change(folder, "prices.csv as a mapping, in by_item.json", "create_file.", **replies)
+    assert changed(folder) == {"by_item.json": replies["write"]}

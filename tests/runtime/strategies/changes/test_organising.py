@@ -165,3 +165,10 @@ def test_no_folder_is_made_up_above_the_one_that_is_named(folder):
     pairs = {"choir.txt": "path/to/Texts", "soup.txt": "path/to/Texts/soup.txt"}
     *_, new = organise(folder, "They go to Texts", "move WHERE extension = 'txt'", pairs)
     assert new == {"Texts/choir.txt", "Texts/soup.txt"}
+
+
+def test_a_folder_that_nobody_named_is_narrowed_to_the_file_that_was(folder):
+    fill(folder, {"etc/proxy.cfg": "a\n", "etc/clock.cfg": "b\n"})
+    pairs = {"etc/proxy.cfg": "etc/proxy.cfg.bak"}
+    *_, new = organise(folder, "Back up the proxy", "copy WHERE folder = 'etc'", pairs)
+    assert new == {"etc/proxy.cfg", "etc/clock.cfg", "etc/proxy.cfg.bak"}
