@@ -84,6 +84,7 @@ ELSEWHERE = " It is a value of {column}."
 BARE_NUMBERS = "That gives {count} rows. If one total is asked for, compute it. If not, repeat it."
 MULTIPLIED = "That join repeats the rows of {table}, so they would count several times."
 NOT_IN_TABLES = "{name} is not in the database. Write its value from the text above as a number."
+NO_TABLE = "That does not read the table {name}."
 SUMMED_COUNTER = "{column} is a running count, so its sum means nothing. Subtract its values."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 

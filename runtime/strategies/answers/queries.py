@@ -48,6 +48,11 @@ class Query:
         return {key(one.name) for one in every if not one.find_ancestor(exp.Where, exp.Join)}
 
     @property
+    def required_texts(self) -> list[str]:
+        tests = self._tree.find_all(exp.EQ) if self._tree else ()
+        return [t.expression.name for t in tests if t.expression.is_string and _is_required(t)]
+
+    @property
     def combines_columns(self) -> bool:
         steps = self._tree.find_all(exp.Add, exp.Sub, exp.Mul, exp.Div) if self._tree else ()
         return any(len({one.name for one in step.find_all(exp.Column)}) > 1 for step in steps)
@@ -66,6 +71,7 @@ def mended(sql: str, schema: Schema, documents: Mapping[str, str]) -> Query:
     mending.fill_in_lists(documents)
     mending.check_joins()
     mending.check_counters()
+    mending.check_sources()
     mending.translate()
     text = sql if tree == before else tree.sql(_DIALECT)
     return Query(text, next(iter(mending.faults), None), tuple(mending.doubts))
@@ -220,6 +226,13 @@ class _Mending:
                 lines = (line.strip(" \t-*•") for line in lists[tables[0]].split("\n"))
                 items = (exp.Literal.string(line.lower()) for line in lines if line)
                 test.replace(exp.Lower(this=test.this).isin(*items))
+
+    def check_sources(self) -> None:
+        """A model may type a document's figures into a table of its own, and query only that."""
+        own = {key(one.alias) for one in self._tree.find_all(exp.CTE)}
+        read = {key(table.name) for table in self._tree.find_all(exp.Table)}
+        if own and read <= own - self._shown.keys():
+            self.faults.append(prompts.NO_TABLE.format(name=self._schema.tables[0].name))
 
     def check_counters(self) -> None:
         for total in self._tree.find_all(exp.Sum):

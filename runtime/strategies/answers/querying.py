@@ -133,6 +133,10 @@ class Querying:
         sources = f"{goal} {told(self._context)} {documents} {self.schema.given} 100"
         if made_up := claims.figures(numbers, sources, sources, _MONTHS if "month" in words else 1):
             yield f"Nothing gives the figure {some(made_up)} in the query."
+        said = set(stems(sources))
+        unasked = [text for text in rows.query.required_texts if said.isdisjoint(stems(text))]
+        if self._path and unasked:
+            yield f"Only the rows with {some(unasked)} are kept, which the request does not name."
         if self.lines_about(rows):
             yield "A document says more of what the query found, and code has not checked that."
         given = claims.new_figures(" ".join(read.text for read in self.documents), goal)

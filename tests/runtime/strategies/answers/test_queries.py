@@ -306,3 +306,9 @@ def test_of_results_that_differ_the_name_that_two_have_wins(folder):
     }
     result, _ = query(folder, "Which takings are best?", top % "sum(amount)", **others)
     assert "Bar" in result.answer and not result.checked
+
+
+def test_a_query_must_read_a_table(folder):
+    sql = ["WITH typed AS (SELECT 7 AS n) SELECT sum(n) FROM typed", BAR]
+    result, _ = query(folder, "The bar's takings?", sql)
+    assert "30.5" in result.answer

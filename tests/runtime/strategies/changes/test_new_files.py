@@ -123,3 +123,10 @@ def test_json_that_is_no_list_of_records_is_written_from_the_table(folder):
     replies = CHEAP | {"pick": "one object", "write": '{"Tea": 2.50, "Cake": 4.00}\n'}
     change(folder, "prices.csv as a mapping, in by_item.json", "create_file.", **replies)
     assert changed(folder) == {"by_item.json": replies["write"]}
+
+
+def test_a_filter_that_nobody_asked_for_loses_to_a_query_without_it(folder):
+    replies = {"sql": "SELECT * FROM prices", "file_kind": "table"}
+    replies["planned_sql"] = "SELECT * FROM prices WHERE item = 'Tea'"
+    change(folder, "The prices as all.tsv", "create_file.", **replies)
+    assert "Cake" in changed(folder)["all.tsv"]
