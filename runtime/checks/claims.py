@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)"
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME = re.compile(r"\b(\d\d?):(\d\d)\b")
 _LONGEST_STAND_IN = 3  # words
 _COUNTABLE = 10
 _MOST_OPERANDS = 16
@@ -24,6 +25,7 @@ def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE)
     Whole numbers up to `countable` are not checked at all.
     """
     folded, known = normalise(sources), set(_values(sources))
+    text = _without_respelled_times(text, sources)
     units = _units(f"{operands}\n{text}")
     given = set(_values(_DATE.sub("", operands)))
     shown = {value for value in _values(text) if value in known or value in range(countable + 1)}
@@ -44,6 +46,7 @@ def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE)
 def new_figures(text: str, sources: str) -> list[str]:
     """Numbers and ids that do not stand in the sources as they are."""
     known, folded = set(_values(sources)), normalise(sources)
+    text = _without_respelled_times(text, sources)
     numbers = (n for n in _NUMBER.findall(_ID.sub("", text)) if known.isdisjoint(_values(n)))
     return [*(name for name in _ID.findall(text) if normalise(name) not in folded), *numbers]
 
@@ -97,6 +100,11 @@ def has_no_source(call: Call, first: Call, sources: str, required: Collection[st
     if not same_tool or not any(key in required for key in varied):
         return True
     return any(sourced(first.input[key]) for key in varied if key in first.input)
+
+
+def _without_respelled_times(text: str, sources: str) -> str:
+    """8:15 is no new figure where the sources have 8.15."""
+    return _TIME.sub(lambda time: "" if f"{time[1]}.{time[2]}" in sources else time[0], text)
 
 
 def _values(text: str) -> Iterator[float]:

@@ -85,7 +85,7 @@ BARE_NUMBERS = "That gives {count} rows. If one total is asked for, compute it. 
 MULTIPLIED = "That join repeats the rows of {table}, so they would count several times."
 NOT_IN_TABLES = "{name} is not in the database. Write its value from the text above as a number."
 NO_TABLE = "That does not read the table {name}."
-SUMMED_COUNTER = "{column} is a running count, so its sum means nothing. Subtract its values."
+SUMMED_COUNTER = "{column} is a running count, so take its MAX less its MIN, with both end dates."
 SQL_AGAIN = "That failed: {error}\nWrite a simpler query."
 
 READ_SYSTEM = "Answer from the given text only, in a sentence or two. If it does not say, say so."

@@ -129,3 +129,8 @@ def test_a_further_call_that_nobody_asked_for_is_not_made(folder, cities, made):
     run, results = play(folder, actions, "How is it in Leeds and York?", tools=[weather], **CHECKED)
     assert len(results) == made
     assert onbelay("trace", run.run_id).stdout.count("left out") == 2 - made
+
+
+def test_a_time_in_another_spelling_is_no_new_figure():
+    assert claims.new_figures("At 8:15, or 9:45.", "We meet at 8.15.") == ["9", "45"]
+    assert claims.figures("At 8:15.", "We meet at 8.15.", "") == []

@@ -1,6 +1,5 @@
 """An answer from given texts. One attempt answers at once, and another quotes first."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -150,7 +149,6 @@ def _agree(one: str, other: str, goal: str) -> bool:
 
 
 def _is_a_sum(poll: Poll[Reading], known: str) -> bool:
-    known += re.sub(r"(?<=\d)[.:](?=\d)", " ", f" {known}")  # 8:15 is the text's 8.15
     return any(claims.new_figures(one.answer, known) for one in poll.results)
 
 

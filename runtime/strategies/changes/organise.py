@@ -76,9 +76,7 @@ def edit_of_names(context: Context, run: RunState) -> Steps:
     """An edit that is about whole files after all. Its Grant does not cover a move, so it asks."""
     best = context.ranking.files[:1]
     is_media = any(f.score and kind_of(f.name) in MEDIA for f in best)
-    alike = [
-        f for f in context.ranking.files if f.name_terms and f.name_terms == best[0].name_terms
-    ]
+    alike = [f for f in context.ranking.files if f.name_terms & best[0].name_terms]
     if not context.ranking.named and (
         is_media or context.edit_kind == "file_names" or (context.edit_kind == "sort" and alike[2:])
     ):
