@@ -231,7 +231,7 @@ class _Mending:
         """A model may type a document's figures into a table of its own, and query only that."""
         own = {key(one.alias) for one in self._tree.find_all(exp.CTE)}
         read = {key(table.name) for table in self._tree.find_all(exp.Table)}
-        if own and read <= own - self._shown.keys():
+        if isinstance(self._tree, exp.Query) and read <= own - self._shown.keys():
             self.faults.append(prompts.NO_TABLE.format(name=self._schema.tables[0].name))
 
     def check_counters(self) -> None:

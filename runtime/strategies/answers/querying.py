@@ -36,7 +36,6 @@ _FORMS = (
     Form(300, _FENCE + r"WITH[^;`]+(;\n|```)"),
 )
 _NO_SUCH_COLUMN = re.compile(r'Referenced column "(.+?)" not found')
-_NO_SUCH_NAME = re.compile(r'(?:Referenced column "?|Table with name )(\w+)')
 _DOCUMENT_ROOM = 900  # characters
 _MONTHS = 12
 Calls = Generator[Action, list[Attempt], None]
@@ -76,6 +75,9 @@ class Querying:
     def _without_a_stand_in(self, rows: Rows, notes: str) -> Rows | None:
         if not self._context.dependencies.aids.checks or rows.query.doubts:
             return rows
+        given = claims.new_figures(" ".join(read.text for read in self.documents), self._goal)
+        if claims.new_figures(" ".join(given), rows.query.sql) != given:
+            return rows  # it is worked out with a document's figure, so it needs no column
         if not (words := lacking_subject(self._context, self.schema, rows.query, notes)):
             return rows
         if rows.query.combines_columns:
@@ -172,7 +174,7 @@ class Querying:
     def _mend(self, question: str) -> Calls:
         """No attempt gave rows. The first goes back with its fault."""
         query, fault = self._failed[-1]
-        absent = [found[1] for _, text in self._failed if (found := _NO_SUCH_NAME.search(text))]
+        absent = [found[1] for _, text in self._failed if (found := _NO_SUCH_COLUMN.search(text))]
         documents = labelled(self.documents)
         if in_a_document := [name for name in absent if name.lower() in documents.lower()]:
             hint = prompts.NOT_IN_TABLES.format(name=in_a_document[-1])

@@ -312,3 +312,10 @@ def test_a_query_must_read_a_table(folder):
     sql = ["WITH typed AS (SELECT 7 AS n) SELECT sum(n) FROM typed", BAR]
     result, _ = query(folder, "The bar's takings?", sql)
     assert "30.5" in result.answer
+
+
+def test_what_is_worked_out_with_a_documents_rate_needs_no_column(folder):
+    fill(folder, {"levy.txt": "The levy on takings is 0.25.\n"})
+    sql = "SELECT sum(amount) * 0.25 AS due FROM takings WHERE shop = 'Bar'"
+    result, model = query(folder, "The bar's levy on takings?", sql, pick="takings.csv")
+    assert "7.6" in result.answer and not model.prompts["column"]
