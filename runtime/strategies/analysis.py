@@ -33,10 +33,16 @@ def _rows(context: Context, table: Line) -> str | None:
         return sql
     known = periods(context.task.day)
     options = [_ALL, *known, _OTHER]
-    question = f"{prompts.PICK_PERIOD.format(goal=context.task.goal)} {', '.join(options)}"
-    if (period := context.client.choose(question, options)) not in known:
+    question = prompts.PICK_PERIOD.format(goal=context.task.goal)
+    if (period := context.client.choose(f"{question} {', '.join(options)}", options)) not in known:
         return sql if period == _ALL else None
     name, (first, last) = dated[0].name, known[period]
+    is_empty = str(first) > str(dated[0].high) or str(last) < str(dated[0].low)[:10]
+    if (
+        is_empty
+        and context.client.choose(f"{question} {_ALL}, or {period}", [period, _ALL]) == _ALL
+    ):
+        return sql  # from a long list, a model may pick a period that nobody named
     day = name if name.isidentifier() else quoted(name)
     cast = "" if dated[0].type == "DATE" else "::DATE"
     return f"{sql} WHERE {day}{cast} BETWEEN '{first}' AND '{last}'"

@@ -169,7 +169,8 @@ def _footnotes(tail: list[Row]) -> dict[int, str]:
         if first is None:
             break
         wordy = len(first.split()) > max(2, len(above.split()) + 1) or re.search("[:：*]", first)
-        if is_number(first) or spellings(first) or not (wordy or unlike):
+        is_a_rule = not any(map(str.isalnum, first))
+        if is_number(first) or spellings(first) or not (wordy or unlike or is_a_rule):
             break
         found[row] = first
     return found

@@ -25,6 +25,9 @@ def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
         is_anew = was and now and was[0].partition("(")[0] == now[0].partition("(")[0]
         if not is_anew:  # it wrote only what is to be added
             return old + ("\n\n" if is_code else "") + new
+    if kind == "change" and (block := _block_of(was, now)):
+        inside = mended(goal, "".join(before[block]), new, kind, is_code)
+        return "".join([*before[: block.start], inside, *before[block.stop :]])
     is_reordered = sorted(filter(None, was)) == sorted(filter(None, now))
     if is_reordered or len(set(was) - set(now)) > max(_FEW_LINES, len(before) // 2):
         return new  # the checks judge a text that is written anew, or cut short
@@ -51,3 +54,14 @@ def mended(goal: str, old: str, new: str, kind: EditKind, is_code: bool) -> str:
             done = index + 1
         lines.append(before[index] if index is not None and was[index] == line.rstrip() else line)
     return "".join(lines + slips(done, len(before)))
+
+
+def _block_of(was: list[str], now: list[str]) -> slice | None:
+    """Where the model has written only one section, from its heading on: that section's lines."""
+    if not (now[1:] and all(now) and was.count(now[0]) == 1 and "" in was):
+        return None
+    start = was.index(now[0])
+    end = [*was, ""].index("", start)
+    is_whole = start == 0 or not was[start - 1]
+    has_others = not set(now).isdisjoint(set(was) - set(was[start:end]))
+    return slice(start, end) if is_whole and not has_others and len(now) <= end - start else None

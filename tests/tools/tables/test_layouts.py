@@ -273,3 +273,8 @@ def test_currencies_that_share_a_sign_stay_apart(folder):
     book.save(folder / "t.xlsx")
     sums = rows_of(ask(folder, "SELECT sum(n) AS n FROM t"))[1:]
     assert set(sums) == {"$2", "3 AUD", "4 CAD", "5 SEK", "6 NOK"}
+
+
+def test_a_table_in_a_markdown_fence(folder):
+    result = read(folder, "```csv\nitem,n\na,1\nb,5\n```\n", "SELECT count(*) AS n FROM t")
+    assert rows_of(result) == ["n", "2"]

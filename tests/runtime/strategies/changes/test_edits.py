@@ -341,3 +341,11 @@ def test_a_bug_is_mended_where_the_named_function_is_defined(folder):
     replies = {"edit_kind": "fix_bug", "edit": own.replace("3", "2"), "pick": "half.py"}
     change(folder, "half_of is wrong", "edit_file.", **replies)
     assert contents(folder)["a.py"].decode() == replies["edit"]
+
+
+def test_a_reply_with_only_one_section_changes_only_that(folder):
+    old = "[door]\nname = a\nwait = 4\nbell = on\n\n[gate]\n; seconds\nname = b\nwait = 4\n"
+    fill(folder, {"site.ini": old})
+    reply = "[gate]\nname = b\nwait = 9\n"
+    change(folder, "The gate's wait is 9 in site.ini", "edit_file. site.ini: write", edit=reply)
+    assert contents(folder)["site.ini"].decode() == old[:-2] + "9\n"
