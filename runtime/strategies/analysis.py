@@ -38,10 +38,8 @@ def _rows(context: Context, table: Line) -> str | None:
         return sql if period == _ALL else None
     name, (first, last) = dated[0].name, known[period]
     is_empty = str(first) > str(dated[0].high) or str(last) < str(dated[0].low)[:10]
-    if (
-        is_empty
-        and context.client.choose(f"{question} {_ALL}, or {period}", [period, _ALL]) == _ALL
-    ):
+    question = prompts.NAMES_A_TIME.format(goal=context.task.goal)
+    if is_empty and context.client.choose(question, ["yes", "no"]) == "no":
         return sql  # from a long list, a model may pick a period that nobody named
     day = name if name.isidentifier() else quoted(name)
     cast = "" if dated[0].type == "DATE" else "::DATE"

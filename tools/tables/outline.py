@@ -99,14 +99,16 @@ def outline(
 
 
 def _in_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> Iterator[Table]:
-    """A short table is better read than queried, so it is not offered."""
+    """A short table is better read than queried, unless a model may lose its place at a gap."""
     documents = catalogue.documents[:_MOST_DOCUMENTS]
     small = (n for n in documents if (catalogue.root / n).stat().st_size <= _LARGEST_DOCUMENT)
     for file in dict.fromkeys([*(name for name in named if name in catalogue.documents), *small]):
         for table in catalogue.tables_in(file):
             if opened := grid_of(catalogue.root / file, table.part, cache.converter):
                 with opened as grid:
-                    yield from [table] if len(list(grid.rows)) > _SHORT_TABLE else []
+                    rows = list(grid.rows)
+                if rows[_SHORT_TABLE:] or not all(map(all, rows[1:])):
+                    yield table
 
 
 def _glance(paths: list[Path], part: str, cache: Cache) -> Description:

@@ -319,3 +319,10 @@ def test_what_is_worked_out_with_a_documents_rate_needs_no_column(folder):
     sql = "SELECT sum(amount) * 0.25 AS due FROM takings WHERE shop = 'Bar'"
     result, model = query(folder, "The bar's levy on takings?", sql, pick="takings.csv")
     assert "7.6" in result.answer and not model.prompts["column"]
+
+
+def test_a_short_table_with_gaps_in_a_document_is_queried(folder):
+    table = "| day | paid | got |\n|---|---|---|\n| Mon | 5 | |\n| Tue | | 20 |\n| Wed | 7 | |\n"
+    fill(folder, {"purse.md": table})
+    result, _ = query(folder, "Add up what the purse paid", "SELECT sum(paid) AS paid FROM purse")
+    assert result.answer == "paid: 12"
