@@ -57,7 +57,7 @@ def commands(threads):
 
 def compared(title, threads, slow, quick):
     with load_model(threads=threads) as model:
-        model.generate("Say yes.", max_tokens=1)
+        model.generate("Is ice cold?", bool)
         pairs = []
         for _ in range(3):
             pairs.append([])

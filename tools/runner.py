@@ -11,13 +11,14 @@ from typing import Any
 from onbelay.tools.budget import Page
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.change_set import Blobs, ChangeSet
-from onbelay.tools.changes.sightings import Sighting, Sightings, Stamp, stamp
+from onbelay.tools.changes.sightings import Sighting, Sightings
 from onbelay.tools.errors import ToolError
 from onbelay.tools.invoke import TimedOut, invoke
 from onbelay.tools.paths import Paths
 from onbelay.tools.results import Digested, Pipeline
 from onbelay.tools.sandbox.isolated import call_isolated
 from onbelay.tools.services import Services
+from onbelay.tools.stamps import Stamp, stamp
 from onbelay.tools.text import writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.values import plain_value

@@ -11,13 +11,14 @@ from itertools import islice
 
 from onbelay.tools.arguments import Provided
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
-from onbelay.tools.changes.sightings import Sightings, Stamp, stamp
+from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import LITTER, Paths, matches
 from onbelay.tools.permissions import lineage
 from onbelay.tools.redaction import Redaction
+from onbelay.tools.stamps import Stamp, stamp
 from onbelay.tools.text import decode, plural, some, writable
 from onbelay.tools.text_form import in_form_of
 

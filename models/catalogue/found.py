@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from onbelay.models.catalogue.shards import is_whole, shards
+from onbelay.models.shards import is_whole, shards
 
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, AttributeError)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from onbelay.models.catalogue.entries import CATALOGUE, EMBEDDERS, Recipe
 from onbelay.models.catalogue.found import find, found_models
 from onbelay.models.catalogue.installation import BUNDLED, bundled_models, why_offline
-from onbelay.models.catalogue.shards import is_whole, shard_names, shards
 from onbelay.models.errors import ModelError
+from onbelay.models.shards import is_whole, shard_names, shards
 
 _HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*):((?:\w[\w.+-]*/)*\w[\w.+-]*\.gguf)", re.IGNORECASE)
 

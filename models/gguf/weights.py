@@ -6,7 +6,7 @@ from pathlib import Path
 
 import llama_cpp as llama
 
-from onbelay.models.catalogue.shards import shards
+from onbelay.models.shards import shards
 
 _TILED_TYPES = range(llama.LLAMA_FTYPE_MOSTLY_Q2_K, llama.LLAMA_FTYPE_MOSTLY_Q6_K + 1)
 _TILE, _LEAST_TILED, _WORTH_A_TILE = 16, 8, 13  # tokens

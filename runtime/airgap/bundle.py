@@ -12,9 +12,9 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.models.catalogue.entries import CATALOGUE, EMBEDDERS
 from onbelay.models.catalogue.installation import why_offline
-from onbelay.models.catalogue.shards import shards
 from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import check_header
+from onbelay.models.shards import shards
 from onbelay.runtime.airgap import install, wheels
 from onbelay.runtime.airgap.target import Target
 from onbelay.tools.errors import SetupError

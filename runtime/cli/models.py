@@ -18,8 +18,8 @@ Name = Annotated[str, Argument(help="A catalogue name, or owner/repo:file.gguf."
 def list_models(as_json: AsJson = False) -> None:
     """List the catalogue, other downloads, and what Ollama, LM Studio and Hugging Face hold."""
     from onbelay.models.catalogue.found import found_models, owner_of
-    from onbelay.models.catalogue.shards import shards
     from onbelay.models.catalogue.store import locate, other_models
+    from onbelay.models.shards import shards
 
     rows, own = [], dict.fromkeys([*CATALOGUE, *EMBEDDERS, *other_models()])
     for name, file in (found_models() | {name: locate(name) for name in own}).items():

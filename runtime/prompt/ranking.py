@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from onbelay.runtime.prompt.overview import MOST_NAMES, Overview, by_relevance
-from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
+from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.catalogue import is_data
 from onbelay.tools.tables.outline import Line
 from onbelay.tools.text import normalise, one_line, stems

@@ -8,18 +8,8 @@ from pathlib import Path
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.change_set import Change, moves
 from onbelay.tools.errors import ToolError
+from onbelay.tools.stamps import Stamp, stamp
 from onbelay.tools.text import is_writable
-
-Stamp = tuple[int, int, int, int] | None
-
-
-def stamp(path: Path) -> Stamp:
-    """A value that changes whenever the file or folder does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True)

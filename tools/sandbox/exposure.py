@@ -6,11 +6,11 @@ from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
+from onbelay.tools.stamps import stamp
 from onbelay.tools.tables import grids, sources
 from onbelay.tools.tables.grids import Grid
 from onbelay.tools.text import decode

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from onbelay.tools.changes.sightings import stamp
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
 from onbelay.tools.permissions import lineage
+from onbelay.tools.stamps import stamp
 from onbelay.tools.tables import forms, grids, logs, sources
 from onbelay.tools.tables.cache import explained
 from onbelay.tools.text import normalise, some
