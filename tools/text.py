@@ -61,6 +61,8 @@ def encoding_of(data: bytes) -> str:
 
     sample = data[:_SAMPLE]
     unlikely = ["cp1250", "iso8859-2"] if _WESTERN_SIGN.search(sample) else []
+    if re.search(rb"[\d ]\xb1[\d ]", sample):  # ±, as no ą stands alone
+        unlikely.append("iso8859-2")
     if not sample.isascii() and not re.search(rb"[\x80-\xff]{2}", sample):
         unlikely += _OTHER_SCRIPTS
     guesses = chardet.detect_all(
@@ -126,7 +128,22 @@ def _stem(word: str) -> str:
     import snowballstemmer
 
     stem: str = snowballstemmer.stemmer("english").stemWord(word)
-    return stem if word.startswith(stem) else stem[:-1]
+    is_of_y = stem.endswith("i") and word.startswith(f"{stem}e")  # "cities", as "city"
+    return stem if word.startswith(stem) and not is_of_y else stem[:-1]
+
+
+def has_stem(text: str, stem: str, shortest_start: int) -> bool:
+    """Whether a word of a normalised text starts so. A shorter one must be the word's own stem.
+
+    In a script without spaces, it may start anywhere.
+    """
+    if stem not in text or not stem.isascii():
+        return stem in text
+    start = rf"(?<![a-z0-9]){re.escape(stem)}"
+    if len(stem) >= shortest_start:
+        return bool(re.search(start + r"(?!\d)" * stem[-1].isdigit(), text))
+    found = set(re.findall(rf"{start}[a-z0-9]*", text))
+    return any(word in (stem, f"{stem}s") or _stem(word) == stem for word in found)
 
 
 def quotes(texts: Iterable[str]) -> Callable[[str], bool]:

@@ -1,7 +1,6 @@
 """The workspace's files, ranked by the goal's rare words in their names and contents."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -15,7 +14,7 @@ from onbelay.tools.executor import Toolbox
 from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.catalogue import is_data
 from onbelay.tools.tables.outline import Line
-from onbelay.tools.text import normalise, one_line, stems
+from onbelay.tools.text import has_stem, normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 
 SHORT = 1500  # characters: a file that is read whole
@@ -23,6 +22,7 @@ _LARGEST_OPENED = 300_000
 _MOST_OPENED_BYTES = 3_000_000
 _MOST_CONVERTED = 12
 _MOST_TERMS = 32
+_SHORTEST_START = 4
 _NAME_WEIGHT = 1.5
 _NAMED_SCORE = 100.0
 _PREVIEW = 90
@@ -170,12 +170,4 @@ def _scored(files: Sequence[RankedFile], terms: Sequence[str]) -> list[RankedFil
 
 
 def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
-    """A short term must be a whole word. In a script without spaces, it may start anywhere."""
-
-    def holds(term: str) -> bool:
-        end = "(?![a-z0-9])" if len(term) < 4 else r"(?!\d)" if term[-1].isdigit() else ""
-        return not term.isascii() or bool(
-            re.search(rf"(?<![a-z0-9]){re.escape(term)}s?{end}", text)
-        )
-
-    return frozenset(term for term in terms if term in text and holds(term))
+    return frozenset(term for term in terms if has_stem(text, term, _SHORTEST_START))

@@ -1,6 +1,7 @@
 import pytest
 
 from onbelay import Agent
+from onbelay.tools.text import has_stem, stems
 from tests.scripts import Recorder, answer, call, fill, use
 
 
@@ -35,3 +36,16 @@ def test_a_real_model_summarises(folder, medium):
     agent = Agent(medium, workspace=folder)
     summary = agent.call("generate_summary", {"path": "a.txt", "length": 20}).result().answer
     assert "bridge" in summary.lower()
+
+
+@pytest.mark.parametrize(
+    "forms",
+    ["levy levies", "company companies", "try tried", "run running", "takings", "movie movies"],
+)
+def test_each_form_of_a_word_finds_the_others(forms):
+    (stem,) = stems(forms)
+    assert all(has_stem(f"the {form}.", stem, shortest_start=4) for form in forms.split())
+
+
+def test_a_short_stem_or_a_number_is_not_found_in_a_longer_one():
+    assert not has_stem("a level", "lev", 4) and not has_stem("inv-20451", "2045", 4)

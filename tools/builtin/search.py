@@ -14,7 +14,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.passages import SIZE, Passage, passages_of
 from onbelay.tools.services import Services
 from onbelay.tools.tables.units import totals, unit_within
-from onbelay.tools.text import normalise, plural, some, stems, words
+from onbelay.tools.text import has_stem, normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
@@ -158,20 +158,12 @@ class _Findings:
 
 def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
     folded = normalise(text)
-    return frozenset(term for term in terms if term in folded and _holds(folded, term))
+    return frozenset(term for term in terms if has_stem(folded, term, shortest_start=3))
 
 
 def _shown(text: str, held: frozenset[str], sizes: int = 2) -> str:
     place = normalise(text).find(max(held, key=len, default=""))
     return re.sub(r"\n+", "\n", around(text, place, sizes * SIZE))
-
-
-def _holds(text: str, term: str) -> bool:
-    """Chinese has no spaces, so there a term may start anywhere."""
-    edge = r"(?![a-z0-9])" * (len(term) < 3)
-    return bool(
-        re.search(rf"(?<![a-z0-9]){re.escape(term)}{edge}" if term.isascii() else term, text)
-    )
 
 
 def _composed(text: str) -> str:

@@ -159,7 +159,7 @@ def test_200_files_are_a_map_with_typed_results(folder):
 
 
 def test_a_resumed_map_goes_on_from_the_file_that_it_had_reached(folder):
-    fill(folder, {f"{n}.txt": f"It costs {n}." for n in range(5)})
+    fill(folder, {f"{n}.txt": f"It costs {n}." for n in range(6)})
     asked = call("map_files", pattern="*.txt", question="Cost?", fields={"cost": "number"})
 
     def replies(numbers):
@@ -167,10 +167,10 @@ def test_a_resumed_map_goes_on_from_the_file_that_it_had_reached(folder):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Agent(ScriptedModel([asked], replies=replies(range(3))), workspace=folder).run("Map.")
-    model = ScriptedModel([asked, answer()], replies=replies([3, 4]))
+        Agent(ScriptedModel([asked], replies=replies(range(5))), workspace=folder).run("Map.")
+    model = ScriptedModel([asked, answer()], replies=[{"cost": 4}, {"cost": 5}])
     (made,) = Agent(model, workspace=folder).resume("last").calls
-    assert "Sum of cost: 10" in str(made)
+    assert "Sum of cost: 15" in str(made)
 
 
 def test_a_map_that_is_not_saved_is_answered_whole(folder):
