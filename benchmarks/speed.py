@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--model", default=DEFAULT_MODEL)
     given = parser.parse_intermixed_args()
-    tasks, steps, known = [], [], set()
+    tasks, every, steps, known = [], [], [], set()
     with load_model(given.model, threads=given.threads) as model:
         options = ["-c", str(model.context), "-np", "1", "-fa", "on", *given.options]
         with (
@@ -99,11 +99,16 @@ def main() -> None:
                 calls = ours(model, task)
                 pairs = [(seconds, theirs(served, requests, known)) for requests, seconds in calls]
                 tasks.append(tuple(map(sum, zip(*pairs, strict=True))))
+                every += pairs
                 steps += [
                     p for p, (r, _) in zip(pairs, calls, strict=True) if r[0].decision is not None
                 ]
-                print(task.id, json.dumps([tasks[-1], len(steps)]), file=sys.stderr, flush=True)
-    for title, pairs in (("A task", tasks), ("A step in action JSON", steps)):
+                print(task.id, json.dumps([pairs, len(steps)]), file=sys.stderr, flush=True)
+    for title, pairs in (
+        ("A task", tasks),
+        ("A call to the model", every),
+        ("A step in action JSON", steps),
+    ):
         if pairs:
             own, other = zip(*pairs, strict=True)
             ratios = [b / a for a, b in pairs]

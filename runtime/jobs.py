@@ -19,6 +19,8 @@ class Intent(Record):
     to_read: tuple[str, ...] = ()
     to_change: tuple[str, ...] = ()
     """The paths that the user named. One that is named for both is one to change."""
+    keeps_files: bool = False
+    """Whether it is to move, rename or copy files, and to delete none."""
     by_a_program: bool = False
     """Whether a front end wrote it, to get a title or the like for a chat that it quotes."""
 

@@ -33,6 +33,7 @@ SIDE_CALLS = {
     "value": examples.GIVES_VALUE.system,
     "number": examples.NUMBER.system,
     "template": examples.TEMPLATE.system,
+    "question": examples.QUESTION.system,
     "replace": examples.REPLACEMENT.system,
     "select": examples.SELECTION.system,
     "commands": examples.COMMANDS.system,
@@ -144,6 +145,7 @@ class Actor(Model):
         usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
         usual |= {
             "template": "finished",
+            "question": "request",
             "number": "none",
             "reply_kind": "text",
             "is_sum": "none",

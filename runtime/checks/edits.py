@@ -94,6 +94,13 @@ class Review:
         blanks = _blanks(name, text, f"{sources}{self._goal}")
         if blanks and not _wants_a_template(self._context):
             return prompts.BLANKS.format(blanks=some(blanks))
+        # Those of a source may be a form's, or text that is rightly copied.
+        copied = [] if blanks else _blanks(name, text, self._goal)
+        if copied and not self._reminded and not _wants_a_template(self._context):
+            self._reminded = True
+            return prompts.BLANKS.format(blanks=some(copied))
+        if copied:
+            self._context.caveat(f"It still has {some(copied)}.")
         if sources and not is_code(name):
             made_up = set(unsupported(text, self._run, self._context))
             if made_up := made_up.intersection(claims.new_figures(text, sources)):
@@ -140,7 +147,10 @@ class Review:
             words = [word for word in plain_words(line) if not word.isdigit()]  # "add 5 to each"
             if not kept.issuperset(words if self._unasked([line]) else words[:1]):
                 return prompts.OVERWRITTEN
-        return None
+        before, after = (len(re.findall(r"\d+", text)) for text in (draft.old, draft.new))
+        has_new_figures = claims.new_figures(draft.new, draft.old)
+        is_lost = self._kind == "add" and after < before and not has_new_figures
+        return prompts.OVERWRITTEN if is_lost else None
 
     def _too_wide(self, draft: Draft) -> str | None:
         """The goal speaks of some rows, and the statements take others too."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from onbelay.runtime.intent.approach import read_edit_kind
 from onbelay.runtime.jobs import CHANGING_JOBS, Intent, Job
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
@@ -77,6 +78,8 @@ def read_intent(
         ("reply",),
     ):  # the mark is the closer reading
         jobs = ("edit",) if to_change else ("create",)
+    if jobs == ("edit",) and not written and _wants_an_answer(client, goal):
+        jobs = ("look_up",)
     new_types = {PurePosixPath(path).suffix for path in missing if path in written}
     is_a_source = named and new_types.isdisjoint(PurePosixPath(name).suffix for name in named)
     if jobs == ("edit",) and new_types and is_a_source:  # a conversion, which leaves its source
@@ -85,7 +88,17 @@ def read_intent(
         to_change += missing
     paths = [*(path for places in named.values() for path in places), *missing]
     to_read = tuple(path for path in paths if path not in to_change)
-    return Intent(jobs=jobs, to_read=to_read, to_change=tuple(to_change))
+    keeps_files = "organise" in jobs and "delete_files" not in first.split(", ")
+    return Intent(jobs=jobs, to_read=to_read, to_change=tuple(to_change), keeps_files=keeps_files)
+
+
+def _wants_an_answer(client: ModelClient, goal: str) -> bool:
+    """A question that is taken for an edit does harm, so it is read again. Code is to be mended."""
+    return (
+        goal.rstrip().endswith(("?", "\uff1f"))
+        and client.classify(examples.QUESTION, one_line(goal, 600)) == "question"
+        and read_edit_kind(client, goal) not in ("fix_bug", "write_test")
+    )
 
 
 def is_by_a_program(client: ModelClient, goal: str) -> bool:

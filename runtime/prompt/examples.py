@@ -396,6 +396,16 @@ copies: whole files that are there, copied as they are""",
         ("Make a contents page for the recipes", "text"),
     ),
 )
+QUESTION = FewShot(
+    "Is this a polite request to do something to a file, or a question that wants an answer?",
+    (
+        ("Could you take Lena off the choir list?", "request"),
+        ("The hall is dearer now. How much do I put on the ticket price?", "question"),
+        ("The build is red again, any chance of a fix?", "request"),
+        ("Which of the old drafts can go?", "question"),
+        ("Tea is 3 now, can the menu say so?", "request"),
+    ),
+)
 TEMPLATE = FewShot(
     "Does the request ask for a finished text, or for a template with blanks to fill in later?",
     (

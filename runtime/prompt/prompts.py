@@ -79,6 +79,7 @@ SQL = "{tables}\n\n{notes}Write a PostgreSQL query for this question: {goal}"
 SQL_TO_SAVE = "{tables}\n\n{notes}Task: {goal}\nWrite a PostgreSQL SELECT for the rows of {path}."
 SQL_FOR_TEXT = "{tables}\n\n{notes}Task: {goal}\nWrite a PostgreSQL SELECT for the facts it needs."
 SQL_WITH = "{text}\n\nIf a rate or limit above applies, put it in the query.\n"
+SQL_DEPENDS = "It depends on the column {columns}.\n"
 SQL_PLAN = "We need to "
 NO_VALUE = "No row has {value} as its {column}."
 ELSEWHERE = " It is a value of {column}."
@@ -150,6 +151,7 @@ Files:
 {notes}Request: {goal}
 
 Write one {command} command for each of these files."""
+OTHER_FOLDERS = "\n\nThere is also the folder {folders}"
 SCRIPT_SYSTEM = "You write very short Python scripts, with no comments."
 SCRIPT = "{sources}\n\n{notes}Task: {goal}\n\nWrite a script that {ending}."
 EXTRACT = """\

@@ -19,10 +19,18 @@ def analysis(context: Context, run: RunState) -> Steps:
         return
     if not (tables[0].score or all(not file.score for file in context.ranking.files)):
         return
+    if "analyse" in context.approaches and _is_by_a_document(context):
+        return
     file = chosen_file(context, tables, prompts.PICK_TO_READ)
     if file and "analyse" in context.approaches and (sql := _rows(context, file.tables[0])):
         yield from made(context, [call("query_database", sql=sql)])
     raise ToGeneralLoop
+
+
+def _is_by_a_document(context: Context) -> bool:
+    """A question that names one is a query with that document's rule, and no open search."""
+    documents = (file for file in context.ranking.files if file.text and not file.tables)
+    return not context.task.intent.changing_jobs and any(file.name_terms for file in documents)
 
 
 def _rows(context: Context, table: Line) -> str | None:

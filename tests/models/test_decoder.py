@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from onbelay import ModelError, OutputCut, load_model
 from onbelay.models.errors import ContextOverflow, InvalidOutput
+from onbelay.models.gguf.engine import CPU_BATCH
 from onbelay.models.gguf.repetition import looping_token
 from onbelay.models.model import Message, Request
 
@@ -84,10 +85,10 @@ def test_an_interrupt_stops_a_long_prompt_and_the_model_goes_on_from_there(small
         if progress.done > 100:
             raise KeyboardInterrupt
 
-    text = "Count these words. " * 150
+    text = "Count these words. " * 200
     with pytest.raises(KeyboardInterrupt):
         small.complete(ask(text, {"type": "boolean"}, watch=watch))
-    assert max(seen) < 200
+    assert max(seen) <= CPU_BATCH
     resumed = small.complete(ask(text, {"type": "boolean"}))
     assert resumed.usage.cached > 100
     small.forget()

@@ -12,6 +12,8 @@ from onbelay.tools.text import some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
+NO_OUTPUT = "It printed nothing."
+
 
 @tool(risk="code", needs=("python",), timeout=None)
 def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
@@ -65,7 +67,7 @@ def _result(ended: Finished, workspace: Workspace) -> str:
     notes += [f"Exit status {ended.status}."] if ended.status else []
     notes += [some(workspace.skipped, 3)] if workspace.skipped else []
     parts = [ended.output.rstrip("\n"), ended.errors.strip(), *(f"[{note}]" for note in notes)]
-    return "\n".join(filter(None, parts)) or "It printed nothing."
+    return "\n".join(filter(None, parts)) or NO_OUTPUT
 
 
 def _failure(code: str, ended: Finished, workspace: Workspace) -> ToolError:

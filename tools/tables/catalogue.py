@@ -1,12 +1,12 @@
 """Which tables a workspace has, and every name by which a query may call them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.converter import Converter
@@ -101,12 +101,15 @@ class Catalogue:
         self.root, self.files = root, []
         """The files and folders that may hold tables."""
         self._texts: dict[str, list[str]] = defaultdict(list)
+        self._unmarked: list[str] = []
         self.documents: list[str] = []
         """They are opened only if a name points to them."""
         self._converter = converter
         for file in files:
             if file.lower().endswith(sources.WITH_TABLES) and "/~$" not in f"/{file}":
                 self.documents.append(file)
+            if os.path.splitext(file)[1] in logs.UNMARKED:  # noqa: PTH122  (much quicker)
+                self._unmarked.append(file)
             if is_table(file):
                 self.files.append(file)
             elif file.lower().endswith((".txt", ".md")):
@@ -134,8 +137,7 @@ class Catalogue:
     @cached_property
     def long_texts(self) -> list[str]:
         """The first, which may be logs or have tabs between their cells."""
-        names = (name for texts in self._texts.values() for name in texts if name.endswith(".txt"))
-        sizes = ((name, stamp(self.root / name)) for name in islice(names, _MOST_OPENED))
+        sizes = ((name, stamp(self.root / name)) for name in self._unmarked[:_MOST_OPENED])
         return [name for name, status in sizes if status and self._may_be_a_table(name, status[1])]
 
     def _may_be_a_table(self, name: str, size: int) -> bool:

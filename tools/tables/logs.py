@@ -15,6 +15,8 @@ from onbelay.tools.tables.grids import Grid, cell_of
 from onbelay.tools.tables.nested import flattened
 
 MESSAGE, PATTERN = "message", "pattern"
+UNMARKED = (".txt", ".out", "")
+"""The suffixes of files that are logs only if they read like one, as `syslog` does."""
 _ALWAYS = ("level", MESSAGE, PATTERN)
 _NO_YEAR = " no year"
 _LONGEST_MESSAGE = 4000
@@ -39,6 +41,7 @@ _CALL = re.compile(r"\b(?P<method>GET|HEAD|POST|PUT|PATCH|DELETE) (?P<path>/\S*)
 _LEADING_ID = re.compile(r"((?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{6,}):? ")
 _FIELD_MARK = re.compile(r" \| |\t")
 _VARYING = re.compile(r"(?<![^\s(\[=:#])[^\s()\[\]=:,#]*\d[^\s()\[\],]*")
+_MEASURE = re.compile(r"-?\d+(?:\.\d+)?(°?[A-Za-z]{1,4})")
 _EDGES = " \t-:|]"
 
 
@@ -47,10 +50,13 @@ def is_named_as_log(name: str) -> bool:
 
 
 def reads_like_a_log(path: Path) -> bool:
-    """Whether nearly all of its first lines start with a date and a time."""
+    """Whether nearly all of its first lines start with a time, or are a web server's."""
     with suppress(OSError), path.open("rb") as file:
         lines = [line for line in file.read(4000).decode("latin-1").splitlines() if line.strip()]
-        times = (_TIME.match(line.lstrip("[")) or _SYSLOG.match(line) for line in lines)
+        times = (
+            _TIME.match(line.lstrip("[")) or _SYSLOG.match(line) or _REQUEST.match(line)
+            for line in lines
+        )
         dated = sum(":" in time[0] for time in times if time)
         return dated >= max(_LEAST_LINES, len(lines) * 0.7)
     return False
@@ -72,13 +78,15 @@ def log(path: Path) -> Iterator[Grid]:
         head = [_with_slots(entry, slots) for entry in head]
         counts = Counter(name for entry in head for name in entry if name != _NO_YEAR)
         common = [name for name, count in counts.items() if count * 10 >= len(head)]
+        common += [name for name in counts if name.startswith("after_") and name not in common]
         names = [name for name in counts if name in common[:_MOST_FIELDS] or name in _ALWAYS]
         if all(entry.get(PATTERN) == entry.get(MESSAGE) for entry in head):
             names = [name for name in names if name != PATTERN]
         if "level" not in names and len(head) == _SAMPLE and MESSAGE in names:
             names.append("level")  # a later entry may have one
         entries = chain(head, (_with_slots(entry, slots) for entry in entries))
-        rows = ([entry.get(name, "") for name in names] for entry in entries)
+        units = {name: _unit_of(head, name) for name in names}
+        rows = ([_bare(entry.get(n, ""), units[n]) for n in names] for entry in entries)
         notes = ("Its times have no year, so that is taken from the file's date.",)
         yield Grid(chain([names], rows), ",", False, notes if has_no_year else ())
 
@@ -123,6 +131,18 @@ def _folded(entries: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
         yield from [last] if last else ()
         last = entry
     yield from [last] if last else ()
+
+
+def _unit_of(entries: Iterable[dict[str, str]], name: str) -> str:
+    """The one that follows all of a field's numbers, as in `took=120ms`."""
+    values = [] if name in _ALWAYS else [entry[name] for entry in entries if name in entry]
+    units = {(found := _MEASURE.fullmatch(value)) and found[1] for value in values}
+    return units.pop() or "" if len(units) == 1 and len(set(values)) > 1 else ""
+
+
+def _bare(value: str, unit: str) -> str:
+    found = _MEASURE.fullmatch(value) if unit else None
+    return value.removesuffix(unit) if found and found[1] == unit else value
 
 
 def _first_line(entry: dict[str, str]) -> str:

@@ -39,7 +39,7 @@ def parts(path: Path, converter: Converter) -> list[str]:
             with grids.delimited(path) as grid:
                 return _stacked(grid)
         case "log":
-            return [""] if path.suffix.lower() != ".txt" or logs.reads_like_a_log(path) else []
+            return [""] if logs.is_named_as_log(path.name) or logs.reads_like_a_log(path) else []
         case "json":
             return ["", *nested.inner_lists(path)]
         case "database":
@@ -82,7 +82,7 @@ def _kind(path: Path) -> str:
         return {"html": "document", "text": "delimited"}.get(sheets.real_format(path), "workbook")
     if suffix in grids.DELIMITED or (suffix == ".txt" and grids.has_tabs(path)):
         return "delimited"
-    if suffix == ".txt" or logs.is_named_as_log(path.name):
+    if suffix in logs.UNMARKED or logs.is_named_as_log(path.name):
         return "log"
     if suffix in grids.JSON:
         return "json"

@@ -89,7 +89,7 @@ def table_for(context: Context, file: RankedFile) -> RankedFile | None:
     """The file itself. Or, if it gives a rate or a rule, the table to which that applies."""
     if file.tables:
         return file
-    if "calculate" not in context.approaches:
+    if {"calculate", "analyse"}.isdisjoint(context.approaches):
         return None
     tables = (other for other in context.ranking.files if other.tables and other.score)
     linked = (other for other in context.ranking.linked_to(file) if other.is_data)

@@ -7,6 +7,7 @@ and adds conditions instead.
 import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from onbelay.runtime.actions import Action
 from onbelay.runtime.aids import Effort
@@ -36,6 +37,7 @@ _FORMS = (
     Form(300, _FENCE + r"WITH[^;`]+(;\n|```)"),
 )
 _NO_SUCH_COLUMN = re.compile(r'Referenced column "(.+?)" not found')
+_CLOCK = re.compile(r"(?<![\d:])(?!00:00|23:59)\d\d:\d\d")
 _DOCUMENT_ROOM = 900  # characters
 _MONTHS = 12
 Calls = Generator[Action, list[Attempt], None]
@@ -58,6 +60,8 @@ class Querying:
         self._path = path
         yield from self._read_documents()
         notes = prompts.SQL_WITH.format(text=labelled(self.documents)) if self.documents else ""
+        if self._deciding:
+            notes += prompts.SQL_DEPENDS.format(columns=some(self._deciding))
         notes = told(self._context) + notes
         question = prompt.format(tables=self.schema.text, notes=notes, goal=self._goal, path=path)
         for forms in self._poll.rounds(_FORMS):
@@ -71,6 +75,16 @@ class Querying:
             yield from self._run(self._written(_again(question, best.query, hint), _FORMS[:1]))
             best = [best, *self._poll.results[before:]][-1]
         return self._without_a_stand_in(best, notes) if best and prompt == prompts.SQL else best
+
+    @cached_property
+    def _lines_with_figures(self) -> str:
+        lines = (line for read in self.documents for line in read.text.split("\n"))
+        return " ".join(line for line in lines if claims.new_figures(line, ""))
+
+    @cached_property
+    def _deciding(self) -> list[str]:
+        """The columns by whose values a document gives its figures."""
+        return self.schema.columns_in(self._lines_with_figures) if self.documents else []
 
     def _without_a_stand_in(self, rows: Rows, notes: str) -> Rows | None:
         if not self._context.dependencies.aids.checks or rows.query.doubts:
@@ -135,10 +149,16 @@ class Querying:
         sources = f"{goal} {told(self._context)} {documents} {self.schema.given} 100"
         if made_up := claims.figures(numbers, sources, sources, _MONTHS if "month" in words else 1):
             yield f"Nothing gives the figure {some(made_up)} in the query."
+        if (clock := _CLOCK.search(sql)) and not claims.new_figures(f"{goal} {documents}", ""):
+            yield f"Nothing gives the time {clock[0]} in the query."
         said = set(stems(sources))
         unasked = [text for text in rows.query.required_texts if said.isdisjoint(stems(text))]
         if self._path and unasked:
             yield f"Only the rows with {some(unasked)} are kept, which the request does not name."
+        needed = [*self._deciding, *self.schema.amounts_in(self._lines_with_figures)]
+        in_sql = set(plain_words(sql))
+        if unused := [name for name in needed if not in_sql.issuperset(plain_words(name))]:
+            yield f"A document's figures depend on {some(unused)}, which the query does not use."
         if self.lines_about(rows):
             yield "A document says more of what the query found, and code has not checked that."
         given = claims.new_figures(" ".join(read.text for read in self.documents), goal)
@@ -198,7 +218,11 @@ class Querying:
 
     def _with_a_real_column(self, query: Query, name: str) -> Calls:
         """The model names the column that it meant, or says that there is none."""
-        columns = " ".join(name for table in self.schema.tables for name in table.columns)
+        real = [name for table in self.schema.tables for name in table.columns]
+        if (bare := re.sub(r"_(?:id|name|number|no)$", "", name.lower())) in real:
+            yield from self._run([replace(query, sql=with_column(query.sql, name, bare))])
+            return
+        columns = " ".join(real)
         is_asked_for = set(stems(name)) <= set(stems(self._goal))
         if not is_asked_for or set(stems(name)) <= set(stems(columns)):
             return
@@ -221,7 +245,9 @@ class Querying:
 
         def bears_on_it(file: RankedFile) -> bool:
             links = columns.intersection(stems(file.text or "") if file.is_short else ())
-            return bool(file.terms - known) or len(file.terms | links) > 1
+            has_figures = any(map(str.isdigit, file.text or ""))
+            is_telling = bool(file.terms - known) and bool(has_figures or file.name_terms)
+            return is_telling or len(file.terms | links) > 1
 
         files = self._context.ranking.files
         near = [f for f in files if f.text and not f.is_data and f.name not in shown]

@@ -95,6 +95,22 @@ class Schema:
         """The tables' values that stand in the goal."""
         return [v for found in self._near.values() for v in found if self._is_named(v)]
 
+    def columns_in(self, text: str) -> list[str]:
+        """Those of the first table with several values in a document, and none in the goal."""
+        table, words = self.tables[0], f" {' '.join(plain_words(text))} "
+        return [
+            table.columns[column].name
+            for column, values in (table.profile.values if table.profile else {}).items()
+            if column in table.columns and not any(map(self._is_named, values))
+            if sum(f" {' '.join(plain_words(v))} " in words for v in values if stems(v)) > 1
+        ]
+
+    def amounts_in(self, text: str) -> list[str]:
+        """The first table's columns of numbers that a document names, as in "2 an hour"."""
+        said, columns = set(stems(text)), self.tables[0].columns.values()
+        numbers = (column.name for column in columns if column.type in ("BIGINT", "DOUBLE"))
+        return [name for name in numbers if stems(name) and said.issuperset(stems(name))]
+
     def _is_named(self, value: str) -> bool:
         words = " ".join(plain_words(value))
         return f" {words} " in f" {self._goal_words} " and bool(value[1:] and stems(value))

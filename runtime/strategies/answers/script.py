@@ -11,6 +11,7 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
+from onbelay.tools.builtin.code import NO_OUTPUT
 from onbelay.tools.sandbox.choice import has_commands
 from onbelay.tools.text import one_line
 
@@ -96,7 +97,7 @@ def _tried(
         if path and has_commands(context.box.sandbox):  # and so a full Python
             whole = _folder_for(path) + code + _WROTE_SOMETHING.format(path=path)
         [attempt] = yield from made(context, [call("run_python", code=whole)])
-        if attempt.succeeded:
+        if attempt.succeeded and (path or attempt.text != NO_OUTPUT):
             return attempt
         turns += [fenced(code, "python"), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
     return None

@@ -16,8 +16,9 @@ _PREVIEW = 80  # characters
 def commanded(context: Context, names: Sequence[str], command: str) -> list[tuple[str, str]]:
     """Each file that is to be moved or copied, with where it goes."""
     sources = " | ".join(json.dumps(f'"{writable(name)}"', ensure_ascii=False) for name in names)
+    most_lines = len(names) if command == "mv" else MOST_LISTED
     grammar = (
-        f'start: "{examples.MEANT}" /[^\\n]+/ "\\n```bash\\n" line{{1,{MOST_LISTED}}} "```"\n'
+        f'start: "{examples.MEANT}" /[^\\n]+/ "\\n```bash\\n" line{{1,{most_lines}}} "```"\n'
         f'line: "{command} " SOURCE " " PATH "\\n"\nSOURCE: {sources}\n{_PATH}'
     )
     listing = "\n".join(_described(context, name) for name in names)

@@ -106,6 +106,7 @@ def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:
         if other is not file
         if other.score >= file.score * 0.6 > 0
         or len(other.terms - file.terms) > 1
+        or not all(term.isalpha() for term in other.terms - file.terms)
         or (is_meant and other.name.startswith(f"{folder}/"))
     ]
 

@@ -15,7 +15,7 @@ from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.changes.commands import MOST_LISTED, commanded
-from onbelay.runtime.strategies.changes.create import create
+from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
@@ -45,6 +45,7 @@ def organise(context: Context, run: RunState) -> Steps:
             yield from create(context, run)
         elif selection == "edit" or _is_about_rows(context, selection):
             yield from edit(context, run)
+            yield from edit_of_missing_file(context, run)
         calls = _calls(context, selection) if isinstance(selection, Selection) else []
         if not calls:
             raise Unclear(f"No file fits. Which do you mean: {some(context.overview.files, 8)}?")
@@ -187,6 +188,8 @@ def _written(context: Context, selection: Selection, names: Sequence[str]) -> di
         raise Failed(f"No one rule fits these {len(names)} files. Take {MOST_LISTED} at a time.")
     command = "cp" if selection.operation == "copy" else "mv"
     listing = "\n".join(_described(context, selection, name) for name in names)
+    if folders := _folders_named(context, names):
+        listing += prompts.OTHER_FOLDERS.format(folders=some(folders))
     given = {"files": listing, "notes": told(context, "turn"), "goal": context.task.goal}
     starts = [f"{command} {json.dumps(name, ensure_ascii=False)} " for name in names]
     lines = " ".join(f'{json.dumps(start, ensure_ascii=False)} PATH "\\n"' for start in starts)
@@ -203,6 +206,14 @@ def _written(context: Context, selection: Selection, names: Sequence[str]) -> di
         name: _placed(context, selection, name, line.removeprefix(start).strip('"'))
         for name, start, line in zip(names, starts, written, strict=False)
     }
+
+
+def _folders_named(context: Context, names: Sequence[str]) -> list[str]:
+    """Those inside others that the goal calls by their last name, and that hold none of these."""
+    goal, own = set(stems(context.task.goal)), {step for name in names for step in lineage(name)}
+    inner = {step for name in context.overview.files for step in lineage(name)[1:-1]} - own
+    words = {folder: set(stems(folder.rpartition("/")[2])) for folder in inner}
+    return sorted(f"{folder}/" for folder in inner if words[folder] and words[folder] <= goal)
 
 
 def _described(context: Context, selection: Selection, name: str) -> str:
@@ -228,8 +239,9 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
     if not is_moved and "/" not in target:
         return str(old.parent / new)
     new = _grounded(context, new.parent, old) / new.name
-    is_respelled = is_moved and new.name == old.name.replace(" ", "_")
-    return str(new.with_name(old.name) if is_respelled else new)
+    words = [set(plain_words(path.name.replace("_", " "))) for path in (new, old)]
+    is_respelled = is_moved and words[0] <= words[1] and new.name not in context.task.goal
+    return str(new.with_name(old.name) if is_respelled and new.parent != old.parent else new)
 
 
 def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) -> PurePosixPath:

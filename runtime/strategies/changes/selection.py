@@ -36,6 +36,7 @@ _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file":
 MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
 _OTHER_PATTERN = re.compile(r"((?:name|folder)(?: NOT)?) LIKE ('[^']*[*\\][^']*')")
+_IDENTIFIER = re.compile(r"\b[a-z]{2,}(?:[.@]\w{2,}|-?\d{2,})+\b")
 _TESTS = r"""
 TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
 STRING: /'[^'\n]{0,80}'/
@@ -76,7 +77,10 @@ def selected(context: Context) -> Selection | Job:
         raise Unclear("The workspace has no files. Which folder do you mean?")
     goal = one_line(context.task.goal, 600)
     question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
-    said = context.client.ask(examples.SELECTION, question, grammar=_grammar(names)) or ""
+    keeps_files = context.task.intent.keeps_files
+    operations = [one for one in get_args(Operation) if one != "delete" or not keeps_files]
+    grammar = _grammar(names, operations)
+    said = context.client.ask(examples.SELECTION, question, grammar=grammar) or ""
     if said in _OTHER_JOBS:
         return _OTHER_JOBS[said]
     word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
@@ -84,7 +88,7 @@ def selected(context: Context) -> Selection | Job:
     with suppress(ToolError):
         for wider in [condition] if operation == "delete" else [condition, _widened(condition)]:
             if found := _matching(context, names, wider):
-                return _narrowed(context, Selection(operation, found, wider))
+                return _singled_out(context, _narrowed(context, Selection(operation, found, wider)))
         # Words that the user has for one file need not stand in it.
         wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
         names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
@@ -107,6 +111,20 @@ def _narrowed(context: Context, selection: Selection) -> Selection:
     )
 
 
+def _singled_out(context: Context, selection: Selection) -> Selection:
+    """The goal has an id or an address that stands in one file, and the condition ignores it."""
+    if "text " in selection.condition or not selection.names[1:]:
+        return selection
+    texts = {f.name: normalise(f.text or "") for f in context.ranking.files}
+    known = normalise(" ".join([*context.overview.files, *context.task.intent.named]))
+    for word in _IDENTIFIER.findall(normalise(context.task.goal)):
+        having = [name for name in selection.names if word in texts.get(name, word)]
+        if len(having) == 1 and having[0] in texts and word not in known:
+            condition = f"({selection.condition}) AND text LIKE {literal(f'%{word}%')}"
+            return Selection(selection.operation, having, condition)
+    return selection
+
+
 def _widened(condition: str) -> str:
     """With subfolders, and with the dates in the files' names."""
     below = re.sub(r"folder = '([^'.][^']*)'", r"(\g<0> OR folder LIKE '\1/%')", condition)
@@ -123,7 +141,7 @@ def the_one(context: Context, names: Sequence[str]) -> str:
     raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
 
 
-def _grammar(names: Sequence[str]) -> str:
+def _grammar(names: Sequence[str], operations: Sequence[str]) -> str:
     """A folder, an extension or a kind must be one that some file has."""
     values = {
         "folder": {name.rpartition("/")[0] or "." for name in names},
@@ -142,7 +160,7 @@ def _grammar(names: Sequence[str]) -> str:
 
     return (
         f"start: CHOSEN | {any_of(_OTHER_JOBS)}\n"
-        f"CHOSEN: ({any_of(f'{one} WHERE ' for one in get_args(Operation))}) "
+        f"CHOSEN: ({any_of(f'{one} WHERE ' for one in operations)}) "
         'PART ((" AND " | " OR ") PART){0,3} (" TO" | ";")\n'
         'PART: TEST | "(" TEST (" OR " TEST){1,3} ")"\n'
         f"CHOICE: {any_of(choices)}{_TESTS}"

@@ -325,3 +325,17 @@ def test_a_table_named_as_a_keyword_and_a_date_as_text_need_no_ceremony(folder):
     fill(folder, {"order.csv": CLEAN})
     sql = "SELECT max(order.amount) AS n FROM order WHERE EXTRACT(YEAR FROM '2026-03-18') = 2026"
     assert ask(folder, f"{sql} ORDER BY n") == "n\n1234.5"
+
+
+@pytest.mark.parametrize("name", ["syslog", "syslog.out", "syslog.txt"])
+def test_a_log_is_known_by_its_lines_and_its_measures_are_numbers(folder, name):
+    lines = (f"2026-01-05 10:00:{n:02} INFO the pump ran took={n * 3}ms" for n in range(50))
+    fill(folder, {name: "\n".join(lines), "LICENCE": "Free for all to use.\n" * 200})
+    assert ask(folder, "SELECT max(took) AS n FROM syslog") == "n\n147"
+    assert "licence" not in ask(folder, "SHOW TABLES").lower()
+
+
+def test_a_rare_kind_of_entry_has_its_column_too(folder):
+    lines = (f"2026-01-05 10:00:00 {'SALE' if n > 3 else 'REFUND'} {n}.50" for n in range(1, 50))
+    fill(folder, {"till.log": "\n".join(lines)})
+    assert ask(folder, "SELECT sum(after_refund) AS n FROM till") == "n\n7.5"

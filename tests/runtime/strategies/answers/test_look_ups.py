@@ -215,3 +215,23 @@ def test_a_question_that_a_file_answers_is_not_left_to_general_knowledge(folder,
     fill(folder, {"boats.txt": "A galley was moved by oars."})
     replies = {"intent": "chat.", "approach": approach, "read": "By oars.", "reply": "Hm."}
     assert ask(folder, "How was a galley moved?", **replies)[0].answer == said
+
+
+def test_a_script_that_prints_nothing_has_no_answer(folder):
+    fill(folder, {"diary.txt": "It was a rainy day.\n" * 99})
+    start = "import collections, csv, json, re\nsource = 'diary.txt'\n"
+    replies = {
+        "approach": "calculate",
+        "script": [f"{start}pass\n", f"{start}print(99)\n"],
+        "read": "99",
+    }
+    _, model = ask(folder, "Count the diary's rainy days", **replies)
+    assert "printed nothing" in model.prompts["script"][1]
+
+
+def test_what_is_to_be_judged_by_a_named_document_is_a_query(folder):
+    fill(folder, {"policy.txt": "Takings under 5 are odd.\n"})
+    sql = "SELECT shop FROM takings WHERE amount < 5"
+    replies = {"approach": "analyse", "sql": sql, "read": "Inn", "pick": "policy.txt"}
+    result, model = ask(folder, "Odd takings, by the policy?", **replies)
+    assert result.answer == "Inn" and "under 5" in model.prompts["sql"][0]

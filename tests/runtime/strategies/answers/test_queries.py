@@ -326,3 +326,25 @@ def test_a_short_table_with_gaps_in_a_document_is_queried(folder):
     fill(folder, {"purse.md": table})
     result, _ = query(folder, "Add up what the purse paid", "SELECT sum(paid) AS paid FROM purse")
     assert result.answer == "paid: 12"
+
+
+def test_a_query_must_use_the_column_that_a_documents_rates_depend_on(folder):
+    fill(folder, {"levy.txt": "The levy on takings is 0.25 at the Bar and 0.5 at the Inn.\n"})
+    sql = "SELECT sum(amount) * 0.25 FROM takings"
+    replies = {"planned_sql": f"{sql} AS t", "pick": "takings.csv"}
+    result, model = query(folder, "The levy on all takings?", sql, **replies)
+    assert "the column shop" in model.prompts["sql"][0]
+    assert not result.checked and "depend on shop" in str(result.evidence)
+
+
+def test_a_column_is_found_without_the_ending_that_the_model_gave_it(folder):
+    sql = "SELECT shop_name FROM takings WHERE amount = 7"
+    result, _ = query(folder, "Which took 7?", sql, pick="takings.csv")
+    assert "Inn" in result.answer
+
+
+def test_a_time_that_nobody_gave_is_doubted(folder):
+    fill(folder, {"visits.csv": "seen,guest\n2026-01-05 08:10,Ines\n2026-01-05 09:00,Noor\n"})
+    sql = "SELECT guest FROM visits WHERE seen < '2026-01-05 08:20:00'"
+    result, _ = query(folder, "Which guest visits early?", sql, pick="visits.csv")
+    assert "the time 08:20" in str(result.evidence)

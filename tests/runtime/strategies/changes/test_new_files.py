@@ -130,3 +130,13 @@ def test_a_filter_that_nobody_asked_for_loses_to_a_query_without_it(folder):
     replies["planned_sql"] = "SELECT * FROM prices WHERE item = 'Tea'"
     change(folder, "The prices as all.tsv", "create_file.", **replies)
     assert "Cake" in changed(folder)["all.tsv"]
+
+
+def test_the_blanks_of_a_form_are_filled_in_from_the_table_with_the_id(folder):
+    fill(folder, {"rent letter.txt": "Dear [NAME], your rent.", "who.csv": "no,name\n2B,Ines\n"})
+    letters = ["Dear [NAME], your rent.\n", "Dear Ines, your rent.\n"]
+    goal = "The rent letter for 2B, as out.txt"
+    _, model, _ = change(
+        folder, goal, "create_file. out.txt: write", write=letters, pick="rent letter.txt"
+    )
+    assert (folder / "out.txt").read_text() == letters[1] and "2B,Ines" in model.prompts["write"][0]

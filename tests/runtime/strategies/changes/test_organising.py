@@ -6,9 +6,10 @@ from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import contents, fill, use, yes
 
 
-def organise(folder, goal, select, pairs=(), intent="move_files.", **replies):
+def organise(folder, goal, select, pairs=(), intent=None, **replies):
     command = "cp" if select.startswith("copy") else "mv"
     shell = "".join(f'{command} "{old}" "{new}"\n' for old, new in dict(pairs).items())
+    intent = intent or ("delete_files." if select.startswith("delete") else "move_files.")
     replies = {"shell": shell, "options": {"approver": yes}} | replies
     result, model, _ = change(folder, goal, intent, select=select, **replies)
     return result, model, set(contents(folder)) - set(FILES)
@@ -172,3 +173,24 @@ def test_a_folder_that_nobody_named_is_narrowed_to_the_file_that_was(folder):
     pairs = {"etc/proxy.cfg": "etc/proxy.cfg.bak"}
     *_, new = organise(folder, "Back up the proxy", "copy WHERE folder = 'etc'", pairs)
     assert new == {"etc/proxy.cfg", "etc/clock.cfg", "etc/proxy.cfg.bak"}
+
+
+def test_a_goal_that_is_read_as_a_move_cannot_delete(folder):
+    with pytest.raises(AssertionError, match="delete WHERE"):  # the grammar has no room for it
+        organise(folder, "Flatten it", "delete WHERE folder = '.'", intent="move_files.")
+
+
+def test_an_address_that_one_file_has_singles_it_out_and_its_new_folder_is_shown(folder):
+    fill(folder, {f"web/on/{n}.conf": f"name {n}.example.org" for n in ("aa", "bb")})
+    fill(folder, {"web/retired/cc.conf": "name cc.example.org"})
+    goal, pairs = "bb.example.org is retired", {"web/on/bb.conf": "web/retired/"}
+    _, model, new = organise(folder, goal, "move WHERE folder = 'web/on'", pairs)
+    assert new == {"web/on/aa.conf", "web/retired/bb.conf", "web/retired/cc.conf"}
+    assert "web/retired/" in model.prompts["shell"][0]
+
+
+def test_a_move_does_not_shorten_a_name(folder):
+    fill(folder, {"in/Ines - rivers.txt": "a"})
+    pairs = {"in/Ines - rivers.txt": "work/rivers.txt"}
+    *_, new = organise(folder, "Put it in work", "move WHERE folder = 'in'", pairs)
+    assert new == {"work/Ines - rivers.txt"}

@@ -68,3 +68,16 @@ def test_a_real_model_writes_a_statement_under_the_grammar(folder, medium):
     result = Agent(medium, workspace=folder).run("Delete the Cake row in prices.csv", job="edit")
     assert changed(folder) == {"prices.csv": "item,price\nTea,2.50\n"}
     assert "each statement matched a row" in result.answer
+
+
+def test_what_is_to_add_puts_no_word_in_the_place_of_a_figure(folder):
+    sql = "UPDATE prices SET price = 'Dear' WHERE item = 'Tea'"
+    change(folder, "Add that tea is dear", "edit_file.", sql=sql, edit_kind="add", edit=PRICES)
+    assert changed(folder) == {}
+
+
+@pytest.mark.parametrize(("reading", "is_changed"), [("question", False), ("request", True)])
+def test_a_question_that_is_taken_for_an_edit_is_read_again(folder, reading, is_changed):
+    replies = {"sql": "UPDATE prices SET price = 3 WHERE item = 'Tea'", "read": "2.50"}
+    change(folder, "Is the price of tea to be 3?", "edit_file.", question=reading, **replies)
+    assert bool(changed(folder)) == is_changed
