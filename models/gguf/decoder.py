@@ -247,7 +247,7 @@ class Decoding:
     def _pass(self, reply: Sequence[int]) -> Pass:
         tokens = [*self._prompt, *self._thought, *reply]
         unread = len(tokens) - self._engine.keep_prefix(self._lane, tokens)
-        guess = drafted_on(self._draft, reply) or copied_on(tokens, unread)
+        guess = drafted_on(self._draft, reply) or copied_on(tokens, unread, len(reply))
         return Pass(self._lane, tokens, guess[: self._engine.context - len(tokens)])
 
     def _keep(self, made: Pass, rows: Sequence[Logits]) -> None:

@@ -21,15 +21,16 @@ def looping_token(tokens: Sequence[int], prompt: Sequence[int]) -> int | None:
     return None
 
 
-def copied_on(tokens: Sequence[int], unread: int) -> list[int]:
+def copied_on(tokens: Sequence[int], unread: int, written: int) -> list[int]:
     """What followed the last few tokens where they stood before. Paths and figures are copies.
 
     On a CPU, a pass of four tokens costs as much as two of one, and one of eight as much as four.
-    So a guess fills a batch up to fours, and needs a match long enough to repay that.
+    So a guess fills a batch up to fours, and needs a match long enough to repay that. It must lie
+    in the `written` last tokens: the prompt's end matches that of every example, and says nothing.
     """
     text = _as_text(tokens)
     for matched, least in ((8, 7), (3, 3), (1, 0)):
-        if (found := text.rfind(text[-matched:], 0, -1)) >= 0:
+        if matched <= written and (found := text.rfind(text[-matched:], 0, -1)) >= 0:
             least = least if unread == 1 else min(least, 1)
             count = least + -(unread + least) % 4 if least or unread > 1 else 0
             return list(tokens[found + matched :][:count])

@@ -191,3 +191,9 @@ def test_a_batch_is_trimmed_only_by_its_guesses():
         assert [len(tokens) - scored + 1 for _, tokens, scored in trimmed] == [s[0] for s in sizes]
         assert all(scored >= 1 for *_, scored in trimmed)
         assert trimmed == chunks or sum(len(tokens) for _, tokens, _ in trimmed) == size
+
+
+def test_a_guess_needs_a_match_in_the_reply_itself():
+    tokens = [*range(20), *range(8)]
+    assert decoder.copied_on(tokens, 1, written=8) == list(range(8, 15))
+    assert decoder.copied_on(tokens, 5, written=0) == []

@@ -246,7 +246,13 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
 
 def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) -> PurePosixPath:
     """Without made-up folders, such as path/to, above one that the goal names."""
-    if not folder.parts or (context.box.paths.root / folder.parts[0]).is_dir():
+    root, goal = context.box.paths.root, context.task.goal
+    is_new_namesake = (
+        folder.parts[1:] and (root / folder.name).is_dir() and not (root / folder).exists()
+    )
+    if is_new_namesake and folder.name in goal and str(folder) not in goal:
+        return PurePosixPath(folder.name)
+    if not folder.parts or (root / folder.parts[0]).is_dir():
         return folder
     given = set(stems(f"{told(context, 'turn')} {context.task.goal}"))
     given -= set(stems(" ".join(source.parent.parts)))

@@ -194,3 +194,11 @@ def test_a_move_does_not_shorten_a_name(folder):
     pairs = {"in/Ines - rivers.txt": "work/rivers.txt"}
     *_, new = organise(folder, "Put it in work", "move WHERE folder = 'in'", pairs)
     assert new == {"work/Ines - rivers.txt"}
+
+
+def test_a_folder_that_is_there_is_not_made_again_elsewhere(folder):
+    fill(folder, {"in/a.txt": "a", "cold/b.txt": "b"})
+    *_, new = organise(
+        folder, "Put it in cold", "move WHERE folder = 'in'", {"in/a.txt": "in/cold/"}
+    )
+    assert new == {"cold/a.txt", "cold/b.txt"}
