@@ -250,7 +250,8 @@ def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) ->
     is_new_namesake = (
         folder.parts[1:] and (root / folder.name).is_dir() and not (root / folder).exists()
     )
-    if is_new_namesake and folder.name in goal and str(folder) not in goal:
+    is_named = folder.name in goal and str(folder) not in goal and folder.name not in source.parts
+    if is_new_namesake and is_named:
         return PurePosixPath(folder.name)
     if not folder.parts or (root / folder.parts[0]).is_dir():
         return folder
