@@ -14,7 +14,6 @@ from onbelay.models.kept import sockets
 from onbelay.models.kept.wire import completion_from, receive, send
 from onbelay.models.model import Completion, Message, Model, Progress, Request
 
-SILENT_SECONDS = 20
 _log = logging.getLogger("onbelay")
 
 
@@ -130,7 +129,7 @@ def _exchange(
 
 def _next(connection: Connection) -> tuple[str, Any]:
     try:
-        if connection.poll(SILENT_SECONDS):
+        if connection.poll(sockets.SILENT_SECONDS):
             return receive(connection)
     except (OSError, EOFError):
         pass

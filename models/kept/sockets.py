@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import stat
+import struct
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from onbelay.models.gguf.loading import Settings
 
+SILENT_SECONDS = 20
 _STOP_SECONDS = 10
 
 
@@ -40,6 +42,8 @@ def address(settings: Settings) -> Path:
 
 def connect(path: Path) -> Connection:
     with socket.socket(socket.AF_UNIX) as client:
+        patience = struct.pack("ll", SILENT_SECONDS, 0)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, patience)
         client.connect(os.fspath(path))
         return Connection(client.detach())
 

@@ -94,8 +94,11 @@ def test_it_stays_while_in_use_and_exits_when_idle():
 def test_a_call_survives_its_keeper(blow, small, caplog, monkeypatch):
     with load_model(NAME, keep_alive=60) as model:
         [keeper] = keepers()
-        monkeypatch.setattr(kept, "SILENT_SECONDS", 1)
+        monkeypatch.setattr(sockets, "SILENT_SECONDS", 1)
         keeper.send_signal(blow)
+        assert model.count(long := "word " * 200_000) == small.count(
+            long
+        )  # more than a socket holds
         small.forget()
         assert model.complete(COUNTING).text == small.complete(COUNTING).text
     assert "has gone" in caplog.text

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.converter import Converter
@@ -22,6 +23,7 @@ MOST_JOINED = 500
 MOST_FORMS = 20_000
 _TOP = "documents"  # the table of the forms that are in no folder
 _MOST_OPENED = 50
+_MOST_SIZED = 500
 _SHORT_TEXT = 500  # bytes
 _RESERVED = frozenset(
     """all and any as asc at both by case check column default desc distinct do else end for from
@@ -137,12 +139,18 @@ class Catalogue:
     @cached_property
     def long_texts(self) -> list[str]:
         """The first, which may be logs or have tabs between their cells."""
-        sizes = ((name, stamp(self.root / name)) for name in self._unmarked[:_MOST_OPENED])
-        return [name for name, status in sizes if status and self._may_be_a_table(name, status[1])]
+        names = sorted(self._unmarked, key=lambda name: not name.endswith(".txt"))[:_MOST_SIZED]
+        sizes = ((name, stamp(self.root / name)) for name in names)
+        likely = (
+            name for name, status in sizes if status and self._may_be_a_table(name, status[1])
+        )
+        return list(islice(likely, _MOST_OPENED))
 
     def _may_be_a_table(self, name: str, size: int) -> bool:
         with suppress(OSError):
-            return size > _SHORT_TEXT or grids.has_tabs(self.root / name)
+            return size > _SHORT_TEXT or (
+                name.endswith(".txt") and grids.has_tabs(self.root / name)
+            )
         return False
 
     @cached_property

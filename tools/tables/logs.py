@@ -87,8 +87,9 @@ def log(path: Path) -> Iterator[Grid]:
         entries = chain(head, (_with_slots(entry, slots) for entry in entries))
         units = {name: _unit_of(head, name) for name in names}
         rows = ([_bare(entry.get(n, ""), units[n]) for n in names] for entry in entries)
-        notes = ("Its times have no year, so that is taken from the file's date.",)
-        yield Grid(chain([names], rows), ",", False, notes if has_no_year else ())
+        notes = [f"Its {name} is in {unit}." for name, unit in units.items() if unit]
+        notes += ["Its times have no year, so that is taken from the file's date."] * has_no_year
+        yield Grid(chain([names], rows), ",", False, tuple(notes))
 
 
 def _entry(line: str, saved: datetime) -> dict[str, str]:

@@ -239,19 +239,20 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
     if not is_moved and "/" not in target:
         return str(old.parent / new)
     new = _grounded(context, new.parent, old) / new.name
-    words = [set(plain_words(path.name.replace("_", " "))) for path in (new, old)]
-    is_respelled = is_moved and words[0] <= words[1] and new.name not in context.task.goal
+    kept, had, asked = (
+        set(plain_words(text.replace("_", " "))) for text in (new.name, old.name, context.task.goal)
+    )
+    is_unasked = asked.isdisjoint(had - kept) and new.name not in context.task.goal
+    is_respelled = is_moved and kept <= had and is_unasked
     return str(new.with_name(old.name) if is_respelled and new.parent != old.parent else new)
 
 
 def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) -> PurePosixPath:
     """Without made-up folders, such as path/to, above one that the goal names."""
     root, goal = context.box.paths.root, context.task.goal
-    is_new_namesake = (
-        folder.parts[1:] and (root / folder.name).is_dir() and not (root / folder).exists()
-    )
     is_named = folder.name in goal and str(folder) not in goal and folder.name not in source.parts
-    if is_new_namesake and is_named:
+    is_beside_it = folder.parent == source.parent and not (root / folder).exists()
+    if is_named and is_beside_it and (root / folder.name).is_dir():
         return PurePosixPath(folder.name)
     if not folder.parts or (root / folder.parts[0]).is_dir():
         return folder

@@ -36,7 +36,6 @@ _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file":
 MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
 _OTHER_PATTERN = re.compile(r"((?:name|folder)(?: NOT)?) LIKE ('[^']*[*\\][^']*')")
-_IDENTIFIER = re.compile(r"\b[a-z]{2,}(?:[.@]\w{2,}|-?\d{2,})+\b")
 _TESTS = r"""
 TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
 STRING: /'[^'\n]{0,80}'/
@@ -88,7 +87,7 @@ def selected(context: Context) -> Selection | Job:
     with suppress(ToolError):
         for wider in [condition] if operation == "delete" else [condition, _widened(condition)]:
             if found := _matching(context, names, wider):
-                return _singled_out(context, _narrowed(context, Selection(operation, found, wider)))
+                return _narrowed(context, Selection(operation, found, wider))
         # Words that the user has for one file need not stand in it.
         wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
         names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
@@ -109,20 +108,6 @@ def _narrowed(context: Context, selection: Selection) -> Selection:
     return Selection(
         selection.operation, called, f"name = {literal(PurePosixPath(called[0]).name)}"
     )
-
-
-def _singled_out(context: Context, selection: Selection) -> Selection:
-    """The goal has an id or an address that stands in one file, and the condition ignores it."""
-    if "text " in selection.condition or not selection.names[1:]:
-        return selection
-    texts = {f.name: normalise(f.text or "") for f in context.ranking.files}
-    known = normalise(" ".join([*context.overview.files, *context.task.intent.named]))
-    for word in _IDENTIFIER.findall(normalise(context.task.goal)):
-        having = [name for name in selection.names if word in texts.get(name, word)]
-        if len(having) == 1 and having[0] in texts and word not in known:
-            condition = f"({selection.condition}) AND text LIKE {literal(f'%{word}%')}"
-            return Selection(selection.operation, having, condition)
-    return selection
 
 
 def _widened(condition: str) -> str:

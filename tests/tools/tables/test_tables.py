@@ -330,8 +330,11 @@ def test_a_table_named_as_a_keyword_and_a_date_as_text_need_no_ceremony(folder):
 @pytest.mark.parametrize("name", ["syslog", "syslog.out", "syslog.txt"])
 def test_a_log_is_known_by_its_lines_and_its_measures_are_numbers(folder, name):
     lines = (f"2026-01-05 10:00:{n:02} INFO the pump ran took={n * 3}ms" for n in range(50))
+    fill(folder, {f"a{n}": "x" for n in range(55)})
     fill(folder, {name: "\n".join(lines), "LICENCE": "Free for all to use.\n" * 200})
-    assert ask(folder, "SELECT max(took) AS n FROM syslog") == "n\n147"
+    assert (
+        ask(folder, "SELECT max(took) AS n FROM syslog") == f"n\n147\n[{name}: Its took is in ms.]"
+    )
     assert "licence" not in ask(folder, "SHOW TABLES").lower()
 
 

@@ -180,25 +180,26 @@ def test_a_goal_that_is_read_as_a_move_cannot_delete(folder):
         organise(folder, "Flatten it", "delete WHERE folder = '.'", intent="move_files.")
 
 
-def test_an_address_that_one_file_has_singles_it_out_and_its_new_folder_is_shown(folder):
+def test_an_inner_folder_that_the_goal_names_is_shown(folder):
     fill(folder, {f"web/on/{n}.conf": f"name {n}.example.org" for n in ("aa", "bb")})
     fill(folder, {"web/retired/cc.conf": "name cc.example.org"})
     goal, pairs = "bb.example.org is retired", {"web/on/bb.conf": "web/retired/"}
-    _, model, new = organise(folder, goal, "move WHERE folder = 'web/on'", pairs)
+    _, model, new = organise(folder, goal, "move WHERE text LIKE '%bb.%'", pairs)
     assert new == {"web/on/aa.conf", "web/retired/bb.conf", "web/retired/cc.conf"}
     assert "web/retired/" in model.prompts["shell"][0]
 
 
-def test_a_move_does_not_shorten_a_name(folder):
-    fill(folder, {"in/Ines - rivers.txt": "a"})
-    pairs = {"in/Ines - rivers.txt": "work/rivers.txt"}
-    *_, new = organise(folder, "Put it in work", "move WHERE folder = 'in'", pairs)
-    assert new == {"work/Ines - rivers.txt"}
+@pytest.mark.parametrize(
+    ("goal", "name"), [("To work", "draft_a.txt"), ("To work, no draft", "a.txt")]
+)
+def test_a_move_shortens_a_name_only_if_the_goal_speaks_of_it(folder, goal, name):
+    fill(folder, {"in/draft_a.txt": "a"})
+    *_, new = organise(folder, goal, "move WHERE folder = 'in'", {"in/draft_a.txt": "work/a.txt"})
+    assert new == {f"work/{name}"}
 
 
-def test_a_folder_that_is_there_is_not_made_again_elsewhere(folder):
-    fill(folder, {"in/a.txt": "a", "cold/b.txt": "b"})
-    *_, new = organise(
-        folder, "Put it in cold", "move WHERE folder = 'in'", {"in/a.txt": "in/cold/"}
-    )
-    assert new == {"cold/a.txt", "cold/b.txt"}
+@pytest.mark.parametrize(("written", "place"), [("in/cold/", "cold"), ("old/cold/", "old/cold")])
+def test_a_folder_that_is_there_is_not_made_again_beside_the_files(folder, written, place):
+    fill(folder, {"in/a.txt": "a", "cold/b.txt": "b", "old/c.txt": "c"})
+    organise(folder, "Put it in cold", "move WHERE folder = 'in'", {"in/a.txt": written})
+    assert (folder / place / "a.txt").exists()
