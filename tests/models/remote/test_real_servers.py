@@ -92,7 +92,7 @@ FORMS = [
     *arithmetic._FORMS,
     Form(0, rows._CHANGES),
     Form(0, create._NAME),
-    Form(0, grammar=selection._grammar(["a/é.txt", 'b "c".pdf'])),
+    Form(0, grammar=selection._grammar(["a/é.txt", 'b "c".pdf'], ["move", "delete"])),
     Form(0, grammar='start: /[a-z]{1,15}(,? [^\\s:,]{1,20}){0,11}/ ": " ("a\\\\" | "\\u00e9")'),
 ]
 
