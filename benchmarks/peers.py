@@ -1,6 +1,7 @@
 """smolagents in the place of `Agent`, with onbelay's tools, for `benchmarks.versions`.
 
-It needs `smolagents[openai]`, and a server that is started like this:
+It needs `smolagents[openai]`, and a server that is built for this CPU (conda-forge's can be several
+times slower) and started like this:
 
 llama-server -m MODEL -c 12288 --jinja -fa off --temp 0 -n 512 -np 1 --spec-type ngram-mod \\
     --chat-template-kwargs '{"enable_thinking": false}'
