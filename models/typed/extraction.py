@@ -29,8 +29,8 @@ class Extracted:
     """As JSON data that is valid for the shape."""
     found: dict[str, str] = field(default_factory=dict)
     """By field: the words of the text that give it."""
-    unfound: list[str] = field(default_factory=list)
-    """The fields that have a value which does not stand in the text."""
+    unfound: dict[str, Any] = field(default_factory=dict)
+    """By field: a value that does not stand in the text."""
 
 
 class Extraction:
@@ -70,11 +70,11 @@ class Extraction:
         box, result = [value], Extracted(None)
         for leaf in list(leaves(box, self._shape.schema)):
             if leaf.node.keys() & _NOT_COPIED or isinstance(leaf.value, bool):
-                result.unfound.append(leaf.path)
+                result.unfound[leaf.path] = leaf.value
             elif (words := self._source(leaf, text)) is not None:
                 result.found[leaf.path] = words
             elif not self._is_made_up(leaf, text, order):
-                result.unfound.append(leaf.path)
+                result.unfound[leaf.path] = leaf.value
             elif leaf.is_optional:
                 leaf.holder[leaf.key] = None
             else:

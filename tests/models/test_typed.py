@@ -103,11 +103,26 @@ def test_an_agent_says_where_each_field_was_found_and_asks_about_a_date(folder):
     assert ("total, in the text", "9.00") in [(e.source, e.text) for e in result.evidence]
 
 
-def test_a_typed_answer_from_a_document(folder):
-    fill(folder, {"bill.txt": "The bill is of 23.02.2026."})
-    model = Actor(intent="search_files.", typed={"day": "23.02.2026"})
+@pytest.mark.parametrize(
+    "written", ["23.11.2019", "23 November 2019", "23/11/19", "23 novembre 2019"]
+)
+def test_a_typed_answer_from_a_document(folder, written):
+    fill(folder, {"bill.txt": f"The bill is of {written}."})
+    model = Actor(intent="search_files.", typed={"day": written})
     result = Agent(model, workspace=folder).run("When is the bill of?", output=Bill)
-    assert result.output.day == dt.date(2026, 2, 23) and "bill.txt" in result.evidence[0].source
+    assert result.output.day == dt.date(2019, 11, 23) and "bill.txt" in result.evidence[0].source
+
+
+@pytest.mark.parametrize(("guests", "status"), [(2, "done"), (741, "gave_up")])
+def test_a_converted_time_needs_no_source_but_the_models_own_figure_does(folder, guests, status):
+    class Party(BaseModel):
+        at: dt.time
+        guests: int
+
+    fill(folder, {"party.txt": "The party of two is at 7 pm."})
+    said = {"at": "7 pm", "guests": guests}
+    model = Actor([{"action": "give_up", "reason": "No."}], intent="search_files.", typed=said)
+    assert Agent(model, workspace=folder).run("When is the party?", output=Party).status == status
 
 
 def test_a_shell_script_gets_a_typed_result(folder, tmp_path):

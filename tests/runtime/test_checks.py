@@ -134,3 +134,25 @@ def test_a_further_call_that_nobody_asked_for_is_not_made(folder, cities, made):
 def test_a_time_in_another_spelling_is_no_new_figure():
     assert claims.new_figures("At 8:15, or 9:45.", "We meet at 8.15.") == ["9", "45"]
     assert claims.figures("At 8:15.", "We meet at 8.15.", "") == []
+
+
+ONE_DAY = [
+    *("2019-11-23", "23.11.2019", "23/11/19", "11/23/2019", "2019.11.23", "2019年11月23日"),
+    *("23 November 2019", "Nov. 23rd, 2019", "23-Nov-19", "23 de noviembre de 2019"),
+]
+
+
+@pytest.mark.parametrize("written", ONE_DAY)
+def test_a_date_in_another_spelling_is_no_new_figure(written):
+    source = f"Signed at gate 5 and {written}."
+    for said in ONE_DAY:
+        assert claims.figures(f"On {said}.", source, "") == []
+        assert claims.new_figures(f"On {said}.", source) == []
+    assert "27" in claims.figures("On 27 November 2019.", source, "")
+    assert "2031" in claims.new_figures("On 23 November 2031.", source)
+
+
+def test_the_parts_of_a_date_with_points_are_sources_but_no_operands():
+    source = "Signed on 23.11.2019."
+    assert claims.new_figures("In 2019, on day 23 of month 11.", source) == []
+    assert claims.figures("In 2019. It is 2042.", source, source) == ["2042"]

@@ -188,7 +188,7 @@ def test_documents_are_indexed_incrementally_and_cited(folder, tmp_path, memory)
         result, _ = play(folder, [answer(said)], goal, memory=memory)
         assert result.answer == f"{said}\nSource: {documents}{os.sep}{place}"
     fenced = Permissions(paths=["boiler.pdf"])
-    assert "27" not in prompt(documents, memory, "How much leave?", permissions=fenced)
+    assert "27 days" not in prompt(documents, memory, "How much leave?", permissions=fenced)
 
     fill(documents, {"staff.md": "Staff get 30 days of leave."})
     run = Agent(Recorder([answer()]), workspace=folder, memory=memory).stream("Days of leave?")

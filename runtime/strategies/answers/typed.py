@@ -33,7 +33,9 @@ def typed_from(context: Context, run: RunState, text: str, names: Sequence[str] 
     try:
         result = extraction.value(turns, system)
         answer = FinalAnswer(answer=context.box.policy.filter_answer(result.value))
-        if names is not None and (not result.found or objection(answer, run, context)):
+        # The figures of a converted value need not stand in the text: 3 pm has become 15:00.
+        as_written = FinalAnswer(answer=[*result.found.values(), *result.unfound.values()])
+        if names is not None and (not result.found or objection(as_written, run, context)):
             return
         is_agreed = False
         if context.effort != "low" and not result.unfound:
@@ -61,7 +63,7 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     for name, words in result.found.items():
         context.checks.append(Evidence(kind="quote", source=f"{name}, in {where}", text=words))
     if result.unfound:
-        context.caveat(f"The model judged or wrote these itself: {some(result.unfound)}.")
+        context.caveat(f"The model judged or wrote these itself: {some(list(result.unfound))}.")
     elif result.found:
         names = [words for words in result.found.values() if not has_digits(words)]
         doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
