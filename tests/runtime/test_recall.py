@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import date
 
 import pytest
 from prompt_toolkit.history import FileHistory
@@ -188,7 +189,8 @@ def test_documents_are_indexed_incrementally_and_cited(folder, tmp_path, memory)
         result, _ = play(folder, [answer(said)], goal, memory=memory)
         assert result.answer == f"{said}\nSource: {documents}{os.sep}{place}"
     fenced = Permissions(paths=["boiler.pdf"])
-    assert "27 days" not in prompt(documents, memory, "How much leave?", permissions=fenced)
+    today = date(2026, 3, 18)  # the prompt gives the date, which must not have a 27
+    assert "27" not in prompt(documents, memory, "How much leave?", permissions=fenced, today=today)
 
     fill(documents, {"staff.md": "Staff get 30 days of leave."})
     run = Agent(Recorder([answer()]), workspace=folder, memory=memory).stream("Days of leave?")
