@@ -5,19 +5,13 @@ from collections.abc import Collection, Iterator
 from itertools import combinations_with_replacement
 
 from onbelay.tools.calls import Call
-from onbelay.tools.tables.dates import MONTHS, spellings
+from onbelay.tools.tables.dates import DATE_IN_DIGITS, DATE_IN_TEXT, spellings
 from onbelay.tools.tables.units import unit_beside
 from onbelay.tools.text import normalise, stems
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
-_DATE = re.compile(r"(?<![\d.])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2})(?!\d)")
-_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th|er|\.)?", rf"(?i:{'|'.join(MONTHS)})\.?"
-_MAY_BE_A_DATE = re.compile(
-    rf"{_DATE.pattern}|\d{{4}}年\d\d?月\d\d?日|\b{_MONTH} {_DAY},? \d{{4}}\b"
-    rf"|\b{_DAY}[- ](?:of |de )?{_MONTH},?[- ](?:de )?(?:\d\d){{1,2}}\b"
-)
 _TIME = re.compile(r"\b(\d\d?):(\d\d)\b")
 _LONGEST_STAND_IN = 3  # words
 _COUNTABLE = 10
@@ -33,7 +27,7 @@ def figures(text: str, sources: str, operands: str, countable: int = _COUNTABLE)
     folded, known = normalise(sources), set(_values(sources))
     text = _without_respelled_times(text, sources)
     units = _units(f"{operands}\n{text}")
-    given = set(_values(_DATE.sub("", operands)))
+    given = set(_values(DATE_IN_DIGITS.sub("", operands)))
     shown = {value for value in _values(text) if value in known or value in range(countable + 1)}
     known |= _derived(given, units) | _derived(shown, units)
     known |= _derived(shown | known.intersection(_values(text)), units)  # a sum of products
@@ -115,11 +109,11 @@ def _without_respelled_times(text: str, sources: str) -> str:
 
 def _without_known_dates(text: str, sources: str) -> str:
     """2026-11-14 has no new figure where the sources have 14 November 2026."""
-    if not _MAY_BE_A_DATE.search(text):
+    if not DATE_IN_TEXT.search(text):
         return text
-    written = {found[0] for found in _MAY_BE_A_DATE.finditer(sources)}
+    written = {found[0] for found in DATE_IN_TEXT.finditer(sources)}
     days = {day for one in written for day in spellings(one).values()}
-    return _MAY_BE_A_DATE.sub(
+    return DATE_IN_TEXT.sub(
         lambda found: found[0] if days.isdisjoint(spellings(found[0]).values()) else "", text
     )
 
@@ -131,7 +125,7 @@ def _values(text: str) -> Iterator[float]:
         yield from map(float, written.split(","))
     for whole, fraction in re.findall(r"(?<![\d,.])(\d[\d.]{0,20}),(\d{1,2})(?![\d,.]\d|\d)", text):
         yield float(f"{whole.replace('.', '')}.{fraction}")
-    for found in _DATE.finditer(text):
+    for found in DATE_IN_DIGITS.finditer(text):
         if "." in found[0]:  # above, 23.02.2026 was read as 23.02
             yield from map(float, found[0].split("."))
 

@@ -1,4 +1,4 @@
-"""How a column's dates are spelled."""
+"""How dates are spelled, in a column or a text."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -40,6 +40,15 @@ _YEAR_LAST = re.compile(
     r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})|(\d\d?)/(\d\d?)/(\d\d)|(\d\d)[-.](\d\d)[-.](\d\d)"
 )
 _NAMED = re.compile(r"(?:(\d{1,4})[-/. ]*)?([^\W\d]+)[-/. ]*(?:(\d\d?)[-/., ]+)?(\d{4}|\d\d?)")
+# These find what may be a date in running text. `spellings` says whether it is one.
+DATE_IN_DIGITS = re.compile(
+    r"(?<![\d.])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2})(?!\d)"
+)
+_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th|er|\.)?", rf"(?i:{'|'.join(MONTHS)})\.?"
+DATE_IN_TEXT = re.compile(
+    rf"{DATE_IN_DIGITS.pattern}|\d{{4}}年\d\d?月\d\d?日|\b{_MONTH} {_DAY},? \d{{4}}\b"
+    rf"|\b{_DAY}[- ](?:of |de )?{_MONTH},?[- ](?:de )?(?:\d\d){{1,2}}\b"
+)
 
 
 def spellings(text: str) -> dict[str, date]:
