@@ -11,6 +11,7 @@ from itertools import islice
 
 from onbelay.tools.arguments import Provided
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
+from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
@@ -69,6 +70,10 @@ class Workspace(Provided):
         """What a walk could not look into, and why."""
         self.concerns: list[str] = []
         """What its changes would lose, for which the run asks first."""
+        self.notes: list[str] = []
+        """Sentences about its changes, which the question and the answer both give."""
+        self.changed_rows: list[ChangedRows] = []
+        """What its edits did to tables. These are shown in place of a diff."""
         self.passed_over: dict[str, str] = {}
         """What a walk left out on purpose, as `protected`, `clutter` or `ignored`."""
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from onbelay.tools.builtin import writing
+from onbelay.tools.builtin.table_editing import edit_table
 from onbelay.tools.calls import Call
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.project import Project
@@ -18,7 +19,7 @@ PASSED, FAILED, NOT_RUN = "Passed.", "Failed.", "Not run:"
 _WRITERS = {
     one.name: one
     for one in (
-        *(writing.write_file, writing.edit_file, writing.edit_table),
+        *(writing.write_file, writing.edit_file, edit_table),
         *(writing.move_files, writing.copy_file, writing.delete_files),
     )
 }

@@ -7,14 +7,8 @@ from onbelay.tools.builtin.mapping import map_files, save_map
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
 from onbelay.tools.builtin.search import search_files
-from onbelay.tools.builtin.writing import (
-    copy_file,
-    delete_files,
-    edit_file,
-    edit_table,
-    move_files,
-    write_file,
-)
+from onbelay.tools.builtin.table_editing import edit_table
+from onbelay.tools.builtin.writing import copy_file, delete_files, edit_file, move_files, write_file
 from onbelay.tools.tool import Tool
 
 

@@ -1,0 +1,1 @@
+"""Changing docx, xlsx and pptx files in place."""
