@@ -4,7 +4,8 @@
     python3 start.py ARGUMENTS    the same as `onbelay ARGUMENTS`
     python3 start.py test         run the tests; further arguments go to pytest
 
-The first use makes `.venv` beside this file and builds the engine. Later ones start at once.
+The first use makes `.venv` beside this file and builds the engine, and the first `test` fetches
+the programs that the tests need. Later ones start at once.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PIP = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+VERSIONS = ["3.13", "3.12", "3.11"]  # as `requires-python` in pyproject.toml
 
 
 def say(text: str) -> None:
@@ -46,6 +48,34 @@ def has(module: str, version: str = "") -> bool:
     return (
         PYTHON.exists()
         and subprocess.run([str(PYTHON), "-c", probe], capture_output=True).returncode == 0
+    )
+
+
+def is_supported(python: list[str]) -> bool:
+    probe = f"import sys; assert '%d.%d' % sys.version_info[:2] in {VERSIONS}"
+    try:
+        return subprocess.run([*python, "-I", "-c", probe], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def find_python() -> list[str]:
+    """The command of a Python that onbelay runs on. This one comes first."""
+    home = Path.home()
+    folders = [
+        *map(Path, os.get_exec_path()),
+        *sorted(Path(os.environ.get("PYENV_ROOT", home / ".pyenv")).glob("versions/*/bin")),
+        *sorted(home.glob(".local/share/uv/python/*/bin")),
+    ]
+    candidates = [[sys.executable]]
+    for version in VERSIONS:
+        candidates += [[str(folder / f"python{version}")] for folder in folders]
+        candidates += [["py", f"-{version}"]] if os.name == "nt" else []
+    for python in filter(is_supported, candidates):
+        return python
+    sys.exit(
+        f"onbelay needs Python {VERSIONS[-1]} to {VERSIONS[0]}. This is {sys.version.split()[0]}, "
+        f"and no other was found. Install Python {VERSIONS[0]}, and run this command again."
     )
 
 
@@ -74,13 +104,17 @@ def install(for_tests: bool) -> None:
     files = sorted(str(path) for name in folders for path in (ROOT / name).rglob("*.py"))
     mark = hashlib.sha256(repr([project, files]).encode()).hexdigest()
     stamp = VENV / "installed"
-    done = stamp.read_text() if stamp.exists() and (ROOT / "build").exists() else ""
+    is_whole = stamp.exists() and PYTHON.exists() and (ROOT / "build").exists()
+    done = stamp.read_text() if is_whole else ""
     if done == f"{mark} tests" or (done == mark and not for_tests):
         return
-    if not has("pip"):
+    if not (is_supported([str(PYTHON)]) and has("pip")):
+        python = find_python()
+        # One that another Python made would keep its link to that Python.
+        anew = [] if is_supported([str(PYTHON)]) else ["--clear"]
         step(
-            f"Making a virtual environment in {VENV}.",
-            [sys.executable, "-m", "venv", str(VENV)],
+            f"Making a new virtual environment in {VENV}, with {' '.join(python)}.",
+            [*python, "-m", "venv", *anew, str(VENV)],
             "On Debian and Ubuntu, install the python3-venv package.",
         )
     version = re.findall(r"llama-cpp-python==([\d.]+)", project)[0]
@@ -98,25 +132,15 @@ def install(for_tests: bool) -> None:
 
 
 def main() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036  (this file is what an old Python meets first)
-        sys.exit("onbelay needs Python 3.11 or later. Run this file with a newer Python.")
     testing = sys.argv[1:2] == ["test"]
     install(testing)
     # -P keeps a module in the user's folder from standing in for a library.
     command = [str(PYTHON), "-P", "-m", "onbelay", *sys.argv[1:]]
     if testing:
         os.chdir(ROOT)
-        command = [
-            str(PYTHON),
-            "-P",
-            "-m",
-            "pytest",
-            "-n",
-            "2",
-            "--dist",
-            "loadfile",
-            *sys.argv[2:],
-        ]
+        subprocess.run([str(PYTHON), "-m", "tests.programs"], check=False)
+        workers = ["-n", "2", "--dist", "loadfile"]
+        command = [str(PYTHON), "-P", "-m", "pytest", *workers, *sys.argv[2:]]
     if os.name == "nt":
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)

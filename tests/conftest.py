@@ -5,9 +5,11 @@ import pytest
 
 from onbelay import Memory, load_model
 from onbelay.models.catalogue.store import pull
+from tests.programs import extend_path
 
 # A shell's background job ignores SIGINT, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+extend_path()
 
 
 def pytest_configure(config):

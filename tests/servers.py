@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
-from platformdirs import user_cache_path
+
+from tests.programs import CACHE, program
 
 
 def until(condition, seconds=120):
@@ -27,24 +28,20 @@ def free_port():
         return free.getsockname()[1]
 
 
-def program(name):
-    places = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
-    places += map(str, user_cache_path("onbelay", False).glob("tests/conda/*/bin"))
-    found = shutil.which(name, path=os.pathsep.join(places))
-    assert found, f"The tests need {name}. See docs/install.md."
-    return found
-
-
 class Postgres:
     def __init__(self, folder):
-        self._folder, self._port, self._count = folder, free_port(), 0
+        self._folder, self._port, self._count = f"{folder}/data", free_port(), 0
+        self._programs = Path(program("initdb")).parent
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
+        if self._user and self._programs.is_relative_to(CACHE):  # which only root can enter
+            copy = shutil.copytree(self._programs.parent, Path(folder, "programs"), symlinks=True)
+            self._programs = copy / "bin"
         self._run("initdb", "--no-sync", "-A", "trust", "-U", "onbelay", "-E", "UTF8")
 
     def _run(self, name, *arguments):
-        command = [program(name), "-D", self._folder, *arguments]
+        command = [self._programs / name, "-D", self._folder, *arguments]
         subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
 
     def start(self):

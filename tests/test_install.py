@@ -7,9 +7,11 @@ import sys
 import sysconfig
 import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import start
 from tests.scripts import answer, call, script_file
 
 ROOT = Path(__file__).parent.parent
@@ -58,6 +60,32 @@ def test_an_install_is_whole_and_runs_the_example(clone, tmp_path, kind, small):
     assert "ferry (8)" in run(scripts / "onbelay", "run", "Count.", "-m", model, cwd=work).stderr
     summary = ["tools", "call", "generate_summary", "-i", '{"path": "report.txt", "length": 10}']
     assert run(scripts / "onbelay", *summary, "-m", "smollm2-135m", cwd=work).stdout.strip()
+
+
+@pytest.fixture
+def too_new(tmp_path, monkeypatch):
+    """start.py as another Python runs it, in a fresh clone. The folder that is all of PATH."""
+    python = tmp_path / "python3.14"
+    python.write_text("#!/bin/sh\nexit 1\n")
+    python.chmod(0o755)
+    monkeypatch.setattr(start, "sys", SimpleNamespace(**vars(sys) | {"executable": str(python)}))
+    monkeypatch.setattr(start, "VENV", tmp_path / ".venv")
+    monkeypatch.setattr(start, "PYTHON", tmp_path / ".venv/bin/python")
+    for name in ("PATH", "HOME", "PYENV_ROOT"):
+        monkeypatch.setenv(name, str(tmp_path))
+    return tmp_path
+
+
+def test_a_python_that_is_too_new_is_named_before_anything_is_made(too_new):
+    with pytest.raises(SystemExit, match=r"needs Python 3\.11 to 3\.13"):
+        start.install(for_tests=False)
+    assert not start.VENV.exists()
+
+
+def test_a_python_that_is_too_new_finds_an_older_one(too_new):
+    older = too_new / "python{}.{}".format(*sys.version_info)
+    older.symlink_to(os.path.realpath(sys.executable))
+    assert start.find_python() == [str(older)]
 
 
 def test_the_runtime_has_few_loose_modules():

@@ -15,8 +15,8 @@ import pytest
 from onbelay import SetupError
 from onbelay.runtime.airgap import install
 from onbelay.runtime.airgap.target import Target
+from tests.programs import program
 from tests.scripts import fill, onbelay, pdf
-from tests.servers import program
 
 TOOLS = '''
 import humanize

@@ -1,7 +1,6 @@
 import json
 import os
 import random
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -26,8 +25,8 @@ from onbelay import (
 )
 from onbelay.runtime.journal.exchanges import Delta
 from onbelay.runtime.traces.replay import decisions
+from tests.browser import browser
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, play, script_file, yes
-from tests.servers import program
 
 HOSTILE = "</pre><script>document.title='run'</script><img src=x>\x1b[2J\u202e\nStep 9: forged"
 
@@ -119,12 +118,9 @@ def test_in_a_browser_the_page_shows_hostile_text_as_text(folder, tmp_path):
     actions = [call("read_file", path="a.txt"), call("<img src=y>"), answer(HOSTILE)]
     Agent(ScriptedModel(actions), workspace=folder, approver=yes).run(HOSTILE, plan=True)
     assert onbelay("trace", "last", "--html", tmp_path / "run.html").returncode == 0
-    options = "--headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run"
-    options += f" --no-proxy-server --user-data-dir={tmp_path}/profile --dump-dom"
-    command = [program("chromium"), *options.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
-    page = subprocess.check_output(
-        [*command, (tmp_path / "run.html").as_uri()], text=True, timeout=90
-    )
+    with browser(tmp_path) as firefox:
+        firefox.get((tmp_path / "run.html").as_uri())
+        page = firefox.page_source
     assert "<title>onbelay run " in page
     assert "&lt;script&gt;" in page
     assert not any(mark in page for mark in ("<script", "<img", "\u202e"))

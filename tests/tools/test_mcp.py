@@ -13,8 +13,9 @@ from platformdirs import user_cache_path
 
 from onbelay import Agent, McpServer, Permissions, ScriptedModel, SetupError, tool
 from onbelay.models.model import Message, Request
+from tests.programs import program
 from tests.scripts import answer, call, play, yes
-from tests.servers import free_port, program, until
+from tests.servers import free_port, until
 
 AWKWARD = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
