@@ -10,7 +10,7 @@ from typing import TextIO
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.secrets import find_secrets
-from onbelay.tools.text import encoding_of, normalise
+from onbelay.tools.text import encoding_note, encoding_of, normalise
 
 LARGE = 2_000_000  # bytes
 _PIECE = 1 << 18
@@ -18,13 +18,21 @@ _LONGEST_KEY, _HEADER = 20_000, 5000  # characters
 
 
 def open_text(path: Path, errors: str = "strict", newline: str | None = "") -> TextIO:
+    return path.open(encoding=encoding_of(_telling_part(path)), errors=errors, newline=newline)
+
+
+def file_encoding_note(path: Path) -> str:
+    """Names the encoding that `open_text` takes, if that is in doubt."""
+    return encoding_note(_telling_part(path))
+
+
+def _telling_part(path: Path) -> bytes:
     """The encoding is judged by the first part that is not plain ASCII."""
     with path.open("rb") as file:
         chunks = iter(lambda: file.read(_PIECE) + file.readline(_PIECE), b"")
         first = next(chunks, b"")
         telling = first if b"\0" in first or not first.isascii() else None
-        telling = telling or next((chunk for chunk in chunks if not chunk.isascii()), first)
-    return path.open(encoding=encoding_of(telling), errors=errors, newline=newline)
+        return telling or next((chunk for chunk in chunks if not chunk.isascii()), first)
 
 
 @dataclass(frozen=True)

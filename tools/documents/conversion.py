@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from onbelay.tools.documents import ocr
 from onbelay.tools.errors import ToolError
+from onbelay.tools.text import decode, encoding_note
 
 LARGEST_UNPACKED = 200_000_000
 MOST_RECOGNISED = 100  # pages and pictures of one file
@@ -39,6 +40,16 @@ class Conversion:
     recognised: int = 0
     unread_pictures: int = 0
     depth: int = 0
+    encoding_notes: list[str] = field(default_factory=list)
+
+    def decode(self, data: bytes) -> str:
+        """Text that does not state its encoding, or that states a wrong one."""
+        self.note_encoding(data)
+        return decode(self.name, data)[0]
+
+    def note_encoding(self, data: bytes) -> None:
+        if note := encoding_note(data):
+            self.encoding_notes.append(f"{self.name}: {note}" if self.depth else note)
 
     def table(self, rows: Rows) -> str:
         """Keep it for queries, and give it as text. An empty cell keeps its place."""

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 from onbelay.tools.documents import ocr
 from onbelay.tools.documents.conversion import Conversion, Report, Rows, check_unpacked
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import decode, plural, writable
+from onbelay.tools.text import decode, encoding_note, plural, writable
 
 LARGEST_READ = 100_000_000
 MOST_DEPTH = 3  # of attachments
@@ -47,12 +47,14 @@ class Document:
     """What could not be read."""
     by_ocr: bool = False
     tables: list[Rows] = field(default_factory=list)
+    encoding_note: str = ""
+    """Names the encoding that was taken, if that is in doubt."""
 
     @property
     def notes(self) -> list[str]:
         """What a reader of any part of it should know."""
-        notes = [f"Not read: {self.gap}."] if self.gap else []
-        return [*notes, BY_OCR] if self.by_ocr else notes
+        notes = (self.gap and f"Not read: {self.gap}.", BY_OCR * self.by_ocr, self.encoding_note)
+        return list(filter(None, notes))
 
 
 BY_OCR = "Text in it came from OCR, and may have errors."
@@ -80,9 +82,8 @@ def read_document(
     ):
         text = _plain_text(name, data)
         damaged = "\ufffd" in text
-        return Document(
-            text, not damaged, "some characters could not be decoded" if damaged else ""
-        )
+        gap = "some characters could not be decoded" if damaged else ""
+        return Document(text, not damaged, gap, encoding_note=encoding_note(data))
     conversion = Conversion(name, report, _Attachments())
     text = writable(_converted(name, data, conversion))
     if count := conversion.unread_pictures:
@@ -92,9 +93,9 @@ def read_document(
         raise ToolError(
             "unreadable", f"{name} has no text that could be read: {gap or 'OCR found none'}."
         )
-    return Document(
-        text, False, gap, ocr.MARK in text and conversion.recognised > 0, conversion.tables
-    )
+    by_ocr = ocr.MARK in text and conversion.recognised > 0
+    doubts = " ".join(dict.fromkeys(conversion.encoding_notes))
+    return Document(text, False, gap, by_ocr, conversion.tables, doubts)
 
 
 def markdown_tables(text: str) -> list[Rows]:
@@ -150,7 +151,7 @@ def _reader(suffix: str) -> Callable[[bytes, Conversion], str]:
     if suffix in PAGES:
         from onbelay.tools.documents.pages import page_text
 
-        return lambda data, conversion: page_text(decode(conversion.name, data)[0], conversion)
+        return lambda data, conversion: page_text(conversion.decode(data), conversion)
     module, _, function = _READERS[suffix].partition(".")
     reader: Callable[[bytes, Conversion], str] = getattr(
         import_module(f"{__package__}.{module}"), function
@@ -189,6 +190,7 @@ class _Attachments:
                 text = _converted(name, data, inner)
             else:
                 text = _plain_text(name, data).strip()
+                inner.note_encoding(data)
         except ToolError as error:
             outer.gaps.append(f"an attachment, as {error.message.rstrip('.')}")
             text = ""
