@@ -83,6 +83,7 @@ class Context:
     def __init__(self, task: Task, dependencies: Dependencies) -> None:
         self.task, self.dependencies = task, dependencies
         self.client, self.box = dependencies.client, dependencies.box
+        self.box.paths.take_goal(task.goal)  # a follow-up gets its names from earlier turns
         self.checks: list[Evidence] = []
         """What a strategy has found and tested for the change or answer that it is to give."""
 
@@ -122,14 +123,25 @@ class Context:
     @cached_property
     def overview(self) -> Overview:
         files = self.task.files if self.dependencies.sees_files else ()
-        named = self.task.intent.named if self.dependencies.sees_files else ()
+        named = self._named if self.dependencies.sees_files else ()
         count, converter = self.client.model.count, self.dependencies.converter
-        return Overview(self.box, self.task.goal, count, files, named, converter)
+        return Overview(self.box, self.task.goal, count, files, named, converter, self._workspace)
 
     @cached_property
     def ranking(self) -> Ranking:
-        workspace = self.dependencies.workspace() if self.may_open_files else None
-        return Ranking(self.task.goal, self.task.intent.named, self.overview, workspace, self.box)
+        return Ranking(self.task.goal, self._named, self.overview, self._workspace, self.box)
+
+    @cached_property
+    def _workspace(self) -> Workspace | None:
+        return self.dependencies.workspace() if self.may_open_files else None
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """A name to read that no visible file has may be that of a hidden one."""
+        intent, paths = self.task.intent, self.box.paths
+        missing = [name for name in intent.to_read if not (paths.root / name).exists()]
+        found = (path for name in missing for path in paths.namesakes(name))
+        return list(dict.fromkeys([*intent.named, *found]))
 
     @cached_property
     def approaches(self) -> list[Approach]:

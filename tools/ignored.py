@@ -1,13 +1,16 @@
 """What the `.gitignore` files in a workspace list."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from onbelay.tools.permissions import lineage
+from onbelay.tools.stamps import Stamp, stamp
 
 IGNORE_FILE = ".gitignore"
 _LARGEST = 200_000
@@ -16,8 +19,9 @@ _LARGEST = 200_000
 @dataclass(frozen=True)
 class Ignored:
     root: Path
-    files: tuple[tuple[str, GitIgnoreSpec], ...] = ()
+    files: tuple[tuple[str, GitIgnoreSpec, re.Pattern[str]], ...] = ()
     """Each with the start of the names that it is for, the outermost first."""
+    versions: tuple[Stamp, ...] = ()
 
     @classmethod
     def at(cls, root: Path, folder: str) -> "Ignored":
@@ -30,19 +34,30 @@ class Ignored:
         return ignored
 
     def with_file_in(self, folder: str) -> "Ignored":
-        file = self.root / folder / IGNORE_FILE
-        patterns = []
+        file, start = self.root / folder / IGNORE_FILE, "" if folder == "." else f"{folder}/"
+        text, version = "", stamp(file)
         with suppress(OSError):
             if file.is_file() and not file.is_symlink() and file.stat().st_size <= _LARGEST:
-                for line in file.read_text("utf-8-sig", "replace").splitlines():
-                    with suppress(ValueError):  # git passes over a bad line too
-                        patterns.append(GitIgnoreSpecPattern(line))
-        start = "" if folder == "." else f"{folder}/"
-        return Ignored(self.root, (*self.files, (start, GitIgnoreSpec(patterns))))
+                text = file.read_text("utf-8-sig", "replace")
+        if not text:
+            return self
+        files = (*self.files, (start, *_parsed(text)))
+        return Ignored(self.root, files, (*self.versions, version))
 
     def lists(self, name: str, is_folder: bool) -> bool:
-        for start, spec in reversed(self.files):
-            said = spec.check_file(name.removeprefix(start) + ("/" if is_folder else "")).include
-            if said is not None:
+        for start, spec, any_line in reversed(self.files):
+            path = name.removeprefix(start) + ("/" if is_folder else "")
+            if any_line.search(path) and (said := spec.check_file(path).include) is not None:
                 return said
         return False
+
+
+@lru_cache(2000)
+def _parsed(text: str) -> tuple[GitIgnoreSpec, re.Pattern[str]]:
+    """Most paths match no line, and the one search finds that out."""
+    patterns = []
+    for line in text.splitlines():
+        with suppress(ValueError, re.error):  # git passes over a bad line too
+            patterns.append(GitIgnoreSpecPattern(line))
+    each = (p.regex.pattern.replace("?P<ps_d>", "?:") for p in patterns if p.regex)
+    return GitIgnoreSpec(patterns), re.compile("|".join(each) or "(?!)")

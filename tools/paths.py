@@ -3,25 +3,25 @@
 import difflib
 import os
 import unicodedata
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from copy import copy
+from functools import lru_cache
+from heapq import nlargest
 from pathlib import Path
 
 from wcmatch import glob
 
+from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.ignored import IGNORE_FILE, Ignored
+from onbelay.tools.hidden import KINDS
 from onbelay.tools.permissions import Permissions, lineage
 from onbelay.tools.text import writable
+from onbelay.tools.walk import Skipped, Walk
 
-LITTER = {"__pycache__", ".DS_Store", ".mypy_cache"}
-"""What programs leave in a folder, and make again if it is gone."""
-# Left out of listings, searches and the copy that code sees. A full path still reaches them.
-CLUTTER = {"node_modules", ".venv", "venv", ".tox", *LITTER}
 _SHELL_RULES = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _STATE = ("runs", "results", "stages", "tables", "locks", "evals", "memory")
+_MOST_COMPARED = 2000
 
 
 class Paths:
@@ -57,6 +57,26 @@ class Paths:
                 "workspace, or another ONBELAY_HOME or ONBELAY_MODELS."
             )
         self._private = {name.casefold() for name in inside(self.root, [*self.private, *sources])}
+        self._prefix = self.root.as_posix().removesuffix("/") + "/"
+        self._is_in_a_store = any(
+            is_store(folder.as_posix(), True) or _is_profile(folder)
+            for folder in (self.root, *self.root.parents)
+        )
+        self._walk = Walk(self.root, self._bars, self._target_of)
+        opened = (pattern[1:] for pattern in permissions.protected if pattern.startswith("!"))
+        self.goal = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
+        """The user's own words, in which they may name hidden files."""
+
+    def for_run(self) -> "Paths":
+        """With a walk of its own, so that nothing is carried over from another run."""
+        paths = copy(self)
+        paths._walk = Walk(self.root, self._bars, self._target_of)
+        return paths
+
+    def take_goal(self, text: str) -> None:
+        """The hidden files that it names are from now on like any other."""
+        if text not in self.goal:
+            self.goal += f"\n{text}"
 
     def resolve(self, path: str | os.PathLike[str], *, follow: bool = True) -> str:
         """The real path from the root. With `follow` off, a final link stands for itself."""
@@ -81,66 +101,77 @@ class Paths:
         return name
 
     def hides(self, name: str, is_folder: bool) -> bool:
-        return self.permissions.protects(name, is_folder) or name.casefold() in self._private
+        """Whether this very entry is protected."""
+        return self._protects(name, is_folder, is_folder and _is_profile(self.root / name))
 
     def entries(
         self,
         folder: str = ".",
-        skipped: Callable[[str, str], None] = lambda name, why: None,
+        skipped: Skipped = lambda name, why: None,
         everything: bool = False,
         ignoring: bool = False,
+        naming: str | None = None,
+        entering: Collection[str] = (),
     ) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every visible entry, nearest first. Links to folders are not entered.
 
-        `skipped` hears of the rest, as `protected`, `clutter`, `outside` or `unreadable`. With
-        `everything`, clutter and links that lead nowhere are entries too. With `ignoring`, what
-        `.gitignore` lists is skipped as `ignored`.
+        Hidden files, caches and the trash come only if the goal, or else `naming`, names them, or
+        their kind is in `entering`. With `everything` they all do, as do links that lead nowhere.
+        With `ignoring`, what `.gitignore` lists is left out too.
         """
-        queue = deque([(folder, Ignored.at(self.root, folder) if ignoring else None)])
-        while queue:
-            parent, ignored = queue.popleft()
-            try:
-                with os.scandir(self.root / parent) as listing:
-                    found = sorted(listing, key=lambda entry: entry.name)
-            except OSError:
-                skipped(parent, "unreadable")
-                continue
-            if ignored and any(entry.name == IGNORE_FILE for entry in found):
-                ignored = ignored.with_file_in(parent)
-            for entry in found:
-                name = entry.name if parent == "." else f"{parent}/{entry.name}"
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if self.hides(name, is_folder) or not (is_folder or self.permissions.lists(name)):
-                    skipped(name, "protected")
-                elif entry.name in CLUTTER and not everything:
-                    skipped(name, "clutter")
-                elif ignored and ignored.lists(name, is_folder):
-                    skipped(name, "ignored")
-                elif entry.is_symlink() and not everything and not self._leads_inside(name):
-                    skipped(name, "outside")
-                else:
-                    yield name, entry
-                    if is_folder:
-                        queue.append((name, ignored))
+        entering = (*KINDS, "outside") if everything else entering
+        naming = self.goal if naming is None else naming
+        return self._walk.entries(folder, skipped, naming, entering, ignoring)
 
     def files(self, folder: str = ".") -> Iterator[str]:
         return (name for name, entry in self.entries(folder) if entry.is_file())
 
+    def namesakes(self, wanted: str) -> list[str]:
+        """The files whose paths end so, wherever they are but in the trash. Caches come last."""
+        ending = f"/{wanted}".casefold()
+        for entering in ((), ("hidden",), ("hidden", "cache")):
+            files = (name for name, entry in self.entries(entering=entering) if entry.is_file())
+            if found := [name for name in files if f"/{name}".casefold().endswith(ending)]:
+                return found
+        return []
+
     def closest(self, wanted: str) -> str:
         """A hint that names the existing files most like the one that was not found."""
-        names = list(islice(self.files(), 2000))
-        base = wanted.rpartition("/")[2].casefold()
-        alike = [name for name in names if name.rpartition("/")[2].casefold() == base]
-        alike = alike[:3] or difflib.get_close_matches(wanted[:200], names, 3, 0.6)
-        if alike:
+        names, wanted = list(self.files()), wanted[:200]
+        if alike := self.namesakes(wanted.rpartition("/")[2])[:3] or _most_alike(wanted, names):
             return f"Closest: {', '.join(alike)}."
         return f"Files include: {', '.join(names[:5])}." if names else "The workspace is empty."
 
-    def _leads_inside(self, name: str) -> bool:
-        try:
-            return (self.root / self.resolve(name)).exists()
-        except ToolError:
-            return False
+    def expect_change(self, name: str) -> None:
+        self._walk.expect_change(name)
+
+    def _protects(self, name: str, is_folder: bool, profile: bool) -> bool:
+        if self.permissions.protects(name, is_folder) or name.casefold() in self._private:
+            return True
+        is_secret = profile or self._is_in_a_store or is_store(self._prefix + name, is_folder)
+        return is_secret and self.permissions._protected.verdict(name, is_folder) is not False
+
+    def _bars(self, name: str, is_folder: bool, profile: bool) -> bool:
+        is_allowed = is_folder or self.permissions.lists(name)
+        return not is_allowed or self._protects(name, is_folder, profile)
+
+    def _target_of(self, link: str) -> str | None:
+        with suppress(ToolError):
+            if (self.root / (target := self.resolve(link))).exists():
+                return target
+        return None
+
+
+def _is_profile(folder: Path) -> bool:
+    return is_profile(lambda name: os.access(f"{folder}/{name}", os.F_OK))
+
+
+def _most_alike(wanted: str, names: list[str]) -> list[str]:
+    """Comparing is slow, so of many names only those that share most pieces with it are."""
+    if names[_MOST_COMPARED:]:
+        pieces = {wanted[start : start + 3] for start in range(len(wanted))[::-2][:16]}
+        names = nlargest(_MOST_COMPARED, names, lambda name: sum(map(name.__contains__, pieces)))
+    return difflib.get_close_matches(wanted, names, 3, 0.6)
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
@@ -176,4 +207,9 @@ def _real(path: Path) -> Path:
 
 def matches(name: str, pattern: str) -> bool:
     """Shell rules, ignoring case: `*` stays within one folder, and `**` crosses any number."""
-    return glob.globmatch(name, pattern, flags=_SHELL_RULES)
+    return matcher(pattern)(name)
+
+
+@lru_cache(64)
+def matcher(pattern: str) -> Callable[[str], bool]:
+    return glob.compile(pattern, flags=_SHELL_RULES).match

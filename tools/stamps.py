@@ -1,14 +1,18 @@
 """Telling whether a file has changed, without reading it."""
 
+import os
 from pathlib import Path
 
 Stamp = tuple[int, int, int, int] | None
 
 
-def stamp(path: Path) -> Stamp:
+def stamp(path: Path | str) -> Stamp:
     """A value that changes whenever the file or folder does."""
     try:
-        status = path.stat()
+        return stamp_of(os.stat(path))  # noqa: PTH116  (a Path costs as much again)
     except OSError:
         return None
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

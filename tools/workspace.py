@@ -16,7 +16,9 @@ from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import LITTER, Paths, matches
+from onbelay.tools.hidden import KINDS, LITTER
+from onbelay.tools.ignored import IGNORE_FILE
+from onbelay.tools.paths import Paths, matcher
 from onbelay.tools.permissions import lineage
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.stamps import Stamp, stamp
@@ -24,7 +26,12 @@ from onbelay.tools.text import decode, plural, some, writable
 from onbelay.tools.text_form import in_form_of
 
 _MOST_COUNTED = 20_000
-_WHY_LEFT_OUT = {"protected": "protected", "ignored": "that .gitignore lists"}
+_WHY_LEFT_OUT = {
+    "protected": "protected",
+    "hidden": "hidden",
+    "trash": "in the trash",
+    "ignored": "that .gitignore lists",
+}
 _MAC_DATALESS, _WINDOWS_REMOTE = 0x40000000, 0x441000  # the content is still in the cloud
 StrPath = str | os.PathLike[str]
 
@@ -75,7 +82,7 @@ class Workspace(Provided):
         self.changed_rows: list[ChangedRows] = []
         """What its edits did to tables. These are shown in place of a diff."""
         self.passed_over: dict[str, str] = {}
-        """What a walk left out on purpose, as `protected`, `clutter` or `ignored`."""
+        """What a walk left out, as `protected`, `hidden`, `cache`, `trash` or `ignored`."""
 
     def read_bytes(self, path: StrPath) -> bytes:
         name = self.paths.resolve(path)
@@ -149,7 +156,8 @@ class Workspace(Provided):
         """The files that a path, folder or shell pattern stands for.
 
         A pattern without a folder that matches nothing at the top is tried at every depth. With
-        `ignoring`, what `.gitignore` lists is left out, unless nothing else is there.
+        `ignoring`, what `.gitignore` lists is left out, unless nothing else is there. As in a
+        shell, a hidden name is matched only by a part of the pattern that starts with a dot.
         """
         if ignoring:
             if names := self._glob(pattern, True):
@@ -165,11 +173,30 @@ class Workspace(Provided):
         # A real folder stands for itself, also if it is called [id].
         real = [step for step in lineage(plain)[:-1] if (self.paths.root / step).is_dir()]
         start = real[-1] if real else "."
-        names, inside = list(self.walk(start, ignoring)), f"{start}/" if real else ""
-        rest = plain.removeprefix(inside)
-        return [name for name in names if matches(name.removeprefix(inside), rest)] or [
-            name for name in names if set(plain) & set("*?") and matches(name, f"**/{plain}")
+        inside = f"{start}/" if real else ""
+        rest, names = plain.removeprefix(inside), list(self.walk(start, ignoring))
+        names += self._hidden_matches(rest.split("/"), ignoring)
+        fits, fits_below = matcher(rest), matcher(f"**/{plain}")
+        return [name for name in names if fits(name.removeprefix(inside))] or [
+            name for name in names if set(plain) & set("*?") and fits_below(name)
         ]
+
+    def _hidden_matches(self, parts: list[str], ignoring: bool) -> Iterator[str]:
+        """The files in what the walk has passed over, where a part of a pattern names that."""
+        dotted = [matcher(part) for part in parts if part.startswith(".")]
+
+        def is_named(name: str, why: str) -> bool:
+            base = name.rpartition("/")[2]
+            by_wildcard = why == "hidden" and any(fits(base) for fits in dotted)
+            return why in KINDS and (base in parts or by_wildcard)
+
+        while named := [name for name, why in self.passed_over.items() if is_named(name, why)]:
+            for name in named:
+                del self.passed_over[name]
+                if (path := self.paths.root / name).is_file():
+                    yield name
+                elif not path.is_symlink():
+                    yield from self.walk(name, ignoring)
 
     def closest(self, path: StrPath) -> str:
         """A hint for a `ToolError` that names the files most like a missing one."""
@@ -257,7 +284,8 @@ class Workspace(Provided):
         return name
 
     def consult(self, name: str) -> None:
-        self.consulted.setdefault(name, self._stamp(name))
+        if name not in self.consulted:
+            self.consulted[name] = stamp(f"{self.paths.root}/{name}")
 
     def make_folder(self, name: str) -> None:
         for folder in lineage(name):
@@ -270,6 +298,7 @@ class Workspace(Provided):
     def stage(self, name: str, before: Entry | None, after: Entry | None) -> None:
         if name.encode(errors="replace").decode() != name:  # the journal could not record it
             raise ToolError("bad_path", f"The name {name!a} is not valid text. Rename it by hand.")
+        self.paths.expect_change(name)
         self._staged[name] = Change(path=name, before=before, after=after)
 
     def discard(self) -> None:
@@ -284,6 +313,8 @@ class Workspace(Provided):
                 self.skipped.append(f"{name} is an unreadable folder.")
             elif why != "outside":
                 self.passed_over[name] = why
+            if name.endswith(IGNORE_FILE):
+                self.consult(name)
 
         self.consult(folder)
         for name, entry in self.paths.entries(folder, note, ignoring=ignoring):
@@ -291,9 +322,6 @@ class Workspace(Provided):
                 self.consult(name)
             elif entry.is_file():
                 yield name
-
-    def _stamp(self, name: str) -> Stamp:
-        return stamp(self.paths.root / name)
 
     def _original(self, name: str) -> Entry | None:
         return (

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
@@ -12,10 +11,10 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from onbelay.tools.errors import ToolError
+from onbelay.tools.hidden import KINDS
 from onbelay.tools.paths import Paths
 
 KEYS = "Alt-Enter, Ctrl-J or a \\ before Enter starts a new line. Tab completes a file's name."
-_MOST_ENTRIES = 5000
 _LONGEST_PATH = 300
 
 
@@ -81,7 +80,7 @@ class Names(Completer):
         parent, slash, start = typed.rpartition("/")
         with suppress(ToolError):
             folder = self._paths.resolve(parent or ".")
-            for name, entry in islice(self._paths.entries(folder), _MOST_ENTRIES):
+            for name, entry in self._paths.entries(folder, entering=KINDS if start else ()):
                 if (name.rpartition("/")[0] or ".") != folder:
                     return
                 if entry.name.casefold().startswith(start.casefold()) and name.isprintable():

@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -20,6 +21,7 @@ _UNLISTED_SUFFIXES = (
     ".md .toml .yaml .yml .ini .cfg .conf .log .jsonl .sql .docx .pptx .xlsx .ods .db .ts"
 )
 _LONGEST_SCANNED = 20_000
+_FEW_FILES = 200
 
 
 def named_files(text: str, paths: Paths, files: Sequence[str]) -> dict[str, list[str]]:
@@ -31,13 +33,25 @@ def named_files(text: str, paths: Paths, files: Sequence[str]) -> dict[str, list
         if places := _places(name, paths, files):
             found[name] = places
     # A name with spaces, or with no suffix, has no shape to be known by.
-    for name in dict.fromkeys(PurePosixPath(file).name for file in files):
+    typed, standing = set(text.split()), defaultdict(list)
+    for file in files:
+        name = file.rpartition("/")[2]
+        if normalise(name) in plain if "." in name else name in typed:
+            standing[name].append(file)
+    for name, places in standing.items():
         shaped = (whole := _SHAPED_LIKE_A_NAME.fullmatch(name)) and whole[2]
-        stands = normalise(name) in plain if "." in name else name in text.split()
-        if stands and not shaped:
-            found = {other: places for other, places in found.items() if not name.endswith(other)}
-            found[name] = [file for file in files if PurePosixPath(file).name == name]
+        if files[_FEW_FILES:] and not _stands_out(name, plain):
+            places = [place for place in places if place == name]
+        if places and not shaped:
+            found = {other: at for other, at in found.items() if not name.endswith(other)}
+            found[name] = [place for place in places if "/" in place and place in text] or places
     return dict(sorted(found.items(), key=lambda item: plain.find(normalise(item[0]))))
+
+
+def _stands_out(name: str, text: str) -> bool:
+    """Somewhere in a large folder, some file is called by a common word, or by a part of one."""
+    is_whole = re.search(rf"(?<![a-z0-9]){re.escape(normalise(name))}(?![a-z0-9])", text)
+    return bool(is_whole) and not (name.isalpha() and name.islower()) and not name.isdigit()
 
 
 def protected_files(text: str, paths: Paths) -> list[str]:

@@ -5,20 +5,26 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import islice
 
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.candidates import LARGEST_OPENED, by_content, by_relevance
 from onbelay.tools.budget import Budget
 from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.executor import Toolbox
+from onbelay.tools.hidden import is_hidden
 from onbelay.tools.paths import Paths
+from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.cache import Cache
 from onbelay.tools.tables.catalogue import Catalogue, is_data
 from onbelay.tools.tables.outline import Line, joins, outline
-from onbelay.tools.text import some, words
+from onbelay.tools.text import some
+from onbelay.tools.workspace import Workspace
 
 MOST_NAMES = 200
-_MOST_ENTRIES = 5000
+MOST_OPENED_BYTES = 3_000_000
+MOST_CONVERTED = 12
+_MOST_TABLES = 24
 _OUTLINE_TOKENS = 1500
 _TO = " … "
 
@@ -32,13 +38,44 @@ class Overview:
         files: Sequence[str] | None,
         named: Sequence[str],
         converter: Converter,
+        workspace: Workspace | None,
     ) -> None:
-        """`files` are those that there were when the run began, if they were few."""
+        """`files` are those that there were when the run began, if they were few.
+
+        Without a workspace, no file is opened for its words.
+        """
         self._box, self._goal, self._count = box, goal, count
-        self.files, self.complete = first_files(box.paths) if files is None else (list(files), True)
-        # A file that the goal names counts, also if .gitignore lists it.
-        self.files += (n for n in named if n not in self.files and (box.paths.root / n).is_file())
-        self._named, self._converter = named, converter
+        now, is_few = first_files(box.paths) if files != () else ([], True)
+        self.files, self.complete = (now, is_few) if files is None else (list(files), True)
+        # A file that the goal names counts, also if it is hidden or .gitignore lists it.
+        listed, hidden = set(self.files), filter(is_hidden, now if files else ())
+        more = (name for name in dict.fromkeys([*named, *hidden]) if name not in listed)
+        self.files += (name for name in more if (box.paths.root / name).is_file())
+        self._named, self._converter, self._workspace = named, converter, workspace
+
+    @cached_property
+    def by_name(self) -> list[str]:
+        """The files, by what their names share with the goal."""
+        return by_relevance(self.files, self._goal)
+
+    @cached_property
+    def likeliest(self) -> list[str]:
+        """The files in the order in which they are opened. If all of them are, names decide it."""
+        if self._are_few():
+            return self.by_name
+        ranked = by_content(self.by_name, self._goal, self._workspace, self._converter.check)
+        named = set(self._named)
+        return sorted(ranked, key=lambda name: name not in named)
+
+    def _are_few(self) -> bool:
+        if not self.complete or sum(map(is_data, self.files)) > _MOST_TABLES:
+            return False
+        opened = (name for name in self.files if not name.lower().endswith(PICTURES))
+        sizes = (at[1] for name in opened if (at := stamp(self._box.paths.root / name)))
+        return (
+            sum(size for size in sizes if size <= LARGEST_OPENED) <= MOST_OPENED_BYTES
+            and sum(name.lower().endswith(DOCUMENTS) for name in self.files) <= MOST_CONVERTED
+        )
 
     @cached_property
     def tables(self) -> list[Line]:
@@ -53,8 +90,9 @@ class Overview:
     @cached_property
     def catalogue(self) -> Catalogue:
         root = self._box.paths.root
-        left = [name for name in self.files if (root / name).is_file()]
-        return Catalogue(root, by_relevance(left, self._goal), self._converter)
+        # Few files are those of the run's start, and some may have gone.
+        left = [name for name in self.likeliest if not self.complete or (root / name).is_file()]
+        return Catalogue(root, left, self._converter)
 
     @cached_property
     def documents(self) -> list[str]:
@@ -74,21 +112,10 @@ class Overview:
 
 
 def first_files(paths: Paths) -> tuple[list[str], bool]:
-    """The files nearest the root, and whether they are all that `.gitignore` does not list."""
-    entries = list(islice(paths.entries(ignoring=True), _MOST_ENTRIES))
+    """All that `.gitignore` does not list, nearest first, and whether they are few."""
+    entries = paths.entries(ignoring=True)
     files = [name for name, entry in entries if entry.is_file() and name.isprintable()]
-    return files, len(files) <= MOST_NAMES and len(entries) < _MOST_ENTRIES
-
-
-def by_relevance(names: Sequence[str], goal: str) -> list[str]:
-    """Those that the goal names come first, then those that share a word with it."""
-    wanted, folded = set(words(goal)), goal.casefold()
-
-    def distance(name: str) -> tuple[bool, bool]:
-        base = name.rpartition("/")[2]
-        return base.casefold() not in folded, wanted.isdisjoint(words(name.rpartition(".")[0]))
-
-    return sorted(names, key=distance)
+    return files, len(files) <= MOST_NAMES
 
 
 def describe_files(files: Sequence[str], goal: str, budget: Budget) -> str:
@@ -110,9 +137,9 @@ def describe_files(files: Sequence[str], goal: str, budget: Budget) -> str:
 
 def _with_series_folded(files: Sequence[str], goal: str) -> list[str]:
     """Many names that differ only in their numbers are given as the first and the last."""
-    series = defaultdict(list)
+    series, folded = defaultdict(list), goal.casefold()
     for name in files:
-        named = name.rpartition("/")[2].casefold() in goal.casefold()
+        named = name.rpartition("/")[2].casefold() in folded
         series[name if named else re.sub(r"\d+", "\0", name)].append(name)
     return [
         name

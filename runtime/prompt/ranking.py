@@ -7,22 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from onbelay.runtime.prompt.overview import MOST_NAMES, Overview, by_relevance
+from onbelay.runtime.prompt.candidates import LARGEST_OPENED, MOST_TERMS, terms_in
+from onbelay.runtime.prompt.overview import MOST_CONVERTED, MOST_NAMES, MOST_OPENED_BYTES, Overview
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.catalogue import is_data
 from onbelay.tools.tables.outline import Line
-from onbelay.tools.text import has_stem, normalise, one_line, stems
+from onbelay.tools.text import normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 
 SHORT = 1500  # characters: a file that is read whole
-_LARGEST_OPENED = 300_000
-_MOST_OPENED_BYTES = 3_000_000
-_MOST_CONVERTED = 12
-_MOST_TERMS = 32
-_SHORTEST_START = 4
 _NAME_WEIGHT = 1.5
 _NAMED_SCORE = 100.0
 _PREVIEW = 90
@@ -81,12 +77,14 @@ class Ranking:
         """Without a workspace, only names and columns count."""
         self._workspace, self._box = workspace, box
         present = [name for name in named if (box.paths.root / name).is_file()]
-        names = list(dict.fromkeys([*present, *by_relevance(overview.files, goal)]))[:MOST_NAMES]
+        names = list(dict.fromkeys([*present, *overview.likeliest[:MOST_NAMES]]))[:MOST_NAMES]
+        self.sees_all = overview.complete
+        """Whether every text was opened. If not, only a search can tell what the others hold."""
         files = list(self._opened(names, overview.tables))
-        self.sees_all = overview.complete and all(
-            file.text is not None or file.is_data or file.size <= _LARGEST_OPENED for file in files
+        self.sees_all &= all(
+            file.text is not None or file.is_data or file.size <= LARGEST_OPENED for file in files
         )
-        self._terms = stems(goal)[:_MOST_TERMS]
+        self._terms = stems(goal)[:MOST_TERMS]
         scored = _scored(files, self._terms)
         self.files = sorted(
             (replace(f, score=f.score + _NAMED_SCORE) if f.name in present else f for f in scored),
@@ -104,15 +102,17 @@ class Ranking:
         return any(len(file.terms) > 1 for file in self.files[:1])
 
     def _opened(self, names: Sequence[str], lines: Sequence[Line]) -> Iterable[RankedFile]:
-        room, conversions = _MOST_OPENED_BYTES, _MOST_CONVERTED
+        room, conversions = MOST_OPENED_BYTES, MOST_CONVERTED
         for name in names:
             if (status := stamp(self._box.paths.root / name)) is None:
                 continue
             size, text = status[1], None
             conversions -= (converted := name.lower().endswith(DOCUMENTS))
-            is_due = (conversions >= 0 or not converted) and not name.lower().endswith(PICTURES)
-            if is_due and size <= min(_LARGEST_OPENED, room):
-                room, text = room - size, self.text_of(name)
+            if size <= LARGEST_OPENED and not name.lower().endswith(PICTURES):
+                if size <= room and (conversions >= 0 or not converted):
+                    room, text = room - size, self.text_of(name)
+                else:
+                    self.sees_all = False
             tables = (line for line in lines if any(name in t.files for t in line.tables))
             yield RankedFile(name, size, text, tuple(tables))
 
@@ -124,7 +124,7 @@ class Ranking:
         return None
 
     def line_terms(self, lines: Sequence[str]) -> list[frozenset[str]]:
-        return [_held(normalise(line), self._terms) for line in lines]
+        return [terms_in(normalise(line), self._terms) for line in lines]
 
     def line_scores(self, lines: Sequence[str]) -> list[float]:
         """A word weighs more the longer it is, and the fewer of the lines have it."""
@@ -147,7 +147,7 @@ class Ranking:
         """The others that share its rare words, or that it names. A second fact is often there."""
         text = (file.text or "") if file.is_short else self.closest_line(file)
         others = [other for other in self.files if other is not file]
-        scored = _scored(others, [term for term in stems(text) if term[2:]][: 2 * _MOST_TERMS])
+        scored = _scored(others, [term for term in stems(text) if term[2:]][: 2 * MOST_TERMS])
         best = sorted((other for other in scored if other.score), key=lambda other: -other.score)
         return [next(one for one in others if one.name == other.name) for other in best]
 
@@ -156,8 +156,8 @@ def _scored(files: Sequence[RankedFile], terms: Sequence[str]) -> list[RankedFil
     found = []
     for file in files:
         columns = " ".join(stem for line in file.tables if file.is_data for stem in line.stems)
-        in_name = _held(normalise(file.name.removesuffix(file.suffix)), terms)
-        held = in_name | _held(normalise(f"{file.text or ''} {columns}"), terms)
+        in_name = terms_in(normalise(file.name.removesuffix(file.suffix)), terms)
+        held = in_name | terms_in(normalise(f"{file.text or ''} {columns}"), terms)
         found.append(replace(file, terms=held, name_terms=in_name))
     spread = Counter(term for file in found for term in file.terms)
     weights = {term: math.log(1 + len(files) / count) for term, count in spread.items()}
@@ -167,7 +167,3 @@ def _scored(files: Sequence[RankedFile], terms: Sequence[str]) -> list[RankedFil
         return sum(weights[term] for term in file.terms) + in_name * (_NAME_WEIGHT - 1)
 
     return [replace(file, score=score(file)) for file in found]
-
-
-def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
-    return frozenset(term for term in terms if has_stem(text, term, _SHORTEST_START))

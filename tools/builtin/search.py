@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from heapq import nlargest
+from itertools import islice
 
 from onbelay.tools import long_text
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
@@ -16,15 +18,16 @@ from onbelay.tools.services import Services
 from onbelay.tools.tables.units import totals, unit_within
 from onbelay.tools.text import has_stem, normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
+from onbelay.tools.word_scan import weights_of, words_held
 from onbelay.tools.workspace import Workspace
 
-MOST_FILES = 20_000
 MOST_PICTURES = 10
 MOST_LINES = 8
 MOST_PASSAGES = 4
 _EXAMPLES = 2
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
+_READ_AT_FIRST, _FOR_A_TERM, _MOST_RANKED = 500, 20, 20_000  # files
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
@@ -66,6 +69,8 @@ class _Findings:
     )
     sizes: Counter[_Match] = field(default_factory=Counter)
     passages: int = 0
+    unranked: int = 0
+    """How many files that may hold passages as good as the best were not read."""
 
     def scan(self, name: str, text: str, first_line: int = 1) -> bool:
         """Take in one file or a piece of it, and say whether any of it may be shown."""
@@ -130,18 +135,25 @@ class _Findings:
             value = float(found[0][0].replace(",", ""))
             self.amounts[match].append((value, unit_within(passage, *found[0].span())))
 
-    def best(self) -> list[str]:
-        """Rare terms weigh more. Passages that weigh much less than the best are left out."""
+    def ranked(self) -> list[tuple[_Match, float]]:
+        """With their weights, the best first. Rare terms weigh more."""
 
         def weight(terms: frozenset[str]) -> float:
             return sum(math.log(2 + self.passages / (self.spread[term] or 1)) for term in terms)
 
         weights = {match: weight(match.held) + weight(match.near) / 2 for match in self.samples}
-        if not (ranked := sorted(weights, key=weights.__getitem__, reverse=True)):
+        return sorted(weights.items(), key=lambda pair: pair[1], reverse=True)
+
+    def best(self) -> list[str]:
+        """Passages that weigh much less than the best are left out."""
+        weights = dict(self.ranked())
+        if not (ranked := list(weights)):
             return []
         if (size := self.sizes[top := ranked[0]]) > MOST_PASSAGES:
             note = f"There are {size} such passages"
-            if len(amounts := self.amounts[top]) == size:
+            if self.unranked:
+                note += f", and {plural(self.unranked, 'more file')} with these words went unread"
+            elif len(amounts := self.amounts[top]) == size:
                 note += f", each with one amount. All {size} add up to {totals(amounts)}"
             start, end = self.samples[top][0].short, self.last[top].short
             return ["The first:", start, "The last:", end, f"[{note}.]"]
@@ -187,17 +199,13 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     if not literal:
         raise ToolError("invalid_input", "The query is empty.", "Give words to look for.")
     names = matching_files(workspace, path, ignoring=True)
-    if len(names) > MOST_FILES:
-        raise ToolError(
-            "too_large", f"There are over {MOST_FILES} files to search.", "Give a narrower path."
-        )
     found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS])
     texts, large = dict[str, str](), list[str]()
     pictures = [name for name in names if name.lower().endswith(PICTURES)]
     if unread := set(pictures if pictures[MOST_PICTURES:] else ()):
         cure = f"as a search reads at most {MOST_PICTURES}. Give a narrower path"
         workspace.skipped.append(f"{plural(len(unread), 'picture')}, {cure}.")
-    for name in (name for name in names if name not in unread):
+    for name in _worth_reading([n for n in names if n not in unread], found, workspace, services):
         services.check()
         try:
             if _is_large_text(workspace, name):
@@ -218,11 +226,39 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
 
 
+def _worth_reading(
+    names: list[str], found: _Findings, workspace: Workspace, services: Services
+) -> Iterator[str]:
+    """Of many files: all that may have the literal, and those that may have the best passages."""
+    if not names[_READ_AT_FIRST:]:
+        yield from names
+        return
+    literal = normalise(found.literal)
+    needed = {term for term in found.terms if term in literal} or {literal}
+    held, unknown = words_held(names, {*found.terms, *needed}, workspace, services.check)
+    weights = weights_of(held)
+    first = {*unknown, *(name for name, terms in held.items() if needed <= terms)}
+    first.update(nlargest(_READ_AT_FIRST, filter(held.get, held), weights.__getitem__))
+    for term in found.terms:  # or the result would say that no file mentions it
+        first.update(islice((name for name, terms in held.items() if term in terms), _FOR_A_TERM))
+    found.passages += len(names) - len(first)
+    yield from (name for name in names if name in first)
+    if found.exact or not (ranked := found.ranked()):
+        return
+    # The passages like the best one are counted and added up, so none may be missed.
+    best = ranked[0][0].held
+    rest = [name for name, terms in held.items() if best <= terms and name not in first]
+    yield from rest[:_MOST_RANKED]
+    found.unranked = len(rest[_MOST_RANKED:])
+
+
 def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
     document = workspace.document(name)
     if is_shown := found.scan(name, document.text):
         workspace.shown.append((workspace.paths.resolve(name), None, 1))
-    notes = (note for note in document.notes if is_shown or note != BY_OCR)
+    # A guess at the encoding can hide no word that is plain ASCII.
+    idle = (BY_OCR, document.encoding_note if found.literal.isascii() else "")
+    notes = (note for note in document.notes if is_shown or note not in idle)
     workspace.skipped += (f"{name}: {note}" for note in notes)
     return document.text
 

@@ -1,5 +1,6 @@
 """What code shows of files. Its output has no headings, so their secrets are known by value."""
 
+import pickletools
 import re
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
@@ -23,6 +24,13 @@ _LISTS_FILES = re.compile(
     r"\*\.\w|/\*|\s\*\s*(?:$|[|>;&])|glob|walk|"
     r"listdir|iterdir|scandir|\bfind\s|\bgrep\b[^|]* -\w*[rR]"
 )
+
+
+def text_of(given: bytes, is_pickled: bool) -> str:
+    """Of code, or of a function and its arguments: where the names of files stand."""
+    if is_pickled:
+        return "\n".join(arg for _, arg, _ in pickletools.genops(given) if isinstance(arg, str))
+    return given.decode(errors="replace")
 
 
 def within_reach(names: Iterable[str], code: str) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +11,14 @@ from pathlib import Path
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retargeted
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import LITTER
+from onbelay.tools.hidden import LITTER, without_whole_caches
 from onbelay.tools.permissions import lineage
 from onbelay.tools.sandbox.origins import origins
 from onbelay.tools.sandbox_settings import MB, Sandbox
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000
+_NOT_COUNTED = ("unreadable", "outside")
 
 
 def _mark(status: os.stat_result) -> tuple[int, ...]:
@@ -28,21 +30,33 @@ def _mark(status: os.stat_result) -> tuple[int, ...]:
 class Stage:
     """If the workspace is too large to copy, `folder` is the real one, and not `writable`."""
 
-    def __init__(self, workspace: Workspace, place: Path, limits: Sandbox) -> None:
-        self._workspace, self._root = workspace, workspace.paths.root
+    def __init__(
+        self,
+        workspace: Workspace,
+        place: Path,
+        limits: Sandbox,
+        code: str = "",
+        is_trial: bool = False,
+    ) -> None:
+        """The copy has the hidden files that the goal or the `code` names. A trial's has all."""
+        self._workspace, self._root, self._code = workspace, workspace.paths.root, code
         self._left_out: dict[str, str] = {}
-        self.notes: list[str] = []
         self._originals: dict[str, os.stat_result] = {}
-        size = count = 0
-        for name, entry in workspace.paths.entries(".", self._skip):
-            count += 1
-            if not (entry.is_file() or entry.is_dir()):
-                self._left_out[name] = "unreadable"
-            elif count <= limits.copy_files:
-                with suppress(FileNotFoundError):
-                    self._originals[name] = entry.stat(follow_symlinks=False)
-                    size += self._originals[name].st_size
-        self.writable = count <= limits.copy_files and size <= limits.copy_mb * MB
+        if is_trial:
+            self.writable = self._survey(limits, "", ("hidden",))
+            self.writable = self.writable or self._survey(limits, "\n".join(self._hidden_files()))
+        else:  # code also names a cache, such as .venv, in order to pass over it
+            naming = f"{workspace.paths.goal}\n{code}"
+            texts = dict.fromkeys([naming, without_whole_caches(naming)])
+            self.writable = any(self._survey(limits, text) for text in texts)
+        self.notes = [
+            f"{name} is an unreadable folder."
+            for name, why in self._left_out.items()
+            if why == "unreadable" and (self._root / name).is_dir()
+        ]
+        workspace.passed_over |= {
+            name: why for name, why in self._left_out.items() if why not in _NOT_COUNTED
+        }
         self.folder = place if self.writable else self._root
         self.hidden = [] if self.writable else list(self._left_out)
         if self.writable:
@@ -52,7 +66,7 @@ class Stage:
             raise ToolError(
                 "too_large",
                 f"Code cannot run here: the workspace is too large to copy, and has over "
-                f"{_MOST_HIDDEN} protected paths to hide. Use a smaller folder.",
+                f"{_MOST_HIDDEN} protected or hidden paths. Use a smaller folder.",
             )
         else:
             self.notes.append(
@@ -65,12 +79,24 @@ class Stage:
         """Of what code can see, up to the number that would be copied."""
         return list(self._originals)
 
-    def _skip(self, name: str, why: str) -> None:
-        self._left_out[name] = why
-        if why == "unreadable":
-            self.notes.append(f"{name} is an unreadable folder.")
-        elif why != "outside":
-            self._workspace.passed_over[name] = why
+    def _survey(self, limits: Sandbox, naming: str, entering: Collection[str] = ()) -> bool:
+        """Note what code is to see, and say whether that can be copied."""
+        self._left_out, self._originals, size, count = {}, {}, 0, 0
+        paths, skip = self._workspace.paths, self._left_out.__setitem__
+        for name, entry in paths.entries(".", skip, naming=naming, entering=entering):
+            count += 1
+            if not (entry.is_file() or entry.is_dir()):
+                self._left_out[name] = "unreadable"
+            elif count <= limits.copy_files:
+                with suppress(FileNotFoundError):
+                    self._originals[name] = (self._root / name).lstat()
+                    size += self._originals[name].st_size
+        return count <= limits.copy_files and size <= limits.copy_mb * MB
+
+    def _hidden_files(self) -> list[str]:
+        skipped: dict[str, str] = {}
+        deque(self._workspace.paths.entries(".", skipped.__setitem__, naming=""), 0)
+        return [n for n, why in skipped.items() if why == "hidden" and (self._root / n).is_file()]
 
     def _copy(self) -> dict[str, os.stat_result]:
         self.folder.mkdir()
@@ -144,13 +170,31 @@ class Stage:
                 self._workspace.blobs.keep_file(self.folder / change.path)
             self._workspace.stage(change.path, change.before, change.after)
         for name, why in self._left_out.items():
+            new_parent = pairs.get(name.rpartition("/")[0])
             if top := next(
                 (f for f in lineage(name)[:-1] if f in self._copies and f not in now), ""
             ):
                 emptied = any(source.startswith(f"{top}/") for source in arrived.values())
-                self._follow_folder(name, why, pairs.get(name.rpartition("/")[0]), emptied)
+                # A folder with nothing but hidden files looks empty, and may be cleared as such.
+                is_meant = top.rpartition("/")[2] in self._code and not emptied
+                self._follow_folder(name, why, new_parent, emptied, is_meant)
+            elif new_parent and why == "hidden":
+                self._copy_along(name, new_parent)
 
-    def _follow_folder(self, name: str, why: str, new_parent: str | None, moved: bool) -> None:
+    def _copy_along(self, name: str, new_parent: str) -> None:
+        """For a hidden entry, when the code has copied its folder."""
+        workspace, parent = self._workspace, name.rpartition("/")[0]
+        inside = workspace.paths.entries(name, entering=("hidden",))
+        for old in [name, *(inner for inner, _ in inside)]:
+            new, path = new_parent + old.removeprefix(parent), self._root / old
+            if path.is_file():
+                workspace.copy(workspace.paths.resolve(old), new)
+            elif path.is_dir():
+                workspace.make_folder(new)
+
+    def _follow_folder(
+        self, name: str, why: str, new_parent: str | None, moved: bool, deleted: bool
+    ) -> None:
         """For what the copy lacks, when the code has moved or deleted its folder."""
         workspace, (parent, _, base) = self._workspace, name.rpartition("/")
         barred = [name] if why in ("protected", "unreadable") else []
@@ -163,7 +207,7 @@ class Stage:
             )
         if new_parent:
             workspace.move_all({old: new_parent + old.removeprefix(parent) for old in names})
-        elif base in LITTER and not barred:
+        elif (base in LITTER or (deleted and why == "hidden")) and not barred:
             for old in names:
                 workspace.stage(old, Entry.at(self._root / old), None)
         else:

@@ -83,7 +83,9 @@ def test_what_gitignore_lists_is_left_out_unless_it_is_named(folder):
         {".gitignore": "dist/\r\n/.next\r\n*.min.js\r\n", "src/.gitignore": "gen\n!keep.min.js"},
     )
     found = search(folder, "launch")
-    assert "src/a.js 1, src/keep.min.js 1." in found and "4 that .gitignore lists" in found
+    assert (
+        "src/a.js 1, src/keep.min.js 1." in found and "3 hidden, 3 that .gitignore lists" in found
+    )
     assert "dist/a.js:1" in search(folder, "launch", "dist")
     assert use(folder, "read_file", path="dist/a.js").content == "launch()"
     model = Recorder([answer()])

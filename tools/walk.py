@@ -1,0 +1,145 @@
+"""The one walk of a workspace. A folder is read once, and again only after it has changed."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from onbelay.tools.credentials import is_profile
+from onbelay.tools.hidden import KINDS, kind_of_entry, kind_of_folder, kind_of_name, paths_named
+from onbelay.tools.ignored import IGNORE_FILE, Ignored
+from onbelay.tools.permissions import lineage
+from onbelay.tools.stamps import Stamp, stamp
+
+Skipped = Callable[[str, str], None]
+"""Hears of an entry that is left out, and why: `protected`, `hidden`, `cache`, `trash`, `ignored`,
+`outside` or `unreadable`."""
+_Row = tuple[str, os.DirEntry[str], bool, str | None]
+"""An entry's path, the entry, whether it is a folder, and why it is left out by its name."""
+_COARSEST_CLOCK = 2 * 10**9  # nanoseconds, on FAT
+
+
+@dataclass
+class _Folder:
+    stamp: Stamp
+    """None if it changed so lately that a further change might not show in its times."""
+    entries: dict[str, os.DirEntry[str]]
+    rows: list[_Row] | None = None
+    ignored: dict[tuple[Stamp, ...], set[str]] = field(default_factory=dict)
+    """What the `.gitignore` files list in it, by their versions."""
+
+
+class _Visit(NamedTuple):
+    name: str
+    folder: _Folder | None
+    ignored: Ignored | None
+    why: str | None = None
+    """If it is entered only for the sake of the `named` paths in it, why the rest is left out."""
+    named: Sequence[str] = ()
+
+
+class Walk:
+    def __init__(
+        self,
+        root: Path,
+        bars: Callable[[str, bool, bool], bool],
+        target_of: Callable[[str], str | None],
+    ) -> None:
+        """`bars` takes a path, whether it is a folder, and whether that is a program's profile.
+
+        `target_of` gives the real path behind a link, if that may be used.
+        """
+        self._root, self._bars, self._target_of = root, bars, target_of
+        self._folders: dict[str, _Folder] = {}
+        self._changing: set[str] = set()
+
+    def expect_change(self, name: str) -> None:
+        """Some file systems do not date a folder's changes, so these are read anew from now on."""
+        self._changing.update([".", *lineage(name)])
+
+    def entries(
+        self, start: str, skipped: Skipped, naming: str, entering: Collection[str], ignoring: bool
+    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Nearest first. What is left out for a reason in `entering` comes all the same, and so
+        does what the text `naming` names, unless it is protected or outside."""
+        ignored = Ignored.at(self._root, start) if ignoring else None
+        queue = deque([_Visit(start, self._read(start), ignored)])
+        while queue:
+            parent, folder, ignored, parents_why, parents_named = queue.popleft()
+            if folder is None:
+                skipped(parent, "unreadable")
+                continue
+            if ignored and IGNORE_FILE in folder.entries:
+                ignored = ignored.with_file_in(parent)
+            listed = self._listed(parent, folder, ignored) if ignored and ignored.files else ()
+            for name, entry, is_folder, why in self._rows(parent, folder):
+                inner = None
+                if why != "protected" and is_folder:
+                    inner = self._read(name)
+                    why = self._kind_by_content(name, inner) or why
+                elif why != "protected" and entry.is_symlink():
+                    why = self._kind_of_link(name) or why
+                why = None if why in entering else why
+                if not (why := why or parents_why or ("ignored" if name in listed else None)):
+                    if is_folder:
+                        queue.append(_Visit(name, inner, ignored))
+                    yield name, entry
+                    continue
+                named = [*parents_named, *paths_named(naming, name, self._root)]
+                named = [path for path in named if f"{path}/".startswith(f"{name}/")]
+                if not named or why in ("protected", "outside"):
+                    skipped(name, why)
+                    continue
+                if is_folder:
+                    anew = ignored and Ignored(self._root)
+                    queue.append(_Visit(name, inner, anew, None if name in named else why, named))
+                yield name, entry
+
+    def _read(self, name: str) -> _Folder | None:
+        now, known = stamp(path := self._root / name), self._folders.get(name)
+        if known and now and known.stamp == now and name not in self._changing:
+            return known
+        is_settled = now and time.time_ns() - max(now[2:]) > _COARSEST_CLOCK
+        try:
+            with os.scandir(path) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError:
+            return None
+        folder = self._folders[name] = _Folder(now if is_settled else None, entries)
+        return folder
+
+    def _rows(self, parent: str, folder: _Folder) -> list[_Row]:
+        if folder.rows is None:
+            rows, start = list[_Row](), "" if parent == "." else f"{parent}/"
+            for base in sorted(folder.entries):
+                name, entry = start + base, folder.entries[base]
+                is_folder = entry.is_dir(follow_symlinks=False)
+                why = "protected" if self._bars(name, is_folder, False) else kind_of_entry(entry)
+                rows.append((name, entry, is_folder, why))
+            folder.rows = rows
+        return folder.rows
+
+    def _listed(self, parent: str, folder: _Folder, ignored: Ignored) -> set[str]:
+        if ignored.versions not in folder.ignored:
+            rows = self._rows(parent, folder)
+            found = {name for name, _, is_folder, _ in rows if ignored.lists(name, is_folder)}
+            folder.ignored[ignored.versions] = found
+        return folder.ignored[ignored.versions]
+
+    def _kind_by_content(self, name: str, folder: _Folder | None) -> str | None:
+        if folder is None:
+            return None
+        if is_profile(folder.entries.__contains__) and self._bars(name, True, True):
+            return "protected"
+        return kind_of_folder(f"{self._root.as_posix()}/{name}", folder.entries)
+
+    def _kind_of_link(self, name: str) -> str | None:
+        """A link is as hidden as what it leads to."""
+        if (target := self._target_of(name)) is None:
+            return "outside"
+        steps = set(lineage(target)) - {".", *lineage(name)}
+        kinds = {kind_of_name(step.rpartition("/")[2]) for step in steps}
+        return next((kind for kind in reversed(KINDS) if kind in kinds), None)
