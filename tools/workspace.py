@@ -307,7 +307,9 @@ class Workspace(Provided):
     def change_set(self) -> ChangeSet:
         return ChangeSet.of(self.paths.root, self._staged.values())
 
-    def walk(self, folder: str, ignoring: bool = False) -> Iterator[str]:
+    def walk(self, folder: str, ignoring: bool = False, naming: str = "") -> Iterator[str]:
+        """The files in a folder, with the hidden ones that the goal or `naming` names."""
+
         def note(name: str, why: str) -> None:
             if why == "unreadable":
                 self.skipped.append(f"{name} is an unreadable folder.")
@@ -317,7 +319,8 @@ class Workspace(Provided):
                 self.consult(name)
 
         self.consult(folder)
-        for name, entry in self.paths.entries(folder, note, ignoring=ignoring):
+        naming = f"{self.paths.goal}\n{naming}"
+        for name, entry in self.paths.entries(folder, note, ignoring=ignoring, naming=naming):
             if entry.is_dir(follow_symlinks=False):
                 self.consult(name)
             elif entry.is_file():
