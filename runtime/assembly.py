@@ -10,6 +10,7 @@ from onbelay.models.model import Model, Progress
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids, Effort
+from onbelay.runtime.checks.evidence import verdict_on_change
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
 from onbelay.runtime.journal.events import CallFinished, Event, Known, Resumed, RunStarted, Snapshot
@@ -31,7 +32,7 @@ from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
 from onbelay.tools.budget import Budget
-from onbelay.tools.changes.approval import Asker
+from onbelay.tools.changes.approval import Asker, Gate, Verdict
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.copies import drop_stale
@@ -209,10 +210,17 @@ class Assembly:
             converter=dependencies.converter,
             run_folder=lease.place.folder(lease.run_id),
         )
+
+        def is_users_own_step() -> bool:
+            return bool(direct) or isinstance(dependencies.client.model, ScriptedModel)
+
         executor = Executor(
             box,
             self._blobs,
-            lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent()),
+            Gate(
+                lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent()),
+                lambda: Verdict() if is_users_own_step() else verdict_on_change(run),
+            ),
             *(services, lease, dependencies.ask),
             Mode(
                 by_a_person=direct is not None,

@@ -86,6 +86,7 @@ class Context:
         self.box.paths.take_goal(task.goal)  # a follow-up gets its names from earlier turns
         self.checks: list[Evidence] = []
         """What a strategy has found and tested for the change or answer that it is to give."""
+        self.first_doubt = ""
 
     def passed(self, finding: str, verified: bool = False) -> None:
         self.checks.append(Evidence(kind="check", source=finding, verified=verified))
@@ -96,9 +97,19 @@ class Context:
     def conclude(self, finding: str, doubts: Iterable[str | None]) -> None:
         """Note a finding that makes the result `checked`, or else what speaks against it."""
         for doubt in (found := list(filter(None, doubts))):
-            self.caveat(doubt)
+            self.doubt(doubt)
         if not found:
             self.passed(finding, verified=True)
+
+    def doubt(self, sentence: str) -> None:
+        """A caveat for which the result is not checked, whatever else has passed."""
+        self.first_doubt = self.first_doubt or sentence
+        self.checks[:] = [check for check in self.checks if not check.verified]
+        self.caveat(sentence)
+
+    def clear_checks(self) -> None:
+        self.checks.clear()
+        self.first_doubt = ""
 
     def whole_result(self, attempt: Attempt) -> str:
         """Also where the model would be shown only a page of it."""

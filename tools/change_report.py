@@ -1,80 +1,170 @@
 """A change set as a person is shown it: before an approval, and in the answer."""
 
-import difflib
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
-from onbelay.tools.documents.reading import read_document
+from onbelay.tools.changes.changed_rows import ChangedRows
+from onbelay.tools.diffs import hunks
+from onbelay.tools.documents.reading import LARGEST_READ, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.text import decode
+from onbelay.tools.tables import sheets
+from onbelay.tools.tables.cells import as_csv
+from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
+from onbelay.tools.text import decode, plural
 
-_LARGEST_DIFF = 1_000_000
-_LARGEST_PACKED_DIFF = 200_000
-_PREVIEW_LINES = 200
-_MOST_FILES, _MOST_LINES, _LONGEST_LINE = 20, 12, 200
-
-
-def preview(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
-    found = list(classify(changes))
-    lines = [
-        f"{kind} {change.path}" + (f" -> {target}" if kind == "move" else "")
-        for kind, change, target in found
-    ]
-    diffs: list[str] = []
-    for kind, change, _ in found:
-        if kind in ("create", "edit") and len(diffs) <= _PREVIEW_LINES:
-            diffs += _diff(change, root, blobs, redaction)
-    cut = ["(the rest of the diff is not shown)"] if diffs[_PREVIEW_LINES:] else []
-    return "\n".join(lines + diffs[:_PREVIEW_LINES] + cut)
+_LARGEST_TABLE_AS_TEXT = 1_000_000
+_PREVIEW_LINES, _LEAST_PREVIEW_LINES, _MOST_PREVIEWED = 200, 12, 50
+_MOST_FILES, _MOST_LINES, _LONGEST_LINE, _LONGEST_PREVIEWED = 20, 12, 400, 2000
+_MOST_COUNTED = 1000  # lines of one diff
 
 
-def report(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> str:
-    """Each file, with the first of its changed lines."""
-    found, lines = list(classify(changes)), []
-    for kind, change, target in found[:_MOST_FILES]:
-        lines.append(
-            f"{PAST_TENSE[kind]} {change.path}{f' to {target}' if kind == 'move' else ''}."
-        )
-        diff = _diff(change, root, blobs, redaction)[2:] if kind in ("create", "edit") else []
-        changed = [f"{line[0]} {line[1:]}".rstrip() for line in diff if line[0] in "+-"]
-        for line in changed[:_MOST_LINES]:
-            lines.append(f"{line[:_LONGEST_LINE]}…" if line[_LONGEST_LINE:] else line)
-        if rest := changed[_MOST_LINES:]:
-            lines.append(f"… and {len(rest)} more")
-    if more := found[_MOST_FILES:]:
-        lines.append(f"The same was done to {len(more)} more.")
-    return "\n".join(lines)
+class ChangeReport:
+    def __init__(
+        self,
+        changes: ChangeSet,
+        root: Path,
+        blobs: Blobs,
+        redaction: Redaction,
+        tables: Sequence[ChangedRows] = (),
+    ) -> None:
+        self._found = list(classify(changes))
+        self._changes = {change.path: change for change in changes.changes}
+        self._root, self._blobs, self._redaction, self._tables = root, blobs, redaction, tables
+        self._diff = cache(self._diff_of)
+
+    def preview(self) -> str:
+        """A list of the changes, and then their diffs. The files share the room for those."""
+        lines = [
+            f"{kind} {change.path}" + (f" -> {target}" if kind == "move" else "")
+            for kind, change, target in self._found
+        ]
+        written = [change.path for kind, change, _ in self._found if kind in ("create", "edit")]
+        for name in written[:_MOST_PREVIEWED]:
+            room = max(_PREVIEW_LINES // len(written), _LEAST_PREVIEW_LINES)
+            diff = self._diff(name)
+            lines += [f"--- {name}"] * (len(self._found) > 1)
+            lines += (_cut(line, _LONGEST_PREVIEWED) for line in diff[:room])
+            lines += ["(the rest of the diff is not shown)"] * bool(diff[room:])
+        if more := written[_MOST_PREVIEWED:]:
+            lines.append(f"(no diff is shown for {plural(len(more), 'more file')})")
+        return "\n".join(lines)
+
+    def summary(self) -> str:
+        """Each file, with the first of its changed lines."""
+        lines = []
+        for kind, change, target in self._found[:_MOST_FILES]:
+            lines.append(
+                f"{PAST_TENSE[kind]} {change.path}{f' to {target}' if kind == 'move' else ''}."
+            )
+            diff = self._diff(change.path) if kind in ("create", "edit") else []
+            changed = [f"{line[0]} {line[1:]}".rstrip() for line in diff if line[0] in "+-"]
+            lines += (_cut(line, _LONGEST_LINE) for line in changed[:_MOST_LINES])
+            if rest := changed[_MOST_LINES:]:
+                lines.append(f"… and {'over ' * (len(diff) == _MOST_COUNTED)}{len(rest)} more")
+            if changed[_MOST_LINES:] or not changed:
+                lines += (f"{_title(table)}." for table in self._tables_of(change.path))
+        if more := self._found[_MOST_FILES:]:
+            lines.append(f"The same was done to {len(more)} more.")
+        return "\n".join(lines)
+
+    def _tables_of(self, name: str) -> list[ChangedRows]:
+        return [table for table in self._tables if table.path == name]
+
+    def _diff_of(self, name: str) -> list[str]:
+        return list(islice(self._lines(self._changes[name]), _MOST_COUNTED))
+
+    def _lines(self, change: Change) -> Iterator[str]:
+        name, before, after = change.path, change.before, change.after
+        assert after
+        suffix, tables = PurePosixPath(name).suffix.lower(), self._tables_of(name)
+        if before and before.content == after.content:
+            yield f"{name}: mode {before.mode:o} -> {after.mode:o}"
+        elif tables and (suffix in WORKBOOKS or (after.size or 0) > _LARGEST_TABLE_AS_TEXT):
+            for table in tables:
+                yield from self._rows(table)
+        else:
+            yield from (f"{_title(table)}:" for table in tables)
+            yield from self._compared(name, before, after)
+
+    def _compared(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
+        try:
+            old = _texts(name, before, self._root / name)
+            new = _texts(name, after, self._blobs.path(after.content))
+        except (ToolError, OSError, ValueError):
+            yield f"{name}: binary or large, so no diff is shown"
+            return
+        if before and old == new:
+            yield f"{name}: the change is not in its text or its cells, so no diff is shown"
+        is_table = PurePosixPath(name).suffix.lower() in DELIMITED | WORKBOOKS
+        for sheet in old | new:
+            was, now = old.get(sheet, ""), new.get(sheet, "")
+            if was != now:
+                yield from [f"In sheet {sheet}:"] * bool(sheet)
+                a, b = self._hidden(f"{name}.csv" if sheet else name, was, now)
+                hidden = [f"{name}: only hidden values or line ends change"]
+                yield from hunks(a, b, is_table) if a != b else hidden
+
+    def _rows(self, table: ChangedRows) -> Iterator[str]:
+        old = [table.old_header, *(row.before for row in table.rows if row.before is not None)]
+        new = [table.new_header, *(row.after for row in table.rows if row.after is not None)]
+        was, now = map(iter, self._hidden(f"{table.path}.csv", _as_lines(old), _as_lines(new)))
+        yield f"{_title(table)}:"
+        old_header, new_header = next(was, ""), next(now, "")
+        is_same = old_header == new_header
+        yield from [f" {old_header}"] if is_same else [f"-{old_header}", f"+{new_header}"]
+        for row in table.rows:
+            yield f"@@ row {row.number} @@"
+            yield from [f"-{next(was, '')}"] if row.before is not None else []
+            yield from [f"+{next(now, '')}"] if row.after is not None else []
+
+    def _hidden(self, name: str, *versions: str) -> list[list[str]]:
+        """Their lines. One may have lost the heading or the label by which its secret was known."""
+        texts = [self._redaction.source(name, version) for version in versions]
+        return [text.splitlines() for text in map(self._redaction.masker([name]), texts)]
 
 
-def _diff(change: Change, root: Path, blobs: Blobs, redaction: Redaction) -> list[str]:
-    name, before, after = change.path, change.before, change.after
-    if before and after and before.content == after.content:
-        return [f"{name}: mode {before.mode:o} -> {after.mode:o}"]
-    try:
-        old = _text(name, before, root / name)
-        new = _text(name, after, blobs.path(after.content if after else ""))
-    except (ToolError, OSError):
-        return [f"{name}: binary or large, so no diff is shown"]
-    # A line may have lost the heading or the label by which its secret was known.
-    read_as = f"{name}.csv" if name.lower().endswith((".xlsx", ".xlsm")) else name
-    versions = [redaction.source(read_as, version) for version in (old, new)]
-    a, b = map(redaction.masker([read_as]), versions)
-    lines = list(difflib.unified_diff(a.splitlines(), b.splitlines(), name, name, lineterm="", n=2))
-    return lines or ([f"{name}: only hidden values or line ends change"] if old != new else [])
+def _title(table: ChangedRows) -> str:
+    return f"In sheet {table.sheet}, {table.summary}" if table.sheet else f"In all, {table.summary}"
 
 
-def _text(name: str, entry: Entry | None, file: Path) -> str:
+def _cut(line: str, longest: int) -> str:
+    return f"{line[:longest]}…" if line[longest:] else line
+
+
+def _texts(name: str, entry: Entry | None, file: Path) -> dict[str, str]:
+    """By sheet. Any other file has one text, with no name."""
     if entry is None or entry.kind != "file":
-        return ""
-    is_packed = name.lower().endswith((".docx", ".xlsx", ".xlsm"))
-    if file.stat().st_size > (_LARGEST_PACKED_DIFF if is_packed else _LARGEST_DIFF):
+        return {}
+    if file.stat().st_size > LARGEST_READ:
         raise ToolError("too large")
-    if not is_packed:
-        return decode(name, file.read_bytes())[0]
-    if name.lower().endswith(".docx"):
-        return read_document(name, file.read_bytes(), source=True).text
-    from onbelay.tools.tables.editing.workbook import workbook_text
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix in WORKBOOKS:
+        return _sheets(file)
+    if suffix in (".docx", ".pptx"):
+        return {"": read_document(name, file.read_bytes()).text}
+    return {"": decode(name, file.read_bytes())[0]}
 
-    return workbook_text(name, file.read_bytes())
+
+def _sheets(file: Path) -> dict[str, str]:
+    from python_calamine import CalamineError
+
+    texts = {}
+    try:
+        with sheets.opened(file) as book:
+            titles = book.sheet_names
+        for title in titles:
+            with sheets.sheet(file, title) as grid:
+                texts[title] = _as_lines([cell.strip(NATIVE) for cell in row] for row in grid.rows)
+    except CalamineError as error:
+        raise ValueError(error) from None
+    return texts
+
+
+def _as_lines(rows: Iterable[Sequence[str]]) -> str:
+    """As CSV, with each row on one line."""
+    return as_csv([" ".join(cell.splitlines()) for cell in row] for row in rows)

@@ -11,11 +11,10 @@ from itertools import groupby
 from pathlib import Path
 
 from onbelay.tools.calls import Call, Outcome
-from onbelay.tools.change_report import preview, report
+from onbelay.tools.change_report import ChangeReport
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate
 from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.changes.grant import Grant
 from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.changes.recovery import Hold, Staged, Trail
 from onbelay.tools.errors import SetupError, ToolError
@@ -112,13 +111,13 @@ class Executor:
         self,
         toolbox: Toolbox,
         blobs: Blobs,
-        grant: Callable[[], Grant],
+        gate: Gate,
         services: Services,
         hold: Hold,
         ask: Asker,
         mode: Mode,
     ) -> None:
-        self._box, self._gate, self._blobs = toolbox, Gate(grant), blobs
+        self._box, self._gate, self._blobs = toolbox, gate, blobs
         self._hold, self._asker, self._check = hold, ask, services.check
         self._redaction, self._mode = services.redaction, mode
         self._pipeline = Pipeline(
@@ -258,23 +257,27 @@ class Executor:
         check_placeholders(changes, root, self._blobs, self._redaction)
         if self._mode.checks:
             check_content(changes, root, self._blobs, self._errors)
-        told = self._box.policy.filter_result(report(changes, root, self._blobs, self._redaction))
+        shown = ChangeReport(changes, root, self._blobs, self._redaction, ran.changed_rows)
+        told = self._box.policy.filter_result("\n".join([shown.summary(), *ran.notes]))
         staged = Staged(ran.outcome.model_copy(update={"report": writable(told)}), changes)
         paths = tuple(change.path for change in changes.changes)
         if self._mode.dry_run:
             return staged.outcome.model_copy(update={"withheld": paths})
-        knowledge = Knowledge(self.sightings.saw_whole)
+        knowledge, tool = Knowledge(self.sightings.saw_whole), self._box.tools[call.tool_name]
         if not self._mode.by_a_person:
-            runs_code = self._box.tools[call.tool_name].runs_code
-            code = " ".join(map(as_text, call.input.values())) if runs_code else None
+            code = " ".join(map(as_text, call.input.values())) if tool.runs_code else None
             knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
         lost = losses(changes, root, self._blobs, knowledge)
         reasons = (*self._gate.reasons(changes), *lost, *ran.concerns)
+        verdict = self._gate.verdict()
+        # The user's own tool asks as its risk says.
+        if verdict.doubt and tool.needs and not self._box.paths.permissions.apply_unchecked:
+            reasons += (f"it is not checked ({verdict.doubt})",)
         if self._mode.asks_first and not reasons:
             reasons = (f"it changes {some(list(paths))}",)
         if reasons:
-            shown = preview(changes, root, self._blobs, self._redaction)
-            approval = Approval(call=call, reasons=reasons, preview=shown, paths=paths)
+            preview = "\n".join([shown.preview(), *ran.notes, *verdict.caveats])
+            approval = Approval(call=call, reasons=reasons, preview=writable(preview), paths=paths)
             yield from self._ask(approval, staged)
         return (yield from self._apply(call, staged, begun=False))
 

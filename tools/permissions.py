@@ -39,6 +39,8 @@ class Permissions:
     """Patterns for what can be neither read nor changed, by tools or by code. They add to the
     built-in list, and one that starts with `!` opens what it matches."""
     read_only: bool = False
+    apply_unchecked: bool = False
+    """Whether a change that the goal's job covers applies unasked, also if it is not checked."""
 
     def __post_init__(self) -> None:
         for name in ("tools", "commands", "paths", "protected"):

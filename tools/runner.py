@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from onbelay.tools.budget import Page
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.change_set import Blobs, ChangeSet
+from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.sightings import Sighting, Sightings
 from onbelay.tools.errors import ToolError
 from onbelay.tools.invoke import TimedOut, invoke
@@ -37,7 +38,9 @@ class Ran:
     """Those that the call staged, if it succeeded."""
     replaced: frozenset[str] = frozenset()
     """The files that it wrote whole, and did not read."""
-    concerns: tuple[str, ...] = ()
+    concerns: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    changed_rows: Sequence[ChangedRows] = ()
 
 
 class Runner:
@@ -83,7 +86,9 @@ class Runner:
             outcome = self._pipeline.failure(errors[-1], workspace.exposed)
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
-        return Ran(outcome.model_copy(update=spent), changes, replaced, tuple(workspace.concerns))
+        notes = list(dict.fromkeys(workspace.notes))
+        outcome = outcome.model_copy(update=spent)
+        return Ran(outcome, changes, replaced, workspace.concerns, notes, workspace.changed_rows)
 
     def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
         """The tool, again after each passing fault if that is safe, and then its fallback."""

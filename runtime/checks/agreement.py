@@ -12,6 +12,7 @@ T = TypeVar("T")
 _ROUNDS: dict[Effort, tuple[int, ...]] = {"low": (1,), "normal": (2, 1), "high": (3, 2)}
 """The attempts that are made together at first, and then those that break a tie."""
 _AGREED_SHARE = 0.8
+ONE_ATTEMPT = "No second attempt confirmed it."
 
 
 class Poll(Generic[T]):
@@ -51,6 +52,9 @@ class Poll(Generic[T]):
         """Why the result is not agreed, for the user."""
         if self.is_agreed:
             return None
-        if len(self.results) > 1:
-            return f"Only {len(self.majority)} of {len(self.results)} {what} gave this result."
-        return "No second attempt confirmed it."
+        made, alike = len(self.results), len(self.majority)
+        if made < 2:
+            return ONE_ATTEMPT
+        if alike == 1:
+            return f"The {made} {what} differed, and this is one of them."
+        return f"Only {alike} of {made} {what} gave this result."

@@ -2,6 +2,7 @@
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks import claims
+from onbelay.runtime.checks.evidence import evidence_of, is_checked
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples
@@ -61,7 +62,8 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         dict.fromkeys(_report(attempt, context) for attempt in run.attempts() if attempt.paths)
     )
     checks = [check for step in run.steps[-1:] for check in step.checks if lines]
-    if passed := [check.source for check in checks if check.kind == "check"]:
+    if is_checked(run, evidence_of(run, clean)) and checks and run.start.run_id:
+        passed = [check.source for check in checks if check.kind == "check"]
         lines.append(f"Checks passed: {'; '.join(passed)}.")
     lines += [check.source for check in checks if check.kind == "caveat"]
     intent = context.task.intent

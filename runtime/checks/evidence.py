@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 
+from onbelay.runtime.checks.agreement import ONE_ATTEMPT
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.tools.changes.approval import classify
+from onbelay.tools.changes.approval import Verdict, classify
 from onbelay.tools.documents.reading import BY_OCR
 from onbelay.tools.results import as_text
 
@@ -54,6 +55,19 @@ def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
     bearing = (item for item in evidence if item.kind != "note" or only_remembers)
     is_by_ocr = any(item.source == BY_OCR for item in evidence)  # two readings share its errors
     return not (run.plan[1:] or is_by_ocr) and any(item.verified for item in bearing)
+
+
+def verdict_on_change(run: RunState) -> Verdict:
+    """On that of the step under way."""
+    checks, doubt = (run.decided.checks, run.decided.doubt) if run.decided else ((), "")
+    caveats = [item.source for item in checks if item.kind == "caveat" and item.source != doubt]
+    if not any(item.verified for item in checks):
+        doubt = doubt or ONE_ATTEMPT
+    elif run.plan[1:]:
+        doubt = "It is a part of a plan, which nothing has confirmed."
+    elif any(BY_OCR in attempt.text for attempt in run.attempts()):
+        doubt = "It rests on text that was read by OCR."
+    return Verdict(doubt[:1].lower() + doubt[1:].removesuffix("."), caveats)
 
 
 def _of(attempt: Attempt) -> Iterator[Evidence]:

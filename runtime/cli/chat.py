@@ -18,6 +18,7 @@ def chat(
         bool, Option("--continue", "-c", help="Go on with the last conversation in this folder.")
     ] = False,
     yes: o.Yes = False,
+    apply_unchecked: o.ApplyUnchecked = False,
     read_only: o.ReadOnly = False,
     effort: o.Effort = None,
     no_memory: o.NoMemory = False,
@@ -39,7 +40,9 @@ def chat(
     limits = {"max_steps": max_steps}
     engine = {"threads": threads, "gpu_layers": gpu_layers, "keep_alive": keep_alive}
     flags = {"model": model, "context": context, "escalate_to": escalate_to}
-    file = described(agent, tools, read_only, no_memory, limits, reading, effort, url, **flags)
+    file = described(
+        agent, tools, read_only, no_memory, limits, reading, effort, url, apply_unchecked, **flags
+    )
     watcher = Watcher(yes, drafts=True)
     with ExitStack() as stack:
         Conversation(

@@ -19,6 +19,7 @@ def mcp(
     allow_changes: Annotated[
         bool, Option("--allow-changes", help="Also offer the tools `change` and `undo`.")
     ] = False,
+    apply_unchecked: o.ApplyUnchecked = False,
     effort: o.Effort = None,
     no_memory: o.NoMemory = False,
     reading: o.Readings = None,
@@ -34,7 +35,18 @@ def mcp(
     from onbelay.runtime.server.scheduler import Scheduler
 
     flags = {"model": model, "context": context, "escalate_to": escalate_to}
-    file = described(agent, None, not allow_changes, no_memory, {}, reading, effort, url, **flags)
+    file = described(
+        agent,
+        None,
+        not allow_changes,
+        no_memory,
+        {},
+        reading,
+        effort,
+        url,
+        apply_unchecked,
+        **flags,
+    )
     with ExitStack() as stack:
         engine = {"threads": threads, "gpu_layers": gpu_layers}
         parts = agent_options(stack, file, workspace, Watcher(yes=False), engine)

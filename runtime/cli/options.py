@@ -15,6 +15,10 @@ Root = Annotated[
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve everything without asking.")]
 ReadOnly = Annotated[bool, Option("--read-only", help="Change no file.")]
+ApplyUnchecked = Annotated[
+    bool,
+    Option("--apply-unchecked", help="Apply a change that the goal asks for, checked or not."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunArgument = Annotated[str, Argument(help="A run's id, the start of one, or `last`.")]
 MODEL_HELP = (

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from onbelay.runtime.cli.options import (
     AgentOption,
+    ApplyUnchecked,
     AsJson,
     Context,
     Effort,
@@ -38,6 +39,7 @@ def run(
     agent: AgentOption = None,
     workspace: WorkspaceOption = Path(),
     yes: Yes = False,
+    apply_unchecked: ApplyUnchecked = False,
     read_only: ReadOnly = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show what would change, and change nothing.")
@@ -123,6 +125,7 @@ def run(
         reading,
         effort,
         url,
+        apply_unchecked,
         model=model,
         context=context,
         escalate_to=escalate_to,

@@ -32,6 +32,7 @@ def serve(
     ] = None,
     max_queue: Annotated[int, Option(min=0, help="The most runs that wait for the model.")] = 8,
     yes: o.Yes = False,
+    apply_unchecked: o.ApplyUnchecked = False,
     read_only: o.ReadOnly = False,
     effort: o.Effort = None,
     no_memory: o.NoMemory = False,
@@ -60,7 +61,9 @@ def serve(
         raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
     limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
     flags = {"model": model, "context": context, "escalate_to": escalate_to}
-    file = described(agent, tools, read_only, no_memory, limits, reading, effort, url, **flags)
+    file = described(
+        agent, tools, read_only, no_memory, limits, reading, effort, url, apply_unchecked, **flags
+    )
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, not no_token))
         parts = agent_options(stack, file, workspace, Watcher(yes), engine)

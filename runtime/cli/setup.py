@@ -29,17 +29,20 @@ def described(
     readings: list[str] | None,
     effort: str | None,
     url: str | None = None,
+    apply_unchecked: bool = False,
     **flags: object,
 ) -> AgentFile:
     """A flag that is None leaves the file's value, or the default."""
     read = (AgentFile.read(file) if file else AgentFile()).changed(**flags, url=url)
     check_url([read.model, read.escalate_to], url)
+    switches = {"read_only": read_only, "apply_unchecked": apply_unchecked}
+    switched_on: dict[str, Any] = {name: True for name, is_on in switches.items() if is_on}
     return read.changed(
         readings=[*checked_readings(readings or ()), *read.readings],
         effort=effort and checked_effort(effort),
         memory=False if no_memory else None,
         tools=Tools(files=[tools]) if tools else None,
-        permissions=replace(read.permissions, read_only=True) if read_only else None,
+        permissions=replace(read.permissions, **switched_on),
         limits=replace(read.limits, **{k: v for k, v in limits.items() if v is not None}),
     )
 

@@ -130,6 +130,8 @@ class Watcher:
 
     def report(self, run: RunState, as_json: bool) -> NoReturn:
         result = run.result()
+        if run.asked and not self.latest:  # it was asked in another process
+            preview(run.asked.approval)
         if as_json:
             emit_json(result.as_json())
         elif result.answer is not None:
@@ -166,7 +168,8 @@ def advise(run: RunState) -> None:
     if result.status == "needs_human" and run.asked and run.asked.approval.in_doubt:
         say(f"Check that, then: {command} --approve to make the call again, or --decline not to.")
     elif result.status == "needs_human" and run.asked:
-        say(f"To answer: {command} --approve or --decline. Add --yes to approve everything.")
+        say(f"To approve it: {command} --approve")
+        say("--decline refuses it, and --yes approves all further changes too.")
     elif run.question:
         say(f"To answer: {command} --answer TEXT")
     elif result.status in ("needs_human", "cancelled", "failed"):

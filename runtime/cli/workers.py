@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 from onbelay.models.catalogue.entries import DEFAULT_MODEL
 from onbelay.runtime.cli.options import (
     MODEL_HELP,
+    ApplyUnchecked,
     AsJson,
     Context,
     Effort,
@@ -43,6 +44,7 @@ def submit(
     ] = None,
     workspace: WorkspaceOption = Path(),
     yes: Yes = False,
+    apply_unchecked: ApplyUnchecked = False,
     read_only: ReadOnly = False,
     effort: Effort = None,
     no_memory: NoMemory = False,
@@ -66,7 +68,7 @@ def submit(
         goals,
         workspace,
         Limits(max_steps=max_steps, max_seconds=max_seconds),
-        permissions=Permissions(read_only=read_only),
+        permissions=Permissions(read_only=read_only, apply_unchecked=apply_unchecked),
         approve_all=yes,
         effort=checked_effort(effort or "normal"),
         memory=not no_memory,

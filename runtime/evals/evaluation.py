@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +26,7 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.errors import SetupError
+from onbelay.tools.permissions import Permissions
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,9 @@ class Evaluation:
         orders = "\n".join(one.get("instructions", "") for one in (options, given))
         options |= {key: value for key, value in given.items() if value is not None}
         options |= {"instructions": orders, "aids": self.aids, "effort": self.effort}
+        # A task works on a copy, and is judged by its result.
+        permissions = options.get("permissions") or Permissions()
+        options["permissions"] = replace(permissions, apply_unchecked=True)
         larger = models[1] if models[1:] else None
         return Agent(models[0], escalate_to=larger, home=self.folder / "state", **options)
 

@@ -275,6 +275,8 @@ class Decided(_Event):
     strategy: str = ""
     checks: tuple[Evidence, ...] = ()
     """What its strategy has found and tested for the change or the answer."""
+    doubt: str = ""
+    """The caveat that says why the result is not checked, if there is one."""
     left_out: tuple[Call, ...] = ()
     """Further calls that the model wrote, with no ground in the goal or the results."""
 

@@ -8,7 +8,7 @@ from onbelay.runtime.checks.answers import outcome_of_changes
 from onbelay.runtime.checks.evidence import cleaned
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
-from onbelay.runtime.journal.events import Decided, Escalated, Event, Evidence, Rejected
+from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.recall.relevance import cited
@@ -111,7 +111,7 @@ class Solver:
         self, strategies: tuple[Strategy, ...], run: RunState
     ) -> Generator[Decided, None, None]:
         for strategy in strategies:
-            self.context.checks.clear()
+            self.context.clear_checks()
             steps, attempts = strategy(self.context, run), None
             try:
                 while True:
@@ -120,25 +120,26 @@ class Solver:
                         cut = isinstance(new, CutAnswer)
                         new = new if isinstance(new, FinalAnswer) else filtered(new, self.context)
                         new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
-                        yield Decided(
-                            action=new,
-                            by_rule=True,
-                            strategy=strategy.__name__,
-                            cut=cut,
-                            checks=self._checks_of(new),
+                        decided = Decided(
+                            action=new, by_rule=True, strategy=strategy.__name__, cut=cut
                         )
+                        yield self._with_checks(decided)
                     attempts = _attempts_of(action, run)
             except StopIteration:
                 continue
             except ToGeneralLoop:
                 return
 
-    def _checks_of(self, action: Action) -> tuple[Evidence, ...]:
-        tools, clean = self.context.box.tools, self.context.box.policy.filter_answer
-        changes = any(tools[call.tool_name].risk == "write" for call in calls_of(action))
-        if not (changes or isinstance(action, FinalAnswer)):
-            return ()
-        return tuple(cleaned(one, clean) for one in dict.fromkeys(self.context.checks))
+    def _with_checks(self, decided: Decided) -> Decided:
+        """They hold for one change or answer, and not for what is tried after it."""
+        context, clean = self.context, self.context.box.policy.filter_answer
+        risks = (context.box.tools[call.tool_name].risk for call in calls_of(decided.action))
+        if not ("write" in risks or isinstance(decided.action, FinalAnswer)):
+            return decided
+        checks = tuple(cleaned(one, clean) for one in dict.fromkeys(context.checks))
+        update = {"checks": checks, "doubt": clean(context.first_doubt)}
+        context.clear_checks()
+        return decided.model_copy(update=update)
 
     def _finished(self, event: Decided | Rejected) -> Decided | Rejected:
         task, usage = self.context.task, event.usage + self.context.client.take_side_usage()

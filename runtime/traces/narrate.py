@@ -79,7 +79,9 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             number = event.call_id if whole else event.step
             yield f"{number}  {event.call.tool_name} {cut(as_text(event.call.input))}"
         case events.ApprovalAsked():
-            yield f"   needs approval: {cut('; '.join(event.approval.reasons))}"
+            yield from (f"   needs approval: {marked(why)}" for why in event.approval.reasons)
+            if whole:
+                yield f"     | {marked(event.approval.preview)}"
         case events.ApprovalAnswered():
             yield "   approved" if event.approved else "   declined"
         case events.ChangesAccepted():

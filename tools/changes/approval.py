@@ -1,6 +1,7 @@
 """Which calls and changes need a person's yes, and what that person is shown."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from onbelay.tools.calls import Call, Record
 from onbelay.tools.changes.change_set import Change, ChangeSet, moves
@@ -77,19 +78,28 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
             yield "edit" if after and after.kind == before.kind else "delete", change, change.path
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What the checks have found of the change that is under way."""
+
+    doubt: str = ""
+    """Why it is not checked. Empty if it is, or if it is the user's own step."""
+    caveats: Sequence[str] = ()
+
+
 class Gate:
     """Judges one run's change sets."""
 
-    def __init__(self, grant: Callable[[], Grant]) -> None:
-        self._grant = grant
+    def __init__(self, grant: Callable[[], Grant], verdict: Callable[[], Verdict]) -> None:
+        self._grant, self.verdict = grant, verdict
         self._own: set[str] = set()  # files that the run made, which it may go on changing
         self._unasked: set[str] = set()  # changed since a person last saw the count
 
     def reasons(self, changes: ChangeSet) -> list[str]:
         found = [(kind, change) for kind, change, _ in classify(changes)]
         reasons = []
-        if deleted := [change.path for kind, change in found if kind == "delete"]:
-            reasons.append(f"it deletes {some(deleted)}")
+        if deleted := [change for kind, change in found if kind == "delete"]:
+            reasons.append(f"it deletes {_counted(deleted)}")
         count = len(self._unasked | {change.path for _, change in found})
         if count > MOST_UNASKED_FILES:
             reasons.append(f"the run would have changed {plural(count, 'file')}")
@@ -109,3 +119,11 @@ class Gate:
         found = list(classify(changes))
         self._own |= {change.path for kind, change, _ in found if kind == "create"}
         self._unasked = set() if asked else self._unasked | {change.path for _, change, _ in found}
+
+
+def _counted(changes: list[Change]) -> str:
+    names = [change.path for change in changes]
+    folders = sum(change.is_of_folder for change in changes)
+    counts = {"file": len(changes) - folders, "empty folder": folders}
+    amount = " and ".join(plural(count, what) for what, count in counts.items() if count)
+    return f"{amount} ({some(names)})" if names[1:] else names[0]

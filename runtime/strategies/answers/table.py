@@ -67,8 +67,8 @@ def exported(context: Context, file: RankedFile, path: str) -> Steps:
         is_own = any("file" in table.columns for table in querying.schema.tables)
         if rows.table.partition("\n")[0].endswith(",file") and not is_own:
             sql = sql if "file" in plain_words(sql) else f"SELECT * EXCLUDE (file) FROM ({sql})"
-        if not querying.doubts(rows) and querying.has_one_shape:
-            context.passed("a second query gave the same rows", verified=True)
+        shape = None if querying.has_one_shape else "The queries gave different columns."
+        context.conclude("a second query gave the same rows", [*querying.doubts(rows), shape])
         yield from made(context, [call("save_query", sql=sql, path=path)])
 
 

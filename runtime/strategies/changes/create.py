@@ -41,7 +41,7 @@ def create(context: Context, run: RunState) -> Steps:
             sources = yield from _sources_or_file(context, path, is_alone=not paths[1:])
             calls.append((yield from composed(context, run, path, sources)))
     except Failed as failed:
-        context.checks.clear()
+        context.clear_checks()
         yield GiveUp(reason=f"Nothing was written. {failed}")
     else:
         yield from applied(context, calls)

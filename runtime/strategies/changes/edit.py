@@ -48,7 +48,7 @@ def edit(context: Context, run: RunState) -> Steps:
     except Unclear as unclear:
         yield AskHuman(question=str(unclear))
     except Failed as failed:
-        context.checks.clear()
+        context.clear_checks()
         if not run.answers and not gives_a_value(context):
             yield AskHuman(question="What exactly should change, and to what?")
         cause = prompts.SAME_TEXT if str(failed) == prompts.UNCHANGED else failed
@@ -86,9 +86,13 @@ def _edit(context: Context, run: RunState) -> Steps:
         except Failed as failed:
             if named or str(failed) != prompts.UNCHANGED:
                 raise Failed(f"In {other.name}: {failed}") from None
-    is_certain = not others and kind != "file_names" and (named or _is_the_only_one(context, file))
-    if first.is_agreed and is_certain and all(one.kind == "check" for one in context.checks):
-        context.passed("a second attempt made the same change", verified=True)
+    if others:
+        context.doubt("Nothing has confirmed the changes to these files together.")
+    elif not any(check.verified for check in context.checks):  # by tests
+        is_certain = kind != "file_names" and (named or _is_the_only_one(context, file))
+        caveats = [check.source for check in context.checks if check.kind == "caveat"]
+        doubts = [*caveats, first.doubt, None if is_certain else "Another file may be meant."]
+        context.conclude("a second attempt made the same change", doubts)
     yield from applied(context, calls)
 
 

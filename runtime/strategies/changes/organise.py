@@ -48,7 +48,9 @@ def organise(context: Context, run: RunState) -> Steps:
             yield from edit_of_missing_file(context, run)
         calls = _calls(context, selection) if isinstance(selection, Selection) else []
         if not calls:
-            raise Unclear(f"No file fits. Which do you mean: {some(context.overview.files, 8)}?")
+            tried = f"I tried {selection.condition}. " if isinstance(selection, Selection) else ""
+            files = some(context.overview.files, 8)
+            raise Unclear(f"No file fits. {tried}Which do you mean: {files}?")
     except Unclear as unclear:
         yield AskHuman(question=str(unclear))
     except Failed as failed:
@@ -93,9 +95,10 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
         spared = set()
     names = [name for name in selection.names if name not in spared]
     if names and (calls := _by_the_condition(context, selection, names, every)):
-        context.passed(f"code chose the files by {selection.condition}")
+        context.doubt(f"One attempt chose the files, by {selection.condition}.")
         return calls
-    if operation == "delete" or every[MOST_LISTED:]:
+    # A list of names tells the model nothing of dates.
+    if operation == "delete" or every[MOST_LISTED:] or selection.is_by_date:
         return []
     free = [name for name in every if name not in spared]
     pairs = commanded(context, free, "cp" if operation == "copy" else "mv")
@@ -103,7 +106,7 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
     is_renamed = any(PurePosixPath(old).name != PurePosixPath(new).name for old, new in placed)
     if operation == "move" and is_renamed:
         return []
-    context.caveat("No one rule fits, so the model chose these files one by one.")
+    context.doubt("No one rule fits, so the model chose these files one by one.")
     if operation == "copy":
         return [call("copy_file", path=old, to=new) for old, new in placed]
     return [call("move_files", pattern=o, to=n) for o, n in dict(placed).items() if o != n]

@@ -23,8 +23,8 @@ class Change:
     """To one file."""
 
     calls: Sequence[Call]
-    is_agreed: bool
-    """Whether several attempts came to it."""
+    doubt: str | None
+    """Why it is not checked. None if several attempts came to it."""
     words_gone: frozenset[str] = frozenset()
 
 

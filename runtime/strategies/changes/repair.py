@@ -63,7 +63,7 @@ def repair(context: Context, run: RunState) -> Steps:
             fault = prompts.RUN_FAILED.format(output=last.output)
         turns = turns[:1] if attempt % 2 else [*turns, said, fault]
     if partly:
-        context.caveat(f"These tests still fail: {some(sorted(partly[1].failures))}.")
+        context.doubt(f"These tests still fail: {some(sorted(partly[1].failures))}.")
         yield from applied(context, partly[0].calls())
     raise Failed(f"After {plural(MOST_PATCHES, 'attempt')}, it still fails: {last.cause}")
 

@@ -1,7 +1,7 @@
 """An edit to text. The model writes the lines again, and code finds what has changed."""
 
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import ndiff
 
 from onbelay.runtime.actions import Action
@@ -25,6 +25,13 @@ MOST_TRIES = 3
 _LEAST_UNNAMED = 2
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    reply: str
+    """As the model wrote it."""
+    draft: Draft
+
+
 def rewritten(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
 ) -> Generator[Action, list[Attempt], Change]:
@@ -36,10 +43,10 @@ def rewritten(
     shown = {"name": file.name, "fenced": fenced(excerpt.text, language)}
     turns = [prompts.EDIT.format(sources=before, goal=context.task.goal, **shown)]
 
-    def drafted(reply: str) -> Draft:
+    def drafted(reply: str) -> _Attempt:
         reply = without_label(file.name, reply, excerpt.text)
         part = mended(context.task.goal, excerpt.text, reply, kind, file.is_code)
-        return Draft(file.name, excerpt.text, part, text, excerpt.replaced(part))
+        return _Attempt(reply, Draft(file.name, excerpt.text, part, text, excerpt.replaced(part)))
 
     review, fault = Review(context, run, kind), None
     for attempt in range(MOST_TRIES):
@@ -51,9 +58,10 @@ def rewritten(
         )
         if reply is None:
             raise ToGeneralLoop
-        fault = review.fault(draft := drafted(reply))
+        first = drafted(reply)
+        fault = review.fault(first.draft)
         if not fault and file.is_code:
-            calls = Rewrite(file.name, text, draft.whole_new).calls()
+            calls = Rewrite(file.name, text, first.draft.whole_new).calls()
             fault = yield from fault_in_trial(context, file.name, calls)
         if not fault:
             break
@@ -63,22 +71,24 @@ def rewritten(
         raise Failed(fault)
 
     # Code can be mended in many ways, so its evidence is its tests.
-    poll = Poll[Draft]("low" if file.is_code else context.effort, _is_the_same)
-    poll.results.append(draft)
+    poll = Poll[_Attempt]("low" if file.is_code else context.effort, _has_same_effect)
+    poll.results.append(first)
     forms = [in_a_fence(context, language, excerpt.text, plan=p) for p in ("", prompts.EDIT_PLAN)]
     system = FewShot(context.system(prompts.EDIT_SYSTEM))
     for due in poll.rounds([*forms, replace(forms[1], seed=1)]):
         replies = context.client.attempts(system, turns[:1], due)
         drafts = map(drafted, filter(None, (inside_of(r, language, excerpt.text) for r in replies)))
-        poll.results += [one for one in drafts if review.would_pass(one)]
-    if poll.results[1:] and not poll.majority[1:]:
-        context.caveat("Each attempt made another change. This is the smallest, so read it well.")
+        poll.results += [one for one in drafts if review.would_pass(one.draft)]
     # A small model errs by doing too much more often than by doing too little.
-    best = min(poll.majority if poll.majority[1:] else poll.results, key=_lines_changed)
+    likely = poll.majority if poll.majority[1:] else poll.results
+    best = min((one.draft for one in likely), key=_lines_changed)
     narrower = None if file.is_code else _only_named_lines(context, best)
     new = excerpt.replaced(narrower) if narrower else best.whole_new
     gone = frozenset(plain_words(text)).difference(plain_words(new))
-    return Change(Rewrite(file.name, text, new).calls(), poll.is_agreed and not narrower, gone)
+    doubt = poll.doubt("attempts")
+    if not doubt and (narrower or len({_lines(one.reply) for one in poll.majority}) > 1):
+        doubt = "The attempts agree only after a repair."
+    return Change(Rewrite(file.name, text, new).calls(), doubt, gone)
 
 
 def _only_named_lines(context: Context, draft: Draft) -> str | None:
@@ -104,11 +114,12 @@ def _lines_changed(draft: Draft) -> int:
     return sum(line.startswith(("- ", "+ ")) for line in lines)
 
 
-def _is_the_same(one: Draft, other: Draft) -> bool:
-    first, second = (
-        [line.rstrip() for line in d.new.split("\n") if line.strip()] for d in (one, other)
-    )
-    return first == second
+def _has_same_effect(one: _Attempt, other: _Attempt) -> bool:
+    return _lines(one.draft.new) == _lines(other.draft.new)
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(line.rstrip() for line in text.split("\n") if line.strip())
 
 
 def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attempt], str]:

@@ -74,7 +74,8 @@ def edited_rows(
         if not fault:
             table = {"table": sheet.name} if sheets[1:] else {}
             wanted = call("edit_table", path=file.name, sql=sql, **table)
-            return Change([wanted], _is_confirmed(context, turns[0], pattern, sheet, edit))
+            is_confirmed = _is_confirmed(context, turns[0], pattern, sheet, edit)
+            return Change([wanted], None if is_confirmed else "No second attempt confirmed it.")
         turns += [str(reply.value).rstrip(), fault]
     raise Failed(fault)
 

@@ -35,6 +35,7 @@ _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
 MEDIA = ("image", "audio", "video")
 _MOST_CHOICES = 200
+_BY_DATE = re.compile(r"\bmodified(?= [<>=]+ (?:'\d|date\())")
 _OTHER_PATTERN = re.compile(r"((?:name|folder)(?: NOT)?) LIKE ('[^']*[*\\][^']*')")
 _TESTS = r"""
 TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
@@ -53,6 +54,10 @@ class Selection:
     operation: Operation
     names: list[str]
     condition: str
+
+    @property
+    def is_by_date(self) -> bool:
+        return bool(_BY_DATE.search(self.condition))
 
     @property
     def whole_folder(self) -> str | None:
@@ -113,7 +118,7 @@ def _narrowed(context: Context, selection: Selection) -> Selection:
 def _widened(condition: str) -> str:
     """With subfolders, and with the dates in the files' names."""
     below = re.sub(r"folder = '([^'.][^']*)'", r"(\g<0> OR folder LIKE '\1/%')", condition)
-    return below.replace("modified ", "date_in_name ")
+    return _BY_DATE.sub("date_in_name", below)
 
 
 def the_one(context: Context, names: Sequence[str]) -> str:
@@ -194,15 +199,22 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
     sizes = {name: (root / name).stat().st_size for name in names}
     digest = cache(lambda name: digest_of(root / name))
     by_size = defaultdict(list)
-    for name in sorted(names, key=lambda name: (len(name), name)):
+    links = {name for name in names if (root / name).is_symlink()}
+    targets = {(root / name).resolve() for name in links}
+    for name in sorted(set(names) - links, key=lambda n: (root / n not in targets, len(n), n)):
         by_size[sizes[name]].append(name)
 
     def lines(name: str) -> int | None:
         return None if (text := text_of(name)) is None else len(text.strip().splitlines())
 
     def is_duplicate(name: str) -> bool:
-        """The one with the shortest path is the original. Empty files are no copies."""
-        others = by_size[sizes[name]] if sizes[name] else [name]
+        """The original is one that a link leads to, or else the one with the shortest path.
+
+        Links and empty files are no copies.
+        """
+        if not sizes[name] or name in links or root / name in targets:
+            return False
+        others = by_size[sizes[name]]
         return any(digest(one) == digest(name) for one in others[: others.index(name)])
 
     facts: dict[str, Callable[[str], str | int | None]] = {

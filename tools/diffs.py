@@ -1,0 +1,83 @@
+"""Two versions of a text as a diff that says where each change stands."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate, groupby
+from os.path import commonprefix
+
+from onbelay.tools.alignment import shared_ends
+from onbelay.tools.headings import header_of, headings_of
+from onbelay.tools.text import one_line
+
+_AROUND = 3  # lines
+_MOST_ALIGNED = 5000  # lines. Beyond that, aligning them all takes too long
+_LONGEST_SHARED = 120  # characters
+
+Place = tuple[int, int, int, int]
+"""The start and end of some old lines, and of those that replace them."""
+
+
+def hunks(old: Sequence[str], new: Sequence[str], is_delimited: bool) -> Iterator[str]:
+    """Each has the lines around it, and the headings or the header row that it stands under."""
+    places = _places(old, new)
+    starts = [not i or place[0] - places[i - 1][1] > 2 * _AROUND for i, place in enumerate(places)]
+    numbers = accumulate(starts)
+    for _, group in groupby(zip(numbers, places, strict=True), lambda pair: pair[0]):
+        yield from _hunk(old, new, [place for _, place in group], is_delimited)
+
+
+def _places(old: Sequence[str], new: Sequence[str]) -> list[Place]:
+    head, tail = shared_ends(old, new)
+    was, now = old[head : len(old) - tail], new[head : len(new) - tail]
+    places: list[Place] = []
+    i = j = 0
+    while i < len(was) or j < len(now):  # a long text is aligned one window at a time
+        matcher = SequenceMatcher(None, was[i : i + _MOST_ALIGNED], now[j : j + _MOST_ALIGNED])
+        steps = matcher.get_opcodes()
+        is_last = i + _MOST_ALIGNED >= len(was) and j + _MOST_ALIGNED >= len(now)
+        if not is_last and steps[1:] and steps[-1][0] != "equal":
+            steps.pop()  # it may come from where the window ends
+        places += [
+            (head + i + a, head + i + b, head + j + c, head + j + d)
+            for tag, a, b, c, d in steps
+            if tag != "equal"
+        ]
+        i, j = i + steps[-1][2], j + steps[-1][4]
+    return places
+
+
+def _hunk(
+    old: Sequence[str], new: Sequence[str], places: list[Place], is_delimited: bool
+) -> Iterator[str]:
+    start, end, first, _ = places[0]
+    lines, place = (old, start) if end > start else (new, first)
+    headings = [] if is_delimited else [one_line(one, 80) for one in headings_of(lines, place)]
+    yield f"@@ line {first + 1} @@ {' > '.join(headings)}".rstrip()
+    done = max(start - _AROUND, 0)
+    header = header_of(lines, place, is_delimited)
+    if header is not None and header < place - _AROUND:
+        yield f" {lines[header]}"
+        yield from [" …"] * (header + 1 < place - _AROUND)
+    for start, end, first, last in places:
+        yield from (f" {_start_of(line)}" for line in old[done:start])
+        yield from _changed(old[start:end], new[first:last])
+        done = end
+    yield from (f" {_start_of(line)}" for line in old[done : done + _AROUND])
+
+
+def _changed(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+    """Line by line where they pair up, so that a diff that is cut short still has both sides."""
+    if len(old) != len(new):
+        yield from (f"-{line}" for line in old)
+        yield from (f"+{line}" for line in new)
+        return
+    for was, now in zip(old, new, strict=True):
+        head = len(commonprefix([was, now]))
+        tail = len(commonprefix([was[head:][::-1], now[head:][::-1]]))
+        head, tail = max(head - _LONGEST_SHARED, 0), max(tail - _LONGEST_SHARED, 0)
+        for sign, line in (("-", was), ("+", now)):
+            yield f"{sign}{'…' * bool(head)}{line[head : len(line) - tail]}{'…' * bool(tail)}"
+
+
+def _start_of(line: str) -> str:
+    return f"{line[:_LONGEST_SHARED]}…" if line[_LONGEST_SHARED:] else line
