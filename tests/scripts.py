@@ -12,7 +12,7 @@ from llguidance import LLMatcher, LLTokenizer, grammar_from
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from onbelay import Agent, Model, ScriptedModel, Usage
+from onbelay import Agent, Model, Permissions, ScriptedModel, Usage
 from onbelay.models.errors import NoReply
 from onbelay.models.grammar.schema import follow
 from onbelay.models.model import Completion
@@ -70,6 +70,7 @@ LATER_ATTEMPTS = {
     "careful": "start: \"Let's read",
 }
 """By how their forms start. One that is given no reply counts as cut."""
+UNCHECKED = Permissions(apply_unchecked=True)
 FENCES = {"shell": "bash", "script": "python"}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, groupby
-from os.path import commonprefix
 
 from onbelay.tools.alignment import shared_ends
 from onbelay.tools.headings import header_of, headings_of
@@ -72,9 +71,7 @@ def _changed(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
         yield from (f"+{line}" for line in new)
         return
     for was, now in zip(old, new, strict=True):
-        head = len(commonprefix([was, now]))
-        tail = len(commonprefix([was[head:][::-1], now[head:][::-1]]))
-        head, tail = max(head - _LONGEST_SHARED, 0), max(tail - _LONGEST_SHARED, 0)
+        head, tail = (max(shared - _LONGEST_SHARED, 0) for shared in shared_ends(was, now))
         for sign, line in (("-", was), ("+", now)):
             yield f"{sign}{'…' * bool(head)}{line[head : len(line) - tail]}{'…' * bool(tail)}"
 

@@ -7,7 +7,7 @@ _FARTHEST = 5000  # lines
 _LONGEST_TITLE = 60
 _RANKED = re.compile(r"(#{1,6}) \S|\s*<h([1-6])\b", re.IGNORECASE)
 _SECTION = re.compile(r"\[.+\]$|[=*-]{2,} *\w.* *[=*-]{2,}$")
-_UNDERLINE = re.compile(r"([=~-])\1{2,}$")
+_UNDERLINE = re.compile(r"([=~-])\1{2,}\s*$")
 _SENTENCE_OR_SETTING = re.compile(r"[.,;!?]$|[:=|] *\S|^[-*+•] ")
 
 
@@ -49,7 +49,7 @@ def _parents(lines: Sequence[str], place: int) -> Iterator[int]:
 
 def _titles(lines: Sequence[str], place: int) -> Iterator[int]:
     """The nearest, and each of a higher rank above it."""
-    rank = 9
+    rank = _rank(lines, place) or 9  # its like above it are its siblings
     for index in _above(place):
         if (found := _rank(lines, index)) and found < rank:
             rank = found
@@ -60,7 +60,7 @@ def _rank(lines: Sequence[str], index: int) -> int | None:
     line = lines[index].rstrip()
     if marked := _RANKED.match(line):
         return len(marked[1]) if marked[1] else int(marked[2])
-    if _SECTION.match(line) or (line and _UNDERLINE.match(lines[index + 1].rstrip())):
+    if _SECTION.match(line) or (line and _UNDERLINE.match("".join(lines[index + 1 : index + 2]))):
         return 7
     stands_out = not (index and lines[index - 1].strip()) or line.isupper() or line.endswith(":")
     is_short = line[:1].isalnum() and len(line) <= _LONGEST_TITLE

@@ -7,7 +7,7 @@ from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks.answers import afterword
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.reading import read_intent
-from onbelay.runtime.jobs import CHANGING_JOBS, Intent
+from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import (
     ApprovalAnswered,
     ApprovalAsked,
@@ -134,9 +134,7 @@ class Planner:
         jobs = whole.jobs
         if self._reads_parts:
             own = read_intent(self._client, part.task, tools=self._dependencies.own_tools).jobs
-            # The model wrote the part, so it is no ground for a change that the goal lacks.
-            barred = {"remember", *(() if whole.changing_jobs else CHANGING_JOBS)}
-            jobs = tuple(job for job in own[:1] if job not in barred) or ("look_up",)
+            jobs = tuple(job for job in own[:1] if job != "remember") or ("look_up",)
         return Intent(jobs=jobs, to_read=to_read, to_change=to_change)
 
     def _solver(self, part: Part, run: RunState) -> Solver:

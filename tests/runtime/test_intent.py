@@ -9,7 +9,7 @@ from onbelay import Agent, Aids, Journal, Limits, Permissions, SetupError
 from onbelay.runtime.intent.names import named_files
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
 from onbelay.tools.paths import Paths
-from tests.scripts import Actor, answer, call, contents, fill, onbelay, play, script_file
+from tests.scripts import UNCHECKED, Actor, answer, call, contents, fill, onbelay, play, script_file
 
 FILES = {"a.txt": "old\n", "b.txt": "other\n"}
 CHANGES = {
@@ -110,7 +110,7 @@ def test_a_resume_does_not_read_the_goal_again_but_an_answer_is_read(folder):
     asking = {"action": "ask_human", "question": ORDER}
     actions = [asking, CHANGES["edit"], CHANGES["delete"], answer()]
     model = Actor(actions, intent=["search_files.", "edit_file."])
-    agent = Agent(model, workspace=folder, aids=GENERAL)
+    agent = Agent(model, workspace=folder, aids=GENERAL, permissions=UNCHECKED)
     run = agent.run("Well?").run_id
     assert "deletes" in agent.resume(run, answer="Make the old one new.").reason
     assert agent.resume(run, approve=False).status == "done"

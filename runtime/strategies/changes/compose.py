@@ -80,9 +80,9 @@ def _fault_in_running(
 ) -> Generator[Action, list[Attempt], str | None]:
     ran = yield from trial(context, [path], [wanted], wanted.input["content"])
     if ran.status == PASSED:
-        context.passed("it runs on a copy of the folder")
+        context.doubt("It runs on a copy of the folder, but its result was not tested.")
     elif ran.status == FAILED and "No such file" not in ran.output:
         return prompts.RUN_FAILED.format(output=ran.output)
     else:
-        context.caveat(f"It could not be tried: {one_line(ran.cause)}")
+        context.doubt(f"It could not be tried: {one_line(ran.cause)}")
     return None

@@ -55,8 +55,8 @@ def repair(context: Context, run: RunState) -> Steps:
         if not (fault := review.fault(Draft(name, excerpt.text, part, rewrite.old, rewrite.new))):
             last = yield from trial(context, script, rewrite.calls())
             if last.status == PASSED:
-                found = f"{script[0]} now runs" if script else "the tests that failed now pass"
-                context.passed(found, verified=not script)
+                untested = [f"{name} now runs, but no test checked it." for name in script[:1]]
+                context.conclude("the tests that failed now pass", untested)
                 yield from applied(context, rewrite.calls())
             if last.failures and last.failures < before.failures:
                 partly = rewrite, last

@@ -94,7 +94,7 @@ def fault_in_trial(
         return None
     script = [] if has_tests(context) else [name]
     if script and not name.endswith(".py"):
-        context.caveat("No tests were run. Name their command with --test-command.")
+        context.doubt("No tests were run. Name their command with --test-command.")
         return None
     code = context.ranking.text_of(name) or "" if script else ""
     before = yield from trial(context, script, (), code)
@@ -103,15 +103,15 @@ def fault_in_trial(
     if after.status == PASSED and before.status == FAILED and not script:
         context.passed("the tests that failed now pass", verified=True)
     elif after.status == PASSED and not script:
-        context.passed("the tests pass")
+        context.doubt("The tests pass, as they did before.")
     elif broken and before.status != NOT_RUN and (script or not _only_assertions(after)):
         return prompts.RUN_FAILED.format(output=after.output)
     elif script:
-        context.caveat("The project has no tests, so none were run.")
+        context.doubt("The project has no tests, so none were run.")
     elif after.status == NOT_RUN:
-        context.caveat(f"The tests could not be run: {one_line(after.output)}")
+        context.doubt(f"The tests could not be run: {one_line(after.output)}")
     else:  # they may pin the very behaviour that was to change
-        context.caveat(f"These tests fail: {some(sorted(after.failures))}.")
+        context.doubt(f"These tests fail: {some(sorted(after.failures))}.")
     return None
 
 

@@ -9,7 +9,18 @@ from onbelay import Agent, Journal, ScriptedModel, undo
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.strategies.parts import listed_parts, wants_a_plan
-from tests.scripts import Actor, Recorder, answer, call, contents, fill, onbelay, script_file, yes
+from tests.scripts import (
+    UNCHECKED,
+    Actor,
+    Recorder,
+    answer,
+    call,
+    contents,
+    fill,
+    onbelay,
+    script_file,
+    yes,
+)
 
 FILES = {"a.txt": "The rent is 950.", "b.txt": "Hugo has the key."}
 GOAL = "1. What is the rent in a.txt?\n2. Who has the key in b.txt?\n3. Save the rent to c.txt."
@@ -118,7 +129,7 @@ def test_each_part_has_its_own_strategy_and_sees_only_its_inputs(folder):
     intents = [whole, "search_files.", "search_files.", "create_file."]
     replies = {"plan": planned([], [], [1]), "read": ["It is 950.", "Hugo has it."]}
     model = Actor(intent=intents, write="950\n", **replies)
-    result = Agent(model, workspace=folder).run(GOAL)
+    result = Agent(model, workspace=folder, permissions=UNCHECKED).run(GOAL)
     [writing] = model.prompts["write"]
     assert ("It is 950." in writing, "Hugo" in writing) == (True, False)
     assert (result.status, "Hugo has it." in result.answer) == ("done", True)
@@ -150,7 +161,7 @@ def test_200_files_are_a_map_with_typed_results(folder):
     rows = [{"firm": "=cmd()", "price": n * 1000} for n in [77, *range(2, 201)]]
     model = Actor(intent="create_file.", approach="each_file", columns=columns, map=rows)
     goal = "For each file in quotes, get the firm and the price, and save them to all.csv."
-    result = Agent(model, workspace=folder).run(goal)
+    result = Agent(model, workspace=folder, permissions=UNCHECKED).run(goal)
     assert (result.status, result.steps) == ("done", 2)
     assert all(text in result.answer for text in ("200 rows", "Check quotes/001.txt:", "scan.pdf"))
     saved = list(csv.reader((folder / "all.csv").read_text().splitlines()))

@@ -1,7 +1,7 @@
 """Runs in a small folder, with a stand-in for the model."""
 
 from onbelay import Agent
-from tests.scripts import Actor, answer, contents, fill
+from tests.scripts import UNCHECKED, Actor, answer, contents, fill
 
 FILES = {
     "choir.txt": "Ines\r\nJonas\r\nLena\r\nNoor\r\nIrene\r\n",
@@ -11,9 +11,10 @@ FILES = {
 
 
 def change(folder, goal, intent, history=(), options=(), dry_run=False, **replies):
+    """Checked or not, a change applies. `options` may give other permissions."""
     fill(folder, FILES)
     model = Actor([answer("Done!")] * 2, intent=intent, **replies)
-    agent = Agent(model, workspace=folder, **dict(options))
+    agent = Agent(model, workspace=folder, **{"permissions": UNCHECKED, **dict(options)})
     return agent.run(goal, history=history, dry_run=dry_run), model, agent
 
 

@@ -61,7 +61,7 @@ def test_a_name_changes_in_all_code_and_nowhere_else(folder):
         "sums.py": files["sums.py"].replace("twice(", "double("),
         "test_sums.py": files["test_sums.py"].replace(" twice", " double"),
     }
-    assert "the tests pass" in result.answer and not result.checked
+    assert "The tests pass, as they did before" in result.answer and not result.checked
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def test_an_edit_finds_its_file_keeps_its_form_and_is_reported_by_code(folder):
     result, *_ = change(folder, *LENA, edit=WITHOUT_LENA)
     assert changed(folder) == SAVED
     assert result.answer == (
-        "Changed choir.txt.\n- Lena\nChecks passed: no line was lost unasked.\n"
+        "Changed choir.txt.\n- Lena\nNo second attempt confirmed it.\n"
         f"To take it back: onbelay undo {result.run_id}"
     )
     assert not result.checked
@@ -31,7 +31,7 @@ def test_an_edit_finds_its_file_keeps_its_form_and_is_reported_by_code(folder):
 def test_a_dry_run_shows_the_same_and_applies_nothing(folder, memory):
     result, *_ = change(folder, *LENA, dry_run=True, options={"memory": memory}, edit=WITHOUT_LENA)
     assert (result.status, changed(folder), list(memory.notes())) == ("done", {}, [])
-    assert result.answer.startswith("Changed choir.txt.\n- Lena\nChecks passed")
+    assert result.answer.startswith("Changed choir.txt.\n- Lena\nNo second attempt")
     assert result.answer.endswith("none of that was applied.")
 
 

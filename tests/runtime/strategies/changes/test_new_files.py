@@ -85,7 +85,7 @@ def test_a_script_is_run_on_a_copy_before_it_is_handed_over(folder):
     scripts = ["print(1 / 0)\n", "import os\nos.remove('soup.txt')\n"]
     result, model, _ = change(folder, "Write tidy.py", "create_file.", write=scripts)
     assert changed(folder) == {"tidy.py": scripts[1]} and "soup.txt" in contents(folder)
-    assert "ZeroDivisionError" in model.prompts["write"][1] and "it runs" in result.answer
+    assert "ZeroDivisionError" in model.prompts["write"][1] and "It runs" in result.answer
 
 
 def test_save_that_takes_the_last_answer(folder):

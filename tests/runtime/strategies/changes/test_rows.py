@@ -11,7 +11,9 @@ def test_a_table_is_changed_by_sql_and_spelled_as_before(folder):
     sql = "UPDATE prices SET price = price * 1.1 WHERE item = 'tea'"
     result, *_ = change(folder, "Tea is up by a tenth", "edit_file.", sql=sql)
     assert changed(folder) == {"prices.csv": PRICES.replace("2.50", "2.75")}
-    assert result.answer.startswith("Changed prices.csv.\n- Tea,2.50\n+ Tea,2.75\nChecks passed")
+    assert result.answer.startswith(
+        "Changed prices.csv.\n- Tea,2.50\n+ Tea,2.75\nNo second attempt"
+    )
 
 
 def test_a_row_that_is_to_be_added_replaces_no_other(folder):

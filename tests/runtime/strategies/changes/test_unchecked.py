@@ -1,0 +1,127 @@
+"""With the default permissions, only a checked change applies unasked."""
+
+import pytest
+
+from onbelay import Agent, Aids, Permissions, Workspace, tool
+from tests.runtime.strategies.changes.acting import FILES, change, changed
+from tests.scripts import UNCHECKED, Actor, answer, call, contents, fill, onbelay
+
+LEAVES = "Lena has left the choir"
+WITHOUT_LENA = "Ines\nJonas\nNoor\nIrene\n"
+
+
+def asked(folder, goal, intent, effort="normal", **replies):
+    """The result and the questions, each of which is declined."""
+    questions = []
+    options = {"permissions": Permissions(), "approver": questions.append, "effort": effort}
+    return change(folder, goal, intent, options=options, **replies)[0], questions
+
+
+def test_an_edit_that_two_attempts_make_applies_unasked(folder):
+    replies = {"edit": WITHOUT_LENA, "planned_edit": WITHOUT_LENA, "edit_kind": "remove"}
+    result, questions = asked(folder, LEAVES, "edit_file.", **replies)
+    assert (result.status, result.checked, questions) == ("done", True, [])
+    assert "Checks passed" in result.answer and set(changed(folder)) == {"choir.txt"}
+
+
+@pytest.mark.parametrize("effort", ["low", "normal", "high"])
+def test_an_edit_that_only_one_attempt_made_is_asked_about(folder, effort):
+    # The other attempts leave the file as it is, which fails their checks.
+    replies = {"edit": [WITHOUT_LENA, FILES["choir.txt"].replace("\r", "")], "edit_kind": "remove"}
+    result, [question] = asked(folder, LEAVES, "edit_file.", effort, **replies)
+    assert question.reasons == ("it is not checked (no second attempt confirmed it)",)
+    assert "\n Jonas\n-Lena\n Noor\n" in question.preview
+    assert (result.status, changed(folder)) == ("gave_up", {})
+
+
+def test_of_three_attempts_that_differ_one_is_shown(folder):
+    first, *others = (f"Leeks and {what}.\n" for what in ("rice", "some rice", "brown rice"))
+    goal = "The soup has rice now, and no potatoes"
+    _, [question] = asked(folder, goal, "edit_file.", edit=first, planned_edit=others)
+    assert "the 3 attempts differed" in question.reasons[0] and not changed(folder)
+    assert "+Leeks and rice." in question.preview
+
+
+def test_attempts_that_a_repair_makes_equal_are_not_checked(folder):
+    whole = "Ines\nJonas\nLena\nNoor\nIrene\nOmar\n"
+    replies = {"edit": "Omar\n", "planned_edit": whole, "edit_kind": "add"}
+    _, [question] = asked(folder, "Omar has joined the choir", "edit_file.", **replies)
+    assert "only after a repair" in question.reasons[0]
+
+
+def test_an_unchecked_change_does_not_say_that_checks_passed(folder):
+    result, _, _ = change(folder, LEAVES, "edit_file.", edit=WITHOUT_LENA, edit_kind="remove")
+    assert changed(folder) and not result.checked and "Checks passed" not in result.answer
+
+
+def test_a_part_of_a_plan_asks_though_its_attempts_agree(folder):
+    fill(folder, {"invoices.txt": "Invoice 7: unpaid\n"})
+    plan = {"1": {"do": "Which invoices are unpaid?"}}
+    plan["2"] = {"do": "Mark invoice 7 as paid.", "needs": [1]}
+    paid = "Invoice 7: paid\n"
+    intents = ["search_files, edit_file.", "search_files.", "edit_file."]
+    model = Actor(intent=intents, plan=plan, read="Invoice 7.", edit=paid, planned_edit=paid)
+    agent = Agent(model, workspace=folder, approver=lambda asked: not asked.paths)
+    result = agent.run("Which invoices are unpaid?", plan=True)
+    assert "declined" in result.reason
+    assert contents(folder) == {"invoices.txt": b"Invoice 7: unpaid\n"}
+
+
+@pytest.mark.parametrize(
+    ("intent", "action"),
+    [
+        ("create_file.", call("write_file", path="new.txt", content="x")),
+        ("edit_file.", call("edit_file", path="soup.txt", old="Leeks", new="Beans")),
+        ("edit_file.", call("run_python", code="open('soup.txt', 'a').write('Salt.')")),
+        ("move_files.", call("move_files", pattern="soup.txt", to="kitchen/")),
+    ],
+)
+@pytest.mark.parametrize("permissions", [Permissions(), UNCHECKED])
+def test_no_change_of_the_general_loop_is_checked(folder, intent, action, permissions):
+    fill(folder, FILES)
+    before, aids = contents(folder), Aids(first_look=False)
+    model = Actor([action, answer()], intent=intent)
+    agent = Agent(model, workspace=folder, aids=aids, permissions=permissions)
+    result = agent.run("See to the soup")
+    if not permissions.apply_unchecked:
+        assert (result.status, contents(folder)) == ("needs_human", before)
+        result = agent.resume(result.run_id, approve=True)
+    assert result.status == "done" and contents(folder) != before
+
+
+def test_the_users_own_tool_asks_as_its_risk_says(folder):
+    @tool(risk="write")
+    def stamp(*, workspace: Workspace) -> str:
+        """Stamp it."""
+        workspace.write_text("stamp.txt", "Seen.")
+        return "Stamped."
+
+    model = Actor([call("stamp"), answer()], intent="stamp.")
+    assert Agent(model, [stamp], folder).run("Stamp it").status == "done"
+
+
+def test_a_deletion_says_first_how_many_files_would_go(folder):
+    select = "delete WHERE bytes > 0"
+    _, [question] = asked(folder, "Wipe the old entries", "delete_files.", select=select)
+    assert question.reasons[0].startswith("it deletes 3 files")
+    assert "bytes > 0" in question.reasons[1] and "passed" not in str(question)
+
+
+@pytest.mark.parametrize("link", ["a.txt", "a long name.txt"])
+def test_a_link_is_no_duplicate_and_its_target_stays(folder, link):
+    fill(folder, {"the original.txt": "only here", "copy.txt": "only here"})
+    (folder / link).symlink_to("the original.txt")
+    select = "delete WHERE is_duplicate"
+    _, [question] = asked(folder, "Delete the duplicates", "delete_files.", select=select)
+    assert question.paths == ("copy.txt",)
+
+
+def test_a_waiting_run_shows_its_diff_and_the_command_that_approves_it(folder):
+    options = {"permissions": Permissions()}
+    result, _, _ = change(
+        folder, LEAVES, "edit_file.", options=options, edit=WITHOUT_LENA, edit_kind="remove"
+    )
+    shown = onbelay("resume", result.run_id)
+    assert shown.returncode == 3 and not changed(folder)
+    assert "| -Lena" in shown.stderr and f"onbelay resume {result.run_id} --approve" in shown.stderr
+    assert "| -Lena" in onbelay("trace", result.run_id).stdout

@@ -1,0 +1,87 @@
+"""What a person is shown of a change."""
+
+import random
+
+import pytest
+
+from onbelay.tools import diffs
+from tests.scripts import answer, call, fill, play
+
+FILLER = [f"item{n}: {n}" for n in range(8)]
+
+
+def preview(folder, action):
+    questions = []
+    play(folder, [action, answer()], job="look_up", approver=questions.append)
+    return questions[0].preview
+
+
+@pytest.mark.parametrize(
+    ("heading", "indent", "shown"),
+    [
+        ("## Flat {}", "", "## Flat 2"),
+        ("## Flat {}\n", "", "## Flat 2"),
+        ("[flat {}]", "", "[flat 2]"),
+        ("flat{}:", "  ", "flat2:"),
+        ("\nFlat {}", "", "Flat 2"),
+        ("\nFlat {}\n", "", "Flat 2"),
+        ("FLAT {}", "", "FLAT 2"),
+        ("Flat {}\n------", "", "Flat 2"),
+        ("<h2>Flat {}</h2>", "", "<h2>Flat 2</h2>"),
+        ("# House {0}\n## Rent", "", "# House 2 > ## Rent"),
+    ],
+)
+def test_a_changed_line_comes_with_its_heading_and_its_neighbours(heading, indent, shown):
+    def lines(rents):
+        for number, rent in enumerate(rents, 1):
+            yield from heading.format(number).split("\n")
+            yield from (indent + line for line in [*FILLER, f"rent: {rent}", "due: 1"])
+
+    first, *rest = diffs.hunks([*lines([950] * 3)], [*lines([950, 990, 950])], False)
+    assert first.endswith(f"@@ {shown}")
+    around = [" item7: 7", "-rent: 950", "+rent: 990", " due: 1"]
+    assert rest[2:6] == [line[0] + indent + line[1:] for line in around]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "row"),
+    [
+        ("a.csv", "Prices,,\n\nitem,price,unit\n", "tea{},2,box\n"),
+        ("a.tsv", "item\tprice\tunit\n", "tea{}\t2\tbox\n"),
+        ("a.md", "# Prices\n\n| item | price | unit |\n|---|---|---|\n", "| tea{} | 2 | box |\n"),
+    ],
+)
+def test_a_changed_row_stands_under_its_header(folder, name, start, row):
+    fill(folder, {name: start + "".join(map(row.format, range(50)))})
+    lines = preview(folder, call("edit_file", path=name, old="tea40", new="cake")).split("\n")
+    assert "item" in lines[2] and "unit" in lines[2] and lines[3] == " …"
+
+
+def test_a_change_deep_in_a_large_file_or_a_long_line_is_shown(folder):
+    fill(folder, {"a.txt": "some words\n" * 200_000 + "x" * 9000 + " old " + "y" * 9000})
+    shown = preview(folder, call("edit_file", path="a.txt", old=" old ", new=" new "))
+    assert "x old y" in shown and "x new y" in shown and len(shown) < 1000
+
+
+def test_a_long_diff_leaves_room_for_the_other_files(folder):
+    calls = [
+        {"tool_name": "write_file", "input": {"path": name, "content": f"{name}\n" * 500}}
+        for name in ("a.txt", "b.txt")
+    ]
+    shown = preview(folder, call("change_files", calls=calls))
+    assert "+b.txt" in shown and shown.count("is not shown") == 2
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_changed_lines_of_a_diff_account_for_the_whole_change(seed, monkeypatch):
+    monkeypatch.setattr(diffs, "_MOST_ALIGNED", 16)
+    chance = random.Random(seed)
+    old = [f"line {n}" for n in range(chance.randrange(80))]
+    new = old.copy()
+    for edit in range(chance.randrange(1, 6)):
+        place = chance.randint(0, len(new))
+        added = [f"new {edit} {n}" for n in range(chance.randrange(25))]
+        new[place : place + chance.randrange(25)] = added
+    lines = list(diffs.hunks(old, new, False))
+    gone, come = ({line[1:] for line in lines if line[0] == sign} for sign in "-+")
+    assert [line for line in old if line not in gone] == [line for line in new if line not in come]
