@@ -6,6 +6,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import date
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -308,8 +309,10 @@ class Agent:
     def _assembly(self, lease: Lease, on_progress: OnProgress | None) -> Assembly:
         with suppress(OSError):  # the journal will name the cause
             lease.place.seal()
+        box = copy(self._box)
+        box.paths = box.paths.for_run()
         return Assembly(
-            *(self.model, self._larger, self._box, self.limits, self._aids, self.effort),
+            *(self.model, self._larger, box, self.limits, self._aids, self.effort),
             self.memory,
             *(self._observers, lease, self._guards.add, on_progress or (lambda progress: None)),
         )

@@ -67,6 +67,7 @@ class Assembly:
     def fresh(
         self, settings: Settings, output: Shape | None, history: Sequence[Turn], attachment: str
     ) -> Work:
+        self.box.paths.take_goal(settings.goal)
         given, left_out = recent(history, self.model, self.box.policy)
         given += [attached(attachment, self.model, self.box.policy)] if attachment.strip() else []
         dependencies = self._dependencies()
@@ -96,6 +97,7 @@ class Assembly:
             settings = settings.model_copy(update={"readings": box.readings})
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
+        self.box.paths.take_goal(f"{run.typed}\n{reply.answer or ''}")
         answer = reply.answer and writable(reply.answer)
         own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run", "relayed"}
         settings, direct = (
