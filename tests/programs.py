@@ -73,6 +73,16 @@ def _system_path():
     return os.pathsep.join(dict.fromkeys([*folders, *debians_postgres]))
 
 
+def install_again(name, prefix):
+    """A cached program in another place, with no download. A copy would keep the old paths."""
+    import rattler
+
+    records = Path(program(name)).parents[1].glob("conda-meta/*.json")
+    wanted = list(map(rattler.PrefixRecord.from_path, records))
+    asyncio.run(rattler.install(wanted, prefix, CACHE / "packages", show_progress=False))
+    return prefix / "bin"
+
+
 async def _install(package):
     import rattler
 

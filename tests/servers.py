@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from tests.programs import CACHE, program
+from tests.programs import CACHE, install_again, program
 
 
 def until(condition, seconds=120):
@@ -36,8 +36,7 @@ class Postgres:
         if self._user:
             shutil.chown(folder, self._user)
         if self._user and self._programs.is_relative_to(CACHE):  # which only root can enter
-            copy = shutil.copytree(self._programs.parent, Path(folder, "programs"), symlinks=True)
-            self._programs = copy / "bin"
+            self._programs = install_again("initdb", Path(folder, "programs"))
         self._run("initdb", "--no-sync", "-A", "trust", "-U", "onbelay", "-E", "UTF8")
 
     def _run(self, name, *arguments):

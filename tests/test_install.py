@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 import start
 from tests.scripts import answer, call, script_file
@@ -90,3 +92,9 @@ def test_a_python_that_is_too_new_finds_an_older_one(too_new):
 
 def test_the_runtime_has_few_loose_modules():
     assert len(list((Path(__file__).parent.parent / "runtime").glob("*.py"))) <= 12
+
+
+def test_start_py_and_the_package_ask_for_the_same_pythons():
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
+    allowed = SpecifierSet(wanted).filter(f"3.{minor}" for minor in range(30, 0, -1))
+    assert list(allowed) == start.VERSIONS
