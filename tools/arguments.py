@@ -1,6 +1,5 @@
 """A tool's input: its schema, and the way from JSON to the function's arguments."""
 
-import inspect
 import json
 import typing
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from onbelay.tools.callables import open_parameters
 from onbelay.tools.errors import SetupError, ToolError
 
 NAMES = "x-names"
@@ -69,17 +69,11 @@ class Arguments:
     def of_function(
         cls, tool_name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     ) -> Self:
-        try:
-            hints = typing.get_type_hints(function, include_extras=True)
-        except (NameError, TypeError) as error:
-            raise SetupError(
-                f"Tool {tool_name}: its annotations cannot be read ({error}). Use a plain function "
-                "and define its types at the top level of the module."
-            ) from None
         provided: dict[str, type[Provided]] = {}
         fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function).parameters.items():
-            hint = hints.get(name)
+        for parameter in open_parameters(tool_name, function):
+            name = parameter.name
+            hint = None if parameter.annotation is parameter.empty else parameter.annotation
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise SetupError(f"Tool {tool_name}: {name} must be an ordinary named argument.")
             if hint is None and name in ("self", "cls") and not (fields or provided):

@@ -56,7 +56,7 @@ def invoke(
         check()
 
     def finish(value: Any) -> Any:
-        value = _awaited(value, own_check) if inspect.isawaitable(value) else value
+        value = awaited(value, own_check) if inspect.isawaitable(value) else value
         return then(value, own_check)
 
     if timeout is None:
@@ -79,7 +79,9 @@ def invoke(
     return future.result()
 
 
-def _awaited(awaitable: Awaitable[T], check: Callable[[], None]) -> T:
+def awaited(awaitable: Awaitable[T], check: Callable[[], None]) -> T:
+    """Its value, from the loop for async tools. It is cancelled once `check` raises."""
+
     async def guarded() -> T:
         try:
             return await awaitable

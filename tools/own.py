@@ -12,7 +12,7 @@ from types import ModuleType
 
 from onbelay.tools.errors import SetupError
 from onbelay.tools.paths import expanded
-from onbelay.tools.tool import Tool
+from onbelay.tools.tool import Tool, tool
 
 
 class _Neighbours:
@@ -56,17 +56,18 @@ def tools_in(file: Path) -> list[Tool]:
         sources |= {folder / f"{name}{suffix}" for suffix in ("", *all_suffixes())}
     try:
         names = runpy.run_path(str(file))
-    except Exception as error:  # the user's own code
+    except (Exception, SystemExit) as error:  # the user's own code
         raise SetupError(f"{file} failed with {error!r}.") from None
     # It may also have put a folder on the path by itself.
     loaded = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - before)
     installed = (sys.prefix, sys.base_prefix)
     sources |= {Path(path) for path in loaded if path and not path.startswith(installed)}
-    listed = names["tools"] if isinstance(names.get("tools"), list) else []
+    given = names["tools"] if isinstance(names.get("tools"), list) else []
+    listed = [one if isinstance(one, Tool) else tool(one) for one in given if callable(one)]
     found = dict.fromkeys(value for value in [*listed, *names.values()] if isinstance(value, Tool))
     if not found:
         raise SetupError(f"{file} defines no @tool.")
-    return [replace(tool, sources=frozenset(sources)) for tool in found]
+    return [replace(one, sources=frozenset(sources)) for one in found]
 
 
 def neighbour_modules() -> list[ModuleType]:

@@ -1,6 +1,5 @@
 """What a tool is, and the two ways to make one."""
 
-import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from onbelay.tools.arguments import Arguments
+from onbelay.tools.callables import docstring_of, name_of
 from onbelay.tools.errors import SetupError
 
 Risk = Literal["read", "code", "write", "high"]
@@ -70,7 +70,10 @@ class Tool:
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
-            raise SetupError(f"{self.name!r} is no name for a tool. Use letters, digits and _.")
+            raise SetupError(
+                f"{self.name!r} is no name for a tool. Give it one of letters, digits and _, as "
+                'in tool(function, name="look_up").'
+            )
         for value, choices in ((self.risk, get_args(Risk)), (self.returns, get_args(Format))):
             if value not in choices:
                 raise SetupError(f"Tool {self.name}: {value!r} is not one of {', '.join(choices)}.")
@@ -150,7 +153,7 @@ def tool(
     name: str | None = None,
     **options: Unpack[Options],
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
-    """Make a tool of a typed function, which may be `async`. The options are fields of `Tool`.
+    """Make a tool of any typed callable, which may be `async`. The options are fields of `Tool`.
 
     The docstring's first paragraph goes into the prompt. The rest (arguments, examples, result,
     errors) is shown when the model has to repair a call.
@@ -159,15 +162,19 @@ def tool(
     def make(function: Callable[..., Any]) -> Tool:
         import docstring_parser
 
-        called = name or getattr(function, "__name__", "")
-        manual = inspect.getdoc(function) or ""
+        if not callable(function):
+            raise SetupError(
+                f"A tool must be callable, and this {type(function).__name__} is not. Pass the "
+                'function itself, and a name as name="…".'
+            )
+        called, manual = name or name_of(function), docstring_of(function)
         parsed = docstring_parser.parse(manual)
         meanings = {part.arg_name: part.description or "" for part in parsed.params}
         arguments = Arguments.of_function(called, function, meanings)
         summary, stated = _first_paragraph(parsed.description or ""), "risk" in options
         return Tool(called, summary, arguments, function, manual, states_risk=stated, **options)
 
-    return make(function) if function else make
+    return make if function is None else make(function)
 
 
 def _first_paragraph(text: str) -> str:

@@ -1,18 +1,35 @@
 """Whatever a tool returns, as text or JSON data that can be shown, journalled and read back."""
 
+import asyncio
 import dataclasses
+import inspect
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+import sqlite3
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from decimal import Decimal
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from onbelay.tools.errors import ToolError
+from onbelay.tools.invoke import awaited
 from onbelay.tools.text import writable
 from onbelay.tools.tool import Tool
 
@@ -22,33 +39,34 @@ DEEPEST = 50
 """What lies deeper in a result is given as the text of its JSON."""
 _LONGEST_NUMBER = 2000  # bits. JSON readers refuse a few thousand digits
 _MOST_BITS = 500_000
+_BATCH = 1000
+_UNKNOWN = ...
 _WEB_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
 
 
 def plain_value(tool: Tool, value: Any, check: Callable[[], None]) -> Any:
     """In the promised format. A generator is run to its end, so `check` can stop this."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    if isinstance(value, str):
-        if len(value) > LARGEST_RESULT:
-            raise _too_large("200 MB")
-        if tool.returns == "text":
-            return writable(value)
-        value = _parse(value)
+    if tool.returns == "json" and isinstance(value, str | bytes):
+        value = _parse(value if isinstance(value, str) else value.decode(errors="replace"))
     try:
-        return _Converter(tool.drop, check).convert(value, 0)
+        return Converter(partial(awaited, check=check), tool.drop, check).convert(value)
     except RecursionError:
         raise ToolError("bad_result", "The result is nested too deeply, or in itself.") from None
-    except PydanticSerializationError as error:
-        raise ToolError("bad_result", f"The result cannot be written as JSON ({error}).") from None
 
 
-class _Converter:
-    def __init__(self, drop: Collection[str], check: Callable[[], None]) -> None:
-        self._drop, self._check = drop, check
+class Converter:
+    """For one result. It also travels into the sandbox, for that of an isolated tool."""
+
+    def __init__(
+        self,
+        wait: Callable[[Awaitable[Any]], Any],
+        drop: Collection[str] = (),
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._wait, self._drop, self._check = wait, drop, check
         self._characters = self._generated = 0
 
-    def convert(self, value: Any, depth: int) -> Any:
+    def convert(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
             self._characters += len(value)
             if self._characters > LARGEST_RESULT:
@@ -70,8 +88,55 @@ class _Converter:
         elif isinstance(value, Iterator):
             converted = [self.convert(item, depth) for item in self._bounded(value)]
         else:
-            return self.convert(_simpler(value), depth - 1)
+            return self._convert_object(value, depth - 1)
         return json.dumps(converted, ensure_ascii=False) if depth == DEEPEST else converted
+
+    def _convert_object(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Future):
+            return self.convert(self._wait(_result_of(value)), depth)
+        if inspect.isawaitable(value):
+            return self.convert(self._wait(value), depth)
+        if (simpler := _from_library(value)) is not _UNKNOWN:
+            return self.convert(simpler, depth)
+        if isinstance(value, AsyncIterable):
+            return self.convert(self._items(aiter(value)), depth)
+        fields = _fields(value)
+        if fields and any(isinstance(item, Iterator) for item in fields.values()):
+            return self.convert(fields, depth)  # pydantic would run a generator for ever
+        try:
+            plain = to_jsonable_python(
+                value, fallback=partial(self._convert_unknown, depth=depth), inf_nan_mode="strings"
+            )
+        except ValueError as error:
+            if fields is None:
+                message = f"The result cannot be written as JSON ({error})."
+                raise ToolError("bad_result", message) from None
+            plain = fields
+        return self.convert(plain, depth)
+
+    def _convert_unknown(self, value: Any, depth: int) -> Any:
+        """What pydantic does not know, also inside a model or a dataclass."""
+        if _is_lazy(value) or _from_library(value) is not _UNKNOWN:
+            return self.convert(value, depth)
+        if inspect.getattr_static(type(value), "__str__") is not object.__str__:
+            return str(value)
+        if isinstance(value, AbstractContextManager):
+            with value as inner:
+                return self.convert(_content(value) if inner is value else inner, depth)
+        if isinstance(value, AbstractAsyncContextManager):
+            stack = AsyncExitStack()
+            try:
+                inner = self._wait(stack.enter_async_context(value))
+                return self.convert(_content(value) if inner is value else inner, depth)
+            finally:
+                self._wait(stack.aclose())
+        return self.convert(_content(value), depth)
+
+    def _items(self, source: AsyncIterator[Any]) -> Iterator[Any]:
+        """In batches, as each visit to the event loop takes time."""
+        while len(batch := self._wait(_next_batch(source))) == _BATCH:
+            yield from batch
+        yield from batch
 
     def _key(self, key: Any) -> str:
         plain = self.convert(key, 0)
@@ -86,8 +151,26 @@ class _Converter:
             yield item
 
 
-def _simpler(value: Any) -> Any:
-    """pydantic knows most types, but fails on bad bytes and runs a generator for ever."""
+def _is_lazy(value: Any) -> bool:
+    return inspect.isawaitable(value) or isinstance(value, Future | AsyncIterable)
+
+
+async def _result_of(future: "Future[Any]") -> Any:
+    return await asyncio.wrap_future(future)
+
+
+async def _next_batch(source: AsyncIterator[Any]) -> list[Any]:
+    batch: list[Any] = []
+    while len(batch) < _BATCH and (item := await anext(source, _UNKNOWN)) is not _UNKNOWN:
+        batch.append(item)
+        await asyncio.sleep(0)  # so that a generator which never waits can be cancelled
+    return batch
+
+
+def _from_library(value: Any) -> Any:
+    """The types that pydantic does not know, or fails on."""
+    if isinstance(value, type):
+        return _UNKNOWN
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
     if isinstance(value, os.PathLike):
@@ -95,28 +178,36 @@ def _simpler(value: Any) -> Any:
     if hasattr(value, "to_csv"):  # of pandas, whose repr leaves out rows and columns
         has_own_index = type(getattr(value, "index", None)).__name__ != "RangeIndex"
         return value.to_csv(index=has_own_index, lineterminator="\n").rstrip("\n")
-    if hasattr(value, "write_csv"):  # of polars
-        return value.write_csv()
-    for method in ("to_pylist", "tolist"):  # of pyarrow and numpy
-        if hasattr(value, method) and not isinstance(value, type):
+    if isinstance(value, sqlite3.Row):
+        return dict(value)
+    for method in ("write_csv", "to_pylist", "tolist"):  # of polars, pyarrow and numpy
+        if hasattr(value, method):
             return getattr(value, method)()
-    if str(value) == object.__repr__(value):
-        public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-        if public or isinstance(value, Iterable):
-            return iter(value) if isinstance(value, Iterable) else public
-    fields = None
+    return _UNKNOWN
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif isinstance(value, BaseModel):
-        fields = dict(value)
-    if fields and any(isinstance(item, Iterator) for item in fields.values()):
-        return fields
-    try:
-        return to_jsonable_python(value, fallback=str, inf_nan_mode="strings")
-    except ValueError as error:
-        if fields is None:
-            raise PydanticSerializationError(str(error)) from None
-        return fields
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return dict(value) if isinstance(value, BaseModel) else None
+
+
+def _content(value: Any) -> Any:
+    """Of an object with no text of its own: its items, or else its public attributes."""
+    if isinstance(value, Iterable) and not isinstance(value, type):
+        return iter(value)
+    if not (inspect.isroutine(value) or isinstance(value, type | partial | ModuleType)):
+        names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+        public = [name for name in names if not name.startswith("_") and hasattr(value, name)]
+        if public:
+            return {name: getattr(value, name) for name in public}
+        if not callable(value) and not repr(value).startswith("<"):  # it spells out its value
+            return repr(value)
+    raise ToolError(
+        "bad_result",
+        f"The tool gave a value of the type {type(value).__name__}, which has no content to show. "
+        "It must return text or data.",
+    )
 
 
 def _digits(number: int) -> str:
@@ -130,6 +221,8 @@ def _too_large(limit: str) -> ToolError:
 
 
 def _parse(text: str) -> Any:
+    if len(text) > LARGEST_RESULT:
+        raise _too_large("200 MB")
     try:
         return json.loads(text, parse_int=lambda digits: digits if digits[600:] else int(digits))
     except (ValueError, RecursionError):

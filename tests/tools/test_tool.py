@@ -1,4 +1,6 @@
+from dataclasses import dataclass
 from datetime import date
+from functools import cache, partial
 from typing import Annotated, Literal
 
 import pytest
@@ -83,3 +85,53 @@ def test_the_signature_is_short_and_has_the_arguments_meanings():
         'ship(to: str (A postcode), speed?: "slow"|"fast", tags?: [str]|null): Send a parcel.'
     )
     assert signature(ship) == expected
+
+
+def add(key: str, n: "int") -> int:
+    """Add one."""
+    return n + 1
+
+
+class Adder:
+    def __call__(self, n: "int") -> int:
+        """Add one."""
+        return n + 1
+
+    async def method(self, n: int):
+        """Add one."""
+        yield n + 1
+
+
+@dataclass
+class Sum:
+    """Add one."""
+
+    n: "int"
+
+    def __post_init__(self):
+        self.n += 1
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "content"),
+    [
+        (partial(add, "secret"), "add", 2),
+        (partial(add, key="secret"), "add", 2),
+        (partial(cache(add), key="secret"), "add", 2),
+        (Adder(), "Adder", 2),
+        (Adder().method, "method", [2]),
+        (Sum, "Sum", {"n": 2}),
+    ],
+)
+def test_any_typed_callable_is_a_tool(folder, function, name, content):
+    assert signature(tool(function)) == f"{name}(n: int): Add one."
+    assert play(folder, [call(name, n=1), answer()], tools=[function])[1][0].content == content
+
+
+@pytest.mark.parametrize(
+    ("function", "cure"),
+    [(lambda: 1, "name="), (len, "named argument"), (dict, "typed function"), ("add", "callable")],
+)
+def test_what_cannot_be_a_tool_is_refused_with_a_cure(function, cure):
+    with pytest.raises(SetupError, match=cure):
+        tool(function)

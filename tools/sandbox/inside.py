@@ -4,12 +4,14 @@ import ast
 import os
 import site
 import sys
+import warnings
 
 PROGRAM = "<code>"
 
 
 def run_code(code: bytes) -> None:
     """Like a notebook, it prints the value of a last expression: weak models forget to."""
+    warnings.simplefilter("ignore", DeprecationWarning)  # they would be taken for the result
     tree = ast.parse(code, PROGRAM)
     last = tree.body[-1] if tree.body else None
     scope = {"__name__": "__main__", "__file__": os.path.abspath("main.py")}  # noqa: PTH100
@@ -24,27 +26,23 @@ def run_code(code: bytes) -> None:
 
 def run_function(pickled: bytes) -> None:
     """Only JSON goes back, since a pickle from here could run code outside."""
+    import asyncio
     import json
     import pickle
-    from collections.abc import Coroutine
 
-    from pydantic_core import to_jsonable_python
-
-    with os.fdopen(os.dup(1), "w") as result:
+    with os.fdopen(os.dup(1), "w") as result, asyncio.Runner() as runner:
         os.dup2(2, 1)
-        function, arguments = pickle.loads(pickled)
+        function, arguments, converter = pickle.loads(pickled)
         try:
-            value = function(**arguments)
-            if isinstance(value, Coroutine):
-                import asyncio
-
-                value = asyncio.run(value)
+            value = converter(wait=runner.get_loop().run_until_complete).convert(
+                function(**arguments)
+            )
         except Exception as error:
             if not {"code", "message", "mendable"} <= vars(error).keys():
                 raise
             json.dump({"error": vars(error)}, result, default=str)
         else:
-            json.dump({"value": to_jsonable_python(value, fallback=str)}, result)
+            json.dump({"value": value}, result)
 
 
 def report(error: Exception, source: bytes) -> str:

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from onbelay.tools import errors
+from onbelay.tools import errors, text, values
+from onbelay.tools.callables import definition_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.own import neighbour_modules
 from onbelay.tools.sandbox.backends import libraries
@@ -36,18 +37,19 @@ def _pickled(function: Callable[..., Any], arguments: dict[str, Any]) -> bytes:
     """The function's own package travels with it, as only installed ones can be read inside."""
     import cloudpickle
 
-    home = getattr(function, "__module__", "") or ""
+    home = getattr(definition_of(function), "__module__", "") or ""
     own = sys.modules.get(home.partition(".")[0]) or sys.modules.get(home)
     file = getattr(own, "__file__", None) or ""
     installed = file.startswith(tuple(f"{folder}/" for folder in libraries()))
     with _PICKLING:
         known = cloudpickle.list_registry_pickle_by_value()
-        wanted = {errors, *neighbour_modules(), *([own] if own and not installed else [])}
+        wanted = {errors, text, values, *neighbour_modules()}
+        wanted |= {own} if own and not installed else set()
         carried = [module for module in wanted if module.__name__ not in known]
         for module in carried:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return bytes(cloudpickle.dumps((function, arguments)))
+            return bytes(cloudpickle.dumps((function, arguments, values.Converter)))
         except Exception as error:  # each kind of object fails in its own way
             raise ToolError(
                 "tool_failed",
