@@ -1,6 +1,7 @@
 """How each system's own isolation is told what code may reach."""
 
 import json
+import mimetypes
 import os
 import shutil
 import site
@@ -21,6 +22,17 @@ _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/etc/alternatives", "/etc/localtime", "/usr/share/zoneinfo"),
     *("/System/Library", "/private/var/db/timezone", "/private/var/select"),
+    *map(
+        str, mimetypes.knownfiles
+    ),  # openpyxl reads those that exist, and Landlock cannot hide one
+)
+# DuckDB does not start if it sees these and cannot read them.
+_QUOTAS = (
+    "cpu.max",
+    "memory.max",
+    "cpu.cfs_quota_us",
+    "cpu.cfs_period_us",
+    "memory.limit_in_bytes",
 )
 _DEVICES = ("/dev/zero", "/dev/random", "/dev/urandom")
 
@@ -87,12 +99,23 @@ def landlock(view: View, command: list[str]) -> Launch:
     if (version := landlock_version()) < 3:  # before that, any file could be truncated
         raise OSError("Landlock needs Linux 6.2 or later")
     rules = {"read": [*_readable(view), *_DEVICES], "write": [str(view.scratch), os.devnull]}
+    rules["read"] += _quota_files()
     if view.writable:
         rules["write"].append(str(view.folder))
     else:
         rules["list"] = [str(view.folder)]
         rules["read"] += _around(view.folder, view.hidden)
     return Launch(command, str(view.folder), str(view.scratch), rules, system_call_filter(version))
+
+
+@cache
+def _quota_files() -> list[str]:
+    """The limits of this process's control groups, and nothing else of them."""
+    own, top = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+    lines = own.read_text().splitlines() if own.exists() else []
+    groups = {"", *(line.split(":", 2)[2].lstrip("/") for line in lines)}
+    folders = [top / kind / group for kind in ("", "cpu", "memory") for group in groups]
+    return [str(own), *(str(folder / name) for folder in folders for name in _QUOTAS)]
 
 
 def _around(root: Path, hidden: Sequence[str]) -> list[str]:

@@ -51,7 +51,7 @@ def run_monty(limits: Sandbox, view: View, code: str, check: Callable[[], None])
         text = error.display("type-msg") if isinstance(error, MontyRuntimeError) else str(error)
         if "write limit" in text:
             raise limits.exceeded("disk") from None
-        note = "Only a subset of Python runs here, with few modules."
+        note = "Only a subset of Python runs here: no pandas or matplotlib, but csv, json and re."
         return Finished(1, "".join(printed), f"{text}\n{note}")
     finally:
         for worker in workers:

@@ -87,6 +87,8 @@ def _environment(launch: Launch, view: View) -> dict[str, str]:
         "TMPDIR": launch.scratch,
         "LANG": "C.UTF-8",
         "PYTHONPATH": os.pathsep.join(packages()),
+        "USER": "sandbox",  # the list of users is out of reach
+        **{name: os.environ[name] for name in ["TZ"] if name in os.environ},
         "MPLBACKEND": "Agg",
         "OPENBLAS_NUM_THREADS": "1",  # each thread would reserve memory
         **view.variables,

@@ -9,7 +9,7 @@ from typing import Literal
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
 from onbelay.tools.sandbox.choice import backend_for
-from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, within_reach
+from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, text_of, within_reach
 from onbelay.tools.sandbox.monty import run_monty
 from onbelay.tools.sandbox.process import run_confined
 from onbelay.tools.sandbox.project import Project
@@ -21,7 +21,9 @@ from onbelay.tools.workspace import Workspace
 
 Kind = Literal["code", "command", "function"]
 _METADATA = re.compile(rb"chmod|chown|utime|touch")
-_SEARCHES = re.compile(rb"\bgrep\b[^|]* -\w*[rR]|(?<![.\w])(?:find|du)\s|\b(?:r?glob|walk)\(")
+_SEARCHES = re.compile(
+    rb"\bgrep\b[^|]* -\w*[rR]|(?<![.\w])(?:find|du)\s|\b(?:r?glob|walk|make_archive)\("
+)
 
 
 def run_in_sandbox(
@@ -51,8 +53,9 @@ def run_in_sandbox(
                 f"Code cannot run: the workspace or onbelay's state is inside {library}, all of "
                 "which it could read. Move it.",
             )
+    code = text_of(given, is_pickled=kind == "function")
     with work_folder(services.state) as place:
-        stage = Stage(workspace, place / "work", limits)
+        stage = Stage(workspace, place / "work", limits, code, is_trial=project is not None)
         view = View(stage.folder, place / "scratch", stage.writable, stage.hidden)
         view.scratch.mkdir()
         if project:
@@ -71,7 +74,6 @@ def run_in_sandbox(
             ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
         workspace.skipped += stage.notes
         ended = _without_hidden(ended, stage.hidden)
-        code = given.decode(errors="replace")
         workspace.exposed.update(
             stage.names if kind == "function" or project else within_reach(stage.names, code)
         )

@@ -22,16 +22,16 @@ _LEAST_LOG_COLUMNS = 3
 _CONDITION = r"```python\nfor line in lines:\n    if [^\n]{3,300}:\n"
 _EXTRACT = """\
 import re
-exactly = dict(encoding="utf-8", errors="surrogateescape", newline="")
 kept = []
 for path in {paths!r}:
-    for whole in open(path, **exactly):
-        line = whole.rstrip("\\r\\n")
-        if {condition}:
-            kept.append(whole if whole != line else line + "\\n")
+    for piece in open(path, "rb"):
+        for whole in piece.splitlines(True):
+            line = whole.decode("utf-8", "replace").rstrip("\\r\\n")
+            if {condition}:
+                kept.append(whole if whole[-1:] in (b"\\r", b"\\n") else whole + b"\\n")
 assert kept, "No line matches."
-with open({path!r}, "w", **exactly) as target:
-    target.writelines(kept)
+with open({path!r}, "wb") as target:
+    target.write(b"".join(kept))
 """
 _WROTE_SOMETHING = """\
 import io, os

@@ -12,6 +12,7 @@ import pytest
 from pydantic import BaseModel
 
 from onbelay import Agent, Permissions, Sandbox, ScriptedModel, ToolError, tool
+from onbelay.runtime.strategies.answers import script
 from onbelay.tools.sandbox import choice
 from tests.scripts import answer, call, contents, fill, play, script_file, yes
 
@@ -266,6 +267,42 @@ def test_pandas_and_matplotlib_work(folder, native):
         "import pandas\nt = pandas.read_csv('t.csv')\nt.plot().figure.savefig('t.png')\nt.b.sum()"
     )
     assert run(folder, native, code).content == "6\n[Created t.png.]"
+
+
+USUAL = """
+import getpass, mimetypes, shutil, sqlite3
+import duckdb, matplotlib.pyplot as plt, pandas as pd
+t = pd.DataFrame({"a": [1, 2], "b": ["x", "é"]})
+for kind, name in [("excel", "t.xlsx"), ("csv", "t.csv.gz"), ("html", "t.html"), ("xml", "t.xml")]:
+    getattr(t, f"to_{kind}")(name, index=False)
+    back = getattr(pd, f"read_{kind}")(name)
+    assert (back[0] if kind == "html" else back).a.sum() == 3, kind
+assert pd.read_excel("t.xlsx", engine="calamine").equals(t) and "é" in t.to_markdown()
+t.to_json("t.json"), t.to_sql("t", sqlite3.connect("t.db")), t.describe()
+assert pd.Timestamp("2026-07-01", tz="UTC").tz_convert("Asia/Tokyo").hour == 9
+t.plot.bar(x="b", title="$x^2$")
+[plt.savefig(f"t.{suffix}") for suffix in ("png", "jpg", "svg", "pdf")]
+shutil.copy2("t.db", "u.db"), shutil.make_archive("t", "zip", ".", "u.db"), getpass.getuser()
+print(duckdb.sql("SELECT sum(a) FROM t").fetchall()[0], mimetypes.guess_type("t.pdf")[0])
+"""
+
+
+def test_the_usual_work_of_the_libraries(folder, native):
+    result = run(folder, native, USUAL, seconds=120)
+    assert result.status == "ok", result.message
+    printed, changes = result.content.splitlines()
+    assert printed == "(3,) application/pdf" and changes.startswith("[Created")
+
+
+def test_the_scripts_of_strategies_run(folder, backend):
+    fill(folder, {"a.log": b"caf\xe9 x\r\ny\nx"})
+    code = script._EXTRACT.format(paths=["a.log"], condition="'x' in line", path="x.log")
+    assert run(folder, backend, f"import collections, csv, json, re\n{code}").status == "ok"
+    assert contents(folder)["x.log"] == b"caf\xe9 x\r\nx\n"
+
+
+def test_monty_says_what_it_lacks(folder):
+    assert "no pandas or matplotlib" in run(folder, "monty", "import pandas").message
 
 
 class Stamp(BaseModel):
