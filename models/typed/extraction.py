@@ -1,6 +1,7 @@
 """Asking a model for a value, and holding it against the text that it is to come from."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,16 @@ class Extracted:
     """By field: the words of the text that give it."""
     unfound: dict[str, Any] = field(default_factory=dict)
     """By field: a value that does not stand in the text."""
+    converted: list[str] = field(default_factory=list)
+    """The fields, among those found, that the model gives in another unit than the text."""
+
+
+class _NoDate(ValueError):
+    """The text does not give this field's date, or gives only a part of it."""
+
+    def __init__(self, path: str, message: str) -> None:
+        super().__init__(message.format(name=path))
+        self.path = path
 
 
 class Extraction:
@@ -46,14 +57,24 @@ class Extraction:
         text = "\n".join([system, *(said for _, said in turns)])
         turns = [*self.opening(system), *turns]
         order = system.rpartition("\n")[2][-_LONGEST_ORDER:] or turns[-1][1]
-        for _ in range(1 + REPAIRS):
+        undated: set[str] = set()
+        for attempt in range(1 + REPAIRS):
             value = self._ask(turns, schema or self.schema)
             said = json.dumps(value, ensure_ascii=False)
             try:
-                return self.settled(value, text, order)
+                result = self.settled(value, text, order, may_doubt=attempt == 0)
+                for path in undated & result.unfound.keys():  # it has made up the missing part
+                    raise _NoDate(path, prompts.NOT_THERE)
+                return result
             except ValueError as error:
-                fault = str(error)
+                fault = error
+                undated |= {error.path} if isinstance(error, _NoDate) else set()
             turns = [*turns, ("assistant", said), ("user", prompts.REPAIR.format(fault=fault))]
+        if isinstance(fault, _NoDate):
+            raise InvalidOutput(
+                f"No whole date for {fault.path} was found in the text, and a missing day or month "
+                f"is not made up. The model wrote {said[:200]}. Make the field optional, or a text."
+            )
         raise InvalidOutput(
             f"The model wrote {said[:200]}, which is invalid: {fault}. "
             "State the rule in the prompt, or simplify the schema."
@@ -65,37 +86,33 @@ class Extraction:
         parts += [system, prompts.FIELDS.format(fields=field_lines(self.schema))]
         return [("system", "\n\n".join(filter(None, parts)))]
 
-    def settled(self, value: Any, text: str, order: str) -> Extracted:
-        """With its dates converted, and without what was made up. ValueError names a fault."""
+    def settled(self, value: Any, text: str, order: str, may_doubt: bool = False) -> Extracted:
+        """With its dates converted, and without what was made up. ValueError names a fault.
+
+        With `may_doubt`, so does a number that may be misread and may be in another unit.
+        """
         box, result = [value], Extracted(None)
         for leaf in list(leaves(box, self._shape.schema)):
+            is_time = is_a_time(leaf.node)
+            is_copy = is_time and _spelled(leaf.value, text) is not None
             if leaf.node.keys() & _NOT_COPIED or isinstance(leaf.value, bool):
                 result.unfound[leaf.path] = leaf.value
-            elif (words := self._source(leaf, text)) is not None:
+            elif not isinstance(leaf.value, str):
+                _settle_number(leaf, text, result, may_doubt)
+            elif words := self._converted(leaf, text) if is_time else _spelled(leaf.value, text):
                 result.found[leaf.path] = words
-            elif not self._is_made_up(leaf, text, order):
+            elif not (is_copy or self._is_made_up(leaf, text, order)):
                 result.unfound[leaf.path] = leaf.value
             elif leaf.is_optional:
                 leaf.holder[leaf.key] = None
             else:
-                raise ValueError(prompts.NOT_THERE.format(name=leaf.path))
+                raise _NoDate(leaf.path, prompts.IN_PART if is_copy else prompts.NOT_THERE)
         self._shape.parse(box[0])
         result.value = box[0]
         return result
 
-    def _source(self, leaf: Leaf, text: str) -> str | None:
-        """The words that give the value. A date or an amount is converted from them."""
-        if is_a_time(leaf.node):
-            return self._converted(leaf, text)
-        if isinstance(leaf.value, str):
-            return _spelled(leaf.value, text)
-        if (found := written.amount(leaf.value, text)) is None:
-            return None
-        if found[0] != leaf.value:
-            leaf.holder[leaf.key] = int(found[0]) if found[0].is_integer() else found[0]
-        return found[1]
-
     def _converted(self, leaf: Leaf, text: str) -> str | None:
+        """The words that give a date or a time, which is converted from them."""
         given, form = leaf.value, leaf.node["format"]
         words = _spelled(given, text)
         if form == "time":
@@ -104,7 +121,7 @@ class Extraction:
         if (moment := written.moment(given, text, self._readings)) is None:
             return None
         if words is None and (words := written.spelling_of(moment.date(), text)):
-            meant = written.moment(words, f"{text} {moment.year}", self._readings) or moment
+            meant = written.moment(words, text, self._readings, moment.year) or moment
             moment = datetime.combine(meant.date(), moment.timetz())
         if form == "date":
             leaf.holder[leaf.key] = moment.date().isoformat()
@@ -118,10 +135,10 @@ class Extraction:
         return time if has_one else f"{time}Z"
 
     def _is_made_up(self, leaf: Leaf, text: str, order: str) -> bool:
-        """For a value that the text lacks. A number may stand there in words."""
+        """For a text or a date that the text lacks."""
         if self._known is None or not (leaf.is_optional or is_a_time(leaf.node)):
             return False
-        if not isinstance(leaf.value, str) or _retells(leaf, text):
+        if _retells(leaf, text):
             return False
         if leaf.is_optional and leaf.value.lower() in (leaf.description.lower(), "none", "null"):
             return True  # it has copied the description, or spelled out that there is none
@@ -134,6 +151,21 @@ class Extraction:
             said = self._ask([*prompts.COPIED, ("user", question)], {"enum": prompts.KINDS})
             self._known[question] = said == prompts.KINDS[1]
         return self._known[question]
+
+
+def _settle_number(leaf: Leaf, text: str, result: Extracted, may_doubt: bool) -> None:
+    """The field's unit may not be the text's, so only a value that has lost digits is repaired."""
+    if (found := written.amount(leaf.value, text)) is None:  # it may stand there in words
+        result.unfound[leaf.path] = leaf.value
+        return
+    if found.is_cut and not found.is_scaled:
+        number = math.copysign(found.number, leaf.value)
+        leaf.holder[leaf.key] = int(number) if number.is_integer() else number
+    elif found.is_cut and may_doubt:
+        raise ValueError(prompts.MISREAD.format(name=leaf.path, amount=found))
+    elif found.is_scaled:
+        result.converted.append(leaf.path)
+    result.found[leaf.path] = found.written
 
 
 def _retells(leaf: Leaf, text: str) -> bool:

@@ -21,6 +21,8 @@ Is this kettle in stock at Harlow's?
 {"brand": null, "model": null, "shop": "Harlow's"}"""
 REPAIR = "Correct this: {fault}"
 NOT_THERE = "{name} does not stand in the text. Copy the whole of it exactly"
+IN_PART = "{name} needs a day and a month. Copy the whole of it exactly"
+MISREAD = "{amount.written} means {amount.number}. Keep {name} only if it is in another unit"
 
 KINDS = ["mine", "copied"]
 FIELD = "Task: {order}\nField: {field}"

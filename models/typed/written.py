@@ -1,7 +1,10 @@
 """Dates, times and amounts as people write them. Libraries convert them."""
 
 import re
+from calendar import isleap
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -10,21 +13,31 @@ from onbelay.models.errors import AmbiguousDate
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _IN_DIGITS = re.compile(r"(?<![\d./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?!\d)")
+_WITHOUT_YEAR = re.compile(r"\D*(\d\d?([./])\d\d?)\.?(?![\d./:])")
+_SHORT_YEAR = re.compile(r"['’](\d\d)(?!\d)")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|2[01])\d\d(?!\d)")
+_NO_YEAR = re.compile(r"[$€£¥#] ?\d+|[A-Za-z]-?\d+|\d{4}[.,]\d\d(?![\d.])|\d+ ?[$€£¥%]")
 _NUMBER = re.compile(r"\d{1,20}(?:[.,'’]\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
 _MOST_WORDS, _MOST_DATES = 5, 40
+_MOST_PLACES = 9  # by which a change of unit moves the point
 
 
-def moment(written: str, text: str, readings: Sequence[str]) -> datetime | None:
+def moment(
+    written: str, text: str, readings: Sequence[str], likely_year: int | None = None
+) -> datetime | None:
     """`text` is what it stands in, whose other dates may prove the order of day and month.
 
-    Raises AmbiguousDate if nothing does.
+    Raises AmbiguousDate if nothing does. Without a day and a month, it is None.
     """
+    written = _SHORT_YEAR.sub(r" 20\1", written)
+    year = None if _YEAR.search(written) else _year_of(written, text, likely_year)
+    if year and not _IN_DIGITS.search(written) and (pair := _WITHOUT_YEAR.match(written)):
+        written = f"{pair[1]}{pair[2]}{year}{written[pair.end() :]}"
     if not (found := _IN_DIGITS.search(written)) or _ISO.match(written):
-        year = max(dict.fromkeys(_YEAR.findall(text)), key=text.count, default=None)
-        year = None if _YEAR.search(written) else year
         # The library stumbles over some words before the day, as in "Montag, den 2. Mai".
-        return _parsed(written, None, year) or _parsed(re.sub(r"^\D+", "", written), None, year)
+        parsed = _parsed(written, None, year) or _parsed(re.sub(r"^\D+", "", written), None, year)
+        is_moved = year and parsed and f"{parsed:%m%d}" == "0229" and not isleap(int(year))
+        return None if is_moved and f"{parsed:%y}" not in written else parsed
     first, second = _parsed(written, "DMY"), _parsed(written, "MDY")
     if max(int(found[1]), int(found[3])) > 12 or first == second:
         return first if int(found[3]) <= 12 else second
@@ -35,6 +48,16 @@ def moment(written: str, text: str, readings: Sequence[str]) -> datetime | None:
     if not (order := [*proven] if len(proven) == 1 else stated):
         raise AmbiguousDate(found[0])
     return first if order[0] == DAY_FIRST else second
+
+
+def _year_of(written: str, text: str, likely: int | None) -> str:
+    """The one that follows it in the text, or else another of the text's, or else this one."""
+    if found := re.search(rf"{re.escape(written)}\.?,? ({_YEAR.pattern})(?![.,]\d)", text):
+        return found[1]
+    years = Counter(_YEAR.findall(_NO_YEAR.sub(" ", text)))
+    if str(likely) in years:
+        return str(likely)
+    return max(years, key=years.__getitem__, default=str(date.today().year))
 
 
 def clock(written: str) -> str | None:
@@ -87,18 +110,36 @@ def _near(number: str, text: str) -> Iterator[str]:
                 yield " ".join(words[start : start + length]).strip(".,;:()")
 
 
-def amount(value: float, text: str) -> tuple[float, str] | None:
-    """The number that the model meant, and its spelling. It may have misread a separator."""
+@dataclass(frozen=True)
+class Amount:
+    """A number in the text, and how the model's value relates to it."""
+
+    written: str
+    number: Decimal
+    is_scaled: bool = False
+    """By a power of ten, as dollars are to cents."""
+    is_cut: bool = False
+    """It was read as JSON would, up to its second separator: 1.234 for 1.234,50."""
+
+
+def amount(value: float, text: str) -> Amount | None:
+    """The one number of the text that the value can come from."""
     from price_parser.parser import parse_number
 
-    wanted, misread = abs(Decimal(str(value))), []
-    for written in _NUMBER.findall(text):
-        plain = re.sub(r"['’\s]", "", written)
+    wanted, related = abs(Decimal(str(value))), {}
+    for found in _NUMBER.finditer(text):
+        plain = re.sub(r"['’\s]", "", written := found[0])
         if (number := parse_number(plain)) is None:
             continue
         if wanted == number or (re.fullmatch(r"\d+\.\d+", plain) and wanted == Decimal(plain)):
-            return value, written
-        groups = re.split("[.,]", plain)
-        if groups[1:] and wanted in (Decimal("".join(groups)), Decimal(".".join(groups[:2]))):
-            misread.append((float(number) * (-1 if value < 0 else 1), written))
-    return misread[0] if len(set(misread)) == 1 else None
+            return Amount(written, number)
+        places = wanted.adjusted() - number.adjusted()
+        is_scaled = abs(places) <= _MOST_PLACES and wanted == number.scaleb(places)
+        # Any round figure that a model makes up is some bare digit of the text, scaled.
+        around = text[max(found.start() - 1, 0) : found.end() + 2]
+        is_scaled &= not re.fullmatch(r"\d0*", plain) or bool(re.search("[$€£¥%]", around))
+        start = re.match(r"\d+\.\d+(?=[.,])", plain)
+        is_cut = start is not None and wanted == Decimal(start[0])
+        if is_scaled or is_cut:
+            related[number] = Amount(written, number, is_scaled=is_scaled, is_cut=is_cut)
+    return next(iter(related.values())) if len(related) == 1 else None

@@ -57,7 +57,7 @@ def test_a_date_with_no_year_takes_that_of_the_text():
 
 
 def test_a_date_that_the_text_lacks_is_refused_unless_it_is_the_models_to_give():
-    with pytest.raises(ModelError, match="does not stand in the text"):
+    with pytest.raises(ModelError, match="No whole date for day"):
         bill("Of 14 March 2026.", day="1403-06-26")
     assert bill("Invent a bill.", copied="mine", day="2026-01-02")[0].day.day == 2
 
@@ -144,3 +144,62 @@ def test_a_description_or_the_word_none_is_no_value(said):
 def test_a_short_summary_is_kept():
     said = {"day": "2 May 2026", "order": "Ropes were sold"}
     assert bill("2 May 2026: we sent three ropes.", **said)[0].order == "Ropes were sold"
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        *(("$19.99", 1999), ("19,99 €", 1999), ("$1,234.50", 123450), ("$20", 2000)),
+        *(("2.5 cm", 25), ("1,500 g", 1.5), ("12.5%", 0.125), ("1.234,00 g", 1.234)),
+        *(("1.5 hours", 90), ("2 kg", 2000)),
+    ],
+)
+def test_a_value_in_another_unit_stands(written, said):
+    assert bill(f"14 May 2026: {written}", day="14 May 2026", total=said)[0].total == said
+
+
+def test_a_value_in_another_unit_is_traced_to_its_words_and_not_checked(folder):
+    class Receipt(BaseModel):
+        total_cents: int
+
+    fill(folder, {"receipt.txt": "The total is $19.99."})
+    model = Actor(intent="search_files.", typed={"total_cents": 1999})
+    result = Agent(model, workspace=folder).run("What is the total?", output=Receipt)
+    assert (result.output.total_cents, result.checked) == (1999, False)
+    assert "19.99" in [one.text for one in result.evidence]
+
+
+def test_a_value_that_may_be_misread_goes_back_to_the_model():
+    model = ScriptedModel([], replies=[1.234, 1234])
+    assert model.generate("Total: 1.234,00 €", float) == 1234
+
+
+@pytest.mark.parametrize("copied", ["copied", "mine"])
+@pytest.mark.parametrize(
+    "written", ["March 2026", "2026", "03/2026", "2026-03", "Mar '26", "the 14th", "29 February"]
+)
+def test_a_missing_day_or_month_is_never_made_up(written, copied):
+    text = f"Accounts for 2026. Invoice of {written}."
+    model = Actor(typed=[written, "2026-03-01"], copied=copied)
+    with pytest.raises(ModelError, match="No whole date"):
+        model.generate(text, dt.date)
+    assert Actor(typed=written, copied=copied).generate(text, dt.date | None) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "year"),
+    [
+        ("Of 14 March 2025. Due in 2026, or late in 2026.", "14 March", 2025),
+        ("Of 14 March. Total $1850.00, order PO-1999.", "14 March", dt.date.today().year),
+        ("Of 14 March.", "2019-03-14", dt.date.today().year),
+        ("In 2020 and 2020 we paid. In 2019 it was 14 March.", "2019-03-14", 2019),
+        ("For 2019. Of 14/03.", "14/03", 2019),
+    ],
+)
+def test_a_missing_year_comes_from_the_text_or_is_this_one(text, said, year):
+    assert bill(text, day=said)[0].day == dt.date(year, 3, 14)
+
+
+def test_a_day_and_a_month_with_no_year_can_be_ambiguous_too():
+    with pytest.raises(AmbiguousDate):
+        bill("Of 03/04.", day="03/04")

@@ -67,5 +67,6 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     elif result.found:
         names = [words for words in result.found.values() if not has_digits(words)]
         doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
+        doubts += [f"The model converted {name} to another unit." for name in result.converted]
         doubts += [] if is_agreed else ["No second attempt confirmed it."]
         context.conclude("each value stands in the text, and two readings agree", doubts)
