@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import numpy as np
@@ -24,10 +23,9 @@ class ServerShelf:
         self._url, self._embed = url.rstrip("/"), embed
         with self._explained():
             # Chroma's client would wait for ever.
-            httpx2.get(f"{self._url}/api/v2/heartbeat", timeout=5).raise_for_status()
-            parts = urlsplit(url)
-            port = parts.port or (443 if parts.scheme == "https" else 80)
-            self._client = chroma.library().HttpClient(self._url, port, settings=chroma.settings())
+            with httpx2.Client(transport=httpx2.HTTPTransport(), timeout=5) as direct:
+                direct.get(f"{self._url}/api/v2/heartbeat").raise_for_status()
+            self._client = chroma.connect(self._url)
             self._client._server._session.timeout = _SECONDS
             self._records = chroma.collection(
                 self._client, "onbelay", format=FORMAT, embedder=wanted or default

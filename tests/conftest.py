@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 
 import pytest
 
@@ -63,3 +64,16 @@ def small():
 def medium():
     with load_model("smollm2-360m") as model:
         yield model
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """Every proxy variable names a port of ours that refuses connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("http_proxy", "https_proxy", "all_proxy"):
+            for spelling in (name, name.upper()):
+                monkeypatch.setenv(spelling, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.delenv("no_proxy", raising=False)
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        yield

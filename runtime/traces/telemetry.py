@@ -6,6 +6,7 @@ No prompt, argument, result or answer goes into them.
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from opentelemetry import metrics, trace
 from opentelemetry.trace import Span, StatusCode
@@ -13,6 +14,7 @@ from opentelemetry.trace import Span, StatusCode
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Exchange
+from onbelay.tools.loopback import is_on_this_machine
 
 _PROVIDER = {"gen_ai.provider.name": "llama.cpp"}
 _TOKEN_BUCKETS = [4**power for power in range(14)]
@@ -120,9 +122,22 @@ def exporting() -> Iterator[Telemetry]:
 
     resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "onbelay")})
     tracers = TracerProvider(resource=resource)
-    tracers.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    meters = MeterProvider([PeriodicExportingMetricReader(OTLPMetricExporter())], resource)
+    tracers.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_session("TRACES"))))
+    reader = PeriodicExportingMetricReader(OTLPMetricExporter(session=_session("METRICS")))
+    meters = MeterProvider([reader], resource)
     with ExitStack() as stack:
         stack.callback(tracers.shutdown)
         stack.callback(meters.shutdown)
         yield Telemetry(tracers, meters)
+
+
+def _session(signal: str) -> Any:
+    """One that uses no proxy, for a collector on this machine. None is the exporter's own."""
+    import requests
+
+    general = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "")
+    if not is_on_this_machine(os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT") or general):
+        return None
+    session = requests.Session()
+    session.trust_env = False
+    return session

@@ -260,6 +260,13 @@ def test_a_server_refuses_another_embedder_and_a_dead_one_is_named(server, memor
             Memory(f"http://127.0.0.1:{ours.getsockname()[1]}").notes()
 
 
+def test_a_server_is_reached_with_no_proxy(server, memory, proxy):
+    with Memory(server) as remote:
+        note = remote.add("The ferry leaves at noon.")
+        assert note.id in [one.id for one in remote.notes()]
+        remote.forget(note.id)
+
+
 def test_a_newer_or_damaged_ledger_is_refused_and_left_alone(memory):
     memory.add("One note.")
     memory.close()

@@ -167,7 +167,7 @@ def test_spans_and_metrics_follow_the_conventions_and_hold_no_content(folder):
     assert tokens.data.data_points[0].sum == read == result.usage.read
 
 
-def test_the_command_exports_to_the_endpoint_that_is_set(folder, tmp_path):
+def test_the_command_exports_to_the_endpoint_that_is_set(folder, tmp_path, proxy):
     posts = {}
 
     class Collector(BaseHTTPRequestHandler):

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 from onbelay import Agent, McpServer, Permissions, ScriptedModel, SetupError, tool
 from onbelay.models.model import Message, Request
+from onbelay.tools.loopback import is_on_this_machine
 from tests.programs import program
 from tests.scripts import answer, call, play, yes
 from tests.servers import free_port, until
@@ -152,7 +153,7 @@ def listening(port, folder=None):
             process.kill()
 
 
-def test_streamable_http_across_a_restart(folder):
+def test_streamable_http_across_a_restart_and_past_a_proxy(folder, proxy):
     port = free_port()
     with McpServer("web", url=f"http://127.0.0.1:{port}/mcp", allow=["*"]) as server:
         with listening(port) as first:
@@ -161,6 +162,13 @@ def test_streamable_http_across_a_restart(folder):
         assert results(folder, tools, call("pid"))[0].error_code == "server_down"
         with listening(port) as second:
             assert results(folder, tools, call("pid"))[0].content == second
+
+
+def test_which_servers_are_on_this_machine():
+    here = ["localhost", "LOCALHOST.", "a.localhost", "127.0.0.9", "[::1]", "0.0.0.0"]
+    assert all(is_on_this_machine(f"http://{host}:1/mcp") for host in here)
+    elsewhere = ["localhost.example", "127.0.0.1.example", "localhost@example", "192.0.2.1", "["]
+    assert not any(is_on_this_machine(f"http://{host}/mcp") for host in elsewhere)
 
 
 def test_a_call_that_may_have_run_is_not_sent_again_whatever_the_approver_says(folder, tmp_path):

@@ -16,6 +16,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from onbelay.tools.errors import ToolError
+from onbelay.tools.loopback import is_on_this_machine
 from onbelay.tools.text import one_line
 
 
@@ -136,7 +137,9 @@ class Link:
     async def _transport(self, stack: AsyncExitStack, complaints: TextIO) -> Any:
         server = self._server
         if server.url:
-            http = httpx2.AsyncClient(headers=dict(server.headers), timeout=None)
+            # A client that is given a transport takes no proxy from the environment.
+            direct = httpx2.AsyncHTTPTransport() if is_on_this_machine(server.url) else None
+            http = httpx2.AsyncClient(headers=dict(server.headers), timeout=None, transport=direct)
             return streamable_http_client(
                 server.url, http_client=await stack.enter_async_context(http)
             )
