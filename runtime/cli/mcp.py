@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from onbelay.runtime.cli import options as o
+from onbelay.runtime.cli.stdout import reserve_for_protocol
 
 _MOST_WAITING = 8
 
@@ -29,11 +30,14 @@ def mcp(
     gpu_layers: o.GpuLayers = None,
 ) -> None:
     """Serve the agent to an MCP client over stdio. It only reads, unless --allow-changes."""
+    import asyncio
+
     from onbelay.runtime.cli.setup import agent_options, described
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.server.mcp import mcp_server
     from onbelay.runtime.server.scheduler import Scheduler
 
+    requests, replies = reserve_for_protocol()
     flags = {"model": model, "context": context, "escalate_to": escalate_to}
     file = described(
         agent,
@@ -51,4 +55,4 @@ def mcp(
         engine = {"threads": threads, "gpu_layers": gpu_layers}
         parts = agent_options(stack, file, workspace, Watcher(yes=False), engine)
         scheduler = stack.enter_context(Scheduler(file, parts | {"approver": None}, _MOST_WAITING))
-        mcp_server(scheduler, not file.permissions.read_only).run("stdio")
+        asyncio.run(mcp_server(scheduler, not file.permissions.read_only).serve(requests, replies))

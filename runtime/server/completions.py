@@ -66,9 +66,9 @@ class Chat(BaseModel):
     stream_options: dict[str, Any] | None = None
     response_format: Format | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    seed: int | None = Field(None, ge=-1, lt=2**63)
-    max_tokens: int | None = Field(None, ge=1)
-    max_completion_tokens: int | None = Field(None, ge=1)
+    seed: int | None = Field(None, lt=2**63, description="Below 0, any seed.")
+    max_tokens: int | None = Field(None, description="Below 1, only the server's limit holds.")
+    max_completion_tokens: int | None = Field(None, description="Likewise. It goes first.")
     n: Literal[1] | None = None
     tools: list[Any] | None = Field(None, description="Never called: the agent has its own.")
     tool_choice: Any = Field(None, description="One that demands a call is refused.")
@@ -138,7 +138,7 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
     texts = ["\n".join(s.text for s in group) for _, group in groupby(earlier, lambda s: s.role)]
     texts = [""] * (spoken[0].role != "user") + texts + [""]
     system = "\n".join(s.text for s in chat.messages if s.role in ("system", "developer"))
-    most = chat.max_completion_tokens or chat.max_tokens
+    most = next((n for n in (chat.max_completion_tokens, chat.max_tokens) if n and n > 0), None)
     return scheduler.start(
         scheduler.agent(
             chat.workspace,
@@ -149,7 +149,7 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
         output=output,
         history=list(zip(texts[::2], texts[1::2], strict=False)),
         temperature=chat.temperature or 0,
-        seed=chat.seed,
+        seed=None if chat.seed is None else max(chat.seed, -1),
         relayed=True,
     )
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
+from anyio import wrap_file
 from anyio.to_thread import run_sync
 from mcp import types
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
 from pydantic import Field
 
 from onbelay.memory.notes import RecallError
@@ -30,15 +32,28 @@ Reply = types.CallToolResult | types.InputRequiredResult
 Folder = Annotated[str, Field(description="A folder in the server's root.")]
 _ROUND_TRIPS = "2026-07-28"  # from this version on, a server asks by returning its question
 _KEY = "reply"
-_YES_OR_NO = {"type": "object", "properties": {}}
+# Some clients accept a form with no fields by themselves, so a yes has to be filled in.
+_YES_OR_NO = {
+    "type": "object",
+    "properties": {"approve": {"type": "boolean", "title": "Allow this", "default": False}},
+    "required": ["approve"],
+}
 _ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 _CANNOT_ASK = "It was refused, as this client cannot ask its user (it has no elicitation)."
 _READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = types.ToolAnnotations(read_only_hint=False, open_world_hint=False)
 
 
-def mcp_server(scheduler: Scheduler, may_change: bool) -> MCPServer:
-    server: MCPServer = MCPServer("onbelay", version=version("onbelay"), log_level="ERROR")
+class _Server(MCPServer):
+    async def serve(self, requests: TextIO, replies: TextIO) -> None:
+        """On streams that are its own for good. The SDK guards stdout only while it serves."""
+        inner = self._lowlevel_server
+        async with stdio_server(wrap_file(requests), wrap_file(replies)) as (read, write):
+            await inner.run(read, write, inner.create_initialization_options())
+
+
+def mcp_server(scheduler: Scheduler, may_change: bool) -> _Server:
+    server = _Server("onbelay", version=version("onbelay"), log_level="ERROR")
     tools = _Tools(scheduler)
     server.add_tool(tools.ask, annotations=_READS)
     if scheduler.has_memory:
@@ -84,8 +99,8 @@ class _Tools:
                 said = await _elicit(context, message, _YES_OR_NO, run_id)
                 if isinstance(said, types.InputRequiredResult):
                     return said
-                if said is None or said.action != "accept":
-                    cause = "The user declined." if said else _CANNOT_ASK
+                if _filled_in(said, "approve") is not True:
+                    cause = "The user did not approve." if said else _CANNOT_ASK
                     raise ToolError(f"Undoing another's run needs approval. {cause}")
             done = await run_sync(undoing.undo, run_id)
         text = f"Restored {plural(len(done.restored), 'path')}."
@@ -111,8 +126,8 @@ class _Tools:
                 said = await _elicit(context, message or "", schema, name)
                 if isinstance(said, types.InputRequiredResult):
                     return said
-                accepted = said is not None and said.action == "accept"
-                answer = str((said.content or {}).get("answer", "")) if said and accepted else ""
+                accepted = _filled_in(said, "approve") is True
+                answer = "" if (given := _filled_in(said, "answer")) is None else str(given)
                 if not (run.approval or answer.strip()):
                     break
                 if run.approval and said is None:
@@ -151,6 +166,10 @@ async def _elicit(
     form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
     questions: types.InputRequests = {_KEY: types.ElicitRequest(params=form)}
     return types.InputRequiredResult(input_requests=questions, request_state=name)
+
+
+def _filled_in(said: types.ElicitResult | None, field: str) -> object:
+    return (said.content or {}).get(field) if said and said.action == "accept" else None
 
 
 def _report(run: RunView, note: str) -> types.CallToolResult:

@@ -50,7 +50,8 @@ def test_questions_and_approvals_go_to_the_user_and_a_change_is_undone(folder, t
 
     async def user(context, form):
         asked.append(form.message)
-        content = {"answer": "The old one."} if form.requested_schema["properties"] else {}
+        is_question = "answer" in form.requested_schema["properties"]
+        content = {"answer": "The old one."} if is_question else {"approve": True}
         return types.ElicitResult(action=actions.pop(0), content=content)
 
     async def work(client):
@@ -79,3 +80,22 @@ def test_a_client_that_cannot_ask_is_refused_approvals(folder, tmp_path):
 
     session(folder, script_file(tmp_path / "s", DELETE), ["--allow-changes", "--no-memory"], work)
     assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "old.txt"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_only_an_explicit_yes_approves(folder, tmp_path, mode):
+    fill(folder, {"old.txt": "x"})
+    forms = [None, {}, {"approve": False}, {"approve": "false"}, {"approve": 1}, {"answer": "yes"}]
+    replies = [types.ElicitResult(action="accept", content=form) for form in forms]
+    replies += [types.ElicitResult(action="cancel", content={"approve": True})]
+
+    async def user(context, form):
+        return replies.pop()
+
+    async def work(client):
+        while replies:
+            await client.call_tool("change", {"request": "Delete it."})
+            assert (folder / "old.txt").exists()
+
+    model, options = script_file(tmp_path / "s", DELETE), ["--allow-changes", "--no-memory"]
+    session(folder, model, options, work, mode=mode, elicitation_callback=user)

@@ -13,7 +13,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from onbelay import Journal
+from onbelay import Journal, Limits
 from tests.scripts import answer, call, fill, onbelay, script_file
 from tests.servers import until
 
@@ -294,3 +294,17 @@ def test_the_openai_client_on_a_real_model(folder, tmp_path, medium, warm):
             chat.create(model="a", messages=story, max_tokens=8).choices[0].finish_reason
             == "length"
         )
+
+
+def test_a_token_limit_below_one_is_no_limit(folder, tmp_path):
+    model = script_file(tmp_path / "s", [answer("Hello.")])
+    given = [{"max_tokens": n} for n in (-1, -2, 0, None, 10**12)]
+    given += [{"max_completion_tokens": -1, "seed": -2}, {"max_completion_tokens": 0}]
+    given += [{"max_completion_tokens": -1, "max_tokens": 77}]
+    with serving(folder, model) as web, Journal() as journal:
+        for fields in given:
+            reply = web.post("/v1/chat/completions", json={"messages": [user("Hi.")]} | fields)
+            assert reply.json()["choices"][0]["message"]["content"] == "Hello.", fields
+            limits = journal.events(reply.json()["onbelay"]["run_id"])[0].settings.limits
+            wanted = 77 if fields is given[-1] else Limits().max_reply_tokens
+            assert limits["max_reply_tokens"] == wanted, fields
