@@ -285,6 +285,24 @@ reply_style: how you are to answer""",
         ("Sprich mich bitte immer mit Du an", "reply_style"),
     ),
 )
+NOTE_REACH = FewShot(
+    """\
+Say where the note holds:
+here: it does not say where, or it says this folder
+all_folders: its own words say that it holds in every folder or project
+your_replies: it tells you how to word your replies""",
+    (
+        ("Remember that my hourly fee is £60", "here"),
+        ("For all my projects: my initials are KM", "all_folders"),
+        ("Keep your answers short", "your_replies"),
+        ("Note that our van does 40 miles a gallon", "here"),
+        ("I always take the early train", "here"),
+        ("Wherever I work, I like tabs", "all_folders"),
+        ("In this folder, answer in French", "here"),
+        ("Sprich mich bitte immer mit Du an", "your_replies"),
+        ("Remember I pay 85p for postage", "here"),
+    ),
+)
 TWO_NOTES = "Old: {old}\nNew: {new}"
 CORRECTS = FewShot(
     "Do both notes hold, or does the new one replace the old one?",

@@ -17,9 +17,11 @@ from onbelay.models.catalogue.store import Reporter, models_folder
 from onbelay.runtime.journal.place import state_folder
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
+from onbelay.tools.credentials import is_store
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
+from onbelay.tools.hidden import kind_of_folder, kind_of_name
 from onbelay.tools.paths import Paths
 from onbelay.tools.permissions import Permissions
 from onbelay.tools.redaction import Redaction
@@ -75,10 +77,21 @@ def index(
         if found[100:] or done.read % _FILES_AT_ONCE == 0:
             shelf.embed_new(partial(reporter.progress, "indexing"))
     # One that still exists was indexed from a folder that this walk leaves out.
-    if gone := [old for path, old in known.items() if not Path(path).is_file()]:
+    if gone := [old for p, old in known.items() if is_withheld(p) or not Path(p).is_file()]:
         done.removed = len(gone)
         shelf.erase([key for old in gone for key, _ in old])
+    done.skipped += workspace.left_out()
     return done
+
+
+def is_withheld(source: str) -> bool:
+    """Whether it is in the trash or a store of credentials, which earlier releases indexed."""
+    file = Path(source)
+    return any(
+        is_store(path.as_posix(), path != file)
+        or "trash" in (kind_of_name(path.name), kind_of_folder(path.as_posix(), ()))
+        for path in (file, *file.parents[:-1])
+    )
 
 
 def _passages(

@@ -12,6 +12,7 @@ from onbelay.runtime.journal.events import Known, Recalled, Remembered
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall import relevance
+from onbelay.runtime.recall.documents import is_withheld
 from onbelay.runtime.recall.memory import Memory, new_note, reach, scope
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
@@ -21,7 +22,7 @@ from onbelay.tools.text import is_writable, one_line, plural, some
 MOST_TRACKED_FILES = 1000
 _CANDIDATES = 20
 _MOST_NOTES = 10
-_MOST_STANDING = 3
+_MOST_STANDING = 3  # that go before the notes about the goal
 _MOST_CORRECTED = 2
 _SAME_SITTING = 3600  # seconds
 
@@ -145,7 +146,7 @@ class Remembering:
         notes = (n for n in self._memory.notes("preference") if n.workspace in mine)
         always = (n for n in notes if n.standing or is_standing(n.text))
         holding = (n for n in always if not self._memory.superseded(n))
-        return [Hit(n, n.text, 0, None, 0, False) for n in islice(holding, _MOST_STANDING)][::-1]
+        return [Hit(n, n.text, 0, None, 0, False) for n in holding]
 
     def _look_up(
         self, query: str, budget: Budget, standing: list[Hit], summaries: bool
@@ -159,7 +160,8 @@ class Remembering:
             here = (n for n in self._memory.notes("summary") if n.workspace == scope(self._root))
             fresh = [Hit(n, n.text, 0, None, 1, False) for n in islice(here, 1) if not n.outdated]
         notes: list[Known] = []
-        wanted = {hit.note.id: hit for hit in [*standing, *fresh]}.values()
+        first, older = standing[:_MOST_STANDING][::-1], standing[_MOST_STANDING:]
+        wanted = {hit.note.id: hit for hit in [*first, *fresh, *older]}.values()
         for hit in wanted:
             note = relevance.known(hit, self._root)
             note = note.model_copy(update={"text": self._box.policy.filter_result(note.text)})
@@ -175,6 +177,8 @@ class Remembering:
 
     def _may_see(self, note: Note) -> bool:
         """The index is no way around this run's allow-list."""
+        if note.kind == "passage" and is_withheld(note.source):
+            return False
         paths = self._box.paths
         try:
             for path in map(Path, note.files):

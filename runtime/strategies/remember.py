@@ -16,6 +16,7 @@ from onbelay.tools.text import one_line, stems
 
 _MOST_SENTENCES = 6
 _LONGEST_COMPARED = 300  # characters
+_LOCAL = ("fact", "preference_here")
 
 
 def dictated(client: ModelClient, typed: str, intent: Intent) -> list[str]:
@@ -32,9 +33,7 @@ def remember(client: ModelClient, notes: Remembering, texts: list[str]) -> Itera
         old = next((n for n in notes.open_to_correction(text) if _corrects(client, text, n)), None)
         label = client.classify(examples.NOTE_KIND, one_line(text, _LONGEST_COMPARED))
         is_preference, standing = not label.startswith("fact"), label == "reply_style"
-        # A figure is more likely a rate for one client than a taste.
-        is_taste = label == "preference" and not re.search(r"\d", text)
-        everywhere = standing or is_taste or label == "fact_everywhere"
+        everywhere = label not in _LOCAL and _holds_everywhere(client, text)
         if old:
             text, standing = _merged(client, text, old), standing or old.standing
             is_preference = old.kind == "preference"
@@ -42,6 +41,11 @@ def remember(client: ModelClient, notes: Remembering, texts: list[str]) -> Itera
         kind: Kind = "preference" if is_preference else "fact"
         kept = notes.dictate(text, kind, everywhere, standing, old)
         yield kept.model_copy(update={"usage": client.take_side_usage()})
+
+
+def _holds_everywhere(client: ModelClient, text: str) -> bool:
+    """Asked by itself, as one client's note in another's folder is worse than a note too few."""
+    return client.classify(examples.NOTE_REACH, one_line(text, _LONGEST_COMPARED)) != "here"
 
 
 def _corrects(client: ModelClient, text: str, old: Note) -> bool:

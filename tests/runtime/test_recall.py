@@ -3,12 +3,16 @@
 import json
 import os
 from datetime import date
+from unittest.mock import patch
 
 import pytest
 from prompt_toolkit.history import FileHistory
 
 from onbelay import Agent, Memory, Permissions, undo
+from onbelay.memory.notes import Note, stamps
+from onbelay.runtime.prompt import examples
 from tests.scripts import (
+    SIDE_CALLS,
     Actor,
     Recorder,
     answer,
@@ -42,28 +46,41 @@ def test_only_relevant_notes_enter_and_within_a_budget(folder, memory):
 
 def tell(folder, memory, text, **replies):
     model = Actor(**{"intent": "keep_note."} | replies)
-    return Agent(model, workspace=folder, memory=memory).run(text)
+    with patch.dict(SIDE_CALLS, reach=examples.NOTE_REACH.system):
+        return Agent(model, workspace=folder, memory=memory).run(text)
 
 
 @pytest.mark.parametrize(
-    ("text", "kind", "everywhere"),
+    ("text", "kind", "reach", "everywhere"),
     [
-        ("Für später: Ines hat den Schlüssel.", "fact", False),
-        ("Ines has the key, in all my projects.", "fact_everywhere", True),
-        ("I like green tea", "preference", True),
-        ("We like to bill 900 a day", "preference", False),
-        ("Here I like tabs", "preference_here", False),
+        ("Für später: Ines hat den Schlüssel.", "fact", "all_folders", False),
+        ("Ines has the key, in all my projects.", "fact_everywhere", "all_folders", True),
+        ("I like green tea", "preference", "here", False),
+        ("Wherever I work, I like 2 spaces", "preference", "all_folders", True),
+        ("Remember that my mileage rate is 45p", "fact_everywhere", "here", False),
+        ("Remember that my mileage rate is 45p", "reply_style", "here", False),
+        ("Here I like tabs", "preference_here", "all_folders", False),
     ],
 )
-def test_a_note_is_kept_in_the_users_words_and_in_its_scope(folder, memory, text, kind, everywhere):
-    result = tell(folder, memory, text, kind=kind)
+def test_a_note_is_kept_in_the_users_words_and_in_its_scope(
+    folder, memory, text, kind, reach, everywhere
+):
+    result = tell(folder, memory, text, kind=kind, reach=reach)
     assert (result.answer, result.checked) == (f"Remembered: {text}", True)
     assert [(n.text, n.workspace is None) for n in memory.notes()] == [(text, everywhere)]
 
 
 def test_how_to_answer_enters_every_run(folder, tmp_path, memory):
-    tell(folder, memory, "Pas de listes, merci", kind="reply_style")
+    tell(folder, memory, "Pas de listes, merci", kind="reply_style", reach="your_replies")
     assert "Pas de listes" in prompt(tmp_path, memory, "How far is the moon?")
+
+
+def test_an_older_wish_on_how_to_answer_still_enters(folder, memory):
+    wishes = ["Always be brief.", "Call me Sam.", "Never use emoji.", "Always answer in French."]
+    for wish in wishes:
+        memory.add(wish)
+    shown = prompt(folder, memory, "How far is the moon?")
+    assert all(wish in shown for wish in wishes)
 
 
 def test_with_no_memory_nothing_is_claimed(folder):
@@ -181,7 +198,10 @@ def test_documents_are_indexed_incrementally_and_cited(folder, tmp_path, memory)
     }
     fill(documents, files)
     done = memory.index(documents)
-    assert (done.read, done.skipped) == (2, ["photo.jpg is a picture."])
+    assert (done.read, done.skipped) == (
+        2,
+        ["photo.jpg is a picture.", "1 file left out: 1 protected."],
+    )
     for goal, said, place in [
         ("How many days of leave do staff get?", "They get 27 days.", "staff.md, line 7"),
         ("What pressure should the boiler have?", "1.5 bar.", "boiler.pdf, page 2"),
@@ -253,3 +273,14 @@ def test_without_an_embedder_adding_says_how_to_get_it_and_runs_go_on(folder, tm
     onbelay("run", "Remember that the door code is 4711.", "--job", "remember", *options, env=bare)
     done = onbelay("run", "What is the door code?", *options, env=bare)
     assert ("4711" in done.stderr, "Only words were compared" in done.stderr) == (True, True)
+
+
+@pytest.mark.parametrize("name", [".bash_history", ".local/share/Trash/files/lease.txt"])
+def test_an_old_passage_from_a_history_or_the_trash_is_withheld(folder, tmp_path, memory, name):
+    source = tmp_path / "me" / name
+    fill(tmp_path / "me", {name: "The boiler code is 4417."})
+    old = Note(text="The boiler code is 4417.", kind="passage", source=str(source), at=1)
+    memory.put([old.model_copy(update={"files": stamps([str(source)]), "place": ("line", 1)})])
+    assert memory.search("boiler code")
+    assert "4417" not in prompt(folder, memory, "What is the boiler code?")
+    assert memory.index(tmp_path / "me").removed == 1 and not memory.notes()
