@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.models.errors import ModelError
-from onbelay.models.model import Model
+from onbelay.models.model import DEFAULT_CONTEXT, Model
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,10 @@ class Settings:
     chat_template: str | None
 
     def recipe(self, name: str, context: int) -> dict[str, Any]:
+        is_models_own = self.context is None and context < DEFAULT_CONTEXT
         return {
             "name": str(self.path.resolve()) if Path(name).is_file() else name,
-            "context": context,
+            "context": None if is_models_own else context,
             "thinking": self.thinking,
             "chat_template": self.chat_template,
         }

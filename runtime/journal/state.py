@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -26,6 +25,7 @@ from onbelay.tools.tool import Tool
 
 HORIZON = 50
 """The steps that a live run holds on to, if its window has fewer. The journal has them all."""
+_MOST_CALLS = 1000
 _AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
 
 
@@ -174,7 +174,8 @@ class RunState:
     escalated: bool = False
     seconds: float = 0.0
     _at: float = 0.0
-    _made: deque[MadeCall] = field(default_factory=lambda: deque(maxlen=1000))
+    _made: dict[str | None, MadeCall] = field(default_factory=dict)
+    """By id. A call that waited for a person ends twice, and its last end counts."""
     _used: set[str] = field(default_factory=set)
     _changed: set[str] = field(default_factory=set)
 
@@ -256,7 +257,7 @@ class RunState:
                 self.asked = None
                 attempt = self.steps[-1].attempts[event.call_id]
                 attempt.outcome = event.outcome
-                self._note(attempt)
+                self._note(event.call_id, attempt)
             case events.RunFinished():
                 self.end = event
             case events.ReadingStated():
@@ -328,10 +329,12 @@ class RunState:
         self.count += 1
         self.decisions += not step.by_rule
 
-    def _note(self, attempt: Attempt) -> None:
+    def _note(self, call_id: str | None, attempt: Attempt) -> None:
         if result := attempt.outcome and attempt.outcome.result:
             made = (result.content, None) if result.status == "ok" else (None, result)
-            self._made.append(MadeCall(attempt.call.tool_name, attempt.call.input, *made))
+            self._made[call_id] = MadeCall(attempt.call.tool_name, attempt.call.input, *made)
+            if len(self._made) > _MOST_CALLS:
+                del self._made[next(iter(self._made))]
         if attempt.succeeded:
             self._used.add(attempt.call.tool_name)
             self._changed.update(attempt.paths)
@@ -342,8 +345,8 @@ class RunState:
             if looks := {id: look for id, look in step.attempts.items() if id in event.looks}:
                 text = written(calling([look.call for look in looks.values()]))
                 part._add(Step(step.number, text, dict(looks.items()), by_rule=True))
-        for attempt in part.attempts():
-            part._note(attempt)
+                for call_id, look in looks.items():
+                    part._note(call_id, look)
         return part
 
     @property
@@ -406,5 +409,5 @@ class RunState:
         assert end is not None
         return Result(
             *(end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output),
-            *(end.checked, end.evidence, tuple(self._made)),
+            *(end.checked, end.evidence, tuple(self._made.values())),
         )

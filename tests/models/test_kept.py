@@ -68,6 +68,13 @@ def test_a_kept_model_is_the_same_model(small):
     assert sockets.folder().stat().st_mode & 0o777 == 0o700
 
 
+def test_a_resumed_run_uses_the_kept_model(folder):
+    asked = ["run", "Say hello.", "-m", NAME, "-w", folder, "--job", "reply", "--no-memory"]
+    assert onbelay(*asked, "--keep-alive", "60", "--max-reply-tokens", "1").returncode == 1
+    onbelay("resume", "last", "--keep-alive", "60", "--max-reply-tokens", "2")
+    assert len(keepers()) == 1
+
+
 def test_later_commands_use_it_until_it_is_stopped(folder):
     def usage(*flags):
         asked = ("run", "Say hello.", "-m", NAME, "-w", folder, "--job", "reply", "--no-memory")

@@ -419,3 +419,17 @@ def test_a_real_model_goes_on_at_once_after_a_kill(folder, small):
     assert json.loads(done.stdout)["steps"] > 1, done.stderr
     assert [event.call_id for event in events("call_finished")].count("1.1") == 1
     assert onbelay("replay", "last").returncode == 0
+
+
+@pytest.mark.parametrize("reply", [{"answer": "day-first"}, {"approve": True}, {"approve": False}])
+def test_a_resumed_run_lists_each_call_once(folder, reply):
+    fill(folder, {"a.txt": "x", "rent.csv": "day,rent\n01/02/2026,5\n01/03/2026,6\n"})
+    waits = call("delete_files", pattern="a.txt")
+    if "answer" in reply:
+        waits = call("query_database", sql="SELECT sum(rent) FROM rent WHERE month(day) = 2")
+    agent = Agent(ScriptedModel([call("list_files"), waits, answer()]), workspace=folder)
+    waiting = agent.run("Do the job.")
+    assert waiting.status == "needs_human"
+    for result in (agent.resume(waiting.run_id, **reply), agent.resume(waiting.run_id)):
+        assert [one.tool_name for one in result.calls] == ["list_files", waits["tool_name"]]
+        assert (result.calls[1].error is None) == reply.get("approve", True)
