@@ -23,7 +23,7 @@ DOCUMENTED = """
     Memory.add Memory.search Memory.index Memory.notes Memory.forget Memory.put Model.generate
     Permissions Policy Sandbox ScriptedModel Telemetry Tool.from_schema ToolError
     Workspace.read_text Workspace.write_text builtin_tools load_agent load_model prune replay
-    submit tool undo
+    submit tool undo Agent.arun Agent.astream Agent.add_readings
 """
 FILES = {
     "lease.txt": "The rent is 950 a month.\r\n",
@@ -33,6 +33,7 @@ FILES = {
     "spare.txt": "Not needed.\n",
     "private/pay.txt": "Pay is confidential.\n",
     "bills.csv": "day,amount\n2026-01-05,10.50\n2026-02-05,20\n",
+    "rents.csv": "day,rent\n01/01/2026,900\n01/02/2026,950\n",
     "long.txt": "".join(f"entry {number} was booked\n" for number in range(2000)),
     "desk.py": '''from onbelay import tool
 
@@ -81,9 +82,9 @@ def ask(question):
     return {"action": "ask_human", "question": question}
 
 
-def onbelay(*words):
+def onbelay(*words, typed=""):
     command = [sys.executable, "-P", "-m", "onbelay", *words]
-    options = {"cwd": TOP / "work", "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    options = {"cwd": TOP / "work", "input": typed, "stdout": subprocess.PIPE}
     return subprocess.run(command, text=True, **options).stdout
 
 
@@ -160,19 +161,26 @@ def main(target):
     ]
     append = call("edit_file", path="todo.txt", old="", new="bank")
     order = [ask("Which order?"), call("query_order", order_id="ORD1"), answer("Shipped.")]
+    reprice = call("edit_table", path="bills.csv", sql="UPDATE bills SET amount = IIF(1, 11, 0)")
+    january = call("query_database", sql="SELECT sum(rent) FROM rents WHERE month(day) = 1")
     runs = [
         run("finished", "What do the bills add up to?", [*looks, answer("30.5")]),
-        run("dictated", "Remember that my bicycle is green.", []),
+        run("dictated", "Remember that my bicycle is green.", [], "--job", "remember"),
         run("undoable", "Tidy up.", [*changes, answer("Tidied.")], "--yes"),
-        run("approval", "What is in todo.txt?", [append, answer("Added.")]),
+        run("approval", "What is in todo.txt?", [append, answer("Added.")], "--job", "look_up"),
         run("question", "Add up the sales.", [ask("Which month?"), answer("March it is.")]),
         run("desk", "Where is my order?", order, "--agent", "agent.toml"),
+        run("table", "Which bill is the largest?", [reprice, answer("Set.")], "--job", "look_up"),
+        run("doubt", "What was January's rent?", [january, answer("900.")]),
     ]
+    onbelay("chat", "-m", script("chat", answer("Hello, Ines.")), typed="I am Ines.\n")
     (TOP / "runs.json").write_text(json.dumps(dict(runs), indent=1) + "\n")
     onbelay("memory", "export", str(TOP / "export.jsonl"))
     solver = script("solver", call("write_file", path="rent.txt", content="950"), answer("Done."))
     onbelay("eval", str(TOP / "tasks"), "-m", solver, "--out", str(TOP / "results"))
-    discardable = shutil.ignore_patterns("locks", "stages", "*.lock", "lock", "chroma", "state")
+    discardable = shutil.ignore_patterns(
+        "locks", "stages", "*.lock", "lock", "chroma", "state", "*.pyc"
+    )
     shutil.copytree(TOP, target, ignore=discardable)
     (target / "surface.json").write_text(json.dumps(surface(), indent=1) + "\n")
 

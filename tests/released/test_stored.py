@@ -1,4 +1,4 @@
-"""What release 1704664 stored opens whole. `record.py` made the files."""
+"""What each release stored opens whole. `record.py` made the files."""
 
 import json
 import shutil
@@ -10,17 +10,23 @@ import pytest
 
 from onbelay import Journal, Memory, load_agent, undo
 from onbelay.models.catalogue.store import pull
+from onbelay.runtime.cli import last_chat
 from tests.released.record import FILES, TOP
 from tests.scripts import contents, onbelay
 
-STORED = Path(__file__).with_name("1704664")
-RUNS = json.loads((STORED / "runs.json").read_text())
+RELEASES = sorted(file.parent.name for file in Path(__file__).parent.glob("*/runs.json"))
+since_2102efa = pytest.mark.parametrize("top", ["2102efa"], indirect=True)
 
 
 @pytest.fixture
-def top(tmp_path, monkeypatch):
+def runs(top):
+    return json.loads((top / "runs.json").read_text())
+
+
+@pytest.fixture(params=RELEASES)
+def top(request, tmp_path, monkeypatch):
     """A copy, with its paths moved here and the modes that git does not keep."""
-    top = shutil.copytree(STORED, tmp_path / "top")
+    top = shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "top")
     for path in (top / "work").rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)
     for file in top.rglob("*.sqlite"):
@@ -53,36 +59,53 @@ def test_every_event_is_read_whole(top):
     with closing(sqlite3.connect(top / "home/journal.sqlite")) as database:
         rows = [json.loads(data) for (data,) in database.execute("SELECT data FROM events")]
     with Journal() as journal:
-        events = [event for run in RUNS.values() for event in journal.events(run)]
-        statuses = [run.status for run in reversed(journal.runs())]
-    assert statuses == ["done"] * 3 + ["needs_human"] * 3
+        listed = journal.runs()[::-1]
+        events = [event for run in listed for event in journal.events(run.run_id)]
+    ends = [row["status"] for row in rows if row["type"] == "run_finished"]
+    assert [run.status for run in listed] == ends and ends[:6] == ["done"] * 3 + ["needs_human"] * 3
     for event, row in zip(events, rows, strict=True):
         assert holds(event.model_dump(mode="json"), row), row
 
 
-def test_a_finished_run_is_traced_replayed_and_gives_its_result_again(top):
-    run = RUNS["finished"]
+def test_a_finished_run_is_traced_replayed_and_gives_its_result_again(top, runs):
+    run = runs["finished"]
     assert "entry 1999 was booked" in onbelay("trace", run, "--prompts").stdout
     assert onbelay("replay", run).stdout == "No difference in 3 decisions.\n"
     assert onbelay("resume", run).stdout == "30.5\n"
 
 
-def test_a_run_is_undone(top):
-    undo(RUNS["undoable"])
-    assert contents(top / "work") == {name: text.encode() for name, text in FILES.items()}
+def test_a_run_is_undone(top, runs):
+    names = set(FILES) - (set() if "doubt" in runs else {"rents.csv"})
+    undo(runs["undoable"])
+    assert contents(top / "work") == {name: FILES[name].encode() for name in names}
 
 
-def test_waiting_runs_go_on(top):
-    assert onbelay("resume", RUNS["question"], "--answer", "March").stdout == "March it is.\n"
-    assert onbelay("resume", RUNS["approval"], "--approve").stdout == "Added.\n"
+def test_waiting_runs_go_on(top, runs):
+    assert onbelay("resume", runs["question"], "--answer", "March").stdout == "March it is.\n"
+    assert onbelay("resume", runs["approval"], "--approve").stdout == "Added.\n"
     assert (top / "work/todo.txt").read_text() == "dentist\nbank\n"
-    undo(RUNS["approval"])
+    undo(runs["approval"])
     assert (top / "work/todo.txt").read_text() == "dentist\n"
 
 
-def test_the_agent_file_goes_on_with_its_run(top):
+@since_2102efa
+def test_a_table_edit_and_an_ambiguous_query_go_on(top, runs):
+    assert onbelay("resume", runs["table"], "--approve").stdout == "Set.\n"
+    assert (top / "work/bills.csv").read_text().count(",11") == 2
+    assert onbelay("resume", runs["doubt"], "--answer", "day-first").stdout == "900.\n"
+
+
+@since_2102efa
+def test_a_chat_goes_on(top):
+    [saved] = (top / "home/chats").iterdir()
+    saved.rename(last_chat._file(top / "home", top / "work"))  # its name comes from the path
+    done = onbelay("chat", "--continue", "-m", f"script:{top}/chat.jsonl", "-w", top / "work")
+    assert "> I am Ines.\nHello, Ines." in done.stderr
+
+
+def test_the_agent_file_goes_on_with_its_run(top, runs):
     with load_agent(top / "work/agent.toml", top / "work") as agent:
-        assert agent.resume(RUNS["desk"], answer="ORD1").answer == "Shipped."
+        assert agent.resume(runs["desk"], answer="ORD1").answer == "Shipped."
         for name in ("private/pay.txt", "agent.toml", "desk.py"):
             assert "protected" in agent.call("read_file", {"path": name}).result().reason
 
@@ -95,7 +118,11 @@ def test_the_memory_and_its_export_hold_the_same_notes(top, tmp_path, monkeypatc
         assert {(n.id, n.kind, n.text, n.at) for n in memory.notes()} == notes
         found = memory.search("What opens the door?", workspace=top / "work")
         assert found[0].text == "The door code is now 9876."
-        assert "bicycle" in memory.search("bicycle", workspace=tmp_path)[0].text  # it was global
+        is_global = (
+            next(line for line in exported if "bicycle" in line["text"])["workspace"] is None
+        )
+        elsewhere = memory.search("bicycle", workspace=tmp_path)
+        assert ("bicycle" in elsewhere[0].text) == is_global
     monkeypatch.setenv("ONBELAY_MEMORY", str(tmp_path / "new"))
     onbelay("memory", "import", top / "export.jsonl")
     with Memory() as memory:
