@@ -8,6 +8,7 @@ from onbelay.runtime.checks import claims
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.overview import MOST_NAMES
 from onbelay.tools.calls import Call, Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.units import units_in
@@ -113,7 +114,8 @@ def unsupported(text: str, run: RunState, context: Context) -> list[str]:
 
 def sources_of(run: RunState, context: Context) -> str:
     queries = (str(attempt.call.input.get("sql", "")) for attempt in run.attempts())
-    given = [context.box.instructions, str(context.task.day), *context.overview.files, *queries]
+    names = context.overview.by_name[:MOST_NAMES]  # among thousands, any figure would stand
+    given = [context.box.instructions, str(context.task.day), *names, *queries]
     return "\n".join([*given, _told(run, context), run.results_text()])
 
 

@@ -22,7 +22,6 @@ from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.changes.selection import (
     MEDIA,
     Selection,
-    every_file,
     kind_of,
     modified,
     selected,
@@ -88,7 +87,7 @@ def edit_of_names(context: Context, run: RunState) -> Steps:
 
 def _calls(context: Context, selection: Selection) -> list[Call]:
     """By the condition and a rule. If that comes to nothing, the model sees each file."""
-    every, operation = every_file(context)[0], selection.operation
+    every, operation = list(context.box.paths.files()), selection.operation
     spared = set(context.task.intent.to_read)
     is_by_name = selection.condition.startswith(("name = ", "name IN "))
     if operation == "copy" or (is_by_name and spared.issuperset(selection.names)):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from difflib import SequenceMatcher
 from functools import partial
+from itertools import product
 from pathlib import PurePosixPath
 
 from onbelay.tools.alignment import shared_ends
@@ -18,11 +19,13 @@ def rules_behind(
 ) -> Iterator[tuple[Rule, str]]:
     """Each that gives all the examples, with the text that it writes as it is.
 
-    A path may hold the date in the file's name or, with `day_of`, that day.
+    A path may hold the date in the file's name or, with `day_of`, that day. Four digits in a
+    name may be a serial number, so they stand for the year only if the examples need that.
     """
     source, target = next(iter(examples.items()))
-    for rename, literal in _renamings(PurePosixPath(source).name, PurePosixPath(target).name):
-        fields = partial(_fields, rename=rename, day_of=day_of)
+    renamings = _renamings(PurePosixPath(source).name, PurePosixPath(target).name)
+    for (rename, literal), day in product(renamings, dict.fromkeys([day_of, None])):
+        fields = partial(_fields, rename=rename, day_of=day)
         template = _template(target, fields(source))
 
         def rule(
@@ -48,7 +51,8 @@ def _fields(path: str, rename: Rule, day_of: Callable[[str], date] | None) -> di
     name = PurePosixPath(rename(old))
     fields = {"name": name.name, "stem": name.stem, "folder": f"{folder}/" if folder else ""}
     fields |= {"type": name.suffix[1:].lower(), "TYPE": name.suffix[1:].upper()}
-    if dated := date_in(path) or (day_of and str(day_of(path))):
+    dated = date_in(path) or ""
+    if dated := str(day_of(path)) if day_of and "-" not in dated else dated:
         year, month, day = [*dated.split("-"), "", ""][:3]
         fields["year"] = year
         if month:

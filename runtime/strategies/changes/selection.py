@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatch
 from functools import cache
-from itertools import islice
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
@@ -29,7 +28,6 @@ from onbelay.tools.tables.cells import literal
 from onbelay.tools.text import normalise, one_line, plural, some, stems, writable
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
-MOST_FILES = 5000
 _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
@@ -67,17 +65,12 @@ class Selection:
 
 
 def every_file(context: Context) -> tuple[list[str], bool]:
-    """The first files of the workspace, and whether they are all."""
-    names = list(islice(context.box.paths.files(), MOST_FILES + 1))
-    return names[:MOST_FILES], not names[MOST_FILES:]
+    return list(context.box.paths.files()), True
 
 
 def selected(context: Context) -> Selection | Job:
     """It has no names if no file fits. The model may also find that the goal is another job."""
-    names, is_complete = every_file(context)
-    if not is_complete:
-        raise Unclear(f"The workspace has over {MOST_FILES:,} files. Which folder do you mean?")
-    if not names:
+    if not (names := list(context.box.paths.files())):
         raise Unclear("The workspace has no files. Which folder do you mean?")
     goal = one_line(context.task.goal, 600)
     question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
@@ -224,7 +217,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "kind": kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
-        "date_in_name": lambda name: date_in(name) or str(modified(context, name)),
+        "date_in_name": lambda name: _stated_date(context, name) or str(modified(context, name)),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,
@@ -241,6 +234,12 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         database.execute(f"CREATE TEMP VIEW files AS SELECT path, {columns} FROM listed")
         rows = database.execute(f"SELECT path FROM files WHERE {condition}")
         return sorted({name for (name,) in rows}.intersection(names))
+
+
+def _stated_date(context: Context, name: str) -> str | None:
+    """Four digits may be a serial number, so a year alone counts only if the goal has it too."""
+    found = date_in(name)
+    return found if found and ("-" in found or found in context.task.goal) else None
 
 
 def _fits(pattern: str, name: str) -> bool:

@@ -203,3 +203,31 @@ def test_a_folder_that_is_there_is_not_made_again_beside_the_files(folder, writt
     fill(folder, {"in/a.txt": "a", "cold/b.txt": "b", "old/c.txt": "c"})
     organise(folder, "Put it in cold", "move WHERE folder = 'in'", {"in/a.txt": written})
     assert (folder / place / "a.txt").exists()
+
+
+def dated(folder, names, time=1718000000):  # in June 2024
+    fill(folder, dict.fromkeys(names, "x"))
+    for name in names:
+        os.utime(folder / name, (time, time))
+
+
+@pytest.mark.parametrize("name", ["DSC_1994.jpg", "invoice 1987.pdf"])
+def test_a_serial_number_is_not_taken_for_a_year(folder, name):
+    dated(folder, [name])
+    select, offered = "move WHERE modified < '2000-01-01'", f'mv "{name}" "old/"\n'
+    result, _, new = organise(folder, "Those before 2000 go to old", select, commands=offered)
+    assert result.reason.startswith("No file fits.") and new == {name}
+
+
+def test_a_year_in_a_name_counts_if_the_goal_has_it(folder):
+    dated(folder, ["tax 2019.pdf", "tax 2020.pdf"])
+    select = "move WHERE modified >= '2019' AND modified < '2020'"
+    *_, new = organise(folder, "Those of 2019 go to old", select, {"tax 2019.pdf": "old/"})
+    assert new == {"old/tax 2019.pdf", "tax 2020.pdf"}
+
+
+def test_sorting_by_date_goes_by_no_serial_number(folder):
+    dated(folder, names := [f"IMG_{n:04}.jpg" for n in (1, 2, 3, 4, 2012, 3000)])
+    pairs = dict.fromkeys(["IMG_0001.jpg", "IMG_0004.jpg", "IMG_3000.jpg"], "2024/")
+    *_, new = organise(folder, "Photos by year", "move by date WHERE kind = 'image'", pairs)
+    assert new == {f"2024/{name}" for name in names}
