@@ -23,7 +23,7 @@ _TOKENS = (
     *("_netrc", ".authinfo*", ".my.cnf", ".mylogin.cnf", ".pg_service.conf", "pgpass.conf"),
     *(".dbt/profiles.yml", ".odbc.ini", ".smbcredentials", ".davfs2", ".vnc", ".rclone.conf"),
     *(".cargo/credentials*", ".gem/credentials", ".m2/settings*.xml", ".gradle/gradle.properties"),
-    *(".composer/auth.json", ".nuget/nuget", ".yarnrc", ".dockercfg", ".subversion/auth"),
+    *(".composer/auth.json", ".nuget/nuget", ".dockercfg", ".subversion/auth"),
     *("huggingface/token", "huggingface/stored_tokens", ".huggingface", "kaggle.json", ".kaggle"),
     *(".codex/auth.json", ".claude.json*", ".credentials*", "oauth_creds.json", ".renviron"),
     *("application_default_credentials.json", "client_secret*.json", ".google_authenticator"),
@@ -34,19 +34,20 @@ _TOKENS = (
 _KEYRINGS = (
     *(".password-store", ".pki", ".gnome2/keyrings", "library/keychains", "*.keychain"),
     *("*.keychain-db", "*.keyring", "*.kwl", "*.kdb", "*.opvault", "*.1pux", "*.psafe3"),
-    *("*.agilekeychain", "ntuser.dat*", "library/accounts", "library/group containers/*1password"),
+    *("*.agilekeychain", "ntuser.dat*", "library/accounts/*.sqlite*"),
+    "library/group containers/*1password",
 )
 _BROWSERS = (
     *(".mozilla", ".librewolf", ".waterfox", ".zen", ".floorp", ".w3m", "snap/chromium"),
     *("library/safari", "library/cookies", "library/httpstorages", "*.binarycookies"),
     *("library/containers/com.apple.safari*", "cookies.sqlite*", "key3.db", "key4.db"),
-    *("signons.sqlite", "logins-backup.json", "login data", "login data-journal"),
-    *("login data for account", "cookies-journal"),
+    *("signons.sqlite", "logins-backup.json", "login data-journal", "cookies-journal"),
 )
 _MESSAGES = (
     *(".thunderbird", ".icedove", ".claws-mail", ".mutt", ".muttrc", ".msmtprc", ".mbsyncrc"),
-    *(".fetchmailrc", ".offlineimaprc", ".purple", ".irssi", ".weechat", "library/mail"),
-    *("library/messages", "library/thunderbird", "library/containers/com.apple.mail", "*.ost"),
+    *(".fetchmailrc", ".offlineimaprc", ".purple", ".irssi", ".weechat", "library/mail/v*"),
+    *("library/messages/chat.db*", "library/messages/attachments", "library/mail/maildata"),
+    *("library/thunderbird", "library/containers/com.apple.mail", "*.ost"),
     *("library/group containers/*telegram*", "library/group containers/*whatsapp*"),
     "library/group containers/*.office",
 )
@@ -61,7 +62,7 @@ _SETTINGS_FOLDERS = (
 )
 _PROGRAMS = (
     # Shells and editors
-    *("atuin", "mcfly", "nushell/history*", "zsh/*history", "bash/*history", "nvim/shada"),
+    *("atuin", "mcfly", "nushell/history*", "*history", "nvim/shada"),
     *("microsoft/windows/powershell", "powershell/psreadline", "pgcli", "*/user/globalstorage"),
     # Tools with tokens
     *("gh", "github cli", "hub", "glab-cli", "github-copilot", "git/credentials", "gcloud"),
@@ -84,10 +85,18 @@ _PROGRAMS = (
     *("thunderbird", "evolution", "geary", "akonadi", "mailspring", "mutt", "neomutt", "aerc"),
     *("msmtp", "microsoft/outlook", "microsoft/olk", "microsoft/teams", "slack", "discord*"),
     *("signal", "telegramdesktop", "telegram desktop", "element", "whatsapp", "skype*", "zoom*"),
+    "packages",  # the programs of the Microsoft Store
     # Wallets
     *("bitcoin", "electrum", "ethereum", "exodus", "ledger live"),
 )
 _STORES = (*_HISTORIES, *_TOKENS, *_KEYRINGS, *_BROWSERS, *_MESSAGES, *_WALLETS)
+_FILES_OF_BROWSERS = {"cookies", "login data", "login data for account"}
+"""A folder of such a name is more likely one of recipes, or of statistics."""
+_SECRET_NAME = re.compile(
+    r"(?:token|credential|cred|secret|auth|api[_-]?key|cookie)s?"
+    r"(?:\.(?:json|ya?ml|toml|ini|conf|txt|xml|db|sqlite3?))?\Z|history(?:\.(?:jsonl|db|sqlite3?))?\Z"
+)
+"""What any other program calls such a file, in a hidden folder or among the settings."""
 _PROFILES = {
     "Local State": ("Default", "Local Storage", "Cookies", "Network"),
     "Preferences": ("Login Data", "Web Data", "Secure Preferences", "History"),
@@ -101,8 +110,10 @@ def is_store(path: str, is_folder: bool) -> bool:
     """Whether this very entry is one. `path` is absolute, with / between its folders."""
     path = path.rstrip(". ").partition("::")[0].casefold()  # as Windows reads it
     name = path.rpartition("/")[2]
-    if name == "cookies":  # a folder of that name is more likely one of recipes
-        return not is_folder or bool(_whole_paths().search(path))
+    if not is_folder and name in _FILES_OF_BROWSERS:
+        return True
+    if not is_folder and _SECRET_NAME.search(name) and _in_a_programs_folder().search(path):
+        return True
     return path == "/proc" or bool(_last_names().fullmatch(name) and _whole_paths().search(path))
 
 
@@ -122,6 +133,11 @@ def _whole_paths() -> re.Pattern[str]:
     return re.compile(
         rf"/(?:{_any_of(_STORES)}|{_any_of(_SETTINGS_FOLDERS)}/{_any_of(_PROGRAMS)})\Z"
     )
+
+
+@cache
+def _in_a_programs_folder() -> re.Pattern[str]:
+    return re.compile(rf"/(?:\.[^/]+|{_any_of(_SETTINGS_FOLDERS)}(?:/[^/]+){{0,2}})/[^/]+\Z")
 
 
 def _any_of(patterns: Iterable[str]) -> str:

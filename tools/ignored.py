@@ -9,7 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from onbelay.tools.permissions import lineage
+from onbelay.tools.permissions import last_names, lineage
 from onbelay.tools.stamps import Stamp, stamp
 
 IGNORE_FILE = ".gitignore"
@@ -45,19 +45,18 @@ class Ignored:
         return Ignored(self.root, files, (*self.versions, version))
 
     def lists(self, name: str, is_folder: bool) -> bool:
-        for start, spec, any_line in reversed(self.files):
+        base = name.rpartition("/")[2]
+        for start, spec, last in reversed(self.files):
             path = name.removeprefix(start) + ("/" if is_folder else "")
-            if any_line.search(path) and (said := spec.check_file(path).include) is not None:
+            if last.match(base) and (said := spec.check_file(path).include) is not None:
                 return said
         return False
 
 
 @lru_cache(2000)
 def _parsed(text: str) -> tuple[GitIgnoreSpec, re.Pattern[str]]:
-    """Most paths match no line, and the one search finds that out."""
     patterns = []
     for line in text.splitlines():
         with suppress(ValueError, re.error):  # git passes over a bad line too
             patterns.append(GitIgnoreSpecPattern(line))
-    each = (p.regex.pattern.replace("?P<ps_d>", "?:") for p in patterns if p.regex)
-    return GitIgnoreSpec(patterns), re.compile("|".join(each) or "(?!)")
+    return GitIgnoreSpec(patterns), last_names(str(p.pattern) for p in patterns if p.regex)

@@ -16,6 +16,7 @@ from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.hidden import KINDS
 from onbelay.tools.permissions import Permissions, lineage
+from onbelay.tools.rough_text import RoughTexts
 from onbelay.tools.text import writable
 from onbelay.tools.walk import Skipped, Walk
 
@@ -62,7 +63,7 @@ class Paths:
             is_store(folder.as_posix(), True) or _is_profile(folder)
             for folder in (self.root, *self.root.parents)
         )
-        self._walk = Walk(self.root, self._bars, self._target_of)
+        self._start_afresh()
         opened = (pattern[1:] for pattern in permissions.protected if pattern.startswith("!"))
         self.goal = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
         """The user's own words, in which they may name hidden files."""
@@ -70,7 +71,7 @@ class Paths:
     def for_run(self) -> "Paths":
         """With a walk of its own, so that nothing is carried over from another run."""
         paths = copy(self)
-        paths._walk = Walk(self.root, self._bars, self._target_of)
+        paths._start_afresh()
         return paths
 
     def take_goal(self, text: str) -> None:
@@ -145,11 +146,14 @@ class Paths:
     def expect_change(self, name: str) -> None:
         self._walk.expect_change(name)
 
+    def _start_afresh(self) -> None:
+        self._walk, self.rough_texts = Walk(self.root, self._bars, self._target_of), RoughTexts()
+
     def _protects(self, name: str, is_folder: bool, profile: bool) -> bool:
         if self.permissions.protects(name, is_folder) or name.casefold() in self._private:
             return True
         is_secret = profile or self._is_in_a_store or is_store(self._prefix + name, is_folder)
-        return is_secret and self.permissions._protected.verdict(name, is_folder) is not False
+        return is_secret and not self.permissions.opens(name, is_folder)
 
     def _bars(self, name: str, is_folder: bool, profile: bool) -> bool:
         is_allowed = is_folder or self.permissions.lists(name)

@@ -1,5 +1,6 @@
 """The allow-lists: which tools, commands and paths an agent may use at all."""
 
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -53,9 +54,15 @@ class Permissions:
 
     def protects(self, path: str, is_folder: bool) -> bool:
         """Whether this very entry is protected. Its folders are the caller's to check."""
-        as_windows_reads_it = path.rstrip(". ").partition("::")[0]
-        names = {path, as_windows_reads_it}
-        return any(self._protected.verdict(name, is_folder) for name in names)
+        verdict, as_windows_reads_it = self._protected.verdict, path.rstrip(". ").partition("::")[0]
+        return bool(
+            verdict(path, is_folder)
+            or (as_windows_reads_it != path and verdict(as_windows_reads_it, is_folder))
+        )
+
+    def opens(self, path: str, is_folder: bool) -> bool:
+        """Whether a pattern with `!` has the last word on this very entry."""
+        return self._protected.verdict(path, is_folder) is False
 
     def lists(self, path: str) -> bool:
         """Whether a file is on the allow-list, by itself or by the nearest folder that is named."""
@@ -85,21 +92,30 @@ class _Patterns:
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._patterns = [_compiled(line) for line in lines]
-        # Most paths match none, and one search finds that out.
-        each = (p.regex.pattern.replace("?P<ps_d>", "?:") for p in self._patterns if p.regex)
-        self._any = re.compile("|".join(each) or "(?!)", re.DOTALL)
+        self._last_names = last_names(str(pattern.pattern) for pattern in self._patterns)
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """That of the last pattern to match the entry itself, or None if there is none."""
-        name = _folded(path).replace("\n", " ") + ("/" if is_folder else "")
-        if not self._any.search(name):
+        name = _folded(path).replace("\n", " ")
+        if not self._last_names.match(name.rpartition("/")[2]):
             return None
+        name += "/" if is_folder else ""
         for pattern in reversed(self._patterns):
             found = pattern.regex.search(name) if pattern.regex else None
             above = found and found.lastgroup and found.end() < len(name)
             if found and not above:
                 return pattern.include
         return None
+
+
+def last_names(lines: Iterable[str]) -> re.Pattern[str]:
+    """What an entry's own name must match if one of these lines is to. Most do not, and this
+    finds that out far sooner than the lines themselves."""
+    ends = (line.removeprefix("!").rstrip().rstrip("/").rpartition("/")[2] for line in lines)
+    # What follows a bracket or an escape is not worked out: it may be anything.
+    loose = (re.sub(r"[\[\\].*|[*\s]+", "*", end or "*") for end in ends)
+    each = (".*" if "]" in end else fnmatch.translate(end) for end in dict.fromkeys(loose))
+    return re.compile("|".join(each) or "(?!)")
 
 
 def recorded_permissions(fields: Mapping[str, Any]) -> Permissions:

@@ -1,7 +1,6 @@
 """The one walk of a workspace. A folder is read once, and again only after it has changed."""
 
 import os
-import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,14 +11,13 @@ from onbelay.tools.credentials import is_profile
 from onbelay.tools.hidden import KINDS, kind_of_entry, kind_of_folder, kind_of_name, paths_named
 from onbelay.tools.ignored import IGNORE_FILE, Ignored
 from onbelay.tools.permissions import lineage
-from onbelay.tools.stamps import Stamp, stamp
+from onbelay.tools.stamps import Stamp, is_settled, stamp
 
 Skipped = Callable[[str, str], None]
 """Hears of an entry that is left out, and why: `protected`, `hidden`, `cache`, `trash`, `ignored`,
 `outside` or `unreadable`."""
 _Row = tuple[str, os.DirEntry[str], bool, str | None]
 """An entry's path, the entry, whether it is a folder, and why it is left out by its name."""
-_COARSEST_CLOCK = 2 * 10**9  # nanoseconds, on FAT
 
 
 @dataclass
@@ -102,13 +100,13 @@ class Walk:
         now, known = stamp(path := self._root / name), self._folders.get(name)
         if known and now and known.stamp == now and name not in self._changing:
             return known
-        is_settled = now and time.time_ns() - max(now[2:]) > _COARSEST_CLOCK
+        version = now if is_settled(now) else None
         try:
             with os.scandir(path) as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError:
             return None
-        folder = self._folders[name] = _Folder(now if is_settled else None, entries)
+        folder = self._folders[name] = _Folder(version, entries)
         return folder
 
     def _rows(self, parent: str, folder: _Folder) -> list[_Row]:

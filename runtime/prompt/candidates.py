@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
+from onbelay.tools.rough_text import PACKAGES
 from onbelay.tools.text import has_stem, normalise, stems, words
-from onbelay.tools.word_scan import PACKAGES, rough_text, weights_of
+from onbelay.tools.word_scan import weights_of
 from onbelay.tools.workspace import Workspace, in_cloud
 
 LARGEST_OPENED = 300_000
@@ -35,14 +36,18 @@ def by_content(
 ) -> list[str]:
     """By the goal's rare words in their names and contents. Without a workspace, in their names."""
     terms = stems(goal)[:MOST_TERMS]
-    in_name = {name: terms_in(normalise(name.rpartition(".")[0] or name), terms) for name in names}
-    held = dict(in_name)
+    in_name = {
+        name: found
+        for name in names
+        if (found := terms_in(normalise(name.rpartition(".")[0] or name), terms))
+    }
+    held = dict.fromkeys(names, frozenset[str]()) | in_name
     for name, text in _texts(names, workspace) if workspace and terms else ():
         check()
         if found := terms_in(text, terms):
             held[name] |= found
     weights = weights_of(held)
-    return sorted(names, key=lambda name: (-weights[name], -len(in_name[name])))
+    return sorted(names, key=lambda name: (-weights[name], -len(in_name.get(name, ()))))
 
 
 def _texts(names: Sequence[str], workspace: Workspace) -> Iterator[tuple[str, str]]:
@@ -56,7 +61,7 @@ def _texts(names: Sequence[str], workspace: Workspace) -> Iterator[tuple[str, st
             if size > min(LARGEST_OPENED, room) or lowered.endswith(PICTURES) or in_cloud(status):
                 continue
             if lowered.endswith(PACKAGES) or not lowered.endswith(DOCUMENTS):
-                text = rough_text(path, size)
+                text = workspace.paths.rough_texts.read(path, status)
             elif (conversions := conversions - 1) >= 0:
                 text = normalise(workspace.document(name).text)
             else:

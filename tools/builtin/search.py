@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from heapq import nlargest
-from itertools import islice
+from itertools import chain, islice
 
 from onbelay.tools import long_text
 from onbelay.tools.builtin.reading import around, matching_files, skipped_note
@@ -27,7 +27,7 @@ MOST_PASSAGES = 4
 _EXAMPLES = 2
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
-_READ_AT_FIRST, _FOR_A_TERM, _MOST_RANKED = 500, 20, 20_000  # files
+_ALL_READ, _LIKELIEST, _FOR_A_TERM, _MOST_RANKED = 500, 150, 20, 20_000  # files
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
@@ -211,6 +211,9 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
             if _is_large_text(workspace, name):
                 _scan_for_literal(workspace, name, found, services)
                 large.append(name)
+                if found.exact[name] or not literal.isascii():
+                    note = long_text.file_encoding_note(workspace.paths.root / name)
+                    workspace.skipped += [f"{name}: {note}"] if note else []
             elif (
                 len(text := _scan(workspace, name, found)) < _LARGEST_KEPT
                 and len(texts) < _MOST_KEPT
@@ -230,7 +233,7 @@ def _worth_reading(
     names: list[str], found: _Findings, workspace: Workspace, services: Services
 ) -> Iterator[str]:
     """Of many files: all that may have the literal, and those that may have the best passages."""
-    if not names[_READ_AT_FIRST:]:
+    if not names[_ALL_READ:]:
         yield from names
         return
     literal = normalise(found.literal)
@@ -238,17 +241,21 @@ def _worth_reading(
     held, unknown = words_held(names, {*found.terms, *needed}, workspace, services.check)
     weights = weights_of(held)
     first = {*unknown, *(name for name, terms in held.items() if needed <= terms)}
-    first.update(nlargest(_READ_AT_FIRST, filter(held.get, held), weights.__getitem__))
+    first.update(nlargest(_LIKELIEST, filter(held.get, held), weights.__getitem__))
     for term in found.terms:  # or the result would say that no file mentions it
         first.update(islice((name for name, terms in held.items() if term in terms), _FOR_A_TERM))
-    found.passages += len(names) - len(first)
     yield from (name for name in names if name in first)
+    # A word weighs by how rare it is in all the files, of which each unread one is one passage.
+    found.passages += len(names) - len(first)
+    found.spread.update(chain.from_iterable(held[name] for name in held if name not in first))
     if found.exact or not (ranked := found.ranked()):
         return
     # The passages like the best one are counted and added up, so none may be missed.
     best = ranked[0][0].held
     rest = [name for name, terms in held.items() if best <= terms and name not in first]
-    yield from rest[:_MOST_RANKED]
+    for name in rest[:_MOST_RANKED]:
+        found.spread.subtract(held[name])
+        yield name
     found.unranked = len(rest[_MOST_RANKED:])
 
 
