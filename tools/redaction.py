@@ -1,9 +1,13 @@
 """One run's secrets: found once, in each whole source, and then kept out of all that it shows."""
 
+import base64
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from os.path import commonprefix
+from urllib.parse import quote, quote_plus
 
 from onbelay.tools.secrets import REDACTED, Span, find_secrets, hidden, redact
 
@@ -13,6 +17,7 @@ _TELLING_START = 20
 _FEW = 50
 _WORD_START = 16
 _WORD = re.compile(r"\w+")
+_ENCODED = re.compile(r"(?:[\w+/-]{60,76}\r?\n)+[\w+/-]*=*|[\w+/-]{8,}=*", re.ASCII)
 
 
 class Redaction:
@@ -51,12 +56,22 @@ class Redaction:
         return hidden(text, spans)
 
     def masker(self, sources: Iterable[str]) -> Callable[[str], str]:
-        """For what code has made of these files. It hides their secrets wherever they stand."""
-        find = _Finder(self._known.union(*(self._ordinary.get(name, ()) for name in sources)))
+        """For what code has made of these files. It hides their secrets wherever they stand.
+
+        Another case, escapes, base64 and hex do not disguise one.
+        """
+        secrets = self._known.union(*(self._ordinary.get(name, ()) for name in sources))
+        find = _Finder({_lowered(form) for secret in secrets for form in _spellings(secret)})
 
         def mask(text: str) -> str:
+            found = [*find.spans(_lowered(text))] if secrets else []
+            runs = set(_ENCODED.findall(text)) if secrets else ()
+            decoded = {run: _lowered(_decoded(run)) for run in runs}
+            if any(find.spans("\n".join(decoded.values()))):
+                telling = {run for run in runs if any(find.spans(decoded[run]))}
+                found += (run.span() for run in _ENCODED.finditer(text) if run[0] in telling)
             spans: list[Span] = []
-            for start, end in sorted(find.spans(text), key=lambda span: (span[0], -span[1])):
+            for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
                 if not spans or start >= spans[-1][1]:
                     spans.append((start, end))
             self.has_hidden |= bool(spans)
@@ -106,6 +121,27 @@ class _Finder:
             for start, lead in self._by_word.get(word[0][:_WORD_START], ()):
                 if (place := word.start() - lead) >= 0 and text.startswith(start, place):
                     yield start, place
+
+
+def _lowered(text: str) -> str:
+    return text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+
+
+def _spellings(secret: str) -> set[str]:
+    if secret.isascii() and secret.isalnum():
+        return {secret}
+    data = secret.encode(errors="replace")
+    escaped = (json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(data)[2:-1])
+    return {secret, *escaped, quote(data), quote_plus(data)}
+
+
+def _decoded(run: str) -> str:
+    """What it says as base64, and as hex."""
+    letters = "".join(run.split()).rstrip("=")
+    parts = [base64.urlsafe_b64decode(f"{letters}A==" if len(letters) % 4 == 1 else f"{letters}==")]
+    with suppress(ValueError):
+        parts.append(bytes.fromhex(letters))
+    return b"\n".join(parts).decode(errors="replace")
 
 
 def _marked_lines(text: str) -> set[str]:

@@ -6,7 +6,8 @@ from contextlib import closing
 import openpyxl
 import pytest
 
-from onbelay import Agent, Aids, Journal
+from onbelay import Agent, Aids, Journal, Sandbox
+from onbelay.tools.sandbox import exposure
 from onbelay.tools.secrets import redact, redact_value
 from tests.scripts import Recorder, answer, call, contents, fill, play, use, yes
 
@@ -163,3 +164,27 @@ def test_what_is_no_secret_is_left_alone(name, text):
 )
 def test_a_secret_is_found_by_its_label(text):
     assert "hunter2" not in redact(text, "a.txt")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("text.upper()", "json.dumps(text)", "text.encode()", "urllib.parse.quote(text)"),
+        *("base64.b64encode(text.encode()).decode()", "text.encode().hex()"),
+        "base64.encodebytes(open('a.ini', 'rb').read() * 9).decode()",
+    ],
+)
+def test_a_secret_that_code_has_encoded_is_hidden(folder, change):
+    fill(folder, {"a.ini": "password = Blüte/9&x\n"})
+    code = "import base64, json, urllib.parse\ntext = open('a.ini').read().split()[-1]\n"
+    code += f"print({change})"
+    assert use(folder, "run_python", code=code).content.strip("b'\"\n") == "[REDACTED]"
+
+
+@pytest.mark.parametrize("limit", ["_ALL_UNNAMED", "_LARGEST_UNNAMED", "_FEW_FILES"])
+def test_a_password_column_is_hidden_from_code_in_a_large_folder(folder, monkeypatch, limit):
+    monkeypatch.setattr(exposure, limit, 1)
+    fill(folder, {"a.txt": "a", "b.txt": "b", "z/users.csv": f"name,password\nann,{SECRET}7\n"})
+    actions = [call("run_command", command="cut -d, -f2 */*.csv | tail -n 1"), answer()]
+    shown = play(folder, actions, sandbox=Sandbox(copy_files=1))[1][0].content
+    assert shown.startswith("[REDACTED]")

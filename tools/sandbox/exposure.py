@@ -2,7 +2,7 @@
 
 import pickletools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -11,6 +11,7 @@ from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
+from onbelay.tools.secrets import REDACTED, find_secrets
 from onbelay.tools.stamps import stamp
 from onbelay.tools.tables import grids, sources
 from onbelay.tools.tables.grids import Grid
@@ -19,7 +20,10 @@ from onbelay.tools.workspace import Workspace
 
 _LARGEST_UNNAMED = 5_000_000
 _ALL_UNNAMED = 50_000_000
-_MOST_ROWS = 200_000
+_FEW_FILES = 5000
+_START = 16_000  # bytes
+_FIRST_ROWS, _MOST_ROWS = 10, 200_000
+_READS_WORKBOOKS = re.compile(r"xls|excel|workbook|calamine|zip", re.IGNORECASE)
 _LISTS_FILES = re.compile(
     r"\*\.\w|/\*|\s\*\s*(?:$|[|>;&])|glob|walk|"
     r"listdir|iterdir|scandir|\bfind\s|\bgrep\b[^|]* -\w*[rR]"
@@ -48,30 +52,48 @@ def note_printed(workspace: Workspace, names: Iterable[str], code: str, output: 
                 workspace.shown.append((name, 1, 1))
 
 
-def learn_secrets(root: Path, names: Iterable[str], code: str, redaction: Redaction) -> None:
-    """From the files that the code names, and from the smaller ones that it could come upon."""
+def learn_secrets(root: Path, names: Sequence[str], code: str, redaction: Redaction) -> None:
+    """From the files that the code names, and from those that it could come upon.
+
+    Of very many or large ones, only those are read whose start tells of secrets. A value further
+    down has its label beside it, and is known by that.
+    """
     room = _ALL_UNNAMED
-    for name in names:
-        path, version = root / name, stamp(root / name)
-        if version is None or not path.is_file():
+    for name in within_reach(names, code) if names[_FEW_FILES:] else names:
+        path = f"{root}/{name}"
+        if (version := stamp(path)) is None or (name, version) in redaction.scanned:
             continue
-        if path.name not in code:
-            if version[1] > min(room, _LARGEST_UNNAMED):
-                continue
-            room -= version[1]
-        if (name, version) not in redaction.scanned:
-            redaction.scanned.add((name, version))
-            with suppress(Exception):  # parsers fail in every way, and so would the code's own
-                _learn(name, path, redaction)
+        is_small = version[1] <= min(room, _LARGEST_UNNAMED)
+        room -= version[1] * is_small
+        with suppress(Exception):  # parsers fail in every way, and so would the code's own
+            is_due = name.rpartition("/")[2] in code or (is_small and version[1] > _START)
+            if is_due or _may_have_secrets(name, path, is_small, code):
+                redaction.scanned.add((name, version))
+                _learn(name, Path(path), redaction)
+
+
+def _may_have_secrets(name: str, path: str, is_small: bool, code: str) -> bool:
+    if name.lower().endswith(tuple(grids.WORKBOOKS)):  # a large one is slow to open at all
+        return is_small or bool(_READS_WORKBOOKS.search(code))
+    if name.lower().endswith(tuple(grids.DATABASES)):
+        return is_small or any(map(find_secrets, _sheets(Path(path), _FIRST_ROWS)))
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (a Path costs as much again)
+        start = file.read(_START)
+    text = start.decode() if start.isascii() and b"\0" not in start else decode(name, start)[0]
+    return REDACTED in text or bool(find_secrets(text, name))
+
+
+def _sheets(path: Path, rows: int) -> Iterator[str]:
+    for part in sources.parts(path, Converter()):
+        with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
+            lines = ("\t".join(row) for row in islice(grid.rows, rows))
+            yield "\n".join(lines).replace(grids.NATIVE, "")
 
 
 def _learn(name: str, path: Path, redaction: Redaction) -> None:
-    suffix = path.suffix.lower()
-    if suffix in grids.WORKBOOKS | grids.DATABASES:
-        for part in sources.parts(path, Converter()):
-            with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
-                lines = ("\t".join(row) for row in islice(grid.rows, _MOST_ROWS))
-                redaction.learn("sheet.tsv", "\n".join(lines).replace(grids.NATIVE, ""))
+    if path.suffix.lower() in grids.WORKBOOKS | grids.DATABASES:
+        for sheet in _sheets(path, _MOST_ROWS):
+            redaction.learn("sheet.tsv", sheet)
         return
     with path.open("rb") as file, suppress(ToolError):
         decode(name, file.read(1024))  # a binary file is not read further

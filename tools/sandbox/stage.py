@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -42,6 +43,8 @@ class Stage:
         self._workspace, self._root, self._code = workspace, workspace.paths.root, code
         self._left_out: dict[str, str] = {}
         self._originals: dict[str, os.stat_result] = {}
+        self.names: list[str] = []
+        """Of the files that code can read."""
         if is_trial:
             self.writable = self._survey(limits, "", ("hidden",))
             self.writable = self.writable or self._survey(limits, "\n".join(self._hidden_files()))
@@ -74,23 +77,21 @@ class Stage:
                 "can only read it."
             )
 
-    @property
-    def names(self) -> list[str]:
-        """Of what code can see, up to the number that would be copied."""
-        return list(self._originals)
-
     def _survey(self, limits: Sandbox, naming: str, entering: Collection[str] = ()) -> bool:
         """Note what code is to see, and say whether that can be copied."""
-        self._left_out, self._originals, size, count = {}, {}, 0, 0
+        self._left_out, self._originals, self.names, size, count = {}, {}, [], 0, 0
         paths, skip = self._workspace.paths, self._left_out.__setitem__
         for name, entry in paths.entries(".", skip, naming=naming, entering=entering):
             count += 1
             if not (entry.is_file() or entry.is_dir()):
                 self._left_out[name] = "unreadable"
-            elif count <= limits.copy_files:
-                with suppress(FileNotFoundError):
+                continue
+            with suppress(FileNotFoundError):
+                if count <= limits.copy_files:
                     self._originals[name] = (self._root / name).lstat()
                     size += self._originals[name].st_size
+                if entry.is_file() and not (sys.platform != "linux" and in_cloud(entry.stat())):
+                    self.names.append(name)
         return count <= limits.copy_files and size <= limits.copy_mb * MB
 
     def _hidden_files(self) -> list[str]:
