@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -147,17 +147,24 @@ class Package:
 
     def relate(self, part: str, kind: str, target: str, *, is_external: bool = False) -> str:
         """Add a relationship of a standard kind, such as `hyperlink`. Returns its id."""
-        name = _relationships_part(part)
+        return self.relate_all(part, kind, [target], is_external=is_external)[0]
+
+    def relate_all(
+        self, part: str, kind: str, targets: list[str], *, is_external: bool
+    ) -> list[str]:
+        name, full_kind = _relationships_part(part), f"{self.link_namespace}/{kind}"
         links = self.parse_xml(self.read(name) if name in self else _NO_RELATIONSHIPS)
         taken = {link.get("Id") for link in links}
-        new_id = next(f"rId{n}" for n in count(len(taken) + 1) if f"rId{n}" not in taken)
-        link = add_child(links, "Relationship", Id=new_id, Type=f"{self.link_namespace}/{kind}")
-        if is_external:
-            link.attrib.update({"Target": target, "TargetMode": "External"})
-        else:
-            link.set("Target", posixpath.relpath(f"/{target}", f"/{posixpath.dirname(part)}"))
+        free = (f"rId{n}" for n in count(len(taken) + 1) if f"rId{n}" not in taken)
+        ids = list(islice(free, len(targets)))
+        for new_id, target in zip(ids, targets, strict=True):
+            link = add_child(links, "Relationship", Id=new_id, Type=full_kind)
+            if is_external:
+                link.attrib.update({"Target": target, "TargetMode": "External"})
+            else:
+                link.set("Target", posixpath.relpath(f"/{target}", f"/{posixpath.dirname(part)}"))
         self.write(name, links)
-        return new_id
+        return ids
 
     def retarget(self, part: str, link_id: str, address: str) -> None:
         """Let an external relationship lead elsewhere."""

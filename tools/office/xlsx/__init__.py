@@ -1,0 +1,1 @@
+"""Workbooks, edited in place."""

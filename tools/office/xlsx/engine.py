@@ -1,0 +1,188 @@
+"""Computing some formulas with IronCalc, which is given only the cells that they read."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import ironcalc
+
+from onbelay.tools.office.xlsx.areas import Area, Place
+from onbelay.tools.office.xlsx.cell_formulas import Formula
+from onbelay.tools.office.xlsx.dependencies import Dependencies
+from onbelay.tools.office.xlsx.precedents import Range, expand, find_precedents
+from onbelay.tools.office.xlsx.translation import Translation, Uncomputable
+from onbelay.tools.office.xlsx.workbook import CellError, Location, Stored, Workbook
+from onbelay.tools.office.xlsx.worksheet import Worksheet
+
+MOST_READS = 100_000_000  # of a cell by a formula: some 20 seconds
+LARGEST_ARRAY = 2_000_000
+_SURE_ERRORS = {"#DIV/0!", "#N/A", "#NUM!", "#REF!", "#VALUE!"}  # others are the engine's limits
+_LONG_FRACTION = re.compile(r"(?<![\d.])(?=[\d.]{17,24}(?![\d.]))\d+\.\d+(?![\d.])")
+
+
+class Result(NamedTuple):
+    area: Area
+    """For a formula that spills, the cells that it now needs."""
+    values: list[Stored]
+    """Row by row. Empty if the area is not the one that it had."""
+
+
+def compute(book: Workbook, graph: Dependencies, wanted: set[Location]) -> dict[Location, Result]:
+    """Leaves out those that cannot be computed, and all that depend on them."""
+    if book.setting("calcPr", "fullPrecision") in ("0", "false"):  # each value is rounded as shown
+        return {}
+    try:
+        results, failed = _Engine(book, graph).run(wanted)
+    except BaseException as error:
+        if type(error).__name__ not in (
+            "WorkbookError",
+            "PanicException",
+        ):  # Rust's is no Exception
+            raise
+        return {}
+    failed |= graph.find_dependents(one for at in failed for one in graph.result_cells(at))
+    return {at: results[at] for at in wanted - failed}
+
+
+class _Engine:
+    def __init__(self, book: Workbook, graph: Dependencies) -> None:
+        self._book, self._graph = book, graph
+        self._model = ironcalc.create("workbook")
+        self._numbers = {sheet: number for number, sheet in enumerate(book.sheets)}
+        self._model.rename_sheet(0, book.sheets[0].title)
+        for sheet in book.sheets[1:]:
+            self._model.add_sheet(sheet.title)
+        self._model.new_sheet()  # where the size of each array is worked out
+        self._last_row = max(max(sheet.rows, default=1) for sheet in book.sheets)
+        # Some libraries store 0 for each formula, and ask for all to be computed on opening.
+        self._zero_is_unknown = book.setting("calcPr", "fullCalcOnLoad") in ("1", "true")
+        self._entered: set[Location] = set()
+        self._failed: set[Location] = set()
+        self._doubtful: set[Location] = set()
+        self._sizes: dict[Location, int] = {}
+        self._cost, self._has_subtotals = 0, False
+
+    def run(self, wanted: set[Location]) -> tuple[dict[Location, Result], set[Location]]:
+        waiting, formulas = wanted, set()
+        while waiting:
+            formulas |= waiting
+            in_order = sorted(waiting, key=lambda at: (self._numbers[at[0]], at[1]))
+            ranges = {read for at in in_order for read in self._enter_formula(at)}
+            waiting = set(self._enter_inputs(ranges)) - formulas
+        for sheet, number in self._numbers.items() if self._has_subtotals else ():
+            for row in filter(sheet.is_hidden, sheet.rows):
+                self._model.set_row_hidden(number, row, True)
+        self._model.evaluate()
+        results = {at: self._read_result(at) for at in formulas - self._failed}
+        return results, self._failed
+
+    def _formula(self, at: Location) -> Formula:
+        return self._graph.formulas[at[0]][at[1]]
+
+    def _enter_formula(self, at: Location) -> list[Range]:
+        (sheet, place), formula = at, self._formula(at)
+        self._entered.update(self._graph.result_cells(at))
+        text = expand(self._book, at, formula.text)
+        height, width = formula.array.shape if formula.array else (1, 1)
+        try:
+            found = Translation(self._book, at, text, bool(formula.array), self._last_row)
+            if self._cost + found.cost > MOST_READS or height * width > LARGEST_ARRAY:
+                raise Uncomputable
+        except Uncomputable:
+            self._failed.add(at)
+            return []
+        self._cost += found.cost
+        self._has_subtotals |= "SUBTOTAL(" in found.term.text
+        number, source = self._numbers[sheet], f"={found.term.text}"
+        if formula.array or found.term.kind != "value":
+            self._model.set_user_array_formula(number, *place, width, height, source)
+        else:
+            self._model.update_cell_with_formula(number, *place, source)
+        if found.has_arrays:
+            self._doubtful.add(at)
+        if formula.array and (height * width > 1 or "cm" in sheet.cell(place).attributes):
+            self._sizes[at] = row = len(self._sizes) + 1
+            for column, function in enumerate(["ROWS", "COLUMNS"], 1):
+                size = f"=IFERROR({function}({found.term.text}),1)"
+                self._model.update_cell_with_formula(len(self._numbers), row, column, size)
+        return find_precedents(self._book, sheet, text)
+
+    def _enter_inputs(self, ranges: Iterable[Range]) -> Iterator[Location]:
+        """Yields the formulas among them whose stored value will not do."""
+        for sheet, area in _join_ranges(ranges):
+            number = self._numbers[sheet]
+            for place, cell in sheet.cells_in(area):
+                if (at := (sheet, place)) in self._entered:
+                    continue
+                self._entered.add(at)
+                value = self._book.value(cell)
+                if cell.formula is not None and self._needs_computing(at, value):
+                    yield at
+                else:
+                    self._enter_value(number, place, value)
+
+    def _needs_computing(self, at: Location, value: Stored) -> bool:
+        is_unknown = value is None or (self._zero_is_unknown and value == 0)
+        return is_unknown or "SUBTOTAL(" in self._formula(at).source  # another one leaves it out
+
+    def _enter_value(self, sheet: int, place: Place, value: Stored) -> None:
+        match value:
+            case bool():
+                self._model.update_cell_with_bool(sheet, *place, value)
+            case float():
+                self._model.update_cell_with_number(sheet, *place, value)
+            case str():
+                self._model.update_cell_with_text(sheet, *place, value)
+            case CellError(code):
+                self._model.set_user_input(sheet, *place, code)
+
+    def _read_result(self, at: Location) -> Result:
+        area = needed = self._formula(at).array or Area.of(at[1])
+        if row := self._sizes.get(at):
+            height, width = (self._model.get_cell_value(len(self._numbers), row, n) for n in (1, 2))
+            top, left = area.corner
+            needed = Area(top, left, top + int(height or 1) - 1, left + int(width or 1) - 1)
+        if needed != area and "cm" in at[0].cell(at[1]).attributes:  # it spills
+            return Result(needed, [])
+        # Within a fixed range, a single row or column repeats, and a longer result runs out.
+        bottom = area.bottom if needed.top == needed.bottom else needed.bottom
+        right = area.right if needed.left == needed.right else needed.right
+        filled = Area(*area.corner, bottom, right)
+        return Result(
+            area,
+            [
+                self._read_value(at, place) if filled.holds(place) else CellError("#N/A")
+                for place in area.places()
+            ],
+        )
+
+    def _read_value(self, at: Location, place: Place) -> Stored:
+        number = self._numbers[at[0]]
+        value = self._model.get_cell_value(number, *place)
+        if isinstance(value, float) and not math.isfinite(value):
+            return CellError("#NUM!")
+        if not isinstance(value, str):
+            return 0.0 if value is None else value
+        if self._model.get_cell_type(number, *place) != ironcalc.CellType.ErrorValue:
+            # Where a number is joined to text, Excel writes 15 digits and IronCalc all 17.
+            return _LONG_FRACTION.sub(lambda found: f"{float(found[0]):.15g}", value)
+        if value not in _SURE_ERRORS or (value == "#VALUE!" and at in self._doubtful):
+            self._failed.add(at)
+        return CellError(value)
+
+
+def _join_ranges(ranges: Iterable[Range]) -> Iterator[Range]:
+    """So that the ranges of a running sum are read once."""
+    by_columns: defaultdict[tuple[Worksheet, int, int], list[Area]] = defaultdict(list)
+    for sheet, area in ranges:
+        by_columns[sheet, area.left, area.right].append(area)
+    for (sheet, left, right), areas in by_columns.items():
+        top, bottom = 1, 0
+        for area in sorted(areas):
+            if area.top > bottom + 1:
+                yield sheet, Area(top, left, bottom, right)
+                top = area.top
+            bottom = max(bottom, area.bottom)
+        yield sheet, Area(top, left, bottom, right)

@@ -1,0 +1,95 @@
+"""A link whose text is its address goes on leading where it says."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+from onbelay.tools.office.package import Element, add_child, link_id
+from onbelay.tools.office.xlsx.areas import Place, name_cell, parse_areas
+from onbelay.tools.office.xlsx.attachments import remove_links
+from onbelay.tools.office.xlsx.workbook import Stored, Workbook
+from onbelay.tools.office.xlsx.worksheet import Worksheet
+
+_SCHEME = re.compile(r"[a-z][a-z+.-]+:(?!\d+(?:/|$))/*|tel:", re.IGNORECASE)
+
+
+def read_links(book: Workbook, sheet: Worksheet) -> dict[Place, tuple[Element, str]]:
+    """Each link, by its first cell, with its address outside the workbook if it has one."""
+    elements = sheet.root.findall("{*}hyperlinks/{*}hyperlink")
+    targets = book.package.relationships(sheet.part) if elements else {}
+    links: dict[Place, tuple[Element, str]] = {}
+    for link in elements:
+        target = targets.get(link_id(link))
+        address = "#".join(filter(None, [target.target, link.get("location")])) if target else ""
+        links |= {area.corner: (link, address) for area in parse_areas(link.get("ref"))}
+    return links
+
+
+def update_links(book: Workbook, sheet: Worksheet, was: Mapping[Place, Stored]) -> None:
+    """`was` has the old values of the linked cells that were written."""
+    links, gone, addresses = read_links(book, sheet), [], {}
+    for place, old in was.items():
+        (link, address), new = links[place], book.value(sheet.cell(place))
+        if new is None:
+            gone.append(link)
+        elif isinstance(new, str) and new != old:
+            if "display" in link.attrib:
+                link.set("display", new)
+            if moved := follow_text(address, str(old), new):
+                addresses[link] = moved
+    remove_links(book, sheet, gone)
+    _set_addresses(book, sheet, addresses)
+
+
+def copy_links_down(book: Workbook, sheet: Worksheet, sources: Mapping[int, int]) -> None:
+    """An address in a new row becomes a link, if the one above it is."""
+    models, addresses = set(sources.values()), {}
+    for (source, column), (link, address) in read_links(book, sheet).items():
+        old = book.value(sheet.cell((source, column))) if source in models else None
+        for row in (row for row in sources if sources[row] == source) if old else ():
+            new = book.value(sheet.cell((row, column)))
+            if isinstance(new, str) and (moved := follow_text(address, str(old), new)):
+                addresses[
+                    add_child(link.getparent(), "hyperlink", ref=name_cell((row, column)))
+                ] = moved
+    _set_addresses(book, sheet, addresses)
+
+
+def follow_text(address: str, old: str, new: str) -> str:
+    """The new address, if the old text spelled the old one and the new text is an address too."""
+    new = new.strip()
+    if (
+        not address
+        or _bare(address) != _bare(old)
+        or not re.search(r"\w[.:/\\@]+\w|^[+\d][\d ]+$", new)
+    ):
+        return ""
+    if _SCHEME.match(new):
+        return new
+    if re.fullmatch(r"[^\s/]+@[^\s/]+", new):
+        return f"mailto:{new}"
+    scheme = found[0] if (found := _SCHEME.match(address)) else ""
+    if scheme.startswith(("http", "mailto")) and " " in new:
+        return ""
+    return ("https://" if scheme == "mailto:" else scheme) + new
+
+
+def _bare(address: str) -> str:
+    text = unquote(address).strip().lower()
+    text = text.partition("?")[0] if text.startswith("mailto:") else text
+    return _SCHEME.sub("", text, count=1).removeprefix("www.").rstrip("/")
+
+
+def _set_addresses(book: Workbook, sheet: Worksheet, addresses: dict[Element, str]) -> None:
+    """Each gets a relationship of its own, since links may share one."""
+    if not addresses:
+        return
+    old = set(map(link_id, addresses))
+    new = book.package.relate_all(
+        sheet.part, "hyperlink", list(addresses.values()), is_external=True
+    )
+    attribute = f"{{{book.package.link_namespace}}}id"
+    for link, new_id in zip(addresses, new, strict=True):
+        link.attrib.pop("location", None)
+        link.set(attribute, new_id)
+    book.package.unrelate(sheet.part, *old - set(map(link_id, sheet.root.iter("{*}hyperlink"))))
