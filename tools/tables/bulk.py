@@ -60,7 +60,7 @@ def converted(
     columns = [
         c if c.type == "DOUBLE" else c.model_copy(update={"beside": {}}) for c in start.columns
     ]
-    return start.model_copy(update={"columns": tuple(columns)})
+    return start.model_copy(update={"columns": tuple(columns), "extent": None})
 
 
 def suits(path: Path) -> bool:

@@ -15,7 +15,15 @@ from onbelay.tools.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.tables import bulk, forms, grids, series, sources
 from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.columns import Parsed, read_columns, samples_of
-from onbelay.tools.tables.description import FEW_VALUES, MAYBE_TOTAL, NUMERIC, Column, Description
+from onbelay.tools.tables.description import (
+    FEW_VALUES,
+    MAYBE_TOTAL,
+    NUMERIC,
+    PLACE,
+    Column,
+    Description,
+    Extent,
+)
 from onbelay.tools.tables.engine import MEMORY_MB, connection
 from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.hiding import hide_secrets
@@ -46,6 +54,8 @@ class _Source:
     notes: list[str] = field(default_factory=list)
     maybe_totals: dict[int, str] = field(default_factory=dict)
     uncalculated: set[str] = field(default_factory=set)
+    extent: Extent | None = None
+    """With one, the view also has each row's place."""
 
 
 def convert(
@@ -54,21 +64,21 @@ def convert(
     """Raises ValueError, or a parser's error, for an unreadable file.
 
     Several paths are forms, or a series if `part` is the folder that their names start from.
-    With `hides`, secrets are hidden.
+    With `hides`, secrets are hidden. A large, plain CSV file gets no extent.
     """
     path = paths[0]
     if not paths[1:] and not part and bulk.suits(path):
         (folder := scratch / "start").mkdir()
         with suppress(ValueError):  # its first lines may end inside quotes
             head = grids.first_lines(path, folder, bulk.SAMPLE_BYTES)
-            start = _convert([head], "", folder / "start.parquet", folder, converter, hides)
+            start = convert_by_rows([head], "", folder / "start.parquet", folder, converter, hides)
             with connection(scratch, converter.check) as database:
                 if whole := bulk.converted(database, path, start, target):
                     return _with_values(database, whole, target)
-    return _convert(paths, part, target, scratch, converter, hides)
+    return convert_by_rows(paths, part, target, scratch, converter, hides)
 
 
-def _convert(
+def convert_by_rows(
     paths: Sequence[Path], part: str, target: Path, scratch: Path, converter: Converter, hides: bool
 ) -> Description:
     path = paths[0]
@@ -94,6 +104,7 @@ def _store(
     columns = _parse(database, source)
     beside = {cell: _beside(cell, columns[cell], source, hidden) for cell in columns}
     selected = [f"list_contains({[-1, *source.maybe_totals]}, row) AS {MAYBE_TOTAL}"]
+    selected += [PLACE] if source.extent else []
     for cell, column in columns.items():
         stored = column.variants | beside[cell]
         selected += [f"{sql} AS {quoted(f'{cell} {what}')}" for what, sql in stored.items()]
@@ -121,6 +132,7 @@ def _store(
         ambiguities=ambiguities,
         proven=tuple(sorted({name for column in columns.values() for name in column.proven})),
         hides_secrets=bool(hidden),
+        extent=source.extent,
     )
 
 
@@ -184,12 +196,12 @@ def _load_grid(
     if len(names) > _WIDE:  # each thread has buffers for every column
         database.execute(f"SET threads = 1; SET memory_limit = '{2 * MEMORY_MB}MB'")
         database.execute(f"SET disabled_optimizers = '{_SLOW_WHEN_WIDE}'")
-    types = dict.fromkeys([*names, "title"], "VARCHAR")
+    types = dict.fromkeys([*names, "title"], "VARCHAR") | {PLACE: "INTEGER"}
     source = f"""read_csv({literal(even)}, columns = {types}, delim = ',',
         quote = '"', escape = '"', new_line = '\\r\\n', header = false, auto_detect = false,
         max_line_size = {4 * grids.LONGEST_CELL}, buffer_size = {8 * grids.LONGEST_CELL})"""
     tidy = f"list_transform([{', '.join(names)}], lambda cell: {_tidy('cell')})"
-    query = f"SELECT {tidy} AS cells, title FROM {source}"
+    query = f"SELECT {tidy} AS cells, title, {PLACE} FROM {source}"
     if grid.has_layout:
         header = ", ".join(literal(text) if text else "NULL" for text in layout.header)
         repeats = (
@@ -199,7 +211,7 @@ def _load_grid(
         )
         query = f"FROM ({query}) WHERE list_count(cells) > 0 AND NOT ({repeats})"
     cells = ", ".join(f"cells[{place}] AS {cell}" for place, cell in enumerate(names, 1))
-    query = f"SELECT {cells}, title FROM ({query})"
+    query = f"SELECT {cells}, title, {PLACE} FROM ({query})"
     database.execute(f"COPY ({query}) TO {literal(raw)} ({_parquet(len(names))})")
     even.unlink()
     database.execute(f"CREATE VIEW raw AS SELECT *, file_row_number AS row FROM {literal(raw)}")
@@ -210,7 +222,9 @@ def _load_grid(
     ends = (
         [row for (row,) in database.execute(last_rows).fetchall()] if len(stack.titles) > 1 else []
     )
-    other = non_data(database, [*names], ends) if grid.has_layout and names else NonData()
+    summed = {place for place, _ in grid.sums}
+    other = non_data(database, [*names], ends, summed) if grid.has_layout and names else NonData()
+    extent = _extent(database, stack, [*names], other, grid.sums) if grid.has_layout else None
     notes, selected = [*_notes_on(stack, wanted), *layout.notes, *other.notes], [*names]
     uncalculated = _cells_with(
         database, selected if grid.has_formulas else [], f"value = {literal(UNCALCULATED)}"
@@ -220,9 +234,37 @@ def _load_grid(
         selected.append(f"title AS {cell}")
     kept = f"WHERE row NOT IN ({', '.join(map(str, other.left_out))})" if other.left_out else ""
     database.execute(
-        f"CREATE VIEW source AS SELECT {', '.join([*selected, 'row'])} FROM raw {kept}"
+        f"CREATE VIEW source AS SELECT {', '.join([*selected, 'row', PLACE])} FROM raw {kept}"
     )
-    return _Source(names, [*names], grid.separator, notes, other.doubtful, uncalculated)
+    return _Source(names, [*names], grid.separator, notes, other.doubtful, uncalculated, extent)
+
+
+def _extent(
+    database: "DuckDBPyConnection",
+    stack: Stack,
+    cells: list[str],
+    other: NonData,
+    sums: frozenset[tuple[int, int]],
+) -> Extent:
+    columns = [stack.left + int(cell[1:]) for cell in cells]
+    rows = [*other.summaries, *other.doubtful]
+    query = f"SELECT {', '.join([PLACE, *cells])} FROM raw WHERE row IN {rows} ORDER BY row"
+    summaries = {
+        place: tuple(
+            None if (place, column) in sums else text
+            for column, text in zip(columns, texts, strict=True)
+        )
+        for place, *texts in (database.execute(query).fetchall() if rows else ())
+    }
+    return Extent(
+        top=stack.top,
+        start=stack.start,
+        headers=tuple(sorted({*stack.headers, *stack.sections})),
+        sections=tuple(stack.sections),
+        columns=tuple(columns),
+        summaries=summaries,
+        has_neighbours=stack.has_neighbours,
+    )
 
 
 def _cells_with(database: "DuckDBPyConnection", cells: list[str], test: str) -> set[str]:

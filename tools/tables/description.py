@@ -11,6 +11,8 @@ FEW_VALUES = 12
 NUMERIC = re.compile(r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL[^\[]*")
 MAYBE_TOTAL = "maybe_total"
 """The stored column that marks the rows which may be totals."""
+PLACE = "place"
+"""The stored column with each row's place in its file, from 0."""
 
 
 class Column(Record):
@@ -42,6 +44,25 @@ class Column(Record):
     uncalculated: bool = False
 
 
+class Extent(Record):
+    """Where a table stands in its file, for writing an edit back. Places count from 0."""
+
+    top: int
+    """The place of its first header row."""
+    start: int
+    """The place below its header and its row of units."""
+    headers: tuple[int, ...]
+    """The row with its names, and those that repeat it."""
+    sections: tuple[int, ...]
+    """The headers that start a further section."""
+    columns: tuple[int, ...]
+    """The place of each column. That of sections, which comes last, has none."""
+    summaries: dict[int, tuple[str | None, ...]]
+    """The typed cells of each row of totals or statistics, and of each that may be one."""
+    has_neighbours: bool
+    """Another table stands beside it."""
+
+
 class Description(Record):
     rows: int | None
     columns: tuple[Column, ...]
@@ -52,3 +73,4 @@ class Description(Record):
     proven: tuple[str, ...] = ()
     """The readings that its own values prove."""
     hides_secrets: bool = False
+    extent: Extent | None = None

@@ -43,6 +43,10 @@ class Grid:
     notes: tuple[str, ...] = ()
     has_formulas: bool = False
     """That were never calculated."""
+    left: int = 0
+    """How many empty columns of its sheet stand before its first."""
+    sums: frozenset[tuple[int, int]] = frozenset()
+    """The row and column of each formula that sums up cells above it."""
 
 
 @contextmanager

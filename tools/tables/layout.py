@@ -26,7 +26,7 @@ class Layout:
         top, first = _header_rows(rows, first) if grid.has_layout and is_header else (first, first)
         above = (" ".join(" ".join(row).split()) for row in rows[:top] if len(filled(row)) == 1)
         self.title = [*above, ""][-2:][0][:60]
-        self.header_row = first if is_header else None
+        self.top, self.header_row = top, first if is_header else None
         self.start = first + is_header
         self.header = (
             rows[first] + [""] * (len(rows[top]) - len(rows[first]))

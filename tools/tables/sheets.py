@@ -39,11 +39,21 @@ def opened(path: Path) -> Iterator[Any]:
         yield book
 
 
+def is_too_spread(path: Path, name: str) -> bool:
+    try:
+        if real_format(path) == "xlsx":
+            Markup.of(path, name).check_span()
+    except ValueError:
+        return True
+    return False
+
+
 @contextmanager
 def sheet(path: Path, name: str) -> Iterator[Grid]:
     with opened(path) as book:
         kind = real_format(path)
         markup = Markup.of(path, name) if kind == "xlsx" else Markup()
+        markup.check_span()
         formats, uncalculated = markup.formats(), markup.uncalculated()
         found = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
         if kind == "ods":
@@ -59,13 +69,21 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
                 rows[top][left] = number_formats.shown(value, code) or value
         _mark_uncalculated(rows, uncalculated)
         cells = (list(map(cell_of, row)) for row in rows or found.iter_rows())
-        yield Grid(cells, notes=markup.notes, has_formulas=bool(uncalculated))
+        yield Grid(
+            cells,
+            notes=markup.notes,
+            has_formulas=bool(uncalculated),
+            left=found.start[1] if found.start and not rows else 0,
+            sums=markup.sums(),
+        )
 
 
 def _fill_down(rows: list[list[Any]], merged: Any) -> None:
     """A label that is merged down several rows holds for each. An amount must count once."""
-    for (top, left), (bottom, right) in merged:
-        if top and left == right and top < len(rows) and left < len(rows[top]):
+    reached: dict[int, int] = {}  # in each column, as areas of a damaged file may overlap
+    for (top, left), (bottom, right) in sorted(merged):
+        if reached.get(left, 0) < top < len(rows) and left == right < len(rows[top]):
+            reached[left] = bottom
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = "" if isinstance(rows[top][left], int | float) else rows[top][left]
 

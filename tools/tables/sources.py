@@ -101,6 +101,9 @@ def _sheets(path: Path) -> list[str]:
             return list(book.sheet_names)
         found = []
         for name in book.sheet_names:
+            if sheets.is_too_spread(path, name):  # its conversion will say so
+                found.append(name)
+                continue
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = (list(map(grids.cell_of, row)) for row in sheet.iter_rows())
             is_searched = sheet.width and sheet.height <= _MOST_SEARCHED_ROWS

@@ -24,9 +24,15 @@ class Stack:
         """`wanted` is the name of a later table. By default it is the first."""
         first = Layout(grid)
         beside = blocks(first) if grid.has_layout else {}
+        self.top, self.start, self.left = first.top, first.start, grid.left
+        """These and `headers` are the wanted table's places in the file, from 0."""
+        self.headers = [] if first.header_row is None else [first.header_row]
+        self.sections: list[int] = []
+        self.has_neighbours, self._shift = bool(beside), 0
         if beside:
             columns = beside.get(wanted) or next(iter(beside.values()))
             rows = chain([first.headings], (row for _, row in first.numbered()))
+            self.left, self._shift = self.left + columns.start, first.start - 1
             first = Layout(replace(grid, rows=(row[columns] for row in rows)))
             wanted = "" if wanted in beside else wanted
         self.layout = first
@@ -41,13 +47,20 @@ class Stack:
                 raise ValueError(f"it has no table {wanted}")
             self.layout = Layout(Grid(iter([self._header]), has_layout=False))
             self._rows = chain([start], self._rows)
+            self.top, self.headers, self.sections = self.sections[0], self.sections[:1], []
+            self.start = self.top + 1
 
     def body(self) -> Iterator[list[str]]:
-        """Each row, with the title of its section as a last cell."""
+        """Each row, and then the title of its section and its place."""
+        header = self.layout.header
+        first_heading = header[0] if header[1:] and self.headers else None
         for name, title, number, row in self._rows:
             if name == self._wanted:
                 self.titles[title] = None
-                yield [*self.layout.fitted(number, row), title]
+                cells, place = self.layout.fitted(number, row), number - 1 + self._shift
+                if cells[0].strip() == first_heading and _key(cells) == _key(header):
+                    self.headers.append(place)
+                yield [*cells, title, str(place)]
 
     def every_name(self) -> list[str]:
         for _ in self._rows:
@@ -82,6 +95,8 @@ class Stack:
                     name = self.names.setdefault(
                         _key(row), f"{title} {sections}" if taken else title
                     )
+                    if name == self._wanted:
+                        self.sections.append(number - 1 + self._shift)
                     continue
                 is_spaced |= not filled(waiting[-1][1]) and number - first.start < 4
                 yield from ((name, title, *one) for one in waiting)

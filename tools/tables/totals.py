@@ -1,14 +1,15 @@
 """Telling total rows and footnotes from data. A customer may well be called Total."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.dates import spellings
+from onbelay.tools.tables.description import PLACE
 from onbelay.tools.tables.grids import UNCALCULATED
 from onbelay.tools.tables.numbers import is_number, number_sql
+from onbelay.tools.tables.remarks import MOST_LINES, find_remarks
 from onbelay.tools.text import some
 
 if TYPE_CHECKING:
@@ -22,7 +23,15 @@ _WORD = (
 )
 LABEL = f"(?i)(?:{_WORD})[ :：]*"
 ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
-_STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|m..imum|平均值?)[ :：]*")
+STATISTICS = {
+    "average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|平均值?": "mean",
+    "median": "median",
+    "count": "count",
+    "min|minimum": "min",
+    "max|maximum": "max",
+}
+"""By their labels."""
+_STATISTIC = re.compile(f"(?i)(?:{'|'.join(STATISTICS)})[ :：]*")
 _LABELLED = re.compile(ANY_LABEL)
 _BALANCE = re.compile(r"(?i).*(?:balance|saldo|solde|kontostand).*")
 _WHOLE_PART = re.compile(r"[.,]\d{1,2}(?!\d)|\D")
@@ -41,6 +50,8 @@ class _Suspect:
     """It has nothing but numbers beside its label."""
     gaps: bool
     """It lacks a cell that the last rows of data all have."""
+    is_formula: bool = False
+    """A formula in it sums up the rows above, whatever value the file holds for that."""
 
     @property
     def plain(self) -> bool:
@@ -53,26 +64,42 @@ class NonData:
     notes: list[str] = field(default_factory=list)
     doubtful: dict[int, str] = field(default_factory=dict)
     """The rows whose label and figures disagree on whether they are totals, described."""
+    summaries: list[int] = field(default_factory=list)
+    """Of those left out, the ones with figures that come from the data."""
 
 
 def may_be_no_data(row: Sequence[str]) -> bool:
     """A quick test, which a total, a statistic or a footnote never escapes."""
     first = [cell.strip() for cell in row[:2]]
-    is_labelled = any(_LABELLED.fullmatch(cell) or _STATISTIC.fullmatch(cell) for cell in first)
+    is_labelled = any(map(_is_a_label, first))
     return is_labelled or not first[0] or (len(row) > 1 and not any(map(str.strip, row[1:])))
 
 
-def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequence[int]) -> NonData:
-    """Among the rows of the view `raw`. `ends` are the last rows of its sections, if it has any."""
+def non_data(
+    database: "DuckDBPyConnection",
+    cells: Sequence[str],
+    ends: Sequence[int],
+    summed: Collection[int],
+) -> NonData:
+    """Among the rows of the view `raw`.
+
+    `ends` are the last rows of its sections, if it has any. `summed` are the places of the rows
+    with a formula that sums up.
+    """
     [(count,)] = database.sql("SELECT count(*) FROM raw").fetchall()
-    last_rows = f"SELECT row, {', '.join(cells)} FROM raw WHERE row >= {count - _TAIL}"
-    rows = database.execute(last_rows).fetchall()[::-1]
-    tail = [tuple(None if cell == UNCALCULATED else cell for cell in row) for row in rows]
-    footnotes = _footnotes(tail)
-    statistics = _statistics(tail[len(footnotes) :])
-    rest = tail[len(footnotes) + len(statistics) :]
+    last_rows = f"""SELECT row, {PLACE}, {", ".join(cells)} FROM raw
+        WHERE row >= {count - _TAIL - MOST_LINES}"""
+    rows = database.execute(last_rows).fetchall()
+    remarks = find_remarks([(place, values) for _, place, *values in rows], _is_a_label)
+    footnotes = dict(enumerate(remarks, count - len(remarks)))
+    tail = [
+        (row, *(None if value == UNCALCULATED else value for value in values))
+        for row, _, *values in rows[::-1][len(remarks) :][:_TAIL]
+    ]
+    statistics = _statistics(tail)
+    rest = tail[len(statistics) :]
     last = int(rest[0][0] or 0) if rest else -1
-    suspects = _suspects(database, cells, rest)
+    suspects = _suspects(database, cells, rest, summed)
     adding = _adding_up(database, cells, suspects, last, ends)
     # Among rows with no label, one may be a sum by chance.
     regular = all(suspect.row in adding for suspect in suspects if not suspect.label)
@@ -80,7 +107,7 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequenc
     for suspect in suspects:
         row, label = suspect.row, suspect.label
         marked = suspect.gaps or suspect.bare if label else regular and last in adding
-        if row in adding and (marked or row == last or row in ends):
+        if row in adding and (marked or suspect.is_formula or row == last or row in ends):
             totals.append(row)
         elif suspect.plain and suspect.gaps:
             totals.append(row)
@@ -110,9 +137,12 @@ def non_data(database: "DuckDBPyConnection", cells: Sequence[str], ends: Sequenc
         ("a balance", balances),
     ):
         notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
-    return NonData(
-        [*totals, *statistics, *footnotes, *balances], list(dict.fromkeys(notes))[:4], doubtful
-    )
+    summaries = [*totals, *statistics, *balances]
+    return NonData([*summaries, *footnotes], list(dict.fromkeys(notes))[:4], doubtful, summaries)
+
+
+def _is_a_label(text: str) -> bool:
+    return bool(_LABELLED.fullmatch(text) or _STATISTIC.fullmatch(text))
 
 
 def _may_be_a_sum(tail: list[Row]) -> bool:
@@ -130,7 +160,7 @@ def _may_be_a_sum(tail: list[Row]) -> bool:
 
 
 def _suspects(
-    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
+    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row], summed: Collection[int]
 ) -> list[_Suspect]:
     pattern, last = ANY_LABEL, tail[0][0] if tail else -1
     labelled = " OR ".join(f"regexp_full_match({cell}, {literal(pattern)})" for cell in cells[:2])
@@ -138,13 +168,13 @@ def _suspects(
         ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
     if not (places := [row for (row,) in database.execute(query).fetchall()]):
         return []
-    query = f"SELECT row, {', '.join(cells)} FROM raw WHERE row IN {places}"
+    query = f"SELECT row, {PLACE}, {', '.join(cells)} FROM raw WHERE row IN {places}"
     rows = sorted(database.execute(query).fetchall(), key=lambda row: row[0])
     numbers, found = {row[0] for row in rows}, []
     data = [other for other in tail if other[0] not in numbers]
-    for row, *written in rows:
+    for row, place, *written in rows:
         values = [None if value == UNCALCULATED else value for value in written]
-        if not any(values):
+        if not any(values) and place not in summed:
             continue
         texts = [value for value in values if value is not None and not is_number(value)]
         label = next((text for text in texts[:2] if re.fullmatch(pattern, text)), "")
@@ -153,26 +183,9 @@ def _suspects(
             for i, value in enumerate(values, 1)
         )
         gaps |= bool(label) and UNCALCULATED in written
-        first = label == next(filter(None, values))
+        first = label == next(filter(None, values), None)
         if (bare := len(texts) == bool(label)) or first:
-            found.append(_Suspect(row, label, bare, gaps))
-    return found
-
-
-def _footnotes(tail: list[Row]) -> dict[int, str]:
-    """Last rows with only a first cell, which is unlike those above. A lone name is data."""
-    lone = next((index for index, row in enumerate(tail) if any(row[2:])), 0)
-    above = tail[lone][1] or "" if tail else ""
-    unlike = is_number(above) or spellings(above) or re.fullmatch(f"{LABEL}|", above)
-    found = {}
-    for row, first, *_ in tail[:lone]:
-        if first is None:
-            break
-        wordy = len(first.split()) > max(2, len(above.split()) + 1) or re.search("[:：*]", first)
-        is_a_rule = not any(map(str.isalnum, first))
-        if is_number(first) or spellings(first) or not (wordy or unlike or is_a_rule):
-            break
-        found[row] = first
+            found.append(_Suspect(row, label, bare, gaps, place in summed))
     return found
 
 
@@ -242,6 +255,8 @@ def _adding_up(
 
 def _is_sum(suspect: _Suspect, values: list[Any], totals: list[float]) -> bool:
     """A labelled total may have been taken before its rows were rounded to cents."""
+    if suspect.is_formula:
+        return True
     count = totals[0]
     reach = 0.011 + (min(0.005 * count, 0.1) if suspect.label else 0)
     return (count > 1 or bool(suspect.label)) and any(

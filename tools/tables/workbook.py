@@ -3,8 +3,9 @@
 import re
 import zipfile
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
+from typing import IO
 from xml.etree import ElementTree
 
 from onbelay.tools.tables.number_formats import Place, matters
@@ -13,6 +14,14 @@ _NO_VALUE = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
 )
 _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
+_SUM = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>=?(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+\)</f>'
+)
+_FAR = re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z]?\d{6})""")
+_FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)""")
+_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:>|\s(?![^>]*\br=))")
+_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br=["'](\d+)["'][^>]*(?<!/)>""")
+_MOST_SPANNED, _MOST_PER_FILLED = 6_000_000, 4  # cells
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
 _BUILT_IN = {
     "9": "0%",
@@ -26,7 +35,7 @@ class Markup:
     styles: bytes = b""
 
     @classmethod
-    def of(cls, path: Path, name: str) -> "Markup":
+    def of(cls, path: Path | IO[bytes], name: str) -> "Markup":
         with zipfile.ZipFile(path) as archive:
             sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
             found = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
@@ -63,6 +72,30 @@ class Markup:
         used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
         return any(b' s="%d"' % n in self.cells for n, xf in used if xf.get("fontId") in fonts)
 
+    def check_span(self) -> None:
+        """The reader holds every cell up to the farthest with a value, also the empty ones."""
+        if b'<c r="' in self.cells and not _FAR.search(self.cells):
+            return
+        height = width = count = 0
+        for letters, number in (found.groups() for found in _FILLED.finditer(self.cells)):
+            height, count = max(height, int(number)), count + 1
+            width = max(width, _column(letters) + 1)
+        if _UNNAMED.search(self.cells):  # such a cell follows the one before it
+            rows = self.cells.split(b"row>")
+            height = max(height, len(rows), *map(int, _ROW_NUMBER.findall(self.cells)))
+            width += max(len(re.findall(rb"[<:]c[\s/>]", row)) for row in rows)
+            count = self.cells.count(b"c>")
+        if height * width > max(_MOST_SPANNED, _MOST_PER_FILLED * count):
+            raise ValueError(
+                f"its few cells are spread over {height:,} rows and {width:,} columns. Delete "
+                "those that stand far off"
+            )
+
+    def sums(self) -> frozenset[Place]:
+        """The formulas that sum up a range of their own column."""
+        has_any = b"SUM(" in self.cells or b"SUBTOTAL(" in self.cells
+        return frozenset(_place(*cell) for cell in (_SUM.findall(self.cells) if has_any else ()))
+
     def uncalculated(self) -> list[Place]:
         found = _NO_VALUE.findall(self.cells) if b"<f" in self.cells else []
         return [_place(letters, number) for letters, number in found]
@@ -81,6 +114,9 @@ class Markup:
 
 
 def _place(letters: bytes, number: bytes) -> Place:
-    return int(number) - 1, reduce(
-        lambda total, letter: total * 26 + letter - ord("@"), letters, 0
-    ) - 1
+    return int(number) - 1, _column(letters)
+
+
+@lru_cache(20_000)
+def _column(letters: bytes) -> int:
+    return reduce(lambda total, letter: total * 26 + letter - ord("@"), letters.upper(), 0) - 1
