@@ -109,7 +109,7 @@ Some of its rows:
 
 {notes}Request: {goal}
 
-Write the SQLite statements that make this change."""
+Write the PostgreSQL statements that make this change."""
 SORT_ROWS = "{table}\n{rows}\n\n{notes}Request: {goal}\n\nWrite a SELECT with that ORDER BY."
 REPAIR_SYSTEM = "You fix bugs. Never change a test."
 REPAIR = """\

@@ -29,24 +29,26 @@ _MOST_OUTPUT = 1200  # characters
 
 
 @tool(risk="write", needs=("strategy", "batch"), timeout=600)
-def change_files(calls: list[Call], *, workspace: Workspace) -> str:
+def change_files(calls: list[Call], *, workspace: Workspace, services: Services) -> str:
     """Make several changes as one, so that all apply or none does.
 
     Args:
         calls: To write_file, edit_file, edit_table, move_files, copy_file or delete_files.
     """
-    notes = (line for text in stage(calls, workspace) for line in text.split("\n")[1:])
+    notes = (line for text in stage(calls, workspace, services) for line in text.split("\n")[1:])
     return "\n".join([f"Made {len(calls)} changes.", *dict.fromkeys(notes)])
 
 
-def stage(calls: Sequence[Call], workspace: Workspace) -> list[str]:
+def stage(calls: Sequence[Call], workspace: Workspace, services: Services) -> list[str]:
     if len(calls) > MOST_BATCHED:
         raise ToolError("too_large", f"That is over {MOST_BATCHED} changes. Ask for fewer at once.")
     results = []
     for call in calls:
         if (writer := _WRITERS.get(call.tool_name)) is None:
             raise ToolError("unknown_tool", f"Only these can be combined: {', '.join(_WRITERS)}.")
-        results.append(writer(**writer.arguments.bind(call.input), workspace=workspace))
+        lent = {"workspace": workspace, "services": services}
+        provided = {name: lent[name] for name in writer.arguments.provided}
+        results.append(writer(**writer.arguments.bind(call.input), **provided))
     return results
 
 
@@ -67,7 +69,7 @@ def run_tests(
     given = "" if script else services.sandbox.test_command
     is_shell = bool(script and not script[0].endswith(".py"))
     try:
-        stage(calls or (), workspace)
+        stage(calls or (), workspace, services)
         project = Project.of(workspace.paths, "bash" if is_shell else given)
         command = given or _command(project, script, is_shell)
         ended = run_in_sandbox("command", command.encode(), workspace, services, project=project)

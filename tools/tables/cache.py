@@ -11,6 +11,7 @@ from onbelay.tools import copies
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import series
+from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.convert import convert
 from onbelay.tools.tables.description import Description
 from onbelay.tools.tables.grids import DELIMITED
@@ -24,6 +25,12 @@ _LARGEST_SUMMED = 20_000_000
 class Loaded:
     file: Path
     description: Description
+    copy: str = ""
+    """The name of a table in the engine that stands in for the file, while it is edited."""
+
+    @property
+    def relation(self) -> str:
+        return self.copy or f"read_parquet({literal(self.file)})"
 
 
 @contextmanager

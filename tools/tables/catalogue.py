@@ -38,6 +38,12 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalise(name)))
 
 
+def _stem_key(file: str) -> str:
+    """Without pathlib, which is slow for 100,000 names."""
+    name = file.rpartition("/")[2]
+    return key(name.rpartition(".")[0] or name)
+
+
 def is_reserved(name: str) -> bool:
     return name.lower() in _RESERVED
 
@@ -157,7 +163,7 @@ class Catalogue:
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for file in [*self.files, *self.long_texts]:
-            found[key(PurePosixPath(file).stem)].append(file)
+            found[_stem_key(file)].append(file)
         return found
 
     @cached_property
@@ -169,8 +175,8 @@ class Catalogue:
         """Workbooks are opened only if the name points to them, or to nothing else."""
         wanted = key(name)
         files = [f for stem, some in self._by_stem.items() if stem in wanted for f in some]
-        stems = ((file, key(PurePosixPath(file).stem)) for file in self.documents)
-        documents = [file for file, stem in stems if re.search(f"(?:^|_){stem}(?:_|$)", wanted)]
+        stems = ((file, _stem_key(file)) for file in self.documents)
+        documents = [file for file, stem in stems if f"_{stem}_" in f"_{wanted}_"]
         for group in (files, [*files, *documents, *self._containers]):
             tables = [table for file in dict.fromkeys(group) for table in self.tables_in(file)]
             if exact := [table for table in tables if table.label == name.removeprefix("./")]:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 _BLANK = re.compile(rf"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n|{UNCALCULATED}", re.IGNORECASE)
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
-_ABOUT_VERSIONS = re.compile(r"version|^ver[.]?$|release|section|chapter|版本", re.IGNORECASE)
+ABOUT_VERSIONS = re.compile(
+    r"(?i)version|^(?:v|ver|build)[.]?$|release|revision|firmware|section|chapter|clause|版本"
+)
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
 _PLAIN_LINES = re.compile(r"(?:\x1f?-?\d{1,18}(?:\.\d{1,18})?(?:\n|$))+")
@@ -84,7 +86,7 @@ def _likely_kind(name: str, sample: list[str]) -> str:
     are_plain = bool(_PLAIN_LINES.fullmatch(joined))
     if not are_plain and sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
         return "date"
-    if _ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
+    if ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
         return "text"  # 1.10 is not 1.1
     return "number" if are_plain or sum(map(is_number, sample)) * 2 >= len(sample) else "other"
 

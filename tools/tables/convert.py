@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onbelay.tools.documents.converter import Converter
-from onbelay.tools.long_text import open_text
+from onbelay.tools.long_text import file_encoding_note, open_text
 from onbelay.tools.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.tables import bulk, forms, grids, series, sources
 from onbelay.tools.tables.cells import literal, stacked
@@ -94,6 +94,8 @@ def convert_by_rows(
                 source = _load_grid(database, grid, wanted, scratch, converter.check)
         else:
             source = _load_json(database, path, scratch)
+        if sources.is_text(path):
+            source.notes.extend(islice(filter(None, map(file_encoding_note, paths)), 1))
         return _with_values(database, _store(database, source, target, hides), target)
 
 

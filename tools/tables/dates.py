@@ -16,21 +16,23 @@ TIME = (
 ZONED = re.compile(r"'(\d{4}-\d\d-\d\d[T ][\d:.]+) ?(Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)'")
 """A time with its zone, as it stands in SQL."""
 _YEARS_AHEAD = 14
-_MONTH_NAMES = (
-    "january januar janvier janv enero ene jan",
-    "february februar février févr febrero feb",
-    "march märz mär mrz mars marzo mar",
-    "april avril avr abril abr apr",
-    "may mai mayo",
-    "june juni juin junio jun",
-    "july juli juillet juil julio jul",
-    "august août agosto ago aug",
-    "september septembre septiembre sept sep",
-    "october oktober octobre octubre okt oct",
-    "november novembre noviembre nov",
-    "december dezember décembre diciembre dez déc dic dec",
-)
-MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTH_NAMES = [
+    names.split()
+    for names in (
+        "january february march april may june july august september october november december",
+        "jan feb mar apr may jun jul aug sep oct nov dec",
+        "jan feb mar apr may june july aug sept oct nov dec",
+        "januar februar märz april mai juni juli august september oktober november dezember",
+        "jan feb mär apr mai jun jul aug sep okt nov dez",
+        "jan feb mrz apr mai jun jul aug sep okt nov dez",
+        "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+        "janv févr mars avr mai juin juil août sept oct nov déc",
+        "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+        "ene feb mar abr may jun jul ago sep oct nov dic",
+    )
+]
+"""The twelve, in each language and length."""
+MONTHS = {name: month for names in MONTH_NAMES for month, name in enumerate(names, 1)}
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |(?<=\d)(?:st|nd|rd|th|er)\b| (?:of|de)\b"
 )

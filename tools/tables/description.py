@@ -1,6 +1,7 @@
 """What is known of a converted table, and where its Parquet file keeps each thing."""
 
 import re
+from collections.abc import Collection
 
 from pydantic import Field
 
@@ -42,6 +43,13 @@ class Column(Record):
     """It stands for numbers or dates, and had to stay text."""
     secret: bool = False
     uncalculated: bool = False
+
+    def variants(self, readings: Collection[str]) -> list[str]:
+        """The stored columns that agree best with these readings."""
+        agreement = {
+            s: sum(r in readings for r in names.split()) for names, s in self.stored.items()
+        }
+        return [stored for stored, count in agreement.items() if count == max(agreement.values())]
 
 
 class Extent(Record):

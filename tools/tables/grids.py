@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -93,14 +93,23 @@ def separator_of(sample: str) -> str:
 
     def score(separator: str) -> int:
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
-        widths = [len(row) for _, row in zip(range(200), reader, strict=False) if row]
+        every = [len(row) for row in islice(reader, 200)]
+        widths = list(filter(None, every))
         counts = Counter(width for width in widths if width > 1)
-        if not counts or (widths[0] == 1 and counts.total() * 2 < len(widths)):
-            return 0
-        return max(counts.values())
+        is_rare = counts.total() * 2 < len(widths) and not _stands_among_remarks(every)
+        return 0 if not counts or (widths[0] == 1 and is_rare) else max(counts.values())
 
     best = max("\t;|,", key=score)
     return best if score(best) else NATIVE
+
+
+def _stands_among_remarks(widths: list[int]) -> bool:
+    """Whether some lines are a table: equally wide, and wide or set off by blank lines."""
+    runs = [(0, 0), *((width, len([*run])) for width, run in groupby(widths)), (0, 0)]
+    return any(
+        count > 2 and (width > 2 or (width == 2 and not (above[0] or below[0])))
+        for above, (width, count), below in zip(runs, runs[1:], runs[2:], strict=False)
+    )
 
 
 def first_lines(path: Path, scratch: Path, size: int) -> Path:

@@ -83,6 +83,9 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         yield from _of_inner_order(node, of)
     elif isinstance(node, exp.Like | exp.ILike):
         yield from _of_pattern(node, of(node.this))
+    elif _asks_for_words(node) and (origin := of(node.this)).has_words:
+        text = call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE))
+        yield node.this, lambda _: exp.Collate(this=text, expression=exp.var("NOCASE"))
     elif isinstance(node, exp.AtTimeZone):
         if zone := of(node.this).zone:
             utc = exp.Literal.string("UTC")
@@ -107,6 +110,14 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         units = [origin.unit for _, origin in operands if origin.unit]
         if units[1:] and not isinstance(node, exp.EQ | exp.NEQ):
             yield node, _unless_different(call("least", *units), call("greatest", *units))
+
+
+def _asks_for_words(node: Expr) -> bool:
+    """`due = 'tbc'` is about the cell's text, which the parsed date no longer shows."""
+    if not isinstance(node, exp.EQ | exp.NEQ | exp.In) or not isinstance(node.this, exp.Column):
+        return False
+    given = node.expressions or [node.expression]
+    return all(one and one.is_string and not re.search(r"\d", one.name) for one in given)
 
 
 def _counts_seconds(node: Expr) -> bool:

@@ -39,6 +39,8 @@ class Origin:
     unordered: str = ""
     """The name of its column, if that stands for numbers or dates and is text."""
     secret: str = ""
+    has_words: bool = False
+    """Some of its cells may hold a word in place of a number or a date."""
 
     @property
     def unit(self) -> Expr | None:

@@ -67,13 +67,18 @@ def grid_of(path: Path, part: str, converter: Converter) -> AbstractContextManag
         case "document":
             document = _document(path, converter)
             rows = document.tables[int(part.removeprefix("table")) - 1]
-            return nullcontext(Grid(iter(rows), notes=(BY_OCR,) if document.by_ocr else ()))
+            notes = (BY_OCR if document.by_ocr else "", document.encoding_note)
+            return nullcontext(Grid(iter(rows), notes=tuple(filter(None, notes))))
     return None
 
 
 def name_in_stack(path: Path, part: str) -> str:
     kind = _kind(path)
     return part if kind == "delimited" else part.partition("/")[2] if kind == "workbook" else ""
+
+
+def is_text(path: Path) -> bool:
+    return _kind(path) in ("delimited", "log", "json")
 
 
 def _kind(path: Path) -> str:

@@ -23,6 +23,8 @@ _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
 _SLIPS = re.compile(
     rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
     rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX})|order|group)(?![\w.])"
+    rf"|(?P<lead>\b(?:where|and|or|not|when)[\s(]+)(?P<cell>(?:\w+\.)?(?:\w+|{_NAME}))"
+    r"(?=\s*(?:=|<>|!=)\s*''(?!'))"
     r"|\b(?P<owner>order|group)(?=\.\w)"
     r"|(?P<part>\bextract\(\w+ from )(?='\d{4}-\d\d-\d\d'\))"
     r"|(?P<today>\bcurrent_date\b(?:\(\))?|\b(?:curdate|today)\(\)|\bdate\('now'\))"
@@ -33,19 +35,21 @@ _PURE_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "jso
 _READ_ONLY = "Only one SELECT is allowed: tables cannot be changed."
 
 
-def tidied(sql: str, today: date | None) -> str:
+def tidied(sql: str, today: date | None, longest: int = LONGEST) -> str:
     """Files are read our way however they are named, and other dialects' habits are taken."""
 
     def mend(match: re.Match[str]) -> str:
         if match["today"]:
             return f"DATE '{today}'" if today else "current_date"
+        if match["cell"]:  # an empty cell is NULL, and people call it ''
+            return f"{match['lead']}coalesce({match['cell']}::VARCHAR, '')"
         if match["part"]:
             return f"{match[0]}DATE "
         name = match["read"] or match["path"] or match["owner"] or match["ticked"]
         return (match["keyword"] or "") + quoted(name) if name else match[0]
 
-    if len(sql) > LONGEST:
-        raise ToolError("too_large", f"The query is over {LONGEST} characters.", "Shorten it.")
+    if len(sql) > longest:
+        raise ToolError("too_large", f"The query is over {longest} characters.", "Shorten it.")
     return _SLIPS.sub(mend, sql.encode(errors="replace").decode())
 
 

@@ -125,7 +125,8 @@ def _is_a_header(row: list[str], last: list[str], following: list[str], title: s
     row, last, following = (
         [cell.strip(f"{NATIVE} ") for cell in r] for r in (row, last, following)
     )
-    if not is_wordy(row) or re.fullmatch(LABEL, next(filter(None, row), "")):
+    first = next(filter(None, row), "")
+    if not is_wordy(row) or re.fullmatch(LABEL, first) or (first.endswith(":") and not title):
         return False
     if not title and not all(kind_of(cell) == "word" for cell in row if cell):
         return False

@@ -35,7 +35,7 @@ _STATISTIC = re.compile(f"(?i)(?:{'|'.join(STATISTICS)})[ :：]*")
 _LABELLED = re.compile(ANY_LABEL)
 _BALANCE = re.compile(r"(?i).*(?:balance|saldo|solde|kontostand).*")
 _WHOLE_PART = re.compile(r"[.,]\d{1,2}(?!\d)|\D")
-_NAMES_TOO = ("Min", "Max")
+NAMES_TOO = ("Min", "Max")
 _MOST_SUSPECTS = 2000
 _TAIL = 10
 Row = tuple[Any, ...]
@@ -195,7 +195,7 @@ def _statistics(tail: list[Row]) -> dict[int, str]:
     for index, (row, *values) in enumerate(tail):
         texts = [value for value in values if value is not None and not is_number(value)]
         if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]):
-            may_be_people = all(text in _NAMES_TOO for text in found.values())
+            may_be_people = all(text in NAMES_TOO for text in found.values())
             if may_be_people and len(found) == 1 and not _is_an_end(tail, 0):
                 return {}
             return found if tail[index + 1 :] else {}
@@ -253,12 +253,16 @@ def _adding_up(
     return found
 
 
+def tolerance(rows: float) -> float:
+    """A total may have been taken before its rows were rounded to cents."""
+    return 0.011 + min(0.005 * rows, 0.1)
+
+
 def _is_sum(suspect: _Suspect, values: list[Any], totals: list[float]) -> bool:
-    """A labelled total may have been taken before its rows were rounded to cents."""
     if suspect.is_formula:
         return True
     count = totals[0]
-    reach = 0.011 + (min(0.005 * count, 0.1) if suspect.label else 0)
+    reach = tolerance(count if suspect.label else 0)
     return (count > 1 or bool(suspect.label)) and any(
         value and abs(value - total) <= max(reach, abs(total) * 1e-9)
         for value, total in zip(values[1:], totals[1:], strict=True)

@@ -243,7 +243,7 @@ class _Tracer:
             if source.alias_column_names:
                 raise Untraceable
             facts = self._views.get(source.name.casefold(), {}).get(name, Facts())
-            origin = Origin({}, facts.is_measure, facts.unordered, facts.secret)
+            origin = Origin({}, facts.is_measure, facts.unordered, facts.secret, facts.has_words)
             beside = list(facts.beside)
             if facts.is_bare_amount and (unit := self._joined_currency(owner)):
                 joined["unit"] = unit

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ MIXED = "It mixes "
 NO_VALUE = "Never calculated: "
 _ASKS_FOR_A_CURRENCY = re.compile(rf"(?i:like)\s+'[% ]*(?:{MONEY})[% ]*'")
 _ASKS_FOR_AN_INSTANT = re.compile(r"(?i)epoch|time\s*zone")
+_ASKS_FOR_A_WORD = re.compile(r"""(?i)("[^"]+"|\w+)\s*(?:=|<>|!=|(?:not\s+)?in\s*\()\s*'[^'\d]+'""")
 _CUTS_TEXT = re.compile(r"(?i)\b(?:substr\w*|left|right)\s*\(")
 
 
@@ -41,6 +42,8 @@ class Facts:
     is_bare_amount: bool = False
     names_currencies: bool = False
     """These two, in different tables, give an amount the currency of its joined row."""
+    has_words: bool = False
+    """It holds numbers or dates, and the query asks for a word such as tbc among them."""
 
 
 @dataclass(frozen=True)
@@ -96,15 +99,21 @@ class View:
                 found.setdefault("file", [])
         return found
 
+    def readings(self, table: Table, choice: Choice) -> set[str]:
+        """Those that are settled, and the chosen ones where none is."""
+        chosen = {name for doubt, name in choice.items() if doubt in self.doubts}
+        settled = self._settled[table]
+        open_kinds = [names for names in READINGS.values() if settled.isdisjoint(names)]
+        return settled | {name for names in open_kinds for name in chosen.intersection(names)}
+
     def in_doubt(self, table: Table, column: Column) -> bool:
-        return len(self._variants(column, self._settled[table])) > 1
+        return len(column.variants(self._settled[table])) > 1
 
     def create(
         self, database: "DuckDBPyConnection", choice: Choice, facts: Mapping[str, Facts] | None
     ) -> None:
         """With `facts`, it has what stands beside the values too, for a traced query."""
-        chosen = {name for doubt, name in choice.items() if doubt in self.doubts}
-        parts = [self._select(table, chosen, facts or {}) for table in self.tables]
+        parts = [self._select(table, choice, facts or {}) for table in self.tables]
         name = quoted(traced_name(self.schema, self.name))
         if self.schema and facts is None:
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(self.schema)}")
@@ -121,21 +130,11 @@ class View:
     def _name(self, column: Column) -> str:
         return (key(column.name) or column.name) if self.is_union else column.name
 
-    @staticmethod
-    def _variants(column: Column, readings: Collection[str]) -> list[str]:
-        """The stored columns that agree best with these readings."""
-        agreement = {
-            s: sum(r in readings for r in names.split()) for names, s in column.stored.items()
-        }
-        return [stored for stored, count in agreement.items() if count == max(agreement.values())]
-
-    def _select(self, table: Table, chosen: set[str], facts: Mapping[str, Facts]) -> str:
-        loaded, settled = self.tables[table], self._settled[table]
-        open_kinds = [names for names in READINGS.values() if settled.isdisjoint(names)]
-        readings = settled | {name for names in open_kinds for name in chosen.intersection(names)}
+    def _select(self, table: Table, choice: Choice, facts: Mapping[str, Facts]) -> str:
+        loaded, readings = self.tables[table], self.readings(table, choice)
         selected = []
         for column in loaded.description.columns:
-            name, value = self._name(column), quoted(self._variants(column, readings)[0])
+            name, value = self._name(column), quoted(column.variants(readings)[0])
             if column.uncalculated:
                 text = quoted(column.beside["text"]) if "text" in column.beside else value
                 error = f"error({literal(f'{NO_VALUE}{table.label}, column {column.name}')})"
@@ -150,7 +149,7 @@ class View:
         if self.is_union and all(key(c.name) != "file" for c in loaded.description.columns):
             selected.append(f"{literal(table.label)} AS file")
         kept = f"WHERE NOT {MAYBE_TOTAL}" if "total-row" in readings else ""
-        return f"SELECT {', '.join(selected)} FROM read_parquet({literal(loaded.file)}) {kept}"
+        return f"SELECT {', '.join(selected)} FROM {loaded.relation} {kept}"
 
 
 def _loses_by_parsing(view: View, table: Table, column: Column) -> bool:
@@ -168,14 +167,17 @@ def facts_of(
     several_zones = len({zone for column in every for zone in column.zones}) > 1
     several_zones |= bool(ZONED.search(sql) or _ASKS_FOR_AN_INSTANT.search(sql))
     joins_currencies = len(views) > 1 and any(column.names_currencies for column in every)
+    worded = {key(name).replace("_", "") for name in _ASKS_FOR_A_WORD.findall(sql)}
 
     def facts(view: View, name: str, found: list[tuple[Table, Column]]) -> Facts:
         columns = [column for _, column in found]
         units = {unit for column in columns for unit in column.units}
         is_measure = any(column.is_measure for column in columns)
         doubtful = doubtful_texts and any(view.in_doubt(table, c) for table, c in found)
+        is_parsed = all(re.match("BIG|DOU|DAT|TIM", c.type) and "text" in c.beside for c in columns)
+        has_words = bool(columns) and is_parsed and key(name).replace("_", "") in worded
         wanted = {
-            "text": all_texts or doubtful or bool(units and _CUTS_TEXT.search(sql)),
+            "text": all_texts or has_words or doubtful or bool(units and _CUTS_TEXT.search(sql)),
             "unit": len(units) > 1 or (several_currencies and not is_measure),
             "zone": several_zones,
         }
@@ -191,6 +193,7 @@ def facts_of(
             all_texts and any(_loses_by_parsing(view, table, column) for table, column in found),
             joins_currencies and any(column.is_bare_amount for column in columns),
             joins_currencies and any(column.names_currencies for column in columns),
+            has_words,
         )
 
     return [{name: facts(v, name, found) for name, found in v.columns().items()} for v in views]

@@ -17,9 +17,9 @@ _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
 _SUM = re.compile(
     rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>=?(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+\)</f>'
 )
-_FAR = re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z]?\d{6})""")
+_FAR = re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))""")
 _FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)""")
-_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:>|\s(?![^>]*\br=))")
+_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\br=))")
 _ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br=["'](\d+)["'][^>]*(?<!/)>""")
 _MOST_SPANNED, _MOST_PER_FILLED = 6_000_000, 4  # cells
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
@@ -74,17 +74,16 @@ class Markup:
 
     def check_span(self) -> None:
         """The reader holds every cell up to the farthest with a value, also the empty ones."""
-        if b'<c r="' in self.cells and not _FAR.search(self.cells):
+        if not _FAR.search(self.cells) and not _UNNAMED.search(self.cells):
             return
-        height = width = count = 0
+        height = width = 0
         for letters, number in (found.groups() for found in _FILLED.finditer(self.cells)):
-            height, count = max(height, int(number)), count + 1
-            width = max(width, _column(letters) + 1)
+            height, width = max(height, int(number)), max(width, _column(letters) + 1)
         if _UNNAMED.search(self.cells):  # such a cell follows the one before it
             rows = self.cells.split(b"row>")
             height = max(height, len(rows), *map(int, _ROW_NUMBER.findall(self.cells)))
             width += max(len(re.findall(rb"[<:]c[\s/>]", row)) for row in rows)
-            count = self.cells.count(b"c>")
+        count = self.cells.count(b"</c>") + self.cells.count(b":c>")
         if height * width > max(_MOST_SPANNED, _MOST_PER_FILLED * count):
             raise ValueError(
                 f"its few cells are spread over {height:,} rows and {width:,} columns. Delete "

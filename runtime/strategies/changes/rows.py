@@ -1,8 +1,12 @@
 """An edit to a table. The model sees a few rows and writes SQL, which code tries on a copy."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from onbelay.runtime.checks.agreement import ONE_ATTEMPT
 from onbelay.runtime.checks.edits import Draft, Review, Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.approach import EditKind
@@ -13,120 +17,214 @@ from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Change, Failed
 from onbelay.runtime.strategies.strategy import call, told
+from onbelay.tools.budget import Budget
+from onbelay.tools.calls import Ambiguous
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.catalogue import as_sql, key
-from onbelay.tools.tables.cells import as_csv
-from onbelay.tools.tables.editing.files import table_file
-from onbelay.tools.tables.editing.sheet import Edit, Sheet
+from onbelay.tools.tables.cells import as_csv, cell_text
+from onbelay.tools.tables.description import NUMERIC, Column
+from onbelay.tools.tables.loading import QuerySettings
 from onbelay.tools.text import one_line, stems
 
+if TYPE_CHECKING:
+    from onbelay.tools.tables.editing.preview import Preview
+    from onbelay.tools.tables.editing.table_file import TableFile, Trial
+
 _FENCE = "```sql\n"
-_CHANGES = _FENCE + r"((UPDATE|INSERT|DELETE|ALTER)[^;`]+;\n\n?){1,8}```\n{0,2}"
-_SORT = _FENCE + r"SELECT \* FROM [^;`]+;\n```\n{0,2}"
+_REST = r"""([^;`'"]|'[^'`]*'|"[^"`\n]*")+;\n"""  # a value or a name may hold a semicolon
+_CHANGES = _FENCE + rf"((UPDATE|INSERT|DELETE|ALTER){_REST}\n?){{1,8}}```\n{{0,2}}"
+_SORT = _FENCE + rf"SELECT \* FROM {_REST}```\n{{0,2}}"
 _MOST_TOKENS = 400
 _MOST_TRIES = 2
+_MOST_SECONDS = 120  # for one try of the statements
+_HINT_TOKENS = 300
 _FIRST_ROWS, _CLOSEST_ROWS = 2, 4
 _ALL_ROWS = 300  # characters
 _MOST_COMPARED = 50  # rows
-_TYPES = {"number": "NUMERIC", "date": "DATE"}
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    sql: str
+    trial: "Trial"
+    repairs: Sequence[tuple[str, str]]
+    """Each value that no row has, and the one that was put in its place."""
+
+
+class _Deadline:
+    def __init__(self, context: Context) -> None:
+        self._check = context.client.guard.check
+        self.end = float("inf")
+
+    def check(self) -> None:
+        self._check()
+        if time.monotonic() > self.end:
+            raise ToolError("timeout", f"That takes over {_MOST_SECONDS} seconds.")
 
 
 def edited_rows(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
 ) -> Change:
     """Raises Failed if no try passes the checks."""
-    from onbelay.tools.tables.editing.statements import edit_of
+    from onbelay.tools.tables.editing.table_file import open_table_file
 
-    workspace = context.dependencies.workspace()
+    box, deadline = context.box, _Deadline(context)
+    budget = Budget(_HINT_TOKENS, context.client.model.count)
+    readings = (*run.readings, *box.readings)
+    settings = QuerySettings(box.state, readings, box.today, budget, deadline.check)
     try:
-        sheets = table_file(file.name, workspace.read_bytes(file.name)).sheets
+        with open_table_file(file.name, context.dependencies.workspace(), settings) as opened:
+            return _Editing(context, opened, kind, deadline).propose(run, sources)
     except ToolError as error:
         raise Failed(error.message) from None
-    sheet = max(sheets, key=lambda one: _fit(context, one))
-    rows = workspace.redaction.source("rows.csv", _sample(context, sheet))
-    hide = workspace.redaction.masker(["rows.csv"])
-    prompt = prompts.SORT_ROWS if kind == "sort" else prompts.EDIT_ROWS
-    notes = told(context, "turn") + (f"{sources}\n\n" if sources else "")
-    turns = [
-        prompt.format(table=_definition(sheet), rows=rows, notes=notes, goal=context.task.goal)
-    ]
-    review = Review(context, run, kind)
-    for _ in range(_MOST_TRIES):
-        system, pattern = context.system(prompts.SQL_SYSTEM), _SORT if kind == "sort" else _CHANGES
-        reply = context.client.say(system, turns, _MOST_TOKENS, pattern=pattern)
-        if reply is None or reply.cut:
-            raise Failed(prompts.CUT)
-        sql = str(reply.value).removeprefix(_FENCE).rstrip("`\n")
+
+
+class _Editing:
+    def __init__(
+        self, context: Context, file: "TableFile", kind: EditKind, deadline: _Deadline
+    ) -> None:
+        from onbelay.tools.tables.editing.preview import previews_of
+
+        self._context, self._file, self._kind, self._deadline = context, file, kind, deadline
+        self._preview = max(previews_of(file), key=lambda one: _fit(context, one))
+        self._pattern = _SORT if kind == "sort" else _CHANGES
+
+    def propose(self, run: RunState, sources: str) -> Change:
+        context, kind = self._context, self._kind
+        redaction = context.dependencies.workspace().redaction
+        rows = redaction.source("rows.csv", _sample(context, self._preview))
+        hide = redaction.masker(["rows.csv"])
+        prompt = prompts.SORT_ROWS if kind == "sort" else prompts.EDIT_ROWS
+        notes = told(context, "turn") + (f"{sources}\n\n" if sources else "")
+        table = _definition(self._preview)
+        turns = [prompt.format(table=table, rows=rows, notes=notes, goal=context.task.goal)]
+        review, system = Review(context, run, kind), context.system(prompts.SQL_SYSTEM)
+        for _ in range(_MOST_TRIES):
+            reply = context.client.say(system, turns, _MOST_TOKENS, pattern=self._pattern)
+            if reply is None or reply.cut:
+                raise Failed(prompts.CUT)
+            sql = str(reply.value).removeprefix(_FENCE).rstrip("`\n")
+            try:
+                attempt = self._attempt(sql)
+            except Ambiguous:  # the call asks the user, and is made again with the answer
+                return self._change(sql, ONE_ATTEMPT)
+            except ToolError as error:
+                if error.code == "ambiguous":
+                    raise Unclear(hide(error.message)) from None
+                fault: str | None = hide(error.message)
+            else:
+                fault = prompts.UNCHANGED if attempt.trial.is_empty else None
+                fault = fault or review.fault_in_rows(_draft(attempt, rows))
+            if not fault:
+                doubt = self._guess(attempt, run, hide) or self._doubt(turns[0], attempt)
+                return self._change(attempt.sql, doubt)
+            turns += [str(reply.value).rstrip(), fault]
+        raise Failed(fault)
+
+    def _change(self, sql: str, doubt: str | None) -> Change:
+        table = {"table": self._preview.name} if self._file.tables[1:] else {}
+        return Change([call("edit_table", path=self._file.name, sql=sql, **table)], doubt)
+
+    def _attempt(self, sql: str) -> _Attempt:
+        """Statements that match no row are repaired, if one value of the table fits theirs."""
+        from onbelay.tools.tables.editing.preview import repair_values
+
         try:
-            edit = edit_of(sheet, sql, context.client.guard.check)
+            return _Attempt(sql, self._try(sql), ())
         except ToolError as error:
-            if error.code in ("ambiguous", "unclear"):
-                raise Unclear(hide(error.message)) from None
-            fault: str | None = hide(error.message)
-        else:
-            pairs = [*edit.changed_rows(sheet)][:_MOST_COMPARED]
-            old = as_csv([sheet.columns, *(before for before, _ in pairs if before)])
-            new = as_csv(
-                [[name for _, name in edit.columns], *(after for _, after in pairs if after)]
-            )
-            fault = prompts.UNCHANGED if edit.is_empty(sheet) else None
-            fault = fault or review.fault_in_rows(Draft(file.name, old, new, rows, sql))
-        if not fault:
-            table = {"table": sheet.name} if sheets[1:] else {}
-            wanted = call("edit_table", path=file.name, sql=sql, **table)
-            is_confirmed = _is_confirmed(context, turns[0], pattern, sheet, edit)
-            return Change([wanted], None if is_confirmed else "No second attempt confirmed it.")
-        turns += [str(reply.value).rstrip(), fault]
-    raise Failed(fault)
+            if error.code != "no_match":
+                raise
+            repaired, repairs = repair_values(sql, self._preview)
+            if not repairs:
+                raise
+        return _Attempt(repaired, self._try(repaired), repairs)
+
+    def _try(self, sql: str) -> "Trial":
+        from onbelay.tools.tables.editing.table_file import parse_edits
+
+        self._deadline.end = time.monotonic() + _MOST_SECONDS
+        statements, *sort = parse_edits(sql, self._file.settings)
+        if sort:
+            raise ToolError("bad_sql", "Change the rows or sort them, not both.")
+        return self._file.try_edit(statements, self._preview.name)
+
+    def _guess(self, attempt: _Attempt, run: RunState, hide: Callable[[str], str]) -> str | None:
+        """A row that is named only in part is asked about, also where unchecked changes apply."""
+        for given, meant in attempt.repairs:
+            if key(given) == key(meant):
+                continue
+            if self._context.box.paths.permissions.apply_unchecked and not run.answers:
+                raise Unclear(hide(f"No row has '{given}'. Does that stand for '{meant}'?"))
+            return hide(f"No row has '{given}', so that was taken for '{meant}'.")
+        return None
+
+    def _doubt(self, question: str, first: _Attempt) -> str | None:
+        """None if statements that the model plans first have the same effect."""
+        context = self._context
+        if context.effort == "low":
+            return ONE_ATTEMPT
+        planned = Form(_MOST_TOKENS, rf"{prompts.SQL_PLAN}[^\n]+\n\n{self._pattern}")
+        system = FewShot(context.system(prompts.SQL_SYSTEM))
+        [reply] = context.client.attempts(system, [question], [planned])
+        if not (sql := (reply or "").rpartition(_FENCE)[2].rstrip("`\n")):
+            return ONE_ATTEMPT
+        with suppress(ToolError):
+            if _outcome(self._attempt(sql)) == _outcome(first):
+                return None
+        return "The 2 attempts differed, and this is one of them."
 
 
-def _is_confirmed(context: Context, question: str, pattern: str, sheet: Sheet, edit: Edit) -> bool:
-    """Whether statements that the model plans first have the same effect."""
-    from onbelay.tools.tables.editing.statements import edit_of
-
-    if context.effort == "low":
-        return False
-    planned = Form(_MOST_TOKENS, rf"{prompts.SQL_PLAN}[^\n]+\n\n{pattern}")
-    system = FewShot(context.system(prompts.SQL_SYSTEM))
-    [reply] = context.client.attempts(system, [question], [planned])
-    with suppress(ToolError):
-        sql = (reply or "").rpartition(_FENCE)[2].rstrip("`\n")
-        second = edit_of(sheet, sql, context.client.guard.check) if sql else None
-        return second is not None and (second.columns, second.rows) == (edit.columns, edit.rows)
-    return False
+def _outcome(attempt: _Attempt) -> object:
+    """With its repairs, which must not be what makes two attempts equal."""
+    return attempt.trial.fingerprint, attempt.trial.is_repaired, set(attempt.repairs)
 
 
-def _lines(sheet: Sheet) -> list[str]:
-    return [" ".join(cells) for cells in sheet.rows.values()]
+def _draft(attempt: _Attempt, sample: str) -> Draft:
+    changed = attempt.trial.changed_data
+    rows = [] if attempt.trial.edit.order else changed.rows[:_MOST_COMPARED]
+    old = as_csv([changed.old_header, *(row.before for row in rows if row.before)])
+    new = as_csv([changed.new_header, *(row.after for row in rows if row.after)])
+    return Draft(changed.path, old, new, sample, attempt.sql)
 
 
-def _fit(context: Context, sheet: Sheet) -> int:
-    terms = context.ranking.line_terms([" ".join(sheet.columns), *_lines(sheet)])
-    return len(set().union(*terms)) + 2 * len({*stems(sheet.name)} & {*stems(context.task.goal)})
+def _lines(preview: "Preview") -> list[str]:
+    return [" ".join(map(cell_text, row)) for row in preview.rows]
 
 
-def _sample(context: Context, sheet: Sheet) -> str:
+def _fit(context: Context, preview: "Preview") -> int:
+    header = " ".join(column.name for column in preview.columns)
+    terms = context.ranking.line_terms([header, *_lines(preview)])
+    return len(set().union(*terms)) + 2 * len({*stems(preview.name)} & {*stems(context.task.goal)})
+
+
+def _sample(context: Context, preview: "Preview") -> str:
     """All rows of a tiny table. Otherwise the first, the last, and those that the goal is about."""
-    places, lines = list(sheet.rows), _lines(sheet)
-    shown: Sequence[int] = range(len(places))
+    lines = _lines(preview)
+    shown: Sequence[int] = range(len(lines))
     if sum(map(len, lines)) > _ALL_ROWS:
         scores = context.ranking.line_scores(lines)
         closest = sorted(shown, key=lambda index: -scores[index])[:_CLOSEST_ROWS]
         closest = [index for index in closest if scores[index] * 2 > scores[closest[0]]]
         shown = sorted({*shown[:_FIRST_ROWS], *closest, shown[-1]})
-    rows = (sheet.values(places[index]) for index in shown)
+    rows = (preview.rows[index] for index in shown)
     cut = ([one_line(v, 80) if isinstance(v, str) else v for v in row] for row in rows)
-    return as_csv([_names(sheet), *cut])
+    return as_csv([_names(preview), *cut])
 
 
-def _names(sheet: Sheet) -> list[str]:
+def _names(preview: "Preview") -> list[str]:
     """A small model forgets to quote a name with spaces."""
-    simple = [name if name.isidentifier() else key(name) for name in sheet.columns]
-    is_distinct = len({*map(key, simple)} - {""}) == len(simple)
-    return simple if is_distinct else sheet.columns
+    names = [column.name for column in preview.columns]
+    simple = [name if name.isidentifier() else key(name) for name in names]
+    return simple if len({*map(key, simple)} - {""}) == len(simple) else names
 
 
-def _definition(sheet: Sheet) -> str:
-    columns = zip(_names(sheet), sheet.spellings, strict=True)
-    listed = ", ".join(f"{as_sql(name)} {_TYPES.get(s.kind, 'TEXT')}" for name, s in columns)
-    return f"CREATE TABLE {as_sql(sheet.name)} ({listed});"
+def _type_of(column: Column) -> str:
+    if NUMERIC.fullmatch(column.type):
+        return "NUMERIC /* 5% is 5 */" if column.units == ("%",) else "NUMERIC"
+    return column.type.replace("VARCHAR", "TEXT")
+
+
+def _definition(preview: "Preview") -> str:
+    columns = zip(_names(preview), preview.columns, strict=True)
+    listed = ", ".join(f"{as_sql(name)} {_type_of(column)}" for name, column in columns)
+    return f"CREATE TABLE {as_sql(preview.name)} ({listed});"

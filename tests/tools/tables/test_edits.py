@@ -1,17 +1,121 @@
 import csv
 import io
 import random
-from datetime import datetime
 
-import openpyxl
 import pytest
-from openpyxl.chart import BarChart, Reference
-from openpyxl.styles import Font
 
 from onbelay import undo
-from tests.scripts import answer, call, contents, fill, play, use
+from onbelay.tools.tables import bulk
+from tests.scripts import answer, call, contents, fill, play, use, yes
+from tests.tools.tables.test_tables import ask
 
 UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
+DUE = "a,due\nx,15/01/2026\ny,25/12/2025\nz,tbc\nw,01/03/2026\n"
+NAMES = "first,middle,name\nAda,May,old\nBo,,Bo Doe\n"
+TYPED = [
+    (DUE, "DELETE FROM t WHERE due < '2026-02-01'", "a,due\nz,tbc\nw,01/03/2026\n"),
+    (DUE, "UPDATE t SET due = '2026-04-05' WHERE due = 'TBC'", DUE.replace("tbc", "05/04/2026")),
+    (DUE, "UPDATE t SET due = '05/04/2026' WHERE a = 'z'", DUE.replace("tbc", "05/04/2026")),
+    (DUE, "UPDATE t SET due = NULL", "a,due\nx,\ny,\nz,\nw,\n"),
+    *(
+        (f"a,d\nx,{old}\n", "UPDATE t SET d = d + INTERVAL 9 DAY", f"a,d\nx,{new}\n")
+        for old, new in [
+            ("1/25/2026", "2/3/2026"),
+            ("25 FEB 2026", "06 MAR 2026"),
+            ("25. Februar 2026", "06. März 2026"),
+            ('"Sun, January 25th 2026"', '"Tue, February 3rd 2026"'),
+            ("2026-01-25T23:30:00+02:00", "2026-02-03T23:30:00+02:00"),
+            ("25/01/2026 9:05 PM", "03/02/2026 9:05 PM"),
+            ("2026年1月25日", "2026年2月3日"),
+        ]
+    ),
+    ("a,date\nx,20260125\n", "UPDATE t SET date = '2026-03-04'", "a,date\nx,20260304\n"),
+    ("a,version\nx,1.1\ny,1.10\n", "DELETE FROM t WHERE version = '1.1'", "a,version\ny,1.10\n"),
+    ("a,version\nx,1.1\n", "UPDATE t SET version = '1.10'", "a,version\nx,1.10\n"),
+    ("a,phone\nx,5551\n", "UPDATE t SET phone = '+441715551'", "a,phone\nx,+441715551\n"),
+    ("a,off\nx,5%\ny,0.5%\n", "UPDATE t SET off = off * 3 WHERE off < 1", "a,off\nx,5%\ny,1.5%\n"),
+    ("a,n\nx,$1\ny,€2\n", "DELETE FROM t WHERE n LIKE '$%'", "a,n\ny,€2\n"),
+    ("a,n\nx,(2.00)\ny,1.00\n", "UPDATE t SET n = -n", "a,n\nx,2.00\ny,(1.00)\n"),
+    ("a,ok\nx,TRUE\n", "UPDATE t SET ok = NOT ok", "a,ok\nx,FALSE\n"),
+    ("a,n\nx,2\n", "UPDATE t SET n = 2.5; UPDATE t SET n = n * 2", "a,n\nx,5\n"),
+    ("a,n\nx,2\n", "INSERT INTO t VALUES ('b;', 'n/a'), ('O''B', 3)", "a,n\nx,2\nb;,n/a\nO'B,3\n"),
+    (DUE, "INSERT INTO t SELECT * FROM t WHERE a > 'x'", f"{DUE}y,25/12/2025\nz,tbc\n"),
+    ("n\n1,5\n2,5\n", "UPDATE t SET n = n + 1", "n\n2,5\n3,5\n"),
+    ("a,b\nx,y\n", "UPDATE t SET a = b, b = a", "a,b\ny,x\n"),
+    (NAMES, "UPDATE t SET name = first || ' ' || middle", NAMES.replace("old", "Ada May")),
+    ("a,n\nx,100.00\n", "UPDATE t SET n = n * 1.1 ^ 3", "a,n\nx,133.10\n"),
+    ("a,n\nx,1\n", "ALTER TABLE t ADD COLUMN note", "a,n,note\nx,1,\n"),
+    ("a,n\nx,1\n", "ALTER TABLE t ADD c DEFAULT '007', DROP n", "a,c\nx,007\n"),
+    (
+        "a;Unit Price\nx;1,50\n",
+        'ALTER TABLE t ADD "Net price" INT; UPDATE t SET net_price = unit_price * 3',
+        "a;Unit Price;Net price\nx;1,50;4,5\n",
+    ),
+    (
+        "a,n\nx,2\ny,1\n",
+        "SELECT * FROM t ORDER BY 2; UPDATE t SET n = 3 WHERE n = 1",
+        "a,n\nx,2\ny,3\n",
+    ),
+]
+STACKED = "In\nitem,n\nrent,9\nfee,1\n\nOut\nitem,n\nroof,3\ngas,5\n"
+STAFF = "\nStaff\nname,role,pay\nAda,cook,7\nBo,host,8\nCy,host,9\n"
+FIRST = "In\nitem,n\nrent,9\nfee,1\n"
+BESIDE = "a,n,,b,m\nx,1,,p,4\ny,2,,q,5\nz,3,,,\n"
+LAID_OUT = [
+    ("a,n\nx,1\n\ny,\nz,2\n", "UPDATE t SET n = 7", "a,n\nx,7\n\ny,7\nz,7\n"),
+    ("a,n\nx,1\na,n\ny,2\n", "ALTER TABLE t RENAME n TO m", "a,m\nx,1\na,m\ny,2\n"),
+    (STACKED, "DELETE FROM t WHERE section = 'Out' AND n > 4", STACKED.replace("gas,5\n", "")),
+    (STACKED, "INSERT INTO t VALUES ('tip', 2, 'In')", STACKED.replace("1\n", "1\ntip,2\n")),
+    (STACKED, "ALTER TABLE t DROP item", "In\nn\n9\n1\n\nOut\nn\n3\n5\n"),
+    (FIRST + STAFF, "UPDATE t_staff SET pay = 1 WHERE pay > 8", FIRST + STAFF.replace("9", "1")),
+    (FIRST + STAFF, "ALTER TABLE t ADD c", f"In\nitem,n,c\nrent,9,\nfee,1,\n{STAFF}"),
+    (BESIDE, "DELETE FROM t WHERE n = 1", "a,n,,b,m\ny,2,,p,4\nz,3,,q,5\n"),
+    (BESIDE, "INSERT INTO t_b VALUES ('r', 6)", BESIDE.replace("z,3,,,", "z,3,,r,6")),
+    (BESIDE, "SELECT * FROM t ORDER BY n DESC", "a,n,,b,m\nz,3,,p,4\ny,2,,q,5\nx,1,,,\n"),
+]
+FIRMS = "firm,town,n\nAcme,Hull,10\nTotal,Paris,4\nZed,York,7\nTotal,,21\n"
+GROUPS = "area,who,n\nN,a,2\nN,b,1\nSubtotal,,3\nS,c,7\nS,d,4\nSubtotal,,11\nTotal,,14\n"
+SUMMED = "a,n\nx,1\ny,2\nz,6\nTotal,9\n"
+TOTALLED = [
+    (FIRMS, "UPDATE t SET n = 5 WHERE firm = 'Total'", FIRMS.replace("4", "5").replace("21", "22")),
+    (SUMMED, "DELETE FROM t WHERE n < 6", "a,n\nz,6\nTotal,6\n"),
+    (SUMMED, "INSERT INTO t SELECT 'Average', avg(n) FROM t", f"{SUMMED}Average,3\n"),
+    (SUMMED, "INSERT INTO t VALUES ('Mean', avg(n))", f"{SUMMED}Mean,3\n"),
+    (SUMMED, "INSERT INTO t VALUES ('Max', 1)", SUMMED.replace("Total,9", "Max,1\nTotal,10")),
+    (f"{SUMMED}Average,3\n", "DELETE FROM t WHERE n = 2", "a,n\nx,1\nz,6\nTotal,7\nAverage,3.5\n"),
+    (
+        "a,n\nx,£900.00\ny,£50.50\nTotal,£950.50\n\nPrices with VAT\n",
+        "UPDATE t SET n = n - 0.5",
+        "a,n\nx,£899.50\ny,£50.00\nTotal,£949.50\n\nPrices with VAT\n",
+    ),
+    (
+        GROUPS,
+        "INSERT INTO t VALUES ('N', 'e', 5), ('W', 'f', 1)",
+        GROUPS.replace("Subtotal,,3", "N,e,5\nSubtotal,,8").replace(
+            "Total,,14", "W,f,1\nTotal,,20"
+        ),
+    ),
+    (
+        GROUPS,
+        "UPDATE t SET n = 8 WHERE n = 7",
+        GROUPS.replace("7", "8").replace("11", "12").replace("14", "15"),
+    ),
+    (
+        GROUPS,
+        "SELECT * FROM t ORDER BY n",
+        GROUPS.replace("N,a,2\nN,b,1", "N,b,1\nN,a,2").replace("S,c,7\nS,d,4", "S,d,4\nS,c,7"),
+    ),
+    (
+        "a,b,n\nx,p,1\ny,q,2\nTotal,,9\n",
+        "UPDATE t SET n = 4 WHERE n = 1",
+        "a,b,n\nx,p,4\ny,q,2\nTotal,,9\n",
+    ),
+    (
+        "what,n\nOpening balance,10\nx,1\ny,2\nz,4\nClosing balance,17\n",
+        "DELETE FROM t WHERE n = 2",
+        "what,n\nOpening balance,10\nx,1\nz,4\nClosing balance,15\n",
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -29,7 +133,7 @@ UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
         (
             "item,cost\nTea,1\nTotal,1",
             "INSERT INTO t VALUES ('=A1', 2)",
-            "item,cost\nTea,1\n'=A1,2\nTotal,1",
+            "item,cost\nTea,1\n'=A1,2\nTotal,3",
         ),
         (
             "item,cost\r\nTea,1",
@@ -77,6 +181,9 @@ UP = "UPDATE t SET cost = cost + 1 WHERE item = 'tea'"
             "DELETE FROM t WHERE rowid NOT IN (SELECT min(rowid) FROM t GROUP BY a)",
             "a,b\nx,1\n",
         ),
+        *TYPED,
+        *LAID_OUT,
+        *TOTALLED,
     ],
 )
 def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
@@ -91,13 +198,26 @@ def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
         ("UPDATE t SET n = 1 WHERE item = 'Pie'", "no_match"),
         ('UPDATE t SET n = 5 WHERE "gone" != 1', "bad_sql"),
         ("UPDATE t SET n = item + 1", "bad_sql"),
-        ("DELETE FROM t WHERE day < '2026-03-01'", "unclear"),
+        ("UPDATE t SET n = n / 0", "bad_value"),
+        ("UPDATE t SET n = [1, 2]", "bad_value"),
+        ("UPDATE t SET day = '2026-02-30'", "bad_value"),
+        ("INSERT INTO t VALUES ('Pie', NULL, 1, NULL, 'more')", "bad_value"),
+        ("INSERT INTO t (n, n) VALUES (1, 2)", "bad_value"),
+        ("UPDATE t SET n = v FROM (VALUES (3), (4)) AS new(v)", "bad_value"),
+        ("DELETE FROM t WHERE weight > '10'", "bad_sql"),
+        ("SELECT * FROM t WHERE n > 1 ORDER BY n", "bad_sql"),
+        ("ALTER TABLE t ADD COLUMN Net price REAL", "bad_sql"),
+        ("UPDATE other SET n = 1", "bad_sql"),
+        ("UPDATE t SET item = (SELECT content FROM read_text('t.csv'))", "not_allowed"),
+        ("UPDATE t SET item = (SELECT max(t1) FROM main.__AFTER)", "bad_sql"),
+        ("COPY t TO 'out.csv'", "bad_sql"),
+        ("UPDATE t SET n = 3; SET enable_external_access = true", "bad_sql"),
         ("ATTACH 'other.db' AS other", "bad_sql"),
         ("DROP TABLE t", "bad_sql"),
     ],
 )
 def test_what_would_go_wrong_is_refused(folder, sql, code):
-    fill(folder, before := {"t.csv": b"item,day,n\nTea,03/04/2026,2\n"})
+    fill(folder, before := {"t.csv": b"item,day,n,weight\nTea,03/04/2026,2,5 kg\nBun,,1,12 kg\n"})
     assert use(folder, "edit_table", path="t.csv", sql=sql).error_code == code
     assert contents(folder) == before
 
@@ -132,59 +252,66 @@ def test_any_edit_keeps_the_other_bytes_and_undo_restores_the_rest(folder, seed)
     assert contents(folder) == {"t.csv": before}
 
 
-def workbook(folder, chart=False):
-    book = openpyxl.Workbook()
-    page, other = book.active, book.create_sheet("Sums")
-    page.title = "My stock"
-    page.append(["item", "cost", "due", "twice"])
-    for row, item in enumerate(["Tea", "Pie", "Bun"], 2):
-        page.append([item, row, datetime(2026, 1, row), f"=B{row}*2"])
-        page.cell(row, 2).number_format, page.cell(row, 1).font = "0.00", Font(bold=True)
-    page.append([None, "=SUM(B2:B4)"])
-    other.append(["what", "value"])
-    other.append(["buns", "='My stock'!$B$4"])
-    if chart:
-        (bars := BarChart()).add_data(Reference(page, 2, 2, 2, 4))
-        page.add_chart(bars)
-    book.save(folder / "t.xlsx")
-
-
-def edited(folder, sql):
-    edit = call("edit_table", path="t.xlsx", table="my_stock", sql=sql)
-    return play(folder, [edit, answer()])[0], openpyxl.load_workbook(folder / "t.xlsx")
-
-
-def test_a_workbook_keeps_its_formulas_formats_and_other_sheets(folder):
-    workbook(folder)
-    added = "INSERT INTO my_stock (item, cost, due) VALUES ('=Jam', 5, '2026-02-01')"
-    result, book = edited(folder, f"DELETE FROM my_stock WHERE item = 'Tea'; {added}; {added}")
-    page = book["My stock"]
-    assert result.status == "done"
-    assert list(page.values)[2:] == [
-        ("Bun", 4, datetime(2026, 1, 4), "=B3*2"),
-        ("=Jam", 5, datetime(2026, 2, 1), "=B4*2"),
-        ("=Jam", 5, datetime(2026, 2, 1), "=B5*2"),
-        (None, "=SUM(B2:B5)", None, None),
-    ]
-    assert (page["A4"].data_type, page["A4"].font.bold, page["B4"].number_format) == (
-        "s",
-        True,
-        "0.00",
-    )
-    assert book["Sums"]["B2"].value == "='My stock'!$B$3"
-
-
 @pytest.mark.parametrize(
-    ("chart", "sql", "lost"),
+    ("sql", "asks"),
     [
-        (True, "UPDATE my_stock SET cost = 9", "charts"),
-        (False, "UPDATE my_stock SET twice = 9", "formulas that get a value"),
-        (False, "DELETE FROM my_stock WHERE item = 'Bun'", "formulas that use the removed cells"),
+        ("DELETE FROM t WHERE month(day) = 1", True),
+        ("UPDATE t SET day = '2026-05-06' WHERE n = 1", True),
+        ("UPDATE t SET day = '2026-05-05' WHERE n = 1", False),
+        ("UPDATE t SET n = 5 WHERE year(day) = 2026", False),
+        ("SELECT * FROM t ORDER BY day DESC", False),
     ],
 )
-def test_what_a_workbook_cannot_keep_is_asked_about(folder, chart, sql, lost):
-    workbook(folder, chart)
-    before = contents(folder)
-    result, _ = edited(folder, sql)
-    assert (result.status, contents(folder)) == ("needs_human", before)
-    assert f"cannot keep the {lost}" in result.reason
+def test_an_ambiguous_table_asks_only_if_the_effect_depends_on_it(folder, sql, asks):
+    fill(folder, before := {"t.csv": b"day,n\n01/02/2026,1\n01/03/2026,2\n"})
+    steps = [call("edit_table", path="t.csv", sql=sql), answer()]
+    result, _ = play(folder, steps)
+    assert (result.status, contents(folder) == before) == ("needs_human" if asks else "done", asks)
+    if asks:
+        assert "day-first" in result.reason
+        play(folder, steps, readings=["month-first"], approver=yes)
+        assert contents(folder) != before
+
+
+def test_copying_an_empty_cell_over_a_filled_one_asks(folder):
+    fill(folder, {"t.csv": NAMES})
+    steps = [call("edit_table", path="t.csv", sql="UPDATE t SET name = middle"), answer()]
+    result, _ = play(folder, steps)
+    assert result.status == "needs_human" and "empties 1 filled cell of name" in result.reason
+
+
+def test_values_may_come_from_another_table(folder):
+    fill(folder, {"t.csv": "item,cost\nTea,1.00\nPie,2.00\n", "new.csv": "item;cost\nPie;2,5\n"})
+    sql = "UPDATE t SET cost = new.cost FROM new WHERE new.item = t.item"
+    use(folder, "edit_table", path="t.csv", sql=sql)
+    assert contents(folder)["t.csv"] == b"item,cost\nTea,1.00\nPie,2.50\n"
+
+
+def test_edits_of_one_batch_see_each_other(folder):
+    fill(folder, {"t.csv": SUMMED})
+    statements = ["INSERT INTO t VALUES ('w', 1)", "UPDATE t SET n = n + 4 WHERE a = 'w'"]
+    calls = [{"tool_name": "edit_table", "input": {"path": "t.csv", "sql": s}} for s in statements]
+    use(folder, "change_files", calls=calls)
+    assert contents(folder) == {"t.csv": SUMMED.replace("Total,9", "w,5\nTotal,14").encode()}
+
+
+def test_secrets_are_neither_shown_nor_spread(folder):
+    fill(folder, {"t.csv": "name,password,n\nAda,hunter2x,1\nBo,swordfish9,2\n"})
+    copied = use(folder, "edit_table", path="t.csv", sql="UPDATE t SET name = password")
+    steps = [call("edit_table", path="t.csv", sql="DELETE FROM t"), answer()]
+    result, _ = play(folder, steps)
+    assert copied.error_code == "not_allowed" and "removes every row" in result.reason
+    assert "hunter" not in repr(result)
+
+
+def test_a_file_that_is_read_in_bulk_is_edited_by_its_real_lines(folder, monkeypatch):
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    fill(folder, {"t.csv": "a,n\nx,1\n\ny,2\nz,4\n"})
+    use(folder, "edit_table", path="t.csv", sql="UPDATE t SET n = 5 WHERE a = 'y'")
+    assert contents(folder) == {"t.csv": b"a,n\nx,1\n\ny,5\nz,4\n"}
+
+
+def test_a_guessed_encoding_is_named(folder):
+    fill(folder, {"t.csv": "city,n\nČáslav,3\nBrno,4\n".encode("cp1250")})
+    assert "Windows-125" in ask(folder, "SELECT * FROM t")
+    assert "Windows-125" in str(use(folder, "edit_table", path="t.csv", sql="UPDATE t SET n = 1"))

@@ -278,3 +278,34 @@ def test_currencies_that_share_a_sign_stay_apart(folder):
 def test_a_table_in_a_markdown_fence(folder):
     result = read(folder, "```csv\nitem,n\na,1\nb,5\n```\n", "SELECT count(*) AS n FROM t")
     assert rows_of(result) == ["n", "2"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ([["Stock"], ["Counted by hand on Monday"], []], [[], ["Draft"], ["Ann Lee"]]),
+        ([["Note:", "not final"], []], [[], ["Checked by:", "Ann"], ["Date:", "2026-03-01"]]),
+        ([["Stock"]], [["Total", "", 9], [], *([f"Remark {n}"] for n in range(15))]),
+        ([["", "Kept by the office"], []], [[], ["", "Ask Ann first"], [], ["", "", "Page 1"]]),
+        (
+            [["Prices are net", "and may change"], []],
+            [[], ["All of these are net", "and may change"]],
+        ),
+        ([["A first remark"], [], ["A second one"]], [["* counted twice"], ["Source: the shop"]]),
+    ],
+)
+def test_remarks_above_and_below_are_no_rows(folder, suffix, above, below):
+    rows = [["item", "shelf", "n"], ["Tea", "top", 1], ["Pie", "low", 6], ["Bun", "top", 2]]
+    write(folder, suffix, [*above, *rows, *below])
+    result = ask(folder, "SELECT count(*) AS rows, sum(n) AS n FROM t")
+    assert rows_of(result) == ["rows,n", "3,9"] and "footnote" in result
+
+
+@pytest.mark.parametrize(
+    "last",
+    [[["Jam", "top", 0]], [["Jam", "top"]], [["Jam"], ["Fig", "low", 0]], [["Jam", "", "n/a"]]],
+)
+def test_rows_below_a_blank_line_are_still_rows(folder, last):
+    write(folder, "csv", [["item", "shelf", "n"], ["Tea", "top", 1], ["Pie", "low", 6], [], *last])
+    assert rows_of(ask(folder, "SELECT count(*) AS n FROM t")) == ["n", str(2 + len(last))]

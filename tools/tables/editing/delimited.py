@@ -1,104 +1,142 @@
-"""A CSV or TSV file, cut into fields as they stand, so that those not edited keep their bytes."""
+"""Writing an edit into a CSV or TSV file. Fields that it does not change keep their bytes."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import NamedTuple
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.editing.sheet import Edit, Sheet
-from onbelay.tools.tables.editing.spelling import Value
-from onbelay.tools.tables.grids import DECLARED, FORMULA, NATIVE, separator_of
+from onbelay.tools.tables.description import Extent
+from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
+from onbelay.tools.tables.grids import DECLARED, FORMULA, LONGEST_CELL, NATIVE
 from onbelay.tools.tables.numbers import is_number
 from onbelay.tools.text_form import TextForm
 
 
-@dataclass(frozen=True)
-class _Record:
-    fields: list[str]
+class _Record(NamedTuple):
+    line: str
     end: str
 
 
-class Delimited:
-    def __init__(self, path: str, table: str, data: bytes) -> None:
-        self._form = TextForm.of(path, data)
-        text = self._form.text_to_edit(data)
-        declared = re.match(rf"{DECLARED}\r?\n", text)
-        self._top, text = (declared[0], text[declared.end() :]) if declared else ("", text)
-        separator = declared[1] if declared else separator_of(text[:250_000])
-        self._separator = separator.replace(NATIVE, "\t" if path.lower().endswith(".tsv") else ",")
-        self._records = list(_records(path, text, separator))
-        cells = [list(map(_unquoted, record.fields)) for record in self._records]
-        self.sheets = [Sheet.of(table, cells, separator)]
+def write_delimited(
+    name: str, data: bytes, separator: str, extent: Extent, rows: range, edit: Edit
+) -> bytes:
+    """`rows` are the places from the table's first row of data to its last."""
+    form = TextForm.of(name, data)
+    text = form.text_to_edit(data)
+    declared = re.match(rf"{DECLARED}\r?\n", text)
+    top = declared[0] if declared else ""
+    file = _File(name, text[len(top) :], separator, extent)
+    return form.encode(top + file.edited(rows, edit))
 
-    def edited(self, sheet: Sheet, edit: Edit) -> bytes:
-        records = self._records
-        if sheet.totals:
-            edit.notes.append("Its row of totals was left as it is.")
+
+class _File:
+    def __init__(self, name: str, text: str, separator: str, extent: Extent) -> None:
+        mark = re.escape(separator)
+        field = rf' *"(?:[^"]|"")*+"[^{mark}\r\n]*|(?! *")[^{mark}\r\n]*'
+        self._field = re.compile(f"(?:^|{mark})({field})")
+        self._records = list(_records(name, text, f"(?:{field})(?:{mark}(?:{field}))*+"))
+        self._is_one_column = separator == NATIVE
+        self._separator = separator.replace(NATIVE, "\t" if name.lower().endswith(".tsv") else ",")
+        self._extent, self._right = extent, max(extent.columns) + 1
+
+    def edited(self, rows: range, edit: Edit) -> str:
+        records, extent = self._records, self._extent
         usual_end = next((record.end for record in records if record.end), "\n")
-        # The rows fill the places of those that are left, so that a sort moves only rows.
-        places = sorted(place for place, _ in edit.rows if place is not None)
-        slots, added = dict(zip(places, edit.rows, strict=False)), edit.rows[len(places) :]
-        lines: list[tuple[str, str]] = []
-        for place, record in enumerate(records):
-            if place in slots:
-                lines.append((self._row(sheet, edit, *slots[place]), record.end))
-            elif place == sheet.header:
-                lines.append((self._line(record.fields, edit, edit.headings(sheet)), record.end))
-            elif place in sheet.totals:
-                lines.append((self._line(record.fields, edit, {}), record.end))
-            elif place not in sheet.rows:
-                lines.append((self._separator.join(record.fields), record.end))
-            if place == sheet.end:
-                lines += [(self._row(sheet, edit, *row), usual_end) for row in added]
-        text = "".join(line + (end or usual_end) for line, end in lines[:-1])
-        text += "".join(line + (end if records[-1].end else "") for line, end in lines[-1:])
-        return self._form.encode(self._top + text)
-
-    def _row(self, sheet: Sheet, edit: Edit, place: int | None, values: dict[int, Value]) -> str:
-        texts = {i: edit.spelled(sheet, place, i, value) for i, value in values.items()}
-        if place is None:
-            texts = dict.fromkeys(range(len(edit.columns)), "") | texts
-        return self._line(self._records[sheet.end if place is None else place].fields, edit, texts)
-
-    def _line(self, fields: list[str], edit: Edit, texts: dict[int, str]) -> str:
-        """These fields in the edit's columns, with new texts quoted like what they replace."""
-        width = len(self.sheets[0].columns)
-        if not texts and [old for old, _ in edit.columns] == list(range(width)):
-            return self._separator.join(fields)
-        fields = fields + [""] * (width - len(fields))
+        removed, added = set(edit.removed), defaultdict(list)
+        pattern = [
+            f[: len(f) - len(f.lstrip(' "'))] for f in self._fields(records[rows.stop - 1].line)
+        ]
+        for row in edit.added:
+            added[row.after].append(_Record(self._new_line(row.cells, pattern, edit), usual_end))
+        texts = {place: _texts(cells) for place, cells in (edit.cells | edit.totals).items()}
+        texts |= dict.fromkeys(extent.headers, edit.headings)
+        is_reshaped = edit.dropped or any(index >= self._right for index in edit.headings)
+        own = {*range(extent.top, extent.start), *extent.headers, *extent.summaries}
         written = []
-        for index, (old, _) in enumerate(edit.columns):
-            field = "" if old is None else fields[old]
-            written.append(self._field(texts[index], field) if index in texts else field)
-        return self._separator.join(written + fields[width:])
+        for place, (line, end) in enumerate(records):
+            if place in edit.order:
+                line = records[edit.order[place]].line
+            elif texts.get(place) or (is_reshaped and (place in own or self._is_in(place, rows))):
+                line = self._changed_line(line, texts.get(place, {}), edit)
+            written += [_Record(line, end)] * (place not in removed) + added.get(place, [])
+        if extent.has_neighbours and (removed or added or edit.order):
+            written = list(self._beside_neighbours(written, usual_end))
+        ends = [end or usual_end for _, end in written]
+        ends[-1:] = [end if records[-1].end else "" for end in ends[-1:]]
+        return "".join(record.line + end for record, end in zip(written, ends, strict=True))
 
-    def _field(self, text: str, like: str) -> str:
-        text = f"'{text}" if re.match(FORMULA, text) and not is_number(text) else text
+    def _is_in(self, place: int, rows: range) -> bool:
+        """Blank lines and the titles of sections are not."""
+        if self._extent.has_neighbours:  # whose columns must all move alike
+            return place >= self._extent.top
+        is_a_title = any(0 < section - place < 3 for section in self._extent.sections)
+        line = self._records[place].line
+        return place in rows and bool(line) and not (is_a_title and not self._fields(line)[1:])
+
+    def _fields(self, line: str) -> list[str]:
+        first = self._field.match(line)
+        assert first
+        return [first[1], *self._field.findall(f"x{line[first.end() :]}")[1:]]
+
+    def _changed_line(self, line: str, texts: Mapping[int, str], edit: Edit) -> str:
+        fields = self._fields(line)
+        new = sorted(index for index in edit.headings if index >= self._right)
+        width = self._right if new else max(texts, default=-1) + 1
+        fields += [""] * (width - len(fields))
+        kept = [
+            self._quoted(texts[index], field) if index in texts else field
+            for index, field in enumerate(fields[: self._right])
+            if index not in edit.dropped
+        ]
+        if self._is_one_column and new:  # its commas were no separators until now
+            kept = [f'"{f}"' if self._separator in f and '"' not in f else f for f in kept]
+        kept += [self._quoted(texts.get(index, ""), "") for index in new]
+        return self._separator.join(kept + fields[self._right :])
+
+    def _new_line(self, cells: Cells, pattern: list[str], edit: Edit) -> str:
+        """Its fields are quoted and padded like those of the last row."""
+        texts = dict.fromkeys(self._extent.columns, "") | _texts(cells)
+        blank = [f'{start}"' if start.endswith('"') else start for start in pattern]
+        blank = [field if field.strip(" ") in ("", '""') else "" for field in blank]
+        return self._changed_line(self._separator.join(blank), texts, edit)
+
+    def _quoted(self, text: str, like: str) -> str:
+        if len(text) > LONGEST_CELL or "\0" in text:
+            raise unstorable("A cell holds at most 1 MB of text, and no null character.")
+        is_formula = re.match(FORMULA, text) and not is_number(text)
+        text = f"'{text}" if is_formula else text
         lead = like[: len(like) - len(like.lstrip(" "))]
-        needs_quotes = set(text) & {'"', "\r", "\n", self._separator}
+        is_bare_number = self._is_one_column and is_number(text)
+        needs_quotes = set(text) & {'"', "\r", "\n", self._separator} and not is_bare_number
         if needs_quotes or like.lstrip(" ").startswith('"'):
             return lead + '"' + text.replace('"', '""') + '"'
         return lead + text
 
+    def _beside_neighbours(self, written: list[_Record], usual_end: str) -> Iterator[_Record]:
+        """Only this table's cells move. The lines keep those to its left and right."""
+        left, blank = min(self._extent.columns), _Record("", usual_end)
+        width = len(self._fields(written[self._extent.headers[0]].line))
+        right = self._right + width - len(self._fields(self._records[self._extent.headers[0]].line))
+        for old, new in zip_longest(self._records, written, fillvalue=blank):
+            outer, inner = (self._fields(one.line) + [""] * width for one in (old, new))
+            fields = outer[:left] + inner[left:right] + outer[self._right :]
+            if old.line == new.line:
+                yield old
+            elif any(fields) or not (new is blank or old is blank):
+                yield _Record(self._separator.join(fields[:width]), old.end)
 
-def _records(path: str, text: str, separator: str) -> Iterator[_Record]:
-    plain = f"[^{re.escape(separator)}\r\n]*"
-    field = re.compile(
-        f'( *"(?:[^"]|"")*+"{plain}|(?! *"){plain})({re.escape(separator)}|\r\n?|\n|\\Z)'
-    )
-    position, fields = 0, list[str]()
-    while position < len(text) or fields:
-        if (found := field.match(text, position)) is None:
-            raise ToolError("unreadable", f"{path} has a quote that is never closed. Mend that.")
+
+def _texts(cells: Cells) -> dict[int, str]:
+    return {index: cell.text for index, cell in cells.items()}
+
+
+def _records(name: str, text: str, line: str) -> Iterator[_Record]:
+    record = re.compile(rf'([^"\r\n]*+|{line})(\r\n?|\n|\Z)')
+    position = 0
+    while position < len(text):
+        if (found := record.match(text, position)) is None:
+            raise ToolError("unreadable", f"{name} has a quote that is never closed. Mend that.")
         position = found.end()
-        fields.append(found[1])
-        if found[2] != separator:
-            yield _Record(fields, found[2])
-            fields = []
-
-
-def _unquoted(field: str) -> str:
-    if not (field := field.lstrip(" ")).startswith('"'):
-        return field
-    inside, _, rest = field[1:].rpartition('"')
-    return inside.replace('""', '"') + rest
+        yield _Record(found[1], found[2])

@@ -1,120 +1,181 @@
-"""How a column spells its values. A new value is spelled like its neighbours."""
+"""Spelling a new value like its neighbours. What their texts mean comes from the one reading."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
-from typing import Literal
+from typing import Any
 
-from onbelay.tools.tables.cells import saved_text
-from onbelay.tools.tables.dates import spellings
+from onbelay.tools.tables.answer import Cell
+from onbelay.tools.tables.cells import is_amount, literal, saved_text
+from onbelay.tools.tables.columns import ABOUT_VERSIONS
+from onbelay.tools.tables.dates import TIME, spellings
+from onbelay.tools.tables.description import NUMERIC, Column
+from onbelay.tools.tables.editing.date_spelling import DateSpelling
+from onbelay.tools.tables.editing.edit import NewCell, unstorable
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.numbers import Numbers, is_number
+from onbelay.tools.tables.numbers import SIGN, Numbers, is_number, read_number
+from onbelay.tools.tables.units import MONEY, with_unit
 
-Value = str | int | float | None
-_DATE_FORMATS = (
-    *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%d/%m/%y"),
-    *("%m/%d/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
-)
+Sample = tuple[str, Any]
+"""A cell's text, and the value that it was read as."""
 _DIGITS = re.compile(r"(?:(?<![^\W\d])[.,])?\d(?:[\d.,'’\s]*\d)?")
 _EXPONENT = re.compile(r"\d[eE][-+]?\d")
-_MINUS = re.compile(r"[-−–(](?=.*\d)|\d-$")
-_LEAST_NUMBERS = 0.6  # of a column's cells. The others are such as "n/a"
+_PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
-@dataclass(frozen=True)
+def decimal_marks(samples: Sequence[Sample]) -> set[str]:
+    """Those that the numbers with a fraction, or with marks between thousands, were read by."""
+    marks = set()
+    for text, value in samples:
+        if is_amount(value) and not _is_machine_made(text):
+            fitting = [point for point in ".," if _read(text, point) == value]
+            marks.update(fitting if len(fitting) == 1 else ())
+    return marks
+
+
 class Spelling:
-    kind: Literal["text", "number", "date", "unclear"] = "text"
-    """An unclear column has numbers or dates that can be read in two ways, and stays text."""
-    point: str = "."
-    example: str = ""
-    """A number with the column's sign of currency, and its mark between thousands."""
-    decimals: int = 0
-    """If all of its numbers have equally many."""
-    date_format: str = ""
+    def __init__(
+        self, column: Column, samples: Sequence[Sample], point: str, dates: DateSpelling
+    ) -> None:
+        """`point` and `dates` are those of the table, for a column that shows none of its own."""
+        self._name, self._type = column.name, column.type
+        self._is_blank = not samples
+        self._holds_numbers = bool(NUMERIC.fullmatch(column.type))
+        self._holds_dates = column.type in ("DATE", "TIMESTAMP")
+        self._holds_times = any(re.fullmatch(r"\d\d:\d\d:\d\d", text) for text, _ in samples)
+        self._point = min(decimal_marks(samples), default=point)
+        self._dates = DateSpelling(days) if (days := dated(samples)) else dates
+        typed = [text for text, value in samples if not isinstance(value, str)]
+        spelled = [t for t, value in samples if is_amount(value) and not _is_machine_made(t)]
+        lengths = {len(re.sub(r"\D", "", text.partition(self._point)[2])) for text in spelled}
+        self._decimals = lengths.pop() if len(lengths) == 1 else 0
+        self._example = max(spelled or typed, key=len, default="")
+        if len(Numbers(spelled).signs) > 1 and len(column.units) > 1:  # none is the column's own
+            self._example = re.sub(SIGN, "", self._example).strip()
 
-    def read(self, text: str) -> Value:
-        if not text or (self.kind == "number" and not is_number(text)):
-            return text or None
-        if self.kind == "date":
-            return str(datetime.strptime(text, self.date_format).date())
-        if self.kind != "number":
-            return text.strip(NATIVE)
-        if text.startswith(NATIVE) or _EXPONENT.search(text):
-            return _whole_if_it_is(Decimal(text.strip(NATIVE).replace(",", ".")))
-        digits = re.sub(rf"[^\d{self.point}]", "", _DIGITS.findall(text)[0])
-        amount = Decimal(digits.replace(",", "."))
-        return _whole_if_it_is(-amount if _MINUS.search(text) else amount)
+    def read(self, text: str | None) -> float | None:
+        """The number in a cell of this column that is no part of its data, such as a total."""
+        return _read(text, self._point) if text and is_number(text) else None
 
-    def write(self, value: Value, like: str, stated: str) -> str:
-        """`like` is the cell that it replaces, and `stated` the digits of a given number."""
-        if isinstance(value, int | float):
-            if re.match(r"0\d", stated):
-                return stated
-            around = re.sub(r"[-+−–()]", "", like if is_number(like) else self.example)
-            around = "" if _EXPONENT.search(around) else around
-            digits = self._digits(Decimal(stated or saved_text(abs(value))), bool(stated))
-            return "-" * (value < 0) + _DIGITS.sub(digits, around.strip(NATIVE) or "0", count=1)
-        if value and self.kind == "date":
-            with suppress(ValueError):
-                return date.fromisoformat(value).strftime(self.date_format)
-        return value or ""
+    def write(self, given: Cell, old: str, stated: Mapping[float, str]) -> NewCell:
+        """`old` is the text that it replaces, and `stated` has the digits of given numbers.
 
-    def _digits(self, amount: Decimal, is_stated: bool) -> str:
+        Raises ToolError for a value that no cell can hold.
+        """
+        value, source = given.value, (given.text or "").lstrip(NATIVE)
+        is_text = self._type == "VARCHAR" and not self._is_blank
+        if source and (value is None or (is_text and given.text == source)):
+            return NewCell(source, source)
+        if value is None or value == "":
+            return NewCell("", None)
+        if isinstance(value, str):
+            return self._of_text(value, old)
+        if isinstance(value, bool) or (self._type == "BOOLEAN" and value in (0, 1)):
+            return self._of_truth(bool(value), old)
+        if is_amount(value):
+            if not math.isfinite(value):
+                message = f"{self._name} would be {value}, as when dividing by zero."
+                raise unstorable(f"{message} Leave those rows out with a WHERE.")
+            digits = stated.get(abs(float(value))) or saved_text(abs(value))
+            if self._is_blank and given.unit and re.fullmatch(MONEY, given.unit):
+                old = with_unit("0", given.unit)
+            like = source if re.search(SIGN, source) else old
+            is_exact = bool(source) or abs(float(value)) in stated
+            return self._of_number(Decimal("-" * (value < 0) + digits), like, is_exact)
+        if isinstance(value, date):
+            like = source if given.zone is not None else old
+            return self._of_date(value, like)
+        if isinstance(value, time | timedelta):
+            return NewCell(str(value), str(value))
+        raise unstorable(f"A cell of {self._name} holds only text, a number or a date.")
+
+    def _of_text(self, text: str, old: str) -> NewCell:
+        """Text stays text, unless it is plainly a value of the column's own type."""
+        if self._holds_dates or (self._type == "UNKNOWN" and _ISO.fullmatch(text)):
+            return self._of_date_in_text(text, old)
+        if self._type == "BOOLEAN" and text.lower() in _TRUTHS:
+            return self._of_truth(_TRUTHS[text.lower()], old)
+        if self._holds_times and re.fullmatch(r"(?:[01]?\d|2[0-3])(?::[0-5]\d){1,2}", text):
+            clock = time(*map(int, text.split(":")))  # type: ignore[arg-type]
+            return NewCell(str(clock), clock)
+        if not self._holds_numbers or ABOUT_VERSIONS.search(self._name):
+            return NewCell(text, text)
+        if _PLAIN.fullmatch(text) and text != old:
+            return self._of_number(Decimal(text), old, is_exact=True)
+        if is_number(text) and not Numbers([text]).identifiers and not text.startswith("+"):
+            point = min(Numbers([text]).points, default=self._point)
+            return NewCell(text, _read(text, point), old or self._example)
+        return NewCell(text, text)
+
+    def _of_truth(self, value: bool, old: str) -> NewCell:
+        like, text = old or self._example, str(value).lower()
+        return NewCell(
+            text.upper() if like.isupper() else text.title() if like.istitle() else text, value
+        )
+
+    def _of_number(self, amount: Decimal, old: str, is_exact: bool) -> NewCell:
         """Only a computed amount is rounded, and only in a column that always has its cents."""
+        like = old if is_number(old) else self._example if self._holds_numbers else ""
         with localcontext(prec=400):
-            rounded = amount.quantize(Decimal(10) ** -self.decimals, ROUND_HALF_UP)
+            rounded = amount.quantize(Decimal(10) ** -self._decimals, ROUND_HALF_UP)
         only_pads = rounded == amount and len(str(rounded)) > len(str(amount))
-        if only_pads or (self.decimals > 1 and not is_stated):
+        if only_pads or (self._decimals > 1 and not is_exact):
             amount = rounded
-        marks = re.sub(rf"[\d{self.point}]", "", "".join(_DIGITS.findall(self.example)))
-        return f"{amount:,f}".translate({ord(","): marks[:1], ord("."): self.point})
+        marks = re.sub(rf"[\d{self._point}]", "", "".join(_DIGITS.findall(self._example)))
+        marks = "" if _is_machine_made(self._example) else marks[:1]
+        digits = f"{amount.copy_abs():,f}".translate({ord(","): marks, ord("."): self._point})
+        around = "0" if _is_machine_made(like) else re.sub(r"[.,][-–]+|[-+−–()]", "", like) or "0"
+        text = _DIGITS.sub(digits, around, count=1)
+        if amount < 0:
+            text = f"({text})" if "(" in like + self._example else f"-{text}"
+        is_whole = amount == int(amount) and abs(amount) < 2**63
+        return NewCell(text, int(amount) if is_whole else float(amount), like)
+
+    def _of_date(self, value: date, old: str) -> NewCell:
+        like = old if spellings(old) else self._example if self._holds_dates else ""
+        if isinstance(value, datetime) and value.time() == time():
+            value = value.date()
+        return NewCell(self._dates.write(value, like), value, like)
+
+    def _of_date_in_text(self, text: str, old: str) -> NewCell:
+        days, clock = set(spellings(text).values()), re.search(TIME, text)
+        if len(days) > 1:
+            days = {day for day in days if self._dates.write_day(day) == re.sub(TIME, "", text)}
+        if len(days) == 1 and not clock:
+            return self._of_date(days.pop(), old)
+        if len(days) == 1 and clock:
+            with suppress(ValueError):
+                hour = (
+                    int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else clock[1]
+                )
+                hours = time.fromisoformat(f"{hour:0>2}:{clock[2]}:{clock[3] or '00'}")
+                moment = datetime.combine(days.pop(), hours)
+                if clock[5]:  # it keeps its own zone
+                    return NewCell(self._dates.write_day(moment.date()) + clock[0], moment, old)
+                return self._of_date(moment, old)
+        if re.search(r"\d", text):
+            message = f"{self._name} holds dates, and {literal(text)} is not plainly one."
+            raise unstorable(f"{message} Write it as 'YYYY-MM-DD'.")
+        return NewCell(text, text)
 
 
-def spellings_of(columns: Sequence[Sequence[str]], separator: str) -> list[Spelling]:
-    filled = [list(filter(None, cells)) for cells in columns]
-    numbers = [_numbers(cells) for cells in filled]
-    proven = {point for found in numbers if found for point in found.points}
-    return [
-        _of_numbers(found, found.marks(separator, proven)) if found else _of_words(cells)
-        for cells, found in zip(filled, numbers, strict=True)
-    ]
+def dated(samples: Sequence[Sample]) -> list[tuple[str, date]]:
+    return [(text.lstrip(NATIVE), value) for text, value in samples if isinstance(value, date)]
 
 
-def _numbers(cells: Sequence[str]) -> Numbers | None:
-    shapes = [re.sub("[1-9]", "1", cell) for cell in cells]
-    numeric = set(filter(is_number, set(shapes)))
-    found = Numbers(sorted(numeric))
-    is_mostly = sum(shape in numeric for shape in shapes) >= _LEAST_NUMBERS * len(cells)
-    return found if numeric and is_mostly and not found.identifiers else None
+def _is_machine_made(text: str) -> bool:
+    return text.startswith(NATIVE) or bool(_EXPONENT.search(text))
 
 
-def _of_numbers(numbers: Numbers, marks: list[str]) -> Spelling:
-    if marks not in (["."], [","]):
-        return Spelling("unclear")
-    [point], spelled = marks, [text for text in numbers.examples if not text.startswith(NATIVE)]
-    spelled = [text for text in spelled if not _EXPONENT.search(text)]
-    lengths = {len(re.sub(r"\D", "", text.partition(point)[2])) for text in spelled}
-    example = max(spelled, key=len, default="")
-    return Spelling("number", point, example, lengths.pop() if len(lengths) == 1 else 0)
-
-
-def _of_words(cells: Sequence[str]) -> Spelling:
-    if not cells or not spellings(cells[0]) or re.match(r"\d{4}-\d\d-\d\d[T ]", cells[0]):
-        return Spelling()
-    fitting = [form for form in _DATE_FORMATS if _all_fit(set(cells), form)]
-    orders = {form.replace("%B", "%b") for form in fitting}  # May is short and long
-    return Spelling("date", date_format=fitting[0]) if len(orders) == 1 else Spelling("unclear")
-
-
-def _all_fit(cells: set[str], form: str) -> bool:
-    try:
-        return all(datetime.strptime(cell, form) for cell in cells)
-    except ValueError:
-        return False
-
-
-def _whole_if_it_is(amount: Decimal) -> int | float:
-    return int(amount) if amount == int(amount) and abs(amount) < 2**63 else float(amount)
+def _read(text: str, point: str) -> float | None:
+    with suppress(ValueError):
+        if _is_machine_made(text):
+            return float(text.lstrip(NATIVE).replace(",", "."))
+        digits = read_number("0" + _DIGITS.findall(text)[0], point)
+        return float(digits) * (-1 if re.search(r"[-−–(].*\d|\d\s*\S*(?<![.,-])-$", text) else 1)
+    return None

@@ -1,6 +1,6 @@
 import pytest
 
-from onbelay import Agent
+from onbelay import Agent, Permissions
 from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import contents, fill
 
@@ -83,3 +83,64 @@ def test_a_question_that_is_taken_for_an_edit_is_read_again(folder, reading, is_
     replies = {"sql": "UPDATE prices SET price = 3 WHERE item = 'Tea'", "read": "2.50"}
     change(folder, "Is the price of tea to be 3?", "edit_file.", question=reading, **replies)
     assert bool(changed(folder)) == is_changed
+
+
+TEA = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
+ASKING = {"permissions": Permissions()}
+
+
+@pytest.mark.parametrize(
+    ("second", "said"),
+    [
+        ("UPDATE prices SET price = price + 0.5 WHERE price < 3", None),
+        ("UPDATE prices SET price = 3", "attempts differed"),
+        ('UPDATE prices SET price = 3 WHERE item = "Tea"', "attempts differed"),
+        ("UPDATE prices SET price = 3 WHERE item = 'Tea '", "attempts differed"),
+    ],
+)
+def test_attempts_agree_by_their_effect_and_never_by_a_repair(folder, second, said):
+    goal = "The price of tea in prices.csv is 3"
+    replies = {"sql": TEA, "planned_sql": second}
+    result, *_ = change(folder, goal, "edit_file. prices.csv: change", options=ASKING, **replies)
+    assert (result.status, bool(changed(folder))) == (
+        ("needs_human", False) if said else ("done", True)
+    )
+    assert not said or said in result.reason
+
+
+def test_a_guess_that_both_attempts_need_is_not_checked(folder):
+    fill(folder, band := {"band.csv": "name,age\nAda Roe,1\nBo Doe,3\n"})
+    sql = "DELETE FROM band WHERE name = 'Bo'"
+    result, *_ = change(
+        folder, "Bo left the band", "edit_file.", options=ASKING, sql=sql, planned_sql=sql
+    )
+    assert (result.status, changed(folder, band)) == ("needs_human", {})
+    assert "taken for 'Bo Doe'" in result.reason
+
+
+def test_a_value_may_hold_a_semicolon_or_an_apostrophe(folder):
+    sql = "INSERT INTO prices VALUES ('O''Brien; hot', 3)"
+    change(folder, "Add O'Brien; hot to the prices at 3", "edit_file.", sql=sql, edit_kind="add")
+    assert changed(folder) == {"prices.csv": f"{PRICES}O'Brien; hot,3.00\n"}
+
+
+def test_the_model_sees_the_types_and_values_of_a_query(folder):
+    text = "item,due,off\nTea,25/01/2026,5%\nPie,tbc,7%\nBun,01/02/2026,9%\n"
+    fill(folder, {"offers.csv": text})
+    sql = "DELETE FROM offers WHERE off < 6"
+    _, model, _ = change(
+        folder, "Drop the offers under 6%", "edit_file.", sql=sql, edit_kind="remove"
+    )
+    assert "due DATE, off NUMERIC /* 5% is 5 */);" in model.prompts["sql"][0]
+    assert "Tea,2026-01-25,5\n" in model.prompts["sql"][0]
+    assert "Tea" not in changed(folder)["offers.csv"]
+
+
+def test_an_ambiguous_table_is_asked_about_and_then_edited(folder):
+    fill(folder, rent := {"rent.csv": "day,paid\n01/02/2026,900\n01/03/2026,950\n"})
+    sql = "DELETE FROM rent WHERE day = '2026-02-01'"
+    replies = {"sql": sql, "edit_kind": "remove"}
+    result, _, agent = change(folder, "Remove February's rent", "edit_file.", **replies)
+    assert "day-first" in result.reason and changed(folder, rent) == {}
+    agent.resume(result.run_id, answer="day-first")
+    assert changed(folder, rent) == {"rent.csv": "day,paid\n01/03/2026,950\n"}

@@ -1,0 +1,162 @@
+"""From a table's changed copy to the edit of its file, and to the rows that a person is shown."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from onbelay.tools.changes.changed_rows import MOST_SHOWN_ROWS, ChangedRow, ChangedRows
+from onbelay.tools.secrets import REDACTED
+from onbelay.tools.tables.catalogue import Table
+from onbelay.tools.tables.description import PLACE
+from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
+from onbelay.tools.tables.editing.summaries import Summaries
+from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
+from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
+from onbelay.tools.text import plural
+
+
+class Effect:
+    def __init__(self, copy: TableCopy, order: Sequence[int]) -> None:
+        """`order` has the numbers of the rows, if they are sorted."""
+        self._copy, self._summaries = copy, Summaries(copy)
+        self._columns = [index for index in copy.columns if index != SECTION]
+        self.notes = self._summaries.notes
+        self.edit = self._sorting(order) if order else self._changing()
+
+    def _sorting(self, order: Sequence[int]) -> Edit:
+        """Each row stays in its group, above its own subtotal."""
+        places = dict(self._copy.fetch(f"SELECT number, {PLACE} FROM {BEFORE}"))
+        groups = defaultdict(list)
+        for place in map(places.__getitem__, order):
+            groups[self._summaries.group_of(place)].append(place)
+        if len(groups) > 1:
+            self.notes.append(f"The rows were sorted within each of its {len(groups)} groups.")
+        pairs = (pair for rows in groups.values() for pair in zip(sorted(rows), rows, strict=True))
+        return Edit(order={place: row for place, row in sorted(pairs) if place != row})
+
+    def _changing(self) -> Edit:
+        copy = self._copy
+        headings = {
+            index: copy.columns[index].name
+            for index in self._columns
+            if index not in copy.original or copy.original[index].name != copy.columns[index].name
+        }
+        if headings and not copy.extent.headers:
+            if headings.keys() & copy.original.keys():
+                raise unstorable("The table has no header row, so its columns have no names.")
+            self.notes.append("The table has no header row, so the new column has no name.")
+        gone = f"SELECT {PLACE} FROM {BEFORE} ANTI JOIN {AFTER} USING (number) ORDER BY 1"
+        removed = [place for (place,) in copy.fetch(gone)]
+        new = copy.fetch(f"SELECT number FROM {AFTER} WHERE number > {copy.count} ORDER BY 1")
+        added = self._summaries.place_rows([copy.changes[number] for (number,) in new])
+        cells: dict[int, Cells] = defaultdict(dict)
+        touched = sorted({index for row in copy.changes.values() for index in row} - {SECTION})
+        for index in touched:  # a cell may have been set, and set back
+            old = f"old.t{index}" if index in copy.original else "NULL"
+            for number, place in copy.fetch(
+                f"""SELECT number, old.{PLACE} FROM {AFTER} AS new JOIN {BEFORE} AS old
+                USING (number) WHERE new.t{index} IS DISTINCT FROM {old}"""
+            ):
+                cells[place][index] = copy.changes[number][index]
+        return Edit(
+            headings=headings,
+            dropped=[index for index in copy.extent.columns if index not in copy.columns],
+            cells=dict(sorted(cells.items())),
+            totals=self._summaries.follow(self._columns if removed else touched, added),
+            removed=removed,
+            added=added,
+        )
+
+    def describe(self, table: Table, with_totals: bool = True) -> ChangedRows:
+        copy, edit = self._copy, self.edit
+        changed = edit.cells | edit.totals if with_totals else edit.cells
+        places = sorted({*changed, *edit.removed, *edit.order})[:MOST_SHOWN_ROWS]
+        if edit.dropped and not places:
+            first = f"SELECT {PLACE} FROM {BEFORE} LIMIT {MOST_SHOWN_ROWS}"
+            places = [place for (place,) in copy.fetch(first)]
+        texts = self._texts([*places, *(edit.order[p] for p in places if p in edit.order)])
+        removed = set(edit.removed)
+        rows = [
+            ChangedRow(
+                place + 1,
+                [*texts[place].values()],
+                None
+                if place in removed
+                else self._row(texts[edit.order.get(place, place)], changed.get(place, {})),
+            )
+            for place in places
+        ]
+        for count, row in enumerate(edit.added[: MOST_SHOWN_ROWS - len(rows)], 2):
+            number = row.after - bisect_left(edit.removed, row.after + 1) + count
+            rows.append(ChangedRow(number, None, self._row({}, row.cells)))
+        return ChangedRows(
+            path=table.file,
+            sheet=table.part if not table.alone else "",
+            old_header=[copy.original[index].name for index in copy.extent.columns],
+            new_header=[copy.columns[index].name for index in self._columns],
+            rows=rows,
+            summary=self._summary(),
+        )
+
+    def _texts(self, places: Iterable[int]) -> dict[int, dict[int, str]]:
+        """The cells that these rows had, with their secrets hidden."""
+        columns = self._copy.extent.columns
+        shown = (f"if(contains(v{i}::VARCHAR, '{REDACTED}'), v{i}::VARCHAR, t{i})" for i in columns)
+        query = f"SELECT {PLACE}, {', '.join(shown)} FROM {BEFORE} WHERE {PLACE} IN {[-1, *places]}"
+        hidden = [self._copy.original[index].secret for index in columns]
+        rows = {
+            place: [
+                REDACTED if text and hides else text
+                for text, hides in zip(texts, hidden, strict=True)
+            ]
+            for place, texts in self._summaries.rows.items()
+        } | {place: texts for place, *texts in self._copy.fetch(query)}
+        return {
+            place: {
+                index: (text or "").lstrip(NATIVE).replace(UNCALCULATED, "")
+                for index, text in zip(columns, texts, strict=True)
+            }
+            for place, texts in rows.items()
+        }
+
+    def _row(self, old: Mapping[int, str], new: Cells) -> list[str]:
+        def text(index: int) -> str:
+            if index not in new:
+                return old.get(index, "")
+            return (
+                REDACTED
+                if self._copy.columns[index].secret and new[index].text
+                else new[index].text
+            )
+
+        return [text(index) for index in self._columns]
+
+    def _summary(self) -> str:
+        edit, copy = self.edit, self._copy
+        rows = plural(copy.count, "row")
+        if edit.order:
+            return f"{rows} sorted"
+        counts = {"changed": len(edit.cells), "deleted": len(edit.removed)}
+        parts = [f"{count} of {rows} {what}" for what, count in counts.items() if count]
+        parts += [f"{plural(len(edit.added), 'row')} added"] * bool(edit.added)
+        for index, name in edit.headings.items():
+            old = copy.original.get(index)
+            parts.append(f"column {old.name} renamed to {name}" if old else f"column {name} added")
+        parts += [f"column {copy.original[index].name} dropped" for index in edit.dropped]
+        totals = sum(map(len, edit.totals.values()))
+        return ", ".join(parts + [f"{plural(totals, 'total')} updated"] * bool(totals))
+
+
+def fingerprint(edit: Edit, is_workbook: bool) -> str:
+    """Equal for edits that write the same. A text file holds only how its values are spelled."""
+
+    def written(cells: Cells) -> list[object]:
+        return [(i, c.text, c.value if is_workbook else None) for i, c in sorted(cells.items())]
+
+    def of_rows(rows: Mapping[int, Cells]) -> list[object]:
+        return [(place, written(cells)) for place, cells in sorted(rows.items())]
+
+    added = [(row.after, written(row.cells)) for row in edit.added]
+    rest = replace(edit, cells={}, totals={}, added=[])
+    return repr((rest, of_rows(edit.cells | edit.totals), added))

@@ -1,0 +1,223 @@
+"""A CSV, TSV or xlsx file, read as a query reads it, and what statements would do to it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sqlglot import exp
+from sqlglot.expressions import Expr
+
+from onbelay.tools.changes.changed_rows import ChangedRows
+from onbelay.tools.errors import ToolError
+from onbelay.tools.long_text import file_encoding_note
+from onbelay.tools.tables.cache import Loaded, explained
+from onbelay.tools.tables.catalogue import Catalogue, Table, key
+from onbelay.tools.tables.convert import convert_by_rows
+from onbelay.tools.tables.description import Extent
+from onbelay.tools.tables.editing.delimited import write_delimited
+from onbelay.tools.tables.editing.edit import Edit, mistake
+from onbelay.tools.tables.editing.effect import Effect, fingerprint
+from onbelay.tools.tables.editing.running import Runner
+from onbelay.tools.tables.editing.statements import Statement, parse_statements, table_of
+from onbelay.tools.tables.editing.table_copy import BEFORE, TableCopy
+from onbelay.tools.tables.grids import DELIMITED
+from onbelay.tools.tables.loading import Loader, QuerySettings
+from onbelay.tools.tables.query import Query, querying
+from onbelay.tools.tables.settling import settle
+from onbelay.tools.tables.sheets import real_format
+from onbelay.tools.tables.sql import tidied
+from onbelay.tools.tables.views import Choice
+from onbelay.tools.text import some
+from onbelay.tools.work_folder import work_folder
+from onbelay.tools.workspace import Workspace
+
+_LONGEST_SQL = 200_000  # characters, as it may hold many rows
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What statements would do. Nothing is written yet."""
+
+    table: Table
+    extent: Extent
+    rows: range
+    """From the place of its first row of data to that of its last."""
+    edit: Edit
+    fingerprint: str
+    changed_rows: ChangedRows
+    changed_data: ChangedRows
+    """Without the totals that follow."""
+    notes: list[str]
+    concerns: list[str]
+    """Reasons to ask first. The file's name completes each."""
+    is_repaired: bool
+
+    @property
+    def is_empty(self) -> bool:
+        return self.edit == Edit()
+
+
+@contextmanager
+def open_table_file(
+    path: str, workspace: Workspace, settings: QuerySettings
+) -> Iterator["TableFile"]:
+    with work_folder(settings.state) as scratch:
+        yield TableFile(workspace.paths.resolve(path), workspace, settings, scratch)
+
+
+def parse_edits(sql: str, settings: QuerySettings) -> list[list[Statement]]:
+    """The statements that change cells, and then the last sort. Each list is one edit."""
+    statements = parse_statements(tidied(sql, settings.today, _LONGEST_SQL))
+    sorts: list[Statement] = [one for one in statements if isinstance(one, exp.Select)]
+    changes: list[Statement] = [one for one in statements if not isinstance(one, exp.Select)]
+    return [part for part in (changes, sorts[-1:]) if part]
+
+
+class TableFile:
+    def __init__(
+        self, name: str, workspace: Workspace, settings: QuerySettings, scratch: Path
+    ) -> None:
+        self.name, self.workspace, self.settings = name, workspace, settings
+        self._scratch, self._root = scratch, workspace.paths.root
+        suffix = PurePosixPath(name).suffix.lower()
+        self.is_workbook = suffix in (".xlsx", ".xlsm")
+        unsupported = ToolError(
+            "not_supported", f"{name} cannot be edited. Save it as xlsx or CSV."
+        )
+        if not self.is_workbook and suffix not in DELIMITED:
+            raise unsupported
+        self.data = workspace.read_bytes(name)
+        if hashlib.sha256(self.data).hexdigest() != workspace.digests.get(name):
+            self._root = scratch / "staged"  # an earlier edit of this call has changed it
+            (self._root / name).parent.mkdir(parents=True)
+            (self._root / name).write_bytes(self.data)
+        if self.is_workbook and real_format(self._root / name) != "xlsx":
+            raise unsupported
+        catalogue = Catalogue(self._root, [name], workspace.converter)
+        self.tables = catalogue.tables_in(name)
+        if not self.tables:
+            raise catalogue.faults.get(name) or ToolError("unreadable", f"{name} has no table.")
+        self._loaded: dict[Table, Loaded] = {}
+
+    def name_of(self, table: Table) -> str:
+        """The shortest that SQL may call it, within this file."""
+        if table.alone:
+            stem = key(PurePosixPath(self.name).stem)
+            return stem if stem.isidentifier() else "sheet"
+        return key(table.part) or table.part
+
+    def find(self, name: str) -> list[Table]:
+        """Those with the best claim to a name. Any that a query uses will do."""
+        exact = [table for table in self.tables if name in (table.label, table.part)]
+        own = [table for table in self.tables if self.name_of(table) == key(name)]
+        aliases = [
+            (rank, t) for t in self.tables for alias, rank in t.aliases() if alias == key(name)
+        ]
+        best = min((rank for rank, _ in aliases), default=0)
+        return exact or own or list(dict.fromkeys(t for rank, t in aliases if rank == best))
+
+    def load(self, table: Table) -> Loaded:
+        if table not in self._loaded:
+            workspace, paths = self.workspace, [self._root / self.name]
+            with explained(table.label):
+                is_on_disk = self._root == workspace.paths.root
+                cache = Loader(workspace, self.settings).cache
+                loaded = cache.load(paths, table.part) if is_on_disk else None
+                if loaded is None or loaded.description.extent is None:
+                    (folder := self._scratch / str(len(self._loaded))).mkdir()
+                    target, hides = folder / "content", workspace.redaction.enabled
+                    described = convert_by_rows(
+                        paths, table.part, target, folder, workspace.converter, hides
+                    )
+                    loaded = Loaded(target, described)
+            self._loaded[table] = loaded
+        return self._loaded[table]
+
+    def try_edit(self, statements: Sequence[Statement], wanted: str = "") -> Trial:
+        """Raises Ambiguous if the effect depends on how a table is read."""
+        table = self._target(statements, wanted)
+        trees = [one for one in statements if isinstance(one, Expr)]
+        sql = "; ".join(tree.sql("duckdb") for tree in trees)
+        with querying(self.workspace, self.settings) as query, query.explaining(sql):
+            loaded = query.loader.use(table, self.load(table))
+            named = {
+                (one.db, one.name) for tree in trees for one in tree.find_all(exp.Table) if one.name
+            }
+            own = {table_of(one) for one in statements}
+            own |= {name for db, name in named if not db and self.find(name) == [table]}
+            query.views = [view := query.loader.make_view("", min(own), {table: loaded})]
+            query.open_tables(sorted(one for one in named if one[1] not in own), sql)
+            self._check_others(query, table)
+
+            def attempt(choice: Choice) -> Trial:
+                copy = TableCopy(query.database, loaded, view.readings(table, choice))
+                runner = Runner(query, choice, table, sorted(own), copy)
+                for statement in statements:
+                    runner.run(statement)
+                return self._trial(table, copy, runner)
+
+            return settle([*query.views], attempt, lambda trial: trial.fingerprint)
+
+    def write(self, trial: Trial) -> list[str]:
+        """Stage the changed file, with what a person is to be shown. Gives the notes on it."""
+        where, notes, concerns = (trial.extent, trial.rows, trial.edit), trial.notes, trial.concerns
+        if self.is_workbook:
+            from onbelay.tools.tables.editing.xlsx import write_workbook
+
+            title = trial.table.part.partition("/")[0]
+            data, more_notes, more_concerns = write_workbook(self.name, self.data, title, *where)
+            notes, concerns = notes + more_notes, concerns + more_concerns
+        else:
+            separator = self.load(trial.table).description.separator
+            data = write_delimited(self.name, self.data, separator, *where)
+            if encoding := file_encoding_note(self._root / self.name):
+                notes = [*notes, f"{self.name}: {encoding}"]
+        self.workspace.write_bytes(self.name, data)
+        self.workspace.changed_rows.append(trial.changed_rows)
+        self.workspace.notes += notes
+        self.workspace.concerns += [f"it {concern} {self.name}" for concern in concerns]
+        return notes
+
+    def _target(self, statements: Sequence[Statement], wanted: str) -> Table:
+        names = list(dict.fromkeys(filter(None, [wanted, *map(table_of, statements)])))
+        found = [t for t in self.tables if all(t in self.find(name) for name in names)]
+        if len(found) == 1:
+            return found[0]
+        known = some([self.name_of(table) for table in self.tables], 30)
+        if self.tables[1:]:
+            raise ToolError(
+                "not_found", f"Say which one table of {self.name}.", f"There are: {known}."
+            )
+        raise mistake(f"{self.name} has only the table {known}.")
+
+    def _check_others(self, query: Query, target: Table) -> None:
+        """Other tables are read from the disk."""
+        read = {file for table in query.loader.used if table != target for file in table.files}
+        staged = {change.path for change in self.workspace.change_set().changes} if read else set()
+        if stale := sorted(read & staged):
+            message = f"{stale[0]} is changed by the same call, so it cannot be read yet."
+            raise ToolError("conflict", message, "Make the changes one after the other.")
+
+    def _trial(self, table: Table, copy: TableCopy, runner: Runner) -> Trial:
+        effect = Effect(copy, runner.order)
+        edit, concerns = effect.edit, runner.concerns
+        if copy.count > 1 and len(edit.removed) == copy.count:
+            concerns.append("removes every row of")
+        if edit.dropped and copy.extent.headers and copy.extent.top < copy.extent.headers[0]:
+            concerns.append("may drop the name of a group of columns in")
+        [(first, last)] = copy.fetch(f"SELECT min(place), max(place) FROM {BEFORE}")
+        start = copy.extent.start
+        return Trial(
+            table=table,
+            extent=copy.extent,
+            rows=range(start, start) if first is None else range(first, last + 1),
+            edit=edit,
+            fingerprint=fingerprint(edit, self.is_workbook),
+            changed_rows=effect.describe(table),
+            changed_data=effect.describe(table, with_totals=False),
+            notes=[*runner.notes, *effect.notes[:3]],
+            concerns=concerns,
+            is_repaired=runner.is_repaired,
+        )
