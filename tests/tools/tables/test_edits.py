@@ -44,6 +44,7 @@ TYPED = [
     ("a,b\nx,y\n", "UPDATE t SET a = b, b = a", "a,b\ny,x\n"),
     (NAMES, "UPDATE t SET name = first || ' ' || middle", NAMES.replace("old", "Ada May")),
     ("a,n\nx,100.00\n", "UPDATE t SET n = n * 1.1 ^ 3", "a,n\nx,133.10\n"),
+    ("n\n2\n", "ALTER TABLE t ADD m NUMERIC(9,2); UPDATE t SET m = n / 3", "n,m\n2,0.67\n"),
     ("a,n\nx,1\n", "ALTER TABLE t ADD COLUMN note", "a,n,note\nx,1,\n"),
     ("a,n\nx,1\n", "ALTER TABLE t ADD c DEFAULT '007', DROP n", "a,c\nx,007\n"),
     (

@@ -30,7 +30,7 @@ _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 def decimal_marks(samples: Sequence[Sample]) -> set[str]:
     """Those that the numbers with a fraction, or with marks between thousands, were read by."""
-    marks = set()
+    marks: set[str] = set()
     for text, value in samples:
         if is_amount(value) and not _is_machine_made(text):
             fitting = [point for point in ".," if _read(text, point) == value]
@@ -54,6 +54,9 @@ class Spelling:
         spelled = [t for t, value in samples if is_amount(value) and not _is_machine_made(t)]
         lengths = {len(re.sub(r"\D", "", text.partition(self._point)[2])) for text in spelled}
         self._decimals = lengths.pop() if len(lengths) == 1 else 0
+        self._rounds = self._decimals > 1
+        if scale := re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", column.type):
+            self._decimals, self._rounds = int(scale[1]), True
         self._example = max(spelled or typed, key=len, default="")
         if len(Numbers(spelled).signs) > 1 and len(column.units) > 1:  # none is the column's own
             self._example = re.sub(SIGN, "", self._example).strip()
@@ -124,7 +127,7 @@ class Spelling:
         with localcontext(prec=400):
             rounded = amount.quantize(Decimal(10) ** -self._decimals, ROUND_HALF_UP)
         only_pads = rounded == amount and len(str(rounded)) > len(str(amount))
-        if only_pads or (self._decimals > 1 and not is_exact):
+        if only_pads or (self._rounds and not is_exact):
             amount = rounded
         marks = re.sub(rf"[\d{self._point}]", "", "".join(_DIGITS.findall(self._example)))
         marks = "" if _is_machine_made(self._example) else marks[:1]

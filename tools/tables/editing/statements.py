@@ -8,7 +8,7 @@ from itertools import groupby
 import sqlglot
 from sqlglot import exp
 from sqlglot.expressions import Expr
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from onbelay.tools.tables.editing.edit import mistake
 
@@ -65,7 +65,8 @@ def parse_statements(sql: str) -> list[Statement]:
             if not is_end:
                 statements += _parse(sql, list(run))
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
-        near = next(iter(getattr(error, "errors", ())), {}).get("highlight")
+        details = error.errors if isinstance(error, sqlglot.errors.ParseError) else []
+        near = details[0].get("highlight") if details else None
         raise mistake(f"That is not valid SQL{f', near {near}' if near else ''}.") from None
     if not statements:
         raise mistake(_ONLY)
@@ -188,11 +189,13 @@ def _parse_alter(sql: str, tokens: list[Token]) -> Iterator[Statement]:
 
 
 def _type_named(name: str) -> str:
-    """The type that a query would give a column of such values."""
+    """The type that a query would give a column of such values, or one with a scale."""
     try:
         kind = exp.DataType.build(name or "UNKNOWN", dialect="duckdb")
     except (sqlglot.errors.SqlglotError, ValueError):
         raise mistake(f"{name} is no type. A name with spaces needs double quotes.") from None
+    if kind.this == exp.DType.DECIMAL and kind.expressions[1:]:
+        return f"DECIMAL(38,{min(int(kind.expressions[1].name), 30)})"
     types = {
         "DOUBLE": exp.DataType.NUMERIC_TYPES,
         "VARCHAR": exp.DataType.TEXT_TYPES,

@@ -101,7 +101,7 @@ ASKING = {"permissions": Permissions()}
 def test_attempts_agree_by_their_effect_and_never_by_a_repair(folder, second, said):
     goal = "The price of tea in prices.csv is 3"
     replies = {"sql": TEA, "planned_sql": second}
-    result, *_ = change(folder, goal, "edit_file. prices.csv: change", options=ASKING, **replies)
+    result, *_ = change(folder, goal, "edit_file. prices.csv: write", options=ASKING, **replies)
     assert (result.status, bool(changed(folder))) == (
         ("needs_human", False) if said else ("done", True)
     )
