@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _BLANK = re.compile(rf"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n|{UNCALCULATED}", re.IGNORECASE)
 _ABOUT_DATES = re.compile(r"(?<![a-z])(?:date|datum)(?![a-z])|日期", re.IGNORECASE)
 ABOUT_VERSIONS = re.compile(
-    r"(?i)version|^(?:v|ver|build)[.]?$|release|revision|firmware|section|chapter|clause|版本"
+    r"(?i)version|^(?:ver|build|revision)[.]?$|release|firmware|section|chapter|clause|版本"
 )
 _MEASURE = re.compile(r"[\d.,]+ ?[^\W\d]{1,4}|(?:\d+ days?, )?\d+:\d\d(?::\d\d)?")
 _MAY_BE_A_VALUE = re.compile(r"(?s)(?!#DIV/0!).*\d")
