@@ -118,11 +118,9 @@ def test_the_memory_and_its_export_hold_the_same_notes(top, tmp_path, monkeypatc
         assert {(n.id, n.kind, n.text, n.at) for n in memory.notes()} == notes
         found = memory.search("What opens the door?", workspace=top / "work")
         assert found[0].text == "The door code is now 9876."
-        is_global = (
-            next(line for line in exported if "bicycle" in line["text"])["workspace"] is None
-        )
+        [bicycle] = [line for line in exported if "bicycle" in line["text"]]
         elsewhere = memory.search("bicycle", workspace=tmp_path)
-        assert ("bicycle" in elsewhere[0].text) == is_global
+        assert ("bicycle" in elsewhere[0].text) == ("workspace" not in bicycle)
     monkeypatch.setenv("ONBELAY_MEMORY", str(tmp_path / "new"))
     onbelay("memory", "import", top / "export.jsonl")
     with Memory() as memory:

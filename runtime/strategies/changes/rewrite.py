@@ -31,6 +31,10 @@ class _Attempt:
     """As the model wrote it."""
     draft: Draft
 
+    @property
+    def is_repaired(self) -> bool:
+        return _lines(self.reply) != _lines(self.draft.new)
+
 
 def rewritten(
     context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
@@ -86,8 +90,8 @@ def rewritten(
     new = excerpt.replaced(narrower) if narrower else best.whole_new
     gone = frozenset(plain_words(text)).difference(plain_words(new))
     doubt = poll.doubt("attempts")
-    if not doubt and (narrower or len({_lines(one.reply) for one in poll.majority}) > 1):
-        doubt = "The attempts agree only after a repair."
+    if not doubt and (narrower or any(one.is_repaired for one in poll.majority)):
+        doubt = "Code repaired what the model wrote."
     return Change(Rewrite(file.name, text, new).calls(), doubt, gone)
 
 

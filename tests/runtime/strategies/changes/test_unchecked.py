@@ -42,11 +42,11 @@ def test_of_three_attempts_that_differ_one_is_shown(folder):
     assert "+Leeks and rice." in question.preview
 
 
-def test_attempts_that_a_repair_makes_equal_are_not_checked(folder):
-    whole = "Ines\nJonas\nLena\nNoor\nIrene\nOmar\n"
-    replies = {"edit": "Omar\n", "planned_edit": whole, "edit_kind": "add"}
+@pytest.mark.parametrize("second", ["Omar\n", "Ines\nJonas\nLena\nNoor\nIrene\nOmar\n"])
+def test_a_change_that_code_has_repaired_is_not_checked(folder, second):
+    replies = {"edit": "Omar\n", "planned_edit": second, "edit_kind": "add"}
     _, [question] = asked(folder, "Omar has joined the choir", "edit_file.", **replies)
-    assert "only after a repair" in question.reasons[0]
+    assert "code repaired" in question.reasons[0]
 
 
 def test_an_unchecked_change_does_not_say_that_checks_passed(folder):
