@@ -4,7 +4,7 @@ import io
 import logging
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,13 @@ from onbelay.tools.documents.conversion import Conversion, Rows
 from onbelay.tools.documents.page_layout import Word, text_of
 from onbelay.tools.documents.pdf_forms import annotations
 from onbelay.tools.documents.pdf_marks import Box, may_have_marks, write_out_marks
+from onbelay.tools.documents.pdf_turns import (
+    angle_of,
+    directions_of,
+    level_test,
+    text_where,
+    turned_level,
+)
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import some
 
@@ -23,6 +30,7 @@ MOST_PAGES = 5000
 _LARGE_PICTURE = 0.15  # of the page
 _SHORT_TEXT = 200  # characters: beside a picture, that is a stamp or a caption
 _PIXELS = 2000  # on the longer side, for OCR
+_AngleTest = Callable[[float], bool] | None
 _turn = threading.RLock()  # PDFium is not safe across threads
 
 # Without a handler, their warnings about odd files would be printed.
@@ -82,17 +90,35 @@ class _Reader:
 
     def _page_text(self, page: Any, index: int) -> str:
         layer = page.get_textpage()
-        text = re.sub(r"[\x02\ufffe]", "", layer.get_text_range()).replace("\r\n", "\n").strip()
-        boxes = [layer.get_rect(place) for place in range(layer.count_rects())]
-        if text and (_may_hold_a_table(boxes) or may_have_marks(page, layer, boxes)):
-            text = self._laid_out(index)
+        directions = directions_of(layer)
+        if any(directions) or (directions and page.get_rotation()):
+            text = "\n".join(filter(None, (self._turned(index, d, directions) for d in directions)))
+        else:
+            text = self._level_text(page, layer, index, None)
         parts = [text, *self._pictures(page, index, text)]
         if pdfium.raw.FPDFPage_GetAnnotCount(page):
             parts += annotations(self._objects.pages[index], layer)
         return "\n".join(filter(None, parts))
 
+    def _turned(self, index: int, direction: int, directions: list[int]) -> str:
+        data = turned_level(self._document, index, direction)
+        with ExitStack() as stack:
+            copy = stack.enter_context(closing(pdfium.PdfDocument(data)))
+            page, reader = copy[0], _Reader(copy, data, self._conversion, stack)
+            is_wanted = level_test(direction, directions) if directions[1:] else None
+            return reader._level_text(page, page.get_textpage(), 0, is_wanted)
+
+    def _level_text(self, page: Any, layer: Any, index: int, is_wanted: _AngleTest) -> str:
+        text = text_where(layer, is_wanted) if is_wanted else layer.get_text_range()
+        text = re.sub(r"[\x02\ufffe]", "", text).replace("\r\n", "\n").strip()
+        boxes = [layer.get_rect(place) for place in range(layer.count_rects())]
+        if text and (_may_hold_a_table(boxes) or may_have_marks(page, layer, boxes)):
+            return self._laid_out(index, is_wanted)
+        return text
+
     def _pictures(self, page: Any, index: int, text: str) -> Iterator[str]:
-        width, height = page.get_size()
+        quarters = page.get_rotation() // 90
+        width, height = page.get_size()[:: -1 if quarters % 2 else 1]
         bounds = [one.get_bounds() for one in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])]
         shares = [
             (right - left) * (top - low) / (width * height) for left, low, right, top in bounds
@@ -108,11 +134,14 @@ class _Reader:
                 self._unread.append(str(index + 1))
                 return
             crop = [max(margin, 0) for margin in (left, low, width - right, height - top)]
+            crop = crop[quarters:] + crop[:quarters]  # it is cut after it is turned
             image = page.render(_PIXELS / max(width, height), crop=crop).to_pil()
             yield self._conversion.recognise(image)
 
-    def _laid_out(self, index: int) -> str:
+    def _laid_out(self, index: int, is_wanted: _AngleTest) -> str:
         page, table = self._layouts.pages[index], self._conversion.table
+        if is_wanted:
+            page.chars[:] = [one for one in page.chars if is_wanted(angle_of(*one["matrix"][:2]))]
         write_out_marks(page)
         blocks, rest = [], page
         for found in page.find_tables():
