@@ -55,6 +55,7 @@ COMMON_WORDS = frozenset(
 _HAN = r"\u3400-\u9fff"
 _LETTER = rf"(?:[^\W_{_HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"([{_HAN}]+)|({_LETTER}+(?:(?:'|(?<=\d)[.,](?=\d)){_LETTER}+)*)")
+_SPACED_LETTER = r"[^\W\u3040-\u9fff]"  # of a script with spaces
 _PLAIN_WORD = re.compile(rf"[{_HAN}]|[^\W{_HAN}]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -175,6 +176,15 @@ def has_stem(text: str, stem: str, shortest_start: int) -> bool:
         return bool(re.search(start + r"(?!\d)" * stem[-1].isdigit(), text))
     found = set(re.findall(rf"{start}[a-z0-9]*", text))
     return any(word in (stem, f"{stem}s") or _stem(word) == stem for word in found)
+
+
+def bound_to_words(pattern: str, text: str) -> str:
+    """The pattern for a text, kept from matching a part of a word, a number or a date."""
+    before = f"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text[0]) else ""
+    after = f"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text[-1]) else ""
+    before += r"(?<!\d[.,:/-])" if text[0].isdigit() else ""
+    after += r"(?![.,:/-]\d)" if text[-1].isdigit() else ""
+    return before + pattern + after
 
 
 def quotes(texts: Iterable[str]) -> Callable[[str], bool]:

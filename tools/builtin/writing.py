@@ -3,24 +3,28 @@
 import difflib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field
 
 from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.changes.change_set import Entry
+from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import plural, some
+from onbelay.tools.secrets import REDACTED
+from onbelay.tools.text import bound_to_words, encoding_note, normalise, plural, some
 from onbelay.tools.text_form import TextForm
 from onbelay.tools.tool import tool
+from onbelay.tools.word_scan import words_held
 from onbelay.tools.workspace import Workspace
 
-_MOST_NEIGHBOURS = 300
 NOT_TEXT = {
-    *(".pdf", ".docx", ".doc", ".pptx", ".odt", ".odp", ".epub", ".png", ".jpg", ".jpeg", ".zip"),
-    *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
+    *(".pdf", ".doc", ".odt", ".odp", ".epub", ".png", ".jpg", ".jpeg", ".zip"),
+    *(*OFFICE, ".xls", ".ods", ".parquet", ".sqlite", ".sqlite3", ".db"),
 }
 
 
@@ -40,9 +44,10 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     name = workspace.paths.resolve(path)
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
-    if _is_word(name) and not (workspace.paths.root / name).exists():
-        from onbelay.tools.documents.word_editing import new_document
+    if name.lower().endswith(".docx") and not (workspace.paths.root / name).exists():
+        from onbelay.tools.office.new_document import new_document
 
+        _check_no_placeholder(workspace, name, "", content)
         workspace.write_bytes(name, new_document(content))
     else:
         _check_is_text(name)
@@ -54,7 +59,13 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
 
 @tool(risk="write", needs=("edit", "file"))
 def edit_file(
-    path: FilePath, old: str, new: str, every: bool = False, *, workspace: Workspace
+    path: FilePath,
+    old: str,
+    new: str,
+    every: bool = False,
+    whole_words: Annotated[bool, Field(json_schema_extra={"x-unlisted": True})] = False,
+    *,
+    workspace: Workspace,
 ) -> str:
     """Replace exact text in a file. An empty `old` appends.
 
@@ -70,11 +81,18 @@ def edit_file(
         no_match: `old` is not in the file. The closest line is given.
         ambiguous: `old` stands more than once. Give more of its line, or set `every`.
     """
-    text, encode = _opened(path, workspace)
-    edited, count = _replace(text, old, new, every, lambda: workspace.redaction.source(path, text))
+    if path.lower().endswith(OFFICE):
+        return _edit_office_file(workspace, path, old, new, every, whole_words)
+    _check_is_text(path)
+    form = TextForm.of(path, data := workspace.read_bytes(path))
+    text = form.text_to_edit(data)
+    edited, count = _replace(text, old, new, every, whole_words)
+    _check_count(count, old, every, lambda: workspace.redaction.source(path, text))
     if edited == text:
         return f"Nothing changed in {path}."
-    workspace.write_bytes(path, encode(edited))
+    workspace.write_bytes(path, form.encode(edited))
+    if not new.isascii() and (note := encoding_note(data)):
+        workspace.notes.append(f"{path}: {note}")
     if not old:
         return f"Appended to {path}."
     others = _also_in(workspace, path, old) if old.isidentifier() else []
@@ -82,40 +100,64 @@ def edit_file(
     return f"Made {plural(count, 'replacement')} in {path}.{more}"
 
 
-def _opened(path: str, workspace: Workspace) -> tuple[str, Callable[[str], bytes]]:
-    """A file's text, and the way from a new text to its bytes."""
-    if _is_word(path):
-        from onbelay.tools.documents.word_editing import Body
+def _edit_office_file(
+    workspace: Workspace, path: str, old: str, new: str, every: bool, whole_words: bool
+) -> str:
+    from onbelay.tools.office.replacing import replace_text
 
-        body = Body(path, workspace.read_bytes(path))
-        return body.text, body.edited
-    _check_is_text(path)
-    form = TextForm.of(path, data := workspace.read_bytes(path))
-    return form.text_to_edit(data), form.encode
+    _check_no_placeholder(workspace, path, old, new)
+    data = workspace.read_bytes(path)
+    made = replace_text(path, data, old, new, every, whole_words)
+    _check_count(
+        made.count, old, every, lambda: workspace.redaction.source(path, made.text), made.notes
+    )
+    if made.data == data:
+        return f"Nothing changed in {path}."
+    workspace.write_bytes(path, made.data)
+    workspace.notes += [note for note in dict.fromkeys(made.notes) if note not in workspace.notes]
+    workspace.concerns += dict.fromkeys(made.concerns)
+    return f"Made {plural(made.count, 'replacement')} in {path}." if old else f"Appended to {path}."
 
 
-def _is_word(name: str) -> bool:
-    return name.lower().endswith(".docx")
+def _check_no_placeholder(workspace: Workspace, path: str, old: str, new: str) -> None:
+    """The executor looks for one in plain text, and cannot see into a package."""
+    if workspace.redaction.writes_placeholder(path, old, new):
+        why = f"{REDACTED} stands for a hidden secret, so {path} was not written."
+        raise ToolError("would_lose_content", why, "Leave that value out, or edit around it.")
+
+
+def _check_count(
+    count: int, old: str, every: bool, shown: Callable[[], str], notes: Sequence[str] = ()
+) -> None:
+    """Hints quote only `shown`."""
+    if count == 0:
+        lines = [line[:200] for line in shown().splitlines()[:5000]]
+        close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
+        hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
+        raise ToolError("no_match", " ".join(["`old` is not in the file.", *notes]), hint)
+    if count > 1 and not every:
+        raise ToolError(
+            "ambiguous", f"`old` stands {count} times.", "Give more of its line, or set every=true."
+        )
 
 
 def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
     """Other files of the same kind that use a name which is being replaced."""
     edited, pattern = workspace.paths.resolve(path), rb"\b%s\b" % re.escape(name.encode())
-    found = []
-    for other in islice(workspace.paths.files(), _MOST_NEIGHBOURS):
+    suffix, found = PurePosixPath(edited).suffix, []
+    alike = (one for one in workspace.paths.files() if PurePosixPath(one).suffix == suffix)
+    held, _ = words_held(alike, [normalise(name)], workspace, lambda: None)
+    for other in (one for one, words in held.items() if words and one != edited):
         with suppress(ToolError):
-            alike = other != edited and PurePosixPath(other).suffix == PurePosixPath(edited).suffix
-            small = alike and (workspace.paths.root / other).stat().st_size < 10**6
-            found += [other] if small and re.search(pattern, workspace.read_bytes(other)) else []
+            found += [other] if re.search(pattern, workspace.read_bytes(other)) else []
     return found
 
 
-def _replace(
-    text: str, old: str, new: str, every: bool, shown: Callable[[], str]
-) -> tuple[str, int]:
-    """Line breaks match in any style, and new ones follow the file's. Hints quote only `shown`."""
+def _replace(text: str, old: str, new: str, every: bool, whole_words: bool) -> tuple[str, int]:
+    """Line breaks match in any style, and new ones follow the file's."""
     if every and {old, new} <= {"\r\n", "\n", "\r"}:  # a conversion of the line ends
-        return re.subn(r"\r?\n" if old == "\n" else old, new, text)
+        edited, count = re.subn(r"\r?\n" if old == "\n" else old, new, text)
+        return edited, count or 1
     ending = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     new = re.sub(r"\r?\n", ending, new)
     if not old:
@@ -123,20 +165,12 @@ def _replace(
         end = ending if text.endswith(ending) and not new.endswith(ending) else ""
         return text + gap + new + end, 1
     pattern = r"(?:\r\n|\r|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", old)))
+    pattern = bound_to_words(pattern, old) if whole_words else pattern
     if not new and "\n" not in old:  # a line that is taken out leaves no blank one
         pattern = rf"(?<![^\r\n]){pattern}(?:\r\n?|\n)|{pattern}"
     edited, count = re.subn(pattern, lambda found: _with_ends_of(found[0], new), text)
     if count == 0 and (placed := _in_section(text, old, new)):
         return placed, 1
-    if count == 0:
-        lines = [line[:200] for line in shown().splitlines()[:5000]]
-        close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
-        hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
-        raise ToolError("no_match", "`old` is not in the file.", hint)
-    if count > 1 and not every:
-        raise ToolError(
-            "ambiguous", f"`old` stands {count} times.", "Give more of its line, or set every=true."
-        )
     return edited, count
 
 
@@ -165,9 +199,9 @@ def _in_section(text: str, old: str, new: str) -> str | None:
 
 def _check_is_text(name: str) -> None:
     if (suffix := PurePosixPath(name).suffix.lower()) in NOT_TEXT:
-        raise ToolError(
-            "not_text", f"A {suffix} file is not plain text.", "Write a .md or .csv file."
-        )
+        hint = "Change it with edit_file, or write" if suffix in OFFICE else "Write"
+        why = f"A {suffix} file is not plain text."
+        raise ToolError("not_text", why, f"{hint} a .md or .csv file.")
 
 
 @tool(risk="write", needs=("move", "file"))
@@ -218,7 +252,7 @@ def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
     within = os.path.commonprefix(taken).rpartition("/")[0]  # noqa: RUF071
     rest = [
         name
-        for name in islice(workspace.paths.files(), _MOST_NEIGHBOURS)
+        for name in workspace.paths.files()
         if name.startswith(within)
         and PurePosixPath(name).suffix in kinds
         and name not in gone

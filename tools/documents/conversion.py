@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -11,29 +12,22 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.text import decode, encoding_note
 
 LARGEST_UNPACKED = 200_000_000
+MOST_ELEMENTS = 1_000_000  # of one file's markup, so that it is read within 1 GB
+MOST_CHARACTERS = 60_000_000
 MOST_RECOGNISED = 100  # pages and pictures of one file
 CELL_MARK = " | "
 Rows = list[list[str]]
 Report = Callable[[int, int], None]
 """Hears how many parts of how many are done. It may raise to stop the work."""
 _LEAST_SIDES = (60, 200)  # pixels: anything smaller is an icon or a rule
-_STRICT = {
-    b"http://purl.oclc.org/ooxml/officeDocument/relationships/extendedProperties": (
-        b"http://schemas.openxmlformats.org/officeDocument/2006/relationships/extended-properties"
-    ),
-    **{
-        b"http://purl.oclc.org/ooxml/%s/" % part: b"http://schemas.openxmlformats.org/%s/2006/"
-        % part
-        for part in (b"officeDocument", b"wordprocessingml", b"presentationml", b"drawingml")
-    },
-}
 
 
 @dataclass
 class Conversion:
     name: str
-    report: Report
-    read_attachment: Callable[[str, bytes, "Conversion"], str]
+    report: Report = lambda done, total: None
+    read_attachment: Callable[[str, bytes, "Conversion"], str] = lambda name, data, outer: ""
+    reads_pictures: bool = True
     tables: list[Rows] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """What was not read."""
@@ -41,6 +35,22 @@ class Conversion:
     unread_pictures: int = 0
     depth: int = 0
     encoding_notes: list[str] = field(default_factory=list)
+    _spent: Counter[str] = field(default_factory=Counter)
+
+    def spend(self, elements: int = 0, characters: int = 0) -> None:
+        """A small archive may unpack to more than the memory holds. Attachments count too."""
+        self._spent["elements"] += elements
+        self._spent["characters"] += characters
+        for unit, most in (("elements", MOST_ELEMENTS), ("characters", MOST_CHARACTERS)):
+            if self._spent[unit] > most:
+                limit = f"{most:,} {unit} of markup"
+                raise ToolError("too_large", f"{self.name} has over {limit}. Split it.")
+
+    def admit(self, markup: bytes, weight: int = 1) -> bytes:
+        """Count it before it is parsed. Two attributes take the memory of one element."""
+        self.spend(characters=len(markup) * weight)
+        self.spend((markup.count(b"<") - markup.count(b"</")) * weight + markup.count(b"=") // 2)
+        return markup
 
     def decode(self, data: bytes) -> str:
         """Text that does not state its encoding, or that states a wrong one."""
@@ -70,6 +80,8 @@ class Conversion:
         """The text in it, if it can be had."""
         from PIL import Image
 
+        if not self.reads_pictures:
+            return ""
         try:
             image = Image.open(io.BytesIO(data))
             if min(image.size) < _LEAST_SIDES[0] or max(image.size) < _LEAST_SIDES[1]:
@@ -103,31 +115,8 @@ def check_unpacked(name: str, file: IO[bytes] | str) -> None:
             raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
 
 
-def unpacked(name: str, data: bytes) -> dict[str, bytes]:
-    """An archive's files. Those of a strict Office file get the usual namespaces."""
-    check_unpacked(name, io.BytesIO(data))
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        files = {part: archive.read(part) for part in archive.namelist()}
-    if b"purl.oclc.org" in files.get("_rels/.rels", b""):
-        for part in (part for part in files if part.endswith((".xml", ".rels"))):
-            for strict, usual in _STRICT.items():
-                files[part] = files[part].replace(strict, usual)
-    return files
-
-
-def packed(files: dict[str, bytes]) -> io.BytesIO:
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return data
-
-
 def parsed_xml(data: bytes) -> Any:
     """No entity is expanded, and nothing is fetched."""
     from lxml import etree
 
     return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True))
-
-
-def local_name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]

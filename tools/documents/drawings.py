@@ -3,17 +3,33 @@
 from contextlib import suppress
 from typing import Any
 
-from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.office.package import local_name
 
 
-def chart_text(data: bytes, conversion: Conversion) -> str:
-    root = parsed_xml(data)
+def drawing_text(root: Any, conversion: Conversion) -> str:
+    """Of a chart, a diagram or the comments on a slide."""
+    match local_name(root):
+        case "chartSpace":
+            return _chart_text(root, conversion)
+        case "dataModel":
+            paragraphs = ("".join(p.itertext()).strip() for p in root.iter("{*}p"))
+            text = f"[Diagram: {'; '.join(filter(None, paragraphs))}]"
+        case _:
+            text = f"[Comment: {' '.join(filter(str.strip, root.itertext()))}]"
+    conversion.spend(characters=len(text))  # many slides may show the same one
+    return text
+
+
+def _chart_text(root: Any, conversion: Conversion) -> str:
     title = "".join(text.text or "" for text in root.iterfind("{*}chart/{*}title//{*}t"))
     series = list(root.iter("{*}ser"))
     labels = {key: text for one in series for key, text in _points(one, "cat", "xVal").items()}
     values = [_points(one, "val", "yVal") for one in series]
     rows = [["", *(one.findtext("{*}tx//{*}v", "") for one in series)]]
-    for key in dict.fromkeys(key for one in (labels, *values) for key in one):
+    keys = dict.fromkeys(key for one in (labels, *values) for key in one)
+    conversion.spend(len(keys) * len(series), sum(map(len, root.itertext())))
+    for key in keys:
         rows.append([labels.get(key, ""), *(one.get(key, "") for one in values)])
     return f"[Chart: {title}]\n{conversion.table(rows)}"
 
@@ -34,8 +50,3 @@ def _as_shown(point: Any) -> str:
         if code.endswith("%"):
             return f"{float(text) * 100:.10g}%"
     return str(text)
-
-
-def diagram_text(data: bytes) -> str:
-    paragraphs = ("".join(p.itertext()).strip() for p in parsed_xml(data).iter("{*}p"))
-    return f"[Diagram: {'; '.join(filter(None, paragraphs))}]"

@@ -6,29 +6,33 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from onbelay.tools.documents.conversion import Conversion, local_name, parsed_xml, unpacked
+from onbelay.tools.documents.conversion import Conversion, parsed_xml
 from onbelay.tools.documents.pages import page_text
+from onbelay.tools.documents.parts import Parts
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import decode
+from onbelay.tools.office.package import local_name
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    files = unpacked(conversion.name, data)
-    package = parsed_xml(files["META-INF/container.xml"]).find(".//{*}rootfile").get("full-path")
-    root = parsed_xml(files[package])
+    files = Parts(data, conversion)
+    container = parsed_xml(files.markup("META-INF/container.xml"))
+    package = container.find(".//{*}rootfile").get("full-path")
+    root = parsed_xml(files.markup(package))
     paths = {item.get("id"): _beside(package, item.get("href")) for item in root.iter("{*}item")}
-    chapters = [paths[reference.get("idref")] for reference in root.iter("{*}itemref")]
-    if any(name.encode() in files.get("META-INF/encryption.xml", b"") for name in chapters):
+    chapters = dict.fromkeys(paths[reference.get("idref")] for reference in root.iter("{*}itemref"))
+    locks = conversion.admit(files.file("META-INF/encryption.xml") or b"")
+    if any(name.encode() in locks for name in chapters):
         raise ToolError("unreadable", f"{conversion.name} is locked by DRM.")
 
     def picture(chapter: str, source: str) -> bytes | None:
-        return files.get(_beside(chapter, source))
+        return files.file(_beside(chapter, source))
 
     parts = [one.text or "" for one in root.iter("{*}title", "{*}creator")]
     for number, name in enumerate(chapters, 1):
         conversion.report(number, len(chapters))
-        if name in files:
-            parts.append(page_text(_html(name, files[name]), conversion, partial(picture, name)))
+        if name in files.package:
+            markup = _html(files.markup(name), conversion)
+            parts.append(page_text(markup, conversion, partial(picture, name)))
         else:
             conversion.gaps.append(f"{name}, which is missing")
     return "\n".join(filter(None, parts))
@@ -38,12 +42,12 @@ def _beside(file: str, link: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), unquote(link)))
 
 
-def _html(name: str, data: bytes) -> str:
+def _html(data: bytes, conversion: Conversion) -> str:
     """Read as HTML, XHTML's `<title/>` would swallow the page."""
     try:
         root = parsed_xml(data)
     except etree.XMLSyntaxError:
-        return decode(name, data)[0]
+        return conversion.decode(data)
     for element in root.iter(etree.Element):
         element.tag = local_name(element)
     return str(etree.tostring(root, method="html", encoding="unicode"))

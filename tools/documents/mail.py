@@ -1,20 +1,21 @@
-"""Emails with their attachments: the standard form, saved web pages, and Outlook's."""
+"""Emails with their attachments: the standard form, saved web pages, mailboxes and Outlook's."""
 
+import binascii
 import email
-import email.policy
 import re
 from collections.abc import Iterator
-from email.message import EmailMessage
+from email.policy import Compat32
+from itertools import groupby
 from typing import Any
 
 import webencodings
 
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.pages import page_text
-from onbelay.tools.text import decode
 
-_HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
-_ENCODED_WORD = re.compile(rb"=\?([\w-]{1,30})\?(?=[bBqQ]\?)")
+_HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_WORD = re.compile(r"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
+_ENVELOPE = re.compile(rb"(?m)^From \S* .{0,60}\d\d:\d\d.*\n")
 _SIGNATURES = (
     "application/pkcs7-signature",
     "application/x-pkcs7-signature",
@@ -22,12 +23,86 @@ _SIGNATURES = (
 )
 
 
+class _AsWritten(Compat32):
+    """Leaves headers to `_decode_header`. The library's own drops or spoils many real ones."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return value
+
+    def fold_binary(self, name: str, value: str) -> bytes:
+        return f"{name}: {value}\n".encode(errors="surrogateescape")
+
+
 def read(data: bytes, conversion: Conversion) -> str:
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
-    data = _ENCODED_WORD.sub(lambda found: b"=?%s?" % _codec(found[1].decode()).encode(), data)
-    message = email.message_from_bytes(data, policy=email.policy.default)
-    lines = [f"{name}: {message[name]}" for name in _HEADERS if message[name]]
+    return _message_text(email.message_from_bytes(data, policy=_AsWritten()), conversion)
+
+
+def read_mailbox(data: bytes, conversion: Conversion) -> str:
+    """Messages one after another, each after a line that starts with From and has a time."""
+    messages = [one for one in _ENVELOPE.split(data) if one.strip()]
+    texts = []
+    for number, message in enumerate(messages, 1):
+        conversion.report(number, len(messages))
+        texts += [
+            f"[Message {number}]",
+            read(re.sub(rb"(?m)^>(>*From )", rb"\1", message), conversion),
+        ]
+    return "\n".join(texts)
+
+
+def read_apple(data: bytes, conversion: Conversion) -> str:
+    """A line with the message's length comes first, and Mail's own settings last."""
+    length, _, rest = data.partition(b"\n")
+    return read(rest[: int(length)], conversion)
+
+
+def _message_text(message: Any, conversion: Conversion) -> str:
+    lines = [
+        f"{name}: {_decode_header(value, conversion)}"
+        for name in _HEADERS
+        for value in filter(str.strip, message.get_all(name, ()))
+    ]
     return "\n".join(filter(None, [*lines, *_parts(message, conversion)]))
+
+
+def _decode_header(value: str, conversion: Conversion) -> str:
+    """Mail programs put encoded words inside quotes and words, and cut a letter between two."""
+    if re.search("[\udc80-\udcff]", value):  # bytes that no word encodes
+        value = conversion.decode(value.encode(errors="surrogateescape"))
+
+    def decode_words(found: re.Match[str]) -> str:
+        texts = []
+        for charset, words in groupby(_WORD.finditer(found[0]), lambda word: word[1].lower()):
+            try:
+                data = b"".join(_word_bytes(word[2], word[3]) for word in words)
+            except ValueError:
+                return found[0]
+            texts.append(_decode(data, charset, conversion))
+        return "".join(texts)
+
+    text = re.sub(rf"{_WORD.pattern}(?:\s*{_WORD.pattern})*", decode_words, value)
+    return " ".join(text.split())
+
+
+def _word_bytes(kind: str, text: str) -> bytes:
+    if kind in "bB":
+        return binascii.a2b_base64(f"{text}==")
+    return binascii.a2b_qp(re.sub(r"\r?\n", "", text), header=True)
+
+
+def _decode(data: bytes, charset: str, conversion: Conversion) -> str:
+    try:
+        return data.decode(_codec(charset))
+    except (LookupError, UnicodeError):  # which is not what it says
+        return conversion.decode(data)
+
+
+def _file_name(part: Any, conversion: Conversion) -> str:
+    name = part.get_param("filename", "", "content-disposition") or part.get_param("name", "")
+    if isinstance(name, tuple):  # with its encoding, as RFC 2231 has it
+        name = _decode(name[2].encode("latin-1", "surrogateescape"), name[0] or "ascii", conversion)
+    return _decode_header(name, conversion)
 
 
 def _codec(label: str) -> str:
@@ -37,35 +112,38 @@ def _codec(label: str) -> str:
 
 
 def _parts(part: Any, conversion: Conversion) -> Iterator[str]:
-    kind, name = part.get_content_type(), part.get_filename()
-    if kind == "message/rfc822":
-        yield conversion.read_attachment("forwarded.eml", part.get_content().as_bytes(), conversion)
+    kind, name = part.get_content_type(), _file_name(part, conversion)
+    if kind in ("message/rfc822", "message/global"):
+        yield conversion.read_attachment(_as_message(name), _inner_message(part), conversion)
     elif kind in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
         conversion.gaps.append("its encrypted content")
-    elif kind == "multipart/alternative":  # the last is the one that a reader is shown
-        shown = [one for one in part.iter_parts() if one.get_content_type() != "text/calendar"]
+    elif kind == "multipart/alternative" and part.is_multipart():  # a reader is shown the last
+        shown = [one for one in part.get_payload() if one.get_content_type() != "text/calendar"]
         for one in shown[-1:]:
             yield from _parts(one, conversion)
     elif part.is_multipart():
-        for inner in part.iter_parts():
+        for inner in part.get_payload():
             yield from _parts(inner, conversion)
     elif kind in ("text/plain", "text/html") and not name:
-        yield page_text(_text(part), conversion) if kind == "text/html" else _text(part).strip()
-    elif kind.startswith("image/") and not part.is_attachment():
+        data, charset = part.get_payload(decode=True), part.get_content_charset("ascii")
+        text = _decode(data, charset, conversion).replace("\r\n", "\n")
+        yield page_text(text, conversion) if kind == "text/html" else text.strip()
+    elif kind.startswith("image/") and part.get_content_disposition() != "attachment":
         yield conversion.picture(part.get_payload(decode=True))
     elif kind not in _SIGNATURES and kind != "text/css":
         name = name or f"unnamed.{part.get_content_subtype()}"
         yield conversion.read_attachment(name, part.get_payload(decode=True), conversion)
 
 
-def _text(part: EmailMessage) -> str:
-    data = part.get_payload(decode=True)
-    assert isinstance(data, bytes)
-    try:
-        text = data.decode(_codec(part.get_content_charset("ascii")))
-    except (LookupError, UnicodeError):  # which is not what it says
-        text = decode("The message", data)[0]
-    return text.replace("\r\n", "\n")
+def _as_message(name: str) -> str:
+    return f"{name.removesuffix('.eml') or 'forwarded'}.eml"
+
+
+def _inner_message(part: Any) -> bytes:
+    """Some programs encode it, though they must not."""
+    data: bytes = part.get_payload(0).as_bytes()
+    is_encoded = part.get("Content-Transfer-Encoding", "").strip().lower() == "base64"
+    return binascii.a2b_base64(data + b"==") if is_encoded else data
 
 
 def read_outlook(data: bytes, conversion: Conversion) -> str:
@@ -74,8 +152,11 @@ def read_outlook(data: bytes, conversion: Conversion) -> str:
     message = Message.load(data)
     recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in message.recipients)
     headers = {"From": message.sender, "To": recipients, "Date": message.sent_date}
-    lines = [f"{name}: {value}" for name, value in headers.items() if value]
-    lines.append(f"Subject: {message.subject}")
+    lines = [
+        f"{name}: {_decode_header(str(value), conversion)}"
+        for name, value in (headers | {"Subject": message.subject}).items()
+        if value
+    ]
     if message.html_body:
         lines.append(page_text(message.html_body, conversion))
     elif message.body:
@@ -83,7 +164,7 @@ def read_outlook(data: bytes, conversion: Conversion) -> str:
     else:
         conversion.gaps.append("its body, which is empty or only in Outlook's rich text")
     for attachment in message.attachments:
-        name = attachment.file_name or "unnamed"
+        name = _decode_header(attachment.file_name or "unnamed", conversion)
         if content := attachment.file_bytes:
             lines.append(conversion.read_attachment(name, content, conversion))
         else:

@@ -7,11 +7,14 @@ import re
 from html import escape
 from typing import Any
 
-from onbelay.tools.documents.conversion import Conversion, local_name, parsed_xml, unpacked
+from onbelay.tools.documents.conversion import Conversion, parsed_xml
 from onbelay.tools.documents.numbering import Counter, numeral
 from onbelay.tools.documents.pages import page_text
+from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.slide_order import Shape, in_reading_order
 from onbelay.tools.documents.symbols import as_shown
 from onbelay.tools.errors import ToolError
+from onbelay.tools.office.package import local_name
 
 _TAGS = {"table": "table", "table-row": "tr", "line-break": "br", "text-box": "div"}
 _ASIDES = {"note-body": "Note", "annotation": "Comment", "notes": "Notes", "desc": "Picture"}
@@ -20,19 +23,21 @@ _LEFT_OUT = {
     *("creator", "date", "creator-initials", "title", "sequence-decls", "binary-data"),
     "page-number",
 }
+_POINTS = {"cm": 72 / 2.54, "mm": 72 / 25.4, "in": 72, "pc": 12, "px": 0.75}
 _MOST_REPEATS = 100
 _MOST_STYLES = 20  # that are based on each other
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    files = unpacked(conversion.name, data)
-    if b"encryption-data" in files.get("META-INF/manifest.xml", b""):
+    files = Parts(data, conversion)
+    if b"encryption-data" in (files.file("META-INF/manifest.xml") or b""):
         raise ToolError("unreadable", f"{conversion.name} is password-protected.")
-    roots = [parsed_xml(files[name]) for name in ("styles.xml", "content.xml") if name in files]
+    names = [*files.matching("styles.xml"), "content.xml"]
+    roots = [parsed_xml(files.markup(name)) for name in names]
     writer = _Writer(roots, conversion)
     margins = (one for one in roots[0].iter("{*}header", "{*}footer"))
     markup = "".join(map(writer.html, [roots[-1].find("{*}body"), *margins]))
-    return page_text(markup, conversion, files.get)
+    return page_text(markup, conversion, files.file)
 
 
 def attribute(element: Any, name: str, default: str = "") -> str:
@@ -48,6 +53,30 @@ def _field_value(field: Any) -> str:
         return "☒" if ("Checkbox_Checked", "true") in given else "☐"
     entries = [value for name, value in given if name == "Dropdown_ListEntry"]
     return "".join(entries[int(dict(given).get("Dropdown_Selected") or 0) :][:1])
+
+
+def _place_shapes(group: Any) -> list[Shape]:
+    shapes = []
+    for child in group:
+        if local_name(child) in ("g", "a"):
+            shapes += [Shape.group(members)] if (members := _place_shapes(child)) else []
+            continue
+        box = [_length(attribute(child, name)) for name in ("x", "y", "width", "height")]
+        # A shape that is turned has its place here.
+        if moved := re.search(r"translate ?\((\S+)[ ,]+(\S+)\)", attribute(child, "transform")):
+            box[:2] = map(_length, moved.groups())
+        shapes.append(Shape(child, box[0], box[1], box[2], box[3]))
+    return shapes
+
+
+def _length(text: str) -> float:
+    found = re.match(r"(-?\d*\.?\d+)(\w*)", text)
+    return float(found[1]) * _POINTS.get(found[2], 1) if found else 0
+
+
+def _rank(shape: Any) -> int:
+    """A slide's title is read first, and its notes and comments last."""
+    return 2 if local_name(shape) in _ASIDES else int(attribute(shape, "class") != "title")
 
 
 class _Writer:
@@ -101,10 +130,14 @@ class _Writer:
                 repeats = min(
                     int(attribute(element, "number-columns-repeated", "1")), _MOST_REPEATS
                 )
-                return f"{cell}{self._inside(element)}</td>" * repeats
+                cell += f"{self._inside(element)}</td>"
+                more = max(repeats - 1, 0)
+                self._conversion.spend(cell.count("</") * more, len(cell) * more)
+                return cell * repeats
             case "page":
                 self._slides += 1
-                return f"<p>[slide {self._slides}]</p>{self._inside(element)}"
+                shapes = sorted(in_reading_order(_place_shapes(element)), key=_rank)
+                return f"<p>[slide {self._slides}]</p>{''.join(map(self.html, shapes))}"
             case "image" if element.getprevious() is None:  # a later one only stands in
                 return f'<img src="{escape(attribute(element, "href"))}">'
             case "object" | "object-ole" | "plugin":

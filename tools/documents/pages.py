@@ -60,6 +60,14 @@ def struck(text: str) -> str:
     return f"[struck out: {text.strip()}]" if text.strip() else text
 
 
+def is_amount(text: str) -> bool:
+    return bool(_AMOUNT.fullmatch(text))
+
+
+def lowered(text: str) -> str:
+    return text.translate(_LOWERED)
+
+
 def spread(cells: list[list[tuple[str, int, int]]]) -> Rows:
     """Rows of cells with their text, width and height, as a grid.
 
@@ -77,7 +85,7 @@ def spread(cells: list[list[tuple[str, int, int]]]) -> Rows:
             for offset in range(width):
                 row[column + offset] = "" if offset else text
                 if height > 1:
-                    label = "" if offset or _AMOUNT.fullmatch(text) else text
+                    label = "" if offset or is_amount(text) else text
                     hanging[column + offset] = label, number + height - 1
         rows.append([row.get(index, "") for index in range(max(row, default=-1) + 1)])
         size = max(size, len(rows[-1]))
@@ -120,7 +128,7 @@ def _mark(element: Any, conversion: Conversion, pictures: Pictures) -> None:
     elif tag == "sup":
         _replace(element, raised(element.text_content()))
     elif tag == "sub":
-        _replace(element, element.text_content().translate(_LOWERED))
+        _replace(element, lowered(element.text_content()))
     elif tag == "img":
         data = _inline(source := element.get("src", "")) or pictures(source)
         about = f"[Picture: {alt}]" if (alt := element.get("alt", "").strip()) else ""

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import PurePosixPath
@@ -18,23 +19,31 @@ MOST_DEPTH = 3  # of attachments
 MOST_ATTACHMENTS = 100
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 PAGES = (".html", ".htm", ".xhtml")
+EDITED_AS_SOURCE = (*PAGES, ".rtf", ".eml")
+WORD, SLIDES = (".docx", ".docm", ".dotx"), (".pptx", ".pptm")
+EXCEL = (".xlsx", ".xlsm")
+OFFICE = (*WORD, *SLIDES, *EXCEL)
+"""The formats that are edited in place."""
 # The module and function of each reader. They are slow to import.
 _READERS = {
-    **dict.fromkeys((".docx", ".docm", ".dotx"), "word.read"),
-    **dict.fromkeys((".pptx", ".pptm"), "slides.read"),
+    **dict.fromkeys(WORD, "word.read"),
+    **dict.fromkeys(SLIDES, "slides.read"),
     **dict.fromkeys((".odt", ".odp"), "open_document.read"),
     **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail.read"),
     ".msg": "mail.read_outlook",
+    ".mbox": "mail.read_mailbox",
+    ".emlx": "mail.read_apple",
     ".rtf": "rich_text.read",
     ".epub": "ebook.read",
     ".pdf": "pdf.read",
 }
 DOCUMENTS = tuple(_READERS)
 """The formats whose text has to be extracted."""
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (*EXCEL, ".xls", ".ods")
 _TABLES = (*_WORKBOOKS, ".parquet", ".sqlite", ".sqlite3", ".db")
 _SAVE_AS = {".doc": "docx", ".ppt": "pptx", ".pages": "docx", ".key": "pptx", ".heic": "JPEG"}
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_MAIL_HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?(?:From|Subject): ")
 _PIPE_TABLE = re.compile(r"(?m)^(.*\|.*)\n[ |:]*-[- |:]*\n((?:.*\|.*(?:\n|$))+)")
 
 
@@ -71,11 +80,7 @@ def read_document(
     suffix = _suffix(name, data)
     if suffix in _TABLES:
         raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
-    if source and suffix == ".docx":
-        from onbelay.tools.documents.word_editing import Body
-
-        return Document(Body(name, data).text.removesuffix("\n"))
-    if (source and suffix in (*PAGES, ".rtf", ".eml")) or suffix not in (
+    if (source and suffix in EDITED_AS_SOURCE) or suffix not in (
         *DOCUMENTS,
         *PICTURES,
         *PAGES,
@@ -84,12 +89,12 @@ def read_document(
         damaged = "\ufffd" in text
         gap = "some characters could not be decoded" if damaged else ""
         return Document(text, not damaged, gap, encoding_note=encoding_note(data))
-    conversion = Conversion(name, report, _Attachments())
+    conversion = Conversion(name, report, _Attachments(), reads_pictures=not source)
     text = writable(_converted(name, data, conversion))
     if count := conversion.unread_pictures:
         conversion.gaps.append(f"{plural(count, 'picture')} ({conversion.why_not_recognised})")
     gap = "; ".join(list(dict.fromkeys(conversion.gaps))[:5])
-    if not text.strip() and (gap or conversion.recognised):
+    if not (text.strip() or source) and (gap or conversion.recognised):
         raise ToolError(
             "unreadable", f"{name} has no text that could be read: {gap or 'OCR found none'}."
         )
@@ -111,11 +116,13 @@ def markdown_tables(text: str) -> list[Rows]:
 
 
 def _suffix(name: str, data: bytes) -> str:
-    """Programs save RTF as .doc, and a .msg may be any text."""
+    """Programs save RTF as .doc, and a .msg may be a message or any text."""
     suffix = PurePosixPath(name).suffix.lower()
     if suffix == ".doc" and data.startswith((b"{\\rtf", b"PK")):
         return ".rtf" if data[0] == ord("{") else ".docx"
-    return ".txt" if suffix == ".msg" and not data.startswith(_COMPOUND_FILE) else suffix
+    if suffix == ".msg" and not data.startswith(_COMPOUND_FILE):
+        return ".eml" if _MAIL_HEADERS.match(data[:100_000]) else ".txt"
+    return suffix
 
 
 def _plain_text(name: str, data: bytes) -> str:
@@ -129,8 +136,16 @@ def _converted(name: str, data: bytes, conversion: Conversion) -> str:
     suffix = _suffix(name, data)
     if suffix != ".msg" and data.startswith(_COMPOUND_FILE):
         raise ToolError("unreadable", f"{name} is password-protected, or in an old Office format.")
-    try:
+    with reading_errors(conversion):
         return _reader(suffix)(data, conversion)
+
+
+@contextmanager
+def reading_errors(conversion: Conversion) -> Iterator[None]:
+    """Whatever goes wrong becomes a ToolError that names the file."""
+    name = conversion.name
+    try:
+        yield
     except ToolError as error:
         raise (
             error if name in error.message else ToolError(error.code, f"{name}: {error}")
@@ -185,7 +200,7 @@ class _Attachments:
                 limit = f"{MOST_ATTACHMENTS}, nested {MOST_DEPTH} deep"
                 raise ToolError("too_large", f"{name} is past the limit of {limit}.")
             if _suffix(name, data) in _WORKBOOKS:
-                text = _workbook(name, data, inner)
+                text = workbook_text(name, data, inner)
             elif _suffix(name, data) in (*DOCUMENTS, *PICTURES, *PAGES):
                 text = _converted(name, data, inner)
             else:
@@ -198,7 +213,7 @@ class _Attachments:
         return f"[Attachment: {name}]\n{text}".rstrip()
 
 
-def _workbook(name: str, data: bytes, conversion: Conversion) -> str:
+def workbook_text(name: str, data: bytes, conversion: Conversion) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:

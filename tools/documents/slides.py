@@ -1,94 +1,201 @@
-"""PowerPoint files, by python-pptx."""
+"""PowerPoint files: each slide from the top down, then its charts, notes and comments."""
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import groupby
 
-import pptx
-
-from onbelay.tools.documents.conversion import Conversion, packed, parsed_xml, unpacked
-from onbelay.tools.documents.drawings import chart_text, diagram_text
+from onbelay.tools.documents.blocks import (
+    Block,
+    Content,
+    Piece,
+    cell_block,
+    chain_blocks,
+    label_blocks,
+    merged_cell,
+    paragraph_blocks,
+    raise_pieces,
+    row_blocks,
+    strike_pieces,
+    text_piece,
+)
+from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.documents.drawings import drawing_text
 from onbelay.tools.documents.numbering import Counter, numeral
-from onbelay.tools.documents.pages import raised, spread, struck
+from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.slide_order import Shape, in_reading_order
+from onbelay.tools.office.package import Element, link_id, local_name
 
-_STYLES = {
-    "alphaLc": "a",
-    "alphaUc": "A",
-    "romanLc": "i",
-    "romanUc": "I",
-    "circle": "①",
-    "ea1": "一",
-}
+_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+_STYLES |= {"circle": "①", "ea1": "一"}
 _BRACKETS = {"ParenR": "{})", "ParenBoth": "({})"}
+_TRUE = ("1", "true")
+_Box = tuple[float, float, float, float]
+"""Left, top, width and height."""
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    slides = pptx.Presentation(packed(unpacked(conversion.name, data))).slides
-    lines = []
-    for number, slide in enumerate(slides, 1):
-        conversion.report(number, len(slides))
-        lines += [f"[slide {number}]", "(hidden)" if slide.element.get("show") == "0" else ""]
-        for shape in sorted(slide.shapes, key=lambda shape: shape != slide.shapes.title):
-            lines += _shape_lines(shape, conversion)
-        if slide.element.find(".//{*}AlternateContent//{*}sp") is not None:
-            conversion.gaps.append(f"a formula or a special shape on slide {number}")
-        lines += _related(slide, conversion)
-    return "\n".join(filter(str.strip, lines))
+    return content_of(Parts(data, conversion)).text
 
 
-def _shape_lines(shape: Any, conversion: Conversion) -> Iterator[str]:
-    for inner in getattr(shape, "shapes", ()):
-        yield from _shape_lines(inner, conversion)
-    if shape.has_text_frame:
-        yield _frame_text(shape.text_frame)
-    elif getattr(shape, "has_table", False):
-        rows = [
-            [
-                (_frame_text(cell.text_frame), cell.span_width, cell.span_height)
-                for cell in row.cells
-                if not cell.is_spanned
-            ]
-            for row in shape.table.rows
+def content_of(parts: Parts) -> Content:
+    main, content = parts.package.main_part, Content([])
+    listed = parts.tree(main).iterfind("{*}sldIdLst/{*}sldId")
+    slides = list(dict.fromkeys(parts.target(main, link_id(one)) for one in listed))
+    for number, part in enumerate(slides, 1):
+        parts.conversion.report(number, len(slides))
+        root = parts.tree(part)
+        content.blocks += label_blocks(f"[slide {number}]")
+        content.blocks += label_blocks("(hidden)" * (root.get("show") in ("0", "false")))
+        shapes = in_reading_order(_place_shapes(root.find("{*}cSld/{*}spTree"), parts, part))
+        content.body = [
+            block
+            for shape in sorted(shapes, key=lambda shape: _kind(shape) != "title")
+            for block in _shape_blocks(shape, part, parts.conversion)
         ]
-        yield conversion.table(spread(rows))
+        content.blocks += [*content.body, *_related(part, parts)]
+        if root.find(".//{*}AlternateContent//{*}sp") is not None:
+            parts.conversion.gaps.append(f"a formula or a special shape on slide {number}")
+    return content
 
 
-def _frame_text(frame: Any) -> str:
-    lines, counter = [], Counter()
-    for paragraph in frame.paragraphs:
-        parts = paragraph._p.xpath("./a:r | ./a:br | ./a:fld")
-        text = "".join(map(_run_text, parts))
-        if text and (number := paragraph._p.find("{*}pPr/{*}buAutoNum")) is not None:
-            counter.advance(paragraph.level, int(number.get("startAt", 1)))
-            kind = number.get("type", "")
+def unshown_blocks(parts: Parts, content: Content) -> list[Block]:
+    """The paragraphs of layouts, masters and whatever else was not read as a slide's text."""
+    shown = {paragraph for block in content.blocks for paragraph in block.paragraphs}
+    return [
+        block
+        for part in parts.matching(r"ppt/(slide|notes|handout)\w*/[^/]+\.xml")
+        for frame in parts.tree(part).iter("{*}txBody")
+        if shown.isdisjoint(frame)
+        for block in _frame_blocks(frame.getparent(), part)
+    ]
+
+
+def _place_shapes(group: Element, parts: Parts, part: str) -> list[Shape]:
+    shapes = []
+    for child in group:
+        if local_name(child) == "grpSp" and (members := _place_shapes(child, parts, part)):
+            shapes.append(_place_group(child.find("{*}grpSpPr/{*}xfrm"), members))
+        elif local_name(child) != "AlternateContent" and any(t.text for t in child.iter("{*}t")):
+            shapes.append(Shape(child, *_box_of(child, parts, part)))
+    return shapes
+
+
+def _place_group(frame: Element, members: list[Shape]) -> Shape:
+    """Its members have their places on a scale of its own, which may be flipped or turned over."""
+    outer, inner = _box(frame, "off", "ext"), _box(frame, "chOff", "chExt")
+    if outer and inner and inner[2] and inner[3]:
+        is_turned = 90 < int(frame.get("rot", 0)) / 60_000 % 360 < 270
+        flips = [(frame.get(name) in _TRUE) != is_turned for name in ("flipH", "flipV")]
+
+        def place(axis: int, start: float, length: float) -> tuple[float, float]:
+            scale, start = outer[axis + 2] / inner[axis + 2], start - inner[axis]
+            start = inner[axis + 2] - start - length if flips[axis] else start
+            return outer[axis] + start * scale, length * scale
+
+        for one in (waiting := list(members)):
+            one.left, one.width = place(0, one.left, one.width)
+            one.top, one.height = place(1, one.top, one.height)
+            waiting += one.members
+    return Shape.group(members)
+
+
+def _box(frame: Element, corner: str, size: str) -> _Box | None:
+    at, extent = (None if frame is None else frame.find(f"{{*}}{one}") for one in (corner, size))
+    if at is None or extent is None:
+        return None
+    return float(at.get("x")), float(at.get("y")), float(extent.get("cx")), float(extent.get("cy"))
+
+
+def _box_of(shape: Element, parts: Parts, part: str) -> _Box:
+    """A placeholder may take its place from the slide's layout, and that from the master."""
+    for kind in ("slideLayout", "slideMaster", ""):
+        frames = [*shape.iterfind("{*}spPr/{*}xfrm"), *shape.iterfind("{*}xfrm")]
+        if frames and (box := _box(frames[0], "off", "ext")):
+            return box
+        if (own := shape.find("*/{*}nvPr/{*}ph")) is None or not parts.related(part, kind):
+            break
+        part = parts.related(part, kind)[0]
+        for other in parts.tree(part).iterfind("{*}cSld/{*}spTree/*/*/{*}nvPr/{*}ph"):
+            model = other.getparent().getparent().getparent()
+            is_same = other.get("idx", "0") == own.get("idx", "0")
+            if is_same if kind == "slideLayout" else _kind(model) == _kind(shape):
+                shape = model
+                break
+    return 0, 0, 0, 0
+
+
+def _kind(shape: Element) -> str:
+    """Of a placeholder."""
+    own = shape.find("*/{*}nvPr/{*}ph")
+    kind = "" if own is None else own.get("type", "body")
+    return {"ctrTitle": "title", "subTitle": "body", "obj": "body"}.get(kind, kind)
+
+
+def _shape_blocks(shape: Element, part: str, conversion: Conversion) -> list[Block]:
+    if (table := shape.find(".//{*}tbl")) is None:
+        return _frame_blocks(shape, part)
+    grid: list[tuple[Element, list[Block]]] = []
+    for row in table.iterfind("{*}tr"):
+        above, cells = grid[-1][1] if grid else [], []
+        for column, cell in enumerate(row.iterfind("{*}tc")):
+            if cell.get("hMerge") in _TRUE:
+                cells.append(Block([], element=cell))
+            elif cell.get("vMerge") in _TRUE and above[column:]:
+                cells.append(merged_cell(cell, above[column]))
+            else:
+                cells.append(cell_block(cell, _frame_blocks(cell, part), part))
+        grid.append((row, cells))
+    return row_blocks(grid, part, conversion)
+
+
+def _frame_blocks(holder: Element, part: str) -> list[Block]:
+    blocks, counter = [], Counter()
+    for paragraph in holder.iterfind("{*}txBody/{*}p"):
+        pieces, mark = list(_pieces(paragraph)), ""
+        if pieces and (number := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:
+            level, kind = int(number.getparent().get("lvl", 0)), number.get("type", "")
+            counter.advance(level, int(number.get("startAt", 1)))
             style = next((one for start, one in _STYLES.items() if kind.startswith(start)), "1")
             form = next((one for end, one in _BRACKETS.items() if kind.endswith(end)), "{}.")
-            text = f"{form.format(numeral(counter.at(paragraph.level, 1), style))} {text}"
-        lines.append(text)
-    return "\n".join(filter(None, lines))
+            mark = form.format(numeral(counter.at(level, 1), style))
+        blocks += paragraph_blocks(pieces, part, [paragraph], mark)
+    return blocks
 
 
-def _run_text(run: Any) -> str:
-    text, form = run.findtext("{*}t", "\n"), run.find("{*}rPr")
+def _pieces(paragraph: Element) -> Iterator[Piece]:
+    for (is_raised, is_struck), runs in groupby(paragraph, _look):
+        pieces = []
+        for run in runs:
+            name, text = local_name(run), run.find("{*}t")
+            if name == "br":
+                pieces.append(Piece("\n", "sign", run))
+            elif name == "fld":
+                pieces.append(Piece(run.findtext("{*}t", ""), "fixed", run))
+            elif text is not None and text.text:
+                link = run.find("{*}rPr/{*}hlinkClick")
+                pieces.append(text_piece(text, None if link is None else f"link {link_id(link)}"))
+        pieces = raise_pieces(pieces) if is_raised else pieces
+        yield from strike_pieces(pieces) if is_struck else pieces
+
+
+def _look(run: Element) -> tuple[bool, bool]:
+    form = run.find("{*}rPr")
     if form is None:
-        return str(text)
-    if form.get("baseline", "0")[0] not in "0-":
-        text = raised(text)
-    return str(text) if form.get("strike", "noStrike") == "noStrike" else struck(text)
+        return False, False
+    return form.get("baseline", "0")[0] not in "0-", form.get("strike", "noStrike") != "noStrike"
 
 
-def _related(slide: Any, conversion: Conversion) -> Iterator[str]:
-    for link in (link for link in slide.part.rels.values() if not link.is_external):
-        match link.reltype.rpartition("/")[2]:
-            case "image":
-                yield conversion.picture(link.target_part.blob)
-            case "chart":
-                yield chart_text(link.target_part.blob, conversion)
-            case "diagramData":
-                yield diagram_text(link.target_part.blob)
-            case "comments":
-                said = parsed_xml(link.target_part.blob).itertext()
-                yield f"[Comment: {' '.join(filter(str.strip, said))}]"
-            case "notesSlide" if (notes := slide.notes_slide.notes_text_frame) and notes.text:
-                yield f"[Notes: {_frame_text(notes)}]"
+def _related(slide: str, parts: Parts) -> Iterator[Block]:
+    conversion = parts.conversion
+    for link in parts.links(slide).values():
+        match link.kind if (part := parts.target(slide, link.id)) else "":
+            case "image" if conversion.reads_pictures:
+                yield from label_blocks(conversion.picture(parts.package.read(part)))
+            case "chart" | "diagramData" | "comments":
+                yield from label_blocks(drawing_text(parts.tree(part), conversion), part)
+            case "notesSlide":
+                shapes = (one for one in parts.tree(part).iter("{*}sp") if _kind(one) == "body")
+                if blocks := [block for one in shapes for block in _frame_blocks(one, part)]:
+                    pieces = [Piece("[Notes: "), *chain_blocks(blocks, "\n"), Piece("]")]
+                    yield Block(pieces, part, [one.paragraphs[0] for one in blocks])
             case "oleObject" | "package" | "video" | "audio":
                 conversion.gaps.append("an embedded file")

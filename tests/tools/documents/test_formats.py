@@ -1,7 +1,6 @@
 """Each format reads as its author sees it, or says what was not read."""
 
 import io
-import zipfile
 from email.message import EmailMessage
 
 import docx
@@ -13,10 +12,12 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 
 from onbelay import ToolError
-from onbelay.tools.documents import conversion, ocr
+from onbelay.tools.documents import ocr
 from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.documents.reading import read_document
+from onbelay.tools.office import package
 from tests.tools.documents.making import form, outlook, picture, repacked, sample, saved, word
+from tests.tools.office import documents as made
 
 COSTS = [
     ["Floor", "Room", "Use", "Cost"],
@@ -255,11 +256,39 @@ def test_what_cannot_be_read_is_named(name, data, cause):
 
 
 def test_an_archive_that_unpacks_to_too_much(monkeypatch):
-    monkeypatch.setattr(conversion, "LARGEST_UNPACKED", 10**6)
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("content.xml", bytes(2 * 10**6))
+    monkeypatch.setattr(package, "LARGEST_UNPACKED", 10**6)
     with pytest.raises(ToolError, match="more than 1 MB"):
-        read("a.odt", file.getvalue())
+        read("a.odt", made.zipped({"content.xml": bytes(2 * 10**6)}))
+
+
+def open_document(inside):
+    return made.zipped({"content.xml": f"<all><body>{inside}</body></all>"})
+
+
+def book(inside):
+    container = {"META-INF/container.xml": '<a><rootfile full-path="p"/></a>'}
+    listing = '<a><item id="a" href="c"/><itemref idref="a"/></a>'
+    return made.zipped(container | {"p": listing, "c": f"<html>{inside}</html>"})
+
+
+WIDE = '<w:tc><w:tcPr><w:gridSpan w:val="999"/></w:tcPr></w:tc>'
+REPEATED = '<table-cell number-columns-repeated="99">'
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.docx", lambda: made.docx("<w:p/>" * 1_100_000)),
+        ("a.docx", lambda: made.docx(made.table([WIDE] * 1100))),
+        ("a.pptx", lambda: made.pptx("<p:sp/>" * 1_100_000)),
+        ("a.odt", lambda: open_document("<p/>" * 600_000)),
+        ("a.odt", lambda: open_document(REPEATED * 6 + "</table-cell>" * 6)),
+        ("a.epub", lambda: book("<p/>" * 600_000)),
+    ],
+)
+def test_a_small_file_that_would_fill_the_memory_is_refused(name, make):
+    with pytest.raises(ToolError, match=f"{name} has over .* of markup"):
+        read(name, make())
 
 
 SYMBOL = '<w:rFonts w:ascii="Symbol"/>'

@@ -1,0 +1,87 @@
+"""What has to follow when the text of a part has changed: links, notes and content controls."""
+
+from collections.abc import Iterator
+
+from lxml import etree
+
+from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.word import find_parts
+from onbelay.tools.documents.word_styles import attribute_of
+from onbelay.tools.office.links import find_links, new_address, retarget
+from onbelay.tools.office.package import Element, local_name, serialise
+from onbelay.tools.office.paragraphs import find_all
+from onbelay.tools.office.word_paragraphs import WordEditor
+
+_NOTES = ("footnoteReference", "endnoteReference", "commentReference")
+_PICTURES = ("drawing", "pict", "object")
+
+
+class Snapshot:
+    """Of a part, before it is changed."""
+
+    def __init__(self, parts: Parts, part: str) -> None:
+        self._parts, self._part, self._root = parts, part, parts.tree(part)
+        self._content = hash(serialise(self._root))
+        self._link_texts: dict[str, dict[str, None]] = {}
+        for link in find_links(parts.package, part, self._root):
+            self._link_texts.setdefault(link.address, {})[link.text] = None
+        self._controls = {one: _text_of(one) for one in find_all(self._root, "sdt")}
+        self._notes, self._pictures = self._cited(), self._count_pictures()
+
+    @property
+    def is_changed(self) -> bool:
+        return hash(serialise(self._root)) != self._content
+
+    def follow_links(self, tracker: WordEditor | None) -> Iterator[str]:
+        """Gives a sentence for each link that now leads elsewhere."""
+        package = self._parts.package
+        for link in list(find_links(package, self._part, self._root)):
+            texts = self._link_texts.get(link.address, {}) if link.address else {}
+            addresses = () if link.text in texts else (new_address(link, old) for old in texts)
+            if address := next(filter(None, addresses), ""):
+                retarget(link, address, package, self._part, tracker)
+                yield f"A link in {package.name} now leads to {address}."
+
+    def follow_controls(self) -> Iterator[str]:
+        """Word would fill a bound control from its source again, and so undo the edit."""
+        for control, old in self._controls.items():
+            if (text := _text_of(control)) == old:
+                continue
+            for setting in control.findall("{*}sdtPr/*"):
+                name, space = local_name(setting), f"{{{etree.QName(setting).namespace}}}"
+                if name in ("showingPlcHdr", "dataBinding"):
+                    setting.getparent().remove(setting)
+                if name == "dataBinding":
+                    file = self._parts.package.name
+                    yield f"A field in {file} no longer follows the document's properties."
+                setting.attrib.pop(f"{space}fullDate", None)
+                for state in setting.iterfind("{*}checked"):
+                    state.set(f"{space}val", "0" if "☐" in text else "1")
+            for style in control.findall("{*}sdtContent//{*}rStyle"):
+                if attribute_of(style, "val") == "PlaceholderText":
+                    style.getparent().remove(style)
+
+    def lost_notes(self) -> Iterator[tuple[str, str, Element]]:
+        """The kind, the part and the element of each note that nothing refers to any more."""
+        for kind, key in sorted(self._notes - self._cited()):
+            for mark in list(find_all(self._root, f"{kind}RangeStart", f"{kind}RangeEnd")):
+                if attribute_of(mark, "id") == key:
+                    mark.getparent().remove(mark)
+            for part in find_parts(self._parts, f"{kind}s"):
+                notes = self._parts.tree(part).findall(f"{{*}}{kind}")
+                yield from ((kind, part, one) for one in notes if attribute_of(one, "id") == key)
+
+    @property
+    def has_lost_pictures(self) -> bool:
+        return self._count_pictures() < self._pictures
+
+    def _cited(self) -> set[tuple[str, str]]:
+        found = find_all(self._root, *_NOTES)
+        return {(local_name(x).removesuffix("Reference"), attribute_of(x, "id")) for x in found}
+
+    def _count_pictures(self) -> int:
+        return sum(1 for _ in find_all(self._root, *_PICTURES))
+
+
+def _text_of(element: Element) -> str:
+    return "".join(one.text or "" for one in find_all(element, "t"))

@@ -1,0 +1,154 @@
+"""A link whose text is its address leads where it says, also after that text has changed."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import groupby
+from urllib.parse import unquote
+
+from lxml import etree
+
+from onbelay.tools.documents.word_styles import attribute_of
+from onbelay.tools.office.package import Element, Package, add_child, link_id, local_name
+from onbelay.tools.office.paragraphs import find_all, properties_of, strip
+from onbelay.tools.office.runs import set_text
+from onbelay.tools.office.word_paragraphs import WordEditor
+
+_SCHEME = re.compile(r"(?i)\w+:/{2,3}|mailto:|tel:")
+_FIELD = re.compile(r'\s*HYPERLINK\s+(?:"([^"]*)"|([^\s\\"]\S*))(?:\s+\\l\s+"([^"]*)")?')
+_ADDRESS = re.compile(r"\S*\w[.@/\\:]\S+|\+?\d[\d ()-]+")
+
+
+@dataclass
+class Link:
+    address: str
+    holders: list[Element]
+    """The elements that give the address."""
+    texts: list[Element] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(one.text or "" for one in self.texts).strip()
+
+
+def find_links(package: Package, part: str, root: Element) -> Iterator[Link]:
+    targets = {key: one.target for key, one in package.relationships(part).items()}
+    for element in find_all(root, "hyperlink", "fldSimple"):
+        if local_name(element) == "fldSimple":
+            address = _address_in(attribute_of(element, "instr"))
+        elif (address := targets.get(link_id(element), "")) and attribute_of(element, "anchor"):
+            address += f"#{attribute_of(element, 'anchor')}"
+        yield Link(address, [element], list(find_all(element, "t")))
+    open_fields: list[Link] = []
+    for element in find_all(root, "fldChar", "instrText", "t"):
+        if (kind := attribute_of(element, "fldCharType")) == "begin":
+            open_fields.append(Link("", []))
+        elif kind == "end" and open_fields:
+            link = open_fields.pop()
+            link.address = _address_in(_instruction(link))
+            yield link
+        elif open_fields and not kind:
+            link = open_fields[-1]
+            (link.texts if local_name(element) == "t" else link.holders).append(element)
+    clicks = root.iterfind(".//{*}r/{*}rPr/{*}hlinkClick")
+    for paragraph in dict.fromkeys(one.getparent().getparent().getparent() for one in clicks):
+        for key, same in groupby(paragraph, lambda run: _ids(run.findall("{*}rPr/{*}hlinkClick"))):
+            runs = list(same)
+            holders = [one for run in runs for one in find_all(run, "hlinkClick")]
+            yield Link(targets.get(key, ""), holders, [t for r in runs for t in find_all(r, "t")])
+
+
+def new_address(link: Link, old_text: str) -> str:
+    """Where it should lead now, if the old text gave its address and the new one gives another."""
+    old, address = _plain(old_text), _plain(link.address)
+    is_told = _ADDRESS.fullmatch(old_text) and re.match(rf"{re.escape(old)}($|[/?#])", address)
+    if not (is_told and _ADDRESS.fullmatch(link.text)) or _plain(link.text) in (old, address):
+        return ""
+    scheme = found[0] if (found := _SCHEME.match(link.address)) else ""
+    if _SCHEME.match(link.text):
+        start = ""
+    elif re.fullmatch(r"[^/]+@[^/]+", link.text):
+        start = "mailto:"
+    else:
+        start = "https://" if scheme.lower() == "mailto:" else scheme
+    # What the text left out, such as the subject of a mail, still holds.
+    rest = link.address[len(link.address.rstrip("/")) - len(address) + len(old) :]
+    is_same_kind = (start + link.text).startswith("mailto:") == (scheme.lower() == "mailto:")
+    if is_same_kind and address != old and (found := re.search(r"[/?#].*", rest)):
+        return f"{start}{link.text.rstrip('/')}{found[0]}"
+    return start + link.text.replace(" ", "")
+
+
+def retarget(
+    link: Link, address: str, package: Package, part: str, tracker: WordEditor | None
+) -> None:
+    """With a tracker, the old address comes back if the change is rejected."""
+    holder = link.holders[0]
+    if local_name(holder) == "instrText":
+        _retarget_field(link, address, tracker)
+        return
+    if tracker:
+        holder = _tracked_copy(link, tracker)
+    space = f"{{{etree.QName(holder).namespace}}}"
+    if local_name(holder) == "fldSimple":
+        holder.set(f"{space}instr", _with_address(attribute_of(holder, "instr"), address))
+        return
+    holder.attrib.pop(f"{space}anchor", None)
+    holders, key = [holder, *link.holders[1:]], link_id(holder)
+    users = holder.getroottree().xpath("//*[@*[local-name() = 'id'] = $key]", key=key)
+    if len(users) == len(holders):
+        package.retarget(part, key, address)
+        return
+    new_key = package.relate(part, "hyperlink", address, is_external=True)
+    for one in holders:
+        one.set(f"{{{package.link_namespace}}}id", new_key)
+
+
+def _retarget_field(link: Link, address: str, tracker: WordEditor | None) -> None:
+    instruction = _with_address(_instruction(link), address)
+    if tracker:
+        runs = [tracker.own_run(one) for one in link.holders]
+        tracker.replace_runs(runs, _run_like(runs[0], "instrText", instruction), runs[-1])
+        return
+    for holder in link.holders:
+        set_text(holder, instruction if holder is link.holders[0] else "")
+
+
+def _tracked_copy(link: Link, tracker: WordEditor) -> Element:
+    """The old link is left with its deleted text, and a new one gets the whole new text."""
+    old, run = link.holders[0], _run_like(link.texts[0].getparent(), "t", link.text)
+    old.addnext(new := old.makeelement(old.tag, old.attrib))
+    tracker.replace_runs([tracker.own_run(one) for one in link.texts], run, new)
+    return new
+
+
+def _run_like(model: Element, name: str, text: str) -> Element:
+    run = model.makeelement(model.tag)
+    run.extend(strip(deepcopy(one), "rPrChange") for one in properties_of(model))
+    set_text(add_child(run, name), text)
+    return run
+
+
+def _ids(clicks: list[Element]) -> str:
+    return "".join(map(link_id, clicks))
+
+
+def _instruction(link: Link) -> str:
+    return "".join(one.text or "" for one in link.holders)
+
+
+def _address_in(instruction: str) -> str:
+    found = _FIELD.match(instruction)
+    return "#".join(filter(None, found.groups())).replace("\\\\", "\\") if found else ""
+
+
+def _with_address(instruction: str, address: str) -> str:
+    quoted = address.replace("\\", "\\\\").replace('"', "%22")
+    return _FIELD.sub(lambda _: f' HYPERLINK "{quoted}"', instruction, 1)
+
+
+def _plain(address: str) -> str:
+    """In the form in which people write it."""
+    rest = address[found.end() :] if (found := _SCHEME.match(address)) else address
+    return unquote(rest).lower().replace(" ", "").removeprefix("www.").rstrip("/")

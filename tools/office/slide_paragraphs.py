@@ -1,0 +1,65 @@
+"""Changing the paragraphs and rows of a slide."""
+
+from copy import deepcopy
+
+from lxml import etree
+
+from onbelay.tools.office.package import Element, add_child
+from onbelay.tools.office.paragraphs import ParagraphEditor, append_runs, content_of, strip
+
+
+class SlideEditor(ParagraphEditor):
+    def delete_paragraph(self, paragraph: Element) -> None:
+        """A shape must keep one."""
+        frame = paragraph.getparent()
+        if frame.findall("{*}p")[1:]:
+            frame.remove(paragraph)
+        else:
+            strip(paragraph, "r", "br", "fld")
+
+    def delete_row(self, row: Element) -> None:
+        table = row.getparent()
+        gone = row if table.findall("{*}tr")[1:] else next(table.iterancestors("{*}graphicFrame"))
+        gone.getparent().remove(gone)
+
+    def new_paragraph(self, model: Element, namespace: str) -> Element:
+        paragraph = model.makeelement(model.tag)
+        paragraph.extend(map(deepcopy, [*model.findall("{*}pPr"), *model.findall("{*}endParaRPr")]))
+        return strip(paragraph, "hlinkClick")
+
+    def new_row(self, model: Element) -> Element:
+        row = strip(deepcopy(model), "extLst")  # with the row's id
+        for cell in row.iterfind("{*}tc"):
+            for name in ("rowSpan", "vMerge", "id"):
+                cell.attrib.pop(name, None)
+            for frame in cell.iterfind("{*}txBody"):
+                first = frame.find("{*}p")
+                strip(frame, "p").append(self.new_paragraph(first, ""))
+        return row
+
+    def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
+        namespace = etree.QName(paragraph).namespace
+        run = paragraph.makeelement(etree.QName(namespace, "br" if text == "\n" else "r"))
+        form = paragraph.find("{*}endParaRPr") if model is None else model.find("{*}rPr")
+        if form is not None:
+            add_child(run, "rPr", **form.attrib).extend(map(deepcopy, form))
+        if text != "\n":
+            add_child(run, "t").text = text
+        return run
+
+    def _insert(self, run: Element, spot: Element) -> None:
+        spot.addprevious(run)
+
+    def _delete_run(self, run: Element) -> None:
+        run.getparent().remove(run)
+
+    def _join(self, first: Element, second: Element) -> None:
+        append_runs(first, content_of(second))
+        second.getparent().remove(second)
+
+    def _split(self, spot: Element) -> bool:
+        first = spot.getparent()
+        first.addnext(second := self.new_paragraph(first, ""))
+        content = content_of(first)
+        append_runs(second, content[content.index(spot) :])
+        return True

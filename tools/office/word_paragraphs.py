@@ -1,0 +1,240 @@
+"""Changing the paragraphs and rows of a Word document, as tracked changes if it tracks them."""
+
+from copy import deepcopy
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import count
+
+from lxml import etree
+
+from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.word import find_parts
+from onbelay.tools.documents.word_styles import attribute_of, is_on
+from onbelay.tools.office.package import Element, add_child, local_name
+from onbelay.tools.office.paragraphs import (
+    ParagraphEditor,
+    content_of,
+    find_all,
+    paragraph_of,
+    strip,
+)
+from onbelay.tools.office.runs import set_text
+
+AUTHOR = "onbelay"
+_INSERTIONS = ("ins", "moveTo")
+_REVISIONS: tuple[str, ...] = (*_INSERTIONS, "del", "moveFrom", "cellIns", "cellDel", "cellMerge")
+_REVISIONS += tuple(f"{name}Change" for name in ("rPr", "pPr", "tcPr", "trPr", "tblPrEx"))
+_RANGES = [
+    f"{name}{side}"
+    for name in ("bookmark", "commentRange", "perm", "moveFromRange", "moveToRange")
+    for side in ("Start", "End")
+]
+_WHEN_DELETED = {"t": "delText", "instrText": "delInstrText"}
+
+
+class WordEditor(ParagraphEditor):
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts.package.name)
+        self._parts, self._time = parts, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        settings = list(map(parts.tree, find_parts(parts, "settings")))
+        locks = (one for root in settings for one in root.iterfind("{*}documentProtection"))
+        enforced = (one for one in locks if attribute_of(one, "enforcement") in ("1", "true", "on"))
+        lock = next((attribute_of(one, "edit") for one in enforced), "none")
+        self.is_locked = lock not in ("none", "trackedChanges")
+        self.is_tracking = lock == "trackedChanges" or any(
+            is_on(root.find("{*}trackRevisions")) for root in settings
+        )
+
+    def delete_paragraph(self, paragraph: Element) -> None:
+        """Its pictures stay, and so do the ends of a section and of a longer field."""
+        signs = [attribute_of(one, "fldCharType") for one in find_all(paragraph, "fldChar")]
+        is_whole = signs.count("begin") == signs.count("end")
+        stays = not is_whole or paragraph.find("{*}pPr/{*}sectPr") is not None
+        for run in [run for run in find_all(paragraph, "r") if paragraph_of(run) is paragraph]:
+            for child in content_of(run):
+                name, is_page = local_name(child), attribute_of(child, "type") == "page"
+                if name in ("drawing", "pict", "object", "AlternateContent") or is_page:
+                    stays = True
+                elif name not in ("footnoteRef", "endnoteRef", "annotationRef") and (
+                    is_whole or name not in ("fldChar", "instrText")
+                ):
+                    self._delete_run(self.own_run(child))
+        if self.is_tracking and not _is_ours(paragraph.find("{*}pPr/{*}rPr/{*}ins")):
+            if not stays:
+                self._mark_end(paragraph, "del")
+        elif not stays and _can_go(paragraph):
+            self._remove(paragraph)
+
+    def delete_row(self, row: Element) -> None:
+        table = next(row.iterancestors("{*}tbl"))
+        if self.is_tracking and not _is_ours(row.find("{*}trPr/{*}ins")):
+            for run in list(find_all(row, "r")):
+                self._delete_run(run)
+            for paragraph in find_all(row, "p"):
+                self._mark_end(paragraph, "del")
+            self._mark_row(row, "del")
+        else:
+            is_last = len(list(find_all(table, "tr"))) == len(list(row.iter("{*}tr")))
+            self._remove(table if is_last else row)
+
+    def new_paragraph(self, model: Element, namespace: str) -> Element:
+        paragraph = etree.Element(etree.QName(namespace, "p"))
+        for properties in () if model is None else model.findall("{*}pPr"):
+            paragraph.append(strip(deepcopy(properties), *_REVISIONS, "sectPr", "pageBreakBefore"))
+        if self.is_tracking:
+            self._mark_end(paragraph, "ins")
+        return paragraph
+
+    def new_row(self, model: Element) -> Element:
+        row = model.makeelement(model.tag)
+        row.extend(map(deepcopy, model.iterchildren("{*}tblPrEx", "{*}trPr")))
+        cells = [one for one in find_all(model, "tc") if next(one.iterancestors("{*}tr")) is model]
+        for cell in cells:
+            add_child(row, "tc").extend(map(deepcopy, cell.findall("{*}tcPr")))
+        strip(row, *_REVISIONS, "vMerge", "tblHeader", "cnfStyle")
+        for new, old in zip(row.findall("{*}tc"), cells, strict=True):
+            new.append(self.new_paragraph(old.find(".//{*}p"), etree.QName(row).namespace))
+        if self.is_tracking:
+            self._mark_row(row, "ins")
+        return row
+
+    def replace_runs(self, old: list[Element], new: Element, after: Element) -> None:
+        """Delete some runs, and put another after a run or at the end of a link."""
+        spot = etree.Element("spot")
+        (after.addnext if local_name(after) == "r" else after.append)(spot)
+        for run in old:
+            self._delete_run(run)
+        self._insert(new, spot)
+        spot.getparent().remove(spot)
+
+    def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
+        run = paragraph.makeelement(etree.QName(etree.QName(paragraph).namespace, "r"))
+        forms = paragraph.findall("{*}pPr/{*}rPr") if model is None else model.findall("{*}rPr")
+        run.extend(strip(deepcopy(form), *_REVISIONS, "vanish") for form in forms)
+        if sign := {"\n": "br", "\t": "tab"}.get(text):
+            add_child(run, sign)
+        else:
+            set_text(add_child(run, "t"), text)
+        return run
+
+    def _insert(self, run: Element, spot: Element) -> None:
+        """Inside someone else's insertion, it would be put down to them."""
+        while (outer := _revision_around(spot, *_INSERTIONS)) is not None and not _is_ours(outer):
+            self._lift(spot, outer.getparent())
+        if self.is_tracking and outer is None:
+            outer = spot.getprevious()
+            if not (_is_ours(outer) and local_name(outer) == "ins"):
+                spot.addprevious(outer := self._revision(run, "ins"))
+            outer.append(run)
+        else:
+            spot.addprevious(run)
+
+    def _delete_run(self, run: Element) -> None:
+        parent = run.getparent()
+        if _revision_around(run, "del", "moveFrom") is not None:
+            return
+        if not self.is_tracking or _is_ours(_revision_around(run, "ins")):
+            parent.remove(run)
+            if local_name(parent) in (*_INSERTIONS, "hyperlink", "fldSimple"):
+                self._origins.setdefault(parent, parent)  # so that it goes if it is left empty
+            return
+        run.addprevious(deletion := self._revision(run, "del"))
+        deletion.append(run)
+        for text in run.iterchildren("{*}t", "{*}instrText"):
+            text.tag = etree.QName(etree.QName(text).namespace, _WHEN_DELETED[local_name(text)])
+
+    def _join(self, first: Element, second: Element) -> None:
+        if self.is_tracking and not _is_ours(first.find("{*}pPr/{*}rPr/{*}ins")):
+            self._mark_end(first, "del")
+            return
+        first.extend(content_of(second))
+        self._hand_over_end(second, first)
+        second.getparent().remove(second)
+
+    def _split(self, spot: Element) -> bool:
+        first = paragraph_of(spot)
+        if _revision_around(spot, "sdt", "fldSimple", "ruby") is not None:
+            return False
+        self._lift(spot, first)
+        first.addnext(second := self.new_paragraph(first, etree.QName(first).namespace))
+        second.extend([spot, *spot.itersiblings()])
+        self._hand_over_end(first, second)
+        if self.is_tracking:
+            self._mark_end(first, "ins")
+        return True
+
+    def _hand_over_end(self, giver: Element, taker: Element) -> None:
+        """A paragraph's end holds its revisions and, if a section ends there, that section."""
+        for old in _revisions_of_end(taker):
+            old.getparent().remove(old)
+        if revisions := _revisions_of_end(giver):
+            _end_format(taker)[:0] = revisions
+        for section in giver.findall("{*}pPr/{*}sectPr"):
+            _end_format(taker).addnext(section)
+
+    def _mark_end(self, paragraph: Element, kind: str) -> None:
+        if (form := _end_format(paragraph)).find(f"{{*}}{kind}") is None:
+            form.insert(len(form.findall("{*}ins")), self._revision(paragraph, kind))
+
+    def _mark_row(self, row: Element, kind: str) -> None:
+        if (form := row.find("{*}trPr")) is None:
+            row.insert(len(row.findall("{*}tblPrEx")), form := add_child(row, "trPr"))
+        form.extend([self._revision(row, kind), *form.findall("{*}trPrChange")])
+
+    def _remove(self, element: Element) -> None:
+        """Bookmarks stay, as other text may refer to them."""
+        for mark in list(find_all(element, *_RANGES)):
+            element.addprevious(mark)
+        element.getparent().remove(element)
+
+    def _revision(self, beside: Element, kind: str) -> Element:
+        space = f"{{{etree.QName(beside).namespace}}}"
+        about = {"id": str(next(self._ids)), "author": AUTHOR, "date": self._time}
+        return beside.makeelement(space + kind, {space + key: to for key, to in about.items()})
+
+    def _copy_shell(self, element: Element) -> Element:
+        shell = super()._copy_shell(element)
+        for one in shell.iter(*(f"{{*}}{name}" for name in _REVISIONS)):
+            one.set(etree.QName(etree.QName(one).namespace, "id"), str(next(self._ids)))
+        return shell
+
+    @cached_property
+    def _ids(self) -> "count[int]":
+        names = (*_REVISIONS, *_RANGES, "comment", "sectPrChange", "tblPrChange")
+        trees = self._parts.trees.values()
+        taken = (attribute_of(one, "id") for root in trees for one in find_all(root, *names))
+        return count(max((int(one) for one in taken if one.isdecimal()), default=0) + 1)
+
+
+def _is_ours(revision: Element) -> bool:
+    return revision is not None and attribute_of(revision, "author") == AUTHOR
+
+
+def _revision_around(element: Element, *names: str) -> Element:
+    """The nearest such ancestor inside its paragraph."""
+    nearest = next(element.iterancestors("{*}p", *(f"{{*}}{name}" for name in names)), None)
+    return None if nearest is None or local_name(nearest) == "p" else nearest
+
+
+def _revisions_of_end(paragraph: Element) -> list[Element]:
+    marks = paragraph.findall("{*}pPr/{*}rPr/*")
+    return [one for one in marks if local_name(one) in (*_INSERTIONS, "del", "moveFrom")]
+
+
+def _end_format(paragraph: Element) -> Element:
+    if (properties := paragraph.find("{*}pPr")) is None:
+        paragraph.insert(0, properties := add_child(paragraph, "pPr"))
+    if (form := properties.find("{*}rPr")) is None:
+        form = add_child(properties, "rPr")
+        properties.extend(list(properties.iterchildren("{*}sectPr", "{*}pPrChange")))
+    return form
+
+
+def _can_go(paragraph: Element) -> bool:
+    """A cell, a header or a note must end with a paragraph, and two tables need one between."""
+    before, after = (
+        next(map(local_name, paragraph.itersiblings("{*}p", "{*}tbl", preceding=is_before)), "")
+        for is_before in (True, False)
+    )
+    has_own_mark = next(find_all(paragraph, "footnoteRef", "endnoteRef"), None) is not None
+    return not has_own_mark and ("p" in (before, after) or (not before and after == "tbl"))
