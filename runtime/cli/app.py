@@ -22,6 +22,7 @@ from onbelay.runtime.cli import (
     tools,
     workers,
 )
+from onbelay.runtime.cli.stdout import results, with_stdout_reserved
 from onbelay.runtime.cli.terminal import emit, say
 
 app = typer.Typer(
@@ -52,18 +53,18 @@ def _options(
     """Run agents on a local model, offline."""
 
 
-app.command()(run.run)
+app.command()(with_stdout_reserved(run.run))
 app.command()(chat.chat)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
-app.command()(resume.resume)
+app.command()(with_stdout_reserved(resume.resume))
 app.command()(runs.runs)
 app.command()(history.trace)
 app.command()(history.replay)
 app.command()(history.undo)
 app.command()(workers.submit)
 app.command()(workers.worker)
-app.command("eval")(evaluate.evaluate)
+app.command("eval")(with_stdout_reserved(evaluate.evaluate))
 app.command()(airgap.bundle)
 app.command()(airgap.doctor)
 app.add_typer(memory.app, name="memory")
@@ -89,7 +90,7 @@ def main() -> None:
         try:
             app(_without_offline(sys.argv[1:]), prog_name="onbelay")
         finally:
-            sys.stdout.flush()
+            results().flush()
     except Exception as error:
         from onbelay.memory.notes import RecallError
         from onbelay.models.errors import ModelError
@@ -102,5 +103,5 @@ def main() -> None:
         if not isinstance(error, BrokenPipeError):
             say(f"Error: {error}")
         if isinstance(error, OSError):  # what stdout could not take would fail again at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), results().fileno())
         sys.exit(1 if isinstance(error, UndoError | OSError) else 2)

@@ -3,8 +3,11 @@
 import io
 import os
 import sys
-from typing import TextIO
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TextIO
 
+P = ParamSpec("P")
 _reserved: list[TextIO] = []
 
 
@@ -26,6 +29,17 @@ def reserve_stdout() -> None:
         )
         os.dup2(2, 1)
         real.reconfigure(line_buffering=True)
+
+
+def with_stdout_reserved(command: Callable[P, None]) -> Callable[P, None]:
+    """For a command that may load the user's tools. Its `--help` still goes to stdout."""
+
+    @wraps(command)
+    def reserving(*args: P.args, **kwargs: P.kwargs) -> None:
+        reserve_stdout()
+        command(*args, **kwargs)
+
+    return reserving
 
 
 def reserve_for_protocol() -> tuple[TextIO, TextIO]:

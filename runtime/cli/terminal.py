@@ -4,16 +4,17 @@ import json
 import sys
 from collections.abc import Sequence
 
+from onbelay.runtime.cli.stdout import results
 from onbelay.tools.text import spelled_out
 
 
 def emit(text: str) -> None:
     """A result, on stdout."""
-    print(spelled_out(text))
+    print(spelled_out(text), file=results())
 
 
 def emit_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2), file=results())
 
 
 def emit_table(rows: Sequence[Sequence[str]]) -> None:

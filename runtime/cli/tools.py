@@ -16,12 +16,14 @@ from onbelay.runtime.cli.options import (
     WorkspaceOption,
     Yes,
 )
+from onbelay.runtime.cli.stdout import with_stdout_reserved
 from onbelay.runtime.cli.terminal import emit, emit_json, say
 
 app = Typer(help="List the tools, or call one.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.command("list")
+@with_stdout_reserved
 def list_tools(
     as_json: AsJson = False, workspace: WorkspaceOption = Path(), agent: AgentOption = None
 ) -> None:
@@ -42,6 +44,7 @@ def list_tools(
 
 
 @app.command()
+@with_stdout_reserved
 def call(
     name: Annotated[str, Argument(help="The tool.")],
     given: Annotated[str, Option("--input", "-i", help="Its input, as a JSON object.")] = "{}",

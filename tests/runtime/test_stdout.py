@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.scripts import answer, call, fill, script_file
+from tests.scripts import answer, call, fill, onbelay, script_file
 
 NOISY = '''
 import atexit, ctypes, os, subprocess, sys
@@ -59,3 +59,9 @@ def test_only_the_protocol_reaches_an_mcp_client(options):
         rest, errors = server.communicate()
     assert reply["result"]["structuredContent"]["answer"] == "Hello."
     assert (rest, errors.count("noise"), server.returncode) == ("", 15, 0)
+
+
+def test_a_result_is_all_that_a_script_reads(options):
+    assert json.loads(onbelay("run", "Greet.", "--json", *options).stdout)["answer"] == "Hello."
+    assert onbelay("tools", "call", "greet", *options[:4]).stdout == "Hello.\n"
+    assert json.loads(onbelay("tools", "list", "--json", *options[:4]).stdout)[0]["name"] == "greet"
