@@ -113,8 +113,14 @@ class Tool:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The JSON Schema of the input."""
-        return self.arguments.schema
+        """The JSON Schema of the input, without the arguments that only strategies give."""
+        schema = self.arguments.schema
+        listed = {
+            name: part
+            for name, part in schema.get("properties", {}).items()
+            if not (isinstance(part, dict) and part.get("x-unlisted"))
+        }
+        return schema | {"properties": listed} if "properties" in schema else schema
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
