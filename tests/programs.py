@@ -119,3 +119,4 @@ def fetch_missing():
 
 if __name__ == "__main__":
     fetch_missing()
+    os._exit(0)  # rattler can crash an interpreter that shuts down just after an install
