@@ -18,6 +18,7 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.wire import written
 from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
+from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Staged, Trail
 from onbelay.tools.results import as_text
@@ -58,10 +59,13 @@ class Result(Generic[Output]):
     evidence: tuple[events.Evidence, ...] = ()
     calls: tuple[MadeCall, ...] = field(default=(), repr=False)
     """The last thousand that ended, in their order."""
+    approval: Approval | None = field(default=None, repr=False)
+    """What a `needs_human` run waits on, if it is a yes or a no."""
 
     def as_json(self) -> dict[str, Any]:
         data = {key: value for key, value in vars(self).items() if key not in ("output", "calls")}
         data["evidence"] = [item.model_dump() for item in self.evidence]
+        data["approval"] = self.approval and self.approval.model_dump(mode="json")
         return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
 
 
@@ -410,4 +414,5 @@ class RunState:
         return Result(
             *(end.run_id, end.status, end.answer, end.reason, self.count, self.usage, output),
             *(end.checked, end.evidence, tuple(self._made.values())),
+            self.asked.approval if self.asked and end.status == "needs_human" else None,
         )

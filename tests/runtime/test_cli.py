@@ -26,7 +26,7 @@ def test_a_run_is_shown_listed_and_traced(folder, tmp_path):
     assert "tokens read" in done.stderr
     second = json.loads(onbelay("run", "Again?", "-m", model, "-w", folder, "--json").stdout)
     keys = {"run_id", "status", "answer", "reason", "steps", "usage", "checked", "evidence"}
-    assert keys == second.keys()
+    assert {*keys, "approval"} == second.keys()
     runs = json.loads(onbelay("runs", "--json").stdout)
     assert [run["goal"] for run in runs] == ["Again?", "What?"]
     trace = onbelay("trace", second["run_id"]).stdout

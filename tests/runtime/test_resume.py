@@ -430,6 +430,8 @@ def test_a_resumed_run_lists_each_call_once(folder, reply):
     agent = Agent(ScriptedModel([call("list_files"), waits, answer()]), workspace=folder)
     waiting = agent.run("Do the job.")
     assert waiting.status == "needs_human"
+    asked = json.loads(json.dumps(waiting.as_json()))["approval"]
+    assert (asked and asked["paths"]) == (None if "answer" in reply else ["a.txt"])
     for result in (agent.resume(waiting.run_id, **reply), agent.resume(waiting.run_id)):
         assert [one.tool_name for one in result.calls] == ["list_files", waits["tool_name"]]
         assert (result.calls[1].error is None) == reply.get("approve", True)
