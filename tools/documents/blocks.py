@@ -171,7 +171,6 @@ def row_blocks(
     for element, cells in rows:
         cells += (Block([]) for _ in range(width - len(cells)))
         texts.append([cell.text for cell in cells])
-        conversion.spend(characters=sum(map(len, texts[-1])))
         paragraphs = [paragraph for cell in cells for paragraph in cell.paragraphs]
         if "".join(texts[-1]).strip():
             pieces = list(cells[0].pieces)

@@ -19,6 +19,7 @@ CELL_MARK = " | "
 Rows = list[list[str]]
 Report = Callable[[int, int], None]
 """Hears how many parts of how many are done. It may raise to stop the work."""
+_MOST_PIXELS = 50_000_000
 _LEAST_SIDES = (60, 200)  # pixels: anything smaller is an icon or a rule
 
 
@@ -63,6 +64,7 @@ class Conversion:
 
     def table(self, rows: Rows) -> str:
         """Keep it for queries, and give it as text. An empty cell keeps its place."""
+        self.spend(characters=sum(len(cell) for row in rows for cell in row))
         width = max(map(len, rows), default=0)
         rows = [
             [" ".join(cell.split()) for cell in row] + [""] * (width - len(row)) for row in rows
@@ -86,10 +88,12 @@ class Conversion:
             image = Image.open(io.BytesIO(data))
             if min(image.size) < _LEAST_SIDES[0] or max(image.size) < _LEAST_SIDES[1]:
                 return ""
+            if image.width * image.height > _MOST_PIXELS:
+                raise Image.DecompressionBombError
             if self.can_recognise:
                 return self.recognise(image)
         except (OSError, Image.DecompressionBombError):  # also a drawing, such as EMF or SVG
-            self.gaps.append("a drawing or a damaged picture")
+            self.gaps.append("a drawing, or a picture that is damaged or too large")
         else:
             self.unread_pictures += 1
         return ""

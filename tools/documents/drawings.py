@@ -14,11 +14,9 @@ def drawing_text(root: Any, conversion: Conversion) -> str:
             return _chart_text(root, conversion)
         case "dataModel":
             paragraphs = ("".join(p.itertext()).strip() for p in root.iter("{*}p"))
-            text = f"[Diagram: {'; '.join(filter(None, paragraphs))}]"
+            return f"[Diagram: {'; '.join(filter(None, paragraphs))}]"
         case _:
-            text = f"[Comment: {' '.join(filter(str.strip, root.itertext()))}]"
-    conversion.spend(characters=len(text))  # many slides may show the same one
-    return text
+            return f"[Comment: {' '.join(filter(str.strip, root.itertext()))}]"
 
 
 def _chart_text(root: Any, conversion: Conversion) -> str:
@@ -28,7 +26,7 @@ def _chart_text(root: Any, conversion: Conversion) -> str:
     values = [_points(one, "val", "yVal") for one in series]
     rows = [["", *(one.findtext("{*}tx//{*}v", "") for one in series)]]
     keys = dict.fromkeys(key for one in (labels, *values) for key in one)
-    conversion.spend(len(keys) * len(series), sum(map(len, root.itertext())))
+    conversion.spend(len(keys) * len(series))
     for key in keys:
         rows.append([labels.get(key, ""), *(one.get(key, "") for one in values)])
     return f"[Chart: {title}]\n{conversion.table(rows)}"

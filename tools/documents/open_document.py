@@ -107,6 +107,7 @@ class _Writer:
         match name:
             case "p" | "h":
                 mark, self._mark = self._mark or self._heading_mark(element), ""
+                self._conversion.spend(characters=len(mark))
                 return f"<p>{escape(mark)} {self._styled(element)}</p>"
             case "span":
                 return self._styled(element)

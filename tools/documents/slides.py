@@ -27,6 +27,7 @@ from onbelay.tools.office.package import Element, link_id, local_name
 _STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _STYLES |= {"circle": "①", "ea1": "一"}
 _BRACKETS = {"ParenR": "{})", "ParenBoth": "({})"}
+_MOST_IN_A_LAYOUT = 200
 _TRUE = ("1", "true")
 _Box = tuple[float, float, float, float]
 """Left, top, width and height."""
@@ -40,6 +41,7 @@ def content_of(parts: Parts) -> Content:
     main, content = parts.package.main_part, Content([])
     listed = parts.tree(main).iterfind("{*}sldIdLst/{*}sldId")
     slides = list(dict.fromkeys(parts.target(main, link_id(one)) for one in listed))
+    seen: set[str] = set()
     for number, part in enumerate(slides, 1):
         parts.conversion.report(number, len(slides))
         root = parts.tree(part)
@@ -51,7 +53,7 @@ def content_of(parts: Parts) -> Content:
             for shape in sorted(shapes, key=lambda shape: _kind(shape) != "title")
             for block in _shape_blocks(shape, part, parts.conversion)
         ]
-        content.blocks += [*content.body, *_related(part, parts)]
+        content.blocks += [*content.body, *_related(part, parts, seen)]
         if root.find(".//{*}AlternateContent//{*}sp") is not None:
             parts.conversion.gaps.append(f"a formula or a special shape on slide {number}")
     return content
@@ -114,8 +116,9 @@ def _box_of(shape: Element, parts: Parts, part: str) -> _Box:
         if (own := shape.find("*/{*}nvPr/{*}ph")) is None or not parts.related(part, kind):
             break
         part = parts.related(part, kind)[0]
-        for other in parts.tree(part).iterfind("{*}cSld/{*}spTree/*/*/{*}nvPr/{*}ph"):
-            model = other.getparent().getparent().getparent()
+        for model in parts.tree(part).find("{*}cSld/{*}spTree")[:_MOST_IN_A_LAYOUT]:
+            if (other := model.find("*/{*}nvPr/{*}ph")) is None:
+                continue
             is_same = other.get("idx", "0") == own.get("idx", "0")
             if is_same if kind == "slideLayout" else _kind(model) == _kind(shape):
                 shape = model
@@ -184,12 +187,16 @@ def _look(run: Element) -> tuple[bool, bool]:
     return form.get("baseline", "0")[0] not in "0-", form.get("strike", "noStrike") != "noStrike"
 
 
-def _related(slide: str, parts: Parts) -> Iterator[Block]:
+def _related(slide: str, parts: Parts, seen: set[str]) -> Iterator[Block]:
+    """Only a picture is given again when another slide has it too."""
     conversion = parts.conversion
     for link in parts.links(slide).values():
-        match link.kind if (part := parts.target(slide, link.id)) else "":
+        if not (part := parts.target(slide, link.id)) or (part in seen and link.kind != "image"):
+            continue
+        seen.add(part)
+        match link.kind:
             case "image" if conversion.reads_pictures:
-                yield from label_blocks(conversion.picture(parts.package.read(part)))
+                yield from label_blocks(conversion.picture(parts.file(part) or b""))
             case "chart" | "diagramData" | "comments":
                 yield from label_blocks(drawing_text(parts.tree(part), conversion), part)
             case "notesSlide":

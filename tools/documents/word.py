@@ -99,6 +99,9 @@ class _Reader:
                 part, note = self._notes[key]
                 yield from label_blocks(f"Comment [{number}]" * is_comment)
                 yield from self.story(note, part, f"{number}." * (not is_comment))
+        for key, (part, note) in self._notes.items():
+            if key not in self._cited[key[0] == "comment"]:
+                self.unshown += self._for_a_copy().story(note, part)
 
     def _first_tree(self, kind: str) -> Element:
         return next(map(self._parts.tree, find_parts(self._parts, kind)), None)
@@ -159,7 +162,7 @@ class _Reader:
         images = first.iter("{*}blip", "{*}imagedata") if self._conversion.reads_pictures else ()
         ids = (to for one in images for key, to in one.items() if key.endswith(("}embed", "}id")))
         for target in filter(None, (self._parts.target(self._part, one) for one in ids)):
-            blocks += label_blocks(self._conversion.picture(self._parts.package.read(target)))
+            blocks += label_blocks(self._conversion.picture(self._parts.file(target) or b""))
         return blocks
 
     def _boxes(self, holder: Element) -> list[Block]:

@@ -102,5 +102,7 @@ class RunReader:
 
 
 def _formula(element: Element) -> str:
+    if local_name(element) == "del":
+        return ""
     inside = (element.text or "") if local_name(element) == "t" else "".join(map(_formula, element))
     return _MATH.get(local_name(element), "{}").format(inside) if inside else ""

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from lxml import etree
-
 from onbelay.tools.documents.blocks import Block, chain_blocks
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.line_changes import number_pattern
@@ -74,7 +72,7 @@ class BlockEditor:
         text = _without(number_pattern(model.number), line) if model and model.number else line
         for place in places:
             form = model.paragraphs[-1] if model else None
-            paragraph = self._editor.new_paragraph(form, etree.QName(place).namespace)
+            paragraph = self._editor.new_paragraph(form)
             (place.addnext if is_after else place.addprevious)(paragraph)
             self._editor.fill(paragraph, text, model)
 

@@ -7,7 +7,8 @@ from lxml import etree
 from onbelay.tools.documents.parts import Parts
 from onbelay.tools.documents.word import find_parts
 from onbelay.tools.documents.word_styles import attribute_of
-from onbelay.tools.office.links import find_links, new_address, retarget
+from onbelay.tools.office.addresses import follow_text
+from onbelay.tools.office.links import find_links, retarget
 from onbelay.tools.office.package import Element, local_name, serialise
 from onbelay.tools.office.paragraphs import find_all
 from onbelay.tools.office.word_paragraphs import WordEditor
@@ -33,14 +34,15 @@ class Snapshot:
         return hash(serialise(self._root)) != self._content
 
     def follow_links(self, tracker: WordEditor | None) -> Iterator[str]:
-        """Gives a sentence for each link that now leads elsewhere."""
+        """Gives the new address of each link that now leads elsewhere."""
         package = self._parts.package
         for link in list(find_links(package, self._part, self._root)):
             texts = self._link_texts.get(link.address, {}) if link.address else {}
-            addresses = () if link.text in texts else (new_address(link, old) for old in texts)
+            olds = () if link.text in texts else texts
+            addresses = (follow_text(link.address, old, link.text) for old in olds)
             if address := next(filter(None, addresses), ""):
                 retarget(link, address, package, self._part, tracker)
-                yield f"A link in {package.name} now leads to {address}."
+                yield address
 
     def follow_controls(self) -> Iterator[str]:
         """Word would fill a bound control from its source again, and so undo the edit."""

@@ -16,6 +16,7 @@ from onbelay.tools.office.placing import Placer
 from onbelay.tools.office.runs import Splice, apply_splices
 from onbelay.tools.office.slide_paragraphs import SlideEditor
 from onbelay.tools.office.word_paragraphs import WordEditor
+from onbelay.tools.text import some
 
 
 class OfficeDocument:
@@ -82,8 +83,10 @@ class OfficeDocument:
 
     def save(self) -> bytes:
         self._paragraphs.tidy()
+        addresses: list[str] = []
         for snapshot in list(self._snapshots.values()):
-            self.notes += [*snapshot.follow_links(self._tracker), *snapshot.follow_controls()]
+            addresses += snapshot.follow_links(self._tracker)
+            self.notes += snapshot.follow_controls()
             for kind, part, note in list(snapshot.lost_notes()):
                 self.touch(part)
                 note.getparent().remove(note)
@@ -91,11 +94,16 @@ class OfficeDocument:
             if snapshot.has_lost_pictures:
                 self.concerns.append(f"it deletes a picture of {self.name} with its row")
         self._paragraphs.tidy()
-        for part, snapshot in self._snapshots.items():
-            if snapshot.is_changed:
-                self.parts.package.write(part, self.parts.tree(part))
+        changed = [part for part, snapshot in self._snapshots.items() if snapshot.is_changed]
+        for part in changed:
+            self.parts.package.write(part, self.parts.tree(part))
+        if addresses:
+            targets = some(list(dict.fromkeys(addresses)))
+            self.notes.append(f"Links in {self.name} follow their new text, to {targets}.")
         if self._tracker:
-            self.notes.append(f"{self.name} tracks changes, so this one is tracked.")
+            has_drawing = any("/charts/" in part or "/diagrams/" in part for part in changed)
+            but = ", but for charts and diagrams, where Word tracks nothing" * has_drawing
+            self.notes.append(f"{self.name} tracks changes, so this one is tracked{but}.")
         return self.parts.package.save()
 
     def _is_direct(self, block: Block, splices: Sequence[Splice], text: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby
-from urllib.parse import unquote
 
 from lxml import etree
 
@@ -15,9 +14,7 @@ from onbelay.tools.office.paragraphs import find_all, properties_of, strip
 from onbelay.tools.office.runs import set_text
 from onbelay.tools.office.word_paragraphs import WordEditor
 
-_SCHEME = re.compile(r"(?i)\w+:/{2,3}|mailto:|tel:")
 _FIELD = re.compile(r'\s*HYPERLINK\s+(?:"([^"]*)"|([^\s\\"]\S*))(?:\s+\\l\s+"([^"]*)")?')
-_ADDRESS = re.compile(r"\S*\w[.@/\\:]\S+|\+?\d[\d ()-]+")
 
 
 @dataclass
@@ -57,27 +54,6 @@ def find_links(package: Package, part: str, root: Element) -> Iterator[Link]:
             runs = list(same)
             holders = [one for run in runs for one in find_all(run, "hlinkClick")]
             yield Link(targets.get(key, ""), holders, [t for r in runs for t in find_all(r, "t")])
-
-
-def new_address(link: Link, old_text: str) -> str:
-    """Where it should lead now, if the old text gave its address and the new one gives another."""
-    old, address = _plain(old_text), _plain(link.address)
-    is_told = _ADDRESS.fullmatch(old_text) and re.match(rf"{re.escape(old)}($|[/?#])", address)
-    if not (is_told and _ADDRESS.fullmatch(link.text)) or _plain(link.text) in (old, address):
-        return ""
-    scheme = found[0] if (found := _SCHEME.match(link.address)) else ""
-    if _SCHEME.match(link.text):
-        start = ""
-    elif re.fullmatch(r"[^/]+@[^/]+", link.text):
-        start = "mailto:"
-    else:
-        start = "https://" if scheme.lower() == "mailto:" else scheme
-    # What the text left out, such as the subject of a mail, still holds.
-    rest = link.address[len(link.address.rstrip("/")) - len(address) + len(old) :]
-    is_same_kind = (start + link.text).startswith("mailto:") == (scheme.lower() == "mailto:")
-    if is_same_kind and address != old and (found := re.search(r"[/?#].*", rest)):
-        return f"{start}{link.text.rstrip('/')}{found[0]}"
-    return start + link.text.replace(" ", "")
 
 
 def retarget(
@@ -146,9 +122,3 @@ def _address_in(instruction: str) -> str:
 def _with_address(instruction: str, address: str) -> str:
     quoted = address.replace("\\", "\\\\").replace('"', "%22")
     return _FIELD.sub(lambda _: f' HYPERLINK "{quoted}"', instruction, 1)
-
-
-def _plain(address: str) -> str:
-    """In the form in which people write it."""
-    rest = address[found.end() :] if (found := _SCHEME.match(address)) else address
-    return unquote(rest).lower().replace(" ", "").removeprefix("www.").rstrip("/")

@@ -34,7 +34,7 @@ class ParagraphEditor(ABC):
     def delete_row(self, row: Element) -> None: ...
 
     @abstractmethod
-    def new_paragraph(self, model: Element, namespace: str) -> Element:
+    def new_paragraph(self, model: Element) -> Element:
         """An empty one, with the format of the model if there is one."""
 
     @abstractmethod

@@ -162,6 +162,11 @@ def _replace_in_part(
             changed, found, _ = _replace_in_workbook(name, parts.package.read(book), pattern, new)
             if found:
                 parts.package.write(book, changed)
+                for source in find_all(root, "f"):  # its sheet may have been renamed too
+                    sheet, _, cells = (source.text or "").rpartition("!")
+                    if pattern.search(title := sheet.strip("'").replace("''", "'")):
+                        title = pattern.sub(lambda _: new, title).replace("'", "''")
+                        source.text = f"'{title}'!{cells}"
     figures = (one for holder in find_all(root, "numCache") for one in find_all(holder, "v"))
     if any(pattern.fullmatch(one.text or "") for one in figures):
         document.notes.append(

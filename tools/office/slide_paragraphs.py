@@ -22,7 +22,7 @@ class SlideEditor(ParagraphEditor):
         gone = row if table.findall("{*}tr")[1:] else next(table.iterancestors("{*}graphicFrame"))
         gone.getparent().remove(gone)
 
-    def new_paragraph(self, model: Element, namespace: str) -> Element:
+    def new_paragraph(self, model: Element) -> Element:
         paragraph = model.makeelement(model.tag)
         paragraph.extend(map(deepcopy, [*model.findall("{*}pPr"), *model.findall("{*}endParaRPr")]))
         return strip(paragraph, "hlinkClick")
@@ -34,7 +34,7 @@ class SlideEditor(ParagraphEditor):
                 cell.attrib.pop(name, None)
             for frame in cell.iterfind("{*}txBody"):
                 first = frame.find("{*}p")
-                strip(frame, "p").append(self.new_paragraph(first, ""))
+                strip(frame, "p").append(self.new_paragraph(first))
         return row
 
     def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
@@ -59,7 +59,7 @@ class SlideEditor(ParagraphEditor):
 
     def _split(self, spot: Element) -> bool:
         first = spot.getparent()
-        first.addnext(second := self.new_paragraph(first, ""))
+        first.addnext(second := self.new_paragraph(first))
         content = content_of(first)
         append_runs(second, content[content.index(spot) :])
         return True

@@ -8,7 +8,7 @@ from itertools import count
 from lxml import etree
 
 from onbelay.tools.documents.parts import Parts
-from onbelay.tools.documents.word import find_parts
+from onbelay.tools.documents.word import find_parts, main_part
 from onbelay.tools.documents.word_styles import attribute_of, is_on
 from onbelay.tools.office.package import Element, add_child, local_name
 from onbelay.tools.office.paragraphs import (
@@ -36,6 +36,7 @@ class WordEditor(ParagraphEditor):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts.package.name)
         self._parts, self._time = parts, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._space = f"{{{etree.QName(parts.tree(main_part(parts))).namespace}}}"
         settings = list(map(parts.tree, find_parts(parts, "settings")))
         locks = (one for root in settings for one in root.iterfind("{*}documentProtection"))
         enforced = (one for one in locks if attribute_of(one, "enforcement") in ("1", "true", "on"))
@@ -68,17 +69,17 @@ class WordEditor(ParagraphEditor):
     def delete_row(self, row: Element) -> None:
         table = next(row.iterancestors("{*}tbl"))
         if self.is_tracking and not _is_ours(row.find("{*}trPr/{*}ins")):
-            for run in list(find_all(row, "r")):
+            for run in [run for run in find_all(row, "r") if "drawingml" not in run.tag]:
                 self._delete_run(run)
-            for paragraph in find_all(row, "p"):
+            for paragraph in row.iter(f"{self._space}p"):
                 self._mark_end(paragraph, "del")
             self._mark_row(row, "del")
         else:
             is_last = len(list(find_all(table, "tr"))) == len(list(row.iter("{*}tr")))
             self._remove(table if is_last else row)
 
-    def new_paragraph(self, model: Element, namespace: str) -> Element:
-        paragraph = etree.Element(etree.QName(namespace, "p"))
+    def new_paragraph(self, model: Element) -> Element:
+        paragraph = etree.Element(f"{self._space}p")
         for properties in () if model is None else model.findall("{*}pPr"):
             paragraph.append(strip(deepcopy(properties), *_REVISIONS, "sectPr", "pageBreakBefore"))
         if self.is_tracking:
@@ -93,7 +94,7 @@ class WordEditor(ParagraphEditor):
             add_child(row, "tc").extend(map(deepcopy, cell.findall("{*}tcPr")))
         strip(row, *_REVISIONS, "vMerge", "tblHeader", "cnfStyle")
         for new, old in zip(row.findall("{*}tc"), cells, strict=True):
-            new.append(self.new_paragraph(old.find(".//{*}p"), etree.QName(row).namespace))
+            new.append(self.new_paragraph(old.find(".//{*}p")))
         if self.is_tracking:
             self._mark_row(row, "ins")
         return row
@@ -108,7 +109,7 @@ class WordEditor(ParagraphEditor):
         spot.getparent().remove(spot)
 
     def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
-        run = paragraph.makeelement(etree.QName(etree.QName(paragraph).namespace, "r"))
+        run = etree.Element(f"{self._space}r")
         forms = paragraph.findall("{*}pPr/{*}rPr") if model is None else model.findall("{*}rPr")
         run.extend(strip(deepcopy(form), *_REVISIONS, "vanish") for form in forms)
         if sign := {"\n": "br", "\t": "tab"}.get(text):
@@ -124,7 +125,7 @@ class WordEditor(ParagraphEditor):
         if self.is_tracking and outer is None:
             outer = spot.getprevious()
             if not (_is_ours(outer) and local_name(outer) == "ins"):
-                spot.addprevious(outer := self._revision(run, "ins"))
+                spot.addprevious(outer := self._revision("ins"))
             outer.append(run)
         else:
             spot.addprevious(run)
@@ -138,10 +139,11 @@ class WordEditor(ParagraphEditor):
             if local_name(parent) in (*_INSERTIONS, "hyperlink", "fldSimple"):
                 self._origins.setdefault(parent, parent)  # so that it goes if it is left empty
             return
-        run.addprevious(deletion := self._revision(run, "del"))
+        run.addprevious(deletion := self._revision("del"))
         deletion.append(run)
-        for text in run.iterchildren("{*}t", "{*}instrText"):
-            text.tag = etree.QName(etree.QName(text).namespace, _WHEN_DELETED[local_name(text)])
+        for old, new in _WHEN_DELETED.items():
+            for text in run.findall(self._space + old):
+                text.tag = self._space + new
 
     def _join(self, first: Element, second: Element) -> None:
         if self.is_tracking and not _is_ours(first.find("{*}pPr/{*}rPr/{*}ins")):
@@ -156,7 +158,7 @@ class WordEditor(ParagraphEditor):
         if _revision_around(spot, "sdt", "fldSimple", "ruby") is not None:
             return False
         self._lift(spot, first)
-        first.addnext(second := self.new_paragraph(first, etree.QName(first).namespace))
+        first.addnext(second := self.new_paragraph(first))
         second.extend([spot, *spot.itersiblings()])
         self._hand_over_end(first, second)
         if self.is_tracking:
@@ -174,12 +176,12 @@ class WordEditor(ParagraphEditor):
 
     def _mark_end(self, paragraph: Element, kind: str) -> None:
         if (form := _end_format(paragraph)).find(f"{{*}}{kind}") is None:
-            form.insert(len(form.findall("{*}ins")), self._revision(paragraph, kind))
+            form.insert(len(form.findall("{*}ins")), self._revision(kind))
 
     def _mark_row(self, row: Element, kind: str) -> None:
         if (form := row.find("{*}trPr")) is None:
             row.insert(len(row.findall("{*}tblPrEx")), form := add_child(row, "trPr"))
-        form.extend([self._revision(row, kind), *form.findall("{*}trPrChange")])
+        form.extend([self._revision(kind), *form.findall("{*}trPrChange")])
 
     def _remove(self, element: Element) -> None:
         """Bookmarks stay, as other text may refer to them."""
@@ -187,15 +189,14 @@ class WordEditor(ParagraphEditor):
             element.addprevious(mark)
         element.getparent().remove(element)
 
-    def _revision(self, beside: Element, kind: str) -> Element:
-        space = f"{{{etree.QName(beside).namespace}}}"
+    def _revision(self, kind: str) -> Element:
         about = {"id": str(next(self._ids)), "author": AUTHOR, "date": self._time}
-        return beside.makeelement(space + kind, {space + key: to for key, to in about.items()})
+        return etree.Element(self._space + kind, {self._space + k: to for k, to in about.items()})
 
     def _copy_shell(self, element: Element) -> Element:
         shell = super()._copy_shell(element)
         for one in shell.iter(*(f"{{*}}{name}" for name in _REVISIONS)):
-            one.set(etree.QName(etree.QName(one).namespace, "id"), str(next(self._ids)))
+            one.set(f"{self._space}id", str(next(self._ids)))
         return shell
 
     @cached_property

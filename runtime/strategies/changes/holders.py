@@ -13,6 +13,7 @@ from onbelay.tools.documents.reading import (
     workbook_text,
 )
 from onbelay.tools.errors import ToolError
+from onbelay.tools.long_text import LARGE, pieces
 from onbelay.tools.tables.grids import WORKBOOKS
 from onbelay.tools.text import bound_to_words, normalise
 from onbelay.tools.word_scan import words_held
@@ -50,6 +51,8 @@ def find_holders(context: Context, old: str, new: str) -> Holders:
                 if error.code != "not_text" or suffix in _OPAQUE:
                     holders.unread.append(name)
     holders.protected = [name for name, why in workspace.passed_over.items() if why == "protected"]
+    if set(workspace.passed_over.values()) - {"protected"}:
+        holders.notes += workspace.left_out()
     return holders
 
 
@@ -75,7 +78,7 @@ def _search(
         holders.fixed += [name] * (old.encode() in workspace.read_bytes(name))
     elif suffix in _OPAQUE:
         holders.unread.append(name)
-    else:
+    elif is_converted(name) or _may_hold(workspace, name, old):
         shown = workspace.document(name)
         source = "" if is_converted(name) else shown.text
         source = (
@@ -88,3 +91,9 @@ def _search(
             holders.fixed.append(name)
         elif shown.gap and is_converted(name):
             holders.unread.append(name)
+
+
+def _may_hold(workspace: Workspace, name: str, text: str) -> bool:
+    """A large file is looked through in pieces, which ends at once if it is binary."""
+    path = workspace.paths.root / workspace.existing_file(name)
+    return path.stat().st_size <= LARGE or any(text in one.text for one in pieces(path, name))

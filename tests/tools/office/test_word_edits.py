@@ -128,6 +128,7 @@ def leads_to(data):
         ("old.org", "https://old.org", "See old.org.", "Try b.co.uk!", "https://b.co.uk"),
         ("ann@old.org", "mailto:ann@old.org?cc=x", "ann", "bo", "mailto:bo@old.org?cc=x"),
         ("ann@old.org", "mailto:ann@old.org", "ann@old.org", "new.org", "https://new.org"),
+        ("a.org/b", "https://a.org/b/?C=1", "a.org", "c.org", "https://c.org/b/?C=1"),
         ("our site", "https://old.org", "our site", "the shop", "https://old.org"),
         ("old.org", "https://old.org", "old.org", "our site", "https://old.org"),
     ],
@@ -161,6 +162,14 @@ def test_an_edit_is_never_put_down_to_someone_else(settings, kind, new):
     assert bool(select(after, "//w:ins[@w:author='onbelay']//w:t")) == bool(settings)
     ids = select(after, "//*[@w:author]/@w:id")
     assert len(ids) == len(set(ids))
+
+
+def test_a_formula_goes_with_its_paragraph_as_a_tracked_change():
+    before = docx(
+        p("So ", "<m:oMath><m:r><m:t>x</m:t></m:r></m:oMath>"), p("End"), settings=TRACKING
+    )
+    after = edited(before, "So x\n", "")
+    assert shown(after) == "End" and select(after, "//m:oMath/w:del/m:r/m:t/text()") == ["x"]
 
 
 def test_our_own_tracked_words_are_simply_changed():
