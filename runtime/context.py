@@ -1,7 +1,7 @@
 """What a strategy works with: the task, the run's dependencies, and what is known of the folder."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model
 from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches, read_edit_kind
+from onbelay.runtime.intent.names import with_files_found
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
 from onbelay.runtime.journal.state import Attempt
@@ -81,7 +82,8 @@ class Context:
     """Each part is worked out when it is first needed, as most cost time."""
 
     def __init__(self, task: Task, dependencies: Dependencies) -> None:
-        self.task, self.dependencies = task, dependencies
+        self.task = replace(task, intent=with_files_found(task.intent, dependencies.box.paths))
+        self.dependencies = dependencies
         self.client, self.box = dependencies.client, dependencies.box
         self.box.paths.take_goal(task.goal)  # a follow-up gets its names from earlier turns
         self.checks: list[Evidence] = []
@@ -134,25 +136,18 @@ class Context:
     @cached_property
     def overview(self) -> Overview:
         files = self.task.files if self.dependencies.sees_files else ()
-        named = self._named if self.dependencies.sees_files else ()
+        named = self.task.intent.named if self.dependencies.sees_files else ()
         count, converter = self.client.model.count, self.dependencies.converter
         return Overview(self.box, self.task.goal, count, files, named, converter, self._workspace)
 
     @cached_property
     def ranking(self) -> Ranking:
-        return Ranking(self.task.goal, self._named, self.overview, self._workspace, self.box)
+        named = self.task.intent.named
+        return Ranking(self.task.goal, named, self.overview, self._workspace, self.box)
 
     @cached_property
     def _workspace(self) -> Workspace | None:
         return self.dependencies.workspace() if self.may_open_files else None
-
-    @cached_property
-    def _named(self) -> list[str]:
-        """A name to read that no visible file has may be that of a hidden one."""
-        intent, paths = self.task.intent, self.box.paths
-        missing = [name for name in intent.to_read if not (paths.root / name).exists()]
-        found = (path for name in missing for path in paths.namesakes(name))
-        return list(dict.fromkeys([*intent.named, *found]))
 
     @cached_property
     def approaches(self) -> list[Approach]:

@@ -3,7 +3,7 @@
 import difflib
 import os
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache
@@ -14,7 +14,7 @@ from wcmatch import glob
 
 from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.hidden import KINDS
+from onbelay.tools.hidden import KINDS, Kind
 from onbelay.tools.permissions import Permissions, lineage
 from onbelay.tools.rough_text import RoughTexts
 from onbelay.tools.text import writable
@@ -127,10 +127,10 @@ class Paths:
     def files(self, folder: str = ".") -> Iterator[str]:
         return (name for name, entry in self.entries(folder) if entry.is_file())
 
-    def namesakes(self, wanted: str) -> list[str]:
-        """The files whose paths end so, wherever they are but in the trash. Caches come last."""
+    def namesakes(self, wanted: str, kinds: Sequence[Kind] = ()) -> list[str]:
+        """The files whose paths end so. If none does, those in these kinds of place, in turn."""
         ending = f"/{wanted}".casefold()
-        for entering in ((), ("hidden",), ("hidden", "cache")):
+        for entering in (kinds[:count] for count in range(len(kinds) + 1)):
             files = (name for name, entry in self.entries(entering=entering) if entry.is_file())
             if found := [name for name in files if f"/{name}".casefold().endswith(ending)]:
                 return found
@@ -139,7 +139,8 @@ class Paths:
     def closest(self, wanted: str) -> str:
         """A hint that names the existing files most like the one that was not found."""
         names, wanted = list(self.files()), wanted[:200]
-        if alike := self.namesakes(wanted.rpartition("/")[2])[:3] or _most_alike(wanted, names):
+        alike = self.namesakes(wanted.rpartition("/")[2], ["hidden"])
+        if alike := alike[:3] or _most_alike(wanted, names):
             return f"Closest: {', '.join(alike)}."
         return f"Files include: {', '.join(names[:5])}." if names else "The workspace is empty."
 

@@ -106,6 +106,9 @@ class Walk:
                 entries = {entry.name: entry for entry in listing}
         except OSError:
             return None
+        if known and _kinds(known.entries) == _kinds(entries):
+            known.stamp = version
+            return known
         folder = self._folders[name] = _Folder(version, entries)
         return folder
 
@@ -141,3 +144,10 @@ class Walk:
         steps = set(lineage(target)) - {".", *lineage(name)}
         kinds = {kind_of_name(step.rpartition("/")[2]) for step in steps}
         return next((kind for kind in reversed(KINDS) if kind in kinds), None)
+
+
+def _kinds(entries: dict[str, os.DirEntry[str]]) -> list[tuple[str, bool, bool]]:
+    return [
+        (name, entry.is_file(follow_symlinks=False), entry.is_dir(follow_symlinks=False))
+        for name, entry in entries.items()
+    ]

@@ -1,13 +1,16 @@
 """The names of files that stand literally in a text."""
 
 import mimetypes
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from onbelay.runtime.jobs import Intent
 from onbelay.tools.errors import ToolError
+from onbelay.tools.hidden import Kind
 from onbelay.tools.paths import Paths
 from onbelay.tools.text import normalise
 
@@ -44,8 +47,28 @@ def named_files(text: str, paths: Paths, files: Sequence[str]) -> dict[str, list
             places = [place for place in places if place == name]
         if places and not shaped:
             found = {other: at for other, at in found.items() if not name.endswith(other)}
-            found[name] = [place for place in places if "/" in place and place in text] or places
+            spelled_out = [place for place in places if "/" in place and place in text]
+            at_the_top = [name] * (name.startswith(".") and name in places)
+            found[name] = spelled_out or at_the_top or places
     return dict(sorted(found.items(), key=lambda item: plain.find(normalise(item[0]))))
+
+
+def with_files_found(intent: Intent, paths: Paths) -> Intent:
+    """A name that no listed file has may be that of a file which is left out of the listing.
+
+    One to read may be hidden or in a cache. One to edit may only be in what `.gitignore` lists.
+    The Grant is not made from this, so such an edit asks.
+    """
+
+    def found(names: Sequence[str], kinds: Sequence[Kind]) -> tuple[str, ...]:
+        places = (
+            [] if os.path.lexists(paths.root / n) else paths.namesakes(n, kinds) for n in names
+        )
+        return tuple(path for name, at in zip(names, places, strict=True) for path in at or [name])
+
+    to_change = found(intent.to_change, ()) if intent.jobs == ("edit",) else intent.to_change
+    to_read = found(intent.to_read, ("hidden", "cache"))
+    return intent.model_copy(update={"to_read": to_read, "to_change": to_change})
 
 
 def _stands_out(name: str, text: str) -> bool:

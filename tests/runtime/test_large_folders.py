@@ -95,7 +95,7 @@ def test_a_search_of_many_files_gives_what_reading_them_all_would(folder, monkey
 
 def test_a_search_says_how_many_files_it_did_not_rank(folder, monkeypatch):
     fill(folder, notes(30, text="A fee of 2.50"))
-    for limit in ("_ALL_READ", "_LIKELIEST", "_FOR_A_TERM", "_MOST_RANKED"):
+    for limit in ("_ALL_READ", "_LIKELIEST", "_FOR_A_TERM", "_MOST_ADDED"):
         monkeypatch.setattr(search, limit, 5)
     found = use(folder, "search_files", query="lantern fee").content
     assert "20 more files with these words went unread" in found and "add up" not in found

@@ -148,7 +148,7 @@ def test_replacing_everywhere_leaves_the_trash_and_hidden_files(house):
 
 
 def test_a_hidden_file_that_the_goal_names_is_edited(folder):
-    fill(folder, {".gitignore": "build\n", "a.py": "x = 1\n"})
+    fill(folder, {".gitignore": "build\n", "src/.gitignore": "gen\n"})
     model = Actor(intent="edit_file. .gitignore: write", edit="build\ndist\n")
     Agent(model, workspace=folder, approver=yes).run("Add dist to .gitignore")
     assert (folder / ".gitignore").read_text() == "build\ndist\n"
@@ -161,6 +161,23 @@ def test_a_question_finds_a_hidden_file_by_its_name_but_not_in_the_trash(folder)
     assert Agent(model, workspace=folder).run("When does ci.yml run?").answer == "push"
     result = Agent(model, workspace=folder).run("What does old.txt say?")
     assert result.status == "gave_up" and "quince" not in str(model.prompts)
+
+
+def test_a_file_that_gitignore_lists_is_edited_by_its_name(folder):
+    fill(folder, {".gitignore": "data\n", "data/todo.txt": "eggs\n"})
+    model = Actor(intent="edit_file. todo.txt: write", edit="eggs\nmilk\n")
+    Agent(model, workspace=folder, approver=yes).run("Add milk to todo.txt")
+    assert contents(folder) == {".gitignore": b"data\n", "data/todo.txt": b"eggs\nmilk\n"}
+
+
+def test_a_follow_up_works_on_the_hidden_file_of_the_turn_before(folder):
+    fill(folder, {".gitignore": "dist\n", "a.txt": "x\n"})
+    model = Actor(
+        intent="edit_file.", restate="Add out to .gitignore", edit="dist\nout\n", pick=".gitignore"
+    )
+    history = [("Add dist to .gitignore", "Done.")]
+    Agent(model, workspace=folder, approver=yes).run("And out too", history=history)
+    assert (folder / ".gitignore").read_text() == "dist\nout\n"
 
 
 def test_code_neither_reads_nor_changes_what_it_does_not_name(house):
@@ -192,6 +209,12 @@ def test_a_folder_takes_its_hidden_files_along(folder, command, tops):
     assert sorted(path.name for path in folder.iterdir()) == tops
 
 
+def test_a_wildcard_in_a_command_leaves_hidden_files_where_they_are(folder):
+    fill(folder, {"box/a.txt": "a", "box/.rc": "b"})
+    use(folder, "run_command", command="mkdir out && mv box/* out")
+    assert contents(folder) == {"out/a.txt": b"a", "box/.rc": b"b"}
+
+
 def test_a_folder_with_only_hidden_files_is_not_cleared_as_empty(folder):
     fill(folder, {"a.txt": "a", "box/.rc": "b"})
     use(folder, "run_command", command="find . -type d -empty -delete")
@@ -209,6 +232,13 @@ def test_a_projects_tests_see_its_hidden_files(folder):
     fill(folder, {"check.py": script, ".flake8": "one", ".fixtures/a": "two"})
     agent = Agent(ScriptedModel([]), workspace=folder)
     assert agent.call("run_tests", {"script": ["check.py"]}).result().answer == "Passed.\none two"
+
+
+def test_a_hidden_table_is_queried_by_its_path(folder):
+    fill(folder, {".data/t.csv": "n\n3\n4\n"})
+    assert use(folder, "query_database", sql="SELECT sum(n) AS s FROM '.data/t.csv'").content == (
+        "s\n7"
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ MOST_PASSAGES = 4
 _EXAMPLES = 2
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
-_ALL_READ, _LIKELIEST, _FOR_A_TERM, _MOST_RANKED = 500, 150, 20, 20_000  # files
+_ALL_READ, _LIKELIEST, _FOR_A_TERM = 500, 150, 20  # files
+_MOST_COUNTED, _MOST_ADDED = 1000, 20_000
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
@@ -237,10 +238,12 @@ def _worth_reading(
         yield from names
         return
     literal = normalise(found.literal)
-    needed = {term for term in found.terms if term in literal} or {literal}
-    held, unknown = words_held(names, {*found.terms, *needed}, workspace, services.check)
+    held, unknown = words_held(names, {*found.terms, literal}, workspace, services.check)
     weights = weights_of(held)
-    first = {*unknown, *(name for name, terms in held.items() if needed <= terms)}
+    first = {*unknown, *(name for name, terms in held.items() if literal in terms)}
+    # Markup may stand between the words of the literal.
+    needed = {term for term in found.terms if term in literal}
+    first.update(name for name in held if needed <= held[name] and name.lower().endswith(PAGES))
     first.update(nlargest(_LIKELIEST, filter(held.get, held), weights.__getitem__))
     for term in found.terms:  # or the result would say that no file mentions it
         first.update(islice((name for name, terms in held.items() if term in terms), _FOR_A_TERM))
@@ -251,12 +254,13 @@ def _worth_reading(
     if found.exact or not (ranked := found.ranked()):
         return
     # The passages like the best one are counted and added up, so none may be missed.
-    best = ranked[0][0].held
-    rest = [name for name, terms in held.items() if best <= terms and name not in first]
-    for name in rest[:_MOST_RANKED]:
+    best = ranked[0][0]
+    rest = [name for name, terms in held.items() if best.held <= terms and name not in first]
+    most = _MOST_ADDED if len(found.amounts[best]) == found.sizes[best] else _MOST_COUNTED
+    for name in rest[:most]:
         found.spread.subtract(held[name])
         yield name
-    found.unranked = len(rest[_MOST_RANKED:])
+    found.unranked = len(rest[most:])
 
 
 def _scan(workspace: Workspace, name: str, found: _Findings) -> str:

@@ -1,6 +1,7 @@
 """The copy of a workspace that code works on, and the changes found in it afterwards."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -19,6 +20,7 @@ from onbelay.tools.sandbox_settings import MB, Sandbox
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000
+_COPIES_FOLDERS = re.compile(r"copytree|\bcp\b[^|;&\n]* -(?:\w*[rRa]|-recursive)")
 _NOT_COUNTED = ("unreadable", "outside")
 
 
@@ -179,7 +181,7 @@ class Stage:
                 # A folder with nothing but hidden files looks empty, and may be cleared as such.
                 is_meant = top.rpartition("/")[2] in self._code and not emptied
                 self._follow_folder(name, why, new_parent, emptied, is_meant)
-            elif new_parent and why == "hidden":
+            elif new_parent and why == "hidden" and _COPIES_FOLDERS.search(self._code):
                 self._copy_along(name, new_parent)
 
     def _copy_along(self, name: str, new_parent: str) -> None:
