@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import ironcalc
@@ -62,52 +62,95 @@ class _Engine:
         self._failed: set[Location] = set()
         self._doubtful: set[Location] = set()
         self._sizes: dict[Location, int] = {}
-        self._cost, self._has_subtotals = 0, False
+        self._reads, self._has_subtotals = 0, False
 
     def run(self, wanted: set[Location]) -> tuple[dict[Location, Result], set[Location]]:
         waiting, formulas = wanted, set()
         while waiting:
             formulas |= waiting
-            in_order = sorted(waiting, key=lambda at: (self._numbers[at[0]], at[1]))
-            ranges = {read for at in in_order for read in self._enter_formula(at)}
-            waiting = set(self._enter_inputs(ranges)) - formulas
+            waiting = set(self._enter_inputs(self._enter_formulas(waiting))) - formulas
         for sheet, number in self._numbers.items() if self._has_subtotals else ():
             for row in filter(sheet.is_hidden, sheet.rows):
                 self._model.set_row_hidden(number, row, True)
         self._model.evaluate()
-        results = {at: self._read_result(at) for at in formulas - self._failed}
+        results = {at: self._read_result(at) for at in wanted - self._failed}
+        for at in formulas - wanted - self._failed:
+            self._read_value(at, at[1])  # to learn whether it failed
         return results, self._failed
 
     def _formula(self, at: Location) -> Formula:
         return self._graph.formulas[at[0]][at[1]]
 
-    def _enter_formula(self, at: Location) -> list[Range]:
-        (sheet, place), formula = at, self._formula(at)
-        self._entered.update(self._graph.result_cells(at))
+    def _enter_formulas(self, locations: set[Location]) -> set[Range]:
+        """Returns what they read."""
+        alike: defaultdict[object, list[Location]] = defaultdict(list)
+        for at in sorted(locations, key=lambda at: (self._numbers[at[0]], at[1])):
+            formula = self._formula(at)
+            alike[at[0], at[1][1], at if formula.array else formula.shape].append(at)
+            self._entered.update(self._graph.result_cells(at))
+        ranges: set[Range] = set()
+        for group in alike.values():
+            if (read := self._enter_filled_down(group)) is None:
+                read = [one for at in group for one in self._enter_formula(at)]
+            ranges.update(read)
+        return ranges
+
+    def _translate(self, at: Location) -> tuple[Translation, list[Range]]:
+        formula = self._formula(at)
         text = expand(self._book, at, formula.text)
-        height, width = formula.array.shape if formula.array else (1, 1)
+        found = Translation(self._book, at, text, bool(formula.array), self._last_row)
+        self._has_subtotals |= "SUBTOTAL(" in found.term.text
+        return found, find_precedents(self._book, at[0], text)
+
+    def _spend(self, reads: int) -> None:
+        if self._reads + reads > MOST_READS:
+            raise Uncomputable
+        self._reads += reads
+
+    def _enter_filled_down(self, group: list[Location]) -> list[Range] | None:
+        """Like formulas in a column differ only in row numbers, so the first and the last one are
+        translated, and the others filled in. None if these are not such."""
+        (sheet, (top, column)), bottom = group[0], group[-1][1][0]
+        if len(group) < 3 or bottom - top > 2 * len(group):
+            return None
         try:
-            found = Translation(self._book, at, text, bool(formula.array), self._last_row)
-            if self._cost + found.cost > MOST_READS or height * width > LARGEST_ARRAY:
-                raise Uncomputable
+            (first, read_first), (last, read_last) = map(self._translate, (group[0], group[-1]))
+            fill = _interpolate(first.term.text, last.term.text, bottom - top)
+            if not fill or first.has_arrays or first.term.kind != "value":
+                return None
+            self._spend((first.cost + last.cost) * len(group) // 2)
+        except Uncomputable:
+            self._failed.update(group)
+            return []
+        for _, (row, _) in group:
+            self._model.update_cell_with_formula(
+                self._numbers[sheet], row, column, f"={fill(row - top)}"
+            )
+        pairs = zip(read_first, read_last, strict=True)
+        return [(one, start._replace(bottom=end.bottom)) for (one, start), (_, end) in pairs]
+
+    def _enter_formula(self, at: Location) -> list[Range]:
+        (sheet, place), array = at, self._formula(at).array
+        height, width = array.shape if array else (1, 1)
+        try:
+            found, read = self._translate(at)
+            self._spend(found.cost + height * width * (MOST_READS // LARGEST_ARRAY) * bool(array))
         except Uncomputable:
             self._failed.add(at)
             return []
-        self._cost += found.cost
-        self._has_subtotals |= "SUBTOTAL(" in found.term.text
         number, source = self._numbers[sheet], f"={found.term.text}"
-        if formula.array or found.term.kind != "value":
+        if array or found.term.kind != "value":
             self._model.set_user_array_formula(number, *place, width, height, source)
         else:
             self._model.update_cell_with_formula(number, *place, source)
         if found.has_arrays:
             self._doubtful.add(at)
-        if formula.array and (height * width > 1 or "cm" in sheet.cell(place).attributes):
+        if array and (height * width > 1 or "cm" in sheet.cell(place).attributes):
             self._sizes[at] = row = len(self._sizes) + 1
             for column, function in enumerate(["ROWS", "COLUMNS"], 1):
                 size = f"=IFERROR({function}({found.term.text}),1)"
                 self._model.update_cell_with_formula(len(self._numbers), row, column, size)
-        return find_precedents(self._book, sheet, text)
+        return read
 
     def _enter_inputs(self, ranges: Iterable[Range]) -> Iterator[Location]:
         """Yields the formulas among them whose stored value will not do."""
@@ -171,6 +214,17 @@ class _Engine:
         if value not in _SURE_ERRORS or (value == "#VALUE!" and at in self._doubtful):
             self._failed.add(at)
         return CellError(value)
+
+
+def _interpolate(first: str, last: str, distance: int) -> Callable[[int], str] | None:
+    """The texts between two whose numbers are equal, or that far apart."""
+    starts, ends = re.split(r"(\d+)", first), re.split(r"(\d+)", last)
+    if len(starts) != len(ends) or starts[::2] != ends[::2]:
+        return None
+    steps = [(one, one != end) for one, end in zip(starts, ends, strict=True)]
+    if any(a != b and str(int(a) + distance) != b for a, b in zip(starts, ends, strict=True)):
+        return None
+    return lambda down: "".join([str(int(one) + down) if moves else one for one, moves in steps])
 
 
 def _join_ranges(ranges: Iterable[Range]) -> Iterator[Range]:
