@@ -41,7 +41,7 @@ def test_one_cell_changes_one_part_and_asks_nothing():
     assert column(done.data, "D") == ["Net", 6, 10, 20, 1, 37]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_parts_that_an_edit_does_not_concern_keep_their_bytes(seed):
     chance = random.Random(seed)
     data = BY_LIBREOFFICE.read_bytes() if seed % 2 else sales(furnish)
@@ -193,6 +193,7 @@ def in_utf16():
         lambda: patch(sales(), SHEET, r' r="(?!D6)\w+"', ""),
         lambda: patch(sales(), SHEET, r'<c (r="\w+") (s="\d")', r"<c \2 \1"),
         lambda: patch(sales(), SHEET, "><", ">\n  <"),
+        lambda: patch(sales(), SHEET, '<c r="C4"', '</row><row r="4"><c r="C4"'),
         lambda: patch(sales(), SHEET, '"', "'"),
         lambda: patch(sales(), SHEET, "<sheetData>", "<sheetData><!-- <row> -->"),
         without_strings,

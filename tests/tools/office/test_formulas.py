@@ -30,6 +30,9 @@ def with_formula(formula, **options):
         ("=SUM('Sales:Ann''s'!B2)", 104),
         ('=A2&" "&B2/3', "Pens 1.33333333333333"),
         ("=B2>3", True),
+        ('=TEXT(B2/32,"0%")&TEXT(A2,"@")', "13%Pens"),
+        ('=COUNTIF(B2:B100,"")', 95),
+        ("=SUMPRODUCT(ROW(A1:A100))+B2", 5054),
         ("=1/(B2-4)", "#DIV/0!"),
         ('=SUMIF(A2:A5,"P*",B2)', 9),
         ('=VLOOKUP("pens",A:D,4,FALSE)', 8),
@@ -117,3 +120,11 @@ def test_a_spill_takes_the_cells_that_it_needs():
 def test_a_chart_shows_the_new_values():
     data = edit(sales(furnish), values={(2, 2): 4}).data
     assert find(data, "xl/charts/chart1.xml", "//val//v") == ["8", "10", "20", "1"]
+
+
+def test_an_array_that_was_never_computed_does_not_count_as_zeros():
+    def extend(book, sheet):
+        sheet.write_array_formula("F2:F5", "{=C2:C5*2}")
+        sheet.write_formula("G2", "=F3+B2")
+
+    assert column(edit(sales(extend), values={(2, 2): 4}).data, "G")[-1] == 24

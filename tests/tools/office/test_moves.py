@@ -96,7 +96,7 @@ def test_all_follows_a_dropped_column(shop):
 
 def test_a_dropped_column_spares_what_stands_below_the_table(shop):
     data = edit(shop, dropped_columns=[1]).data
-    assert column(data, "A")[:8] == ["Qty", 3, 1, 5, 2, None, None, "Prices of May"]
+    assert column(data, "A")[:8] == ["Qty", 3, 1, 5, 2, "Total", None, "Prices of May"]
     assert column(data, "C", formulas=True)[1] == "=A2*B2"
 
 
@@ -270,3 +270,25 @@ def test_a_pivot_table_is_refreshed_when_it_is_opened():
     assert find(done.data, "xl/pivot.xml", "//@refreshOnLoad | //@ref") == ["1", "A1:D6"]
     assert "pivot tables" in done.notes[0]
     assert edit(data, values={(6, 1): "Sum"}).notes == []
+
+
+def test_a_header_of_two_rows_and_the_label_of_the_totals_outlast_their_column():
+    with writing(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet("Sales")
+        sheet.merge_range("A1:B1", "Who", book.add_format())
+        sheet.merge_range("C1:D1", "What", book.add_format())
+        for row, cells in enumerate([["No", "Name", "Item", "Qty"], [1, "Ann", "Ink", 2]], 1):
+            sheet.write_row(row, 0, cells)
+        sheet.write_row(3, 0, ["Total", None, None, 2])
+    data = edit(file.getvalue(), header=2, rows=range(3, 4), dropped_columns=[1]).data
+    assert column(data, "A") == ["Who", "Name", "Ann", "Total"]
+    assert find(data, SHEET, "//mergeCell/@ref") == ["B1:C1"]
+
+
+def test_merged_rows_are_not_sorted_unless_they_stand_aside():
+    def merged(area):
+        return sales(lambda book, sheet: sheet.merge_range(area, "", book.add_format()))
+
+    with pytest.raises(ToolError, match="A2:A3"):
+        edit(merged("A2:A3"), order=[3, 2])
+    assert column(edit(merged("F2:F3"), order=[3, 2]).data, "A")[1:3] == ["Ink", "Pens"]

@@ -45,7 +45,7 @@ def move_areas(areas: list[Area], move: Move, grows: bool = False) -> list[Area]
     """A rule for some of the rows that are sorted goes with these rows."""
     moved: list[Area] = []
     for area in areas:
-        if isinstance(move, Shift):
+        if isinstance(move, Shift) or area.top == area.bottom:
             moved += filter(None, [move.move_area(area, grows)])
         elif area.overlaps(move.region) and not _spans_rows(area, move.region):
             moved += _sort_area(area, move)

@@ -11,7 +11,7 @@ from onbelay.tools.office.xlsx.precedents import Range, expand, find_precedents,
 from onbelay.tools.office.xlsx.workbook import Location, Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
-_READS_A_POSITION = re.compile(r"\b(?:ROW|COLUMN|CELL|FORMULATEXT)\(", re.IGNORECASE)
+_READS_A_POSITION = re.compile(r'\b(?:ROW|COLUMN|FORMULATEXT|CELL)\((?!"filename)', re.IGNORECASE)
 _WIDEST_ROW = 64
 _Block = tuple[Worksheet, int, int, int, int]
 """A sheet is cut into blocks of each power of two: the two powers, and a block's number by each."""
@@ -25,7 +25,7 @@ class Dependencies:
         self.formulas: dict[Worksheet, dict[Place, Formula]] = {}
         self._readers: defaultdict[Range, list[Location]] = defaultdict(list)
         self._filled_down: defaultdict[tuple[Worksheet, int], list[_FilledDown]] = defaultdict(list)
-        self._positional: list[Location] = []
+        self._positional: defaultdict[Worksheet, list[Location]] = defaultdict(list)
         for sheet in book.sheets:
             self.formulas[sheet] = {formula.place: formula for formula in find_formulas(sheet)}
             alike: defaultdict[object, dict[int, Formula]] = defaultdict(dict)
@@ -67,7 +67,7 @@ class Dependencies:
 
     def find_disturbed(self, sheet: Worksheet, move: Move) -> set[Location]:
         """The formulas whose own inputs a move is about to change."""
-        found = set(self._positional)
+        found = set(self._positional[sheet])
         for (read, area), readers in self._readers.items():
             if read is sheet and move.disturbs(area):
                 found.update(readers)
@@ -96,9 +96,9 @@ class Dependencies:
         """The first and the last of like formulas tell what all of them read."""
         first, last = formulas[min(formulas)], formulas[max(formulas)]
         text = expand(self._book, (sheet, first.place), first.text)
-        if _READS_A_POSITION.search(text):
-            self._positional += [(sheet, formula.place) for formula in formulas.values()]
         at_first = find_precedents(self._book, sheet, text)
+        for one in {sheet, *dict(at_first)} if _READS_A_POSITION.search(text) else ():
+            self._positional[one] += [(sheet, formula.place) for formula in formulas.values()]
         at_last = at_first if first is last else read_precedents(self._book, sheet, last)
         down = last.place[0] - first.place[0]
         pairs = list(zip(at_first, at_last, strict=False))

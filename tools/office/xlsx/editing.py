@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from onbelay.tools.office.xlsx import new_cells
-from onbelay.tools.office.xlsx.areas import Area, Place, column_letters
+from onbelay.tools.office.xlsx.areas import Area, Place
 from onbelay.tools.office.xlsx.caches import refresh_caches
 from onbelay.tools.office.xlsx.cell_writer import CellWriter
 from onbelay.tools.office.xlsx.following import apply_move
@@ -95,7 +95,7 @@ class _Editor:
         ]
         self._add_rows(summaries, is_data=False, copies_formulas=False)
         if list(edit.order) != sorted(edit.order):
-            self._sort([self._now(row) for row in edit.order])
+            self._move(plan_sort(book, sheet, self.table, [self._now(row) for row in edit.order]))
         if deleted:
             self._move(plan_rows(book, sheet, self.table, removed=map(self._now, deleted)))
         if edit.dropped_columns:
@@ -144,16 +144,6 @@ class _Editor:
         self.writer.write({place: value for place, value in values.items() if value is not None})
         new_cells.copy_merges_down(sheet, self.table, sources)
         copy_links_down(book, sheet, sources)
-
-    def _sort(self, order: list[int]) -> None:
-        move = plan_sort(self.book, self.sheet, self.table, order)
-        self._move(move)
-        if move.staying:
-            letters = ", ".join(map(column_letters, sorted(move.staying)))
-            self.book.notes.append(
-                f"Column {letters} has formulas that read other rows, so it stayed in place and "
-                "was computed again."
-            )
 
     def _move(self, move: Move) -> None:
         apply_move(self.book, self.sheet, move, self.changes)

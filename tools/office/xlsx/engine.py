@@ -55,9 +55,17 @@ class _Engine:
         for sheet in book.sheets[1:]:
             self._model.add_sheet(sheet.title)
         self._model.new_sheet()  # where the size of each array is worked out
-        self._last_row = max(max(sheet.rows, default=1) for sheet in book.sheets)
+        self._last_row = max(map(_last_filled_row, book.sheets))
         # Some libraries store 0 for each formula, and ask for all to be computed on opening.
         self._zero_is_unknown = book.setting("calcPr", "fullCalcOnLoad") in ("1", "true")
+        self._unknown_arrays = [
+            ((sheet, place), formula.array)
+            for sheet, formulas in graph.formulas.items()
+            for place, formula in formulas.items()
+            if formula.array
+            and formula.array.shape != (1, 1)
+            and self._needs_computing((sheet, place), book.value(sheet.cell(place)))
+        ]
         self._entered: set[Location] = set()
         self._failed: set[Location] = set()
         self._doubtful: set[Location] = set()
@@ -75,7 +83,8 @@ class _Engine:
         self._model.evaluate()
         results = {at: self._read_result(at) for at in wanted - self._failed}
         for at in formulas - wanted - self._failed:
-            self._read_value(at, at[1])  # to learn whether it failed
+            if not self._read_result(at).values:
+                self._failed.add(at)
         return results, self._failed
 
     def _formula(self, at: Location) -> Formula:
@@ -100,6 +109,8 @@ class _Engine:
         text = expand(self._book, at, formula.text)
         found = Translation(self._book, at, text, bool(formula.array), self._last_row)
         self._has_subtotals |= "SUBTOTAL(" in found.term.text
+        if found.has_arrays and found.cost > LARGEST_ARRAY * 5:  # each is held in memory
+            raise Uncomputable
         return found, find_precedents(self._book, at[0], text)
 
     def _spend(self, reads: int) -> None:
@@ -156,6 +167,10 @@ class _Engine:
         """Yields the formulas among them whose stored value will not do."""
         for sheet, area in _join_ranges(ranges):
             number = self._numbers[sheet]
+            for at, array in self._unknown_arrays:
+                if at[0] is sheet and at not in self._entered and array.overlaps(area):
+                    self._entered.update(self._graph.result_cells(at))
+                    yield at
             for place, cell in sheet.cells_in(area):
                 if (at := (sheet, place)) in self._entered:
                     continue
@@ -214,6 +229,10 @@ class _Engine:
         if value not in _SURE_ERRORS or (value == "#VALUE!" and at in self._doubtful):
             self._failed.add(at)
         return CellError(value)
+
+
+def _last_filled_row(sheet: Worksheet) -> int:
+    return next(filter(sheet.filled_columns, sorted(sheet.rows, reverse=True)), 1)
 
 
 def _interpolate(first: str, last: str, distance: int) -> Callable[[int], str] | None:

@@ -5,17 +5,14 @@ from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, Place, 
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas, unshare
 from onbelay.tools.office.xlsx.cells import Cell
 from onbelay.tools.office.xlsx.dependencies import Dependencies
+from onbelay.tools.office.xlsx.formula_moves import move_formula
 from onbelay.tools.office.xlsx.formulas import (
     BROKEN,
-    TOKEN,
-    Token,
-    reference_of,
-    sheet_of,
-    with_area,
 )
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
+from onbelay.tools.office.xlsx.planning import end_of_block
 from onbelay.tools.office.xlsx.recalculation import Changes
-from onbelay.tools.office.xlsx.references import Site, rewrite_formulas
+from onbelay.tools.office.xlsx.references import rewrite_formulas
 from onbelay.tools.office.xlsx.styles import Styles
 from onbelay.tools.office.xlsx.workbook import Location, Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
@@ -23,9 +20,10 @@ from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -> None:
     changes.stale |= Dependencies(book).find_disturbed(sheet, move)
-    _keep_merged_labels(book, sheet, move, changes)
+    if isinstance(move, Shift) and move.removed:
+        _keep_labels(book, sheet, move, changes)
     table_upkeep.drop_table_columns(book, sheet, move)
-    rewrite_formulas(book, lambda text, site: _move_formula(text, site, sheet, move))
+    rewrite_formulas(book, lambda text, site: move_formula(text, site, sheet, move))
     _move_formula_ranges(book, sheet, move)
     attachments.move_attachments(book, sheet, move)
     anchors.move_anchors(book, sheet, move)
@@ -47,94 +45,29 @@ def _move_locations(locations: set[Location], sheet: Worksheet, move: Move) -> s
     return {(one, place) for one, place in moved if place}
 
 
-def _keep_merged_labels(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -> None:
-    """A merge has its value in its first cell. A label holds for all, an amount counts once."""
-    styles = Styles(book)
-    for area in sheet.merged:
-        if isinstance(move, Shift) and move.takes_away(area.corner) and move.move_area(area):
+def _keep_labels(book: Workbook, sheet: Worksheet, move: Shift, changes: Changes) -> None:
+    """A label that holds for more than the cell that goes is handed to the next one: that of a
+    merge, and one such as "Total" below the data. An amount goes with its own cell."""
+    styles, spans, table = Styles(book), sheet.merged, move.table
+    if not move.is_rows:
+        below = range(table.bottom + 1, end_of_block(sheet, table, table.bottom, 1) + 1)
+        spans += [Area(row, table.left, row, table.right) for row in below]
+    for area in spans:
+        if move.takes_away(area.corner) and move.move_area(area):
             cell = sheet.cell(area.corner)
-            if cell.formula is None and (cell.kind != "n" or styles.shows(cell.style) == "date"):
-                edge = (
-                    area._replace(right=area.left)
-                    if move.is_rows
-                    else area._replace(bottom=area.top)
-                )
-                if first := next(filter(move.move_place, edge.places()), None):
-                    sheet.put(first, cell)
-                    changes.cells.add((sheet, first))
-
-
-def _move_formula(text: str, site: Site, sheet: Worksheet, move: Move) -> str:
-    is_here = site.sheet is sheet
-    if not is_here and "!" not in text:
-        return text
-    first: tuple[Place, Place] | None = None
-    own_row = 0, 0
-    if is_here and site.areas:
-        if site.kind == "cell":
-            place = site.areas[0].corner
-            if isinstance(move, Sort) and place[1] in move.staying and move.region.holds(place):
-                return text
-            if move.move_place(place) is None:
-                return text
-            if isinstance(move, Sort) and move.region.holds(place):
-                own_row = place[0], move.targets.get(place[0], place[0])
-        elif not (moved := attachments.move_areas(site.areas, move)):
-            return text
-        elif site.kind == "rule":
-            first = _first_cell(site.areas), _first_cell(moved)
-
-    def move_token(token: Token) -> str:
-        if not token["area"]:
-            return token[0]
-        is_of_sheet = sheet_of(token).lower() == sheet.title.lower() if token["sheet"] else is_here
-        if not is_of_sheet or not (reference := reference_of(token)):
-            return token[0]
-        area = _move_reference(reference, site, move, is_here, first)
-        if (
-            area
-            and area == reference.area
-            and area.top == area.bottom == own_row[0]
-            and move.region.holds(area.corner)
-        ):
-            area = area._replace(top=own_row[1], bottom=own_row[1])  # also in a column that stays
-        if area == reference.area:
-            return token[0]
-        return with_area(token, reference.spell(area) if area else BROKEN)
-
-    return TOKEN.sub(move_token, text)
-
-
-def _move_reference(
-    reference: Reference, site: Site, move: Move, is_here: bool, first: tuple[Place, Place] | None
-) -> Area | None:
-    """`first` is the first cell of a rule, before the move and after it."""
-    area = reference.area
-    axis = 1 if isinstance(move, Shift) and not move.is_rows else 0
-    is_relative = not (reference.fixed[axis] and reference.fixed[axis + 2])
-    if is_relative and first and (isinstance(move, Sort) or area[axis + 2] == first[0][axis]):
-        by = first[1][axis] - first[0][axis]
-        if isinstance(move, Sort) or area[axis] == area[axis + 2] or move.takes_away(first[0]):
-            return reference.copy_by(0 if axis else by, by if axis else 0)
-    if is_relative and (site.kind == "name" or (site.kind == "rule" and isinstance(move, Sort))):
-        return area
-    if axis:  # a new column joins the print area and the filter, and no sum
-        return move.move_area(
-            area, grows=site.kind == "name" and not site.label and area.left < area.right
-        )
-    is_down_a_column = area.top < area.bottom or (reference.is_range and area.left == area.right)
-    # A running sum ends at its own row, wherever the table does.
-    is_in_it = is_here and site.kind != "link" and any(one.top in area.rows for one in site.areas)
-    is_running = is_in_it and not reference.fixed[2] and _is_in_table(site, move)
-    return move.move_area(area, grows=is_down_a_column and not is_running)
-
-
-def _is_in_table(site: Site, move: Move) -> bool:
-    return isinstance(move, Shift) and any(map(move.table.overlaps, site.areas))
-
-
-def _first_cell(areas: list[Area]) -> Place:
-    return min(area.top for area in areas), min(area.left for area in areas)
+            is_label = cell.kind != "n" or styles.shows(cell.style) == "date"
+            edge = (
+                area._replace(right=area.left) if move.is_rows else area._replace(bottom=area.top)
+            )
+            heir = next(filter(move.move_place, edge.places()), None)
+            if (
+                heir
+                and is_label
+                and cell.formula is None
+                and heir[1] not in sheet.filled_columns(heir[0])
+            ):
+                sheet.put(heir, cell)
+                changes.cells.add((sheet, heir))
 
 
 def _move_formula_ranges(book: Workbook, sheet: Worksheet, move: Move) -> None:

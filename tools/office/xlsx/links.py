@@ -1,16 +1,13 @@
 """A link whose text is its address goes on leading where it says."""
 
-import re
 from collections.abc import Mapping
-from urllib.parse import unquote
 
+from onbelay.tools.office.addresses import follow_text
 from onbelay.tools.office.package import Element, add_child, link_id
 from onbelay.tools.office.xlsx.areas import Place, name_cell, parse_areas
 from onbelay.tools.office.xlsx.attachments import remove_links
 from onbelay.tools.office.xlsx.workbook import Stored, Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
-
-_SCHEME = re.compile(r"[a-z][a-z+.-]+:(?!\d+(?:/|$))/*|tel:", re.IGNORECASE)
 
 
 def read_links(book: Workbook, sheet: Worksheet) -> dict[Place, tuple[Element, str]]:
@@ -53,31 +50,6 @@ def copy_links_down(book: Workbook, sheet: Worksheet, sources: Mapping[int, int]
                     add_child(link.getparent(), "hyperlink", ref=name_cell((row, column)))
                 ] = moved
     _set_addresses(book, sheet, addresses)
-
-
-def follow_text(address: str, old: str, new: str) -> str:
-    """The new address, if the old text spelled the old one and the new text is an address too."""
-    new = new.strip()
-    if (
-        not address
-        or _bare(address) != _bare(old)
-        or not re.search(r"\w[.:/\\@]+\w|^[+\d][\d ]+$", new)
-    ):
-        return ""
-    if _SCHEME.match(new):
-        return new
-    if re.fullmatch(r"[^\s/]+@[^\s/]+", new):
-        return f"mailto:{new}"
-    scheme = found[0] if (found := _SCHEME.match(address)) else ""
-    if scheme.startswith(("http", "mailto")) and " " in new:
-        return ""
-    return ("https://" if scheme == "mailto:" else scheme) + new
-
-
-def _bare(address: str) -> str:
-    text = unquote(address).strip().lower()
-    text = text.partition("?")[0] if text.startswith("mailto:") else text
-    return _SCHEME.sub("", text, count=1).removeprefix("www.").rstrip("/")
 
 
 def _set_addresses(book: Workbook, sheet: Worksheet, addresses: dict[Element, str]) -> None:

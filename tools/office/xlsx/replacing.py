@@ -8,6 +8,7 @@ from onbelay.tools.office.package import Element, local_name
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
 from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, name_cell
 from onbelay.tools.office.xlsx.caches import refresh_caches
+from onbelay.tools.office.xlsx.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.cells import Cell, encode_text, escape, read_text, unescape
 from onbelay.tools.office.xlsx.formulas import TOKEN, Token, quote_sheet, rewrite_literals, sheet_of
 from onbelay.tools.office.xlsx.links import read_links, update_links
@@ -75,6 +76,13 @@ class _Replacer:
         recalculate(book, self.changes)
         report_uncomputed(book, self.changes)
         refresh_caches(book, self.changes)
+        results = ((sheet, one.place) for sheet in book.sheets for one in find_formulas(sheet))
+        if left := [at for at in results if at not in self.changes.cells and self._has_match(at)]:
+            book.notes.append(f"The formulas of {list_cells(left)} still give the old text.")
+
+    def _has_match(self, at: Location) -> bool:
+        cell = at[0].cell(at[1])
+        return cell.kind == "str" and bool(self.pattern.search(cell.stored or ""))
 
     def _replace(self, text: str) -> str:
         text, count = self.pattern.subn(lambda _: self.new, text)

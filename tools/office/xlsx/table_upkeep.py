@@ -7,7 +7,7 @@ from itertools import count
 from onbelay.tools.office.package import add_child
 from onbelay.tools.office.xlsx.areas import Area, name_cell
 from onbelay.tools.office.xlsx.attachments import move_filters, move_range, remove
-from onbelay.tools.office.xlsx.cells import encode_text
+from onbelay.tools.office.xlsx.cells import decode_text, encode_text
 from onbelay.tools.office.xlsx.excel_tables import ITEM, ExcelTable, quote_item, unquote_item
 from onbelay.tools.office.xlsx.formulas import BROKEN, TOKEN, Token
 from onbelay.tools.office.xlsx.moves import Move, Shift
@@ -35,14 +35,10 @@ def move_tables(book: Workbook, sheet: Worksheet, move: Move) -> None:
         if table.sheet is not sheet or not isinstance(move, Shift):
             continue
         old, body = table.area, move.move_area(table.body, grows=True)
+        has_totals = table.body.bottom < old.bottom
         move_filters(table.root, move)
-        if (
-            not body
-            or not move_range(
-                table.root, move, grows=not move.is_rows or old.bottom == table.body.bottom
-            )
-            or table.body != body
-        ):
+        move_range(table.root, move, grows=not (move.is_rows and has_totals))
+        if table.body != body:
             why = f"the Excel table {table.name} would lose its header, its totals or all its cells"
             raise book.refuse(why, "Convert it to a range in Excel first.")
         if len(table.area.columns) != len(old.columns):
@@ -107,10 +103,10 @@ def _sync_totals(book: Workbook, table: ExcelTable) -> None:
             column.attrib.pop("totalsRowFunction", None)
             for formula in column.findall("{*}totalsRowFormula"):
                 column.remove(formula)
-            if isinstance(label := book.value(cell), str):
-                column.set("totalsRowLabel", encode_text(label))
-            else:
+            if not isinstance(label := book.value(cell), str):
                 column.attrib.pop("totalsRowLabel", None)
+            elif label != decode_text(column.get("totalsRowLabel", "")):
+                column.set("totalsRowLabel", encode_text(label))
 
 
 def _rename_references(

@@ -63,6 +63,8 @@ _TAKE_ARRAYS = {
 }
 _TAKE_ARRAYS |= {"MATCH", "VLOOKUP", "LARGE", "SMALL", "IRR", *_GIVE_ARRAYS}
 _READ_NO_CELLS = {"ROWS", "COLUMNS", "INDEX", "OFFSET"}
+_COUNT_BLANKS = {"COUNTBLANK", "COUNTIF", "COUNTIFS"}
+_TO_THE_END = 65_536  # the last row of the old format
 _KNOW_THE_FILE = {"CELL", "INFO", "SHEET", "SHEETS", "FORMULATEXT", "ISFORMULA"}
 _TAKE_DATES = dict.fromkeys(["YEAR", "MONTH", "DAY", "WEEKDAY", "WEEKNUM", "ISOWEEKNUM"], 1)
 _TAKE_DATES |= {"EDATE": 1, "EOMONTH": 1, "WORKDAY": 1}
@@ -149,9 +151,11 @@ class Translation:
                 return Term("#VALUE!")
             area = Area.of(place)
         if function not in _READ_NO_CELLS and reference.is_range:
-            if function != "COUNTBLANK":  # IronCalc would walk a million empty cells
-                area = area._replace(bottom=max(area.top, min(area.bottom, self._last_row + 1)))
-            self.cost += area.shape[0] * (1 if function == "VLOOKUP" else area.shape[1])
+            filled = area._replace(bottom=max(area.top, min(area.bottom, self._last_row + 1)))
+            if area.bottom >= _TO_THE_END and function not in _COUNT_BLANKS:
+                area = filled  # IronCalc would walk a million empty cells
+            height, width = (filled if function.startswith("COUNTIF") else area).shape
+            self.cost += height * (1 if function == "VLOOKUP" else width)
         self._sheets.update(sheets)
         cells = (
             f"{area}:{area}"
@@ -194,6 +198,8 @@ class Translation:
     def _spell_call(self, name: str, arguments: list[str]) -> str:
         if name == "SUBTOTAL" and any(_is_filtered(self._book, one) for one in self._sheets):
             arguments[0] = f"MOD({arguments[0]},100)+100"  # so that filtered rows are left out
+        if name in ("TEXT", "FIXED", "DOLLAR"):  # IronCalc rounds a half to even, and Excel up
+            arguments[0] = f"LAMBDA(n_,IF(ISNUMBER(n_),n_*(1+1E-15),n_))({arguments[0]})"
         if not self._book.is_1904:
             return f"{name}({','.join(arguments)})"
         dates = _TAKE_DATES.get(name, 0)

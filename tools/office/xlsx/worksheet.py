@@ -18,6 +18,7 @@ from onbelay.tools.office.xlsx.cells import Cell, parse_attributes, spell_attrib
 
 _SHEET_DATA = re.compile(rb"<((?:[\w.-]+:)?)sheetData\b[^>]*?(/?)>")
 _ROW = re.compile(rb"""<row\b(?:[^>]*?\sr\s*=\s*["'](\d+))?""")
+_FIRST_ADDRESS = re.compile(rb"""<c\b[^>]*?\sr=["'][A-Z]+(\d+)""")
 _ANY_CELL = re.compile(rb"<c\b([^>]*?)(?:/>|>.*?</c>)", re.DOTALL)
 _CELL = re.compile(rb'(<c r="([A-Z]+)[^>]*?(?:/>|>.*?</c>))', re.DOTALL)
 _FILLED = re.compile(rb'<c r="([A-Z]+)[^>]*>\s*<(?:f|is|v>[^<])')
@@ -76,9 +77,7 @@ class Worksheet:
         return _split_cells(self.rows.get(row, b""))
 
     def put_cells(self, row: int, cells: Mapping[int, bytes]) -> None:
-        old = self.rows.get(row, b'<row r="%d"/>' % row)
-        start = _SPANS.sub(b"", old[: old.index(b">")].rstrip(b"/"))  # an optional hint
-        self.put_row(row, b"".join([start, b">", *(cells[n] for n in sorted(cells)), b"</row>"]))
+        self.put_row(row, _join_cells(self.rows.get(row, b'<row r="%d"/>' % row), cells))
 
     def put_row(self, row: int, xml: bytes) -> None:
         self.rows[row], self.is_changed = xml, True
@@ -164,13 +163,16 @@ def _split_rows(data: bytes, start: int, end: int, prefix: bytes) -> dict[int, b
         start, end = 0, len(data)
     cells = data.count(b"<c ", start, end) == data.count(b'<c r="', start, end)
     is_regular = cells and not re.compile(rb"<c[/>\t\r\n]").search(data, start, end)
-    rows, number = {}, 0
+    rows: dict[int, bytes] = {}
+    number = 0
     for row, following in pairwise(chain(_ROW.finditer(data, start, end), [None])):
         assert row
-        number = int(row[1]) if row[1] else number + 1
         xml = data[row.start() : following.start() if following else end]
-        is_plain = is_regular and xml.startswith(b'<row r="')
-        rows[number] = xml if is_plain else _with_addresses(xml, number)
+        stated = row if row[1] else _FIRST_ADDRESS.search(xml)
+        number = int(stated[1]) if stated else number + 1
+        if not (is_regular and xml.startswith(b'<row r="')):
+            xml = _with_addresses(xml, number)
+        rows[number] = _join_cells(xml, _split_cells(rows[number] + xml)) if number in rows else xml
     return rows
 
 
@@ -188,6 +190,11 @@ def _with_addresses(xml: bytes, row: int) -> bytes:
 
 def _split_cells(row: bytes) -> dict[int, bytes]:
     return {column_number(letters): xml for xml, letters in _CELL.findall(row)}
+
+
+def _join_cells(row: bytes, cells: Mapping[int, bytes]) -> bytes:
+    start = _SPANS.sub(b"", row[: row.index(b">")].rstrip(b"/"))  # an optional hint
+    return b"".join([start, b">", *(cells[column] for column in sorted(cells)), b"</row>"])
 
 
 def _renumber(xml: bytes, row: int) -> bytes:
