@@ -9,7 +9,7 @@ from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.diffs import hunks
-from onbelay.tools.documents.reading import LARGEST_READ, read_document
+from onbelay.tools.documents.reading import LARGEST_READ, SLIDES, WORD, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.tables import sheets
@@ -145,8 +145,8 @@ def _texts(name: str, entry: Entry | None, file: Path) -> dict[str, str]:
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in WORKBOOKS:
         return _sheets(file)
-    if suffix in (".docx", ".pptx"):
-        return {"": read_document(name, file.read_bytes()).text}
+    if suffix in (*WORD, *SLIDES):
+        return {"": read_document(name, file.read_bytes(), source=True).text}
     return {"": decode(name, file.read_bytes())[0]}
 
 

@@ -67,7 +67,7 @@ def _edit(context: Context, run: RunState) -> Steps:
         raise Unclear("What should I change, and in which file?")
     if named[_MOST_FILES:] or not (file := named[0] if named else _likeliest(context, free)):
         return
-    if kind == "replace_all" and file.suffix not in DELIMITED | WORKBOOKS:
+    if kind == "replace_all":
         yield from replaced_everywhere(context, file)
     beside = [other for other in ranking.named if other not in named]
     if not beside and kind != "replace_all" and not new_figures(goal, file.text or ""):

@@ -19,6 +19,7 @@ from onbelay.runtime.strategies.changes.proposal import Change, Failed, Rewrite
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, in_a_fence, inside_of, written
 from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
+from onbelay.tools.documents.reading import SLIDES, WORD
 from onbelay.tools.text import plain_words, some, stems
 
 MOST_TRIES = 3
@@ -135,7 +136,7 @@ def text_of(context: Context, file: RankedFile) -> Generator[Action, list[Attemp
         text = context.ranking.text_of(file.name, source=True)
         if text is not None or read.outcome.complete:
             text = read.text if text is None else text
-            return f"{text}\n" if file.suffix == ".docx" else text
+            return f"{text}\n" if file.suffix in (*WORD, *SLIDES) else text
     raise ToGeneralLoop
 
 

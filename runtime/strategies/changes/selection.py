@@ -64,10 +64,6 @@ class Selection:
         return folder if self.condition == f"folder = {literal(folder)}" else None
 
 
-def every_file(context: Context) -> tuple[list[str], bool]:
-    return list(context.box.paths.files()), True
-
-
 def selected(context: Context) -> Selection | Job:
     """It has no names if no file fits. The model may also find that the goal is another job."""
     if not (names := list(context.box.paths.files())):
