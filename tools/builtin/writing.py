@@ -57,7 +57,7 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
 
-@tool(risk="write", needs=("edit", "file"))
+@tool(risk="write", needs=("edit", "file"), timeout=600)
 def edit_file(
     path: FilePath,
     old: str,

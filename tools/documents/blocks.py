@@ -11,6 +11,7 @@ from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.pages import is_amount, raised
 from onbelay.tools.office.package import Element
 
+NOTES = "[Notes: "
 _IN_A_CELL = str.maketrans("|\n\t", "¦  ")
 _SPACES = str.maketrans("\xa0\u202f\n\r", "    ")
 

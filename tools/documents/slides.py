@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from onbelay.tools.documents.blocks import (
+    NOTES,
     Block,
     Content,
     Piece,
@@ -202,7 +203,7 @@ def _related(slide: str, parts: Parts, seen: set[str]) -> Iterator[Block]:
             case "notesSlide":
                 shapes = (one for one in parts.tree(part).iter("{*}sp") if _kind(one) == "body")
                 if blocks := [block for one in shapes for block in _frame_blocks(one, part)]:
-                    pieces = [Piece("[Notes: "), *chain_blocks(blocks, "\n"), Piece("]")]
+                    pieces = [Piece(NOTES), *chain_blocks(blocks, "\n"), Piece("]")]
                     yield Block(pieces, part, [one.paragraphs[0] for one in blocks])
             case "oleObject" | "package" | "video" | "audio":
                 conversion.gaps.append("an embedded file")

@@ -8,10 +8,14 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from onbelay.tools.alignment import origins, shared_ends
-from onbelay.tools.documents.blocks import Block, can_join
+from onbelay.tools.documents.blocks import NOTES, Block, can_join
 from onbelay.tools.office.runs import MOST_COMPARED, split_tokens
 
 _NOTE_WEIGHT = 1000  # a note's mark alone shows where its paragraph went
+_COUNTERS = (
+    *(r"\d+", r"\b(?:[ivxlc]+|[a-z])\b", r"\b(?:[IVXLC]+|[A-Z])\b"),
+    *(r"[〇一二三四五六七八九十]+", r"\b[^\x00-\x7f]\b|[①-⑳]"),
+)
 _FEW_LINES = 50
 
 
@@ -27,8 +31,9 @@ def number_pattern(number: str) -> str:
     """What the next items of its list start with."""
     if number.strip() == "-":
         return r" *[-*•] "
-    parts = re.split(r"\d+|\b[^\W\d]{1,4}(?=[.)]|$)|[〇一二三四五六七八九十]+", number.strip())
-    return r"(?:\d{1,6}|[^\W\d]|[ivxlc]+|[IVXLC]+)".join(map(re.escape, parts)) + r"(?: |(?=\t))"
+    parts = re.findall(rf"{'|'.join(_COUNTERS)}|\w+|.", number.strip())
+    patterns = (next((c for c in _COUNTERS if re.fullmatch(c, p)), re.escape(p)) for p in parts)
+    return "".join(f"(?:{one})" for one in patterns) + r"(?: |(?=\t))"
 
 
 def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
@@ -70,7 +75,7 @@ def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
 
 def _is_open(group: Group) -> bool:
     """The notes of a slide go on to their closing bracket."""
-    is_notes = bool(group.blocks) and group.blocks[0].pieces[0].text == "[Notes: "
+    is_notes = bool(group.blocks) and group.blocks[0].pieces[0].text == NOTES
     return is_notes and not group.lines[-1].endswith("]")
 
 
@@ -111,10 +116,15 @@ def _pair_changed(old: dict[int, str], new: dict[int, str]) -> Iterator[tuple[in
     if len(old) == len(new) and not 1 < len(old) < _FEW_LINES:
         yield from zip(old, new, strict=True)
         return
-    was, now = (
-        [(n, word) for n, line in lines.items() for word in split_tokens(line) if word.strip(" |")]
-        for lines in (old, new)
-    )
+    was, now = _words(old), _words(new)
+    if min(len(old), len(new)) > _FEW_LINES:  # the time grows with the square of their number
+        first, second = _middle_pair(was, now) or (sorted(x)[len(x) // 2] for x in (old, new))
+        for is_before in (True, False):
+            yield from _pair_changed(
+                {n: line for n, line in old.items() if (n < first) == is_before},
+                {n: line for n, line in new.items() if (n < second) == is_before},
+            )
+        return
     sizes: list[Counter[int]] = [Counter(), Counter()]
     for size, words in zip(sizes, (was, now), strict=True):
         for line, word in words:
@@ -127,7 +137,8 @@ def _pair_changed(old: dict[int, str], new: dict[int, str]) -> Iterator[tuple[in
         for (line, word), (other, _) in zip(
             was[start : start + length], now[first : first + length], strict=True
         ):
-            shared[line, other] += _NOTE_WEIGHT if re.fullmatch(r"\[\w*\d\]", word) else len(word)
+            is_mark = word == NOTES or re.fullmatch(r"\[\w*\d\]", word)
+            shared[line, other] += _NOTE_WEIGHT if is_mark else len(word)
     sure = [(a, b) for (a, b), n in shared.most_common() if 2 * n >= min(sizes[0][a], sizes[1][b])]
     yield from sure
     ends = (max(old, default=0) + 1, max(new, default=0) + 1)
@@ -139,3 +150,17 @@ def _pair_changed(old: dict[int, str], new: dict[int, str]) -> Iterator[tuple[in
         yield from (
             (before[n], line) for n, line in zip(found, after, strict=True) if n is not None
         )
+
+
+def _words(lines: dict[int, str]) -> list[tuple[int, str]]:
+    found = ((n, word) for n, line in lines.items() for word in split_tokens(line, [NOTES]))
+    return [(n, word) for n, word in found if word.strip(" |")]
+
+
+def _middle_pair(was: list[tuple[int, str]], now: list[tuple[int, str]]) -> tuple[int, int] | None:
+    """Two lines near the middle that share a word which no other line has."""
+    counts, places = Counter(word for _, word in [*was, *now]), {word: n for n, word in now}
+    inner = was[len(was) // 3 : len(was) * 2 // 3]
+    pairs = [(n, places[word]) for n, word in inner if counts[word] == 2 and word in places]
+    pairs = [pair for pair in pairs if pair[0] > was[0][0]]
+    return pairs[len(pairs) // 2] if pairs else None

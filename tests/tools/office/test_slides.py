@@ -75,6 +75,7 @@ def test_an_open_document_slide_is_read_from_the_top_down():
     ("old", "new", "part"),
     [
         ("August", "late September", "slides/slide1"),
+        ("Mention ", "Something else entirely\nMind ", "notesSlides/notesSlide1"),
         ("Harvest\n", "Harvest\nPick early\n", "slides/slide1"),
         ("Plum | 3 |", "Plum | 4 | 5\nFig | | 1", "slides/slide2"),
         (

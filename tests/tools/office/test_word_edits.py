@@ -94,6 +94,14 @@ def test_lines_that_change_places_take_their_notes_along():
     assert shown(after) == "Two[1]\nThree\nOne[2]\n1. Second\n2. First"
 
 
+def test_in_a_long_edit_each_paragraph_keeps_its_own_format():
+    before = docx(*(p(r(f"Item {n} is old", "<w:b/>" * (n % 2))) for n in range(130)))
+    wanted = shown(before).replace("old", "new").replace("Item 5 ", "More\nItem 5 ")
+    after = edited(before, shown(before), wanted)
+    bold = select(after, "//w:r[w:rPr/w:b]/w:t/text()")
+    assert shown(after) == wanted and bold == [f"Item {n} is new" for n in range(1, 130, 2)]
+
+
 def test_a_section_ends_where_it_did():
     end = "<w:pPr><w:sectPr/></w:pPr>"
     after = edited(docx(p("Aa"), p(end, "Bb cc"), p("Dd")), "Aa\nBb cc", "Aa Bb\ncc")
@@ -231,6 +239,7 @@ def test_a_bar_in_a_cell_may_be_written_as_it_is(old, new):
         ("1. Tea\n2. Jam", "1. Tea\n2. Bun\n3. Jam", "1. Tea\n2. Bun\n3. Jam"),
         ("Tea", "Tea\nBun", "1. Tea\n2. Bun\n3. Jam"),
         ("2. Jam\n", "2. Jam\nThanks\n", "1. Tea\n2. Jam\nThanks"),
+        ("2. Jam\n", "2. Jam\nA. Smith\n", "1. Tea\n2. Jam\nA. Smith"),
         ("1. Tea\n2. Jam", "1. Jam", "1. Jam"),
         ("Tea\n2. Jam", "Tea and Jam", "1. Tea and Jam"),
         ("", "3. Bun\nThanks", "1. Tea\n2. Jam\n3. Bun\nThanks"),
@@ -238,7 +247,9 @@ def test_a_bar_in_a_cell_may_be_written_as_it_is(old, new):
 )
 def test_the_numbers_of_a_list_are_never_typed(settings, old, new, wanted):
     after = edited(docx(p(ITEM, "Tea"), p(ITEM, "Jam"), settings=settings), old, new)
-    assert shown(after) == wanted and not select(after, "//w:t[contains(., '.')]")
+    assert shown(after) == wanted and not select(
+        after, "//w:t[contains(., '2') or contains(., '3')]"
+    )
 
 
 def test_each_line_that_is_shown_can_be_matched_and_changed():
