@@ -12,7 +12,7 @@ from tests.tools.office.documents import docx, p, pptx, select, shape, shown, xm
 from tests.tools.office.test_replacing import workbook
 
 
-@pytest.mark.parametrize("first", ["a.docx"])
+@pytest.mark.parametrize("first", ["a.docx", "b.xlsx"])
 def test_a_name_is_replaced_in_a_header_a_cell_and_a_slide(folder, first):
     left = {
         "printed.pdf": pdf("The Pear orchard"),
@@ -36,8 +36,16 @@ def test_a_name_is_replaced_in_a_header_a_cell_and_a_slide(folder, first):
         folder, "Pear is now Fig", "edit_file.", options={"approver": yes}, **replies
     )
     now = contents(folder)
-    assert shown(now["a.docx"]) == "Pearls\nFig Ltd"
+    assert shown(now["a.docx", "b.xlsx"]) == "Pearls\nFig Ltd"
     cells = openpyxl.load_workbook(io.BytesIO(now["b.xlsx"])).active[2]
     assert [one.value for one in cells] == ["Fig Ltd", "Pearls"]
     assert select(now["c.pptx"], "//a:t/text()", "ppt/slideMasters/slideMaster1.xml") == ["Fig Ltd"]
     assert [name for name in left | unconcerned if name in result.answer] == list(left)
+
+
+def test_the_lines_of_a_slide_are_written_again(folder):
+    fill(folder, {"talk.pptx": sample("talk.pptx")})
+    reply = shown(sample("talk.pptx")).replace("August.", "June.\nPlums too")
+    replies = {"edit": f"{reply}\n", "pick": "talk.pptx", "options": {"approver": yes}}
+    result, *_ = change(folder, "Pears ripen in June, plums too", "edit_file.", **replies)
+    assert shown(contents(folder)["talk.pptx"]) == reply and "Plums too" in result.answer
