@@ -50,7 +50,11 @@ def find_holders(context: Context, old: str, new: str) -> Holders:
             except ToolError as error:
                 if error.code != "not_text" or suffix in _OPAQUE:
                     holders.unread.append(name)
-    holders.protected = [name for name, why in workspace.passed_over.items() if why == "protected"]
+    holders.protected = [
+        name
+        for name, why in workspace.passed_over.items()
+        if why == "protected" and name.rpartition("/")[2] != ".git"
+    ]
     if set(workspace.passed_over.values()) - {"protected"}:
         holders.notes += workspace.left_out()
     return holders

@@ -36,7 +36,7 @@ def test_a_name_is_replaced_in_a_header_a_cell_and_a_slide(folder, first):
         folder, "Pear is now Fig", "edit_file.", options={"approver": yes}, **replies
     )
     now = contents(folder)
-    assert shown(now["a.docx", "b.xlsx"]) == "Pearls\nFig Ltd"
+    assert shown(now["a.docx"]) == "Pearls\nFig Ltd"
     cells = openpyxl.load_workbook(io.BytesIO(now["b.xlsx"])).active[2]
     assert [one.value for one in cells] == ["Fig Ltd", "Pearls"]
     assert select(now["c.pptx"], "//a:t/text()", "ppt/slideMasters/slideMaster1.xml") == ["Fig Ltd"]
