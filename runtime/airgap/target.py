@@ -49,8 +49,8 @@ class Target:
     @classmethod
     def of(cls, python: str | None, level: str | None, engine: Path | None) -> Self:
         chosen = re.fullmatch(r"(3\.(\d+))(\.\d+)?", python or "{}.{}".format(*sys.version_info))
-        if not chosen or int(chosen[2]) < 11:
-            raise SetupError(f"{python} is no Python that onbelay runs on. Give 3.11 or later.")
+        if not chosen or not 11 <= int(chosen[2]) <= 13:
+            raise SetupError(f"{python} is no Python that onbelay runs on. Give 3.11 to 3.13.")
         here = platform.machine().lower()
         system, machine = platform.system(), MACHINES.get(here, here)
         library, glibc = platform.libc_ver()

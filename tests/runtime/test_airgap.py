@@ -137,7 +137,8 @@ def test_bad_input_is_refused_before_any_work(tmp_path):
     fill(tmp_path, {"full/mine.txt": "x"})
     for words, said in (
         (["full"], "not empty"),
-        (["new", "--python", "3.9"], "3.11 or later"),
+        (["new", "--python", "3.9"], "3.11 to 3.13"),
+        (["new", "--python", "3.14"], "3.11 to 3.13"),
         (["new", "--cpu", "fast"], "no level"),
         (["new", "--with", "gone.py"], "no gone.py"),
         (["new", "--offline", "--with", "a @ http://127.0.0.1:9/a.whl"], "forbids downloads"),
