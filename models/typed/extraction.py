@@ -35,6 +35,11 @@ class Extracted:
     converted: list[str] = field(default_factory=list)
     """The fields, among those found, that the model gives in another unit than the text."""
 
+    @property
+    def as_written(self) -> list[Any]:
+        """For a check of its figures. A converted one is not in the text: 3 pm has become 15:00."""
+        return [*self.found.values(), *self.unfound.values()]
+
 
 class _NoDate(ValueError):
     """The text does not give this field's date, or gives only a part of it."""
@@ -48,7 +53,7 @@ class Extraction:
     def __init__(
         self, shape: Shape, ask: Ask, known: dict[str, bool] | None, readings: Sequence[str] = ()
     ) -> None:
-        """`known` remembers which fields are copied ones. Without it, no value is dropped."""
+        """`known` remembers what the model says of fields. Without it, no value is dropped."""
         self._shape, self._ask, self._known, self._readings = shape, ask, known, readings
         self.schema = asked(shape.schema)
 
@@ -58,11 +63,11 @@ class Extraction:
         turns = [*self.opening(system), *turns]
         order = system.rpartition("\n")[2][-_LONGEST_ORDER:] or turns[-1][1]
         undated: set[str] = set()
-        for attempt in range(1 + REPAIRS):
+        for _ in range(1 + REPAIRS):
             value = self._ask(turns, schema or self.schema)
             said = json.dumps(value, ensure_ascii=False)
             try:
-                result = self.settled(value, text, order, may_doubt=attempt == 0)
+                result = self.settled(value, text, order)
                 for path in undated & result.unfound.keys():  # it has made up the missing part
                     raise _NoDate(path, prompts.NOT_THERE)
                 return result
@@ -86,11 +91,8 @@ class Extraction:
         parts += [system, prompts.FIELDS.format(fields=field_lines(self.schema))]
         return [("system", "\n\n".join(filter(None, parts)))]
 
-    def settled(self, value: Any, text: str, order: str, may_doubt: bool = False) -> Extracted:
-        """With its dates converted, and without what was made up. ValueError names a fault.
-
-        With `may_doubt`, so does a number that may be misread and may be in another unit.
-        """
+    def settled(self, value: Any, text: str, order: str) -> Extracted:
+        """With its dates converted, and without what was made up. ValueError names a fault."""
         box, result = [value], Extracted(None)
         for leaf in list(leaves(box, self._shape.schema)):
             is_time = is_a_time(leaf.node)
@@ -98,7 +100,7 @@ class Extraction:
             if leaf.node.keys() & _NOT_COPIED or isinstance(leaf.value, bool):
                 result.unfound[leaf.path] = leaf.value
             elif not isinstance(leaf.value, str):
-                _settle_number(leaf, text, result, may_doubt)
+                self._settle_number(leaf, text, order, result)
             elif words := self._converted(leaf, text) if is_time else _spelled(leaf.value, text):
                 result.found[leaf.path] = words
             elif not (is_copy or self._is_made_up(leaf, text, order)):
@@ -110,6 +112,35 @@ class Extraction:
         self._shape.parse(box[0])
         result.value = box[0]
         return result
+
+    def _settle_number(self, leaf: Leaf, text: str, order: str, result: Extracted) -> None:
+        if (found := written.amount(leaf.value, text)) is None:  # it may stand there in words
+            result.unfound[leaf.path] = leaf.value
+            return
+        result.found[leaf.path] = found.written
+        if self._is_misread(leaf, found, order):
+            number = math.copysign(found.number, leaf.value)
+            leaf.holder[leaf.key] = int(number) if number.is_integer() else number
+        elif found.is_scaled or found.may_be_misread:
+            result.converted.append(leaf.path)
+
+    def _is_misread(self, leaf: Leaf, found: written.Amount, order: str) -> bool:
+        """1999 for 19.99 is a slip in `total`, and right in `total_cents`. The model says which."""
+        is_whole = found.number == found.number.to_integral_value()
+        if not found.may_be_misread or (leaf.node.get("type") == "integer" and not is_whole):
+            return False
+        if not found.is_scaled:  # it has lost digits
+            return True
+        question = prompts.AMOUNT.format(field=_about(leaf, order), phrase=found.phrase)
+        return self._says(prompts.SAME_UNIT, question, prompts.UNITS)
+
+    def _says(self, examples: Turns, question: str, no_or_yes: list[str]) -> bool:
+        if self._known is None:
+            return False
+        if question not in self._known:
+            said = self._ask([*examples, ("user", question)], {"enum": no_or_yes})
+            self._known[question] = said == no_or_yes[1]
+        return self._known[question]
 
     def _converted(self, leaf: Leaf, text: str) -> str | None:
         """The words that give a date or a time, which is converted from them."""
@@ -142,30 +173,14 @@ class Extraction:
             return False
         if leaf.is_optional and leaf.value.lower() in (leaf.description.lower(), "none", "null"):
             return True  # it has copied the description, or spelled out that there is none
-        name = re.sub(r"\[\d+\]", "", leaf.path)
-        meaning = f" ({leaf.description})" if leaf.description else ""
-        question = prompts.FIELD.format(
-            order=order.strip().partition("\n")[0][:_LONGEST_ORDER], field=name + meaning
-        )
-        if question not in self._known:
-            said = self._ask([*prompts.COPIED, ("user", question)], {"enum": prompts.KINDS})
-            self._known[question] = said == prompts.KINDS[1]
-        return self._known[question]
+        return self._says(prompts.COPIED, _about(leaf, order), prompts.KINDS)
 
 
-def _settle_number(leaf: Leaf, text: str, result: Extracted, may_doubt: bool) -> None:
-    """The field's unit may not be the text's, so only a value that has lost digits is repaired."""
-    if (found := written.amount(leaf.value, text)) is None:  # it may stand there in words
-        result.unfound[leaf.path] = leaf.value
-        return
-    if found.is_cut and not found.is_scaled:
-        number = math.copysign(found.number, leaf.value)
-        leaf.holder[leaf.key] = int(number) if number.is_integer() else number
-    elif found.is_cut and may_doubt:
-        raise ValueError(prompts.MISREAD.format(name=leaf.path, amount=found))
-    elif found.is_scaled:
-        result.converted.append(leaf.path)
-    result.found[leaf.path] = found.written
+def _about(leaf: Leaf, order: str) -> str:
+    name = re.sub(r"\[\d+\]", "", leaf.path)
+    meaning = f" ({leaf.description})" if leaf.description else ""
+    task = order.strip().partition("\n")[0][:_LONGEST_ORDER]
+    return prompts.FIELD.format(order=task, field=name + meaning)
 
 
 def _retells(leaf: Leaf, text: str) -> bool:

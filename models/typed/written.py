@@ -19,6 +19,7 @@ _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|2[01])\d\d(?!\d)")
 _NO_YEAR = re.compile(r"[$€£¥#] ?\d+|[A-Za-z]-?\d+|\d{4}[.,]\d\d(?![\d.])|\d+ ?[$€£¥%]")
 _NUMBER = re.compile(r"\d{1,20}(?:[.,'’]\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
 _MOST_WORDS, _MOST_DATES = 5, 40
+_BESIDE = 12  # characters
 _MOST_PLACES = 9  # by which a change of unit moves the point
 
 
@@ -116,10 +117,12 @@ class Amount:
 
     written: str
     number: Decimal
+    phrase: str = ""
+    """With what stands beside it, such as its unit."""
     is_scaled: bool = False
     """By a power of ten, as dollars are to cents."""
-    is_cut: bool = False
-    """It was read as JSON would, up to its second separator: 1.234 for 1.234,50."""
+    may_be_misread: bool = False
+    """With its separators dropped, or its first one taken for the point: 1.234 for 1.234,50."""
 
 
 def amount(value: float, text: str) -> Amount | None:
@@ -135,11 +138,11 @@ def amount(value: float, text: str) -> Amount | None:
             return Amount(written, number)
         places = wanted.adjusted() - number.adjusted()
         is_scaled = abs(places) <= _MOST_PLACES and wanted == number.scaleb(places)
+        phrase = text[max(found.start() - _BESIDE, 0) : found.end() + _BESIDE]
         # Any round figure that a model makes up is some bare digit of the text, scaled.
-        around = text[max(found.start() - 1, 0) : found.end() + 2]
-        is_scaled &= not re.fullmatch(r"\d0*", plain) or bool(re.search("[$€£¥%]", around))
-        start = re.match(r"\d+\.\d+(?=[.,])", plain)
-        is_cut = start is not None and wanted == Decimal(start[0])
-        if is_scaled or is_cut:
-            related[number] = Amount(written, number, is_scaled=is_scaled, is_cut=is_cut)
+        is_scaled &= not re.fullmatch(r"\d0*", plain) or bool(re.search("[$€£¥%]", phrase))
+        groups = re.split("[.,]", plain)
+        misread = wanted in (Decimal("".join(groups)), Decimal(".".join(groups[:2])))
+        if is_scaled or misread:
+            related[number] = Amount(written, number, " ".join(phrase.split()), is_scaled, misread)
     return next(iter(related.values())) if len(related) == 1 else None

@@ -8,6 +8,7 @@ from typing import Any
 from onbelay.models.errors import AmbiguousDate, ModelError
 from onbelay.models.grammar.signature import type_text
 from onbelay.models.model import Completion, Request
+from onbelay.models.typed.extraction import Extracted
 from onbelay.models.typed.fields import asked
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.checks import claims
@@ -112,6 +113,7 @@ class GeneralLoop:
     def _judge(self, reply: Completion, run: RunState) -> Decided | Rejected:
         context, output = self._context, self._task.output
         code = "cut" if reply.cut else "invalid_action"
+        as_written = None
         try:
             built_in = [tool.name for tool in self._tools if tool.needs]
             action = filtered(wire.read(reply.value, built_in), context)
@@ -119,7 +121,9 @@ class GeneralLoop:
                 raise ValueError
             if isinstance(action, FinalAnswer) and output and not reply.cut:
                 code = "invalid_answer"
-                action = FinalAnswer(answer=_fitting(action.answer, run, context))
+                fitted = _fitting(action.answer, run, context)
+                action = FinalAnswer(answer=fitted.value)
+                as_written = FinalAnswer(answer=fitted.as_written) if fitted.converted else None
         except AmbiguousDate as doubt:
             action = AskHuman(question=doubt.question)
         except ValueError as error:
@@ -137,7 +141,8 @@ class GeneralLoop:
         if isinstance(action, FinalAnswer) and not obeys and self._needs_a_call(run):
             failure = Failure(error_code="unsupported", message=own_tools.CALL_FIRST)
             return self._rejected(reply, failure)
-        if not reply.cut and (fault := self._fault(action, run)):
+        claimed = as_written if as_written and isinstance(action, FinalAnswer) else action
+        if not reply.cut and (fault := self._fault(claimed, run)):
             if (ending := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
             action = ending
@@ -236,10 +241,10 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
     )
 
 
-def _fitting(answer: Any, run: RunState, context: Context) -> Any:
+def _fitting(answer: Any, run: RunState, context: Context) -> Extracted:
     """The answer as data that fits. A script may give an object as a string of JSON."""
     output = context.task.output
     if isinstance(answer, str) and output and output.schema.get("type") in ("object", "array"):
         with suppress(ValueError, RecursionError):
             answer = json.loads(answer)
-    return extraction_for(context, run).settled(answer, sources_of(run, context), run.goal).value
+    return extraction_for(context, run).settled(answer, sources_of(run, context), run.goal)

@@ -7,7 +7,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from onbelay import Agent, AmbiguousDate, ModelError, ScriptedModel
-from tests.scripts import Actor, fill, onbelay, script_file
+from onbelay.models.typed import prompts
+from tests.scripts import SIDE_CALLS, Actor, answer, call, fill, onbelay, script_file
 
 
 class Bill(BaseModel):
@@ -169,9 +170,24 @@ def test_a_value_in_another_unit_is_traced_to_its_words_and_not_checked(folder):
     assert "19.99" in [one.text for one in result.evidence]
 
 
-def test_a_value_that_may_be_misread_goes_back_to_the_model():
-    model = ScriptedModel([], replies=[1.234, 1234])
-    assert model.generate("Total: 1.234,00 €", float) == 1234
+@pytest.mark.parametrize(
+    ("written", "said", "total"),
+    [("1.234,00 €", 1.234, 1234), ("$1,250.00", 125000, 1250), ("12,5 kg", 125, 12.5)],
+)
+def test_a_misread_separator_is_repaired_if_the_unit_is_the_same(written, said, total, monkeypatch):
+    monkeypatch.setitem(SIDE_CALLS, "unit", prompts.SAME_UNIT[0][1])
+    for unit, wanted in (("same", total), ("other", said)):
+        assert Actor(typed=said, unit=unit).generate(f"It is {written}.", float) == wanted
+    assert Actor(typed=1999, unit="same").generate("It is $19.99.", int) == 1999
+
+
+def test_a_value_in_another_unit_may_come_from_a_tools_result(folder):
+    def read_receipt() -> str:
+        return "The total is $19.99."
+
+    model = Actor([call("read_receipt"), answer(1999)])
+    result = Agent(model, [read_receipt], folder).run("In cents?", output=int, job="use_tools")
+    assert (result.status, result.output) == ("done", 1999)
 
 
 @pytest.mark.parametrize("copied", ["copied", "mine"])

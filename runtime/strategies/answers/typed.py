@@ -33,8 +33,7 @@ def typed_from(context: Context, run: RunState, text: str, names: Sequence[str] 
     try:
         result = extraction.value(turns, system)
         answer = FinalAnswer(answer=context.box.policy.filter_answer(result.value))
-        # The figures of a converted value need not stand in the text: 3 pm has become 15:00.
-        as_written = FinalAnswer(answer=[*result.found.values(), *result.unfound.values()])
+        as_written = FinalAnswer(answer=result.as_written)
         if names is not None and (not result.found or objection(as_written, run, context)):
             return
         is_agreed = False

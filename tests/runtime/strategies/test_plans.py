@@ -85,8 +85,8 @@ def test_a_plan_is_reviewed_before_anything_is_done(folder, tmp_path):
     ("text", "value", "given"),
     [
         *[(text, 1250, 1250) for text in ("1,250.00", "1.250,00", "1 250", "1250", "1'250.0")],
-        *[("1500", 50, None), ("1,250.00", 125000, 1250), ("1.250,00", 1.25, 1250)],
-        *[("12,5", 12.5, 12.5), ("12,5", 125, 12.5), ("on 1.2.2026", 0, None)],
+        *[("1500", 50, None), ("1,250.00", 125000, None), ("1.250,40", 1.25, 1250.4)],
+        *[("12,5", 12.5, 12.5), ("12,5", 125, None), ("on 1.2.2026", 0, None)],
     ],
 )
 def test_a_mapped_figure_must_stand_in_its_file(folder, text, value, given):
