@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-import sqlglot
-from sqlglot import exp
-
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.grids import LONGEST_CELL
 from onbelay.tools.text import normalise
@@ -41,11 +38,3 @@ def scratch_database(check: Callable[[], None]) -> Iterator[sqlite3.Connection]:
         except sqlite3.Error as error:
             check()
             raise ToolError("bad_sql", f"{error}.", mendable=True) from None
-
-
-def parsed(sql: str) -> list[exp.Expression]:
-    try:
-        trees = sqlglot.parse(sql, dialect="sqlite")
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        raise ToolError("bad_sql", "That is not valid SQLite.", mendable=True) from None
-    return [tree for tree in trees if isinstance(tree, exp.Expression)]

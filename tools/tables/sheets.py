@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from onbelay.tools.documents.conversion import check_unpacked
+from onbelay.tools.documents.conversion import check_unpacked, parsed_xml
 from onbelay.tools.tables import number_formats
 from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
 from onbelay.tools.tables.number_formats import Place
-from onbelay.tools.tables.workbook import Markup
+from onbelay.tools.tables.workbook import Markup, check_area
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
@@ -35,8 +35,27 @@ def opened(path: Path) -> Iterator[Any]:
 
     if zipfile.is_zipfile(path):
         check_unpacked(path.name, str(path))
+        if real_format(path) == "ods":
+            _check_repeats(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         yield book
+
+
+def _check_repeats(path: Path) -> None:
+    """In an ods file, one element may stand for any number of cells."""
+    from onbelay.tools.documents.open_document import attribute
+
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    for table in parsed_xml(content).iter("{*}table") if b"-repeated=" in content else ():
+        top = height = width = count = 0
+        for row in table.iter("{*}table-row"):
+            top, left = top + int(attribute(row, "number-rows-repeated", "1")), 0
+            for cell in row:
+                left += int(attribute(cell, "number-columns-repeated", "1"))
+                if len(cell) or attribute(cell, "value-type"):
+                    height, width, count = top, max(width, left), count + 1
+        check_area(height, width, count)
 
 
 def is_too_spread(path: Path, name: str) -> bool:

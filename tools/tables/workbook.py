@@ -83,12 +83,7 @@ class Markup:
             rows = self.cells.split(b"row>")
             height = max(height, len(rows), *map(int, _ROW_NUMBER.findall(self.cells)))
             width += max(len(re.findall(rb"[<:]c[\s/>]", row)) for row in rows)
-        count = self.cells.count(b"</c>") + self.cells.count(b":c>")
-        if height * width > max(_MOST_SPANNED, _MOST_PER_FILLED * count):
-            raise ValueError(
-                f"its few cells are spread over {height:,} rows and {width:,} columns. Delete "
-                "those that stand far off"
-            )
+        check_area(height, width, self.cells.count(b"</c>") + self.cells.count(b":c>"))
 
     def sums(self) -> frozenset[Place]:
         """The formulas that sum up a range of their own column."""
@@ -110,6 +105,15 @@ class Markup:
         special = {b"%d" % index: code for index, code in enumerate(used) if matters(code)}
         found = _STYLED.findall(self.cells) if special else []
         return {_place(letters, row): special[s] for letters, row, s in found if s in special}
+
+
+def check_area(height: int, width: int, cells: int) -> None:
+    """Raises ValueError for a sheet that is far larger than the cells that its file spells out."""
+    if height * width > max(_MOST_SPANNED, _MOST_PER_FILLED * cells):
+        raise ValueError(
+            f"its few cells are spread over {height:,} rows and {width:,} columns. Delete those "
+            "that stand far off"
+        )
 
 
 def _place(letters: bytes, number: bytes) -> Place:

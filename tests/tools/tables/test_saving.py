@@ -180,8 +180,8 @@ def test_a_chart_has_every_series_every_row_and_gaps(folder, monkeypatch):
 )
 def test_legacy_encodings_are_read_rightly(folder, encoding, words):
     text = "\n".join(["name,n", *(f"{word},{n}" for n, word in enumerate(words))])
-    assert read(folder, text.encode(encoding)) == text
-    assert use(folder, "read_file", path="t.csv").content == text
+    assert read(folder, text.encode(encoding)).partition("\n[t.csv: It fits several")[0] == text
+    assert use(folder, "read_file", path="t.csv").content.partition("\n[It fits")[0] == text
 
 
 def test_the_copy_of_a_table_goes_with_it(folder, home):

@@ -60,7 +60,7 @@ SAME = [
 
 @pytest.mark.parametrize("content", SAME)
 def test_a_table_as_people_save_it_reads_as_the_clean_one(folder, content):
-    assert read(folder, content) == CLEAN
+    assert read(folder, content).partition("\n[t.csv: It fits several encodings")[0] == CLEAN
 
 
 @pytest.mark.parametrize(

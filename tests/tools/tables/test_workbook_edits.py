@@ -175,3 +175,11 @@ def test_cells_that_lie_far_apart_are_refused(folder, cells):
     save(folder, STOCK)
     rewrite_sheet(folder, "</sheetData>", rf'<row r="1048576">{cells}</row>\g<0>')
     assert "spread over 1,048,576 rows" in use(folder, "query_database", sql="FROM t").message
+
+
+def test_an_ods_cell_that_repeats_without_end_is_refused(folder):
+    cell = '<t:table-cell t:number-columns-repeated="16384"><t:p>x</t:p></t:table-cell>'
+    row = f'<t:table-row t:number-rows-repeated="1048576">{cell}</t:table-row>'
+    with zipfile.ZipFile(folder / "t.ods", "w") as archive:
+        archive.writestr("content.xml", f'<t:table xmlns:t="table">{row}</t:table>')
+    assert "spread over 1,048,576 rows" in use(folder, "query_database", sql="FROM t").message
