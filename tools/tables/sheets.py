@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from onbelay.tools.documents.conversion import check_unpacked, parsed_xml
 from onbelay.tools.tables import number_formats
@@ -36,17 +36,25 @@ def opened(path: Path) -> Iterator[Any]:
     if zipfile.is_zipfile(path):
         check_unpacked(path.name, str(path))
         if real_format(path) == "ods":
-            _check_repeats(path)
+            check_spans(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         yield book
 
 
-def _check_repeats(path: Path) -> None:
+def check_spans(file: Path | IO[bytes]) -> None:
+    """Raises ValueError if a sheet of an xlsx or ods file would fill the reader's memory."""
+    with zipfile.ZipFile(file) as archive:
+        for part in archive.namelist():
+            if part == "content.xml":
+                _check_repeats(archive.read(part))
+            elif part.endswith(".xml") and b"sheetData" in (cells := archive.read(part)):
+                Markup(cells).check_span()
+
+
+def _check_repeats(content: bytes) -> None:
     """In an ods file, one element may stand for any number of cells."""
     from onbelay.tools.documents.open_document import attribute
 
-    with zipfile.ZipFile(path) as archive:
-        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
     for table in parsed_xml(content).iter("{*}table") if b"-repeated=" in content else ():
         top = height = width = count = 0
         for row in table.iter("{*}table-row"):

@@ -109,10 +109,14 @@ def non_data(
         marked = suspect.gaps or suspect.bare if label else regular and last in adding
         if row in adding and (marked or suspect.is_formula or row == last or row in ends):
             totals.append(row)
+        elif suspect.plain and _is_counted(row, suspects, adding, ends):
+            continue
         elif suspect.plain and suspect.gaps:
             totals.append(row)
             notes.append(f'Its row "{label}" does not match the sum of the rows above.')
         elif suspect.plain and (suspect.bare or row == last):
+            if row < last and len(suspects) == 1 and _is_too_small(database, cells, row):
+                continue
             doubtful[row] = f'the row "{label}", which is not the sum of the others,'
         elif label and suspect.bare and label.lower() != "all" and row == last:
             notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
@@ -139,6 +143,22 @@ def non_data(
         notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
     summaries = [*totals, *statistics, *balances]
     return NonData([*summaries, *footnotes], list(dict.fromkeys(notes))[:4], doubtful, summaries)
+
+
+def _is_counted(row: int, suspects: list[_Suspect], adding: set[int], ends: Sequence[int]) -> bool:
+    """Whether the next total counts this row, which shows that it is data whatever its name."""
+    later = next((one for one in suspects if one.row > row and one.row in adding), None)
+    if later is None or any(row <= end < later.row for end in ends):
+        return False
+    return len(adding) == 1 if later.is_formula else bool(later.label)
+
+
+def _is_too_small(database: "DuckDBPyConnection", cells: Sequence[str], row: int) -> bool:
+    """Whether each number of a row is below one above it, and so cannot be their sum."""
+    numbers = (f"TRY_CAST({number_sql(cell, '')} AS DOUBLE)" for cell in cells)
+    tests = (f"max({n}) FILTER (row = {row}) < max({n}) AND min({n}) >= 0" for n in numbers)
+    [found] = database.execute(f"SELECT {', '.join(tests)} FROM raw WHERE row <= {row}").fetchall()
+    return True in found and False not in found
 
 
 def _is_a_label(text: str) -> bool:

@@ -78,6 +78,12 @@ FIRMS = "firm,town,n\nAcme,Hull,10\nTotal,Paris,4\nZed,York,7\nTotal,,21\n"
 GROUPS = "area,who,n\nN,a,2\nN,b,1\nSubtotal,,3\nS,c,7\nS,d,4\nSubtotal,,11\nTotal,,14\n"
 SUMMED = "a,n\nx,1\ny,2\nz,6\nTotal,9\n"
 TOTALLED = [
+    (
+        "a,n\nx,1\nTotal,5\nz,2\nTotal,8\n",
+        "UPDATE t SET n = n * 2",
+        "a,n\nx,2\nTotal,10\nz,4\nTotal,16\n",
+    ),
+    ("a,n\nx,9\nTotal,5\nz,2\n", "UPDATE t SET n = n * 2", "a,n\nx,18\nTotal,10\nz,4\n"),
     (FIRMS, "UPDATE t SET n = 5 WHERE firm = 'Total'", FIRMS.replace("4", "5").replace("21", "22")),
     (SUMMED, "DELETE FROM t WHERE n < 6", "a,n\nz,6\nTotal,6\n"),
     (SUMMED, "INSERT INTO t SELECT 'Average', avg(n) FROM t", f"{SUMMED}Average,3\n"),

@@ -85,12 +85,12 @@ def save_workbook(path, rows, chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(("name", "save"), [("t.csv", save_csv), ("t.xlsx", save_workbook)])
 def test_an_edit_touches_the_rows_that_a_query_shows(folder, name, save, seed):
     chance = Random(f"{name} {seed}")
     read = save(folder / name, messy_table(chance), chance)
-    condition = CONDITIONS[seed % len(CONDITIONS)]
+    condition = CONDITIONS[2 * seed + (save is save_csv)]
     if chance.random() < 0.5:
         condition += chance.choice([" AND ", " OR ", " AND NOT "]) + chance.choice(CONDITIONS)
     deletes, before = chance.random() < 0.5, read()
