@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.documents.package import Element
 from onbelay.tools.documents.pages import is_amount, raised
-from onbelay.tools.office.package import Element
 
 NOTES = "[Notes: "
 _IN_A_CELL = str.maketrans("|\n\t", "¦  ")

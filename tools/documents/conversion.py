@@ -11,7 +11,6 @@ from onbelay.tools.documents import ocr
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import decode, encoding_note
 
-LARGEST_UNPACKED = 200_000_000
 MOST_ELEMENTS = 1_000_000  # of one file's markup, so that it is read within 1 GB
 MOST_CHARACTERS = 60_000_000
 MOST_RECOGNISED = 100  # pages and pictures of one file
@@ -112,11 +111,10 @@ class Conversion:
 
 
 def check_unpacked(name: str, file: IO[bytes] | str) -> None:
-    """zipfile gives no more than an entry's stated size."""
+    from onbelay.tools.documents.package import check_size
+
     with zipfile.ZipFile(file) as archive:
-        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
-            limit = f"{LARGEST_UNPACKED // 10**6} MB"
-            raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
+        check_size(name, archive)
 
 
 def parsed_xml(data: bytes) -> Any:

@@ -7,10 +7,10 @@ from urllib.parse import unquote
 from lxml import etree
 
 from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.package import local_name
 from onbelay.tools.documents.pages import page_text
 from onbelay.tools.documents.parts import Parts
 from onbelay.tools.errors import ToolError
-from onbelay.tools.office.package import local_name
 
 
 def read(data: bytes, conversion: Conversion) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.office.package import Element, Package, Relationship
+from onbelay.tools.documents.package import Element, Package, Relationship
 
 
 class Parts:

@@ -21,9 +21,9 @@ from onbelay.tools.documents.blocks import (
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.drawings import drawing_text
 from onbelay.tools.documents.numbering import Counter, numeral
+from onbelay.tools.documents.package import Element, link_id, local_name
 from onbelay.tools.documents.parts import Parts
 from onbelay.tools.documents.slide_order import Shape, in_reading_order
-from onbelay.tools.office.package import Element, link_id, local_name
 
 _STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _STYLES |= {"circle": "①", "ea1": "一"}

@@ -16,10 +16,10 @@ from onbelay.tools.documents.blocks import (
 )
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.drawings import drawing_text
+from onbelay.tools.documents.package import Element, add_child, local_name
 from onbelay.tools.documents.parts import Parts
 from onbelay.tools.documents.word_runs import RunReader
 from onbelay.tools.documents.word_styles import Numbering, Styles, attribute_of, by_id, value_of
-from onbelay.tools.office.package import Element, add_child, local_name
 
 _WRAPPERS = ("sdt", "sdtContent", "customXml", "ins", "moveTo")
 _MOST_COLUMNS = 1000

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from onbelay.tools.documents.blocks import Piece, raise_pieces, strike_pieces, text_piece
+from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.documents.pages import lowered
 from onbelay.tools.documents.symbols import FONTS, as_shown
 from onbelay.tools.documents.word_styles import Styles, attribute_of, is_on, value_of
-from onbelay.tools.office.package import Element, local_name
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNSEEN = {"pPr", "rPr", "sdtPr", "sdtEndPr", "rubyPr", "rt", "del", "moveFrom"}

@@ -5,7 +5,7 @@ from collections import ChainMap, defaultdict
 from copy import copy
 
 from onbelay.tools.documents.numbering import Counter, numeral
-from onbelay.tools.office.package import Element, local_name
+from onbelay.tools.documents.package import Element, local_name
 
 _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
 _STYLES |= {"decimalZero": "01", "russianLower": "а", "russianUpper": "А", "hebrew1": "א"}

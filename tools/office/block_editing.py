@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from onbelay.tools.documents.blocks import Block, chain_blocks
+from onbelay.tools.documents.package import Element
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.line_changes import number_pattern
-from onbelay.tools.office.package import Element
 from onbelay.tools.office.paragraphs import ParagraphEditor
 from onbelay.tools.office.runs import Splice, narrow_splices, widen_to_addresses
 

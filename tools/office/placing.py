@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from onbelay.tools.documents.blocks import Block, Content
+from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.office.block_editing import BlockEditor
 from onbelay.tools.office.line_changes import number_pattern
-from onbelay.tools.office.package import Element, local_name
 
 _HEADING = re.compile(r"(?i)heading|title|berschrift|titre|t.?tulo")
 

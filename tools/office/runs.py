@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from onbelay.tools.alignment import shared_ends
-from onbelay.tools.office.package import Element, local_name
+from onbelay.tools.documents.package import Element, local_name
 
 Splice = tuple[int, int, str]
 """The start and the end of a stretch of text, and what takes its place."""

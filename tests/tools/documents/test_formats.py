@@ -12,10 +12,9 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 
 from onbelay import ToolError
-from onbelay.tools.documents import ocr
+from onbelay.tools.documents import ocr, package
 from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.documents.reading import read_document
-from onbelay.tools.office import package
 from tests.tools.documents.making import form, outlook, picture, repacked, sample, saved, word
 from tests.tools.office import documents as made
 

@@ -237,6 +237,6 @@ def test_a_file_that_cannot_be_read_gets_a_clear_error(make, message):
 
 
 def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch):
-    monkeypatch.setattr("onbelay.tools.office.package.LARGEST_UNPACKED", 1000)
+    monkeypatch.setattr("onbelay.tools.documents.package.LARGEST_UNPACKED", 1000)
     with pytest.raises(ToolError, match="unpacks to more than"):
         edit(sales(), values={(2, 2): 4})

@@ -2,7 +2,7 @@
 
 import re
 
-from onbelay.tools.office.package import Element, link_id
+from onbelay.tools.documents.package import Element, link_id
 from onbelay.tools.office.xlsx.areas import Place, parse_areas
 from onbelay.tools.office.xlsx.attachments import move_range, remove
 from onbelay.tools.office.xlsx.moves import Move, Sort

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from itertools import groupby
 
-from onbelay.tools.office.package import Element, link_id, local_name
+from onbelay.tools.documents.package import Element, link_id, local_name
 from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, parse_areas
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.workbook import Workbook

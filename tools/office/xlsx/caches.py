@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from onbelay.tools.office.package import Element, add_child, link_id, local_name
+from onbelay.tools.documents.package import Element, add_child, link_id, local_name
 from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, Area, Place, parse_areas
 from onbelay.tools.office.xlsx.cells import encode_text
 from onbelay.tools.office.xlsx.formulas import BROKEN

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from onbelay.tools.office.package import Element
+from onbelay.tools.documents.package import Element
 from onbelay.tools.office.xlsx.areas import Area, parse_areas
 from onbelay.tools.office.xlsx.cells import decode_text
 from onbelay.tools.office.xlsx.worksheet import Worksheet

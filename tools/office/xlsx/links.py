@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from onbelay.tools.documents.package import Element, add_child, link_id
 from onbelay.tools.office.addresses import follow_text
-from onbelay.tools.office.package import Element, add_child, link_id
 from onbelay.tools.office.xlsx.areas import Place, name_cell, parse_areas
 from onbelay.tools.office.xlsx.attachments import remove_links
 from onbelay.tools.office.xlsx.workbook import Stored, Workbook

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from onbelay.tools.office.package import add_child
+from onbelay.tools.documents.package import add_child
 from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, name_cell
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.cells import Cell

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from onbelay.tools.office.package import Element, local_name
+from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.office.xlsx.areas import Area, name_cell, parse_areas
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas, set_formula, unshare
 from onbelay.tools.office.xlsx.cells import escape, unescape

@@ -4,7 +4,7 @@ import re
 
 from lxml import etree
 
-from onbelay.tools.office.package import Element, local_name
+from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
 from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, name_cell
 from onbelay.tools.office.xlsx.caches import refresh_caches

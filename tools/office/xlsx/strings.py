@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from onbelay.tools.office.package import Package, serialise
+from onbelay.tools.documents.package import Package, serialise
 from onbelay.tools.office.xlsx.cells import read_text
 from onbelay.tools.office.xlsx.worksheet import Worksheet, is_unusual
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Literal
 
-from onbelay.tools.office.package import Element, add_child
+from onbelay.tools.documents.package import Element, add_child
 from onbelay.tools.office.xlsx.workbook import Workbook
 
 Shown = Literal["number", "date", "time", "duration"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import count
 
-from onbelay.tools.office.package import add_child
+from onbelay.tools.documents.package import add_child
 from onbelay.tools.office.xlsx.areas import Area, name_cell
 from onbelay.tools.office.xlsx.attachments import move_filters, move_range, remove
 from onbelay.tools.office.xlsx.cells import decode_text, encode_text

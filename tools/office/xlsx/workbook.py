@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from onbelay.tools.documents.package import Element, Package, link_id, serialise
 from onbelay.tools.errors import ToolError
-from onbelay.tools.office.package import Element, Package, link_id, serialise
 from onbelay.tools.office.xlsx.areas import Place, name_cell
 from onbelay.tools.office.xlsx.cells import Cell
 from onbelay.tools.office.xlsx.dates import to_serial

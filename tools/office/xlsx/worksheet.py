@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, pairwise
 
-from onbelay.tools.office.package import Element, Package, serialise
+from onbelay.tools.documents.package import Element, Package, serialise
 from onbelay.tools.office.xlsx.areas import (
     Area,
     Place,

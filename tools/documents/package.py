@@ -51,9 +51,7 @@ class Package:
         with self._reading():
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         entries = self._zip.infolist()
-        if sum(entry.file_size for entry in entries) > LARGEST_UNPACKED:  # zipfile gives no more
-            limit = f"{LARGEST_UNPACKED // 10**6} MB"
-            raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
+        check_size(name, self._zip)
         self._entries = {_key(entry.filename): entry for entry in entries}
         self._written: dict[str, bytes] = {}
         self._is_changed = False
@@ -211,6 +209,13 @@ class Package:
             raise self.damaged(str(error)) from None
         except (RuntimeError, ValueError) as error:  # encrypted, or packed in an unknown way
             raise self.damaged(f"it cannot be unpacked ({error})") from None
+
+
+def check_size(name: str, archive: zipfile.ZipFile) -> None:
+    """zipfile gives no more than an entry's stated size."""
+    if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+        limit = f"{LARGEST_UNPACKED // 10**6} MB"
+        raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
 
 
 def serialise(root: Element) -> bytes:
