@@ -86,11 +86,12 @@ def remove(element: Element) -> None:
     if (parent := element.getparent()) is None:
         return
     parent.remove(element)
-    if "count" in parent.attrib:
-        parent.set("count", str(len(parent)))
-    if not len(parent) and local_name(parent) == "sparklines":
+    if parent.get("count", "").isdecimal():  # lxml's len() walks all the children
+        parent.set("count", str(max(0, int(parent.get("count")) - 1)))
+    is_empty = next(iter(parent), None) is None
+    if is_empty and local_name(parent) == "sparklines":
         remove(parent.getparent())
-    elif not len(parent) and local_name(parent) in _NEED_A_CHILD:
+    elif is_empty and local_name(parent) in _NEED_A_CHILD:
         remove(parent)
 
 
