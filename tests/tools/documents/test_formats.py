@@ -12,7 +12,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 
 from onbelay import ToolError
-from onbelay.tools.documents import ocr, package
+from onbelay.tools.documents import conversion, ocr, package
 from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.documents.reading import read_document
 from tests.tools.documents.making import form, outlook, picture, repacked, sample, saved, word
@@ -277,17 +277,23 @@ REPEATED = '<table-cell number-columns-repeated="99">'
 @pytest.mark.parametrize(
     ("name", "make"),
     [
-        ("a.docx", lambda: made.docx("<w:p/>" * 1_100_000)),
-        ("a.docx", lambda: made.docx(made.table([WIDE] * 1100))),
-        ("a.pptx", lambda: made.pptx("<p:sp/>" * 1_100_000)),
-        ("a.odt", lambda: open_document("<p/>" * 600_000)),
+        ("a.docx", lambda: made.docx("<w:p/>" * 11_000)),
+        ("a.docx", lambda: made.docx(made.table([WIDE] * 11))),
+        ("a.pptx", lambda: made.pptx("<p:sp/>" * 11_000)),
+        ("a.odt", lambda: open_document("<p/>" * 6000)),
         ("a.odt", lambda: open_document(REPEATED * 6 + "</table-cell>" * 6)),
-        ("a.epub", lambda: book("<p/>" * 600_000)),
+        ("a.epub", lambda: book("<p/>" * 6000)),
     ],
 )
-def test_a_small_file_that_would_fill_the_memory_is_refused(name, make):
+def test_a_small_file_that_would_fill_the_memory_is_refused(name, make, monkeypatch):
+    monkeypatch.setattr(conversion, "MOST_ELEMENTS", 10_000)
     with pytest.raises(ToolError, match=f"{name} has over .* of markup"):
         read(name, make())
+
+
+def test_a_million_empty_paragraphs_are_refused():
+    with pytest.raises(ToolError, match="over 1,000,000 elements"):
+        read("a.docx", made.docx("<w:p/>" * 10**6))
 
 
 SYMBOL = '<w:rFonts w:ascii="Symbol"/>'
