@@ -3,10 +3,11 @@
 import hashlib
 import os
 import stat
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from onbelay.tools.arguments import Provided
@@ -203,6 +204,14 @@ class Workspace(Provided):
         return self.paths.closest(os.fspath(path))
 
     # The rest is for built-in tools and the executor.
+
+    @cached_property
+    def files_by_suffix(self) -> Mapping[str, list[str]]:
+        """Worked out once, as a batch asks for each of its calls."""
+        files = defaultdict(list)
+        for name in self.paths.files():
+            files[os.path.splitext(name)[1]].append(name)  # noqa: PTH122  (much quicker)
+        return files
 
     def document(self, path: str, source: bool = False) -> Document:
         """With its secrets hidden. All paging, searching and counting starts from this."""
