@@ -118,7 +118,7 @@ def _by_the_condition(
     below = [name for name in every if folder and name.startswith(f"{folder}/")]
     deeper = [name for name in below if name not in selection.names]
     if selection.operation == "delete":
-        _note_left(context, deeper)
+        _note_left(context, folder, deeper)
         return [call("delete_files", pattern=name) for name in names]
     targets = _targets(context, selection, names)
     first, named = targets[names[0]], context.task.intent.to_change
@@ -128,7 +128,7 @@ def _by_the_condition(
         return []
     if place := _place_of_folder(context, selection, pairs):
         return [call("move_files", pattern=folder, to=place)]
-    _note_left(context, deeper)
+    _note_left(context, folder, deeper)
     if selection.operation == "copy":
         return [call("copy_file", path=old, to=new) for old, new in pairs.items()]
     return [call("move_files", pattern=o, to=n) for o, n in _by_folders(pairs, every).items()]
@@ -144,7 +144,11 @@ def _place_of_folder(context: Context, selection: Selection, pairs: dict[str, st
     return place if folder and is_moved and is_itself and is_free else None
 
 
-def _note_left(context: Context, deeper: list[str]) -> None:
+def _note_left(context: Context, folder: str | None, deeper: list[str]) -> None:
+    if folder:
+        (workspace := context.dependencies.workspace()).glob(folder)
+        for note in workspace.left_out():
+            context.caveat(f"In {folder}, {note}")
     if deeper:
         context.caveat(f"What is in subfolders was left: {some(deeper)}.")
 

@@ -231,3 +231,9 @@ def test_sorting_by_date_goes_by_no_serial_number(folder):
     pairs = dict.fromkeys(["IMG_0001.jpg", "IMG_0004.jpg", "IMG_3000.jpg"], "2024/")
     *_, new = organise(folder, "Photos by year", "move by date WHERE kind = 'image'", pairs)
     assert new == {f"2024/{name}" for name in names}
+
+
+def test_hidden_files_that_stay_in_an_emptied_folder_are_mentioned(folder):
+    fill(folder, {"old/a.txt": "x", "old/.settings": "y"})
+    result, _, new = organise(folder, "Empty old", "delete WHERE folder = 'old'")
+    assert new == {"old/.settings"} and "1 hidden" in result.answer
