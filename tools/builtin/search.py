@@ -27,6 +27,7 @@ MOST_PASSAGES = 4
 _EXAMPLES = 2
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
+_MOST_NOTES = 5
 _ALL_READ, _LIKELIEST, _FOR_A_TERM = 500, 150, 20  # files
 _MOST_COUNTED, _MOST_ADDED = 1000, 20_000
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
@@ -69,6 +70,7 @@ class _Findings:
         default_factory=lambda: defaultdict(list)
     )
     sizes: Counter[_Match] = field(default_factory=Counter)
+    encoding_notes: list[str] = field(default_factory=list)
     passages: int = 0
     unranked: int = 0
     """How many files that may hold passages as good as the best were not read."""
@@ -226,7 +228,7 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
         for piece in _pieces(workspace, name, services):
             if any(term in piece.plain for term in found.terms):
                 found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
-    lines = _report(found, len(names))
+    lines = _report(found, len(names)) + found.encoding_notes[:_MOST_NOTES]
     return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
 
 
@@ -268,8 +270,10 @@ def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
     if is_shown := found.scan(name, document.text):
         workspace.shown.append((workspace.paths.resolve(name), None, 1))
     # A guess at the encoding can hide no word that is plain ASCII.
-    idle = (BY_OCR, document.encoding_note if found.literal.isascii() else "")
-    notes = (note for note in document.notes if is_shown or note not in idle)
+    if document.encoding_note and (is_shown or not found.literal.isascii()):
+        found.encoding_notes.append(f"[{name}: {document.encoding_note}]")
+    idle = (document.encoding_note, "" if is_shown else BY_OCR)
+    notes = (note for note in document.notes if note not in idle)
     workspace.skipped += (f"{name}: {note}" for note in notes)
     return document.text
 

@@ -145,7 +145,7 @@ def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
     """Other files of the same kind that use a name which is being replaced."""
     edited, pattern = workspace.paths.resolve(path), rb"\b%s\b" % re.escape(name.encode())
     suffix, found = PurePosixPath(edited).suffix, []
-    alike = (one for one in workspace.paths.files() if PurePosixPath(one).suffix == suffix)
+    alike = workspace.files_by_suffix[suffix]
     held, _ = words_held(alike, [normalise(name)], workspace, lambda: None)
     for other in (one for one, words in held.items() if words and one != edited):
         with suppress(ToolError):
@@ -252,11 +252,9 @@ def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
     within = os.path.commonprefix(taken).rpartition("/")[0]  # noqa: RUF071
     rest = [
         name
-        for name in workspace.paths.files()
-        if name.startswith(within)
-        and PurePosixPath(name).suffix in kinds
-        and name not in gone
-        and not name.startswith(beside)
+        for kind in sorted(kinds)
+        for name in workspace.files_by_suffix[kind]
+        if name.startswith(within) and name not in gone and not name.startswith(beside)
     ]
     return f" Not matched: {some(rest)}." if rest else ""
 

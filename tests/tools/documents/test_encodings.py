@@ -90,6 +90,12 @@ def test_an_encoding_that_was_guessed_is_named(folder, name, data):
     assert f"read as Windows-{1250 if 'Čáslav' in result else 1252}" in result
 
 
+def test_a_search_names_the_encoding_of_a_file_that_it_shows(folder):
+    fill(folder, {"a.txt": TOWN + b" near Brno", "b.txt": TOWN})
+    result = use(folder, "search_files", query="Brno").content
+    assert "[a.txt: It fits several" in result and "b.txt" not in result and "Skip" not in result
+
+
 def test_no_encoding_is_named_where_there_is_no_doubt():
     lease = "Договор аренды помещения. Арендатор обязан оплатить счёт. "
     for data in (b"Brno", "Čáslav".encode(), "Čáslav".encode("utf-16"), lease.encode("cp1251") * 3):
