@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 from onbelay.tools.documents import ocr
 from onbelay.tools.documents.conversion import Conversion, Report, Rows, check_unpacked
+from onbelay.tools.documents.sheet_spans import check_spans
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import decode, encoding_note, plural, writable
 
@@ -219,6 +220,7 @@ def workbook_text(name: str, data: bytes, conversion: Conversion) -> str:
     try:
         if data.startswith(b"PK"):
             check_unpacked(name, io.BytesIO(data))
+            check_spans(io.BytesIO(data))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             sheet: book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
@@ -226,6 +228,8 @@ def workbook_text(name: str, data: bytes, conversion: Conversion) -> str:
         }
     except (CalamineError, BadZipFile) as error:
         raise ToolError("unreadable", f"{name} is damaged or locked ({error}).") from None
+    except ValueError as error:
+        raise ToolError("unreadable", f"{name} cannot be read: {error}.") from None
     return "\n".join(
         f"[Sheet {sheet}]\n"
         + conversion.table([[str(cell).removesuffix(".0") for cell in row] for row in rows])

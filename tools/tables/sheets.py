@@ -5,13 +5,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from onbelay.tools.documents.conversion import check_unpacked, parsed_xml
+from onbelay.tools.documents.conversion import check_unpacked
+from onbelay.tools.documents.sheet_spans import check_span, check_spans
 from onbelay.tools.tables import number_formats
 from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
 from onbelay.tools.tables.number_formats import Place
-from onbelay.tools.tables.workbook import Markup, check_area
+from onbelay.tools.tables.workbook import Markup
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
@@ -41,35 +42,10 @@ def opened(path: Path) -> Iterator[Any]:
         yield book
 
 
-def check_spans(file: Path | IO[bytes]) -> None:
-    """Raises ValueError if a sheet of an xlsx or ods file would fill the reader's memory."""
-    with zipfile.ZipFile(file) as archive:
-        for part in archive.namelist():
-            if part == "content.xml":
-                _check_repeats(archive.read(part))
-            elif part.endswith(".xml") and b"sheetData" in (cells := archive.read(part)):
-                Markup(cells).check_span()
-
-
-def _check_repeats(content: bytes) -> None:
-    """In an ods file, one element may stand for any number of cells."""
-    from onbelay.tools.documents.open_document import attribute
-
-    for table in parsed_xml(content).iter("{*}table") if b"-repeated=" in content else ():
-        top = height = width = count = 0
-        for row in table.iter("{*}table-row"):
-            top, left = top + int(attribute(row, "number-rows-repeated", "1")), 0
-            for cell in row:
-                left += int(attribute(cell, "number-columns-repeated", "1"))
-                if len(cell) or attribute(cell, "value-type"):
-                    height, width, count = top, max(width, left), count + 1
-        check_area(height, width, count)
-
-
 def is_too_spread(path: Path, name: str) -> bool:
     try:
         if real_format(path) == "xlsx":
-            Markup.of(path, name).check_span()
+            check_span(Markup.of(path, name).cells)
     except ValueError:
         return True
     return False
@@ -80,7 +56,7 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
     with opened(path) as book:
         kind = real_format(path)
         markup = Markup.of(path, name) if kind == "xlsx" else Markup()
-        markup.check_span()
+        check_span(markup.cells)
         formats, uncalculated = markup.formats(), markup.uncalculated()
         found = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
         if kind == "ods":

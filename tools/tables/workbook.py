@@ -3,11 +3,11 @@
 import re
 import zipfile
 from dataclasses import dataclass
-from functools import lru_cache, reduce
 from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
 
+from onbelay.tools.documents.sheet_spans import column_of
 from onbelay.tools.tables.number_formats import Place, matters
 
 _NO_VALUE = re.compile(
@@ -17,11 +17,6 @@ _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
 _SUM = re.compile(
     rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>=?(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+\)</f>'
 )
-_FAR = re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))""")
-_FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)""")
-_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\br=))")
-_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br=["'](\d+)["'][^>]*(?<!/)>""")
-_MOST_SPANNED, _MOST_PER_FILLED = 6_000_000, 4  # cells
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
 _BUILT_IN = {
     "9": "0%",
@@ -72,19 +67,6 @@ class Markup:
         used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
         return any(b' s="%d"' % n in self.cells for n, xf in used if xf.get("fontId") in fonts)
 
-    def check_span(self) -> None:
-        """The reader holds every cell up to the farthest with a value, also the empty ones."""
-        if not _FAR.search(self.cells) and not _UNNAMED.search(self.cells):
-            return
-        height = width = 0
-        for letters, number in (found.groups() for found in _FILLED.finditer(self.cells)):
-            height, width = max(height, int(number)), max(width, _column(letters) + 1)
-        if _UNNAMED.search(self.cells):  # such a cell follows the one before it
-            rows = self.cells.split(b"row>")
-            height = max(height, len(rows), *map(int, _ROW_NUMBER.findall(self.cells)))
-            width += max(len(re.findall(rb"[<:]c[\s/>]", row)) for row in rows)
-        check_area(height, width, self.cells.count(b"</c>") + self.cells.count(b":c>"))
-
     def sums(self) -> frozenset[Place]:
         """The formulas that sum up a range of their own column."""
         has_any = b"SUM(" in self.cells or b"SUBTOTAL(" in self.cells
@@ -107,19 +89,5 @@ class Markup:
         return {_place(letters, row): special[s] for letters, row, s in found if s in special}
 
 
-def check_area(height: int, width: int, cells: int) -> None:
-    """Raises ValueError for a sheet that is far larger than the cells that its file spells out."""
-    if height * width > max(_MOST_SPANNED, _MOST_PER_FILLED * cells):
-        raise ValueError(
-            f"its few cells are spread over {height:,} rows and {width:,} columns. Delete those "
-            "that stand far off"
-        )
-
-
 def _place(letters: bytes, number: bytes) -> Place:
-    return int(number) - 1, _column(letters)
-
-
-@lru_cache(20_000)
-def _column(letters: bytes) -> int:
-    return reduce(lambda total, letter: total * 26 + letter - ord("@"), letters.upper(), 0) - 1
+    return int(number) - 1, column_of(letters)

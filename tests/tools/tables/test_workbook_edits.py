@@ -8,6 +8,9 @@ import openpyxl
 import pytest
 import xlsxwriter
 
+from onbelay import ToolError
+from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.documents.reading import workbook_text
 from tests.scripts import answer, call, contents, play, use
 from tests.tools.tables.test_layouts import rows_of
 from tests.tools.tables.test_tables import ask
@@ -175,6 +178,8 @@ def test_cells_that_lie_far_apart_are_refused(folder, cells):
     save(folder, STOCK)
     rewrite_sheet(folder, "</sheetData>", rf'<row r="1048576">{cells}</row>\g<0>')
     assert "spread over 1,048,576 rows" in use(folder, "query_database", sql="FROM t").message
+    with pytest.raises(ToolError, match="spread over"):
+        workbook_text("t.xlsx", contents(folder)["t.xlsx"], Conversion("t.xlsx"))
 
 
 def test_an_ods_cell_that_repeats_without_end_is_refused(folder):

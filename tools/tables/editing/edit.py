@@ -8,7 +8,7 @@ from onbelay.tools.errors import ToolError
 Value = str | int | float | bool | date | time | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NewCell:
     text: str
     """Spelled like its column. Empty for an empty cell."""

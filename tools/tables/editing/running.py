@@ -29,7 +29,7 @@ from onbelay.tools.tables.sql import tables_named
 from onbelay.tools.tables.views import Choice, View
 from onbelay.tools.text import plural
 
-MOST_CHANGED_CELLS = 2_000_000
+MOST_CHANGED_CELLS = 1_000_000
 
 
 class Runner:

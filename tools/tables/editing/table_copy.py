@@ -26,6 +26,7 @@ BEFORE, AFTER = "__before", "__after"
 SECTION = 1_000_000
 """The column with the titles of sections, which has no place in the file."""
 _SAMPLED_ROWS, _MOST_SHAPES, _MOST_DAYS = 20_000, 200, 60
+_FEW_COLUMNS = 5
 _WIDER = {("BIGINT", "DOUBLE"): "DOUBLE", ("DATE", "TIMESTAMP"): "TIMESTAMP"}
 
 
@@ -154,31 +155,36 @@ class TableCopy:
     def spelling(self, index: int) -> Spelling:
         """As the column was before the edit."""
         if index not in self._spellings:
-            column, samples = self.columns[index], self._samples.get(index, [])
+            column = self.columns[index]
+            samples = self._samples(index) if index in self.original else []
             if index in self.original and not samples:
                 column = column.model_copy(update={"type": "UNKNOWN"})
-            every = [sample for found in self._samples.values() for sample in found]
-            has_commas = decimal_marks(every) == {","} or "decimal-comma" in self._readings
-            dates = next(filter(None, map(dated, self._samples.values())), [])
-            point = "," if has_commas else "."
-            self._spellings[index] = Spelling(column, samples, point, DateSpelling(dates))
+            self._spellings[index] = Spelling(column, samples, *self._usual_forms)
         return self._spellings[index]
 
     @cached_property
-    def _samples(self) -> dict[int, list[Sample]]:
-        """Of each column's first rows: a cell of each shape, or a few different days."""
-        found = {}
-        for index, column in self.original.items():
-            shape, most = f"regexp_replace(t{index}, '[0-9]', '0', 'g')", _MOST_SHAPES
-            if column.type.startswith(("DATE", "TIME")):
-                shape, most = f"v{index}::DATE", _MOST_DAYS
-            count = 1 if column.type == "VARCHAR" else _SAMPLED_ROWS
-            rows = f"FROM {BEFORE} WHERE v{index} NOT NULL LIMIT {count}"
-            found[index] = self.fetch(
-                f"""SELECT max(t{index}), arg_max(v{index}, t{index}) FROM ({rows})
-                GROUP BY {shape} ORDER BY hash(max(t{index})) LIMIT {most}"""
-            )
-        return found
+    def _usual_forms(self) -> tuple[str, DateSpelling]:
+        """The table's decimal mark and form of dates, for a column that shows none of its own."""
+        types = {index: column.type for index, column in self.original.items()}
+        with_fractions = [index for index, kind in types.items() if kind == "DOUBLE"]
+        with_dates = [index for index, kind in types.items() if kind in ("DATE", "TIMESTAMP")]
+        numbers = [one for index in with_fractions[:_FEW_COLUMNS] for one in self._samples(index)]
+        commas = "decimal-comma" in {*self._readings, *self._loaded.description.proven}
+        point = max(decimal_marks(numbers), default="," if commas else ".")
+        return point, DateSpelling(dated(self._samples(with_dates[0])) if with_dates else ())
+
+    def _samples(self, index: int) -> list[Sample]:
+        """Of a column's first rows: a cell of each shape, or a few different days."""
+        kind = self.original[index].type
+        shape, most = f"regexp_replace(t{index}, '[0-9]', '0', 'g')", _MOST_SHAPES
+        if kind in ("DATE", "TIMESTAMP"):
+            shape, most = f"v{index}::DATE", _MOST_DAYS
+        count = 1 if kind == "VARCHAR" else _SAMPLED_ROWS
+        return self.fetch(
+            f"""SELECT max(t{index}), arg_max(v{index}, t{index})
+            FROM (FROM {BEFORE} WHERE v{index} NOT NULL LIMIT {count})
+            GROUP BY {shape} ORDER BY hash(max(t{index})) LIMIT {most}"""
+        )
 
 
 def _stored(column: Column, index: int, beside: Sequence[str]) -> Column:
