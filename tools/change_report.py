@@ -36,6 +36,7 @@ class ChangeReport:
         self._changes = {change.path: change for change in changes.changes}
         self._root, self._blobs, self._redaction, self._tables = root, blobs, redaction, tables
         self._diff = cache(self._diff_of)
+        self._lengths: dict[str, str] = {}
 
     def preview(self) -> str:
         """A list of the changes, and then their diffs. The files share the room for those."""
@@ -49,7 +50,8 @@ class ChangeReport:
             diff = self._diff(name)
             lines += [f"--- {name}"] * (len(self._found) > 1)
             lines += (_cut(line, _LONGEST_PREVIEWED) for line in diff[:room])
-            lines += ["(the rest of the diff is not shown)"] * bool(diff[room:])
+            if diff[room:]:
+                lines.append(f"(the rest of the diff is not shown{self._lengths.get(name, '')})")
         if more := written[_MOST_PREVIEWED:]:
             lines.append(f"(no diff is shown for {plural(len(more), 'more file')})")
         return "\n".join(lines)
@@ -69,7 +71,7 @@ class ChangeReport:
             if changed[_MOST_LINES:] or not changed:
                 lines += (f"{_title(table)}." for table in self._tables_of(change.path))
         if more := self._found[_MOST_FILES:]:
-            lines.append(f"The same was done to {len(more)} more.")
+            lines.append(f"… and {plural(len(more), 'more change')}.")
         return "\n".join(lines)
 
     def _tables_of(self, name: str) -> list[ChangedRows]:
@@ -82,9 +84,11 @@ class ChangeReport:
         name, before, after = change.path, change.before, change.after
         assert after
         suffix, tables = PurePosixPath(name).suffix.lower(), self._tables_of(name)
-        if before and before.content == after.content:
+        if before and before.mode != after.mode:
             yield f"{name}: mode {before.mode:o} -> {after.mode:o}"
-        elif tables and (suffix in WORKBOOKS or (after.size or 0) > _LARGEST_TABLE_AS_TEXT):
+        if before and before.content == after.content:
+            return
+        if tables and (suffix in WORKBOOKS or (after.size or 0) > _LARGEST_TABLE_AS_TEXT):
             for table in tables:
                 yield from self._rows(table)
         else:
@@ -93,12 +97,16 @@ class ChangeReport:
 
     def _compared(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
         try:
-            old = _texts(name, before, self._root / name)
-            new = _texts(name, after, self._blobs.path(after.content))
+            old, had = _texts(name, before, self._root / name)
+            new, gets = _texts(name, after, self._blobs.path(after.content))
         except (ToolError, OSError, ValueError):
             yield f"{name}: binary or large, so no diff is shown"
             return
-        if before and old == new:
+        counts = [sum(len(text.splitlines()) for text in side.values()) for side in (old, new)]
+        self._lengths[name] = f". It had {plural(counts[0], 'line')}, and gets {counts[1]}"
+        if forms := [key for key in had if had[key] != gets.get(key, had[key])]:
+            yield from (f"{name}: {key} {had[key]} -> {gets[key]}" for key in forms)
+        elif before and old == new:
             yield f"{name}: the change is not in its text or its cells, so no diff is shown"
         is_table = PurePosixPath(name).suffix.lower() in DELIMITED | WORKBOOKS
         for sheet in old | new:
@@ -106,7 +114,8 @@ class ChangeReport:
             if was != now:
                 yield from [f"In sheet {sheet}:"] * bool(sheet)
                 a, b = self._hidden(f"{name}.csv" if sheet else name, was, now)
-                hidden = [f"{name}: only hidden values or line ends change"]
+                b = _marked(was.splitlines(), now.splitlines(), a, b)
+                hidden = [] if forms else [f"{name}: only hidden values or line ends change"]
                 yield from hunks(a, b, is_table) if a != b else hidden
 
     def _rows(self, table: ChangedRows) -> Iterator[str]:
@@ -128,6 +137,17 @@ class ChangeReport:
         return [text.splitlines() for text in map(self._redaction.masker([name]), texts)]
 
 
+def _marked(was: list[str], now: list[str], old: list[str], new: list[str]) -> list[str]:
+    """The `new` lines. One that only looks like an `old` one, as its secret is hidden, says so."""
+    if len(now) != len(new):
+        return new
+    real, shown = set(was), set(old)
+    return [
+        f"{line} (the hidden value changes)" if line in shown and whole not in real else line
+        for whole, line in zip(now, new, strict=True)
+    ]
+
+
 def _title(table: ChangedRows) -> str:
     return f"In sheet {table.sheet}, {table.summary}" if table.sheet else f"In all, {table.summary}"
 
@@ -136,18 +156,22 @@ def _cut(line: str, longest: int) -> str:
     return f"{line[:longest]}…" if line[longest:] else line
 
 
-def _texts(name: str, entry: Entry | None, file: Path) -> dict[str, str]:
-    """By sheet. Any other file has one text, with no name."""
+def _texts(name: str, entry: Entry | None, file: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """By sheet. Any other file has one text, with no name. A text file also has its form."""
     if entry is None or entry.kind != "file":
-        return {}
+        return {}, {}
     if file.stat().st_size > LARGEST_READ:
         raise ToolError("too large")
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in WORKBOOKS:
-        return _sheets(file)
+        return _sheets(file), {}
     if suffix in (*WORD, *SLIDES):
-        return {"": read_document(name, file.read_bytes(), source=True).text}
-    return {"": decode(name, file.read_bytes())[0]}
+        return {"": read_document(name, file.read_bytes(), source=True).text}, {}
+    text, encoding = decode(name, file.read_bytes())
+    form = {"line ends": "CRLF" if "\r\n" in text else "LF"} if "\n" in text else {}
+    if not text.isascii() or encoding != "utf-8":  # of code pages, which one is only a guess
+        form["encoding"] = encoding if encoding.startswith("utf-") else "a code page"
+    return {"": text}, form
 
 
 def _sheets(file: Path) -> dict[str, str]:

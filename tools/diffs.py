@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, zip_longest
 
 from onbelay.tools.alignment import shared_ends
 from onbelay.tools.headings import header_of, headings_of
 from onbelay.tools.text import one_line
 
-_AROUND = 3  # lines
+_AROUND, _LONGEST_TURN = 3, 8  # lines
 _MOST_ALIGNED = 5000  # lines. Beyond that, aligning them all takes too long
 _LONGEST_SHARED = 120  # characters
 
@@ -54,7 +54,7 @@ def _hunk(
     yield f"@@ line {first + 1} @@ {' > '.join(headings)}".rstrip()
     done = max(start - _AROUND, 0)
     header = header_of(lines, place, is_delimited)
-    if header is not None and header < place - _AROUND:
+    if header < place - _AROUND:
         yield f" {lines[header]}"
         yield from [" …"] * (header + 1 < place - _AROUND)
     for start, end, first, last in places:
@@ -65,15 +65,17 @@ def _hunk(
 
 
 def _changed(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
-    """Line by line where they pair up, so that a diff that is cut short still has both sides."""
-    if len(old) != len(new):
-        yield from (f"-{line}" for line in old)
-        yield from (f"+{line}" for line in new)
-        return
-    for was, now in zip(old, new, strict=True):
-        head, tail = (max(shared - _LONGEST_SHARED, 0) for shared in shared_ends(was, now))
-        for sign, line in (("-", was), ("+", now)):
-            yield f"{sign}{'…' * bool(head)}{line[head : len(line) - tail]}{'…' * bool(tail)}"
+    """In turns, so that a diff that is cut short still has both sides."""
+    step = 1 if len(old) == len(new) else _LONGEST_TURN
+    for start in range(0, max(len(old), len(new)), step):
+        pairs = list(zip_longest(old[start : start + step], new[start : start + step]))
+        yield from (f"-{_differing(was, now)}" for was, now in pairs if was is not None)
+        yield from (f"+{_differing(now, was)}" for was, now in pairs if now is not None)
+
+
+def _differing(line: str, other: str | None) -> str:
+    head, tail = (max(shared - _LONGEST_SHARED, 0) for shared in shared_ends(line, other or ""))
+    return f"{'…' * bool(head)}{line[head : len(line) - tail]}{'…' * bool(tail)}"
 
 
 def _start_of(line: str) -> str:

@@ -8,24 +8,33 @@ _LONGEST_TITLE = 60
 _RANKED = re.compile(r"(#{1,6}) \S|\s*<h([1-6])\b", re.IGNORECASE)
 _SECTION = re.compile(r"\[.+\]$|[=*-]{2,} *\w.* *[=*-]{2,}$")
 _UNDERLINE = re.compile(r"([=~-])\1{2,}\s*$")
-_SENTENCE_OR_SETTING = re.compile(r"[.,;!?]$|[:=|] *\S|^[-*+•] ")
+_SETTING = re.compile(r"[:=|] *\S|^[-*+•] ")
+_LONGEST_RECORD = 50  # lines
 
 
 def headings_of(lines: Sequence[str], place: int) -> list[str]:
     """From the outermost. They are found by their form: marks, indentation, a gap above them."""
     parents = list(_parents(lines, place))
     found = [*parents, *_titles(lines, parents[-1] if parents else place)]
-    return [lines[index].strip() for index in reversed(found)]
+    # A record that opens with a bare bracket is known by its first field.
+    found = [index + (lines[index].strip() == "{") for index in reversed(found)]
+    return [lines[i].strip() for i in dict.fromkeys(found) if i < place and lines[i].strip("[ ")]
 
 
-def header_of(lines: Sequence[str], place: int, is_delimited: bool) -> int | None:
-    """The index of the header row, if the line is a row of a table."""
+def header_of(lines: Sequence[str], place: int, is_delimited: bool) -> int:
+    """The index of the header row of the line's table, or of the first line of its record."""
     if is_delimited:
         widths = [_filled_cells(line) for line in lines[: min(place + 1, 50)]]
-        return next((i for i, width in enumerate(widths) if width * 3 >= max(widths) * 2), None)
-    rows = (index for index in _above(place + 1) if "|" not in lines[index])
-    start = next(rows, -1) + 1
-    return start if start < place else None
+        return next(i for i, width in enumerate(widths) if width * 3 >= max(widths) * 2)
+    if "|" in lines[place]:
+        return next((index for index in _above(place) if "|" not in lines[index]), -1) + 1
+    start = next((index for index in _above(place + 1) if not lines[index].strip()), -1) + 1
+    has_title = any(
+        _rank(lines, index) for index in range(max(start - 2, 0), place)[-_LONGEST_RECORD:]
+    )
+    return (
+        place if has_title or place - start > _LONGEST_RECORD or lines[place][:1] == " " else start
+    )
 
 
 def _filled_cells(line: str) -> int:
@@ -57,11 +66,12 @@ def _titles(lines: Sequence[str], place: int) -> Iterator[int]:
 
 
 def _rank(lines: Sequence[str], index: int) -> int | None:
-    line = lines[index].rstrip()
+    line, below = lines[index].rstrip(), "".join(lines[index + 1 : index + 2])
     if marked := _RANKED.match(line):
         return len(marked[1]) if marked[1] else int(marked[2])
-    if _SECTION.match(line) or (line and _UNDERLINE.match("".join(lines[index + 1 : index + 2]))):
+    if _SECTION.match(line) or (line and _UNDERLINE.match(below)):
         return 7
     stands_out = not (index and lines[index - 1].strip()) or line.isupper() or line.endswith(":")
-    is_short = line[:1].isalnum() and len(line) <= _LONGEST_TITLE
-    return 8 if stands_out and is_short and not _SENTENCE_OR_SETTING.search(line) else None
+    is_short = line[:1].isalnum() and len(line) <= _LONGEST_TITLE and line[-1] not in ".,;!?"
+    is_title = is_short and not _SETTING.search(line)
+    return 8 if is_title and (stands_out or _SETTING.search(below)) else None

@@ -1,5 +1,6 @@
 """What a person is shown of a change."""
 
+import json
 import random
 
 import pytest
@@ -25,6 +26,7 @@ def preview(folder, action):
         ("flat{}:", "  ", "flat2:"),
         ("\nFlat {}", "", "Flat 2"),
         ("\nFlat {}\n", "", "Flat 2"),
+        ("Flat {}", "", "Flat 2"),
         ("FLAT {}", "", "FLAT 2"),
         ("Flat {}\n------", "", "Flat 2"),
         ("<h2>Flat {}</h2>", "", "<h2>Flat 2</h2>"),
@@ -85,3 +87,36 @@ def test_the_changed_lines_of_a_diff_account_for_the_whole_change(seed, monkeypa
     lines = list(diffs.hunks(old, new, False))
     gone, come = ({line[1:] for line in lines if line[0] == sign} for sign in "-+")
     assert [line for line in old if line not in gone] == [line for line in new if line not in come]
+
+
+@pytest.mark.parametrize("first", ["Flat: {}", "- Flat {}", "Flat {}, Mill Road."])
+def test_a_record_with_no_heading_is_known_by_its_first_line(first):
+    old = [line for n in range(3) for line in (first.format(n), *FILLER, "rent: 950", "")]
+    new = [*old[:20], "rent: 990", *old[21:]]
+    assert [*diffs.hunks(old, new, False)][1:3] == [f" {first.format(1)}", " …"]
+
+
+def test_an_object_in_a_list_is_known_by_its_first_field():
+    def lines(rents):
+        flats = [{"flat": n, **dict.fromkeys("abcde"), "rent": r} for n, r in enumerate(rents)]
+        return json.dumps(flats, indent=1).split("\n")
+
+    assert next(diffs.hunks(lines([9, 9]), lines([9, 8]), False)).endswith('@@ "flat": 1,')
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        ("password = Xy7!kq92\nb\n", "password = Zz8!kq92\nc\n", "] (the hidden value changes)"),
+        ("a\r\nb\r\n", "a\nc\n", "line ends CRLF -> LF"),
+        ("é\nb\n".encode("utf-16"), "é\nc\n", "-> utf-8"),
+        ("a\n" * 300, "b\n" * 250, "+b\n"),
+        ("a\n" * 300, "b\n" * 250, "It had 300 lines, and gets 250"),
+        ("w " * 3000 + "950\n", "w " * 3000 + "990\nb\n", "w 990"),
+    ],
+    ids=range(6),
+)
+def test_one_change_does_not_hide_another(folder, old, new, shown):
+    fill(folder, {"a.ini": old, "b.ini": new})
+    text = preview(folder, call("run_command", command="cat b.ini > a.ini"))
+    assert shown in text and "kq92" not in text
