@@ -91,6 +91,7 @@ class Context:
         self.first_doubt = ""
 
     def passed(self, finding: str, verified: bool = False) -> None:
+        verified = verified and not self.first_doubt
         self.checks.append(Evidence(kind="check", source=finding, verified=verified))
 
     def caveat(self, sentence: str) -> None:
@@ -138,7 +139,10 @@ class Context:
         files = self.task.files if self.dependencies.sees_files else ()
         named = self.task.intent.named if self.dependencies.sees_files else ()
         count, converter = self.client.model.count, self.dependencies.converter
-        return Overview(self.box, self.task.goal, count, files, named, converter, self._workspace)
+        seeks = "edit" in self.task.intent.jobs[-1:] and not self.task.intent.to_change
+        return Overview(
+            self.box, self.task.goal, count, files, named, converter, self._workspace, seeks
+        )
 
     @cached_property
     def ranking(self) -> Ranking:

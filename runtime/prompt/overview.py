@@ -7,7 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.candidates import LARGEST_OPENED, by_content, by_relevance
+from onbelay.runtime.prompt.candidates import (
+    LARGEST_OPENED,
+    Scan,
+    by_content,
+    by_relevance,
+    scan_files,
+)
 from onbelay.tools.budget import Budget
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
@@ -39,6 +45,7 @@ class Overview:
         named: Sequence[str],
         converter: Converter,
         workspace: Workspace | None,
+        seeks_a_file_to_edit: bool,
     ) -> None:
         """`files` are those that there were when the run began, if they were few.
 
@@ -52,6 +59,7 @@ class Overview:
         more = (name for name in dict.fromkeys([*named, *hidden]) if name not in listed)
         self.files += (name for name in more if (box.paths.root / name).is_file())
         self._named, self._converter, self._workspace = named, converter, workspace
+        self.seeks_a_file_to_edit = seeks_a_file_to_edit
 
     @cached_property
     def by_name(self) -> list[str]:
@@ -63,9 +71,16 @@ class Overview:
         """The files in the order in which they are opened. If all of them are, names decide it."""
         if self._are_few():
             return self.by_name
-        ranked = by_content(self.by_name, self._goal, self._workspace, self._converter.check)
+        ranked = by_content(self.by_name, self._goal, self.scan)
         named = set(self._named)
         return sorted(ranked, key=lambda name: name not in named)
+
+    @cached_property
+    def scan(self) -> Scan:
+        if self._workspace is None:
+            return Scan()
+        check, to_edit = self._converter.check, self.seeks_a_file_to_edit
+        return scan_files(self.by_name, self._goal, self._workspace, check, to_edit)
 
     def _are_few(self) -> bool:
         if not self.complete or sum(map(is_data, self.files)) > _MOST_TABLES:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -19,7 +19,7 @@ from onbelay.tools.text import normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 
 SHORT = 1500  # characters: a file that is read whole
-_NAME_WEIGHT = 1.5
+_NAME_WEIGHT, _DEEP_WEIGHT = 1.5, 0.5
 _NAMED_SCORE = 100.0
 _PREVIEW = 90
 _CODE = {
@@ -85,7 +85,8 @@ class Ranking:
             file.text is not None or file.is_data or file.size <= LARGEST_OPENED for file in files
         )
         self._terms = stems(goal)[:MOST_TERMS]
-        scored = _scored(files, self._terms)
+        scanned = overview.scan.held if overview.seeks_a_file_to_edit else {}
+        scored = _scored(files, self._terms, scanned)
         self.files = sorted(
             (replace(f, score=f.score + _NAMED_SCORE) if f.name in present else f for f in scored),
             key=lambda file: -file.score,
@@ -147,23 +148,30 @@ class Ranking:
         """The others that share its rare words, or that it names. A second fact is often there."""
         text = (file.text or "") if file.is_short else self.closest_line(file)
         others = [other for other in self.files if other is not file]
-        scored = _scored(others, [term for term in stems(text) if term[2:]][: 2 * MOST_TERMS])
+        scored = _scored(others, [t for t in stems(text) if t[2:]][: 2 * MOST_TERMS], {})
         best = sorted((other for other in scored if other.score), key=lambda other: -other.score)
         return [next(one for one in others if one.name == other.name) for other in best]
 
 
-def _scored(files: Sequence[RankedFile], terms: Sequence[str]) -> list[RankedFile]:
-    found = []
+def _scored(
+    files: Sequence[RankedFile], terms: Sequence[str], scanned: Mapping[str, frozenset[str]]
+) -> list[RankedFile]:
+    """Words that were only `scanned` weigh less, as a long file has many by chance."""
+    found, deep = [], {}
     for file in files:
         columns = " ".join(stem for line in file.tables if file.is_data for stem in line.stems)
         in_name = terms_in(normalise(file.name.removesuffix(file.suffix)), terms)
         held = in_name | terms_in(normalise(f"{file.text or ''} {columns}"), terms)
-        found.append(replace(file, terms=held, name_terms=in_name))
+        deep[file.name] = scanned.get(file.name, held) - held if file.text is None else frozenset()
+        found.append(replace(file, terms=held | deep[file.name], name_terms=in_name))
     spread = Counter(term for file in found for term in file.terms)
     weights = {term: math.log(1 + len(files) / count) for term, count in spread.items()}
 
     def score(file: RankedFile) -> float:
-        in_name = sum(weights[term] for term in file.name_terms)
-        return sum(weights[term] for term in file.terms) + in_name * (_NAME_WEIGHT - 1)
+        whole, in_name, in_depth = (
+            sum(map(weights.__getitem__, some))
+            for some in (file.terms, file.name_terms, deep[file.name])
+        )
+        return whole + in_name * (_NAME_WEIGHT - 1) + in_depth * (_DEEP_WEIGHT - 1)
 
     return [replace(file, score=score(file)) for file in found]

@@ -8,6 +8,7 @@ import docx
 import pytest
 
 from onbelay import Agent, Permissions
+from onbelay.runtime.prompt import candidates
 from onbelay.tools import stamps
 from onbelay.tools.builtin import search
 from onbelay.tools.paths import Paths
@@ -124,3 +125,22 @@ def test_a_run_sees_its_own_changes_where_folders_are_not_dated(folder, monkeypa
     move = call("move_files", pattern="a/b.txt", to="a/c.txt")
     actions = [call("list_files"), move, call("list_files", pattern="*.txt"), answer()]
     assert play(folder, actions, approver=yes)[1][2].content == "1 file\na/c.txt 1 B"
+
+
+def edit_of_the_rent(folder):
+    new = FACT.replace("4417", "4500") + "\n"
+    model = Actor(intent="edit_file.", edit=new, planned_edit=new)
+    run = Agent(model, workspace=folder).stream("Set the rent for the zeppelin hangar to 4500")
+    return [event.call.input for event in run if event.type == "call_started"], run.result()
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_an_edit_finds_its_words_in_a_long_file(folder, count):
+    fill(folder, notes(count) | {"z/z.txt": "Nothing of note.\n" * 20_000 + FACT})
+    assert edit_of_the_rent(folder)[0][0] == {"path": "z/z.txt"}
+
+
+def test_an_edit_names_the_texts_that_were_too_large_to_scan(folder, monkeypatch):
+    monkeypatch.setattr(candidates, "_LARGEST_SCANNED_TO_EDIT", 100)
+    fill(folder, {"a.txt": f"{FACT}\n", "long.txt": "words\n" * 50, "film.mp4": b"\0" * 200})
+    assert "unless you name them: long.txt)" in edit_of_the_rent(folder)[1].reason

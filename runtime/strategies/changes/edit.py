@@ -52,7 +52,7 @@ def edit(context: Context, run: RunState) -> Steps:
         if not run.answers and not gives_a_value(context):
             yield AskHuman(question="What exactly should change, and to what?")
         cause = prompts.SAME_TEXT if str(failed) == prompts.UNCHANGED else failed
-        yield GiveUp(reason=f"Nothing changed. {cause}")
+        yield GiveUp(reason=f"Nothing changed. {cause} {_unscanned(context)}".rstrip())
 
 
 def _edit(context: Context, run: RunState) -> Steps:
@@ -69,6 +69,8 @@ def _edit(context: Context, run: RunState) -> Steps:
         return
     if kind == "replace_all":
         yield from replaced_everywhere(context, file)
+    if unscanned := _unscanned(context):
+        context.doubt(unscanned)
     beside = [other for other in ranking.named if other not in named]
     if not beside and kind != "replace_all" and not new_figures(goal, file.text or ""):
         beside = [other for other in ranking.files if other.name_terms - file.terms]
@@ -94,6 +96,11 @@ def _edit(context: Context, run: RunState) -> Steps:
         doubts = [*caveats, first.doubt, None if is_certain else "Another file may be meant."]
         context.conclude("a second attempt made the same change", doubts)
     yield from applied(context, calls)
+
+
+def _unscanned(context: Context) -> str:
+    names = context.overview.scan.unscanned if context.overview.seeks_a_file_to_edit else []
+    return f"Too large or too many to search, unless you name them: {some(names)}." * bool(names)
 
 
 def _is_the_only_one(context: Context, file: RankedFile) -> bool:
