@@ -32,7 +32,7 @@ from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
 from onbelay.tools.budget import Budget
-from onbelay.tools.changes.approval import Asker, Gate, Verdict
+from onbelay.tools.changes.approval import Asker, Gate
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.copies import drop_stale
@@ -220,8 +220,9 @@ class Assembly:
             box,
             self._blobs,
             Gate(
+                box.paths,
                 lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent()),
-                lambda: Verdict() if is_users_own_step() else verdict_on_change(run),
+                lambda: None if is_users_own_step() else verdict_on_change(run),
             ),
             *(services, lease, dependencies.ask),
             Mode(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 _HISTORIES = (
-    *(".*_history", ".*_history.*", ".*_history-*", ".*-history", ".history", ".histfile"),
+    *(".*_history*", ".*-history", ".history", ".histfile"),
     *(".zhistory", ".rhistory", ".rapp.history", ".octave_hist", ".dbshell", ".lesshst"),
     *(".viminfo", ".zsh_sessions", ".bash_sessions", "fish_history", "*host_history.txt"),
     *(".ipython/*/history.sqlite*", ".julia/logs", ".mongodb", ".ghc/ghci_history"),
@@ -27,7 +27,17 @@ _TOKENS = (
     *("huggingface/token", "huggingface/stored_tokens", ".huggingface", "kaggle.json", ".kaggle"),
     *(".codex/auth.json", ".claude.json*", ".credentials*", "oauth_creds.json", ".renviron"),
     *("application_default_credentials.json", "client_secret*.json", ".google_authenticator"),
-    *(".*-token", ".*_token", ".token", ".tokens", ".secrets", ".xauthority", ".iceauthority"),
+    *(
+        ".*-token",
+        ".*_token",
+        ".token",
+        ".tokens",
+        ".secrets",
+        "token.pickle",
+        ".gist",
+        ".xauthority",
+        ".iceauthority",
+    ),
     *(".erlang.cookie", ".android/adbkey", ".jupyter/jupyter_*_config.json", "*.keytab"),
     *("etc/shadow*", "etc/gshadow*", "etc/ssl/private", "networkmanager/system-connections"),
 )
@@ -93,7 +103,7 @@ _STORES = (*_HISTORIES, *_TOKENS, *_KEYRINGS, *_BROWSERS, *_MESSAGES, *_WALLETS)
 _FILES_OF_BROWSERS = {"cookies", "login data", "login data for account"}
 """A folder of such a name is more likely one of recipes, or of statistics."""
 _SECRET_NAME = re.compile(
-    r"(?:token|credential|cred|secret|auth|api[_-]?key|cookie)s?"
+    r"(?:token|credential|cred|secret|auth|api[_-]?key|cookie|session|password)s?"
     r"(?:\.(?:json|ya?ml|toml|ini|conf|txt|xml|db|sqlite3?))?\Z|history(?:\.(?:jsonl|db|sqlite3?))?\Z"
 )
 """What any other program calls such a file, in a hidden folder or among the settings."""
@@ -109,6 +119,7 @@ _PROFILES = {
 def is_store(path: str, is_folder: bool) -> bool:
     """Whether this very entry is one. `path` is absolute, with / between its folders."""
     path = path.rstrip(". ").partition("::")[0].casefold()  # as Windows reads it
+    path = path.removesuffix("~").removesuffix(".bak").removesuffix(".old")  # and so its backup
     name = path.rpartition("/")[2]
     if not is_folder and name in _FILES_OF_BROWSERS:
         return True

@@ -269,14 +269,14 @@ class Executor:
             knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
         lost = losses(changes, root, self._blobs, knowledge)
         reasons = (*self._gate.reasons(changes), *lost, *ran.concerns)
-        verdict = self._gate.verdict()
-        # The user's own tool asks as its risk says.
-        if verdict.doubt and tool.needs and not self._box.paths.permissions.apply_unchecked:
-            reasons += (f"it is not checked ({verdict.doubt})",)
+        notes = ran.notes
+        if tool.needs and (verdict := self._gate.verdict()):  # an own tool asks as its risk says
+            reasons += tuple(self._gate.doubts(changes, verdict))
+            notes = [*notes, *verdict.caveats]
         if self._mode.asks_first and not reasons:
             reasons = (f"it changes {some(list(paths))}",)
         if reasons:
-            preview = "\n".join([shown.preview(), *ran.notes, *verdict.caveats])
+            preview = "\n".join([shown.preview(), *notes])
             approval = Approval(call=call, reasons=reasons, preview=writable(preview), paths=paths)
             yield from self._ask(approval, staged)
         return (yield from self._apply(call, staged, begun=False))

@@ -50,6 +50,8 @@ def kind_of_folder(path: str, holds: Collection[str]) -> Kind | None:
     name = path.rpartition("/")[2]
     if path.endswith("/share/Trash") or (name == "Trash" and "files" in holds and "info" in holds):
         return "trash"
+    if path.rpartition("/")[0].endswith("/snap") and "common" in holds:  # a program's own home
+        return "cache"
     marks = _MARKS_OF_A_CACHE + (_IN_A_MAC_LIBRARY if name == "Library" else ())
     return "cache" if path.endswith("/go/pkg") or any(m in holds for m in marks) else None
 

@@ -14,7 +14,7 @@ from wcmatch import glob
 
 from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.hidden import KINDS, Kind
+from onbelay.tools.hidden import KINDS, Kind, paths_named
 from onbelay.tools.permissions import Permissions, lineage
 from onbelay.tools.rough_text import RoughTexts
 from onbelay.tools.text import writable
@@ -65,7 +65,8 @@ class Paths:
         )
         self._start_afresh()
         opened = (pattern[1:] for pattern in permissions.protected if pattern.startswith("!"))
-        self.goal = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
+        self._opened = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
+        self.goal = self._opened
         """The user's own words, in which they may name hidden files."""
 
     def for_run(self) -> "Paths":
@@ -104,6 +105,17 @@ class Paths:
     def hides(self, name: str, is_folder: bool) -> bool:
         """Whether this very entry is protected."""
         return self._protects(name, is_folder, is_folder and _is_profile(self.root / name))
+
+    def hidden_part(self, name: str) -> str | None:
+        """The hidden entry, cache or trash that it is or lies in, if no permission names that."""
+        return next(
+            (
+                step
+                for step in lineage(name)
+                if self._walk.kind_of(step) and not any(paths_named(self._opened, step, self.root))
+            ),
+            None,
+        )
 
     def entries(
         self,

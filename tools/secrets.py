@@ -62,6 +62,7 @@ _AFTER_A_LEAD = {
     "://": r"://[^\s:/@]{0,100}:(?![$<{])([^\s/]{1,200})@",
     "define(": rf"""define\( ?["']\w*(?:{_SURE}|secret)["'], ?["']([^"'\n]+)""",
     "value:": rf"""name: ["']?\w*(?:{_SURE}|secret|token)["']?\s+value: ["']?([^\s"'${{]+)""",
+    "e\t/": r"e\t/[^\t\n]*\t(?:true|false)\t\d+\t[^\t\n]*\t([^\t\r\n]+)",  # in a cookie jar
     "bearer ": r"bearer ([\w.~+/=-]{16,})",
     "authorization: basic ": r"authorization: basic ([\w+/=]{8,})",
 }

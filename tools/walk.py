@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onbelay.tools.credentials import is_profile
-from onbelay.tools.hidden import KINDS, kind_of_entry, kind_of_folder, kind_of_name, paths_named
+from onbelay.tools.hidden import (
+    KINDS,
+    Kind,
+    kind_of_entry,
+    kind_of_folder,
+    kind_of_name,
+    paths_named,
+)
 from onbelay.tools.ignored import IGNORE_FILE, Ignored
 from onbelay.tools.permissions import lineage
 from onbelay.tools.stamps import Stamp, is_settled, stamp
@@ -95,6 +102,15 @@ class Walk:
                     anew = ignored and Ignored(self._root)
                     queue.append(_Visit(name, inner, anew, None if name in named else why, named))
                 yield name, entry
+
+    def kind_of(self, name: str) -> Kind | None:
+        """Of this very entry, if it exists."""
+        parent, _, base = name.rpartition("/")
+        if not (folder := self._read(parent or ".")) or not (entry := folder.entries.get(base)):
+            return None
+        inner = self._read(name) if entry.is_dir(follow_symlinks=False) else None
+        path = f"{self._root.as_posix()}/{name}"
+        return kind_of_entry(entry) or (kind_of_folder(path, inner.entries) if inner else None)
 
     def _read(self, name: str) -> _Folder | None:
         now, known = stamp(path := self._root / name), self._folders.get(name)

@@ -116,30 +116,30 @@ class Solver:
             try:
                 while True:
                     action = next(steps) if attempts is None else steps.send(attempts)
+                    checks = self._take_checks(action)
                     if new := _not_yet_made(action, run):
                         cut = isinstance(new, CutAnswer)
                         new = new if isinstance(new, FinalAnswer) else filtered(new, self.context)
                         new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
-                        decided = Decided(
+                        yield Decided(
                             action=new, by_rule=True, strategy=strategy.__name__, cut=cut
-                        )
-                        yield self._with_checks(decided)
+                        ).model_copy(update=checks)
                     attempts = _attempts_of(action, run)
             except StopIteration:
                 continue
             except ToGeneralLoop:
                 return
 
-    def _with_checks(self, decided: Decided) -> Decided:
+    def _take_checks(self, action: Action) -> dict[str, object]:
         """They hold for one change or answer, and not for what is tried after it."""
         context, clean = self.context, self.context.box.policy.filter_answer
-        risks = (context.box.tools[call.tool_name].risk for call in calls_of(decided.action))
-        if not ("write" in risks or isinstance(decided.action, FinalAnswer)):
-            return decided
+        risks = (context.box.tools[call.tool_name].risk for call in calls_of(action))
+        if not ("write" in risks or isinstance(action, FinalAnswer)):
+            return {}
         checks = tuple(cleaned(one, clean) for one in dict.fromkeys(context.checks))
-        update = {"checks": checks, "doubt": clean(context.first_doubt)}
+        doubt = clean(context.first_doubt)
         context.clear_checks()
-        return decided.model_copy(update=update)
+        return {"checks": checks, "doubt": doubt}
 
     def _finished(self, event: Decided | Rejected) -> Decided | Rejected:
         task, usage = self.context.task, event.usage + self.context.client.take_side_usage()

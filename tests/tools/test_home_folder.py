@@ -9,7 +9,19 @@ from onbelay import Agent, Permissions, Sandbox, ScriptedModel
 from onbelay.tools import hidden
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
-from tests.scripts import Actor, Recorder, answer, call, contents, fill, play, together, use, yes
+from tests.scripts import (
+    UNCHECKED,
+    Actor,
+    Recorder,
+    answer,
+    call,
+    contents,
+    fill,
+    play,
+    together,
+    use,
+    yes,
+)
 
 STORES = [
     *(".bash_history", ".zsh_history", ".python_history", ".local/share/fish/fish_history"),
@@ -24,13 +36,14 @@ STORES = [
     ".var/app/com.slack.Slack/config/Slack/storage/root-state.json",
     *("Library/Keychains/login.keychain-db", ".local/share/keyrings/user.keystore"),
     *(".thunderbird/x.default/Mail/Inbox", "Library/Messages/chat.db", ".electrum/wallets/main"),
+    *(".bash_history~", ".config/hub.bak", "project/token.pickle", ".sometool/session.json"),
     *("backup/profile/prefs.js", "backup/profile/logins.json", "backup/.bash_history"),
 ]
 LEFT_OUT = [
     *(".notes.txt", ".config/app/lease.txt", ".cache/lease.txt", "AppData/Local/App/lease.txt"),
     *("Library/Caches/lease.txt", "build/CACHEDIR.TAG", "build/lease.txt", "env/pyvenv.cfg"),
     *(".Trash/lease.txt", ".local/share/Trash/files/lease.txt", ".Trash-1000/files/lease.txt"),
-    *("$RECYCLE.BIN/S-1-5/$R1.txt", "Documents/.old/lease.txt"),
+    *("$RECYCLE.BIN/S-1-5/$R1.txt", "Documents/.old/lease.txt", "snap/app/common/lease.txt"),
 ]
 ORDINARY = [
     *("Documents/lease.txt", "Recipes/Cookies/oat.txt", "Books/Library/Mail/a.txt"),
@@ -249,3 +262,25 @@ def test_the_hidden_attribute_of_macos_and_windows_counts(monkeypatch, status):
     entry = SimpleNamespace(name="a.txt", stat=lambda **_: SimpleNamespace(**status))
     plain = SimpleNamespace(name="a.txt", stat=lambda **_: SimpleNamespace(st_flags=0))
     assert (hidden.kind_of_entry(entry), hidden.kind_of_entry(plain)) == ("hidden", None)
+
+
+@pytest.mark.parametrize("place", [".cache", ".Trash", "Documents/.old", "build/"])
+def test_nothing_changes_unasked_in_a_folder_that_the_goal_names_to_spare_it(house, place):
+    before = contents(house)
+    replies = {"intent": "edit_file.", "edit_kind": "replace_all"}
+    model = Actor(replace='Replace "quince" with "fig"', **replies)
+    agent = Agent(model, workspace=house, permissions=UNCHECKED)
+    result = agent.run(f"Replace quince with fig everywhere, except in {place}")
+    assert f"the trash ({place.rstrip('/')})" in result.reason and contents(house) == before
+
+
+def test_a_checked_edit_to_a_hidden_file_applies_if_it_is_named_for_changing(folder):
+    fill(folder, {".app/list.txt": "eggs\n"})
+    new = "eggs\nmilk\n"
+    model = Actor(intent="edit_file. .app/list.txt: write", edit=new, planned_edit=new)
+    assert Agent(model, workspace=folder).run("Add milk to .app/list.txt").checked
+
+
+def test_the_values_in_an_exported_cookie_jar_are_hidden(folder):
+    fill(folder, {"cookies.txt": ".shop.example\tTRUE\t/\tFALSE\t0\tsid\tplumtree7\n"})
+    assert "sid\t[REDACTED]" in use(folder, "read_file", path="cookies.txt").content

@@ -8,6 +8,7 @@ from onbelay.tools.changes.change_set import Change, ChangeSet, moves
 from onbelay.tools.changes.grant import Grant, Kind
 from onbelay.tools.errors import Interrupt, SetupError
 from onbelay.tools.invoke import invoke
+from onbelay.tools.paths import Paths
 from onbelay.tools.text import plural, some
 
 MOST_UNASKED_FILES = 20
@@ -82,16 +83,19 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
 class Verdict:
     """What the checks have found of the change that is under way."""
 
-    doubt: str = ""
-    """Why it is not checked. Empty if it is, or if it is the user's own step."""
-    caveats: Sequence[str] = ()
+    doubt: str
+    """Why it is not checked. Empty if it is."""
+    caveats: Sequence[str]
 
 
 class Gate:
     """Judges one run's change sets."""
 
-    def __init__(self, grant: Callable[[], Grant], verdict: Callable[[], Verdict]) -> None:
-        self._grant, self.verdict = grant, verdict
+    def __init__(
+        self, paths: Paths, grant: Callable[[], Grant], verdict: Callable[[], Verdict | None]
+    ) -> None:
+        """The user's own step has no verdict."""
+        self._paths, self._grant, self.verdict = paths, grant, verdict
         self._own: set[str] = set()  # files that the run made, which it may go on changing
         self._unasked: set[str] = set()  # changed since a person last saw the count
 
@@ -108,6 +112,25 @@ class Gate:
         ]:
             reasons.append(f"the goal did not ask to change {some(beyond)}")
         return reasons
+
+    def doubts(self, changes: ChangeSet, verdict: Verdict) -> Iterator[str]:
+        """Further reasons, for what a model has proposed.
+
+        A goal may name a hidden folder in order to spare it, so that is no leave to change it.
+        """
+        gone = {change.path for change in changes.changes if not change.after}
+        parts = (
+            self._paths.hidden_part(change.path)
+            for change in changes.changes
+            if not change.is_of_folder
+            and change.path not in self._own
+            and change.path.casefold() not in self._grant().only
+        )
+        # What is hidden in a folder goes along with it.
+        if hidden := sorted({p for p in parts if p and p.rpartition("/")[0] not in gone}):
+            yield f"it changes what is hidden, a cache or the trash ({some(hidden)})"
+        if verdict.doubt and not self._paths.permissions.apply_unchecked:
+            yield f"it is not checked ({verdict.doubt})"
 
     def _covers(self, kind: Kind, change: Change) -> bool:
         new = change.after if kind == "create" else None

@@ -101,6 +101,8 @@ def fault_in_trial(
     after = yield from trial(context, script, calls, code)
     broken = after.failures - before.failures
     if after.status == PASSED and before.status == FAILED and not script:
+        if any(is_test(one.input["path"]) for one in calls):
+            context.doubt("The tests pass now, but the change is also to them.")
         context.passed("the tests that failed now pass", verified=True)
     elif after.status == PASSED and not script:
         context.doubt("The tests pass, as they did before.")

@@ -125,3 +125,11 @@ def test_a_waiting_run_shows_its_diff_and_the_command_that_approves_it(folder):
     assert shown.returncode == 3 and not changed(folder)
     assert "| -Lena" in shown.stderr and f"onbelay resume {result.run_id} --approve" in shown.stderr
     assert "| -Lena" in onbelay("trace", result.run_id).stdout
+
+
+def test_tests_that_pass_because_they_were_changed_check_nothing(folder):
+    test = "from calc import add\n\n\ndef test_add():\n    assert add(2, 1) == {}\n"
+    fill(folder, {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": test.format(3)})
+    goal, intent = "Update test_calc.py", "edit_file. test_calc.py: write"
+    _, [question] = asked(folder, goal, intent, edit=test.format(1))
+    assert "the change is also to them" in question.reasons[0]
