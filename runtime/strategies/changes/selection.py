@@ -213,7 +213,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "kind": kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
-        "date_in_name": lambda name: _stated_date(context, name) or str(modified(context, name)),
+        "date_in_name": lambda name: _stated_date(context, name, condition),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,
@@ -232,10 +232,18 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         return sorted({name for (name,) in rows}.intersection(names))
 
 
-def _stated_date(context: Context, name: str) -> str | None:
-    """Four digits may be a serial number, so a year alone counts only if the goal has it too."""
-    found = date_in(name)
-    return found if found and ("-" in found or found in context.task.goal) else None
+def _stated_date(context: Context, name: str, condition: str) -> str:
+    """That in its name, or else that of its last change.
+
+    A camera's serial number may look like a year and a month, and any number like a year. Those
+    count only if the goal has that year too.
+    """
+    parts = (found := date_in(name) or "").split("-")
+    may_be_serial = not parts[1:] or (not parts[2:] and kind_of(name) in MEDIA)
+    if not found or (may_be_serial and parts[0] not in context.task.goal):
+        return str(modified(context, name))
+    # As a text, 2024 would come before 2024-01-01.
+    return "-".join([*parts, "01", "01"][:3]) if f"'{found}-" in condition else found
 
 
 def _fits(pattern: str, name: str) -> bool:

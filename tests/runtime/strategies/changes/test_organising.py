@@ -211,7 +211,9 @@ def dated(folder, names, time=1718000000):  # in June 2024
         os.utime(folder / name, (time, time))
 
 
-@pytest.mark.parametrize("name", ["DSC_1994.jpg", "invoice 1987.pdf"])
+@pytest.mark.parametrize(
+    "name", ["DSC_1994.jpg", "invoice 1987.pdf", "IMG_199401.jpg", "DSC_2000.jpg"]
+)
 def test_a_serial_number_is_not_taken_for_a_year(folder, name):
     dated(folder, [name])
     select, offered = "move WHERE modified < '2000-01-01'", f'mv "{name}" "old/"\n'
