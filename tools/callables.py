@@ -32,6 +32,11 @@ def docstring_of(function: Callable[..., Any]) -> str:
 
 def open_parameters(tool_name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
     """With their annotations resolved, and without those that a partial has fixed."""
+    if hasattr(function, "dispatch") and hasattr(function, "registry"):
+        raise SetupError(
+            f"Tool {tool_name}: a singledispatch function takes no named argument. Call it from a "
+            "typed function."
+        )
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:

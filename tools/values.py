@@ -171,8 +171,8 @@ def _from_library(value: Any) -> Any:
     """The types that pydantic does not know, or fails on."""
     if isinstance(value, type):
         return _UNKNOWN
-    if isinstance(value, bytes | bytearray):
-        return value.decode(errors="replace")
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="replace")
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "to_csv"):  # of pandas, whose repr leaves out rows and columns

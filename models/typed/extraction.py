@@ -114,7 +114,11 @@ class Extraction:
         return result
 
     def _settle_number(self, leaf: Leaf, text: str, order: str, result: Extracted) -> None:
-        if (found := written.amount(leaf.value, text)) is None:  # it may stand there in words
+        if (found := written.amount(leaf.value, text)) is None:
+            # Much that is made up is some number of the text times 60 or 1,000, so the model says.
+            found = written.measure(leaf.value, text) if self._known is not None else None
+            found = None if found and self._is_same_unit(leaf, found, order) else found
+        if found is None:  # it may stand there in words
             result.unfound[leaf.path] = leaf.value
             return
         result.found[leaf.path] = found.written
@@ -131,6 +135,9 @@ class Extraction:
             return False
         if not found.is_scaled:  # it has lost digits
             return True
+        return self._is_same_unit(leaf, found, order)
+
+    def _is_same_unit(self, leaf: Leaf, found: written.Amount, order: str) -> bool:
         question = prompts.AMOUNT.format(field=_about(leaf, order), phrase=found.phrase)
         return self._says(prompts.SAME_UNIT, question, prompts.UNITS)
 

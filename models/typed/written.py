@@ -20,6 +20,8 @@ _NO_YEAR = re.compile(r"[$€£¥#] ?\d+|[A-Za-z]-?\d+|\d{4}[.,]\d\d(?![\d.])|\d
 _NUMBER = re.compile(r"\d{1,20}(?:[.,'’]\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
 _MOST_WORDS, _MOST_DATES = 5, 40
 _BESIDE = 12  # characters
+_FACTORS = (7, 12, 24, 60, 1440, 3600, *(10**power for power in (1, 2, 3, 6, 9)))
+_MEASURE = re.compile(r"(?<![\w.,])\d{1,9}(?:[.,]\d{1,2})?(?= ?[^\W\d])")
 _MOST_PLACES = 9  # by which a change of unit moves the point
 
 
@@ -138,11 +140,25 @@ def amount(value: float, text: str) -> Amount | None:
             return Amount(written, number)
         places = wanted.adjusted() - number.adjusted()
         is_scaled = abs(places) <= _MOST_PLACES and wanted == number.scaleb(places)
-        phrase = text[max(found.start() - _BESIDE, 0) : found.end() + _BESIDE]
+        phrase = _phrase(found)
         # Any round figure that a model makes up is some bare digit of the text, scaled.
         is_scaled &= not re.fullmatch(r"\d0*", plain) or bool(re.search("[$€£¥%]", phrase))
         groups = re.split("[.,]", plain)
         misread = wanted in (Decimal("".join(groups)), Decimal(".".join(groups[:2])))
         if is_scaled or misread:
-            related[number] = Amount(written, number, " ".join(phrase.split()), is_scaled, misread)
+            related[number] = Amount(written, number, phrase, is_scaled, misread)
     return next(iter(related.values())) if len(related) == 1 else None
+
+
+def measure(value: float, text: str) -> Amount | None:
+    """The first number with a word after it that a change of unit turns into the value."""
+    wanted = abs(Decimal(str(value)))
+    for found in _MEASURE.finditer(text) if wanted else ():
+        number = Decimal(found[0].replace(",", "."))
+        if any(wanted == number * factor or number == wanted * factor for factor in _FACTORS):
+            return Amount(found[0], number, _phrase(found), is_scaled=True)
+    return None
+
+
+def _phrase(found: re.Match[str]) -> str:
+    return " ".join(found.string[max(found.start() - _BESIDE, 0) : found.end() + _BESIDE].split())

@@ -1,5 +1,6 @@
 """`onbelay chat`."""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from onbelay.runtime.cli import options as o
+from onbelay.runtime.cli.stdout import reserve_stdout
 
 
 def chat(
@@ -37,6 +39,8 @@ def chat(
     from onbelay.runtime.cli.talk import Conversation
     from onbelay.runtime.cli.watch import Watcher
 
+    if not sys.stdout.isatty():  # the line editor needs a terminal's
+        reserve_stdout()
     limits = {"max_steps": max_steps}
     engine = {"threads": threads, "gpu_layers": gpu_layers, "keep_alive": keep_alive}
     flags = {"model": model, "context": context, "escalate_to": escalate_to}

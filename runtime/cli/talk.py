@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.cli import chat_history, last_chat, line_editor
+from onbelay.runtime.cli.stdout import results
 from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
 from onbelay.runtime.cli.watch import Watcher, advise, explain
 from onbelay.runtime.journal.errors import JournalError, UndoError
@@ -53,7 +54,7 @@ class Conversation:
                 say(f"Error: {error}")
 
     def _lines(self) -> Iterator[str]:
-        if not (someone_is_there() and sys.stdout.isatty()):
+        if not (someone_is_there() and results().isatty()):
             return iter(sys.stdin or ())
         return line_editor.messages(self._agent.home / chat_history.FILE, COMMANDS, self._paths)
 

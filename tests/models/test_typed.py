@@ -219,3 +219,17 @@ def test_a_missing_year_comes_from_the_text_or_is_this_one(text, said, year):
 def test_a_day_and_a_month_with_no_year_can_be_ambiguous_too():
     with pytest.raises(AmbiguousDate):
         bill("Of 03/04.", day="03/04")
+
+
+@pytest.mark.parametrize(("written", "said"), [("3 hours", 180), ("1.5 h", 90), ("3k", 3000)])
+def test_a_measure_from_a_file_stands_if_the_unit_is_another(folder, written, said, monkeypatch):
+    class Note(BaseModel):
+        amount: int
+
+    monkeypatch.setitem(SIDE_CALLS, "unit", prompts.SAME_UNIT[0][1])
+    fill(folder, {"note.txt": f"It took {written}."})
+    for unit, status in (("other", "done"), ("same", "gave_up")):
+        replies = {"intent": "search_files.", "typed": {"amount": said}, "unit": unit}
+        model = Actor([answer({"amount": said})] * 4, **replies)
+        result = Agent(model, workspace=folder).run("Read note.txt", output=Note)
+        assert (result.status, result.checked) == (status, False)

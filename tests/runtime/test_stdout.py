@@ -65,3 +65,8 @@ def test_a_result_is_all_that_a_script_reads(options):
     assert json.loads(onbelay("run", "Greet.", "--json", *options).stdout)["answer"] == "Hello."
     assert onbelay("tools", "call", "greet", *options[:4]).stdout == "Hello.\n"
     assert json.loads(onbelay("tools", "list", "--json", *options[:4]).stdout)[0]["name"] == "greet"
+
+
+def test_a_piped_chat_gives_only_its_answers(options, tmp_path):
+    fill(tmp_path, {"noisy.py": NOISY.replace("sys.stdin.read()", "")})
+    assert onbelay("chat", *options, input="Greet.\n", stdin=None).stdout == "Hello.\n"

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial
+from functools import cache, partial, singledispatch
 from typing import Annotated, Literal
 
 import pytest
@@ -135,3 +135,11 @@ def test_any_typed_callable_is_a_tool(folder, function, name, content):
 def test_what_cannot_be_a_tool_is_refused_with_a_cure(function, cure):
     with pytest.raises(SetupError, match=cure):
         tool(function)
+
+
+def test_a_singledispatch_function_is_refused_when_it_is_registered():
+    def double(number: int) -> int:
+        return 2 * number
+
+    with pytest.raises(SetupError, match="singledispatch"):
+        tool(singledispatch(double))
