@@ -43,6 +43,16 @@ def with_formula(formula, **options):
         ("=SUMPRODUCT(ROUND(B2:B5/3,0))", 4),
         ("{=MAX(IF(C2:C5<3,B2:B5))}", 4),
         ("=_xlfn.XLOOKUP(4,B2:B5,A2:A5)", "Pens"),
+        ("=VLOOKUP(99,B:C,2)", 0.5),
+        ("=HLOOKUP(99,B2:E3,2,TRUE)", 10),
+        ("=LOOKUP(9E+99,B:B)&LOOKUP(9E+99,B:B,A:A)&MATCH(9E+99,B:B)", "2Clips5"),
+        ("=VLOOKUP(H9,B:C,2,FALSE)", "#N/A"),
+        ('=TEXT(B2*1000,"£#,##0")', "£4,000"),
+        ("=B2*1000+0.1+0.2-4000.3", 0),
+        ('=SUMIF(E2:E5,"<>paid",B2:B5)&COUNTIFS(B2:B5,"<>"&A2,A2:A5,"<>ink")', "123"),
+        ('=COUNTIF(B2:B9,"<>"&B2)&COUNTIF(B2:B9,"<>"&H9)', "74"),
+        ("=SUMPRODUCT((MONTH(E2:E5)=1)*B2:B5)", 12),
+        ("=B2-B3-B4^2", -22),
     ],
 )
 def test_what_depends_on_a_cell_is_computed_again(formula, expected):
@@ -57,6 +67,10 @@ def test_what_depends_on_a_cell_is_computed_again(formula, expected):
         "=IFERROR(MyMacro(B2),0)",
         "=[1]Rates!A1*B2",
         "=F2+B2",
+        '=AVERAGEIF(E2:E5,"<>paid",B2:B5)',
+        "=WEEKDAY(E2)+B2",
+        "=LOOKUP(B2,'Ann''s'!B:B)",
+        '=IFERROR(TEXT(B2/8,"# ?/?"),"")',
         "=Circle+B2",
         "{=AVERAGE(IF(C2:C5<3,B2:B5))}",
         "=" + "(" * 500 + "B2" + ")" * 500,
@@ -82,6 +96,15 @@ def test_a_formula_that_does_not_depend_on_the_edit_keeps_its_value(change):
 def test_formulas_that_were_never_computed_do_not_count_as_zero(stored):
     data = patch(sales(), SHEET, "</f><v>[^<]*</v>", f"</f>{stored}")
     assert column(edit(data, values={(2, 2): 4}).data, "D")[-1] == 39
+
+
+def test_formulas_that_each_read_another_numbered_sheet():
+    def extend(book, sheet):
+        for week in range(1, 5):
+            book.add_worksheet(f"Week{week}").write("H9", week)
+            sheet.write_formula(week, 5, f"=Week{week}!H9*$D$6", None, STALE)
+
+    assert column(edit(sales(extend), values={(2, 2): 4}).data, "F")[1:] == [39, 78, 117, 156]
 
 
 def test_dates_count_from_1904_where_the_workbook_says_so():

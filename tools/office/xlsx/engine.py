@@ -9,16 +9,17 @@ from typing import NamedTuple
 import ironcalc
 
 from onbelay.tools.office.xlsx.areas import Area, Place
+from onbelay.tools.office.xlsx.calls import Calls, Uncomputable
 from onbelay.tools.office.xlsx.cell_formulas import Formula
 from onbelay.tools.office.xlsx.dependencies import Dependencies
 from onbelay.tools.office.xlsx.precedents import Range, expand, find_precedents
-from onbelay.tools.office.xlsx.translation import Translation, Uncomputable
+from onbelay.tools.office.xlsx.translation import Translation
 from onbelay.tools.office.xlsx.workbook import CellError, Location, Stored, Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 MOST_READS = 100_000_000  # of a cell by a formula: some 20 seconds
 LARGEST_ARRAY = 2_000_000
-_SURE_ERRORS = {"#DIV/0!", "#N/A", "#NUM!", "#REF!", "#VALUE!"}  # others are the engine's limits
+_SURE_ERRORS = {"#DIV/0!", "#N/A", "#REF!", "#VALUE!"}  # others may be the engine's limits
 _LONG_FRACTION = re.compile(r"(?<![\d.])(?=[\d.]{17,24}(?![\d.]))\d+\.\d+(?![\d.])")
 
 
@@ -35,11 +36,8 @@ def compute(book: Workbook, graph: Dependencies, wanted: set[Location]) -> dict[
         return {}
     try:
         results, failed = _Engine(book, graph).run(wanted)
-    except BaseException as error:
-        if type(error).__name__ not in (
-            "WorkbookError",
-            "PanicException",
-        ):  # Rust's is no Exception
+    except BaseException as error:  # a panic of Rust is no Exception
+        if type(error).__name__ not in ("WorkbookError", "PanicException"):
             raise
         return {}
     failed |= graph.find_dependents(one for at in failed for one in graph.result_cells(at))
@@ -55,7 +53,7 @@ class _Engine:
         for sheet in book.sheets[1:]:
             self._model.add_sheet(sheet.title)
         self._model.new_sheet()  # where the size of each array is worked out
-        self._last_row = max(map(_last_filled_row, book.sheets))
+        self._calls = Calls(book)
         # Some libraries store 0 for each formula, and ask for all to be computed on opening.
         self._zero_is_unknown = book.setting("calcPr", "fullCalcOnLoad") in ("1", "true")
         self._unknown_arrays = [
@@ -107,7 +105,7 @@ class _Engine:
     def _translate(self, at: Location) -> tuple[Translation, list[Range]]:
         formula = self._formula(at)
         text = expand(self._book, at, formula.text)
-        found = Translation(self._book, at, text, bool(formula.array), self._last_row)
+        found = Translation(self._calls, at, text, bool(formula.array))
         self._has_subtotals |= "SUBTOTAL(" in found.term.text
         if found.has_arrays and found.cost > LARGEST_ARRAY * 5:  # each is held in memory
             raise Uncomputable
@@ -127,7 +125,9 @@ class _Engine:
         try:
             (first, read_first), (last, read_last) = map(self._translate, (group[0], group[-1]))
             fill = _interpolate(first.term.text, last.term.text, bottom - top)
-            if not fill or first.has_arrays or first.term.kind != "value":
+            # The number that differs may be that of a sheet, as in Week1 and Week2.
+            is_alike = [one for one, _ in read_first] == [one for one, _ in read_last]
+            if not (fill and is_alike) or first.has_arrays or first.term.kind != "value":
                 return None
             self._spend((first.cost + last.cost) * len(group) // 2)
         except Uncomputable:
@@ -229,10 +229,6 @@ class _Engine:
         if value not in _SURE_ERRORS or (value == "#VALUE!" and at in self._doubtful):
             self._failed.add(at)
         return CellError(value)
-
-
-def _last_filled_row(sheet: Worksheet) -> int:
-    return next(filter(sheet.filled_columns, sorted(sheet.rows, reverse=True)), 1)
 
 
 def _interpolate(first: str, last: str, distance: int) -> Callable[[int], str] | None:

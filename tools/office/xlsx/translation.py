@@ -1,18 +1,16 @@
 """A formula in the terms that IronCalc computes rightly, or the verdict that there are none.
 
 IronCalc silently takes the first cell where most functions of single values are given a range, and
-miscounts computed arrays in most statistics. It knows only the 1900 date system.
+miscounts computed arrays in most statistics.
 """
 
 import re
 from datetime import date, datetime
-from functools import cache
 from typing import Literal, NamedTuple
 
-import ironcalc
-
 from onbelay.tools.office.xlsx.areas import Area
-from onbelay.tools.office.xlsx.dates import DAYS_TO_1904, to_serial
+from onbelay.tools.office.xlsx.calls import Calls, Uncomputable
+from onbelay.tools.office.xlsx.dates import to_serial
 from onbelay.tools.office.xlsx.formulas import (
     TOKEN,
     Token,
@@ -21,8 +19,8 @@ from onbelay.tools.office.xlsx.formulas import (
     reference_of,
     sheet_of,
 )
-from onbelay.tools.office.xlsx.workbook import Location, Workbook
-from onbelay.tools.office.xlsx.worksheet import Worksheet
+from onbelay.tools.office.xlsx.precedents import Range
+from onbelay.tools.office.xlsx.workbook import Location
 
 _ODD, _EVEN = range(1, 255, 2), range(2, 255, 2)
 _SINGLE_VALUES = {
@@ -49,49 +47,29 @@ _SINGLE_VALUES = {
 """The arguments of each function that take one value."""
 _GIVE_ARRAYS = {"FILTER", "SORT", "SORTBY", "UNIQUE", "TRANSPOSE", "SEQUENCE", "FREQUENCY", "MMULT"}
 _GIVE_ARRAYS |= {"TAKE", "DROP", "VSTACK", "HSTACK", "TOCOL", "TOROW", "TEXTSPLIT", "MAP", "BYROW"}
-_TAKE_ARRAYS = {
-    "SUM",
-    "SUMPRODUCT",
-    "MAX",
-    "MIN",
-    "COUNTA",
-    "AND",
-    "OR",
-    "ROWS",
-    "COLUMNS",
-    "INDEX",
-}
-_TAKE_ARRAYS |= {"MATCH", "VLOOKUP", "LARGE", "SMALL", "IRR", *_GIVE_ARRAYS}
+_TAKE_ARRAYS = {"SUM", "SUMPRODUCT", "MAX", "MIN", "COUNTA", "AND", "OR", "ROWS", "COLUMNS"}
+_TAKE_ARRAYS |= {"INDEX", "MATCH", "VLOOKUP", "LARGE", "SMALL", "IRR", *_GIVE_ARRAYS}
 _READ_NO_CELLS = {"ROWS", "COLUMNS", "INDEX", "OFFSET"}
 _COUNT_BLANKS = {"COUNTBLANK", "COUNTIF", "COUNTIFS"}
 _TO_THE_END = 65_536  # the last row of the old format
-_KNOW_THE_FILE = {"CELL", "INFO", "SHEET", "SHEETS", "FORMULATEXT", "ISFORMULA"}
-_TAKE_DATES = dict.fromkeys(["YEAR", "MONTH", "DAY", "WEEKDAY", "WEEKNUM", "ISOWEEKNUM"], 1)
-_TAKE_DATES |= {"EDATE": 1, "EOMONTH": 1, "WORKDAY": 1}
-_TAKE_DATES |= dict.fromkeys(["DATEDIF", "DAYS360", "YEARFRAC", "NETWORKDAYS"], 2)
-_GIVE_DATES = {"DATE", "DATEVALUE", "EDATE", "EOMONTH", "WORKDAY"}
 _DATE_IN_TEXT = re.compile(r"\d[-/.]\d+[-/.]\d|yy|mmm|dd", re.IGNORECASE)
 _LONGEST, _DEEPEST = 16_384, 100
-
-
-class Uncomputable(Exception):
-    pass
 
 
 class Term(NamedTuple):
     text: str
     kind: Literal["value", "range", "array"] = "value"
+    cells: Range | None = None
 
 
 class Translation:
-    def __init__(self, book: Workbook, at: Location, text: str, is_array: bool, rows: int) -> None:
-        """`text` is expanded. No sheet has cells below `rows`. Raises Uncomputable."""
-        self._book, self._at, self._last_row = book, at, rows
+    def __init__(self, calls: Calls, at: Location, text: str, is_array: bool) -> None:
+        """`text` is expanded. Raises Uncomputable."""
+        self._calls, self._book, self._at = calls, calls.book, at
         self._tokens, self._depth = TOKEN.finditer(text), 0
         self.cost = 0
         """How many cells it reads."""
         self.has_arrays = False
-        self._sheets = {at[0]}
         self.term, end = self._read_expression("", intersects=not is_array)
         if end or not text or len(text) > _LONGEST:
             raise Uncomputable
@@ -110,6 +88,8 @@ class Translation:
         self._depth -= 1
         if len(terms) == 1:
             return terms[0], end
+        if not self._depth and (difference := _as_difference(terms)):
+            return difference, end
         text = "".join([term.text for term in terms])
         return Term(text, "value" if all(t.kind == "value" for t in terms) else "array"), end
 
@@ -151,19 +131,18 @@ class Translation:
                 return Term("#VALUE!")
             area = Area.of(place)
         if function not in _READ_NO_CELLS and reference.is_range:
-            filled = area._replace(bottom=max(area.top, min(area.bottom, self._last_row + 1)))
+            filled = area._replace(bottom=max(area.top, min(area.bottom, self._calls.last_row + 1)))
             if area.bottom >= _TO_THE_END and function not in _COUNT_BLANKS:
                 area = filled  # IronCalc would walk a million empty cells
             height, width = (filled if function.startswith("COUNTIF") else area).shape
             self.cost += height * (1 if function == "VLOOKUP" else width)
-        self._sheets.update(sheets)
         cells = (
             f"{area}:{area}"
             if reference.is_range and area.shape == (1, 1) and not intersects
             else str(area)
         )
         text = ",".join([f"{quote_sheet(one.title)}!{cells}" for one in sheets])
-        return Term(text, "value" if area.shape == (1, 1) else "range")
+        return Term(text, "value" if area.shape == (1, 1) else "range", (sheets[0], area))
 
     def _read_call(self, name: str, intersects: bool) -> Term:
         singles, end = _SINGLE_VALUES.get(name, range(0)), ","
@@ -179,46 +158,33 @@ class Translation:
             return Term(repr(to_serial(now, self._book.is_1904)))
         many = [n for n, term in enumerate(terms) if term.kind != "value"]
         whole = [terms[n].kind for n in many if n not in singles]
-        if not end or name in _KNOW_THE_FILE or not _is_known(name):
-            raise Uncomputable
-        if ("array" in whole and name not in _TAKE_ARRAYS) or (whole and name in ("LET", "LAMBDA")):
+        if (
+            not end
+            or ("array" in whole and name not in _TAKE_ARRAYS)
+            or (whole and name in ("LET", "LAMBDA"))
+        ):
             raise Uncomputable
         texts = [term.text for term in terms]
         mapped = [] if name in ("IF", "IFERROR") else [n for n in many if n in singles]
-        call = self._spell_call(name, [f"v_{n}" if n in mapped else t for n, t in enumerate(texts)])
+        arguments = [f"v_{n}" if n in mapped else text for n, text in enumerate(texts)]
+        ranges = {n: term.cells for n, term in enumerate(terms) if term.cells}
+        call = self._calls.spell(name, arguments, ranges)
         if mapped:
             arrays, names = ",".join(texts[n] for n in mapped), ",".join(f"v_{n}" for n in mapped)
             call = f"MAP({arrays},LAMBDA({names},{call}))"
-            self.cost *= self._last_row if whole else 1
+            self.cost *= self._calls.last_row if whole else 1
         is_array = name in _GIVE_ARRAYS or len(whole) < len(many)
         is_array |= bool(many) and name in ("ROW", "COLUMN")
         self.has_arrays |= is_array or "array" in whole
         return Term(call, "array" if is_array else "value")
 
-    def _spell_call(self, name: str, arguments: list[str]) -> str:
-        if name == "SUBTOTAL" and any(_is_filtered(self._book, one) for one in self._sheets):
-            arguments[0] = f"MOD({arguments[0]},100)+100"  # so that filtered rows are left out
-        if name in ("TEXT", "FIXED", "DOLLAR"):  # IronCalc rounds a half to even, and Excel up
-            arguments[0] = f"LAMBDA(n_,IF(ISNUMBER(n_),n_*(1+1E-15),n_))({arguments[0]})"
-        if not self._book.is_1904:
-            return f"{name}({','.join(arguments)})"
-        dates = _TAKE_DATES.get(name, 0)
-        if name.endswith(".INTL") or (name in ("WORKDAY", "NETWORKDAYS") and arguments[2:]):
-            raise Uncomputable
-        arguments[:dates] = [f"({argument})+{DAYS_TO_1904}" for argument in arguments[:dates]]
-        call = f"{name}({','.join(arguments)})"
-        return f"({call}-{DAYS_TO_1904})" if name in _GIVE_DATES else call
 
-
-def _is_filtered(book: Workbook, sheet: Worksheet) -> bool:
-    roots = [sheet.root, *(table.root for table in book.tables if table.sheet is sheet)]
-    return any(root.find("{*}autoFilter/{*}filterColumn") is not None for root in roots)
-
-
-@cache
-def _is_known(function: str) -> bool:
-    """Asked beforehand, since IFERROR would hide the error."""
-    model = ironcalc.create("probe")
-    model.update_cell_with_formula(0, 1, 1, f"={function}()")
-    model.evaluate()
-    return model.get_cell_value(0, 1, 1) != "#NAME?"
+def _as_difference(terms: list[Term]) -> Term | None:
+    """Where a formula ends by subtracting nearly equal numbers, Excel gives exactly 0."""
+    texts = [term.text for term in terms]
+    signs = [n for n in range(1, len(texts)) if texts[n] in "+-" and texts[n - 1] not in "+-*/^"]
+    is_plain = all(term.kind == "value" and term.text not in "&=<>" for term in terms)
+    if not (is_plain and signs and texts[signs[-1]] == "-"):
+        return None
+    left, right = "".join(texts[: signs[-1]]), "".join(texts[signs[-1] + 1 :])
+    return Term(f"LAMBDA(a_,b_,IF(ABS(a_-b_)*5E14<ABS(a_),0,a_-b_))({left},{right})")
