@@ -211,7 +211,7 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     for name in _worth_reading([n for n in names if n not in unread], found, workspace, services):
         services.check()
         try:
-            if _is_large_text(workspace, name):
+            if _is_large_text(workspace, name) or _is_large_mailbox(workspace, name):
                 _scan_for_literal(workspace, name, found, services)
                 large.append(name)
                 if found.exact[name] or not literal.isascii():
@@ -281,6 +281,18 @@ def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
 def _is_large_text(workspace: Workspace, name: str) -> bool:
     size = (workspace.paths.root / workspace.existing_file(name)).stat().st_size
     return size > long_text.LARGE and not (is_converted(name) or name.lower().endswith(PAGES))
+
+
+def _is_large_mailbox(workspace: Workspace, name: str) -> bool:
+    """One that is too large to be decoded is still text."""
+    try:
+        if name.lower().endswith(".mbox"):
+            workspace.document(name)
+    except ToolError as error:
+        if error.code == "too_large":
+            workspace.skipped.append(f"{name}: It is too large for its encoded parts to be read.")
+            return True
+    return False
 
 
 def _scan_for_literal(

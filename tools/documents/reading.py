@@ -217,21 +217,19 @@ class _Attachments:
 def workbook_text(name: str, data: bytes, conversion: Conversion) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    texts: list[str] = []
     try:
         if data.startswith(b"PK"):
             check_unpacked(name, io.BytesIO(data))
             check_spans(io.BytesIO(data))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {
-            sheet: book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
-            for sheet in book.sheet_names
-        }
+        for title in book.sheet_names:
+            rows = book.get_sheet_by_name(title, load_merged_cells=False).iter_rows()
+            filled = (row for row in rows if row.count("") < len(row))
+            cells = [[str(cell).removesuffix(".0") for cell in row] for row in filled]
+            texts += [f"[Sheet {title}]", conversion.table(cells)]
     except (CalamineError, BadZipFile) as error:
         raise ToolError("unreadable", f"{name} is damaged or locked ({error}).") from None
     except ValueError as error:
         raise ToolError("unreadable", f"{name} cannot be read: {error}.") from None
-    return "\n".join(
-        f"[Sheet {sheet}]\n"
-        + conversion.table([[str(cell).removesuffix(".0") for cell in row] for row in rows])
-        for sheet, rows in sheets.items()
-    )
+    return "\n".join(texts)

@@ -11,10 +11,12 @@ from typing import IO
 
 from onbelay.tools.documents.conversion import parsed_xml
 
-_FAR = re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))""")
-_FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)""")
-_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\br=))")
-_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br=["'](\d+)["'][^>]*(?<!/)>""")
+_FAR = re.compile(rb"""r\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))""")
+_FILLED = re.compile(
+    rb"""<(?:\w+:)?c\s[^>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)"""
+)
+_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\br\s*=))")
+_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br\s*=\s*["'](\d+)["'][^>]*(?<!/)>""")
 _MOST_SPANNED, _MOST_PER_FILLED = 6_000_000, 4  # cells
 
 

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from onbelay.tools.documents.blocks import Block, chain_blocks
+from onbelay.tools.documents.blocks import NOTES, Block, chain_blocks
 from onbelay.tools.documents.package import Element
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.line_changes import number_pattern
 from onbelay.tools.office.paragraphs import ParagraphEditor
-from onbelay.tools.office.runs import Splice, narrow_splices, widen_to_addresses
+from onbelay.tools.office.runs import Splice, apply_splices, narrow_splices, widen_to_addresses
 
 _CELL_EDGE = re.compile(r"(?:^| )\|(?= |$)")
+_LABEL = re.compile(r"^(?:\[[^\]:\n]{1,30}|Notes): ?")
 
 
 class BlockEditor:
@@ -78,6 +79,8 @@ class BlockEditor:
 
     def _splice(self, block: Block, splices: Sequence[Splice]) -> None:
         text, marks = block.text, {piece.text for piece in block.pieces if piece.role == "mark"}
+        if NOTES in marks and splices and splices[0][0] < len(NOTES):  # it is ours, however spelled
+            splices = [(0, len(text), _LABEL.sub(NOTES, apply_splices(text, splices)))]
         narrow = [
             (start, end, words if block.element is None else words.replace("¦", "|"))
             for first, last, new in widen_to_addresses(text, splices)

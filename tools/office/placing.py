@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from onbelay.tools.documents.blocks import Block, Content
+from onbelay.tools.documents.blocks import NOTES, Block, Content
 from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.office.block_editing import BlockEditor
 from onbelay.tools.office.line_changes import number_pattern
@@ -52,6 +52,8 @@ class Placer:
             beside, is_after = following or beside, False
         if not beside.paragraphs or any(re.fullmatch(r"\[slide \d+\]", line) for line in lines):
             raise self._editor.refusal("text can be added only beside a paragraph or a row")
+        if "drawingml" in beside.paragraphs[0].tag and any(x.startswith(NOTES) for x in lines):
+            raise self._editor.refusal("speaker's notes can be changed, but not added")
         self._touch(beside.part)
         nearest_first = list(lines if is_after else reversed(lines))
         rows = next((n for n, one in enumerate(nearest_first) if not _fits_row(beside, one)), None)

@@ -118,3 +118,11 @@ def test_a_link_on_a_slide_leads_where_it_says():
 def test_slides_are_neither_added_nor_deleted(old, new):
     with pytest.raises(ToolError, match=r"In a\.pptx"):
         edited(pptx(shape("a"), a_table(["x", "y"])), old, new)
+
+
+@pytest.mark.parametrize("new", ["[Speaker notes: Mention rain.]", "Notes: Mention rain."])
+def test_the_label_of_the_notes_is_never_written_into_a_deck(new):
+    after = edited(before := sample("talk.pptx"), "[Notes: Mention the frost.]", new)
+    assert shown(after) == shown(before).replace("the frost", "rain")
+    with pytest.raises(ToolError, match="notes can be changed, but not added"):
+        edited(before, "Harvest\n", "Harvest\n[Notes: More]\n")
