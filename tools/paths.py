@@ -139,6 +139,10 @@ class Paths:
     def files(self, folder: str = ".") -> Iterator[str]:
         return (name for name, entry in self.entries(folder) if entry.is_file())
 
+    def links_to(self, names: Collection[str]) -> Iterator[str]:
+        links = (link for link, entry in self.entries() if entry.is_symlink())
+        return (link for link in links if self._target_of(link) in names)
+
     def namesakes(self, wanted: str, kinds: Sequence[Kind] = ()) -> list[str]:
         """The files whose paths end so. If none does, those in these kinds of place, in turn."""
         ending = f"/{wanted}".casefold()

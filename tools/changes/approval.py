@@ -104,6 +104,9 @@ class Gate:
         reasons = []
         if deleted := [change for kind, change in found if kind == "delete"]:
             reasons.append(f"it deletes {_counted(deleted)}")
+            gone = {change.path for change in deleted}
+            if links := [link for link in self._paths.links_to(gone) if link not in gone]:
+                reasons.append(f"a link is no copy, and {some(links)} would then lead nowhere")
         count = len(self._unasked | {change.path for _, change in found})
         if count > MOST_UNASKED_FILES:
             reasons.append(f"the run would have changed {plural(count, 'file')}")

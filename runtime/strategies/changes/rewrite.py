@@ -120,6 +120,8 @@ def _lines_changed(draft: Draft) -> int:
 
 
 def _has_same_effect(one: _Attempt, other: _Attempt) -> bool:
+    if _lines(one.draft.new) == _lines(one.draft.old):  # the spacing is all that is to change
+        return one.draft.new == other.draft.new
     return _lines(one.draft.new) == _lines(other.draft.new)
 
 

@@ -24,6 +24,7 @@ from onbelay.runtime.strategies.changes.path_rules import date_in
 from onbelay.runtime.strategies.strategy import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
+from onbelay.tools.hidden import is_hidden
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.text import normalise, one_line, plural, some, stems, writable
 
@@ -190,14 +191,15 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
     by_size = defaultdict(list)
     links = {name for name in names if (root / name).is_symlink()}
     targets = {(root / name).resolve() for name in links}
-    for name in sorted(set(names) - links, key=lambda n: (root / n not in targets, len(n), n)):
+    ranks = {n: (is_hidden(n), root / n not in targets, len(n), n) for n in set(names) - links}
+    for name in sorted(ranks, key=ranks.__getitem__):
         by_size[sizes[name]].append(name)
 
     def lines(name: str) -> int | None:
         return None if (text := text_of(name)) is None else len(text.strip().splitlines())
 
     def is_duplicate(name: str) -> bool:
-        """The original is one that a link leads to, or else the one with the shortest path.
+        """The original is a visible one: one that a link leads to, or else the shortest path.
 
         Links and empty files are no copies.
         """

@@ -133,3 +133,24 @@ def test_tests_that_pass_because_they_were_changed_check_nothing(folder):
     goal, intent = "Update test_calc.py", "edit_file. test_calc.py: write"
     _, [question] = asked(folder, goal, intent, edit=test.format(1))
     assert "the change is also to them" in question.reasons[0]
+
+
+def test_a_copy_in_the_trash_is_never_the_original(folder):
+    fill(folder, {".Trash/a.txt": "only here", "the whole lease.txt": "only here"})
+    goal, select = "Delete the duplicates, also in .Trash", "delete WHERE is_duplicate"
+    _, [question] = asked(folder, goal, "delete_files.", select=select)
+    assert question.paths == (".Trash/a.txt",)
+
+
+def test_a_deletion_names_the_links_that_it_would_break(folder):
+    (folder / "copy.txt").symlink_to("soup.txt")
+    select = "delete WHERE name = 'soup.txt'"
+    _, [question] = asked(folder, "Delete the duplicates", "delete_files.", select=select)
+    assert "copy.txt would then lead nowhere" in question.reasons[1]
+
+
+def test_attempts_at_the_spacing_agree_only_if_it_is_the_same(folder):
+    fill(folder, {"poem.txt": "One\nTwo\nThree\n"})
+    replies = {"edit": "One\n\nTwo\nThree\n", "planned_edit": "One\n\nTwo\n\nThree\n"}
+    _, [question] = asked(folder, "Space out poem.txt", "edit_file. poem.txt: write", **replies)
+    assert "it is not checked" in question.reasons[0]
