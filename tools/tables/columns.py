@@ -86,9 +86,17 @@ def _likely_kind(name: str, sample: list[str]) -> str:
     are_plain = bool(_PLAIN_LINES.fullmatch(joined))
     if not are_plain and sum(bool(spellings(text)) for text in sample) * 2 > len(sample):
         return "date"
-    if ABOUT_VERSIONS.search(name) and any(re.search(r"\.\d*0$", text) for text in sample):
-        return "text"  # 1.10 is not 1.1
+    if _are_versions(name, sample):
+        return "text"
     return "number" if are_plain or sum(map(is_number, sample)) * 2 >= len(sample) else "other"
+
+
+def _are_versions(name: str, sample: list[str]) -> bool:
+    """Whether 1.10 is not 1.1: the name says so, or both stand among low numbers after a point."""
+    if ABOUT_VERSIONS.search(name):
+        return any(re.search(r"\.\d*0$", text) for text in sample)
+    has_both = any(f"{text}0" in sample for text in sample if text.endswith((".1", ".2")))
+    return has_both and all(re.fullmatch(r"\d+(?:\.[1-3]?\d)?", text) for text in sample)
 
 
 def read_columns(

@@ -9,7 +9,11 @@ from onbelay.tools.tables.grids import UNCALCULATED
 from onbelay.tools.tables.numbers import is_number
 
 MOST_LINES = 40
-_MARKED = re.compile(r"[:：*]|^[#†‡]|^\(?\d\d?\) ")
+_MARKED = re.compile(r"[:：*]|^[#†‡]|^\(?\d\d?[.)](?: |$)")
+_CAPTION = re.compile(
+    r"(?i)(?:\w+ed (?:by|on|at)|last \w+ed|last update|as of|notes?|sources?"
+    r"|contact|date|signed|signature|printed|updated|generated|exported)"
+)
 Cells = Sequence[str | None]
 
 
@@ -49,12 +53,18 @@ def _are_unlike(
             return usual > 1 or has_figures[0] or _is_a_sentence(first, columns[0])
         if first.endswith((":", "：")):
             return not any(text.endswith((":", "：")) for text in columns[0])
-        if any(has_figures[index] and _is_a_figure(text) for index, text in filled.items()):
+        figures = [has_figures[index] for index, text in filled.items() if _is_a_figure(text)]
+        if any(figures):
             return False
-        is_misplaced = any(has_figures[index] for index in filled)
+        is_misplaced = bool(figures) or any(has_figures[index] for index in filled)
         is_short = len(filled) < usual
-        return (is_misplaced or is_short) and (
-            has_figures[0] or _is_a_sentence(first, columns[0]) or bool(_MARKED.search(first))
+        is_marked = _MARKED.search(first) or _CAPTION.fullmatch(first)
+        return (is_misplaced or is_short) and bool(
+            has_figures[0]
+            or is_marked
+            or _is_a_sentence(first, columns[0])
+            or (is_short and figures)
+            or is_a_label(table[-1][0] or "")  # no data follows a total and a blank line
         )
 
     return all(map(is_a_remark, block))
@@ -64,9 +74,20 @@ def _is_a_sentence(text: str, column: Sequence[str]) -> bool:
     return len(text.split()) > max(2, max((len(other.split()) for other in column), default=0) + 1)
 
 
+def _as_one_cell(row: Cells, above: Sequence[Cells]) -> Cells:
+    """A lone sentence in any column, or a caption and its value, is like a first cell."""
+    row = [None if text == UNCALCULATED else text for text in row]
+    first, *others = [text for text in row if text] or [""]
+    if first and not others:
+        column = [other[row.index(first)] or "" for other in above]
+        return [first] if _is_a_sentence(first, column) else row
+    is_a_caption = len(others) == 1 < len(row) - 1 and _CAPTION.fullmatch(first.rstrip(":："))
+    return [f"{first}: {others[0]}"] if is_a_caption else row
+
+
 def _count_footnotes(rows: Sequence[Cells], is_a_label: Callable[[str], bool]) -> int:
     """Last rows with only a first cell, which is unlike the one above. A lone name is data."""
-    tail = [[None if text == UNCALCULATED else text for text in row] for row in reversed(rows)]
+    tail = [_as_one_cell(rows[i], rows[:i]) for i in reversed(range(len(rows)))]
     lone = next((index for index, row in enumerate(tail) if any(row[1:])), 0)
     above = tail[lone][0] or "" if tail else ""
     unlike = not above or _is_a_figure(above) or is_a_label(above)

@@ -28,7 +28,6 @@ def scratch_database(check: Callable[[], None]) -> Iterator[sqlite3.Connection]:
         return (first > second) - (first < second)
 
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("PRAGMA max_page_count = 250000")  # 1 GB
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 10 * LONGEST_CELL)
         database.create_collation("any_case", compared)
         database.set_authorizer(lambda action, *_: int(action in _BARRED))

@@ -19,15 +19,25 @@ LONGEST = 20_000
 _MOST_STATEMENTS = 8
 _STRING = r"'(?:[^']|'')*'"
 _NAME = r'"(?:[^"]|"")*"'
+_COLUMN = rf"(?:\w+\.)?(?:\w+|{_NAME})"
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
+# Of PostgreSQL's to_char.
+_DATE_PARTS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d", "MONTH": "%B", "MON": "%b"}
+_DATE_PARTS |= {"DAY": "%A", "DY": "%a", "HH24": "%H", "MI": "%M", "SS": "%S"}
+_DATE_PART = f"(?i:{'|'.join(_DATE_PARTS)})"
 _SLIPS = re.compile(
     rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
-    rf"|(?P<keyword>\b(?:from|join)\s+)(?P<path>[\w./*-]+\.(?:{_SUFFIX})|order|group)(?![\w.])"
-    rf"|(?P<lead>\b(?:where|and|or|not|when)[\s(]+)(?P<cell>(?:\w+\.)?(?:\w+|{_NAME}))"
+    rf"|(?P<keyword>\b(?:from|join|update|into|table)\s+)"
+    rf"(?P<path>[\w./*-]+\.(?:{_SUFFIX})|order|group)(?![\w.])"
+    rf"|(?P<lead>\b(?:where|and|or|not|when)[\s(]+)(?P<cell>{_COLUMN}|trim\({_COLUMN}\))"
     r"(?=\s*(?:=|<>|!=)\s*''(?!'))"
     r"|\b(?P<owner>order|group)(?=\.\w)"
     r"|(?P<part>\bextract\(\w+ from )(?='\d{4}-\d\d-\d\d'\))"
     r"|(?P<today>\bcurrent_date\b(?:\(\))?|\b(?:curdate|today)\(\)|\bdate\('now'\))"
+    r"|\bto_char\((?P<date>(?:[^()]|\([^()]*\))+?),\s*"
+    rf"'(?P<form>(?:{_DATE_PART}|[-/.,: ])+)'\)"
+    r"|(?P<cast>::\s*|\bas\s+(?=\w+\s*\)))(?:numeric|decimal)\b(?!\s*\()"
+    r"|(?<![\w\])'\"])\[(?![^][]* for )(?P<bracketed>[^\W\d][^][,'\":]*)\]"
     rf"|`(?P<ticked>[^`]*)`|{_STRING}|{_NAME}",
     re.IGNORECASE,
 )
@@ -45,7 +55,12 @@ def tidied(sql: str, today: date | None, longest: int = LONGEST) -> str:
             return f"{match['lead']}coalesce({match['cell']}::VARCHAR, '')"
         if match["part"]:
             return f"{match[0]}DATE "
-        name = match["read"] or match["path"] or match["owner"] or match["ticked"]
+        if match["date"]:
+            form = re.sub(_DATE_PART, lambda part: _DATE_PARTS[part[0].upper()], match["form"])
+            return f"strftime({tidied(match['date'], today, longest)}, '{form}')"
+        if match["cast"]:  # DuckDB's own would keep only three decimals
+            return f"{match['cast']}DECIMAL(24,8)"
+        name = next(filter(None, match.group("read", "path", "owner", "ticked", "bracketed")), "")
         return (match["keyword"] or "") + quoted(name) if name else match[0]
 
     if len(sql) > longest:

@@ -16,6 +16,8 @@ from onbelay.tools.tables.totals import LABEL
 
 SECTION = "section"
 _MOST_WAITING = 20  # rows
+_NO_HEADING = re.compile(r"(?i)n/?a|tb[acd]|pending|unknown|none|[-–—?]+")
+_STARTS_A_REMARK = re.compile(r"(?i)\(?\d\d?[.)]|\*+|\w+ed by:?")
 _Numbered = tuple[int, list[str]]
 
 
@@ -129,6 +131,12 @@ def _is_a_header(row: list[str], last: list[str], following: list[str], title: s
     if not is_wordy(row) or re.fullmatch(LABEL, first) or (first.endswith(":") and not title):
         return False
     if not title and not all(kind_of(cell) == "word" for cell in row if cell):
+        return False
+    has_values = any(
+        cell and (cell in around or _NO_HEADING.fullmatch(cell))
+        for cell, *around in zip(row, last, following, strict=False)
+    )
+    if has_values or filled(following) - filled(row) - {0} or _STARTS_A_REMARK.fullmatch(first):
         return False
     figures = [place for place, cell in enumerate(last) if cell and kind_of(cell) != "word"]
     reaches_further = max(filled(row), default=0) >= len(last)

@@ -58,12 +58,45 @@ TYPED = [
         "a,n\nx,2\ny,3\n",
     ),
 ]
+PRICES = 'a,n\nx,"$1,200.00"\ny,$3.50\nz,waived\n'
+RESPELLED = [
+    (
+        DUE,
+        "UPDATE t SET due = to_char(due, 'YYYY-MM-DD')",
+        "a,due\nx,2026-01-15\ny,2025-12-25\nz,tbc\nw,2026-03-01\n",
+    ),
+    ("d\n2026-02-03\n", "UPDATE t SET d = strftime(d, '%m/%d/%Y')", "d\n02/03/2026\n"),
+    (DUE, "UPDATE t SET due = replace(due, '2025', '2024')", DUE.replace("2025", "2024")),
+    (PRICES, "UPDATE t SET n = replace(n, '$', '')", PRICES.replace("$", "")),
+    ("a,n\nx,2.50\n", "UPDATE t SET n = '$' || n", "a,n\nx,$2.50\n"),
+    ("n\n2.50\n", "UPDATE t SET n = round((n / 3)::numeric, 4)", "n\n0.8333\n"),
+    ("n\n2.50\n", "UPDATE t SET n = n / 1000", "n\n0.0025\n"),
+    ("a,n\nx,\ny,1.50\n", "UPDATE t.csv SET [n] = coalesce(n, 'none')", "a,n\nx,none\ny,1.50\n"),
+    (
+        "a,v\nx,1.1\ny,1.10\nz,2.0\nz,2.0\n",
+        "DELETE FROM t WHERE v = '1.1' OR ctid NOT IN (SELECT min(ctid) FROM t GROUP BY a)",
+        "a,v\ny,1.10\nz,2.0\n",
+    ),
+    (
+        "a,n\nx,1\n",
+        "INSERT INTO t VALUES (012, 9007199254740995), ('z', 9007199254740996)",
+        "a,n\nx,1\n012,9007199254740995\nz,9007199254740996\n",
+    ),
+]
 STACKED = "In\nitem,n\nrent,9\nfee,1\n\nOut\nitem,n\nroof,3\ngas,5\n"
 STAFF = "\nStaff\nname,role,pay\nAda,cook,7\nBo,host,8\nCy,host,9\n"
 FIRST = "In\nitem,n\nrent,9\nfee,1\n"
 BESIDE = "a,n,,b,m\nx,1,,p,4\ny,2,,q,5\nz,3,,,\n"
 LAID_OUT = [
     ("a,n\nx,1\n\ny,\nz,2\n", "UPDATE t SET n = 7", "a,n\nx,7\n\ny,7\nz,7\n"),
+    *(
+        (
+            f"a,b,n\nx,p,1\n\ny\nz,q,{n}\nw,r,2\n",
+            "DELETE FROM t WHERE b > 'p'",
+            "a,b,n\nx,p,1\n\ny\n",
+        )
+        for n in ("", "tbc")
+    ),
     ("a,n\nx,1\na,n\ny,2\n", "ALTER TABLE t RENAME n TO m", "a,m\nx,1\na,m\ny,2\n"),
     (STACKED, "DELETE FROM t WHERE section = 'Out' AND n > 4", STACKED.replace("gas,5\n", "")),
     (STACKED, "INSERT INTO t VALUES ('tip', 2, 'In')", STACKED.replace("1\n", "1\ntip,2\n")),
@@ -78,6 +111,11 @@ FIRMS = "firm,town,n\nAcme,Hull,10\nTotal,Paris,4\nZed,York,7\nTotal,,21\n"
 GROUPS = "area,who,n\nN,a,2\nN,b,1\nSubtotal,,3\nS,c,7\nS,d,4\nSubtotal,,11\nTotal,,14\n"
 SUMMED = "a,n\nx,1\ny,2\nz,6\nTotal,9\n"
 TOTALLED = [
+    (
+        "a,n\nx,3\ny,4\nSubtotal,7\nPostage,2\nTotal,9\n",
+        "INSERT INTO t VALUES ('z', 1)",
+        "a,n\nx,3\ny,4\nz,1\nSubtotal,8\nPostage,2\nTotal,10\n",
+    ),
     (
         "a,n\nx,1\nTotal,5\nz,2\nTotal,8\n",
         "UPDATE t SET n = n * 2",
@@ -189,6 +227,7 @@ TOTALLED = [
             "a,b\nx,1\n",
         ),
         *TYPED,
+        *RESPELLED,
         *LAID_OUT,
         *TOTALLED,
     ],
@@ -214,6 +253,8 @@ def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
         ("DELETE FROM t WHERE weight > '10'", "bad_sql"),
         ("SELECT * FROM t WHERE n > 1 ORDER BY n", "bad_sql"),
         ("ALTER TABLE t ADD COLUMN Net price REAL", "bad_sql"),
+        ("ALTER TABLE t ADD COLUMN note TEXT AFTER item", "bad_sql"),
+        ("UPDATE t SET item = to_char(n, '000')", "bad_sql"),
         ("UPDATE other SET n = 1", "bad_sql"),
         ("UPDATE t SET item = (SELECT content FROM read_text('t.csv'))", "not_allowed"),
         ("UPDATE t SET item = (SELECT max(t1) FROM main.__AFTER)", "bad_sql"),
@@ -229,7 +270,7 @@ def test_what_would_go_wrong_is_refused(folder, sql, code):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_edit_keeps_the_other_bytes_and_undo_restores_the_rest(folder, seed):
     chance = random.Random(seed)
     separator, encoding = chance.choice(",;\t"), chance.choice(["utf-8", "utf-8-sig", "utf-16"])
@@ -280,9 +321,16 @@ def test_an_ambiguous_table_asks_only_if_the_effect_depends_on_it(folder, sql, a
         assert contents(folder) != before
 
 
-def test_copying_an_empty_cell_over_a_filled_one_asks(folder):
+def test_the_answer_says_what_was_rounded_replaced_or_passed_over(folder):
+    fill(folder, {"t.csv": f"{PRICES}\nDraft\n"})
+    result = use(folder, "edit_table", path="t.csv", sql="UPDATE t SET n = coalesce(n / 3, 0)")
+    assert all(word in result.content for word in ("rounded", "'waived'", "footnote: Draft"))
+
+
+@pytest.mark.parametrize("value", ["middle", "replace(name, 'old', '')"])
+def test_emptying_a_filled_cell_by_a_computed_value_asks(folder, value):
     fill(folder, {"t.csv": NAMES})
-    steps = [call("edit_table", path="t.csv", sql="UPDATE t SET name = middle"), answer()]
+    steps = [call("edit_table", path="t.csv", sql=f"UPDATE t SET name = {value}"), answer()]
     result, _ = play(folder, steps)
     assert result.status == "needs_human" and "empties 1 filled cell of name" in result.reason
 

@@ -293,6 +293,9 @@ def test_a_table_in_a_markdown_fence(folder):
             [[], ["All of these are net", "and may change"]],
         ),
         ([["A first remark"], [], ["A second one"]], [["* counted twice"], ["Source: the shop"]]),
+        ([], [["", "", "Prices include the usual tax"], ["Last updated", "2026-01-02"]]),
+        ([], [[], ["Notes"], ["1.", "Tea is loose"], ["2.", "Pie is apple"], ["Rate", 1.17]]),
+        ([], [["Total", "", 9], [], ["Manager", "Ann"]]),
     ],
 )
 def test_remarks_above_and_below_are_no_rows(folder, suffix, above, below):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 
 from sqlglot import exp
 from sqlglot.expressions import Expr
@@ -11,23 +13,29 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.tables.answer import RESULT, Answer, Cell
 from onbelay.tools.tables.catalogue import Table
+from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.editing.edit import NewCell, mistake, unstorable
+from onbelay.tools.tables.editing.spelling import ISO
 from onbelay.tools.tables.editing.statements import (
     AddColumn,
     DropColumn,
     RenameColumn,
     Statement,
+    applied_to_text,
     assignments_of,
+    may_give_null,
     select_matched,
     select_values,
     target_of,
+    without_row_numbers,
 )
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.grids import NATIVE
+from onbelay.tools.tables.numbers import SIGN
 from onbelay.tools.tables.query import Purpose, Query
 from onbelay.tools.tables.sql import tables_named
 from onbelay.tools.tables.views import Choice, View
-from onbelay.tools.text import plural
+from onbelay.tools.text import plural, some
 
 MOST_CHANGED_CELLS = 1_000_000
 
@@ -40,7 +48,7 @@ class Runner:
         self._query, self._choice, self._copy = query, choice, copy
         self._table, self._names = table, names
         self._other_views = [view for view in query.views if view.name not in names]
-        self._stated: dict[float, str] = {}
+        self._stated: dict[Decimal, str] = {}
         self.order: list[int] = []
         """The numbers of the rows, if they are to be sorted."""
         self.notes: list[str] = []
@@ -51,7 +59,7 @@ class Runner:
     def run(self, statement: Statement) -> None:
         if isinstance(statement, Expr):
             given = (one.name for one in statement.find_all(exp.Literal) if one.is_number)
-            self._stated = {float(text): text for text in given if re.fullmatch(r"[\d.]+", text)}
+            self._stated = {Decimal(text): text for text in given if re.fullmatch(r"[\d.]+", text)}
         match statement:
             case AddColumn():
                 self._copy.add_column(statement.name, statement.type)
@@ -81,7 +89,7 @@ class Runner:
         query.views = [*own, *self._other_views]
         for view in query.views:
             view.create(query.database, self._choice, None)
-        written = _without_row_numbers(select, self._names, copy.row_name).sql("duckdb")
+        written = without_row_numbers(select, self._names, copy.row_name).sql("duckdb")
         for _, name in tables_named(query.database, written):  # raises unless it only reads
             if name.lower() in (BEFORE, AFTER, RESULT):  # these hold the secrets that views hide
                 raise mistake(f"There is no table {name}.")
@@ -108,40 +116,60 @@ class Runner:
         if len(set(columns)) < len(columns):
             raise mistake("That sets one column twice.")
         answer = self._match(update, [value for _, value in assigned], "save")
+        fills_gaps = bool(update.find(exp.Is, exp.Coalesce))
         for place, (index, (_, value)) in enumerate(zip(columns, assigned, strict=True), 1):
-            self._copy.set_cells(index, self._new_cells(answer, place, index, value))
+            self._set_column(index, value, _cell_sql(answer, place), fills_gaps)
 
-    def _new_cells(self, answer: Answer, place: int, index: int, value: Expr) -> dict[int, NewCell]:
-        """Of the values at this place in a result, those that their cells do not hold yet."""
-        name, spelling = self._copy.columns[index].name, self._copy.spelling(index)
+    def _set_column(self, index: int, value: Expr, fields: str, fills_gaps: bool) -> None:
+        """`fields` is SQL for the value in the result. Cells that hold it already are left."""
+        column, spelling = self._copy.columns[index], self._copy.spelling(index)
+        on_text = NUMERIC.fullmatch(column.type) and applied_to_text(
+            value, column.name, f"t{index}"
+        )
         rows = self._copy.fetch(
-            f"""SELECT value0, v{index}, coalesce(t{index}, ''), {_cell_sql(answer, place)}
+            f"""SELECT value0, v{index}, coalesce(t{index}, ''),
+            {f"{on_text}, NULL, NULL, NULL" if on_text else fields}
             FROM {RESULT} JOIN {AFTER} ON number = value0"""
         )
         cells: dict[int, NewCell] = {}
         seen: dict[int, object] = {}
-        may_empty, emptied, spared = _may_give_null(value), 0, 0
-        for number, old, text, *fields in rows:
-            given = self._checked(Cell(*fields), value)
+        may_empty, rounds = may_give_null(value), not value.find(exp.Round)
+        is_computed, is_formatted = bool(value.find(exp.Column)), bool(value.find(exp.TimeToStr))
+        emptied, spared, words = 0, 0, set()
+        for number, old, text, *parts in rows:
+            given = self._checked(Cell(*parts), value)
             if seen.setdefault(number, given.value) != given.value:
-                raise unstorable(f"That gives one row several values for {name}.")
-            is_empty = given.value is None and given.text is None
-            if is_empty and text and not may_empty:
-                spared += 1
-            elif is_empty or given.value != old or given.text not in (None, text):
-                cell = spelling.write(given, text, self._stated)
-                is_same_number = text.startswith(NATIVE) and cell.text and cell.value == old
-                if cell.text != text and not is_same_number:
-                    cells[number] = cell
-                    emptied += is_empty and not isinstance(value.unnest(), exp.Null)
+                raise unstorable(f"That gives one row several values for {column.name}.")
+            if given.value is None and given.text is None and not may_empty:
+                spared += old is not None
+                continue
+            is_a_new_form = isinstance(old, date) and (
+                is_formatted or (is_computed and not ISO.match(str(given.value)))
+            )
+            if isinstance(given.value, str) and (on_text or is_a_new_form):
+                cell = spelling.keep(given.value, text)
+            elif old is not None and given.value in (old, str(old)) and given.text in (None, text):
+                continue
+            else:
+                cell = spelling.write(given, text, self._stated, rounds)
+            is_same_number = text.startswith(NATIVE) and cell.value == old
+            if cell.text != text and not (is_same_number and not re.search(SIGN, cell.text)):
+                cells[number] = cell
+                emptied += is_computed and not cell.text
+                words |= {repr(text)} if fills_gaps and text and old is None else set()
+        self._copy.set_cells(index, cells)
+        name = column.name
         if spared:
             self.notes.append(
                 f"The statement gives no value for {plural(spared, 'cell')} of {name}, so "
                 f"{'they were' if spared > 1 else 'it was'} left as before."
             )
+        if words:
+            self.notes.append(f"In {name}, {some(sorted(words), 3)} was replaced as if empty.")
+        if spelling.is_rounded:
+            self.notes.append(f"New values of {name} were rounded to its usual decimals.")
         if emptied:
             self.concerns.append(f"empties {plural(emptied, 'filled cell')} of {name} in")
-        return cells
 
     def _checked(self, given: Cell, source: Expr) -> Cell:
         if REDACTED in str(given.value) and REDACTED not in source.sql():
@@ -209,23 +237,3 @@ def _cell_sql(answer: Answer, place: int) -> str:
     # As a DOUBLE, a REAL would get digits that it never had.
     cast = "::VARCHAR::DOUBLE" if answer.types[place] == "FLOAT" else ""
     return ", ".join([f"value{place}{cast}", *beside])
-
-
-def _may_give_null(value: Expr) -> bool:
-    """Whether it says so, or copies a cell. Else NULL only means that an operand is empty."""
-    nulls = (one for one in value.find_all(exp.Null, exp.Nullif))
-    is_copy = isinstance(value.unnest(), exp.Column | exp.Var)
-    return is_copy or any(not isinstance(one.parent, exp.Is) for one in nulls)
-
-
-def _without_row_numbers(query: Expr, names: Sequence[str], row_name: str) -> Expr:
-    """A star stands for the table's own columns, as it does in any query."""
-    for select in query.find_all(exp.Select):
-        sources = [select.args.get("from_"), *select.args.get("joins", [])]
-        tables = [one.this for one in sources if one and isinstance(one.this, exp.Table)]
-        own = {table.alias_or_name for table in tables if table.name in names}
-        for one in select.expressions if own else ():
-            if isinstance(one, exp.Star) or (one.is_star and one.text("table") in own):
-                star = one if isinstance(one, exp.Star) else one.this
-                star.append("except_", exp.column(row_name, quoted=True))
-    return query

@@ -8,6 +8,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
+from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.answer import Cell
 from onbelay.tools.tables.cells import is_amount, literal, saved_text
 from onbelay.tools.tables.columns import ABOUT_VERSIONS
@@ -24,7 +25,7 @@ Sample = tuple[str, Any]
 _DIGITS = re.compile(r"(?:(?<![^\W\d])[.,])?\d(?:[\d.,'’\s]*\d)?")
 _EXPONENT = re.compile(r"\d[eE][-+]?\d")
 _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -55,6 +56,8 @@ class Spelling:
         lengths = {len(re.sub(r"\D", "", text.partition(self._point)[2])) for text in spelled}
         self._decimals = lengths.pop() if len(lengths) == 1 else 0
         self._rounds = self._decimals > 1
+        self.is_rounded = False
+        """Whether a value lost digits to match the column."""
         if scale := re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", column.type):
             self._decimals, self._rounds = int(scale[1]), True
         self._example = max(spelled or typed, key=len, default="")
@@ -65,8 +68,18 @@ class Spelling:
         """The number in a cell of this column that is no part of its data, such as a total."""
         return _read(text, self._point) if text and is_number(text) else None
 
-    def write(self, given: Cell, old: str, stated: Mapping[float, str]) -> NewCell:
-        """`old` is the text that it replaces, and `stated` has the digits of given numbers.
+    def keep(self, text: str, old: str) -> NewCell:
+        """A value that the statement has spelled for itself, as in changing a date's form."""
+        try:
+            cell = self._of_text(text, old)
+        except ToolError:
+            return NewCell(text, text)
+        return NewCell(text, cell.value, text if self._holds_dates else cell.like)
+
+    def write(
+        self, given: Cell, old: str, stated: Mapping[Decimal, str], rounds: bool = True
+    ) -> NewCell:
+        """`old` is the text that it replaces. `stated` has the digits of given numbers.
 
         Raises ToolError for a value that no cell can hold.
         """
@@ -84,12 +97,14 @@ class Spelling:
             if not math.isfinite(value):
                 message = f"{self._name} would be {value}, as when dividing by zero."
                 raise unstorable(f"{message} Leave those rows out with a WHERE.")
-            digits = stated.get(abs(float(value))) or saved_text(abs(value))
+            digits = stated.get(Decimal(str(value)).copy_abs())
+            if digits and re.match(r"0\d", digits):
+                return NewCell(digits, digits)
             if self._is_blank and given.unit and re.fullmatch(MONEY, given.unit):
                 old = with_unit("0", given.unit)
             like = source if re.search(SIGN, source) else old
-            is_exact = bool(source) or abs(float(value)) in stated
-            return self._of_number(Decimal("-" * (value < 0) + digits), like, is_exact)
+            amount = Decimal("-" * (value < 0) + (digits or saved_text(abs(value))))
+            return self._of_number(amount, like, is_exact=bool(source or digits) or not rounds)
         if isinstance(value, date):
             like = source if given.zone is not None else old
             return self._of_date(value, like)
@@ -99,7 +114,7 @@ class Spelling:
 
     def _of_text(self, text: str, old: str) -> NewCell:
         """Text stays text, unless it is plainly a value of the column's own type."""
-        if self._holds_dates or (self._type == "UNKNOWN" and _ISO.fullmatch(text)):
+        if self._holds_dates or (self._type == "UNKNOWN" and ISO.fullmatch(text)):
             return self._of_date_in_text(text, old)
         if self._type == "BOOLEAN" and text.lower() in _TRUTHS:
             return self._of_truth(_TRUTHS[text.lower()], old)
@@ -127,7 +142,9 @@ class Spelling:
         with localcontext(prec=400):
             rounded = amount.quantize(Decimal(10) ** -self._decimals, ROUND_HALF_UP)
         only_pads = rounded == amount and len(str(rounded)) > len(str(amount))
-        if only_pads or (self._rounds and not is_exact):
+        is_tiny = abs(amount) < Decimal(10) ** (1 - self._decimals) and not self._is_blank
+        if only_pads or (self._rounds and not is_exact and not is_tiny):
+            self.is_rounded |= rounded != amount and not self._is_blank
             amount = rounded
         marks = re.sub(rf"[\d{self._point}]", "", "".join(_DIGITS.findall(self._example)))
         marks = "" if _is_machine_made(self._example) else marks[:1]

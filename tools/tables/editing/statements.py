@@ -10,7 +10,9 @@ from sqlglot import exp
 from sqlglot.expressions import Expr
 from sqlglot.tokenizer_core import Token, TokenType
 
+from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.editing.edit import mistake
+from onbelay.tools.tables.grids import NATIVE
 
 _NAME = r"""(?:"(?:[^"]|"")+"|'(?:[^']|'')+'|[^\s"',;()]+)"""
 _COLUMN = rf"(?:column\s+)?(?:if\s+(?:not\s+)?exists\s+)?(?P<name>{_NAME})"
@@ -28,6 +30,7 @@ _CLAUSES: dict[type[Expr], set[str]] = {
     exp.Insert: {"this", "expression", "with_", "by_name", "returning"},
     exp.Select: {"expressions", "from_", "order"},
 }
+_OF_TEXT = (exp.Replace, exp.RegexpReplace, exp.Trim, exp.DPipe, exp.Concat)
 _ONLY = "Only UPDATE, INSERT, DELETE and ALTER TABLE change a table."
 _SORT = "To sort the rows, write SELECT * FROM the table, and then nothing but ORDER BY."
 
@@ -98,9 +101,23 @@ def assignments_of(update: exp.Update) -> list[tuple[str, Expr]]:
             pairs += zip(names.expressions, values.expressions, strict=True)
         else:
             pairs.append((names, values))
-    if not pairs or not all(isinstance(name, exp.Column) for name, _ in pairs):
+    if not pairs or not all(isinstance(name, exp.Column) or name.is_string for name, _ in pairs):
         raise mistake("Write SET column = value.")
-    return [(name.name, value) for name, value in pairs]
+    return [(name.name, _with_one_type(value)) for name, value in pairs]
+
+
+def _with_one_type(value: Expr) -> Expr:
+    """DuckDB refuses a word beside a date or a number, as in `coalesce(due, 'tbc')`."""
+    value = value.copy()
+    if isinstance(value, exp.Case):
+        choices = [*(one.args["true"] for one in value.args["ifs"]), value.args.get("default")]
+    else:
+        choices = [value.this, *value.expressions] if isinstance(value, exp.Coalesce) else []
+    if any(one and one.is_string and not re.search(r"\d", one.name) for one in choices):
+        for one in choices:
+            if one and (isinstance(one, exp.Column) or one.is_number):
+                one.replace(exp.cast(one, "TEXT"))
+    return value
 
 
 def select_matched(statement: Expr, row_name: str, values: Sequence[Expr] = ()) -> exp.Select:
@@ -122,11 +139,49 @@ def select_matched(statement: Expr, row_name: str, values: Sequence[Expr] = ()) 
 
 def select_values(values: Sequence[Expr]) -> exp.Select:
     """With names that no column has, which a WHERE or an ORDER BY might take for that column's."""
-    plain = (exp.null() if is_default(value) else value.copy() for value in values)
+    plain = (exp.null() if _is_default(value) else value.copy() for value in values)
     return exp.select(*(exp.alias_(value, f"__{i}", copy=False) for i, value in enumerate(plain)))
 
 
-def is_default(value: Expr) -> bool:
+def applied_to_text(value: Expr, name: str, text: str) -> str:
+    """For a value such as `replace(price, '$', '')`, which only respells the column `name`.
+
+    SQL that reads the column `text` in its place. Empty for any other value.
+    """
+    kinds = (*_OF_TEXT, exp.Column, exp.Identifier)
+    is_about_text = all(isinstance(one, kinds) or one.is_string for one in value.walk())
+    names = {key(one.name) for one in value.find_all(exp.Column)}
+    if not (isinstance(value, _OF_TEXT) and is_about_text and names == {key(name)}):
+        return ""
+    bare = exp.func("ltrim", exp.column(text), exp.Literal.string(NATIVE))
+    applied = value.transform(lambda one: bare.copy() if isinstance(one, exp.Column) else one)
+    return f"if({text} NOT NULL, {applied.sql('duckdb')}, NULL)"
+
+
+def may_give_null(value: Expr) -> bool:
+    """Whether it says so, or copies a cell. Else NULL only means that an operand is empty."""
+    nulls = (one for one in value.find_all(exp.Null, exp.Nullif))
+    is_copy = isinstance(value.unnest(), exp.Column | exp.Var)
+    return is_copy or any(not isinstance(one.parent, exp.Is) for one in nulls)
+
+
+def without_row_numbers(query: Expr, names: Sequence[str], row_name: str) -> Expr:
+    """A star stands for the table's own columns, as it does in any query."""
+    for column in query.find_all(exp.Column):
+        if column.name.lower() == "ctid" and not column.this.quoted:  # as PostgreSQL calls it
+            column.set("this", exp.to_identifier(row_name))
+    for select in query.find_all(exp.Select):
+        sources = [select.args.get("from_"), *select.args.get("joins", [])]
+        tables = [one.this for one in sources if one and isinstance(one.this, exp.Table)]
+        own = {table.alias_or_name for table in tables if table.name in names}
+        for one in select.expressions if own else ():
+            if isinstance(one, exp.Star) or (one.is_star and one.text("table") in own):
+                star = one if isinstance(one, exp.Star) else one.this
+                star.append("except_", exp.column(row_name, quoted=True))
+    return query
+
+
+def _is_default(value: Expr) -> bool:
     is_word = isinstance(value, exp.Var) or (
         isinstance(value, exp.Column) and not value.this.quoted
     )
@@ -157,6 +212,10 @@ def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:
             raise mistake(_SORT)
     if others:
         raise mistake(f"Write a plain {tree.key.upper()}. A file has no keys or constraints.")
+    try:
+        tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+    except sqlglot.errors.UnsupportedError as error:  # it would be left out in silence
+        raise mistake(str(error)) from None
     yield tree
 
 
@@ -175,6 +234,8 @@ def _parse_alter(sql: str, tokens: list[Token]) -> Iterator[Statement]:
     for action in (whole["action"], *parts[1:]):
         if found := _ADD.fullmatch(action):
             name = _unquoted(found["name"])
+            if re.search(r"(?i)\b(?:first|after|before)\b", found["type"]):
+                raise mistake("A new column can only come last.")
             yield AddColumn(table, name, _type_named(found["type"].strip()))
             if found["value"] and found["value"].strip().upper() != "NULL":
                 value = sqlglot.parse_one(found["value"], dialect="duckdb")
@@ -200,7 +261,6 @@ def _type_named(name: str) -> str:
         "DOUBLE": exp.DataType.NUMERIC_TYPES,
         "VARCHAR": exp.DataType.TEXT_TYPES,
         "DATE": exp.DataType.TEMPORAL_TYPES - {exp.DType.TIME},
-        "BOOLEAN": {exp.DType.BOOLEAN},
     }
     return next((name for name, kinds in types.items() if kind.this in kinds), "UNKNOWN")
 

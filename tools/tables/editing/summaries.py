@@ -26,6 +26,7 @@ _FUNCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
     "max": max,
 }
 _MOST_GROUPS_BACK = 40
+_SUBTOTAL = re.compile(r"(?i)\bsub|zwischen|sous|\bnet|小[计計]")
 
 
 class Summaries:
@@ -71,6 +72,13 @@ class Summaries:
         )
         return [(last, dict(zip(texts, values, strict=True))) for last, *values in rows]
 
+    @cached_property
+    def _is_an_invoice(self) -> bool:
+        """Its one subtotal is followed by rows such as tax, and then by its total."""
+        labels = [" ".join(filter(None, row)) for _, row in sorted(self.rows.items())]
+        are_subtotals = [bool(_SUBTOTAL.search(label)) for label in labels]
+        return are_subtotals == [True, False] and len(self._groups) == 2
+
     def _end_of_group(self, cells: Cells, end: int) -> int:
         """Where groups have a subtotal or a title each, a row joins the one that it names."""
         groups = self._groups
@@ -80,6 +88,8 @@ class Summaries:
             if not groups:
                 raise unstorable(f"There is no section {cells[SECTION].text}.")
             end = groups[-1][0]
+        elif self._is_an_invoice:
+            return groups[0][0]
         for index, cell in cells.items() if groups[1:] else ():
             ends = {(shared.get(index) or "").casefold(): last for last, shared in groups}
             if len(ends) == len(groups) and "" not in ends:
@@ -134,6 +144,11 @@ class Summaries:
                 elif new is not None and not math.isclose(new, old, rel_tol=1e-12):
                     is_empty = math.isnan(new)
                     found[place][index] = spelling.write(Cell(None if is_empty else new), text, {})
+        if found and min(self.rows) in found and self._is_an_invoice:
+            self.notes.append(
+                f"The subtotal in row {min(self.rows) + 1} has changed. If a row below it, such as "
+                "a tax, depends on it, check that row."
+            )
         return dict(found)
 
     def _recompute(

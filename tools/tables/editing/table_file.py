@@ -1,6 +1,7 @@
 """A CSV, TSV or xlsx file, read as a query reads it, and what statements would do to it."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from sqlglot.expressions import Expr
 
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.errors import ToolError
-from onbelay.tools.long_text import file_encoding_note
 from onbelay.tools.tables.cache import Loaded, explained
 from onbelay.tools.tables.catalogue import Catalogue, Table, key
 from onbelay.tools.tables.convert import convert_by_rows
@@ -34,6 +34,8 @@ from onbelay.tools.work_folder import work_folder
 from onbelay.tools.workspace import Workspace
 
 _LONGEST_SQL = 200_000  # characters, as it may hold many rows
+# Of the notes that a query gives, those on lines that were passed over and on a guessed encoding.
+_CONCERNS_AN_EDIT = re.compile("footnote|Other tables|encoding")
 
 
 @dataclass(frozen=True)
@@ -172,8 +174,6 @@ class TableFile:
         else:
             separator = self.load(trial.table).description.separator
             data = write_delimited(self.name, self.data, separator, *where)
-            if encoding := file_encoding_note(self._root / self.name):
-                notes = [*notes, f"{self.name}: {encoding}"]
         self.workspace.write_bytes(self.name, data)
         self.workspace.changed_rows.append(trial.changed_rows)
         self.workspace.notes += notes
@@ -209,6 +209,7 @@ class TableFile:
             concerns.append("may drop the name of a group of columns in")
         [(first, last)] = copy.fetch(f"SELECT min(place), max(place) FROM {BEFORE}")
         start = copy.extent.start
+        read = filter(_CONCERNS_AN_EDIT.search, self.load(table).description.notes)
         return Trial(
             table=table,
             extent=copy.extent,
@@ -217,7 +218,7 @@ class TableFile:
             fingerprint=fingerprint(edit, self.is_workbook),
             changed_rows=effect.describe(table),
             changed_data=effect.describe(table, with_totals=False),
-            notes=[*runner.notes, *effect.notes[:3]],
+            notes=[*runner.notes, *effect.notes[:3], *(f"{table.label}: {note}" for note in read)],
             concerns=concerns,
             is_repaired=runner.is_repaired,
         )

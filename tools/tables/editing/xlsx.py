@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -35,9 +36,9 @@ def write_workbook(
     def stored(place: int, cells: Cells) -> dict[int, Any]:
         """`place` is that of the row whose formats the cells have."""
         return {
-            numbers[index]: _stored(
-                cell, formats.get((place, index), "") if index < right else "", codes[index]
-            )
+            numbers[index]: _stored(cell, formats.get((place, index), ""), codes[index])
+            if index < right
+            else _stored(replace(cell, like=""), "", {})
             for index, cell in cells.items()
         }
 
@@ -84,11 +85,12 @@ def _stored(cell: NewCell, code: str, codes: dict[str, str]) -> object:
     if cell.like and not cell.like.startswith(NATIVE) and not (code or codes):
         return cell.text  # the column has its numbers as text
     shown = _unit_of(number_formats.shown(1, code) or "")
-    unit = _unit_of(cell.text) or shown
+    unit = _unit_of(cell.text) or ("" if _unit_of(cell.like) else shown)
     number = float(Decimal(repr(value)) / 100) if unit == "%" else value
     if unit == shown:
         return number
-    return Formatted(number, codes.get(unit) or ("0.00%" if unit == "%" else f'"{unit}"#,##0.00'))
+    plain = {"": "General", "%": "0.00%"}.get(unit, f'"{unit}"#,##0.00')
+    return Formatted(number, codes.get(unit, plain))
 
 
 def _unit_of(text: str) -> str:
