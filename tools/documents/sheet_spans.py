@@ -11,12 +11,11 @@ from typing import IO
 
 from onbelay.tools.documents.conversion import parsed_xml
 
-_FAR = re.compile(rb"""r\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))""")
-_FILLED = re.compile(
-    rb"""<(?:\w+:)?c\s[^>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)"""
-)
-_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\br\s*=))")
-_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br\s*=\s*["'](\d+)["'][^>]*(?<!/)>""")
+_R = rb"""r\s*=\s*["']"""
+_FAR = re.compile(_R + rb"(?:[A-Za-z]{2}|[A-Za-z](?:[2-9]\d{5}|\d{7}))")
+_FILLED = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\b%s([A-Za-z]+)(\d+)["'][^>]*(?<!/)>(?!</)""" % _R)
+_UNNAMED = re.compile(rb"<(?:\w+:)?c(?:/?>|\s(?!r=)(?![^>]*\b%s))" % _R)
+_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\b%s(\d+)["'][^>]*(?<!/)>""" % _R)
 _MOST_SPANNED, _MOST_PER_FILLED = 6_000_000, 4  # cells
 
 

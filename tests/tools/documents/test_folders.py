@@ -3,7 +3,7 @@
 import pytest
 
 from onbelay import Agent, ScriptedModel
-from onbelay.tools import long_text
+from onbelay.tools import long_text, workspace
 from onbelay.tools.documents import converter
 from tests.scripts import Recorder, answer, call, fill, pdf, play, use
 from tests.tools.documents.making import picture, sample
@@ -118,3 +118,12 @@ def test_a_password_column_stays_hidden_far_down_a_large_file(folder, monkeypatc
     monkeypatch.setattr(long_text, "_PIECE", 1000)
     found = search(folder, "u899")
     assert "u899,[REDACTED]" in found and "plum" not in found
+
+
+def test_a_mailbox_that_is_too_large_to_decode_is_searched_as_it_is(folder, monkeypatch):
+    message = "From a@b.org Mon Jan  5 10:00:00 2026\nSubject: {}\n\nHello\n\n"
+    fill(folder, {"all.mbox": message.format("Tea") * 50 + message.format("Zeppelin")})
+    monkeypatch.setattr(workspace, "LARGEST_READ", 1000)
+    agent = Agent(ScriptedModel([]), workspace=folder)
+    found = agent.call("search_files", {"query": "zeppelin"}).result().answer
+    assert "occurs 1 time" in found and "too large for its encoded parts" in found

@@ -292,3 +292,27 @@ def test_merged_rows_are_not_sorted_unless_they_stand_aside():
     with pytest.raises(ToolError, match="A2:A3"):
         edit(merged("A2:A3"), order=[3, 2])
     assert column(edit(merged("F2:F3"), order=[3, 2]).data, "A")[1:3] == ["Ink", "Pens"]
+
+
+def test_a_column_that_is_named_by_its_number_follows():
+    def extend(book, sheet):
+        book.define_name("Items", "=Sales!$A$2:$D$5")
+        report = book.add_worksheet("Report")
+        report.write_formula("A1", '=VLOOKUP(LEFT("Inks",3),Sales!A:D,3,FALSE)', None, 10)
+        report.write_formula("A2", '=INDEX(Items,MATCH("Ink",Sales!A2:A5,0),3)', None, 10)
+        report.write_formula("A3", '=VLOOKUP("Ink",Items,2,FALSE)', None, 1)
+
+    done = edit(sales(extend), dropped_columns=[2])
+    assert column(done.data, "A", "Report") == [10, 10, "#REF!"]
+    assert "Report!A3" in done.concerns[0]
+
+
+def test_a_running_balance_closes_over_deleted_rows():
+    def extend(book, sheet):
+        sheet.write_column("E1", ["Balance", 6])
+        for row, balance in ((3, 16), (4, 36), (5, 37)):
+            sheet.write_formula(f"E{row}", f"=E{row - 1}+D{row}", None, balance)
+
+    done = edit(sales(extend), columns=range(1, 6), deleted_rows=[3, 4])
+    assert (column(done.data, "E"), done.concerns) == (["Balance", 6, 7], [])
+    assert "#REF!" in edit(sales(extend), columns=range(1, 6), deleted_rows=[2]).concerns[0]

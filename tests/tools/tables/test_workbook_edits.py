@@ -171,9 +171,10 @@ def test_a_vast_empty_area_costs_nothing(folder, old, new):
     [
         '<c r="XFD1048576"><v>1</v></c>',
         '<c r="XFD1048576"><f>1</f></c>',
+        '<c r = "XFD1048576"><v>1</v></c>',
         "<c/>" * 9000 + "<c><v>1</v></c>",
     ],
-    ids=["value", "formula", "unnamed"],
+    ids=["value", "formula", "spaced", "unnamed"],
 )
 def test_cells_that_lie_far_apart_are_refused(folder, cells):
     save(folder, STOCK)

@@ -44,7 +44,8 @@ class Calls:
         if re.fullmatch("(SUM|COUNT|AVERAGE|MAX|MIN)IFS?", name):
             unequal = [n for n, one in enumerate(arguments) if _UNEQUAL_TO_TEXT.match(one)]
             return _spell_conditional(name, arguments, unequal)
-        if name == "SUBTOTAL" and any(self._is_filtered(sheet) for sheet, _ in ranges.values()):
+        sheets = dict(ranges.values()) or self.book.sheets
+        if name == "SUBTOTAL" and any(map(self._is_filtered, sheets)):
             arguments[0] = f"MOD({arguments[0]},100)+100"  # so that filtered rows are left out
         if name in ("TEXT", "FIXED", "DOLLAR"):  # IronCalc rounds a half to even, and Excel up
             arguments[0] = f"LAMBDA(n_,IF(ISNUMBER(n_),n_*(1+1E-15),n_))({arguments[0]})"

@@ -5,10 +5,8 @@ from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, Place, 
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas, unshare
 from onbelay.tools.office.xlsx.cells import Cell
 from onbelay.tools.office.xlsx.dependencies import Dependencies
-from onbelay.tools.office.xlsx.formula_moves import move_formula
-from onbelay.tools.office.xlsx.formulas import (
-    BROKEN,
-)
+from onbelay.tools.office.xlsx.formula_moves import move_formula, renumber_columns
+from onbelay.tools.office.xlsx.formulas import BROKEN
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.planning import end_of_block
 from onbelay.tools.office.xlsx.recalculation import Changes
@@ -22,7 +20,9 @@ def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -
     changes.stale |= Dependencies(book).find_disturbed(sheet, move)
     if isinstance(move, Shift) and move.removed:
         _keep_labels(book, sheet, move, changes)
-    table_upkeep.drop_table_columns(book, sheet, move)
+    if isinstance(move, Shift) and not move.is_rows:
+        rewrite_formulas(book, lambda text, site: renumber_columns(book, text, site, sheet, move))
+        table_upkeep.drop_table_columns(book, sheet, move)
     rewrite_formulas(book, lambda text, site: move_formula(text, site, sheet, move))
     _move_formula_ranges(book, sheet, move)
     attachments.move_attachments(book, sheet, move)

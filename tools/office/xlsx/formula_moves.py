@@ -1,17 +1,23 @@
 """What a move makes of the references in a formula."""
 
+from collections.abc import Iterator
+
+from onbelay.tools.office.runs import apply_splices
 from onbelay.tools.office.xlsx.areas import Area, Place, Reference
 from onbelay.tools.office.xlsx.attachments import move_areas
 from onbelay.tools.office.xlsx.formulas import (
     BROKEN,
     TOKEN,
     Token,
+    function_of,
     reference_of,
     sheet_of,
     with_area,
 )
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
+from onbelay.tools.office.xlsx.precedents import expand, find_precedents
 from onbelay.tools.office.xlsx.references import Site
+from onbelay.tools.office.xlsx.workbook import Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 _Journey = tuple[Place, Place]
@@ -75,6 +81,8 @@ def _shift_reference(
     if not move.is_rows:  # a new column joins the print area and the filter, and no sum
         is_built_in = site.kind == "name" and not site.label
         return move.move_area(area, grows=is_built_in and area.left < area.right)
+    if site.kind == "cell" and journey and _reads_row_above(reference, journey, move):
+        return area._replace(top=journey[1][0] - 1, bottom=journey[1][0] - 1)
     is_down_a_column = area.top < area.bottom or (reference.is_range and area.left == area.right)
     # A running sum ends at its own row, wherever the table does.
     is_in_table = journey and site.kind != "link" and any(map(move.table.overlaps, site.areas))
@@ -82,9 +90,49 @@ def _shift_reference(
     return move.move_area(area, grows=is_down_a_column and not is_running)
 
 
+def _reads_row_above(reference: Reference, journey: _Journey, move: Shift) -> bool:
+    """As a running balance does. If that row goes, it reads the one that is then above it."""
+    area, (old, new) = reference.area, journey
+    is_above = area.top == area.bottom == old[0] - 1 and not reference.fixed[0]
+    is_in_table = move.table.holds(old) and new[0] - 1 > move.table.top
+    return is_above and is_in_table and move.takes_away(area.corner)
+
+
+def renumber_columns(book: Workbook, text: str, site: Site, sheet: Worksheet, move: Shift) -> str:
+    """VLOOKUP and INDEX name a column by its number in a range, which Excel leaves as it was."""
+    if "VLOOKUP(" not in text.upper() and "INDEX(" not in text.upper():
+        return text
+    own = site.sheet or sheet
+    splices = []
+    for name, arguments in _find_calls(text):
+        if name not in ("VLOOKUP", "INDEX") or len(arguments) < 3:
+            continue
+        table, number = arguments[name == "VLOOKUP"], arguments[2]
+        if len(table) != 1 or len(number) != 1 or not number[0][0].isdecimal():
+            continue
+        for read, area in find_precedents(book, own, expand(book, (own, (1, 1)), table[0][0]))[:1]:
+            column, moved = area.left + int(number[0][0]) - 1, move.move_area(area)
+            if read is sheet and column in area.columns and moved and moved.shape != area.shape:
+                has_keys = name == "INDEX" or move.move_line(area.left)
+                target = has_keys and move.move_line(column)
+                new = str(target - moved.left + 1) if target else BROKEN
+                splices.append((*number[0].span(), new))
+    return apply_splices(text, sorted(splices))
+
+
+def _find_calls(text: str) -> Iterator[tuple[str, list[list[Token]]]]:
+    """Each function, with those tokens of each argument that stand in no further brackets."""
+    calls: list[tuple[str, list[list[Token]]]] = []
+    for token in TOKEN.finditer(text):
+        if calls and token["mark"] in (")", "}"):
+            yield calls.pop()
+        elif calls and token["mark"] == ",":
+            calls[-1][1].append([])
+        elif calls:
+            calls[-1][1][-1].append(token)
+        if token["call"] or token["mark"] in ("(", "{"):
+            calls.append((function_of(token) if token["call"] else "", [[]]))
+
+
 def _first_cell(areas: list[Area]) -> Place:
-    return (
-        areas[0].corner
-        if len(areas) == 1
-        else (min(a.top for a in areas), min(a.left for a in areas))
-    )
+    return min(area.top for area in areas), min(area.left for area in areas)

@@ -18,10 +18,10 @@ from onbelay.tools.office.xlsx.worksheet import Worksheet
 _LONGEST_HEADING = 255
 
 
-def drop_table_columns(book: Workbook, sheet: Worksheet, move: Move) -> None:
+def drop_table_columns(book: Workbook, sheet: Worksheet, move: Shift) -> None:
     """Before the move: a reference by name breaks with its column, or narrows to what is left."""
     for table in book.tables:
-        if table.sheet is sheet and isinstance(move, Shift) and not move.is_rows and move.removed:
+        if table.sheet is sheet:
             columns = zip(table.area.columns, table.headings, strict=False)
             kept = {
                 h.lower(): None if move.takes_away((table.area.top, n)) else h for n, h in columns

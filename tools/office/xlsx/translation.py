@@ -158,17 +158,15 @@ class Translation:
             return Term(repr(to_serial(now, self._book.is_1904)))
         many = [n for n, term in enumerate(terms) if term.kind != "value"]
         whole = [terms[n].kind for n in many if n not in singles]
-        if (
-            not end
-            or ("array" in whole and name not in _TAKE_ARRAYS)
-            or (whole and name in ("LET", "LAMBDA"))
-        ):
+        if ("array" in whole and name not in _TAKE_ARRAYS) or (whole and name in ("LET", "LAMBDA")):
             raise Uncomputable
         texts = [term.text for term in terms]
         mapped = [] if name in ("IF", "IFERROR") else [n for n in many if n in singles]
         arguments = [f"v_{n}" if n in mapped else text for n, text in enumerate(texts)]
         ranges = {n: term.cells for n, term in enumerate(terms) if term.cells}
         call = self._calls.spell(name, arguments, ranges)
+        if not end or len(call) > 8 * _LONGEST:  # some calls repeat their arguments
+            raise Uncomputable
         if mapped:
             arrays, names = ",".join(texts[n] for n in mapped), ",".join(f"v_{n}" for n in mapped)
             call = f"MAP({arrays},LAMBDA({names},{call}))"
