@@ -11,6 +11,8 @@ from onbelay.tools.documents import ocr
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import decode, encoding_note
 
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # starts an old Office file, and one with a password
+LARGEST_UNPACKED = 200_000_000
 MOST_ELEMENTS = 1_000_000  # of one file's markup, so that it is read within 1 GB
 MOST_CHARACTERS = 60_000_000
 MOST_RECOGNISED = 100  # pages and pictures of one file
@@ -111,10 +113,11 @@ class Conversion:
 
 
 def check_unpacked(name: str, file: IO[bytes] | str) -> None:
-    from onbelay.tools.documents.package import check_size
-
+    """zipfile gives no more than an entry's stated size."""
     with zipfile.ZipFile(file) as archive:
-        check_size(name, archive)
+        if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+            limit = f"{LARGEST_UNPACKED // 10**6} MB"
+            raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
 
 
 def parsed_xml(data: bytes) -> Any:

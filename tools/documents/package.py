@@ -16,18 +16,17 @@ from urllib.parse import unquote
 
 from lxml import etree
 
+from onbelay.tools.documents.conversion import COMPOUND_FILE, check_unpacked
 from onbelay.tools.errors import ToolError
 
 Element = Any
 """Of lxml, which has no types."""
-LARGEST_UNPACKED = 200_000_000
 MOST_ELEMENTS = 2_000_000  # of one tree: lxml takes some 300 bytes for each
 _CONTENT_TYPES = "[Content_Types].xml"
 _NO_RELATIONSHIPS = (
     b'<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>'
 )
 _DECLARATION = b'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\r\n'
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,13 @@ class Package:
 
     def __init__(self, name: str, data: bytes) -> None:
         self.name, self._data = name, data
-        if data.startswith(_COMPOUND_FILE):
+        if data.startswith(COMPOUND_FILE):
             cure = "Save it in today's format, without a password."
             raise ToolError("unreadable", f"{name} has a password or an old format. {cure}")
         with self._reading():
+            check_unpacked(name, io.BytesIO(data))
             self._zip = zipfile.ZipFile(io.BytesIO(data))
-        entries = self._zip.infolist()
-        check_size(name, self._zip)
-        self._entries = {_key(entry.filename): entry for entry in entries}
+        self._entries = {_key(entry.filename): entry for entry in self._zip.infolist()}
         self._written: dict[str, bytes] = {}
         self._is_changed = False
 
@@ -143,13 +141,8 @@ class Package:
         targets = (link.target for link in links if link.kind in kinds and not link.is_external)
         return [target for target in dict.fromkeys(targets) if target in self]
 
-    def relate(self, part: str, kind: str, target: str, *, is_external: bool = False) -> str:
-        """Add a relationship of a standard kind, such as `hyperlink`. Returns its id."""
-        return self.relate_all(part, kind, [target], is_external=is_external)[0]
-
-    def relate_all(
-        self, part: str, kind: str, targets: list[str], *, is_external: bool
-    ) -> list[str]:
+    def relate(self, part: str, kind: str, *targets: str) -> list[str]:
+        """Add relationships of a standard kind, such as `hyperlink`. Returns their ids."""
         name, full_kind = _relationships_part(part), f"{self.link_namespace}/{kind}"
         links = self.parse_xml(self.read(name) if name in self else _NO_RELATIONSHIPS)
         taken = {link.get("Id") for link in links}
@@ -157,7 +150,7 @@ class Package:
         ids = list(islice(free, len(targets)))
         for new_id, target in zip(ids, targets, strict=True):
             link = add_child(links, "Relationship", Id=new_id, Type=full_kind)
-            if is_external:
+            if kind == "hyperlink":
                 link.attrib.update({"Target": target, "TargetMode": "External"})
             else:
                 link.set("Target", posixpath.relpath(f"/{target}", f"/{posixpath.dirname(part)}"))
@@ -209,13 +202,6 @@ class Package:
             raise self.damaged(str(error)) from None
         except (RuntimeError, ValueError) as error:  # encrypted, or packed in an unknown way
             raise self.damaged(f"it cannot be unpacked ({error})") from None
-
-
-def check_size(name: str, archive: zipfile.ZipFile) -> None:
-    """zipfile gives no more than an entry's stated size."""
-    if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
-        limit = f"{LARGEST_UNPACKED // 10**6} MB"
-        raise ToolError("too_large", f"{name} unpacks to more than {limit}. Split it.")
 
 
 def serialise(root: Element) -> bytes:

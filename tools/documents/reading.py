@@ -10,7 +10,13 @@ from pathlib import PurePosixPath
 from zipfile import BadZipFile
 
 from onbelay.tools.documents import ocr
-from onbelay.tools.documents.conversion import Conversion, Report, Rows, check_unpacked
+from onbelay.tools.documents.conversion import (
+    COMPOUND_FILE,
+    Conversion,
+    Report,
+    Rows,
+    check_unpacked,
+)
 from onbelay.tools.documents.sheet_spans import check_spans
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text import decode, encoding_note, plural, writable
@@ -40,10 +46,10 @@ _READERS = {
 }
 DOCUMENTS = tuple(_READERS)
 """The formats whose text has to be extracted."""
+_EXTRACTED = (*DOCUMENTS, *PICTURES, *PAGES)
 _WORKBOOKS = (*EXCEL, ".xls", ".ods")
 _TABLES = (*_WORKBOOKS, ".parquet", ".sqlite", ".sqlite3", ".db")
 _SAVE_AS = {".doc": "docx", ".ppt": "pptx", ".pages": "docx", ".key": "pptx", ".heic": "JPEG"}
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _MAIL_HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?(?:From|Subject): ")
 _PIPE_TABLE = re.compile(r"(?m)^(.*\|.*)\n[ |:]*-[- |:]*\n((?:.*\|.*(?:\n|$))+)")
 
@@ -81,11 +87,7 @@ def read_document(
     suffix = _suffix(name, data)
     if suffix in _TABLES:
         raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
-    if (source and suffix in EDITED_AS_SOURCE) or suffix not in (
-        *DOCUMENTS,
-        *PICTURES,
-        *PAGES,
-    ):
+    if (source and suffix in EDITED_AS_SOURCE) or suffix not in _EXTRACTED:
         text = _plain_text(name, data)
         damaged = "\ufffd" in text
         gap = "some characters could not be decoded" if damaged else ""
@@ -121,7 +123,7 @@ def _suffix(name: str, data: bytes) -> str:
     suffix = PurePosixPath(name).suffix.lower()
     if suffix == ".doc" and data.startswith((b"{\\rtf", b"PK")):
         return ".rtf" if data[0] == ord("{") else ".docx"
-    if suffix == ".msg" and not data.startswith(_COMPOUND_FILE):
+    if suffix == ".msg" and not data.startswith(COMPOUND_FILE):
         return ".eml" if _MAIL_HEADERS.match(data[:100_000]) else ".txt"
     return suffix
 
@@ -135,7 +137,7 @@ def _plain_text(name: str, data: bytes) -> str:
 
 def _converted(name: str, data: bytes, conversion: Conversion) -> str:
     suffix = _suffix(name, data)
-    if suffix != ".msg" and data.startswith(_COMPOUND_FILE):
+    if suffix != ".msg" and data.startswith(COMPOUND_FILE):
         raise ToolError("unreadable", f"{name} is password-protected, or in an old Office format.")
     with reading_errors(conversion):
         return _reader(suffix)(data, conversion)
@@ -202,7 +204,7 @@ class _Attachments:
                 raise ToolError("too_large", f"{name} is past the limit of {limit}.")
             if _suffix(name, data) in _WORKBOOKS:
                 text = workbook_text(name, data, inner)
-            elif _suffix(name, data) in (*DOCUMENTS, *PICTURES, *PAGES):
+            elif _suffix(name, data) in _EXTRACTED:
                 text = _converted(name, data, inner)
             else:
                 text = _plain_text(name, data).strip()

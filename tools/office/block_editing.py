@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from onbelay.tools.documents.blocks import NOTES, Block, chain_blocks
 from onbelay.tools.documents.package import Element
 from onbelay.tools.errors import ToolError
-from onbelay.tools.office.line_changes import number_pattern
+from onbelay.tools.office.line_changes import number_pattern, without_number
 from onbelay.tools.office.paragraphs import ParagraphEditor
 from onbelay.tools.office.runs import Splice, apply_splices, narrow_splices, widen_to_addresses
 
@@ -39,7 +39,7 @@ class BlockEditor:
             return
         old = {line for block in blocks for line in block.text.split("\n")[1:]}
         numbers = "|".join(number_pattern(block.number) for block in blocks if block.number)
-        text = "\n".join(one if one in old else _without(numbers, one) for one in lines)
+        text = "\n".join(one if one in old else without_number(numbers, one) for one in lines)
         for copies in zip(*([block, *block.twins] for block in blocks), strict=False):
             paragraphs = [paragraph for copy in copies for paragraph in copy.paragraphs]
             whole = Block(list(chain_blocks(list(copies), "\n")), copies[0].part, paragraphs)
@@ -70,7 +70,9 @@ class BlockEditor:
     def add_paragraph(
         self, line: str, places: Sequence[Element], model: Block | None, is_after: bool
     ) -> None:
-        text = _without(number_pattern(model.number), line) if model and model.number else line
+        text = (
+            without_number(number_pattern(model.number), line) if model and model.number else line
+        )
         for place in places:
             form = model.paragraphs[-1] if model else None
             paragraph = self._editor.new_paragraph(form)
@@ -81,11 +83,12 @@ class BlockEditor:
         text, marks = block.text, {piece.text for piece in block.pieces if piece.role == "mark"}
         if NOTES in marks and splices and splices[0][0] < len(NOTES):  # it is ours, however spelled
             splices = [(0, len(text), _LABEL.sub(NOTES, apply_splices(text, splices)))]
+        bar = "|" if block.element is None else "¦"  # as a cell shows it
         narrow = [
-            (start, end, words if block.element is None else words.replace("¦", "|"))
+            (start, end, words.replace(bar, "|"))
             for first, last, new in widen_to_addresses(text, splices)
             for start, end, words in narrow_splices(
-                text[first:last], new if block.element is None else _as_shown(new), first, marks
+                text[first:last], new.replace("|", bar), first, marks
             )
         ]
         if narrow and not block.paragraphs:
@@ -118,14 +121,6 @@ class BlockEditor:
 
     def refusal(self, why: str, hint: str = "Make another change.") -> ToolError:
         return ToolError("not_supported", f"In {self._editor.name}, {why}.", hint)
-
-
-def _as_shown(text: str) -> str:
-    return text.replace("|", "¦")
-
-
-def _without(number: str, line: str) -> str:
-    return line[found.end() :] if (found := re.match(number, line)) else line
 
 
 def _is_merged(row: Block, below: Block | None) -> bool:

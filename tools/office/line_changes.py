@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import pairwise
 
 from onbelay.tools.alignment import origins, shared_ends
@@ -36,15 +37,15 @@ def number_pattern(number: str) -> str:
     return "".join(f"(?:{one})" for one in patterns) + r"(?: |(?=\t))"
 
 
+def without_number(pattern: str, line: str) -> str:
+    return line[found.end() :] if (found := re.match(pattern, line)) else line
+
+
 def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
     """In the new order. The blocks that go come last."""
     owners = [n for n, block in enumerate(blocks) for _ in block.text.split("\n")]
     old = [line for block in blocks for line in block.text.split("\n")]
-    numbers = re.compile("|".join({number_pattern(b.number) for b in blocks if b.number}))
-
-    def bare(line: str) -> str:
-        return line[found.end() :] if (found := numbers.match(line)) else line
-
+    bare = partial(without_number, "|".join({number_pattern(b.number) for b in blocks if b.number}))
     sources: list[list[int]] = [[] for _ in lines]
     taken: set[int] = set()
     for was, now in _pair_lines(list(map(bare, old)), list(map(bare, lines))):

@@ -76,7 +76,7 @@ def retarget(
     if len(users) == len(holders):
         package.retarget(part, key, address)
         return
-    new_key = package.relate(part, "hyperlink", address, is_external=True)
+    [new_key] = package.relate(part, "hyperlink", address)
     for one in holders:
         one.set(f"{{{package.link_namespace}}}id", new_key)
 

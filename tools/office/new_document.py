@@ -23,6 +23,8 @@ _LITERAL = re.compile(
     r"|(?<=[A-Za-z\d)])\*{1,2}(?=[A-Za-z\d(])"  # a product
     r"|_{3,}"  # a blank to fill in
 )
+_LOOSE_BOLD = re.compile(r"\*\*([^\s*][^*\n]*(?: |[^\w\s*](?=\*\*\w)))\*\*(?!\*)")
+_TASK = re.compile(r"(?m)^( *[-*+] )\[([ xX])\](?= )")
 _ALIGNMENTS = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
 _LOOKS = {"strong": "bold", "em": "italic", "s": "strike"}
 _CODE_FONT, _INDENT = "Consolas", 0.25  # inches
@@ -33,7 +35,8 @@ def new_document(text: str) -> bytes:
     # Tags, indented lines and lines like `[1]: Smith` are text in a letter.
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.disable(["code", "reference"]).inline.ruler.before("escape", "literal", _keep_literal)
-    text = storable(text)
+    parser.inline.ruler.before("emphasis", "loose_bold", _read_loose_bold)
+    text = _TASK.sub(lambda found: found[1] + ("☐" if found[2] == " " else "☒"), storable(text))
     writer = _Writer(text.split("\n"))
     writer.add_blocks(SyntaxTreeNode(parser.parse(text)), "", 0)
     properties = writer.document.core_properties
@@ -47,6 +50,18 @@ def _keep_literal(state: StateInline, silent: bool) -> bool:
     if not found or (found[0][0] == "*" and _may_be_emphasis(state.src, state.pos, found[0])):
         return False
     state.pending += "" if silent else found[0]
+    state.pos = found.end()
+    return True
+
+
+def _read_loose_bold(state: StateInline, silent: bool) -> bool:
+    """Markdown itself leaves the stars of `**Name: **Ann` and `**Name:**Ann`."""
+    found = _LOOSE_BOLD.match(state.src, state.pos, state.posMax)
+    if not found or silent or state.src.count("**", 0, state.pos) % 2:
+        return False
+    state.push("strong_open", "strong", 1)
+    state.push("text", "", 0).content = found[1]
+    state.push("strong_close", "strong", -1)
     state.pos = found.end()
     return True
 

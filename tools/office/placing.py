@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from onbelay.tools.documents.blocks import NOTES, Block, Content
 from onbelay.tools.documents.package import Element, local_name
 from onbelay.tools.office.block_editing import BlockEditor
-from onbelay.tools.office.line_changes import number_pattern
+from onbelay.tools.office.line_changes import number_pattern, without_number
 
 _HEADING = re.compile(r"(?i)heading|title|berschrift|titre|t.?tulo")
 
@@ -75,8 +75,7 @@ class Placer:
 
     def bare(self, line: str) -> str:
         """Without the number or the bullet that it would get."""
-        found = next(filter(None, (re.match(number, line) for number in self._lists)), None)
-        return line[found.end() :] if found else line
+        return without_number("|".join(self._lists), line)
 
     def _moved(
         self, block: Block | None, places: list[Element], is_row: bool, is_after: bool

@@ -21,6 +21,9 @@ from onbelay.tools.office.runs import (
     replace_in_runs,
     storable,
 )
+from onbelay.tools.office.xlsx.formulas import rename_sheets
+from onbelay.tools.office.xlsx.replacing import replace_in_workbook
+from onbelay.tools.office.xlsx.workbook import Workbook
 from onbelay.tools.text import bound_to_words
 
 _DRAWINGS = r"(word|ppt)/(charts/chart\w*|diagrams/data\d*|drawings/\w+|comments/\w+)\.xml"
@@ -49,8 +52,9 @@ def replace_text(
     if name.lower().endswith(EXCEL):
         if not old:
             raise ToolError("not_supported", f"Text cannot be appended to {name}.", "Give `old`.")
-        changed, count, notes = _replace_in_workbook(name, data, pattern, new)
-        return Replacement(changed, count, notes=notes)
+        count = replace_in_workbook(book := Workbook(name, data), pattern, new)
+        concerns = [f"it {concern} {name}" for concern in book.concerns]
+        return Replacement(book.save() if count else data, count, "", book.notes, concerns)
     document = OfficeDocument(name, data)
     blocks, text = document.content.blocks, f"{document.content.text}\n"
     shown = [(*found.span(), new) for found in re.finditer(re.escape(old), text)] if old else []
@@ -156,28 +160,16 @@ def _replace_in_part(
     count += sum(replace_in_runs([one], pattern, new) for one in [*texts, *find_all(root, "text")])
     for drawing in parts.matching(part.replace("/data", "/drawing")) if "/data" in part else ():
         _replace_in_part(document, drawing, pattern, new)
-    for book in parts.related(part, "package") if count else ():
-        if book.lower().endswith(EXCEL):
-            name = f"A chart's workbook in {document.name}"
-            changed, found, _ = _replace_in_workbook(name, parts.package.read(book), pattern, new)
-            if found:
-                parts.package.write(book, changed)
-                for source in find_all(root, "f"):  # its sheet may have been renamed too
-                    sheet, _, cells = (source.text or "").rpartition("!")
-                    if pattern.search(title := sheet.strip("'").replace("''", "'")):
-                        title = pattern.sub(lambda _: new, title).replace("'", "''")
-                        source.text = f"'{title}'!{cells}"
+    for embedded in parts.related(part, "package") if count else ():
+        if embedded.lower().endswith(EXCEL):
+            book = Workbook(f"A chart's workbook in {document.name}", parts.package.read(embedded))
+            if replace_in_workbook(book, pattern, new):
+                parts.package.write(embedded, book.save())
+                for source in find_all(root, "f"):
+                    source.text = rename_sheets(source.text or "", book.renamed)
     figures = (one for holder in find_all(root, "numCache") for one in find_all(holder, "v"))
     if any(pattern.fullmatch(one.text or "") for one in figures):
         document.notes.append(
             f"In {document.name}, it is also a figure of a chart, which was left."
         )
     return count
-
-
-def _replace_in_workbook(
-    name: str, data: bytes, pattern: re.Pattern[str], new: str
-) -> tuple[bytes, int, list[str]]:
-    from onbelay.tools.office.xlsx.replacing import replace_in_workbook
-
-    return replace_in_workbook(name, data, pattern, new)

@@ -7,14 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from onbelay.tools.documents.conversion import check_unpacked
+from onbelay.tools.documents.conversion import COMPOUND_FILE, check_unpacked
 from onbelay.tools.documents.sheet_spans import check_span, check_spans
 from onbelay.tools.tables import number_formats
 from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
 from onbelay.tools.tables.number_formats import Place
 from onbelay.tools.tables.workbook import Markup
-
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
 def real_format(path: Path) -> str:
@@ -23,7 +21,7 @@ def real_format(path: Path) -> str:
         start = file.read(200)
     if start.startswith(b"PK"):
         return "ods" if b"opendocument" in start or path.suffix.lower() == ".ods" else "xlsx"
-    if start.startswith(_COMPOUND_FILE):
+    if start.startswith(COMPOUND_FILE):
         return "xls"
     if re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*<", start):
         return "html"

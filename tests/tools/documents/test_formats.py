@@ -12,7 +12,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 
 from onbelay import ToolError
-from onbelay.tools.documents import conversion, ocr, package
+from onbelay.tools.documents import conversion, ocr
 from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.documents.reading import read_document
 from tests.tools.documents.making import form, outlook, picture, repacked, sample, saved, word
@@ -255,7 +255,7 @@ def test_what_cannot_be_read_is_named(name, data, cause):
 
 
 def test_an_archive_that_unpacks_to_too_much(monkeypatch):
-    monkeypatch.setattr(package, "LARGEST_UNPACKED", 10**6)
+    monkeypatch.setattr("onbelay.tools.documents.conversion.LARGEST_UNPACKED", 10**6)
     with pytest.raises(ToolError, match="more than 1 MB"):
         read("a.odt", made.zipped({"content.xml": bytes(2 * 10**6)}))
 

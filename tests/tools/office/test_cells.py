@@ -29,7 +29,7 @@ from tests.tools.office.workbooks import (
 
 def read(data):
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    return book.get_sheet_by_index(0).to_python(skip_empty_area=False)
+    return book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
 def test_one_cell_changes_one_part_and_asks_nothing():
@@ -237,6 +237,6 @@ def test_a_file_that_cannot_be_read_gets_a_clear_error(make, message):
 
 
 def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch):
-    monkeypatch.setattr("onbelay.tools.documents.package.LARGEST_UNPACKED", 1000)
+    monkeypatch.setattr("onbelay.tools.documents.conversion.LARGEST_UNPACKED", 1000)
     with pytest.raises(ToolError, match="unpacks to more than"):
         edit(sales(), values={(2, 2): 4})

@@ -66,3 +66,10 @@ def test_a_letter_keeps_its_lines_and_characters(text):
 
 def test_an_indented_line_is_no_code_and_a_control_character_is_spelled_out():
     assert shown(new_document("Dear Ann,\r\n\r\n    **Thanks** \x07")) == "Dear Ann,\nThanks \\x07"
+
+
+def test_marks_that_markdown_itself_would_leave():
+    text = "**Name: **Ann, **注意：**内容 and **a**, or **b**\n\n- [ ] Pay\n- [x] Sign"
+    first, *tasks = docx.Document(io.BytesIO(new_document(text))).paragraphs
+    assert [run.text for run in first.runs if run.bold] == ["Name: ", "注意：", "a", "b"]
+    assert [task.text for task in tasks] == ["☐ Pay", "☒ Sign"]

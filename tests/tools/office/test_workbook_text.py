@@ -1,26 +1,28 @@
 """Text is replaced wherever a reader of a workbook sees it."""
 
-import re
-
 import pytest
 
-from onbelay.tools.office.xlsx.replacing import replace_in_workbook
+from onbelay.tools.office.replacing import replace_text
 from tests.tools.office.test_moves import TABLE, excel_table
 from tests.tools.office.workbooks import (
     BY_LIBREOFFICE,
     SHEET,
     changed_parts,
     column,
+    edit,
     find,
     furnish,
     opened,
     parts,
+    patch,
+    repack,
     sales,
 )
 
 
 def replace(data, old, new):
-    return replace_in_workbook("shop.xlsx", data, re.compile(rf"(?<!\w){old}(?!\w)"), new)
+    made = replace_text("shop.xlsx", data, old, new, whole_words=True)
+    return made.data, made.count, made.notes + made.concerns
 
 
 @pytest.mark.parametrize("make", [lambda: sales(furnish), BY_LIBREOFFICE.read_bytes])
@@ -62,3 +64,19 @@ def test_what_is_left_is_named():
         ["The sheet Sales kept its name, as none can be called In/out."],
     )
     assert "Sales!C3" in replace(data, "10", "12")[2][0]
+
+
+def test_a_signed_workbook_is_asked_about():
+    data = repack(parts(sales()) | {"_xmlsignatures/sig1.xml": b"<Signature/>"})
+    assert replace(data, "Ink", "Dye")[2] == ["it would break the digital signature in shop.xlsx"]
+
+
+def test_threaded_comments_follow_and_macros_stay():
+    thread, macros = "xl/threadedComments/threadedComment1.xml", "xl/vbaProject.bin"
+    comment = '<threadedComment ref="A4"><text>Acme @Ann</text><mentions/></threadedComment>'
+    link = f'<Relationship Id="t" Type="x/threadedComment" Target="/{thread}"/></Relationships>'
+    data = patch(sales(furnish), "xl/worksheets/_rels/sheet1.xml.rels", "</Relationships>", link)
+    data = repack(parts(data) | {thread: f"<all>{comment}</all>".encode(), macros: b"Acme"})
+    after = edit(replace(data, "Acme", "Zenith")[0], deleted_rows=[2]).data
+    assert find(after, thread, "//@ref | //text | //mentions") == ["A3", "Zenith @Ann"]
+    assert parts(after)[macros] == b"Acme"

@@ -51,7 +51,7 @@ def _distance(corner: Place, height: int, move: Move) -> Place:
     """How far a thing goes, which keeps its size. In a sort, one that fits a row goes with it."""
     row, column = corner
     if isinstance(move, Sort):
-        return ((move.move_place(corner) or corner)[0] - row if height <= 1 else 0), 0
+        return (move.move_place(corner)[0] - row if height <= 1 else 0), 0
     if not move.region.holds(corner):
         return 0, 0
     if move.is_rows:

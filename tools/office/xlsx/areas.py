@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from onbelay.tools.documents.sheet_spans import column_of
+
 LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 Place = tuple[int, int]
 """A row and a column."""
@@ -54,9 +56,6 @@ class Area(NamedTuple):
             and self.left <= other.right
             and other.left <= self.right
         )
-
-    def transpose(self) -> "Area":
-        return Area(self.left, self.top, self.right, self.bottom)
 
 
 WHOLE_SHEET = Area(1, 1, LAST_ROW, LAST_COLUMN)
@@ -140,5 +139,4 @@ def column_letters(number: int) -> str:
 
 @cache
 def column_number(letters: str | bytes) -> int:
-    text = letters if isinstance(letters, str) else letters.decode()
-    return sum(26**n * (ord(letter) - ord("@")) for n, letter in enumerate(text.upper()[::-1]))
+    return column_of(letters.encode() if isinstance(letters, str) else letters) + 1

@@ -119,8 +119,7 @@ def _spans_rows(area: Area, other: Area) -> bool:
 
 def _sort_area(area: Area, move: Sort) -> list[Area]:
     inside = range(max(area.top, move.region.top), min(area.bottom, move.region.bottom) + 1)
-    moved = (move.move_area(area._replace(top=row, bottom=row)) for row in inside)
-    rows = sorted(one.top for one in moved if one)
+    rows = sorted(move.move_area(area._replace(top=row, bottom=row)).top for row in inside)
     spans = [(area.top, inside.start - 1), (inside.stop, area.bottom)]
     for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
         numbers = [row for _, row in run]

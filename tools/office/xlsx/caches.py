@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from onbelay.tools.documents.package import Element, add_child, link_id, local_name
 from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, Area, Place, parse_areas
-from onbelay.tools.office.xlsx.cells import encode_text
+from onbelay.tools.office.xlsx.cells import CellError, spell_value
 from onbelay.tools.office.xlsx.formulas import BROKEN
 from onbelay.tools.office.xlsx.precedents import Range, expand, find_precedents
 from onbelay.tools.office.xlsx.recalculation import Changes
-from onbelay.tools.office.xlsx.workbook import CellError, Stored, Workbook
+from onbelay.tools.office.xlsx.workbook import Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 _CACHES = ("{*}numCache", "{*}strCache", "{*}multiLvlStrCache", "{*}lvl")
@@ -69,7 +69,7 @@ def _pivot_ranges(book: Workbook, source: Element) -> list[Range]:
 def _refresh_series(book: Workbook, cache: Element, ranges: list[Range]) -> None:
     """A cache that cannot be written anew is removed: the chart is then drawn from the cells."""
     kind = {"numCache": float, "strCache": str}.get(local_name(cache))
-    points: dict[int, Stored] = {}
+    points: dict[int, str | float | CellError] = {}
     size = 0
     for sheet, area in ranges if all(1 in area.shape for _, area in ranges) else ():
         for (row, column), cell in sheet.cells_in(area):
@@ -80,7 +80,7 @@ def _refresh_series(book: Workbook, cache: Element, ranges: list[Range]) -> None
         cache.getparent().remove(cache)
         return
     texts = {
-        str(index): _spell(value)
+        str(index): spell_value(value)
         for index, value in points.items()
         if type(value) in (kind, CellError)
     }
@@ -93,9 +93,3 @@ def _refresh_series(book: Workbook, cache: Element, ranges: list[Range]) -> None
     for index, text in texts.items():
         add_child(add_child(cache, "pt", idx=index), "v").text = text
     cache.extend(last)
-
-
-def _spell(value: Stored) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return value.code if isinstance(value, CellError) else encode_text(str(value))

@@ -16,6 +16,15 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _CODED = re.compile(r"_x([0-9a-fA-F]{4})_")
 
 
+@dataclass(frozen=True)
+class CellError:
+    code: str
+    """Such as `#DIV/0!`."""
+
+
+Stored = str | float | bool | CellError | None
+
+
 @dataclass(slots=True)
 class Cell:
     attributes: dict[str, str] = field(default_factory=dict)
@@ -70,16 +79,17 @@ class Cell:
             return None
         return next(iter(parse_areas(self.formula_attributes.get("ref"))), None)
 
-    def store(self, kind: str, text: str | None) -> None:
+    def store(self, value: Stored, text_kind: str = "inlineStr") -> None:
         """Set the value. The formula and the style stay."""
         self.attributes.pop("t", None)
         self.attributes.pop("vm", None)  # marks a picture or a linked record as the value
         self.content = _STORED.sub("", self.content).strip()
-        if text is None:
+        if value is None:
             return
+        kind = {bool: "b", float: "n", CellError: "e"}.get(type(value), text_kind)
         if kind != "n":
             self.attributes["t"] = kind
-        xml = escape(encode_text(text))
+        xml = escape(spell_value(value))
         if kind == "inlineStr":
             self.content = f'<is><t xml:space="preserve">{xml}</t></is>{self.content}'
         else:
@@ -88,6 +98,12 @@ class Cell:
     def drop_formula(self) -> None:
         self.formula, self.formula_attributes = None, {}
         self.attributes.pop("cm", None)  # marks a formula that spills
+
+
+def spell_value(value: str | float | CellError) -> str:
+    if isinstance(value, int | float):
+        return repr(float(value)).removesuffix(".0")
+    return value.code if isinstance(value, CellError) else encode_text(value)
 
 
 def parse_attributes(xml: str) -> dict[str, str]:

@@ -60,8 +60,6 @@ def edit_sheet(name: str, data: bytes, edit: SheetEdit) -> Edited:
     if not (sheet := book.find_sheet(edit.sheet)):
         raise book.refuse(f"it has no sheet {edit.sheet}", "Name one that it has.")
     _Editor(book, sheet, edit).run()
-    if any(part.startswith("_xmlsignatures/") for part in book.package.parts):
-        book.concerns.append("would break the digital signature in")
     return Edited(book.save(), list(dict.fromkeys(book.notes)), list(dict.fromkeys(book.concerns)))
 
 

@@ -11,10 +11,11 @@ import ironcalc
 from onbelay.tools.office.xlsx.areas import Area, Place
 from onbelay.tools.office.xlsx.calls import Calls, Uncomputable
 from onbelay.tools.office.xlsx.cell_formulas import Formula
+from onbelay.tools.office.xlsx.cells import CellError, Stored
 from onbelay.tools.office.xlsx.dependencies import Dependencies
 from onbelay.tools.office.xlsx.precedents import Range, expand, find_precedents
 from onbelay.tools.office.xlsx.translation import Translation
-from onbelay.tools.office.xlsx.workbook import CellError, Location, Stored, Workbook
+from onbelay.tools.office.xlsx.workbook import Location, Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 MOST_READS = 100_000_000  # of a cell by a formula: some 20 seconds

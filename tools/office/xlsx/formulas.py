@@ -69,3 +69,16 @@ def rewrite_literals(text: str, rewrite: Callable[[str], str]) -> str:
         return '"' + rewrite(token["text"][1:-1].replace('""', '"')).replace('"', '""') + '"'
 
     return TOKEN.sub(rewrite_one, text) if '"' in text else text
+
+
+def rename_sheets(text: str, titles: dict[str, str]) -> str:
+    """`titles` has the old ones in lower case."""
+
+    def rename(token: Token) -> str:
+        ends = sheet_of(token).split(":")
+        if not any(end.lower() in titles for end in ends):
+            return token[0]
+        prefix = quote_sheet(":".join(titles.get(end.lower(), end) for end in ends))
+        return token[0].replace(f"{token['sheet']}!", f"{prefix}!")
+
+    return TOKEN.sub(rename, text)

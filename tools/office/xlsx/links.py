@@ -6,7 +6,8 @@ from onbelay.tools.documents.package import Element, add_child, link_id
 from onbelay.tools.office.addresses import follow_text
 from onbelay.tools.office.xlsx.areas import Place, name_cell, parse_areas
 from onbelay.tools.office.xlsx.attachments import remove_links
-from onbelay.tools.office.xlsx.workbook import Stored, Workbook
+from onbelay.tools.office.xlsx.cells import Stored
+from onbelay.tools.office.xlsx.workbook import Workbook
 from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 
@@ -46,9 +47,8 @@ def copy_links_down(book: Workbook, sheet: Worksheet, sources: Mapping[int, int]
         for row in (row for row in sources if sources[row] == source) if old else ():
             new = book.value(sheet.cell((row, column)))
             if isinstance(new, str) and (moved := follow_text(address, str(old), new)):
-                addresses[
-                    add_child(link.getparent(), "hyperlink", ref=name_cell((row, column)))
-                ] = moved
+                twin = add_child(link.getparent(), "hyperlink", ref=name_cell((row, column)))
+                addresses[twin] = moved
     _set_addresses(book, sheet, addresses)
 
 
@@ -57,9 +57,7 @@ def _set_addresses(book: Workbook, sheet: Worksheet, addresses: dict[Element, st
     if not addresses:
         return
     old = set(map(link_id, addresses))
-    new = book.package.relate_all(
-        sheet.part, "hyperlink", list(addresses.values()), is_external=True
-    )
+    new = book.package.relate(sheet.part, "hyperlink", *addresses.values())
     attribute = f"{{{book.package.link_namespace}}}id"
     for link, new_id in zip(addresses, new, strict=True):
         link.attrib.pop("location", None)

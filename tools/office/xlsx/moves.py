@@ -87,7 +87,7 @@ class Sort:
     staying: frozenset[int]
     """Columns whose formulas read other rows, as a running balance does."""
 
-    def move_area(self, area: Area, grows: bool = False) -> Area | None:
+    def move_area(self, area: Area, grows: bool = False) -> Area:
         top, left, bottom, right = area
         is_inside = self.region.left <= left and right <= self.region.right
         if top != bottom or not is_inside or (left == right and left in self.staying):
@@ -95,9 +95,8 @@ class Sort:
         row = self.targets.get(top, top)
         return Area(row, left, row, right)
 
-    def move_place(self, place: Place) -> Place | None:
-        area = self.move_area(Area.of(place))
-        return area.corner if area else None
+    def move_place(self, place: Place) -> Place:
+        return self.move_area(Area.of(place)).corner
 
     def disturbs(self, area: Area) -> bool:
         is_inside = self.region.left <= area.left and area.right <= self.region.right

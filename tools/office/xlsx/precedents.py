@@ -102,5 +102,4 @@ def _expand_names(book: Workbook, at: Location, text: str, names_seen: Iterator[
 
 
 def _spell(sheet: Worksheet, area: Area) -> str:
-
     return f"{quote_sheet(sheet.title)}!{area}"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from onbelay.tools.documents.package import add_child
 from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, name_cell
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas
-from onbelay.tools.office.xlsx.cells import Cell
+from onbelay.tools.office.xlsx.cells import Stored
 from onbelay.tools.office.xlsx.dependencies import Dependencies
 from onbelay.tools.office.xlsx.precedents import Range
-from onbelay.tools.office.xlsx.workbook import CellError, Location, Stored, Workbook, list_cells
+from onbelay.tools.office.xlsx.workbook import Location, Workbook, list_cells
 
 _MOST_ROUNDS = 8  # spills that change size, each because of the one before
 _BEFORE_CALC_PR = ("sheets", "functionGroups", "externalReferences", "definedNames")
@@ -81,7 +81,7 @@ def _resize_spill(at: Location, area: Area, changes: Changes) -> bool:
     sheet.put(place, anchor)
     for one in {*area.places(), *(one for one, _ in sheet.cells_in(old))}:
         cell = sheet.cell(one)
-        cell.store("n", None)
+        cell.store(None)
         sheet.put(one, cell)
         changes.cells.add((sheet, one))
     changes.stale.add(at)
@@ -93,21 +93,9 @@ def _store(book: Workbook, at: Location, value: Stored, changes: Changes) -> Non
     cell = sheet.cell(place)
     old = book.value(cell)
     if old != value or type(old) is not type(value):
-        _set_result(cell, value)
+        cell.store(value, "str")
         sheet.put(place, cell)
         changes.cells.add(at)
-
-
-def _set_result(cell: Cell, value: Stored) -> None:
-    match value:
-        case bool():
-            cell.store("b", str(int(value)))
-        case float():
-            cell.store("n", repr(value).removesuffix(".0"))
-        case CellError(code):
-            cell.store("e", code)
-        case _:
-            cell.store("str", value)
 
 
 def report_uncomputed(book: Workbook, changes: Changes) -> None:

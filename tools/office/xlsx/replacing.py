@@ -5,12 +5,13 @@ import re
 from lxml import etree
 
 from onbelay.tools.documents.package import Element, local_name
+from onbelay.tools.office.paragraphs import strip
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
 from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, name_cell
 from onbelay.tools.office.xlsx.caches import refresh_caches
 from onbelay.tools.office.xlsx.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.cells import Cell, encode_text, escape, read_text, unescape
-from onbelay.tools.office.xlsx.formulas import TOKEN, Token, quote_sheet, rewrite_literals, sheet_of
+from onbelay.tools.office.xlsx.formulas import rename_sheets, rewrite_literals
 from onbelay.tools.office.xlsx.links import read_links, update_links
 from onbelay.tools.office.xlsx.recalculation import Changes, recalculate, report_uncomputed
 from onbelay.tools.office.xlsx.references import rewrite_formulas
@@ -32,15 +33,12 @@ _BAD_TITLE = re.compile(r"[\[\]:*?/\\]|^'|'$|^$|^.{32}")
 _VML_TEXT = re.compile(rb"<((?:\w+:)?textbox)\b.*?</\1>", re.DOTALL)
 
 
-def replace_in_workbook(
-    name: str, data: bytes, pattern: re.Pattern[str], new: str
-) -> tuple[bytes, int, list[str]]:
-    """Returns the workbook, the number of replacements, and sentences for the answer."""
-    book = Workbook(name, data)
+def replace_in_workbook(book: Workbook, pattern: re.Pattern[str], new: str) -> int:
+    """Returns the number of replacements."""
     check_text(book, new, "the replacement")
     replacer = _Replacer(book, pattern, new)
     replacer.run()
-    return book.save() if replacer.count else data, replacer.count, list(dict.fromkeys(book.notes))
+    return replacer.count
 
 
 class _Replacer:
@@ -142,7 +140,7 @@ class _Replacer:
             cell.content = xml.decode()
         elif cell.kind == "str" and cell.formula is None:  # as some libraries write text
             text, count = self.pattern.subn(lambda _: self.new, cell.stored or "")
-            cell.store("str", text)
+            cell.store(text, "str")
         else:
             return 0
         if count:
@@ -162,7 +160,8 @@ class _Replacer:
             self.count += sum(map(self._replace_in_string, comments.iter("{*}comment")))
         for thread in book.related_trees(part, "threadedComment"):
             for text in thread.iter("{*}text"):  # each has a plain twin, which was counted
-                replace_in_runs([text], self.pattern, self.new)
+                if replace_in_runs([text], self.pattern, self.new):
+                    strip(text.getparent(), "mentions")  # which count its characters
         for drawing in book.package.related(part, "drawing"):
             charts = book.package.related(drawing, "chart")
             shapes = [
@@ -196,16 +195,13 @@ class _Replacer:
             self.count += count
             for number, run in enumerate(runs):
                 if not number % 2 or pieces[number] == "&&":
-                    is_after_size = (
-                        number
-                        and pieces[number - 1][1:].isdigit()
-                        and (run.text or "")[:1].isdigit()
-                    )
-                    pieces[number] = " " * bool(is_after_size) + (run.text or "").replace("&", "&&")
+                    text, before = run.text or "", pieces[number - 1] if number else ""
+                    is_after_size = before[1:].isdigit() and text[:1].isdigit()
+                    pieces[number] = " " * is_after_size + text.replace("&", "&&")
             header.text = "".join(pieces)
 
     def _replace_in_titles(self) -> None:
-        book, titles = self.book, {}
+        book, titles = self.book, self.book.renamed
         for tab in book.tabs:
             old = tab.get("name", "")
             title, count = self.pattern.subn(lambda _: self.new, old)
@@ -214,20 +210,10 @@ class _Replacer:
                 book.notes.append(f"The sheet {old} kept its name, as none can be called {title}.")
             elif count:
                 self.count += count
-                titles[old.lower()] = title
                 book.retitle(tab, title)
         if not titles:
             return
-
-        def retitle(token: Token) -> str:
-            ends = sheet_of(token).split(":")
-            if not any(end.lower() in titles for end in ends):
-                return token[0]
-            prefix = quote_sheet(":".join(titles.get(end.lower(), end) for end in ends))
-            return token[0].replace(f"{token['sheet']}!", f"{prefix}!")
-
-        rewrite_formulas(book, lambda text, _: TOKEN.sub(retitle, text))
-        for source in (
-            one for cache in book.pivot_caches for one in cache.iterfind(".//*[@sheet]")
-        ):
-            source.set("sheet", titles.get(source.get("sheet").lower(), source.get("sheet")))
+        rewrite_formulas(book, lambda text, _: rename_sheets(text, titles))
+        for cache in book.pivot_caches:
+            for source in cache.iterfind(".//*[@sheet]"):
+                source.set("sheet", titles.get(source.get("sheet").lower(), source.get("sheet")))

@@ -1,5 +1,6 @@
 """The number formats of cell styles."""
 
+import posixpath
 import re
 from copy import deepcopy
 from functools import cached_property
@@ -97,9 +98,9 @@ class Styles:
         if empty := book.related_trees(book.part, "styles"):
             empty[0][:] = book.package.parse_xml(plain)
         else:
-            part = book.part.rpartition("/")[0] + "/styles.xml"
-            book.package.write(part.lstrip("/"), plain, _CONTENT_TYPE)
-            book.package.relate(book.part, "styles", part.lstrip("/"))
+            part = posixpath.join(posixpath.dirname(book.part), "styles.xml")
+            book.package.write(part, plain, _CONTENT_TYPE)
+            book.package.relate(book.part, "styles", part)
         del self._styles
 
 

@@ -91,7 +91,7 @@ def _read_heading(book: Workbook, table: ExcelTable, column: int, was: str) -> s
         why = f"the heading in {name_cell(place)} is longer than {_LONGEST_HEADING} characters"
         raise book.refuse(why, "Choose a shorter one.")
     if value != heading and cell.formula is None:
-        cell.store("inlineStr", heading)
+        cell.store(heading)
         table.sheet.put(place, cell)
     return heading
 

@@ -88,13 +88,7 @@ def write_value(
     if style != cell.style:
         cell.attributes["s"] = str(style)
     cell.drop_formula()
-    match stored:
-        case bool():
-            cell.store("b", str(int(stored)))
-        case float():
-            cell.store("n", repr(stored).removesuffix(".0"))
-        case _:
-            cell.store("inlineStr", stored)
+    cell.store(stored)
     sheet.put(place, cell)
 
 

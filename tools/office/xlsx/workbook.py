@@ -1,14 +1,13 @@
 """A workbook's parts, each read when it is first needed, and written only if it changed."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from onbelay.tools.documents.package import Element, Package, link_id, serialise
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.xlsx.areas import Place, name_cell
-from onbelay.tools.office.xlsx.cells import Cell
+from onbelay.tools.office.xlsx.cells import Cell, CellError, Stored
 from onbelay.tools.office.xlsx.dates import to_serial
 from onbelay.tools.office.xlsx.excel_tables import ExcelTable
 from onbelay.tools.office.xlsx.strings import SharedStrings
@@ -17,15 +16,6 @@ from onbelay.tools.office.xlsx.worksheet import Worksheet
 Location = tuple[Worksheet, Place]
 _WITH_CELLS = ("worksheet", "xlMacrosheet")
 _NAMED = 3  # cells in a note
-
-
-@dataclass(frozen=True)
-class CellError:
-    code: str
-    """Such as `#DIV/0!`."""
-
-
-Stored = str | float | bool | CellError | None
 
 
 class Workbook:
@@ -44,8 +34,11 @@ class Workbook:
             if (link := links.get(link_id(tab))) and link.kind in _WITH_CELLS
         ]
         self._by_title = {sheet.title.lower(): sheet for sheet in self.sheets}
+        self.renamed: dict[str, str] = {}
+        """The new titles of sheets, by their old ones in lower case."""
         self.notes: list[str] = []
-        self.concerns: list[str] = []
+        is_signed = any(part.startswith("_xmlsignatures/") for part in self.package.parts)
+        self.concerns = ["would break the digital signature in"] * is_signed
 
     def tree(self, part: str) -> Element:
         """What is changed in it is saved."""
@@ -69,6 +62,7 @@ class Workbook:
     def retitle(self, tab: Element, title: str) -> None:
         if sheet := self._by_title.pop(tab.get("name").lower(), None):
             sheet.title, self._by_title[title.lower()] = title, sheet
+        self.renamed[tab.get("name").lower()] = title
         tab.set("name", title)
 
     @cached_property

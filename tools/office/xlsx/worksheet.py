@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, pairwise
 
+from lxml import etree
+
 from onbelay.tools.documents.package import Element, Package, serialise
 from onbelay.tools.office.xlsx.areas import (
     Area,
@@ -32,7 +34,9 @@ class Worksheet:
         self.package, self.title, self.part = package, title, part
         data = package.read(part)
         if is_unusual(data):
-            data = serialise(_without_comments(package.parse_xml(data)))
+            root = package.parse_xml(data)
+            etree.strip_tags(root, etree.Comment, etree.ProcessingInstruction)
+            data = serialise(root)
         if not (start := _SHEET_DATA.search(data)):
             raise package.damaged(f"the sheet {title} has no cells")
         self._prefix = start[1]
@@ -148,13 +152,6 @@ def is_unusual(data: bytes) -> bool:
     """Whether it has what the patterns here do not read: comments, CDATA or another encoding."""
     encoding = re.match(rb"""[^>]*encoding=["'](?!utf-?8)""", data[:100], re.IGNORECASE)
     return bool(encoding) or b"\0" in data[:4] or (b"!" in data and b"<!" in data)
-
-
-def _without_comments(root: Element) -> Element:
-    from lxml import etree
-
-    etree.strip_tags(root, etree.Comment, etree.ProcessingInstruction)
-    return root
 
 
 def _split_rows(data: bytes, start: int, end: int, prefix: bytes) -> dict[int, bytes]:
