@@ -52,6 +52,7 @@ def with_formula(formula, **options):
         ('=SUMIF(E2:E5,"<>paid",B2:B5)&COUNTIFS(B2:B5,"<>"&A2,A2:A5,"<>ink")', "123"),
         ('=COUNTIF(B2:B9,"<>"&B2)&COUNTIF(B2:B9,"<>"&H9)', "74"),
         ("=SUMPRODUCT((MONTH(E2:E5)=1)*B2:B5)", 12),
+        ('=COUNTIF(B2:B5,">300%")&COUNTIF(B2:B5,"<= 2")', "22"),
         ("=B2-B3-B4^2", -22),
     ],
 )
@@ -67,6 +68,8 @@ def test_what_depends_on_a_cell_is_computed_again(formula, expected):
         "=IFERROR(MyMacro(B2),0)",
         "=[1]Rates!A1*B2",
         "=F2+B2",
+        '=TEXT(E2,"mmm")&B2',
+        '=COUNTIF(A2:A5,">=p")+B2',
         '=AVERAGEIF(E2:E5,"<>paid",B2:B5)',
         "=WEEKDAY(E2)+B2",
         "=LOOKUP(B2,'Ann''s'!B:B)",

@@ -1,7 +1,7 @@
 """Calls of the functions that IronCalc computes wrongly, written so that it gives Excel's value."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import ironcalc
 
@@ -43,7 +43,7 @@ class Calls:
             return self._spell_lookup(name, arguments, *ranges[1])
         if re.fullmatch("(SUM|COUNT|AVERAGE|MAX|MIN)IFS?", name):
             unequal = [n for n, one in enumerate(arguments) if _UNEQUAL_TO_TEXT.match(one)]
-            return _spell_conditional(name, arguments, unequal)
+            return _spell_conditional(name, list(map(_spell_bound, arguments)), unequal)
         sheets = dict(ranges.values()) or self.book.sheets
         if name == "SUBTOTAL" and any(map(self._is_filtered, sheets)):
             arguments[0] = f"MOD({arguments[0]},100)+100"  # so that filtered rows are left out
@@ -92,6 +92,15 @@ def _find_keys(sheet: Worksheet, line: Area) -> tuple[Area, bool]:
     return keys, len(filled) < max(keys.shape)
 
 
+def _spell_bound(criterion: str) -> str:
+    """IronCalc misreads one such as `">5%"`, and minds case where it compares texts."""
+    if not (found := re.fullmatch(r'"([<>]=?+)(?!>) *([^"]+)"', criterion)):
+        return criterion
+    if not isinstance(number := _probe(f'VALUE("{found[2]}")'), float):
+        raise Uncomputable
+    return f'"{found[1]}{number!r}"'
+
+
 def _spell_conditional(name: str, arguments: list[str], unequal: list[int]) -> str:
     """To IronCalc, only a text meets `"<>paid"`. All other cells meet `"<>*"`, and are added."""
     if not unequal:
@@ -125,7 +134,7 @@ def _spell_for_1904(name: str, arguments: list[str]) -> str:
     return f"({call}-{DAYS_TO_1904})" if name in _GIVE_DATES else call
 
 
-@cache
+@lru_cache(1000)
 def _probe(formula: str) -> object:
     """What the engine lacks is asked beforehand, since IFERROR would hide the error."""
     model = ironcalc.create("probe")

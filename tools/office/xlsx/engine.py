@@ -227,7 +227,9 @@ class _Engine:
         if self._model.get_cell_type(number, *place) != ironcalc.CellType.ErrorValue:
             # Where a number is joined to text, Excel writes 15 digits and IronCalc all 17.
             return _LONG_FRACTION.sub(lambda found: f"{float(found[0]):.15g}", value)
-        if value not in _SURE_ERRORS or (value == "#VALUE!" and at in self._doubtful):
+        # IronCalc lacks some uses of arrays, and cannot write an empty cell as a date.
+        is_doubtful = at in self._doubtful or "TEXT(" in self._formula(at).source
+        if value not in _SURE_ERRORS or (value == "#VALUE!" and is_doubtful):
             self._failed.add(at)
         return CellError(value)
 
