@@ -32,6 +32,8 @@ STATISTICS = {
 }
 """By their labels."""
 _STATISTIC = re.compile(f"(?i)(?:{'|'.join(STATISTICS)})[ :：]*")
+MAY_BE_A_MEAN = re.compile(r"(?i)(?:average|avg\.?|mean) .+|.+ (?:average|avg|mean):?")
+"""Such as "Average price". It is one only if its figure is."""
 _LABELLED = re.compile(ANY_LABEL)
 _BALANCE = re.compile(r"(?i).*(?:balance|saldo|solde|kontostand).*")
 _WHOLE_PART = re.compile(r"[.,]\d{1,2}(?!\d)|\D")
@@ -72,6 +74,7 @@ def may_be_no_data(row: Sequence[str]) -> bool:
     """A quick test, which a total, a statistic or a footnote never escapes."""
     first = [cell.strip() for cell in row[:2]]
     is_labelled = any(map(_is_a_label, first))
+    is_labelled = is_labelled or bool(MAY_BE_A_MEAN.fullmatch(first[0]))
     return is_labelled or not first[0] or (len(row) > 1 and not any(map(str.strip, row[1:])))
 
 
@@ -96,7 +99,7 @@ def non_data(
         (row, *(None if value == UNCALCULATED else value for value in values))
         for row, _, *values in rows[::-1][len(remarks) :][:_TAIL]
     ]
-    statistics = _statistics(tail)
+    statistics = _statistics(tail) or _named_mean(database, cells, tail)
     rest = tail[len(statistics) :]
     last = int(rest[0][0] or 0) if rest else -1
     suspects = _suspects(database, cells, rest, summed)
@@ -221,6 +224,21 @@ def _statistics(tail: list[Row]) -> dict[int, str]:
             return found if tail[index + 1 :] else {}
         found[row] = texts[0]
     return {}
+
+
+def _named_mean(
+    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
+) -> dict[int, str]:
+    row, *values = tail[0] if tail[2:] else (0,)
+    texts = [value for value in values if value and not is_number(value)]
+    if len(texts) != 1 or not MAY_BE_A_MEAN.fullmatch(texts[0]):
+        return {}
+    numbers = (f"TRY_CAST({number_sql(cell, point)} AS DOUBLE)" for cell in cells for point in ".,")
+    test = "abs(max({0}) FILTER (row = {1}) - avg({0}) FILTER (row < {1})) < 0.0051"
+    tests = ", ".join(f"{test.format(n, row)} AND min({n}) < max({n})" for n in numbers)
+    is_labelled = " OR ".join(f"regexp_full_match({cell}, {literal(LABEL)})" for cell in cells)
+    query = f"SELECT {tests} FROM raw WHERE NOT coalesce({is_labelled}, false)"
+    return {row: texts[0]} if any(database.execute(query).fetchall()[0]) else {}
 
 
 def _is_an_end(tail: list[Row], place: int) -> bool:

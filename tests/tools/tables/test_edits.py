@@ -125,6 +125,9 @@ TOTALLED = [
     (FIRMS, "UPDATE t SET n = 5 WHERE firm = 'Total'", FIRMS.replace("4", "5").replace("21", "22")),
     (SUMMED, "DELETE FROM t WHERE n < 6", "a,n\nz,6\nTotal,6\n"),
     (SUMMED, "INSERT INTO t SELECT 'Average', avg(n) FROM t", f"{SUMMED}Average,3\n"),
+    (SUMMED, "INSERT INTO t SELECT 'Average n', avg(n) FROM t", f"{SUMMED}Average n,3\n"),
+    (f"{SUMMED}Mean n,3\n", "DELETE FROM t WHERE n < 6", "a,n\nz,6\nTotal,6\nMean n,6\n"),
+    ("a,n\nx,1\ny,2\nMean Girls,7\n", "DELETE FROM t WHERE n > 1", "a,n\nx,1\n"),
     (SUMMED, "INSERT INTO t VALUES ('Mean', avg(n))", f"{SUMMED}Mean,3\n"),
     (SUMMED, "INSERT INTO t VALUES ('Max', 1)", SUMMED.replace("Total,9", "Max,1\nTotal,10")),
     (f"{SUMMED}Average,3\n", "DELETE FROM t WHERE n = 2", "a,n\nx,1\nz,6\nTotal,7\nAverage,3.5\n"),
@@ -238,35 +241,35 @@ def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
     assert contents(folder) == {"t.csv": new.encode()}
 
 
-@pytest.mark.parametrize(
-    ("sql", "code"),
-    [
-        ("UPDATE t SET n = 1 WHERE item = 'Pie'", "no_match"),
-        ('UPDATE t SET n = 5 WHERE "gone" != 1', "bad_sql"),
-        ("UPDATE t SET n = item + 1", "bad_sql"),
-        ("UPDATE t SET n = n / 0", "bad_value"),
-        ("UPDATE t SET n = [1, 2]", "bad_value"),
-        ("UPDATE t SET day = '2026-02-30'", "bad_value"),
-        ("INSERT INTO t VALUES ('Pie', NULL, 1, NULL, 'more')", "bad_value"),
-        ("INSERT INTO t (n, n) VALUES (1, 2)", "bad_value"),
-        ("UPDATE t SET n = v FROM (VALUES (3), (4)) AS new(v)", "bad_value"),
-        ("DELETE FROM t WHERE weight > '10'", "bad_sql"),
-        ("SELECT * FROM t WHERE n > 1 ORDER BY n", "bad_sql"),
-        ("ALTER TABLE t ADD COLUMN Net price REAL", "bad_sql"),
-        ("ALTER TABLE t ADD COLUMN note TEXT AFTER item", "bad_sql"),
-        ("UPDATE t SET item = to_char(n, '000')", "bad_sql"),
-        ("UPDATE other SET n = 1", "bad_sql"),
-        ("UPDATE t SET item = (SELECT content FROM read_text('t.csv'))", "not_allowed"),
-        ("UPDATE t SET item = (SELECT max(t1) FROM main.__AFTER)", "bad_sql"),
-        ("COPY t TO 'out.csv'", "bad_sql"),
-        ("UPDATE t SET n = 3; SET enable_external_access = true", "bad_sql"),
-        ("ATTACH 'other.db' AS other", "bad_sql"),
-        ("DROP TABLE t", "bad_sql"),
-    ],
-)
-def test_what_would_go_wrong_is_refused(folder, sql, code):
+REFUSED = {
+    "UPDATE t SET n = 1 WHERE item = 'Pie'": "no_match",
+    'UPDATE t SET n = 5 WHERE "gone" != 1': "bad_sql",
+    "UPDATE t SET n = item + 1": "bad_sql",
+    "UPDATE t SET n = n / 0": "bad_value",
+    "UPDATE t SET n = [1, 2]": "bad_value",
+    "UPDATE t SET day = '2026-02-30'": "bad_value",
+    "INSERT INTO t VALUES ('Pie', NULL, 1, NULL, 'more')": "bad_value",
+    "INSERT INTO t (n, n) VALUES (1, 2)": "bad_value",
+    "UPDATE t SET n = v FROM (VALUES (3), (4)) AS new(v)": "bad_value",
+    "DELETE FROM t WHERE weight > '10'": "bad_sql",
+    "SELECT * FROM t WHERE n > 1 ORDER BY n": "bad_sql",
+    "ALTER TABLE t ADD COLUMN Net price REAL": "bad_sql",
+    "ALTER TABLE t ADD COLUMN note TEXT AFTER item": "bad_sql",
+    "UPDATE t SET item = to_char(n, '000')": "bad_sql",
+    "UPDATE other SET n = 1": "bad_sql",
+    "UPDATE t SET item = (SELECT content FROM read_text('t.csv'))": "not_allowed",
+    "UPDATE t SET item = (SELECT max(t1) FROM main.__AFTER)": "bad_sql",
+    "COPY t TO 'out.csv'": "bad_sql",
+    "UPDATE t SET n = 3; SET enable_external_access = true": "bad_sql",
+    "ATTACH 'other.db' AS other": "bad_sql",
+    "DROP TABLE t": "bad_sql",
+}
+
+
+def test_what_would_go_wrong_is_refused(folder):
     fill(folder, before := {"t.csv": b"item,day,n,weight\nTea,03/04/2026,2,5 kg\nBun,,1,12 kg\n"})
-    assert use(folder, "edit_table", path="t.csv", sql=sql).error_code == code
+    codes = {sql: use(folder, "edit_table", path="t.csv", sql=sql).error_code for sql in REFUSED}
+    assert codes == REFUSED
     assert contents(folder) == before
 
 

@@ -32,8 +32,6 @@ class NewRow:
 
 @dataclass(frozen=True)
 class Edit:
-    """Two edits are equal if they have the same effect."""
-
     headings: dict[int, str] = field(default_factory=dict)
     """Of the columns that are renamed or new. New ones follow the table's last."""
     dropped: list[int] = field(default_factory=list)

@@ -121,16 +121,9 @@ class Effect:
         }
 
     def _row(self, old: Mapping[int, str], new: Cells) -> list[str]:
-        def text(index: int) -> str:
-            if index not in new:
-                return old.get(index, "")
-            return (
-                REDACTED
-                if self._copy.columns[index].secret and new[index].text
-                else new[index].text
-            )
-
-        return [text(index) for index in self._columns]
+        columns = self._copy.columns
+        texts = {i: REDACTED if c.text and columns[i].secret else c.text for i, c in new.items()}
+        return [texts.get(index, old.get(index, "")) for index in self._columns]
 
     def _summary(self) -> str:
         edit, copy = self.edit, self._copy

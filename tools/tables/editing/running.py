@@ -23,11 +23,11 @@ from onbelay.tools.tables.editing.statements import (
     Statement,
     applied_to_text,
     assignments_of,
+    bind_row_numbers,
     may_give_null,
     select_matched,
     select_values,
     target_of,
-    without_row_numbers,
 )
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.grids import NATIVE
@@ -89,7 +89,7 @@ class Runner:
         query.views = [*own, *self._other_views]
         for view in query.views:
             view.create(query.database, self._choice, None)
-        written = without_row_numbers(select, self._names, copy.row_name).sql("duckdb")
+        written = bind_row_numbers(select, self._names, copy.row_name).sql("duckdb")
         for _, name in tables_named(query.database, written):  # raises unless it only reads
             if name.lower() in (BEFORE, AFTER, RESULT):  # these hold the secrets that views hide
                 raise mistake(f"There is no table {name}.")

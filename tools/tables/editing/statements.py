@@ -64,7 +64,8 @@ def parse_statements(sql: str) -> list[Statement]:
     """Raises ToolError for anything that is no edit. A SELECT is a sort."""
     statements: list[Statement] = []
     try:
-        for is_end, run in groupby(sqlglot.tokenize(sql, "duckdb"), _is_a_semicolon):
+        tokens = sqlglot.tokenize(sql, "duckdb")
+        for is_end, run in groupby(tokens, lambda one: one.token_type == TokenType.SEMICOLON):
             if not is_end:
                 statements += _parse(sql, list(run))
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
@@ -165,8 +166,8 @@ def may_give_null(value: Expr) -> bool:
     return is_copy or any(not isinstance(one.parent, exp.Is) for one in nulls)
 
 
-def without_row_numbers(query: Expr, names: Sequence[str], row_name: str) -> Expr:
-    """A star stands for the table's own columns, as it does in any query."""
+def bind_row_numbers(query: Expr, names: Sequence[str], row_name: str) -> Expr:
+    """They can be named, but a star stands only for the table's own columns, as in any query."""
     for column in query.find_all(exp.Column):
         if column.name.lower() == "ctid" and not column.this.quoted:  # as PostgreSQL calls it
             column.set("this", exp.to_identifier(row_name))
@@ -186,10 +187,6 @@ def _is_default(value: Expr) -> bool:
         isinstance(value, exp.Column) and not value.this.quoted
     )
     return is_word and value.name.upper() == "DEFAULT"
-
-
-def _is_a_semicolon(token: Token) -> bool:
-    return token.token_type == TokenType.SEMICOLON
 
 
 def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:

@@ -13,7 +13,7 @@ from onbelay.tools.tables.cells import is_amount
 from onbelay.tools.tables.description import NUMERIC, PLACE
 from onbelay.tools.tables.editing.edit import Cells, NewRow, unstorable
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
-from onbelay.tools.tables.totals import ANY_LABEL, NAMES_TOO, STATISTICS, tolerance
+from onbelay.tools.tables.totals import ANY_LABEL, MAY_BE_A_MEAN, NAMES_TOO, STATISTICS, tolerance
 
 Figures = list[tuple[float, float]]
 """A column's numbers, each after its place and in that order."""
@@ -32,10 +32,8 @@ _SUBTOTAL = re.compile(r"(?i)\bsub|zwischen|sous|\bnet|小[计計]")
 class Summaries:
     def __init__(self, copy: TableCopy) -> None:
         self._copy, extent = copy, copy.extent
-        query = (
-            f"SELECT {PLACE} FROM {BEFORE} WHERE list_contains({[-1, *extent.summaries]}, {PLACE})"
-        )
-        data = {place for (place,) in copy.fetch(query)} if extent.summaries else set()
+        query = f"SELECT {PLACE} FROM {BEFORE} WHERE {PLACE} IN {[-1, *extent.summaries]}"
+        data = {place for (place,) in copy.fetch(query)}
         self.rows = {place: row for place, row in extent.summaries.items() if place not in data}
         """The texts of each row of totals or statistics."""
         self._borders = sorted({*self.rows, *extent.sections})
@@ -106,6 +104,7 @@ class Summaries:
         function = _function_named(labels[0])
         if function and labels[0] not in NAMES_TOO:
             return True
+        function = "mean" if MAY_BE_A_MEAN.fullmatch(labels[0]) else function
         if not function and not re.fullmatch(ANY_LABEL, labels[0]):
             return False
         for index, cell in cells.items():

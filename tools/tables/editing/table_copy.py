@@ -84,7 +84,7 @@ class TableCopy:
             raise mistake(f"There is no column {name}. There are: {some([*names.values()], 30)}.")
         return found[0]
 
-    def add_column(self, name: str, kind: str) -> int:
+    def add_column(self, name: str, kind: str) -> None:
         """`kind` is a DuckDB type, or UNKNOWN. Its first values may give it another."""
         self._check_name(name, None)
         index = max([*self.extent.columns, *self.columns.keys() - {SECTION}]) + 1
@@ -92,7 +92,6 @@ class TableCopy:
         stored = "VARCHAR" if kind == "UNKNOWN" else kind
         self._database.execute(f"ALTER TABLE {AFTER} ADD COLUMN v{index} {stored}")
         self._database.execute(f"ALTER TABLE {AFTER} ADD COLUMN t{index} VARCHAR")
-        return index
 
     def rename_column(self, index: int, name: str) -> None:
         self._check_name(name, index)
