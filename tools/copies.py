@@ -11,7 +11,7 @@ from pathlib import Path
 
 from onbelay.tools.stamps import stamp
 
-FORMAT = 6  # an entry of any other format is dropped
+FORMAT = 7  # an entry of any other format is dropped
 _FOLDERS = ("tables", "documents")
 _TIDY_EVERY = 32  # entries, as each tidying looks at all
 _LARGE = 1_000_000

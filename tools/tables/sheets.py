@@ -3,7 +3,8 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,17 @@ def is_too_spread(path: Path, name: str) -> bool:
 
 @contextmanager
 def sheet(path: Path, name: str) -> Iterator[Grid]:
-    with opened(path) as book:
-        kind = real_format(path)
+    with ExitStack() as stack:
+        book, kind = stack.enter_context(opened(path)), real_format(path)
         markup = Markup.of(path, name) if kind == "xlsx" else Markup()
         check_span(markup.cells)
+        if markup.lacks_values:
+            from onbelay.tools.office.xlsx.recalculation import fill_in_values
+
+            computed = BytesIO(fill_in_values(path.name, path.read_bytes(), name))
+            markup = Markup.of(computed, name)
+            computed.seek(0)
+            book = stack.enter_context(book.from_filelike(computed))
         formats, uncalculated = markup.formats(), markup.uncalculated()
         found = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
         if kind == "ods":

@@ -13,6 +13,8 @@ from onbelay.tools.tables.number_formats import Place, matters
 _NO_VALUE = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
 )
+_ZERO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)<v>0</v>")
+_COMPUTED_ON_OPENING = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
 _SUM = re.compile(
     rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>=?(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+\)</f>'
@@ -28,18 +30,20 @@ _BUILT_IN = {
 class Markup:
     cells: bytes = b""
     styles: bytes = b""
+    book: bytes = b""
 
     @classmethod
     def of(cls, path: Path | IO[bytes], name: str) -> "Markup":
         with zipfile.ZipFile(path) as archive:
-            sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+            book = archive.read("xl/workbook.xml")
+            sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
             found = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
             link = next(value for key, value in found.items() if key.endswith("}id"))
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
             target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
             cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
             has_styles = "xl/styles.xml" in archive.namelist()
-            return cls(cells, archive.read("xl/styles.xml") if has_styles else b"")
+            return cls(cells, archive.read("xl/styles.xml") if has_styles else b"", book)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -71,6 +75,12 @@ class Markup:
         """The formulas that sum up a range of their own column."""
         has_any = b"SUM(" in self.cells or b"SUBTOTAL(" in self.cells
         return frozenset(_place(*cell) for cell in (_SUM.findall(self.cells) if has_any else ()))
+
+    @property
+    def lacks_values(self) -> bool:
+        """Whether a formula has none, or the 0 that a library writes in its place."""
+        has_zeros = _COMPUTED_ON_OPENING.search(self.book) and _ZERO_RESULT.search(self.cells)
+        return bool(has_zeros or (b"<f" in self.cells and _NO_VALUE.search(self.cells)))
 
     def uncalculated(self) -> list[Place]:
         found = _NO_VALUE.findall(self.cells) if b"<f" in self.cells else []

@@ -7,6 +7,7 @@ from datetime import date
 import duckdb
 import openpyxl
 import pytest
+import xlsxwriter
 
 from onbelay import Agent
 from onbelay.tools.tables import cache
@@ -118,7 +119,21 @@ def test_merged_labels_and_formulas_without_a_value(folder):
     book.active.merge_cells("A2:A3")
     book.save(folder / "t.xlsx")
     assert "\nN,2\nS,2" in ask(folder, "SELECT region, count(*) FROM t GROUP BY 1 ORDER BY 1")
+    assert ask(folder, "SELECT sum(n) FROM t").endswith("\n11")
+    book.active["B5"] = "=MY_MACRO(1)"
+    book.save(folder / "t.xlsx")
     assert "formulas that were never calculated" in ask(folder, "SELECT sum(n) FROM t")
+
+
+def test_the_zero_that_a_library_stores_for_a_formula_is_not_its_value(folder):
+    with xlsxwriter.Workbook(folder / "t.xlsx") as book:
+        page = book.add_worksheet()
+        rows = [["item", "n", "twice"], ["a", 2, "=B2*2"], ["b", 0, "=B3*2"], ["c", 5, "=B4*2"]]
+        for number, row in enumerate(rows):
+            page.write_row(number, 0, row)
+    assert ask(folder, "SELECT sum(twice) FROM t").endswith("\n14")
+    use(folder, "edit_table", path="t.xlsx", sql="UPDATE t SET n = 3 WHERE twice = 4")
+    assert ask(folder, "SELECT sum(twice) FROM t").endswith("\n16")
 
 
 def test_files_that_are_read_as_one_say_how_they_differ(folder):

@@ -55,8 +55,6 @@ class _Engine:
             self._model.add_sheet(sheet.title)
         self._model.new_sheet()  # where the size of each array is worked out
         self._calls = Calls(book)
-        # Some libraries store 0 for each formula, and ask for all to be computed on opening.
-        self._zero_is_unknown = book.setting("calcPr", "fullCalcOnLoad") in ("1", "true")
         self._unknown_arrays = [
             ((sheet, place), formula.array)
             for sheet, formulas in graph.formulas.items()
@@ -183,8 +181,8 @@ class _Engine:
                     self._enter_value(number, place, value)
 
     def _needs_computing(self, at: Location, value: Stored) -> bool:
-        is_unknown = value is None or (self._zero_is_unknown and value == 0)
-        return is_unknown or "SUBTOTAL(" in self._formula(at).source  # another one leaves it out
+        is_subtotal = "SUBTOTAL(" in self._formula(at).source  # which another one leaves out
+        return is_subtotal or self._book.is_unknown(value)
 
     def _enter_value(self, sheet: int, place: Place, value: Stored) -> None:
         match value:

@@ -28,6 +28,19 @@ class Changes:
     """Whether formulas may stand in other cells than before."""
 
 
+def fill_in_values(name: str, data: bytes, title: str) -> bytes:
+    """The workbook with values for those formulas of a sheet that were stored without one."""
+    book = Workbook(name, data)
+    unknown = {
+        (sheet, formula.place)
+        for sheet in book.sheets
+        for formula in (find_formulas(sheet) if sheet.title == title else ())
+        if book.is_unknown(book.value(sheet.cell(formula.place)))
+    }
+    recalculate(book, Changes(stale=unknown))
+    return book.save()
+
+
 def recalculate(book: Workbook, changes: Changes) -> None:
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         graph = Dependencies(book)

@@ -108,6 +108,14 @@ class Workbook:
     def is_1904(self) -> bool:
         return self.setting("workbookPr", "date1904") in ("1", "true")
 
+    def is_unknown(self, result: Stored) -> bool:
+        """Some libraries store 0 for each formula, and ask for all to be computed on opening."""
+        return result is None or (result == 0 and self._is_computed_on_opening)
+
+    @cached_property
+    def _is_computed_on_opening(self) -> bool:
+        return self.setting("calcPr", "fullCalcOnLoad") in ("1", "true")
+
     def setting(self, element: str, attribute: str) -> str | None:
         return next((one.get(attribute) for one in self.root.iterfind(f"{{*}}{element}")), None)
 
