@@ -15,7 +15,7 @@ def with_formula(formula, **options):
         sheet.write_formula("F2", formula, None, STALE)
         report = book.add_worksheet("Ann's")
         report.write_formula("A1", "=Sales!F2", None, STALE)
-        report.write("B2", 100)
+        report.write_row("B2", [100, "<>paid"])
 
     return sales(extend, **options)
 
@@ -54,6 +54,8 @@ def with_formula(formula, **options):
         ("=SUMPRODUCT((MONTH(E2:E5)=1)*B2:B5)", 12),
         ('=COUNTIF(B2:B5,">300%")&COUNTIF(B2:B5,"<= 2")', "22"),
         ("=B2-B3-B4^2", -22),
+        ("=IFERROR(WEEKDAY(E2)&DAY(E2)&B2,0)", "704"),
+        ("=SUMIF(E2:E5,'Ann''s'!C2,B2:B5)", 12),
     ],
 )
 def test_what_depends_on_a_cell_is_computed_again(formula, expected):
@@ -71,7 +73,7 @@ def test_what_depends_on_a_cell_is_computed_again(formula, expected):
         '=TEXT(E2,"mmm")&B2',
         '=COUNTIF(A2:A5,">=p")+B2',
         '=AVERAGEIF(E2:E5,"<>paid",B2:B5)',
-        "=WEEKDAY(E2)+B2",
+        '=SUMPRODUCT((B:B="")*1)',
         "=LOOKUP(B2,'Ann''s'!B:B)",
         '=IFERROR(TEXT(B2/8,"# ?/?"),"")',
         "=Circle+B2",

@@ -42,6 +42,7 @@ class Calls:
         if name in ("VLOOKUP", "HLOOKUP", "LOOKUP", "MATCH") and 1 in ranges:
             return self._spell_lookup(name, arguments, *ranges[1])
         if re.fullmatch("(SUM|COUNT|AVERAGE|MAX|MIN)IFS?", name):
+            arguments = [self._spell_stored(one, ranges.get(n)) for n, one in enumerate(arguments)]
             unequal = [n for n, one in enumerate(arguments) if _UNEQUAL_TO_TEXT.match(one)]
             return _spell_conditional(name, list(map(_spell_bound, arguments)), unequal)
         sheets = dict(ranges.values()) or self.book.sheets
@@ -55,7 +56,19 @@ class Calls:
             return _spell_for_1904(name, arguments)
         if name in ("YEAR", "MONTH"):  # an empty cell is a day of January 1900
             arguments[0] = f"IF(({arguments[0]})=0,2,{arguments[0]})"
-        return f"{name}({','.join(arguments)})"
+        if name == "WEEKDAY":  # and a Saturday
+            arguments[0] = f"IF(({arguments[0]})=0,63,{arguments[0]})"
+        call = f"{name}({','.join(arguments)})"
+        return f"IF(({arguments[0]})=0,0,{call})" if name == "DAY" else call
+
+    def _spell_stored(self, argument: str, cells: Range | None) -> str:
+        """A cell that holds a comparison, such as `<>paid`, as that text."""
+        if cells and cells[1].shape == (1, 1) and ":" not in argument.rpartition("!")[2]:
+            cell = cells[0].cell(cells[1].corner)
+            text = self.book.value(cell) if cell.formula is None else None
+            if isinstance(text, str) and text.startswith(("<", ">")):
+                return '"' + text.replace('"', '""') + '"'
+        return argument
 
     def _spell_lookup(self, name: str, arguments: list[str], sheet: Worksheet, area: Area) -> str:
         """IronCalc takes an empty cell for a key of 0, except in an exact MATCH."""

@@ -67,6 +67,7 @@ class Translation:
         """`text` is expanded. Raises Uncomputable."""
         self._calls, self._book, self._at = calls, calls.book, at
         self._tokens, self._depth = TOKEN.finditer(text), 0
+        self._asks_for_blanks = '=""' in text
         self.cost = 0
         """How many cells it reads."""
         self.has_arrays = False
@@ -133,6 +134,8 @@ class Translation:
         if function not in _READ_NO_CELLS and reference.is_range:
             filled = area._replace(bottom=max(area.top, min(area.bottom, self._calls.last_row + 1)))
             if area.bottom >= _TO_THE_END and function not in _COUNT_BLANKS:
+                if not function and self._asks_for_blanks:
+                    raise Uncomputable
                 area = filled  # IronCalc would walk a million empty cells
             height, width = (filled if function.startswith("COUNTIF") else area).shape
             self.cost += height * (1 if function == "VLOOKUP" else width)
