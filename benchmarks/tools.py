@@ -1,6 +1,6 @@
-"""What the tools cost, with no model: the sandbox, and a large workspace.
+"""What a call to the sandbox costs, with no model.
 
-python -m benchmarks.tools [sandbox] [start]
+python -m benchmarks.tools
 """
 
 import os
@@ -46,18 +46,6 @@ def write_gigabyte(path: Path) -> None:
             rows += len(tails)
 
 
-def start(work: Path) -> None:
-    """A whole `onbelay run` with a scripted model that answers at once."""
-    script = work.parent / "script"
-    script.write_text('{"action": "final_answer", "answer": "ok"}')
-    for count in (0, 100_000):
-        for number in range(count):
-            (work / str(number % 100)).mkdir(exist_ok=True)
-            (work / str(number % 100) / f"{number}.txt").touch()
-        run = ("run", "What is here?", "-m", f"script:{script}", "-w", work)
-        print(f"{count} files: {statistics.median(command(*run)[0] for _ in range(5)):.2f} s")
-
-
 def command(*arguments: object) -> tuple[float, int]:
     """The seconds and the peak memory in MB."""
     started = time.perf_counter()
@@ -69,9 +57,7 @@ def command(*arguments: object) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    for measure in (sandbox, start):
-        if measure.__name__ in sys.argv or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as folder:
-                os.environ["ONBELAY_HOME"] = f"{folder}/home"
-                Path(folder, "work").mkdir()
-                measure(Path(folder, "work"))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ONBELAY_HOME"] = f"{folder}/home"
+        Path(folder, "work").mkdir()
+        sandbox(Path(folder, "work"))

@@ -9,7 +9,8 @@ from tests.scripts import Recorder, answer, call, fill, use
 def test_words_are_counted_in_any_case_and_encoding(folder, encoding):
     fill(folder, {"a.txt": "Café, CAFÉ; café!\r\nDon’t stop. Don't.".encode(encoding)})
     result = use(folder, "count_word_frequency", path="a.txt", top=2)
-    assert result.content == "6 words. Most frequent: café (3), don't (2)"
+    guessed = "\nIt fits several encodings, and was read as Windows-1252." * (encoding == "cp1252")
+    assert result.content == "6 words. Most frequent: café (3), don't (2)" + guessed
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
