@@ -13,6 +13,7 @@ _ROUNDS: dict[Effort, tuple[int, ...]] = {"low": (1,), "normal": (2, 1), "high":
 """The attempts that are made together at first, and then those that break a tie."""
 _AGREED_SHARE = 0.8
 ONE_ATTEMPT = "No second attempt confirmed it."
+ALL_DIFFERED = "The {count} {what} differed, and this is one of them."
 
 
 class Poll(Generic[T]):
@@ -56,5 +57,5 @@ class Poll(Generic[T]):
         if made < 2:
             return ONE_ATTEMPT
         if alike == 1:
-            return f"The {made} {what} differed, and this is one of them."
+            return ALL_DIFFERED.format(count=made, what=what)
         return f"Only {alike} of {made} {what} gave this result."

@@ -62,7 +62,7 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         dict.fromkeys(_report(attempt, context) for attempt in run.attempts() if attempt.paths)
     )
     checks = [check for step in run.steps[-1:] for check in step.checks if lines]
-    if is_checked(run, evidence_of(run, clean)) and checks and run.start.run_id:
+    if checks and run.start.run_id and is_checked(run, evidence_of(run, clean)):
         passed = [check.source for check in checks if check.kind == "check"]
         lines.append(f"Checks passed: {'; '.join(passed)}.")
     lines += [check.source for check in checks if check.kind == "caveat"]

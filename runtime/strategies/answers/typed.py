@@ -9,6 +9,7 @@ from onbelay.models.typed.fields import reversed_fields
 from onbelay.models.typed.written import DAY_FIRST, MONTH_FIRST
 from onbelay.runtime.actions import AskHuman, FinalAnswer
 from onbelay.runtime.checks.actions import objection
+from onbelay.runtime.checks.agreement import ONE_ATTEMPT
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
@@ -67,5 +68,5 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
         names = [words for words in result.found.values() if not has_digits(words)]
         doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
         doubts += [f"The model converted {name} to another unit." for name in result.converted]
-        doubts += [] if is_agreed else ["No second attempt confirmed it."]
+        doubts += [] if is_agreed else [ONE_ATTEMPT]
         context.conclude("each value stands in the text, and two readings agree", doubts)

@@ -52,7 +52,9 @@ def _fields(path: str, rename: Rule, day_of: Callable[[str], date] | None) -> di
     fields = {"name": name.name, "stem": name.stem, "folder": f"{folder}/" if folder else ""}
     fields |= {"type": name.suffix[1:].lower(), "TYPE": name.suffix[1:].upper()}
     dated = date_in(path) or ""
-    if dated := str(day_of(path)) if day_of and "-" not in dated else dated:
+    if day_of and "-" not in dated:
+        dated = str(day_of(path))
+    if dated:
         year, month, day = [*dated.split("-"), "", ""][:3]
         fields["year"] = year
         if month:

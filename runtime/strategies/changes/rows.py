@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from onbelay.runtime.checks.agreement import ONE_ATTEMPT
+from onbelay.runtime.checks.agreement import ALL_DIFFERED, ONE_ATTEMPT
 from onbelay.runtime.checks.edits import Draft, Review, Unclear
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.approach import EditKind
@@ -171,7 +171,7 @@ class _Editing:
         with suppress(ToolError):
             if _outcome(self._attempt(sql)) == _outcome(first):
                 return None
-        return "The 2 attempts differed, and this is one of them."
+        return ALL_DIFFERED.format(count=2, what="attempts")
 
 
 def _outcome(attempt: _Attempt) -> object:
