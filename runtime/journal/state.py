@@ -144,6 +144,8 @@ class RunState:
     """What a person has said to the run's questions. It counts as part of the goal."""
     answers_read: int = 0
     """How many of them the Intent was read from."""
+    sent_back: tuple[str, ...] = ()
+    """What a person has said should be different, each time that they sent the draft back."""
     restated: str | None = None
     notes: tuple[events.Known, ...] = ()
     remembered: tuple[events.Remembered, ...] = ()
