@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal
 
+from onbelay.tools.changes.draft import Listed, Locate
+
 Kind = Literal["hidden", "cache", "trash"]
 KINDS: tuple[Kind, ...] = ("hidden", "cache", "trash")
 LITTER = {"__pycache__", ".DS_Store", ".mypy_cache"}
@@ -24,7 +26,7 @@ _ENDS = re.compile(r"(?![^\W\u3040-\u9fff]|[.-]\w)")
 _LONGEST_PATH = 300
 
 
-def kind_of_entry(entry: os.DirEntry[str]) -> Kind | None:
+def kind_of_entry(entry: Listed) -> Kind | None:
     """By its name and its attributes."""
     kind = kind_of_name(entry.name)
     return "hidden" if not kind and _HAS_ATTRIBUTES and _has_hidden_attribute(entry) else kind
@@ -56,7 +58,7 @@ def kind_of_folder(path: str, holds: Collection[str]) -> Kind | None:
     return "cache" if path.endswith("/go/pkg") or any(m in holds for m in marks) else None
 
 
-def _has_hidden_attribute(entry: os.DirEntry[str]) -> bool:
+def _has_hidden_attribute(entry: Listed) -> bool:
     try:
         status = entry.stat(follow_symlinks=False)
     except OSError:
@@ -67,7 +69,7 @@ def _has_hidden_attribute(entry: os.DirEntry[str]) -> bool:
     )
 
 
-def paths_named(text: str, name: str, root: Path) -> Iterator[str]:
+def paths_named(text: str, name: str, root: Path, at: Locate) -> Iterator[str]:
     """What a text names of a hidden entry: all of it, or paths inside it.
 
     A name that is also a plain word, such as Library, counts only in a path or in quotes.
@@ -82,7 +84,7 @@ def paths_named(text: str, name: str, root: Path) -> Iterator[str]:
         is_a_word = found[0].isalpha() and (found[0].islower() or found[0].istitle())
         is_quoted = text.endswith(tuple(_QUOTES), 0, found.start()) and rest[:1] in _QUOTES
         if _ENDS.match(rest) and (not is_a_word or is_quoted or rest.startswith("/")):
-            yield _longest_existing(root, name, rest)
+            yield _longest_existing(at, name, rest)
 
 
 def without_whole_caches(text: str) -> str:
@@ -90,12 +92,14 @@ def without_whole_caches(text: str) -> str:
     return re.sub(rf"(?:{'|'.join(map(re.escape, _CACHES))})(?!/?\w)", "", text)
 
 
-def _longest_existing(root: Path, name: str, rest: str) -> str:
+def _longest_existing(at: Locate, name: str, rest: str) -> str:
     """A name may have spaces, so only the disk can tell where a path in a sentence ends."""
     while rest.startswith("/"):
         part = rest[1:].partition("/")[0]
         starts = (part[:end] for end in range(len(part), 0, -1) if _ENDS.match(part, end))
-        step = next((s for s in starts if s.strip(". ") and os.path.lexists(root / name / s)), None)
+        step = next(
+            (s for s in starts if s.strip(". ") and os.path.lexists(at(f"{name}/{s}"))), None
+        )
         if step is None:  # a pattern, or a file that is yet to be made
             break
         name, rest = f"{name}/{step}", rest[len(step) + 1 :]

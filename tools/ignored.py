@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from onbelay.tools.changes.draft import Draft
 from onbelay.tools.permissions import last_names, lineage
 from onbelay.tools.stamps import Stamp, stamp
 
@@ -18,31 +18,33 @@ _LARGEST = 200_000
 
 @dataclass(frozen=True)
 class Ignored:
-    root: Path
+    draft: Draft
     files: tuple[tuple[str, GitIgnoreSpec, re.Pattern[str]], ...] = ()
     """Each with the start of the names that it is for, the outermost first."""
     versions: tuple[Stamp, ...] = ()
 
     @classmethod
-    def at(cls, root: Path, folder: str) -> "Ignored":
+    def at(cls, draft: Draft, folder: str) -> "Ignored":
         """From the folders above. They do not hold inside a named folder that they list."""
-        ignored, steps = cls(root), lineage(folder) if folder != "." else []
+        ignored, steps = cls(draft), lineage(folder) if folder != "." else []
         for parent, step in zip([".", *steps], steps, strict=False):
             ignored = ignored.with_file_in(parent)
             if ignored.lists(step, True):
-                ignored = cls(root)
+                ignored = cls(draft)
         return ignored
 
     def with_file_in(self, folder: str) -> "Ignored":
-        file, start = self.root / folder / IGNORE_FILE, "" if folder == "." else f"{folder}/"
+        start = "" if folder == "." else f"{folder}/"
+        file = self.draft.at(name := start + IGNORE_FILE)
         text, version = "", stamp(file)
         with suppress(OSError):
-            if file.is_file() and not file.is_symlink() and file.stat().st_size <= _LARGEST:
+            is_plain = file.is_file() and not self.draft.is_link(name)
+            if is_plain and file.stat().st_size <= _LARGEST:
                 text = file.read_text("utf-8-sig", "replace")
         if not text:
             return self
         files = (*self.files, (start, *_parsed(text)))
-        return Ignored(self.root, files, (*self.versions, version))
+        return Ignored(self.draft, files, (*self.versions, version))
 
     def lists(self, name: str, is_folder: bool) -> bool:
         base = name.rpartition("/")[2]

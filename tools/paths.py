@@ -12,6 +12,8 @@ from pathlib import Path
 
 from wcmatch import glob
 
+from onbelay.tools.changes.change_set import Blobs
+from onbelay.tools.changes.draft import Draft, Listed
 from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.hidden import KINDS, Kind, paths_named
@@ -23,6 +25,7 @@ from onbelay.tools.walk import Skipped, Walk
 _SHELL_RULES = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _STATE = ("runs", "results", "stages", "tables", "locks", "evals", "memory")
 _MOST_COMPARED = 2000
+_NOWHERE = Path(os.devnull)
 
 
 class Paths:
@@ -75,6 +78,27 @@ class Paths:
         paths._start_afresh()
         return paths
 
+    def start_draft(self, blobs: Blobs, folder: Path) -> Draft:
+        """From now on, all that is read through these paths shows the draft that this returns."""
+        self.draft = Draft(self.root, blobs, folder)
+        self._walk = Walk(self.root, self.draft, self._bars, self._target_of)
+        return self.draft
+
+    def at(self, name: str) -> Path:
+        """Where the content of a resolved name now is, to be read only.
+
+        Nothing is there if the draft deletes it. To list a folder, use `entries`.
+        """
+        return self.draft.at(name)
+
+    def locate(self, name: str) -> str:
+        """`at` for loops over all files, in which a Path would cost as much as the work."""
+        return str(self.at(name)) if self.draft else self._prefix + name
+
+    def exists(self, name: str) -> bool:
+        """A link that leads nowhere counts."""
+        return self.draft.is_link(name) or os.path.lexists(self.at(name))
+
     def take_goal(self, text: str) -> None:
         """The hidden files that it names are from now on like any other."""
         if text not in self.goal:
@@ -84,9 +108,10 @@ class Paths:
         """The real path from the root. With `follow` off, a final link stands for itself."""
         given = os.fspath(path)
         try:
-            joined = _as_stored(self.root / given.replace("\\", "/"), self.root)
+            joined = self._as_stored(self.root / given.replace("\\", "/"))
             keep_last = not follow and joined.name not in ("", "..")
-            real = _real(joined.parent) / joined.name if keep_last else _real(joined)
+            real = self.draft.follow(joined.parent if keep_last else joined)
+            real = real / joined.name if keep_last else real
             os.path.lexists(real) or real.exists()  # raises for a name that is too long
         except (OSError, ValueError, RuntimeError):
             raise ToolError("bad_path", f"{given[:80]!r} is not a usable path.", "") from None
@@ -96,15 +121,15 @@ class Paths:
             )
         name = real.relative_to(self.root).as_posix()
         steps = lineage(name) if name != "." else []
-        if any(self.hides(step, step != name or real.is_dir()) for step in steps):
+        if any(self.hides(step, step != name or self.at(name).is_dir()) for step in steps):
             raise ToolError("protected", f"{given} is protected: it cannot be read or changed.")
-        if not self.permissions.lists(name) and not real.is_dir():
+        if not self.permissions.lists(name) and not self.at(name).is_dir():
             raise ToolError("not_allowed", f"{given} is not among the allowed paths.")
         return name
 
     def hides(self, name: str, is_folder: bool) -> bool:
         """Whether this very entry is protected."""
-        return self._protects(name, is_folder, is_folder and _is_profile(self.root / name))
+        return self._protects(name, is_folder, is_folder and _is_profile(self.at(name)))
 
     def hidden_part(self, name: str) -> str | None:
         """The hidden entry, cache or trash that it is or lies in, if no permission names that."""
@@ -112,7 +137,8 @@ class Paths:
             (
                 step
                 for step in lineage(name)
-                if self._walk.kind_of(step) and not any(paths_named(self._opened, step, self.root))
+                if self._walk.kind_of(step)
+                and not any(paths_named(self._opened, step, self.root, self.at))
             ),
             None,
         )
@@ -125,7 +151,7 @@ class Paths:
         ignoring: bool = False,
         naming: str | None = None,
         entering: Collection[str] = (),
-    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    ) -> Iterator[tuple[str, Listed]]:
         """Every visible entry, nearest first. Links to folders are not entered.
 
         Hidden files, caches and the trash come only if the goal, or else `naming`, names them, or
@@ -164,7 +190,21 @@ class Paths:
         self._walk.expect_change(name)
 
     def _start_afresh(self) -> None:
-        self._walk, self.rough_texts = Walk(self.root, self._bars, self._target_of), RoughTexts()
+        self.rough_texts = RoughTexts()
+        self.start_draft(Blobs(_NOWHERE), _NOWHERE)
+
+    def _as_stored(self, path: Path) -> Path:
+        """A typed é and a stored one may differ in their bytes. The name that exists is meant."""
+        if str(path).isascii() or self.root not in path.parents:
+            return path
+        parent, wanted = self._as_stored(path.parent), unicodedata.normalize("NFC", path.name)
+        folder = parent.relative_to(self.root).as_posix()
+        with suppress(OSError):
+            is_there = self.exists(f"{folder}/{path.name}".removeprefix("./"))
+            for base in () if is_there else self.draft.listing(folder):
+                if unicodedata.normalize("NFC", base) == wanted:
+                    return parent / base
+        return parent / path.name
 
     def _protects(self, name: str, is_folder: bool, profile: bool) -> bool:
         if self.permissions.protects(name, is_folder) or name.casefold() in self._private:
@@ -178,7 +218,7 @@ class Paths:
 
     def _target_of(self, link: str) -> str | None:
         with suppress(ToolError):
-            if (self.root / (target := self.resolve(link))).exists():
+            if self.at(target := self.resolve(link)).exists():
                 return target
         return None
 
@@ -205,25 +245,6 @@ def inside(root: Path, paths: Iterable[Path]) -> list[str]:
     ends = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
     names = (end.relative_to(root).as_posix() for end in ends if end.is_relative_to(root))
     return list(dict.fromkeys(names))
-
-
-def _as_stored(path: Path, root: Path) -> Path:
-    """A typed é and a stored one may differ in their bytes. The name that exists is meant."""
-    if str(path).isascii() or os.path.lexists(path) or root not in path.parents:
-        return path
-    parent, wanted = _as_stored(path.parent, root), unicodedata.normalize("NFC", path.name)
-    with suppress(OSError):
-        for entry in () if os.path.lexists(parent / path.name) else parent.iterdir():
-            if unicodedata.normalize("NFC", entry.name) == wanted:
-                return entry
-    return parent / path.name
-
-
-def _real(path: Path) -> Path:
-    real = path.resolve()
-    if real.resolve() != real:  # after a loop of links, `resolve` leaves the rest unresolved
-        raise ValueError(path)
-    return real
 
 
 def matches(name: str, pattern: str) -> bool:

@@ -1,12 +1,12 @@
 """The one walk of a workspace. A folder is read once, and again only after it has changed."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from onbelay.tools.changes.draft import Draft, Listed
 from onbelay.tools.credentials import is_profile
 from onbelay.tools.hidden import (
     KINDS,
@@ -23,7 +23,7 @@ from onbelay.tools.stamps import Stamp, is_settled, stamp
 Skipped = Callable[[str, str], None]
 """Hears of an entry that is left out, and why: `protected`, `hidden`, `cache`, `trash`, `ignored`,
 `outside` or `unreadable`."""
-_Row = tuple[str, os.DirEntry[str], bool, str | None]
+_Row = tuple[str, Listed, bool, str | None]
 """An entry's path, the entry, whether it is a folder, and why it is left out by its name."""
 
 
@@ -31,7 +31,7 @@ _Row = tuple[str, os.DirEntry[str], bool, str | None]
 class _Folder:
     stamp: Stamp
     """None if it changed so lately that a further change might not show in its times."""
-    entries: dict[str, os.DirEntry[str]]
+    entries: dict[str, Listed]
     rows: list[_Row] | None = None
     ignored: dict[tuple[Stamp, ...], set[str]] = field(default_factory=dict)
     """What the `.gitignore` files list in it, by their versions."""
@@ -50,6 +50,7 @@ class Walk:
     def __init__(
         self,
         root: Path,
+        draft: Draft,
         bars: Callable[[str, bool, bool], bool],
         target_of: Callable[[str], str | None],
     ) -> None:
@@ -58,6 +59,7 @@ class Walk:
         `target_of` gives the real path behind a link, if that may be used.
         """
         self._root, self._bars, self._target_of = root, bars, target_of
+        self._draft = draft
         self._folders: dict[str, _Folder] = {}
         self._changing: set[str] = set()
 
@@ -67,10 +69,10 @@ class Walk:
 
     def entries(
         self, start: str, skipped: Skipped, naming: str, entering: Collection[str], ignoring: bool
-    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    ) -> Iterator[tuple[str, Listed]]:
         """Nearest first. What is left out for a reason in `entering` comes all the same, and so
         does what the text `naming` names, unless it is protected or outside."""
-        ignored = Ignored.at(self._root, start) if ignoring else None
+        ignored = Ignored.at(self._draft, start) if ignoring else None
         queue = deque([_Visit(start, self._read(start), ignored)])
         while queue:
             parent, folder, ignored, parents_why, parents_named = queue.popleft()
@@ -93,13 +95,13 @@ class Walk:
                         queue.append(_Visit(name, inner, ignored))
                     yield name, entry
                     continue
-                named = [*parents_named, *paths_named(naming, name, self._root)]
+                named = [*parents_named, *paths_named(naming, name, self._root, self._draft.at)]
                 named = [path for path in named if f"{path}/".startswith(f"{name}/")]
                 if not named or why in ("protected", "outside"):
                     skipped(name, why)
                     continue
                 if is_folder:
-                    anew = ignored and Ignored(self._root)
+                    anew = ignored and Ignored(self._draft)
                     queue.append(_Visit(name, inner, anew, None if name in named else why, named))
                 yield name, entry
 
@@ -113,13 +115,13 @@ class Walk:
         return kind_of_entry(entry) or (kind_of_folder(path, inner.entries) if inner else None)
 
     def _read(self, name: str) -> _Folder | None:
-        now, known = stamp(path := self._root / name), self._folders.get(name)
-        if known and now and known.stamp == now and name not in self._changing:
+        now, known = stamp(self._draft.at(name)), self._folders.get(name)
+        is_drafted = name in self._draft or self._draft.names_in(name)
+        if known and now and known.stamp == now and name not in self._changing and not is_drafted:
             return known
-        version = now if is_settled(now) else None
+        version = now if is_settled(now) and not is_drafted else None
         try:
-            with os.scandir(path) as listing:
-                entries = {entry.name: entry for entry in listing}
+            entries = self._draft.listing(name)
         except OSError:
             return None
         if known and _kinds(known.entries) == _kinds(entries):
@@ -162,8 +164,13 @@ class Walk:
         return next((kind for kind in reversed(KINDS) if kind in kinds), None)
 
 
-def _kinds(entries: dict[str, os.DirEntry[str]]) -> list[tuple[str, bool, bool]]:
+def _kinds(entries: dict[str, Listed]) -> list[tuple[str, type, bool, bool]]:
     return [
-        (name, entry.is_file(follow_symlinks=False), entry.is_dir(follow_symlinks=False))
+        (
+            name,
+            type(entry),
+            entry.is_file(follow_symlinks=False),
+            entry.is_dir(follow_symlinks=False),
+        )
         for name, entry in entries.items()
     ]

@@ -21,10 +21,10 @@ def words_held(
     names: Iterable[str], words: Collection[str], workspace: Workspace, check: Callable[[], None]
 ) -> tuple[dict[str, frozenset[str]], list[str]]:
     """The words that stand anywhere in each text or its name, and the files that need a reader."""
-    held, unknown, root = {}, [], str(workspace.paths.root)
+    held, unknown = {}, []
     for name in names:
         check()
-        path = f"{root}/{name}"
+        path = workspace.paths.locate(name)
         try:
             status = os.stat(path)  # noqa: PTH116  (a Path costs as much again)
             if status.st_size > LARGE or name.lower().endswith(_NOT_PLAIN) or in_cloud(status):

@@ -90,7 +90,7 @@ class Workspace(Provided):
         after = self._staged[name].after if name in self._staged else None
         if after and after.kind == "file" and self.blobs.path(after.content).is_file():
             return self.blobs.path(after.content).read_bytes()
-        file = self.paths.root / self.existing_file(path)
+        file = self.paths.at(self.existing_file(path))
         if file.stat().st_size > LARGEST_READ:
             raise ToolError(
                 "too_large",
@@ -117,7 +117,7 @@ class Workspace(Provided):
         """A file that exists keeps its encoding, its byte order mark and its line ends."""
         name, old = self.paths.resolve(path), b""
         with suppress(OSError):
-            if (file := self.paths.root / name).is_file() and file.stat().st_size <= LARGEST_READ:
+            if (file := self.paths.at(name)).is_file() and file.stat().st_size <= LARGEST_READ:
                 old = file.read_bytes()
         self.write_bytes(path, in_form_of(name, old, writable(text)))
 
@@ -126,7 +126,7 @@ class Workspace(Provided):
         before = self._original(name)
         if before and before.kind != "file":
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
-        if before and not before.mode & stat.S_IWUSR:
+        if before and before.mode and not before.mode & stat.S_IWUSR:
             raise ToolError("read_only", f"{name} is marked read-only.")
         if before and self.digests.get(name, before.content) != before.content:
             raise ToolError("conflict", f"{name} changed while it was being read.", "Try again.")
@@ -168,11 +168,11 @@ class Workspace(Provided):
 
     def _glob(self, pattern: str, ignoring: bool) -> list[str]:
         plain = self.paths.resolve(pattern or ".", follow=False)
-        if os.path.lexists(self.paths.root / plain):
+        if self.paths.exists(plain):
             name = self.paths.resolve(plain)
-            return list(self.walk(name, ignoring)) if (self.paths.root / name).is_dir() else [plain]
+            return list(self.walk(name, ignoring)) if self.paths.at(name).is_dir() else [plain]
         # A real folder stands for itself, also if it is called [id].
-        real = [step for step in lineage(plain)[:-1] if (self.paths.root / step).is_dir()]
+        real = [step for step in lineage(plain)[:-1] if self.paths.at(step).is_dir()]
         start = real[-1] if real else "."
         inside = f"{start}/" if real else ""
         rest, names = plain.removeprefix(inside), list(self.walk(start, ignoring))
@@ -194,9 +194,9 @@ class Workspace(Provided):
         while named := [name for name, why in self.passed_over.items() if is_named(name, why)]:
             for name in named:
                 del self.passed_over[name]
-                if (path := self.paths.root / name).is_file():
+                if self.paths.at(name).is_file():
                     yield name
-                elif not path.is_symlink():
+                elif not self.paths.draft.is_link(name):
                     yield from self.walk(name, ignoring)
 
     def closest(self, path: StrPath) -> str:
@@ -218,7 +218,7 @@ class Workspace(Provided):
         if source or self.paths.resolve(path) in self._staged:
             document = read_document(path, self.read_bytes(path), source)
         else:
-            file = self.paths.root / self.existing_file(path)
+            file = self.paths.at(self.existing_file(path))
             document = self.converter.document(file, path, lambda: self.read_bytes(path))
         text = self.redaction.source(path, document.text)
         return document if text == document.text else replace(document, text=text, verbatim=False)
@@ -264,10 +264,10 @@ class Workspace(Provided):
         for name, why in self.passed_over.items():
             place = name.rpartition("/")[2]
             kind = _WHY_LEFT_OUT.get(why) or ("of caches" if place in LITTER else f"in {place}/")
-            inside = (file for _, _, files in os.walk(self.paths.root / name) for file in files)
+            inside = (file for _, _, files in os.walk(self.paths.at(name)) for file in files)
             room = max(_MOST_COUNTED - counts[kind], 0)
             counts[kind] += (
-                sum(1 for _ in islice(inside, room)) if (self.paths.root / name).is_dir() else 1
+                sum(1 for _ in islice(inside, room)) if self.paths.at(name).is_dir() else 1
             )
         parts = [
             f"{'at least ' if n >= _MOST_COUNTED else ''}{n} {kind}"
@@ -279,7 +279,7 @@ class Workspace(Provided):
     def existing_file(self, path: StrPath) -> str:
         """The real name of a file whose content is at hand, or an error that says why not."""
         name = self.paths.resolve(path)
-        file = self.paths.root / name
+        file = self.paths.at(name)
         self.consult(name)
         if file.is_dir():
             raise ToolError("not_a_file", f"{name} is a folder.", "Use list_files.")
@@ -294,7 +294,7 @@ class Workspace(Provided):
 
     def consult(self, name: str) -> None:
         if name not in self.consulted:
-            self.consulted[name] = stamp(f"{self.paths.root}/{name}")
+            self.consulted[name] = stamp(self.paths.locate(name))
 
     def make_folder(self, name: str) -> None:
         for folder in lineage(name):
@@ -336,14 +336,12 @@ class Workspace(Provided):
                 yield name
 
     def _original(self, name: str) -> Entry | None:
-        return (
-            self._staged[name].before if name in self._staged else Entry.at(self.paths.root / name)
-        )
+        return self._staged[name].before if name in self._staged else self.paths.draft.entry(name)
 
     def _current(self, name: str, read: bool = True) -> Entry | None:
         if name in self._staged:
             return self._staged[name].after
-        return Entry.at(self.paths.root / name, read)
+        return self.paths.draft.entry(name, read)
 
     def _removable(self, name: str, read: bool) -> Entry:
         entry = self._current(name, read)

@@ -1,7 +1,6 @@
 """The names of files that stand literally in a text."""
 
 import mimetypes
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -61,9 +60,7 @@ def with_files_found(intent: Intent, paths: Paths) -> Intent:
     """
 
     def found(names: Sequence[str], kinds: Sequence[Kind]) -> tuple[str, ...]:
-        places = (
-            [] if os.path.lexists(paths.root / n) else paths.namesakes(n, kinds) for n in names
-        )
+        places = ([] if paths.exists(n) else paths.namesakes(n, kinds) for n in names)
         return tuple(path for name, at in zip(names, places, strict=True) for path in at or [name])
 
     to_change = found(intent.to_change, ()) if intent.jobs == ("edit",) else intent.to_change
@@ -84,7 +81,7 @@ def protected_files(text: str, paths: Paths) -> list[str]:
         try:
             paths.resolve(name := match[1] or match[2] or match[3])
         except ToolError as error:
-            if error.code == "protected" and (paths.root / name).exists():
+            if error.code == "protected" and paths.at(name).exists():
                 found.append(name)
     return list(dict.fromkeys(found))
 
@@ -92,7 +89,7 @@ def protected_files(text: str, paths: Paths) -> list[str]:
 def _places(name: str, paths: Paths, files: Sequence[str]) -> list[str]:
     with suppress(ToolError):
         exact = paths.resolve(name, follow=False)
-        if (paths.root / exact).is_file():
+        if paths.at(exact).is_file():
             return list(dict.fromkeys([paths.resolve(name), exact]))
         ending = normalise(f"/{name}")
         if elsewhere := [file for file in files if normalise(f"/{file}").endswith(ending)]:

@@ -61,12 +61,12 @@ def scan_files(
     names: Sequence[str], goal: str, workspace: Workspace, check: Callable[[], None], to_edit: bool
 ) -> Scan:
     """What it passes over for a question is left to a search. For an edit, it reads more."""
-    terms, scan, root = stems(goal)[:MOST_TERMS], Scan(), str(workspace.paths.root)
+    terms, scan = stems(goal)[:MOST_TERMS], Scan()
     room, conversions = _MOST_SCANNED_BYTES, _MOST_CONVERTED
     largest = _LARGEST_SCANNED_TO_EDIT if to_edit else LARGEST_OPENED
     for name in names if terms else ():
         check()
-        path, lowered, text = f"{root}/{name}", name.lower(), ""
+        path, lowered, text = workspace.paths.locate(name), name.lower(), ""
         with suppress(OSError, ToolError):
             status = os.stat(path)  # noqa: PTH116  (a Path costs as much again)
             if lowered.endswith(PICTURES) or in_cloud(status):

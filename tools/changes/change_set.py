@@ -66,6 +66,9 @@ class Entry(Record):
     def is_unread(self) -> bool:
         return self.kind == "file" and self.content.startswith(_UNREAD)
 
+    def as_unread(self) -> "Entry":
+        return self.model_copy(update={"content": f"{_UNREAD}{self.inode}"})
+
     def holding(self, digest: str, size: int) -> "Entry":
         """The same file, newly written."""
         return self.model_copy(

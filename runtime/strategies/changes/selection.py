@@ -185,13 +185,13 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
     """A file is opened only if the condition gets as far as its text."""
     from onbelay.tools.tables.scratch import ANY_CASE, scratch_database
 
-    root, text_of = context.box.paths.root, cache(context.ranking.text_of)
-    sizes = {name: (root / name).stat().st_size for name in names}
-    digest = cache(lambda name: digest_of(root / name))
+    paths, text_of = context.box.paths, cache(context.ranking.text_of)
+    sizes = {name: paths.at(name).stat().st_size for name in names}
+    digest = cache(lambda name: digest_of(paths.at(name)))
     by_size = defaultdict(list)
-    links = {name for name in names if (root / name).is_symlink()}
-    targets = {(root / name).resolve() for name in links}
-    ranks = {n: (is_hidden(n), root / n not in targets, len(n), n) for n in set(names) - links}
+    links = {name for name in names if paths.draft.is_link(name)}
+    targets = {paths.resolve(name) for name in links}
+    ranks = {n: (is_hidden(n), n not in targets, len(n), n) for n in set(names) - links}
     for name in sorted(ranks, key=ranks.__getitem__):
         by_size[sizes[name]].append(name)
 
@@ -203,7 +203,7 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
 
         Links and empty files are no copies.
         """
-        if not sizes[name] or name in links or root / name in targets:
+        if not sizes[name] or name in links or name in targets:
             return False
         others = by_size[sizes[name]]
         return any(digest(one) == digest(name) for one in others[: others.index(name)])
@@ -258,4 +258,4 @@ def _fits(pattern: str, name: str) -> bool:
 
 
 def modified(context: Context, name: str) -> date:
-    return date.fromtimestamp((context.box.paths.root / name).stat().st_mtime)
+    return date.fromtimestamp(context.box.paths.at(name).stat().st_mtime)

@@ -1,0 +1,245 @@
+"""A run's changes so far, as a layer over the workspace. The real files stay as they are.
+
+It is a fold over change sets. Its folder holds only copies, each made when it is first read.
+"""
+
+import hashlib
+import os
+import shutil
+import stat
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, digest_of, moves, same
+from onbelay.tools.permissions import lineage
+
+Locate = Callable[[str], Path]
+"""From a name to where its content is: `paths.at`, or `root.joinpath` for the real file."""
+_MOST_LINKS = 40
+
+
+class Draft:
+    def __init__(self, root: Path, blobs: Blobs, folder: Path) -> None:
+        """`folder` is the draft's alone, and may be lost at any time."""
+        self._root, self._blobs, self._folder = root, blobs, folder
+        self._changes: dict[str, Change] = {}
+        self._children: defaultdict[str, set[str]] = defaultdict(set)
+        self._origins: dict[tuple[int | None, str], str] = {}
+        """The real files that it has touched, by inode and content, and by content alone."""
+        self._has_links = False
+        self._lock = threading.Lock()
+        self.version = 0
+        """Rises with every change."""
+
+    def __bool__(self) -> bool:
+        return bool(self._changes)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._changes
+
+    def add(self, changes: ChangeSet) -> None:
+        """Put a call's changes on top. Their `before` entries are as this draft showed them."""
+        for change in changes.changes:
+            name, earlier = change.path, self._changes.get(change.path)
+            before, after = (earlier or change).before, self._as_first_seen(change.after)
+            if earlier and earlier.after:
+                self._copy_place(name, earlier.after).unlink(missing_ok=True)
+            if before and before.kind == "file":
+                self._origins[before.inode, before.content] = name
+                self._origins[None, before.content] = name
+            self._has_links |= any(entry and entry.kind == "link" for entry in (before, after))
+            parent, _, base = name.rpartition("/")
+            if same(before, after):
+                self._changes.pop(name, None)
+                self._children[parent or "."].discard(base)
+            else:
+                self._changes[name] = Change(path=name, before=before, after=after)
+                self._children[parent or "."].add(base)
+        self.version += 1
+
+    def change_set(self) -> ChangeSet:
+        """The net change, from the real files as the run first saw them."""
+        net = ChangeSet.of(self._root, self._changes.values())
+        moved = moves(net.changes)
+        for after in (change.after for change in net.changes if change.path not in moved):
+            # A file that took another's place is no plain move, so its diff needs its content.
+            is_small_file = after and after.kind == "file" and not after.is_unread
+            if after and is_small_file and not self._blobs.path(after.content).exists():
+                with suppress(OSError):
+                    self._blobs.keep_file(self._content_of(after))
+        return net
+
+    def clear(self) -> None:
+        """Forget all, once it has been applied or refused."""
+        self._changes, self._children, self._origins = {}, defaultdict(set), {}
+        self._has_links, self.version = False, self.version + 1
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def at(self, name: str) -> Path:
+        """Where the content is, to be read only. A final link is followed."""
+        path = self._root / name
+        if not self._changes:
+            return path
+        if self._link_at(path) is not None:
+            try:
+                if not (path := self.follow(path)).is_relative_to(self._root):
+                    return path
+            except (ValueError, RuntimeError):  # a loop of links
+                return self._folder / "none"
+            name = path.relative_to(self._root).as_posix()
+        if not self._covers(name):
+            return path
+        if (entry := self._drafted(name)) is None:
+            return self._folder / "none" / path.name
+        if entry.kind == "file":
+            return self._materialise(name, entry)
+        if not path.is_dir() or path.is_symlink():
+            (path := self._folder / "empty").mkdir(0o700, parents=True, exist_ok=True)
+        return path
+
+    def entry(self, name: str, read: bool = True) -> Entry | None:
+        """As `Entry.at` would give it, were the draft applied."""
+        if not self._covers(name):
+            return Entry.at(self._root / name, read)
+        entry = self._drafted(name)
+        if entry and entry.is_unread and read:
+            return entry.model_copy(update={"content": digest_of(self._content_of(entry))})
+        return entry
+
+    def is_link(self, name: str) -> bool:
+        return self._link_at(self._root / name) is not None
+
+    def follow(self, path: Path) -> Path:
+        """`Path.resolve`, with the links as the draft has them. Raises ValueError for a loop."""
+        if not self._has_links:
+            real = path.resolve()
+            if real.resolve() != real:  # after a loop of links, the rest is left unresolved
+                raise ValueError(path)
+            return real
+        real, left, links = Path(), list(reversed(path.parts)), 0
+        while left:
+            step = real.parent if (part := left.pop()) == ".." else real / part
+            if (target := self._link_at(step)) is None:
+                real = step
+            elif (links := links + 1) > _MOST_LINKS:
+                raise ValueError(path)
+            else:
+                left += reversed(Path(target).parts)
+        return real
+
+    def names_in(self, folder: str) -> frozenset[str]:
+        """The last parts of the names that it changes right in this folder."""
+        return frozenset(self._children.get(folder, ()))
+
+    def listing(self, folder: str) -> dict[str, "Listed"]:
+        """What `os.scandir` would find, were the draft applied."""
+        with os.scandir(self.at(folder)) as real:
+            found: dict[str, Listed] = {entry.name: entry for entry in real}
+        for base in self.names_in(folder):
+            found.pop(base, None)
+            if entry := self._drafted(name := base if folder == "." else f"{folder}/{base}"):
+                found[base] = DraftedEntry(base, name, entry.kind, self)
+        return found
+
+    def _covers(self, name: str) -> bool:
+        """Whether the real file says nothing: the name is changed, or lies below a changed link."""
+        if name in self._changes or not self._has_links:
+            return name in self._changes
+        above = (self._changes[step].before for step in lineage(name) if step in self._changes)
+        return any(entry and entry.kind == "link" for entry in above)
+
+    def _drafted(self, name: str) -> Entry | None:
+        if (change := self._changes.get(name)) is None:
+            return None
+        if change.before and change.is_of_folder and not change.after:
+            with suppress(OSError):  # as in `apply`, a folder stays while anything is left in it
+                inside = (f"{name}/{path.name}" for path in (self._root / name).iterdir())
+                if any(inner not in self._changes or self._drafted(inner) for inner in inside):
+                    return change.before
+        return change.after
+
+    def _link_at(self, path: Path) -> str | None:
+        if self._has_links and path.is_relative_to(self._root):
+            name = path.relative_to(self._root).as_posix()
+            if self._covers(name):
+                entry = self._drafted(name)
+                return entry.content if entry and entry.kind == "link" else None
+        try:
+            return os.readlink(path)  # noqa: PTH115  (a Path would tidy it)
+        except (OSError, ValueError):
+            return None
+
+    def _as_first_seen(self, entry: Entry | None) -> Entry | None:
+        """A file that was moved unread stays so known, or a further move would not count as one."""
+        unread = entry and entry.inode and entry.as_unread()
+        if unread and (name := self._origins.get((unread.inode, unread.content))):
+            first = self._changes[name].before if name in self._changes else None
+            if first and first.has_content_of(unread):
+                return unread
+        return entry
+
+    def _content_of(self, entry: Entry) -> Path:
+        """The real file that it was moved from, or else what the run wrote."""
+        blob, origin = self._blobs.path(entry.content), None
+        if entry.mtime_ns is not None:
+            origin = self._origins.get((entry.inode, entry.content))
+        if origin is None and not blob.exists():
+            origin = self._origins.get((None, entry.content))
+        return self._root / origin if origin else blob
+
+    def _copy_place(self, name: str, entry: Entry) -> Path:
+        version = ascii((name, entry.content, entry.inode, entry.mtime_ns))
+        key = hashlib.sha256(version.encode()).hexdigest()[:24]
+        return self._folder / key / name.rpartition("/")[2]
+
+    def _materialise(self, name: str, entry: Entry) -> Path:
+        """Under the file's own last name, as readers go by that."""
+        source, copy = self._content_of(entry), self._copy_place(name, entry)
+        if source.name == copy.name:
+            return source
+        with self._lock:
+            if os.path.lexists(copy) or not source.exists():
+                return copy
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            copy.parent.mkdir(exist_ok=True)
+            if source != self._blobs.path(entry.content):
+                with suppress(OSError):  # Windows lets few users make links
+                    copy.symlink_to(source)
+                    return copy
+            shutil.copy2(source, unfinished := self._folder / "unfinished")
+            unfinished.chmod(stat.S_IRUSR | stat.S_IWUSR)
+            return unfinished.replace(copy)
+
+
+@dataclass(frozen=True)
+class DraftedEntry:
+    """Stands in for the `os.DirEntry` of a name in a draft."""
+
+    name: str
+    whole_name: str
+    kind: str
+    draft: Draft
+
+    def is_symlink(self) -> bool:
+        return self.kind == "link"
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        if follow_symlinks and self.is_symlink():
+            return self.draft.at(self.whole_name).is_dir()
+        return self.kind == "folder"
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        if follow_symlinks and self.is_symlink():
+            return self.draft.at(self.whole_name).is_file()
+        return self.kind == "file"
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        """Always of the content."""
+        return self.draft.at(self.whole_name).stat()
+
+
+Listed = os.DirEntry[str] | DraftedEntry
