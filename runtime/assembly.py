@@ -21,10 +21,10 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Decider, Loop, Observer
+from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.conversation import Turn, attached, recent
 from onbelay.runtime.prompt.overview import first_files
-from onbelay.runtime.prompt.window import prompt_room
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.recall.remembering import Remembering
@@ -68,9 +68,9 @@ class Assembly:
         self, settings: Settings, output: Shape | None, history: Sequence[Turn], attachment: str
     ) -> Work:
         self.box.paths.take_goal(settings.goal)
-        given, left_out = recent(history, self.model, self.box.policy)
-        given += [attached(attachment, self.model, self.box.policy)] if attachment.strip() else []
-        dependencies = self._dependencies()
+        dependencies, policy = self._dependencies(), self.box.policy
+        given, left_out = recent(history, dependencies.client, policy)
+        given += [attached(attachment, dependencies.client, policy)] if attachment.strip() else []
         start = self._start(settings, dependencies, given, left_out)
         return self._work(RunState(start), start, settings, dependencies, output)
 
@@ -136,8 +136,9 @@ class Assembly:
             self.on_progress(Progress("converting", done, total, name))
 
         converter = Converter(box.state, converting, guard.check)
+        limits = replace(self.limits, max_reply_tokens=client.profile.reply)
         return Dependencies(
-            *(client, box, self.limits, self.aids, self.effort, self.larger, results),
+            *(client, box, limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
             lambda: Workspace(box.paths, Sightings(box.paths.root), blobs, redaction, converter),
             converter,
@@ -158,7 +159,7 @@ class Assembly:
         model, box = dependencies.client.model, self.box
         if not settings.goal.strip():
             raise SetupError("The goal is empty. Say what you want done.")
-        room = Budget(prompt_room(model, self.limits.max_reply_tokens) - _LEAST_PROMPT, model.count)
+        room = Budget(dependencies.client.profile.prompt - _LEAST_PROMPT, model.count)
         if not room.fits("\n".join([box.instructions, *(n.text for n in known), settings.goal])):
             raise SetupError(
                 f"The goal and the instructions do not fit the window of {model.context} tokens. "
@@ -196,9 +197,17 @@ class Assembly:
         jobs = (settings.job,) if settings.job else unread
         decider: Decider = direct or GoalDecider(settings, output, dependencies, notes, jobs)
         drop_stale(box.state)
+        client = dependencies.client
+
+        def step_budget() -> Budget:
+            is_short = not direct and run.steps[-1].by_rule
+            tokens = client.profile.short_result if is_short else client.profile.result
+            return Budget(tokens, client.model.count)
+
         services = Services(
             state=box.state,
-            budget=Budget(self.limits.result_tokens(self.model.context), self.model.count),
+            budget=Budget(Profile(self.model.context, self.limits).result, self.model.count),
+            step_budget=step_budget,
             results=dependencies.results,
             writer=dependencies.client,
             history=History(lease.events, dependencies.results),

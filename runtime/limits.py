@@ -21,18 +21,15 @@ class Limits:
     max_tokens: int | None = None
     """Tokens read and written. Cached ones are free."""
     max_tool_calls: int | None = None
-    max_reply_tokens: int = 1024
-    """For one decision."""
+    max_reply_tokens: int | None = None
+    """For one decision. By default a fifth of the window, and at least 1,024."""
     max_result_tokens: int | None = None
-    """For one tool result in the prompt. By default a seventh of the window, up to 1,200."""
+    """For one tool result in the prompt. By default a seventh of the window."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not value > 0 and (name, value) != ("max_tool_calls", 0):
                 raise SetupError(f"The limit {name} must be above 0, not {value}.")
-
-    def result_tokens(self, window: int) -> int:
-        return min(self.max_result_tokens or min(window // 7, 1200), window // 3)
 
 
 class Stop(Interrupt):

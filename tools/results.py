@@ -60,7 +60,9 @@ class Pipeline:
     def __init__(self, policy: Policy, redaction: Redaction, budget: Budget, store: Store) -> None:
         self._policy, self._redaction, self._budget, self._store = policy, redaction, budget, store
 
-    def success(self, value: Any, exposed: Collection[str] | None) -> tuple[Outcome, bool]:
+    def success(
+        self, value: Any, exposed: Collection[str] | None, budget: Budget
+    ) -> tuple[Outcome, bool]:
         """What the model gets for a plain value, and whether that is all of it, unaltered.
 
         `exposed` are the files whose secrets it may hold. With None, they are hidden already.
@@ -71,8 +73,8 @@ class Pipeline:
         content = self._cleaned(raw, exposed)
         text = as_text(content)
         # A page was cut to size by an estimate, so it gets some slack.
-        if not self._budget.scaled(1.5 if page else 1).fits(text):
-            return self._shorten(content, self._cleaned(digest, exposed)), False
+        if not (self._budget.scaled(1.5) if page else budget).fits(text):
+            return self._shorten(content, self._cleaned(digest, exposed), budget), False
         unaltered = content == raw
         if page and page.total > 1:
             more = f" Next: page={page.number + 1}" if page.number < page.total else ""
@@ -80,10 +82,12 @@ class Pipeline:
         complete = page is None or page.total == 1
         return Outcome(result=Success(content=content), complete=complete), unaltered
 
-    def failure(self, error: ToolError, exposed: Collection[str] = ()) -> Outcome:
-        message = self._cleaned(writable(error.message), exposed)
-        if not self._budget.fits(message):
-            message = self._budget.head(message) + " [The message is cut here.]"
+    def failure(
+        self, error: ToolError, exposed: Collection[str] = (), budget: Budget | None = None
+    ) -> Outcome:
+        message, budget = self._cleaned(writable(error.message), exposed), budget or self._budget
+        if not budget.fits(message):
+            message = budget.head(message) + " [The message is cut here.]"
         failure = Failure(error_code=writable(str(error.code)), message=message)
         doubt = error.doubt if isinstance(error, Ambiguous) else None
         return Outcome(result=failure, mendable=error.mendable, doubt=doubt)
@@ -102,14 +106,12 @@ class Pipeline:
             value = each_string(value, change)
         return value
 
-    def _shorten(self, content: Any, digest: str) -> Outcome:
+    def _shorten(self, content: Any, digest: str, budget: Budget) -> Outcome:
         text = _as_lines(content)
         number = self._store.keep(text)
-        digest = self._budget.scaled(0.75).head(digest)
-        digest = digest or further_on(text, self._budget.scaled(0.3).head(text), self._budget)
-        room = Budget(
-            max(self._budget.tokens - self._budget.count(digest) - 50, 1), self._budget.count
-        )
+        digest = budget.scaled(0.75).head(digest)
+        digest = digest or further_on(text, budget.scaled(0.3).head(text), budget)
+        room = Budget(max(budget.tokens - budget.count(digest) - 50, 1), budget.count)
         share = 0.3 if digest else 1
         if not digest and (end := _last_lines(text, room.scaled(0.25))):
             digest, share = f"[It ends with:]\n{end}", 0.7

@@ -83,7 +83,9 @@ class Runner:
                     self._cache.pop(oldest, None)
             break
         else:
-            outcome = self._pipeline.failure(errors[-1], workspace.exposed)
+            outcome = self._pipeline.failure(
+                errors[-1], workspace.exposed, self._services.step_budget()
+            )
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
         notes = list(dict.fromkeys(workspace.notes))
@@ -144,7 +146,7 @@ class Runner:
             raise ToolError("tool_failed", f"{type(error).__name__}: {error}") from None
         from_sources = tool.needs and not tool.runs_code
         outcome, unaltered = self._pipeline.success(
-            value, None if from_sources else workspace.exposed
+            value, None if from_sources else workspace.exposed, self._services.step_budget()
         )
         for name, page, pages in workspace.shown:
             version = Sighting(workspace.consulted[name], digest=workspace.digests.get(name, ""))

@@ -14,11 +14,26 @@ from onbelay.tools.results import Store
 from onbelay.tools.sandbox_settings import Sandbox
 
 
+class Sizes(Protocol):
+    """How many tokens a model reads in one call."""
+
+    @property
+    def piece(self) -> int:
+        """Of a text to summarise."""
+
+    @property
+    def item(self) -> int:
+        """Of each file of a map."""
+
+
 class Writer(Protocol):
     """A model, for tools that need one."""
 
     @property
     def context(self) -> int: ...
+
+    @property
+    def profile(self) -> Sizes: ...
 
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """Text for the named field of a JSON reply, and whether it was cut."""
@@ -57,6 +72,9 @@ class Notes(Protocol):
 class Services(Provided):
     state: Path
     budget: Budget
+    """For a page. It stays the same through a run, so that a page's number means one thing."""
+    step_budget: Callable[[], Budget]
+    """For any other result of the step that is under way. A strategy's steps get less."""
     results: Store
     writer: Writer
     history: History

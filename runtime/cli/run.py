@@ -82,7 +82,8 @@ def run(
     max_tokens: Annotated[int | None, Option(help="The most tokens, read and written.")] = None,
     max_tool_calls: Annotated[int | None, Option(help="The most tool calls.")] = None,
     max_reply_tokens: Annotated[
-        int | None, Option(help="The most tokens in one decision.  [default: 1024]")
+        int | None,
+        Option(help="The most tokens in one decision.  [default: a fifth of the window]"),
     ] = None,
     context: Context = None,
     threads: Threads = None,

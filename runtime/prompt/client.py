@@ -29,6 +29,7 @@ from onbelay.models.model import (
 from onbelay.models.typed.extraction import Extraction, Turns
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard, Stop
+from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.errors import ToolError
 
@@ -40,6 +41,7 @@ class Form:
     """How one attempt's reply must go. Attempts that start differently come to it in other ways."""
 
     max_tokens: int
+    """In a small window. A large one allows more."""
     pattern: str | None = None
     grammar: str | None = None
     draft: str = ""
@@ -69,6 +71,11 @@ class ModelClient:
     @property
     def context(self) -> int:
         return self.model.context
+
+    @property
+    def profile(self) -> Profile:
+        """That of the model that is at work now, so it follows an escalation."""
+        return Profile(self.model.context, self.guard.limits)
 
     def complete(self, request: Request, shown: Progress | None = None) -> Completion:
         """With `shown`, that is reported in place of the tokens."""
@@ -123,7 +130,7 @@ class ModelClient:
         """Its side calls raise OutputCut or ContextOverflow if they lack the room."""
 
         def ask(turns: Turns, schema: Schema) -> Any:
-            most, messages = self.guard.limits.max_reply_tokens, tuple(messages_of(turns))
+            most, messages = self.profile.short_reply, tuple(messages_of(turns))
             if messages in self._read_ahead:
                 return self._read_ahead.pop(messages)
             reply = self.complete(Request(messages, schema, most), shown)
@@ -137,7 +144,7 @@ class ModelClient:
     ) -> None:
         """Decode in one batch what `extract` will ask first of each text."""
         extraction = self.extraction(Shape(schema), ())
-        most = min(self.guard.limits.max_reply_tokens, _LONGEST_ITEM)
+        most = min(self.profile.short_reply, _LONGEST_ITEM)
         asked = [tuple(messages_of([*extraction.opening(system), ("user", t)])) for t in texts]
         requests = [Request(messages, extraction.schema, most) for messages in dict.fromkeys(asked)]
         if len(requests := list(filter(self._fits, requests))) < 2:
@@ -181,7 +188,7 @@ class ModelClient:
         seed: int = 0,
     ) -> Completion | None:
         """A side call for plain text, sampled if it has a seed. None if the prompt is too long."""
-        form = Form(max_tokens, None if grammar else pattern, grammar, draft, seed)
+        form = self._sized(Form(max_tokens, None if grammar else pattern, grammar, draft, seed))
         return self.side_call(form.request(_messages(system, turns)))
 
     def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
@@ -195,6 +202,7 @@ class ModelClient:
 
         A small window gets only as many examples as fit.
         """
+        forms = [self._sized(form) for form in forms]
         examples, most = list(prompt.examples), max(form.max_tokens for form in forms)
         while True:
             messages = _messages(prompt.system, [*chain(*examples), *turns])
@@ -234,6 +242,10 @@ class ModelClient:
             return None
         self._side_usage += reply.usage
         return reply
+
+    def _sized(self, form: Form) -> Form:
+        most = min(self.profile.scale(form.max_tokens), self.profile.short_reply)
+        return replace(form, max_tokens=max(most, form.max_tokens))
 
     def _fits(self, request: Request) -> bool:
         room = min(request.max_tokens, self.context // 4)

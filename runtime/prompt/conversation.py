@@ -5,9 +5,9 @@ Both may hold a file's words, so they are notes. Only the user's messages reach 
 
 from collections.abc import Sequence
 
-from onbelay.models.model import Model
 from onbelay.runtime.journal.events import Known
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import SetupError
 from onbelay.tools.policy import Policy
@@ -15,12 +15,11 @@ from onbelay.tools.text import writable
 
 Turn = tuple[str, str]
 """What the user said, and the answer."""
-_MOST_TURN_TOKENS = 400
 
 
-def recent(history: Sequence[Turn], model: Model, policy: Policy) -> tuple[list[Known], int]:
+def recent(history: Sequence[Turn], client: ModelClient, policy: Policy) -> tuple[list[Known], int]:
     """The last turns that fit, and how many are left out or cut."""
-    budget = Budget(min(model.context // 10, _MOST_TURN_TOKENS), model.count)
+    budget = Budget(client.profile.history, client.model.count)
     notes: list[Known] = []
     for asked, answered in reversed(history):
         asked, answered = (policy.filter_result(writable(text)) for text in (asked, answered))
@@ -37,8 +36,8 @@ def recent(history: Sequence[Turn], model: Model, policy: Policy) -> tuple[list[
     return notes, len(history) - len(notes)
 
 
-def attached(text: str, model: Model, policy: Policy) -> Known:
-    room = Budget(model.context // 2, model.count)
+def attached(text: str, client: ModelClient, policy: Policy) -> Known:
+    room = Budget(client.profile.attachment, client.model.count)
     if not room.fits(text):
         raise SetupError(
             f"The input is over {room.tokens} tokens, half of the window. Save it in the workspace "

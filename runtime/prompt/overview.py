@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.candidates import (
     LARGEST_OPENED,
@@ -23,14 +24,13 @@ from onbelay.tools.paths import Paths
 from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.cache import Cache
 from onbelay.tools.tables.catalogue import Catalogue, is_data
-from onbelay.tools.tables.outline import Line, joins, outline
+from onbelay.tools.tables.outline import MOST_TABLES, Line, joins, outline
 from onbelay.tools.text import some
 from onbelay.tools.workspace import Workspace
 
 MOST_NAMES = 200
 MOST_OPENED_BYTES = 3_000_000
 MOST_CONVERTED = 12
-_MOST_TABLES = 24
 _OUTLINE_TOKENS = 1500
 _TO = " … "
 
@@ -46,12 +46,14 @@ class Overview:
         converter: Converter,
         workspace: Workspace | None,
         seeks_a_file_to_edit: bool,
+        profile: Profile | None = None,
     ) -> None:
         """`files` are those that there were when the run began, if they were few.
 
         Without a workspace, no file is opened for its words.
         """
         self._box, self._goal, self._count = box, goal, count
+        self.profile = profile or Profile(4096)
         now, is_few = first_files(box.paths) if files != () else ([], True)
         self.files, self.complete = (now, is_few) if files is None else (list(files), True)
         # A file that the goal names counts, also if it is hidden or .gitignore lists it.
@@ -83,7 +85,7 @@ class Overview:
         return scan_files(self.by_name, self._goal, self._workspace, check, to_edit)
 
     def _are_few(self) -> bool:
-        if not self.complete or sum(map(is_data, self.files)) > _MOST_TABLES:
+        if not self.complete or sum(map(is_data, self.files)) > MOST_TABLES:
             return False
         opened = (name for name in self.files if not name.lower().endswith(PICTURES))
         sizes = (at[1] for name in opened if (at := stamp(self._box.paths.root / name)))
@@ -99,8 +101,9 @@ class Overview:
         if not any("table" in tool.needs and not box.refusal(tool) for tool in box.tools.values()):
             return []
         cache = Cache(box.state, self._converter, box.policy.redact_secrets)
-        budget = Budget(_OUTLINE_TOKENS, self._count)
-        return outline(self.catalogue, cache, budget, self._goal, self._named)
+        scale = self.profile.scale
+        budget = Budget(scale(_OUTLINE_TOKENS), self._count)
+        return outline(self.catalogue, cache, budget, self._goal, self._named, scale(MOST_TABLES))
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -18,7 +18,7 @@ from onbelay.tools.tables.outline import Line
 from onbelay.tools.text import normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 
-SHORT = 1500  # characters: a file that is read whole
+_SHORT_TABLE = 1500  # characters. A longer one is queried, however large the window is
 _NAME_WEIGHT, _DEEP_WEIGHT = 1.5, 0.5
 _NAMED_SCORE = 100.0
 _PREVIEW = 90
@@ -39,6 +39,8 @@ class RankedFile:
     text: str | None
     """With its secrets hidden. None if it was not opened, or is not text."""
     tables: tuple[Line, ...]
+    read_whole: int
+    """The most characters of a short text."""
     terms: frozenset[str] = frozenset()
     """The goal's words that it has. `name_terms` are those in its path."""
     name_terms: frozenset[str] = frozenset()
@@ -62,7 +64,8 @@ class RankedFile:
 
     @property
     def is_short(self) -> bool:
-        return 0 < self.length <= SHORT and not (self.text is None and self.tables)
+        most = _SHORT_TABLE if self.is_data else self.read_whole
+        return 0 < self.length <= most and not (self.text is None and self.tables)
 
 
 class Ranking:
@@ -75,7 +78,7 @@ class Ranking:
         box: Toolbox,
     ) -> None:
         """Without a workspace, only names and columns count."""
-        self._workspace, self._box = workspace, box
+        self._workspace, self._box, self._profile = workspace, box, overview.profile
         present = [name for name in named if (box.paths.root / name).is_file()]
         names = list(dict.fromkeys([*present, *overview.likeliest[:MOST_NAMES]]))[:MOST_NAMES]
         self.sees_all = overview.complete
@@ -115,7 +118,7 @@ class Ranking:
                 else:
                     self.sees_all = False
             tables = (line for line in lines if any(name in t.files for t in line.tables))
-            yield RankedFile(name, size, text, tuple(tables))
+            yield RankedFile(name, size, text, tuple(tables), self._profile.read_whole)
 
     def text_of(self, name: str, source: bool = False) -> str | None:
         with suppress(ToolError):

@@ -26,6 +26,7 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal, new_run_id
 from onbelay.runtime.limits import Limits
+from onbelay.runtime.profile import Profile
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
 from onbelay.runtime.server.refusal import Refusal
@@ -103,6 +104,9 @@ class Scheduler:
     def agent(self, workspace: str, wishes: Settings, effort: Effort | None) -> Agent:
         """A request, or the run that it resumes, may narrow what the server allows."""
         parts = self._parts | self._file.options(self._folder(workspace))
+        if wishes.limits.get("max_reply_tokens"):
+            most = Profile(parts["model"].context, parts["limits"]).reply
+            parts["limits"] = replace(parts["limits"], max_reply_tokens=most)
         parts["limits"] = _lowered(parts["limits"], wishes.limits)
         parts["sandbox"] = _lowered(parts["sandbox"] or Sandbox(), wishes.sandbox)
         if wishes.permissions.get("read_only"):

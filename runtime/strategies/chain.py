@@ -51,7 +51,8 @@ def _name_read(context: Context, value: object, result: str, earlier: set[str]) 
     """Where no id of the same form singles it out, the model reads which link is next."""
     for name in filter(None, earlier):  # or it goes back to one
         result = _whole(name).sub(own_tools.EARLIER, result)
-    asked = own_tools.TO_LINK.format(value=value, result=one_line(result, _LONGEST_READ))
+    shown = one_line(result, context.client.profile.scale(_LONGEST_READ))
+    asked = own_tools.TO_LINK.format(value=value, result=shown)
     name = "/[0-9]{1,18}/" if isinstance(value, int) else r"/[^\n]{1,80}/"
     said = context.client.ask(own_tools.LINK, asked, grammar=f'start: "{own_tools.END}" | {name}')
     return said if said and said != own_tools.EARLIER and _whole(said).search(result) else None

@@ -37,7 +37,7 @@ def in_a_fence(
     fence = fence_for(draft)
     first = f"{literal(plan)}[^\n]+\n\n" if plan else ""
     return Form(
-        context.dependencies.limits.max_reply_tokens,
+        context.client.profile.short_reply,
         f"{first}{fence}{language}\n{literal(start)}{_up_to(fence)}",
         draft=fenced(draft, language) if draft else "",
     )
@@ -59,7 +59,7 @@ def explained(
     reply = context.client.say(
         context.system(system),
         turns,
-        context.dependencies.limits.max_reply_tokens,
+        context.client.profile.short_reply,
         pattern=f"[^\n]{{20,500}}\n\n({names}):\n{fence}[a-z]*\n{_up_to(fence)}",
         draft="\n".join(map(fenced, drafts.values())),
         seed=seed,

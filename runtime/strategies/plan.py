@@ -146,7 +146,7 @@ class Planner:
             gathers = typed or (intent.changing_jobs and not part.needs and not intent.is_open)
             needs = [p for p in run.plan if p.number in (run.ended if gathers else part.needs)]
             needs = [need for need in needs if run.ended[need.number].done]
-            share = Budget(model.context // 4 // (len(needs) or 1), model.count)
+            share = Budget(self._client.profile.earlier_parts // (len(needs) or 1), model.count)
             known = (*task.known, *(_input(p, run.ended[p.number].text, share) for p in needs))
             own = replace(task, goal=run.part.typed, intent=intent, output=typed, known=known)
             self._solvers[part.number] = Solver(

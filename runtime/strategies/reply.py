@@ -81,7 +81,7 @@ def _bare_reply(context: Context) -> FinalAnswer | None:
     for turn in task.notes("turn"):
         messages += [Message("user", turn.source), Message("assistant", turn.answered)]
     messages.append(Message("user", told(context, "preference") + task.goal))
-    most = context.dependencies.limits.max_reply_tokens
+    most = context.client.profile.short_reply
     request = Request(
         messages, {"type": "string"}, most, task.temperature, task.seed, pattern=ANY_TEXT
     )

@@ -35,7 +35,7 @@ class QuerySettings:
     @classmethod
     def of(cls, services: Services) -> "QuerySettings":
         readings = services.readings()
-        return cls(services.state, readings, services.today, services.budget, services.check)
+        return cls(services.state, readings, services.today, services.step_budget(), services.check)
 
 
 class Loader:

@@ -20,7 +20,7 @@ from onbelay.tools.tables.sources import WITH_TABLES, grid_of
 from onbelay.tools.text import some, stems
 from onbelay.tools.work_folder import work_folder
 
-_MOST_TABLES = 24
+MOST_TABLES = 24
 _MOST_LOADED_FORMS = 300
 _LARGEST_LOADED = 2_000_000
 _MOST_DOCUMENTS, _LARGEST_DOCUMENT, _SHORT_TABLE = 12, 300_000, 10
@@ -73,7 +73,12 @@ def joins(lines: list[Line]) -> list[str]:
 
 
 def outline(
-    catalogue: Catalogue, cache: Cache, budget: Budget, goal: str = "", named: Sequence[str] = ()
+    catalogue: Catalogue,
+    cache: Cache,
+    budget: Budget,
+    goal: str = "",
+    named: Sequence[str] = (),
+    most: int = MOST_TABLES,
 ) -> list[Line]:
     """The tables of the first files. Those with the same columns share a line."""
     groups: dict[tuple[str, ...], list[tuple[Table, Description]]] = defaultdict(list)
@@ -82,7 +87,7 @@ def outline(
         (table for file in files for table in catalogue.tables_in(file)),
         _in_documents(catalogue, cache, named),
     )
-    for table in islice(tables, _MOST_TABLES):
+    for table in islice(tables, most):
         with suppress(ToolError), explained(table.file):
             found = _glance([catalogue.root / file for file in table.files], table.part, cache)
             groups[tuple(key(column.name) for column in found.columns)].append((table, found))

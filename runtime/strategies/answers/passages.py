@@ -23,14 +23,14 @@ _WORDS = r'start: WORD (", " WORD){1,7}' + "\n" + r"WORD: /[^,\s][^,\n]{0,29}/"
 
 def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
     """If the likeliest files do not have the answer, it looks once more, and with other words."""
-    ranking = context.ranking
+    ranking, scale = context.ranking, context.client.profile.scale
     likely = [file, *(f for f in ranking.files if f.score), *ranking.linked_to(file)[:_MOST_LINKED]]
-    first = within(ranking.named or likely, _FIRST_ROOM if not ranking.named else _SECOND_ROOM)
+    first = within(ranking.named or likely, scale(_SECOND_ROOM if ranking.named else _FIRST_ROOM))
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
     found = yield from made(context, [*reads(first), *_looks_into(context, long, file)])
     yield from answer_from(context, run, found)
 
-    rest = within((f for f in [*likely, *ranking.files] if f not in first), _SECOND_ROOM)
+    rest = within((f for f in [*likely, *ranking.files] if f not in first), scale(_SECOND_ROOM))
     unread = [f for f in ranking.files if f not in (*first, *rest) and not f.is_data]
     searches = _further_searches(context, unread) if unread or not ranking.sees_all else []
     more = yield from made(context, [*reads(rest), *searches])

@@ -252,7 +252,8 @@ class Querying:
         files = self._context.ranking.files
         near = [f for f in files if f.text and not f.is_data and f.name not in shown]
         near = list(filter(bears_on_it, near))
-        short = within(near, _DOCUMENT_ROOM)[:2]
+        scale = self._context.client.profile.scale
+        short = within(near, scale(_DOCUMENT_ROOM))[: scale(2)]
         long = [file.name for file in near[:1] if file not in short]
         searches = [call("search_files", query=self._goal, path=name) for name in long]
         attempts = yield from made(self._context, [*reads(short), *searches])

@@ -73,7 +73,7 @@ class Schema:
         """With many tables, only the likeliest come with their types and values."""
         ranked = sorted(self.tables, key=lambda table: -len(self.terms_in(table)))
         likely = [table for table in ranked if self.terms_in(table) or not ranked[2:]]
-        detailed = (likely or ranked)[:_MOST_DETAILED]
+        detailed = (likely or ranked)[: self._context.client.profile.scale(_MOST_DETAILED)]
         texts = (self._definition(table, table in detailed) for table in self.tables)
         return str(self._context.box.policy.filter_result("\n".join(texts)))
 
@@ -148,7 +148,8 @@ class Schema:
                 joins = any(names(line) & names(own) for own in file.tables) and other.is_data
                 if line not in lines and (other.score or joins):
                     lines.append(line)
-        return lines[: min(max(_MOST_DETAILED + 1, len(file.tables)), _MOST_TABLES)]
+        scale = self._context.client.profile.scale
+        return lines[: min(max(scale(_MOST_DETAILED) + 1, len(file.tables)), scale(_MOST_TABLES))]
 
     def _shown(self, line: Line) -> Shown:
         catalogue = self._context.overview.catalogue

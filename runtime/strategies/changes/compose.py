@@ -36,7 +36,8 @@ def sources_from(
 ) -> Generator[Action, list[Attempt], str]:
     """Short files whole, a summary of the first if it is long, and the first line of the others."""
     long = [file for file in files[:1] if not file.is_short and not file.is_data]
-    short = within(files, _SOURCE_ROOM)
+    scale = context.client.profile.scale
+    short = within(files, scale(_SOURCE_ROOM))
     rest = [file for file in files if file not in (*long, *short)]
     if any(file in context.ranking.named for file in rest):
         raise ToGeneralLoop  # a source that the user named would go unread
@@ -44,7 +45,7 @@ def sources_from(
     text = labelled((yield from made(context, [*summaries, *reads(short)])))
     if rest:
         context.caveat(f"Of {len(rest)} more files, at most a line each was read.")
-    glances = (f"{file.name}: {context.ranking.preview(file)}" for file in rest[:_MOST_GLANCED])
+    glances = (f"{f.name}: {context.ranking.preview(f)}" for f in rest[: scale(_MOST_GLANCED)])
     return "\n\n".join(filter(None, [text, *glances]))
 
 

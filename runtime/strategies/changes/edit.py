@@ -57,7 +57,7 @@ def edit(context: Context, run: RunState) -> Steps:
 
 def _edit(context: Context, run: RunState) -> Steps:
     intent, ranking, goal = context.task.intent, context.ranking, context.task.goal
-    kind = context.edit_kind
+    kind, scale = context.edit_kind, context.client.profile.scale
     if kind == "fix_bug":
         yield from repair(context, run)
     files = [file for file in ranking.files if _may_be_edited(context, file, kind)]
@@ -74,7 +74,7 @@ def _edit(context: Context, run: RunState) -> Steps:
     beside = [other for other in ranking.named if other not in named]
     if not beside and kind != "replace_all" and not new_figures(goal, file.text or ""):
         beside = [other for other in ranking.files if other.name_terms - file.terms]
-    sources = within((f for f in beside if f is not file), _SOURCE_ROOM)[:2]
+    sources = within((f for f in beside if f is not file), scale(_SOURCE_ROOM))[: scale(2)]
     shown = labelled((yield from made(context, reads(sources))))
     first = yield from _changed(context, run, file, kind, shown)
     calls = list(first.calls)

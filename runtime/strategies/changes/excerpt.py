@@ -9,7 +9,6 @@ from difflib import SequenceMatcher
 
 from onbelay.runtime.prompt.ranking import Ranking
 
-_WHOLE = 1000  # characters
 _BEFORE, _AFTER, _LONGEST_BLOCK = 3, 6, 40  # lines
 _MOST_PLACES = 3
 _HEADING = re.compile(r"\[[^\]]+\]+\s*$|#{1,6} ")
@@ -23,11 +22,11 @@ class Excerpt:
 
     @classmethod
     def around(
-        cls, name: str, text: str, places: Sequence[int], with_end: bool = False
+        cls, name: str, text: str, places: Sequence[int], most_whole: int, with_end: bool = False
     ) -> "Excerpt":
         """The blocks that have these lines, each with its headings. Without any, both ends."""
         lines = f"{text.removesuffix(chr(10))}\n".splitlines(keepends=True) if text else []
-        if len(text) <= _WHOLE:
+        if len(text) <= most_whole:
             return cls(text, lines, list(range(len(lines))))
         definitions, imports = _outline(text) if name.endswith(".py") else ([], [])
         shown = set(imports)

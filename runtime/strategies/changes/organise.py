@@ -14,7 +14,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.changes.commands import MOST_LISTED, commanded
+from onbelay.runtime.strategies.changes.commands import commanded, most_listed
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
@@ -97,7 +97,7 @@ def _calls(context: Context, selection: Selection) -> list[Call]:
         context.doubt(f"One attempt chose the files, by {selection.condition}.")
         return calls
     # A list of names tells the model nothing of dates.
-    if operation == "delete" or every[MOST_LISTED:] or selection.is_by_date:
+    if operation == "delete" or len(every) > most_listed(context) or selection.is_by_date:
         return []
     free = [name for name in every if name not in spared]
     pairs = commanded(context, free, "cp" if operation == "copy" else "mv")
@@ -190,8 +190,8 @@ def _by_a_rule(
 
 
 def _written(context: Context, selection: Selection, names: Sequence[str]) -> dict[str, str]:
-    if names[MOST_LISTED:]:
-        raise Failed(f"No one rule fits these {len(names)} files. Take {MOST_LISTED} at a time.")
+    if len(names) > (most := most_listed(context)):
+        raise Failed(f"No one rule fits these {len(names)} files. Take {most} at a time.")
     command = "cp" if selection.operation == "copy" else "mv"
     listing = "\n".join(_described(context, selection, name) for name in names)
     if folders := _folders_named(context, names):
@@ -202,7 +202,7 @@ def _written(context: Context, selection: Selection, names: Sequence[str]) -> di
     reply = context.client.say(
         context.system(prompts.ORGANISE_SYSTEM),
         [prompts.ORGANISE.format(command=command, **given)],
-        context.dependencies.limits.max_reply_tokens,
+        context.client.profile.short_reply,
         grammar=f'start: {json.dumps(_OPENING)} {lines} "```"\n' + r'PATH: /"[^"\\$`*\n]{1,200}"/',
     )
     if reply is None or reply.cut:

@@ -34,9 +34,9 @@ def repair(context: Context, run: RunState) -> Steps:
     if best.is_code and best.terms and not is_test(best.name) and best not in suspects:
         return  # the goal is about something else
     yield from made(context, reads(suspects))
-    excerpts = {file.name: _excerpt(file, before) for file in suspects}
+    excerpts = {file.name: _excerpt(context, file, before) for file in suspects}
     tests = [f for f in context.ranking.files if is_test(f.name) and f.name in before.output]
-    shown = {file.name: _excerpt(file, before) for file in tests[:1]} | excerpts
+    shown = {file.name: _excerpt(context, file, before) for file in tests[:1]} | excerpts
     sources = (prompts.SOURCE.format(name=name, text=fenced(e.text)) for name, e in shown.items())
     given = {"output": before.output, "goal": context.task.goal}
     turns = [prompts.REPAIR.format(sources="\n\n".join(sources), **given)]
@@ -107,11 +107,12 @@ def _definitions_in(file: RankedFile, failed: Trial) -> list[int]:
     return [index for index, found in enumerate(defined) if found and found[1] in called]
 
 
-def _excerpt(file: RankedFile, failed: Trial) -> Excerpt:
+def _excerpt(context: Context, file: RankedFile, failed: Trial) -> Excerpt:
     count = (file.text or "").count("\n")
     places = [
         n
         for n in [*_lines_of(file, failed)[::-1], *_definitions_in(file, failed)]
         if 0 <= n < count
     ]
-    return Excerpt.around(file.name, file.text or "", places[:_MOST_PLACES])
+    most_whole = context.client.profile.rewritten_whole
+    return Excerpt.around(file.name, file.text or "", places[:_MOST_PLACES], most_whole)

@@ -42,7 +42,8 @@ def rewritten(
 ) -> Generator[Action, list[Attempt], Change]:
     """Raises Failed if no try passes the checks."""
     text = yield from text_of(context, file)
-    excerpt = Excerpt.around(file.name, text, places_for(context.ranking, text), kind == "add")
+    places, most_whole = places_for(context.ranking, text), context.client.profile.rewritten_whole
+    excerpt = Excerpt.around(file.name, text, places, most_whole, kind == "add")
     language = "python" if file.suffix == ".py" else ""
     before = told(context, "turn") + (prompts.REFERENCE.format(sources=sources) if sources else "")
     shown = {"name": file.name, "fenced": fenced(excerpt.text, language)}

@@ -69,7 +69,7 @@ def edited_rows(
     from onbelay.tools.tables.editing.table_file import open_table_file
 
     box, deadline = context.box, _Deadline(context)
-    budget = Budget(_HINT_TOKENS, context.client.model.count)
+    budget = Budget(context.client.profile.scale(_HINT_TOKENS), context.client.model.count)
     readings = (*run.readings, *box.readings)
     settings = QuerySettings(box.state, readings, box.today, budget, deadline.check)
     try:
@@ -201,7 +201,7 @@ def _sample(context: Context, preview: "Preview") -> str:
     """All rows of a tiny table. Otherwise the first, the last, and those that the goal is about."""
     lines = _lines(preview)
     shown: Sequence[int] = range(len(lines))
-    if sum(map(len, lines)) > _ALL_ROWS:
+    if sum(map(len, lines)) > context.client.profile.scale(_ALL_ROWS):
         scores = context.ranking.line_scores(lines)
         closest = sorted(shown, key=lambda index: -scores[index])[:_CLOSEST_ROWS]
         closest = [index for index in closest if scores[index] * 2 > scores[closest[0]]]

@@ -278,7 +278,7 @@ def test_any_edit_keeps_the_bytes_outside_it_and_undo_restores_the_rest(folder, 
     saved = "".join(map(str.__add__, old, endings)).encode(encoding)
     fill(folder, {"a.txt": saved})
     text = "\n".join(old) + "\n" * bool(endings[-1])
-    excerpt = Excerpt.around("a.txt", text, chance.sample(range(len(old)), 2))
+    excerpt = Excerpt.around("a.txt", text, chance.sample(range(len(old)), 2), 1000)
     part, new = excerpt.text.splitlines(), list(old)
     for index in chance.sample(range(len(part)), 2):
         part[index] = new[excerpt.shown[index]] = f"new {index}"
@@ -298,7 +298,7 @@ def test_the_calls_for_a_rewrite_give_exactly_the_new_text(folder, seed):
         for k in (6, chance.randint(3, 8))
     )
     fill(folder, {"a.txt": old})
-    calls = Rewrite("a.txt", old, Excerpt.around("a.txt", old, []).replaced(new)).calls()
+    calls = Rewrite("a.txt", old, Excerpt.around("a.txt", old, [], 1000).replaced(new)).calls()
     use(folder, "change_files", calls=[one.model_dump() for one in calls])
     assert contents(folder) == {"a.txt": new.encode()}
 
