@@ -19,9 +19,13 @@ PROTECTED = (
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "credentials.json"),
     *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.kdbx", "*.tfstate"),
 )
+PYTHON_COMMANDS = {"pytest": "-m pytest", "python": "", "python3": ""}
+"""They start the Python that runs onbelay, with these arguments."""
 COMMANDS = (
-    *("cat", "cp", "cut", "date", "diff", "du", "echo", "find", "grep", "head", "ls", "mkdir"),
-    *("mv", "pwd", "rm", "sed", "sort", "tail", "touch", "tr", "uniq", "wc"),
+    *("awk", "basename", "cat", "cd", "cmp", "comm", "cp", "cut", "date", "diff", "dirname", "du"),
+    *("echo", "find", "grep", "head", "join", "ls", "md5sum", "mkdir", "mv", "nl", "paste"),
+    *("printf", "pwd", "rm", "rmdir", "sed", "sha256sum", "sort", "stat", "tail", "tee", "test"),
+    *("touch", "tr", "true", "uniq", "wc", "xargs", *PYTHON_COMMANDS),
 )
 
 

@@ -18,7 +18,7 @@ def work_folder(state: Path) -> Iterator[Path]:
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in parent.iterdir():
         owner = old.name.partition("-")[0]
-        if owner.isdigit() and not psutil.pid_exists(int(owner)):
+        if owner.isdigit() and int(owner) != os.getpid() and not psutil.pid_exists(int(owner)):
             _remove(old)
     folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent))
     try:

@@ -1,13 +1,16 @@
-"""Tools that only strategies call: several changes as one, and a trial of them in the sandbox."""
+"""Several changes as one, and the project's tests in the sandbox."""
 
-import re
 import shlex
 from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
 
 from onbelay.tools.builtin import writing
 from onbelay.tools.builtin.table_editing import edit_table
 from onbelay.tools.calls import Call
 from onbelay.tools.errors import ToolError
+from onbelay.tools.sandbox.failures import shorten_output
 from onbelay.tools.sandbox.project import Project
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
@@ -23,9 +26,8 @@ _WRITERS = {
         *(writing.move_files, writing.copy_file, writing.delete_files),
     )
 }
-_PYTEST = "-m pytest -q -p no:cacheprovider --tb=short --no-header -rfE --disable-warnings"
+_PYTEST = "-m pytest -q --tb=short --no-header -rfE --disable-warnings"
 _NO_TESTS = 5  # the exit status of pytest and unittest
-_MOST_OUTPUT = 1200  # characters
 
 
 @tool(risk="write", needs=("strategy", "batch"), timeout=600)
@@ -52,54 +54,52 @@ def stage(calls: Sequence[Call], workspace: Workspace, services: Services) -> li
     return results
 
 
-@tool(risk="code", needs=("strategy",), timeout=None)
+@tool(risk="code", needs=("file", "command", "tests"), timeout=None)
 def run_tests(
     script: list[str] | None = None,
-    calls: list[Call] | None = None,
+    calls: Annotated[list[Call] | None, Field(json_schema_extra={"x-unlisted": True})] = None,
+    only: str = "",
     *,
     workspace: Workspace,
     services: Services,
 ) -> str:
-    """Run the project's tests in a copy of the workspace. No change is kept.
+    """Run the project's tests, or `only` those in one path, or a `script`. It changes no file.
+
+    Example: {"only": "tests/test_cart.py::test_total"}
 
     Args:
         script: A Python or shell script to run in their place, and its arguments.
         calls: Changes to make in the copy first, as for change_files.
+        only: A file or folder of tests, or one test.
     """
     given = "" if script else services.sandbox.test_command
     is_shell = bool(script and not script[0].endswith(".py"))
     try:
         stage(calls or (), workspace, services)
         project = Project.of(workspace.paths, "bash" if is_shell else given)
-        command = given or _command(project, script, is_shell)
+        command = given or _command(project, script, is_shell, only)
+        command += f" {shlex.quote(only)}" if only and not script else ""
         ended = run_in_sandbox("command", command.encode(), workspace, services, project=project)
     except ToolError as error:
         is_stopped = calls and error.code.endswith(("timeout", "_limit"))
         return f"{FAILED if is_stopped else NOT_RUN} {error.message}"
     finally:
         workspace.discard()
-    output = _shortened(f"{ended.output}\n{ended.errors}")
-    if ended.status in (126, 127):
+    output = shorten_output(f"{ended.output}\n{ended.errors}", services.budget.scaled(0.9))
+    found_none = ended.status == _NO_TESTS and not script
+    # A test file may consist of bare assertions, which held when it was imported.
+    if ended.status in (126, 127) or (found_none and not workspace.glob("**/*test*.py")):
         return f"{NOT_RUN} {output}"
-    if ended.status == 0 or (ended.status == _NO_TESTS and not script):
+    if ended.status == 0 or found_none:
         return f"{PASSED}\n{output}"
     return f"{FAILED}\n{output}"
 
 
-def _command(project: Project, script: list[str] | None, is_shell: bool) -> str:
+def _command(project: Project, script: list[str] | None, is_shell: bool, only: str) -> str:
     python = shlex.quote(project.python)
     if script:
         return f"{'bash' if is_shell else python} {shlex.join([f'./{script[0]}', *script[1:]])}"
-    return f"{python} {_PYTEST if project.has_pytest else '-m unittest discover'}"
-
-
-def _shortened(output: str) -> str:
-    """Without rulers, times and the frames of libraries. The first failure and the end stay."""
-    output = re.sub(
-        r"(?m)^(?:/|\.\./|<)\S.*: in .*\n(?: .*\n)*", "", output.replace("/workspace/", "")
+    unittest = (
+        "-m unittest" if only.endswith(".py") else f"-m unittest discover{' -s' * bool(only)}"
     )
-    output = re.sub(r"(?m)^[\s^~.FEs]*(?:\[ *\d+%\])?$|[=_!-]{4,}| in [\d.]+s\b", "", output)
-    text = "\n".join(filter(str.strip, output.split("\n")))
-    if len(text) <= _MOST_OUTPUT:
-        return text
-    return f"{text[: _MOST_OUTPUT * 2 // 3]}\n…\n{text[-_MOST_OUTPUT // 3 :]}"
+    return f"{python} {_PYTEST if project.has_pytest else unittest}"

@@ -2,9 +2,11 @@
 
 import re
 
+from onbelay.tools.budget import Budget
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.commands import check_command
+from onbelay.tools.sandbox.failures import shorten_output
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.sandbox_settings import Finished
 from onbelay.tools.services import Services
@@ -13,13 +15,17 @@ from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 NO_OUTPUT = "It printed nothing."
+_STARTS_PYTHON = re.compile(r"(?:^|[|;&\n])\s*(?:python3?|pytest)\b")
 
 
 @tool(risk="code", needs=("python",), timeout=None)
 def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
-    """Run Python in the workspace and get what it prints.
+    """Run Python in the workspace and get what it prints. It has pandas, matplotlib, openpyxl,
+    docx and pptx. `from onbelay_files import read_text, read_table, query` gives any file's text,
+    and a table or a SELECT as a DataFrame.
 
-    It has pandas and matplotlib, and no network. Nothing is remembered between calls.
+    It can import the workspace's modules, and has no network. Files that it writes are kept, and
+    variables are not.
     Example: {"code": "print(sum(range(10)))"}
 
     Args:
@@ -31,13 +37,13 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     code = code.replace("\b", r"\b")  # a pattern's word boundary, which JSON took for a backspace
     ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
     if ended.status:
-        raise _failure("code_failed", ended, workspace)
+        raise _failure("code_failed", ended, workspace, services.budget)
     return _result(ended, workspace)
 
 
 @tool(risk="code", needs=("file", "command"), timeout=None)
 def run_command(command: str, *, workspace: Workspace, services: Services) -> str:
-    """Run a shell command such as grep, sort or wc.
+    """Run a shell command such as grep, sort, mv or python x.py.
 
     Example: {"command": "sort names.txt | uniq -c"}
 
@@ -49,13 +55,14 @@ def run_command(command: str, *, workspace: Workspace, services: Services) -> st
     """
 
     def succeeded(ended: Finished) -> bool:  # grep and diff answer "no" with a silent 1
-        return ended.status == 0 or (ended.status == 1 and not ended.errors)
+        says_no = ended.status == 1 and not ended.errors and not _STARTS_PYTHON.search(command)
+        return ended.status == 0 or says_no
 
     check_command(command, workspace.paths.permissions.commands)
     given = command.encode(errors="replace")
     ended = run_in_sandbox("command", given, workspace, services, succeeded)
     if not succeeded(ended):
-        raise _failure("command_failed", ended, workspace)
+        raise _failure("command_failed", ended, workspace, services.budget)
     return _result(ended, workspace)
 
 
@@ -70,10 +77,11 @@ def _result(ended: Finished, workspace: Workspace) -> str:
     return "\n".join(filter(None, parts)) or NO_OUTPUT
 
 
-def _failure(code: str, ended: Finished, workspace: Workspace) -> ToolError:
-    message = ended.errors.strip()[-1000:] or f"It ended with status {ended.status}."
-    if output := ended.output.strip():
-        message += f"\nPrinted before that: {'…' * bool(output[300:])}{output[-300:]}"
+def _failure(code: str, ended: Finished, workspace: Workspace, budget: Budget) -> ToolError:
+    errors = shorten_output(ended.errors, budget.scaled(0.55))
+    message = errors or f"It ended with status {ended.status}."
+    if output := shorten_output(ended.output, budget.scaled(0.25 if errors else 0.8)):
+        message += f"\nPrinted before that: {output}"
     hints = [some(workspace.skipped, 3)] if workspace.skipped else []
     if missing := re.search(r"([^\s'\"]+)'?: No such file|No such file[\w ]*: '(.*)'", message):
         hints.append(workspace.closest(missing[1] or missing[2]))

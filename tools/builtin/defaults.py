@@ -6,6 +6,7 @@ from onbelay.tools.builtin.data import draw_chart, query_database, save_query, w
 from onbelay.tools.builtin.mapping import map_files, save_map
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
+from onbelay.tools.builtin.replacing import replace_in_files
 from onbelay.tools.builtin.search import search_files
 from onbelay.tools.builtin.table_editing import edit_table
 from onbelay.tools.builtin.writing import copy_file, delete_files, edit_file, move_files, write_file
@@ -24,17 +25,18 @@ def builtin_tools() -> list[Tool]:
         map_files,
         run_python,
         run_command,
+        run_tests,
         write_file,
         write_report,
         draw_chart,
         save_query,
         save_map,
         edit_file,
+        replace_in_files,
+        edit_table,
         move_files,
         copy_file,
         delete_files,
         read_result,
-        edit_table,
         change_files,
-        run_tests,
     ]

@@ -1,18 +1,26 @@
 """Listing and reading."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
+from onbelay.tools import long_text
 from onbelay.tools.arguments import FilePath
 from onbelay.tools.budget import Page
+from onbelay.tools.documents.reading import PAGES, is_converted
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import further_on
 from onbelay.tools.services import Services
+from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
+from onbelay.tools.tables.sheet_text import read_any_file
 from onbelay.tools.text import normalise, plural, some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
+
+_MOST_IN_A_RANGE = 20_000  # lines
 
 
 def matching_files(workspace: Workspace, pattern: str, ignoring: bool = False) -> list[str]:
@@ -56,17 +64,24 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
 
 @tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
 def read_file(
-    path: FilePath, page: int = 1, source: bool = False, *, workspace: Workspace, services: Services
+    path: FilePath,
+    page: int = 1,
+    source: bool = False,
+    lines: str = "",
+    *,
+    workspace: Workspace,
+    services: Services,
 ) -> Page:
-    """Read a file.
+    """Read a file of any format, or only `lines` such as "120-180".
 
-    It may be text, a PDF, an office document or an email.
+    It may be text, a PDF, an office document, a workbook or an email.
     Example: {"path": "notes/plan.md", "page": 2}
 
     Args:
         path: The file.
         page: Which part of a long file, from 1.
         source: Keep the markup of an HTML file.
+        lines: The first and the last line to read, counted from 1.
 
     Returns:
         The text. In a long file, the last line says how many pages there are.
@@ -75,13 +90,53 @@ def read_file(
         not_found: There is no such file. The closest names are given.
         unreadable: The file is locked, damaged, a scan that needs OCR or a cloud placeholder.
     """
-    document = workspace.document(path, source)
-    part = services.budget.page(document.text, page)
     name = workspace.paths.resolve(path)
+    if lines.strip():
+        text, extent = _read_range(workspace, name, lines, services)
+        part = services.budget.page(text, page)
+        workspace.shown.append((name, None, 1))
+        return replace(part, text="\n".join([part.text, extent, *skipped_note(workspace)]))
+    document = read_any_file(workspace, path, source)
+    part = services.budget.page(document.text, page)
     workspace.shown.append((name, page if document.verbatim else None, part.total))
     if page == 1 < part.total and (more := further_on(document.text, part.text, services.budget)):
         part = replace(part, text=f"{part.text.rstrip()}\n{more}")
     return replace(part, text="\n".join([part.text, *(f"[{note}]" for note in document.notes)]))
+
+
+def _read_range(workspace: Workspace, name: str, lines: str, services: Services) -> tuple[str, str]:
+    """The text, and a note on where it stands."""
+    given = re.fullmatch(r"\s*(\d{1,12})\s*(?:([-–:,])\s*(\d{0,12}))?\s*", lines)
+    if not given or (given[3] and int(given[3]) < int(given[1])):
+        raise ToolError("invalid_input", f"{lines!r} is no range.", 'Write it like "120-180".')
+    first, total = max(int(given[1]), 1), 0
+    most = first + _MOST_IN_A_RANGE - 1
+    last, kept = min(int(given[3] or most) if given[2] else first, most), []
+    for total, line in number_lines(workspace, name, services):
+        if first <= total <= last:
+            kept.append(line)
+    if not kept:
+        raise ToolError("no_such_page", f"There is no line {first}.", f"The last is {total}.")
+    return "\n".join(kept), f"[Lines {first}-{first + len(kept) - 1} of {total}.]"
+
+
+def number_lines(workspace: Workspace, name: str, services: Services) -> Iterator[tuple[int, str]]:
+    """A file's own lines, with their markup. Of a document, those of its text."""
+    if is_large_text(workspace, name):
+        for piece in long_text.pieces(workspace.paths.root / name, name):
+            services.check()
+            text = piece.hidden(workspace.redaction).text
+            yield from enumerate(text.removesuffix("\n").split("\n"), piece.first_line)
+        return
+    document = read_any_file(workspace, name, source=name.lower().endswith(PAGES))
+    workspace.skipped += [f"{name}: {note}" for note in document.notes]
+    yield from enumerate(document.text.removesuffix("\n").split("\n"), 1)
+
+
+def is_large_text(workspace: Workspace, name: str) -> bool:
+    size = (workspace.paths.root / workspace.existing_file(name)).stat().st_size
+    is_plain = not (is_converted(name) or name.lower().endswith((*PAGES, *WORKBOOKS, *DATABASES)))
+    return size > long_text.LARGE and is_plain
 
 
 @tool(risk="read", needs=("stored",))

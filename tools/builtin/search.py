@@ -10,11 +10,18 @@ from heapq import nlargest
 from itertools import chain, islice
 
 from onbelay.tools import long_text
-from onbelay.tools.builtin.reading import around, matching_files, skipped_note
-from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES, is_converted
+from onbelay.tools.builtin.reading import (
+    around,
+    is_large_text,
+    matching_files,
+    number_lines,
+    skipped_note,
+)
+from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.passages import SIZE, Passage, passages_of
 from onbelay.tools.services import Services
+from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.tables.units import totals, unit_within
 from onbelay.tools.text import has_stem, normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
@@ -25,6 +32,7 @@ MOST_PICTURES = 10
 MOST_LINES = 8
 MOST_PASSAGES = 4
 _EXAMPLES = 2
+_MOST_LISTED = 5000
 _GOOD_SHARE = 0.6
 _MOST_TERMS = 16
 _MOST_NOTES = 5
@@ -71,6 +79,7 @@ class _Findings:
     )
     sizes: Counter[_Match] = field(default_factory=Counter)
     encoding_notes: list[str] = field(default_factory=list)
+    in_markup: list[str] = field(default_factory=list)
     passages: int = 0
     unranked: int = 0
     """How many files that may hold passages as good as the best were not read."""
@@ -186,14 +195,17 @@ def _composed(text: str) -> str:
 
 
 @tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
-def search_files(query: str, path: str = ".", *, workspace: Workspace, services: Services) -> str:
-    """Search inside files for words or exact text, and count the matches.
+def search_files(
+    query: str, path: str = ".", every: bool = False, *, workspace: Workspace, services: Services
+) -> str:
+    """Search inside files for words or exact text. With `every`, list each line that has the text.
 
     Example: {"query": "connection refused", "path": "logs"}
 
     Args:
         query: Exact text, some words, or a whole question. Case is ignored.
         path: A file, folder or pattern to search in.
+        every: List all the lines with this very text, also those of markup and workbooks.
 
     Returns:
         How often the exact text occurs, then the best places as file:line: text.
@@ -208,10 +220,13 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
     if unread := set(pictures if pictures[MOST_PICTURES:] else ()):
         cure = f"as a search reads at most {MOST_PICTURES}. Give a narrower path"
         workspace.skipped.append(f"{plural(len(unread), 'picture')}, {cure}.")
-    for name in _worth_reading([n for n in names if n not in unread], found, workspace, services):
+    readable = [name for name in names if name not in unread]
+    if every:
+        return _list_every_line(literal, readable, workspace, services)
+    for name in _worth_reading(readable, found, workspace, services):
         services.check()
         try:
-            if _is_large_text(workspace, name) or _is_large_mailbox(workspace, name):
+            if is_large_text(workspace, name) or _is_large_mailbox(workspace, name):
                 _scan_for_literal(workspace, name, found, services)
                 large.append(name)
                 if found.exact[name] or not literal.isascii():
@@ -229,7 +244,34 @@ def search_files(query: str, path: str = ".", *, workspace: Workspace, services:
             if any(term in piece.plain for term in found.terms):
                 found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
     lines = _report(found, len(names)) + found.encoding_notes[:_MOST_NOTES]
+    if found.in_markup:
+        lines.append(f"[It stands in the markup of {some(found.in_markup)}. See with every=true.]")
     return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
+
+
+def _list_every_line(
+    literal: str, names: list[str], workspace: Workspace, services: Services
+) -> str:
+    wanted, counts, lines = normalise(literal), Counter[str](), list[str]()
+    plain = [name for name in names if not name.lower().endswith((*WORKBOOKS, *DATABASES))]
+    held, _ = words_held(plain, [wanted], workspace, services.check)
+    for name in (name for name in names if held.get(name, True)):
+        services.check()
+        try:
+            for number, line in number_lines(workspace, name, services):
+                if (place := normalise(line).find(wanted)) >= 0:
+                    counts[name] += 1
+                    if len(lines) < _MOST_LISTED:
+                        lines.append(f"{name}:{number}: {around(line, place)}")
+        except ToolError as error:
+            workspace.skipped.append(error.message)
+    workspace.shown += [(workspace.paths.resolve(name), None, 1) for name in counts]
+    head = f"No match in {plural(len(names), 'file')}."
+    if total := counts.total():
+        files = some([f"{name} {count}" for name, count in counts.items()], 12)
+        head = f'"{literal}" is in {plural(total, "line")}, ignoring case. By file: {files}.'
+        head += f" The first {len(lines)}:" if total > len(lines) else ""
+    return "\n".join([head, *skipped_note(workspace), *lines])
 
 
 def _worth_reading(
@@ -269,6 +311,9 @@ def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
     document = workspace.document(name)
     if is_shown := found.scan(name, document.text):
         workspace.shown.append((workspace.paths.resolve(name), None, 1))
+    if name.lower().endswith(PAGES) and not found.exact[name]:
+        markup = workspace.document(name, source=True).text
+        found.in_markup += [name] * (normalise(found.literal) in normalise(markup))
     # A guess at the encoding can hide no word that is plain ASCII.
     if document.encoding_note and (is_shown or not found.literal.isascii()):
         found.encoding_notes.append(f"[{name}: {document.encoding_note}]")
@@ -276,11 +321,6 @@ def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
     notes = (note for note in document.notes if note not in idle)
     workspace.skipped += (f"{name}: {note}" for note in notes)
     return document.text
-
-
-def _is_large_text(workspace: Workspace, name: str) -> bool:
-    size = (workspace.paths.root / workspace.existing_file(name)).stat().st_size
-    return size > long_text.LARGE and not (is_converted(name) or name.lower().endswith(PAGES))
 
 
 def _is_large_mailbox(workspace: Workspace, name: str) -> bool:

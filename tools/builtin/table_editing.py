@@ -6,11 +6,14 @@ from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
 
-@tool(risk="write", needs=("strategy", "edit"), timeout=600)
+@tool(risk="write", needs=("table", "edit"), timeout=600)
 def edit_table(
     path: FilePath, sql: str, table: str = "", *, workspace: Workspace, services: Services
 ) -> str:
-    """Change rows or columns of a CSV, TSV or xlsx file. Every other cell stays as it is.
+    """Change a CSV or xlsx file in place by SQL: UPDATE, INSERT, DELETE or ALTER TABLE.
+
+    Every other cell stays as it is.
+    Example: {"path": "stock.csv", "sql": "UPDATE stock SET price = 5 WHERE item = 'nail'"}
 
     Args:
         path: The file.

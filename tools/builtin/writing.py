@@ -30,13 +30,13 @@ NOT_TEXT = {
 
 @tool(risk="write", needs=("create", "plain_file"))
 def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
-    """Write a text file.
+    """Write a text file, a new docx from Markdown, or a new xlsx from CSV.
 
     Folders are made as needed. Example: {"path": "out/notes.md", "content": "# Notes\\n"}
 
     Args:
         path: The file. If it exists, all of it is replaced.
-        content: The whole text.
+        content: The whole text. In an xlsx, a line `[Sheet NAME]` starts a sheet.
 
     Raises:
         would_lose_content: Only part of the existing file was seen. Use edit_file.
@@ -44,11 +44,13 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     name = workspace.paths.resolve(path)
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
-    if name.lower().endswith(".docx") and not (workspace.paths.root / name).exists():
+    if name.lower().endswith((".docx", ".xlsx")) and not (workspace.paths.root / name).exists():
         from onbelay.tools.office.new_document import new_document
+        from onbelay.tools.office.new_workbook import new_workbook
 
         _check_no_placeholder(workspace, name, "", content)
-        workspace.write_bytes(name, new_document(content))
+        make = new_document if name.lower().endswith(".docx") else new_workbook
+        workspace.write_bytes(name, make(content))
     else:
         _check_is_text(name)
         workspace.write_text(name, content)
@@ -81,6 +83,15 @@ def edit_file(
         no_match: `old` is not in the file. The closest line is given.
         ambiguous: `old` stands more than once. Give more of its line, or set `every`.
     """
+    result = replace_in_file(workspace, path, old, new, every, whole_words)
+    is_a_name = old.isidentifier() and old != new and not path.lower().endswith(OFFICE)
+    others = _also_in(workspace, path, old) if is_a_name else []
+    return f"{result} {old} is still in: {some(others)}." if others else result
+
+
+def replace_in_file(
+    workspace: Workspace, path: str, old: str, new: str, every: bool, whole_words: bool
+) -> str:
     if path.lower().endswith(OFFICE):
         return _edit_office_file(workspace, path, old, new, every, whole_words)
     _check_is_text(path)
@@ -93,11 +104,7 @@ def edit_file(
     workspace.write_bytes(path, form.encode(edited))
     if not new.isascii() and (note := encoding_note(data)):
         workspace.notes.append(f"{path}: {note}")
-    if not old:
-        return f"Appended to {path}."
-    others = _also_in(workspace, path, old) if old.isidentifier() else []
-    more = f" {old} is still in: {some(others)}." if others else ""
-    return f"Made {plural(count, 'replacement')} in {path}.{more}"
+    return f"Made {plural(count, 'replacement')} in {path}." if old else f"Appended to {path}."
 
 
 def _edit_office_file(
@@ -132,7 +139,9 @@ def _check_count(
     """Hints quote only `shown`."""
     if count == 0:
         lines = [line[:200] for line in shown().splitlines()[:5000]]
-        close = difflib.get_close_matches(old.strip().split("\n")[0][:200], lines, 1, 0.4)
+        text, wanted = "\n".join(lines), [line[:200] for line in old.strip().splitlines()] or [old]
+        wrong = next((line for line in wanted if line not in text), wanted[0])
+        close = difflib.get_close_matches(wrong, lines, 1, 0.4)
         hint = f"The closest line is: {close[0]}" if close else "Read the file and copy the text."
         raise ToolError("no_match", " ".join(["`old` is not in the file.", *notes]), hint)
     if count > 1 and not every:

@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from onbelay.tools.permissions import lineage
+from onbelay.tools.permissions import PYTHON_COMMANDS, lineage
 from onbelay.tools.sandbox.seccomp import system_call_filter
 from onbelay.tools.sandbox_settings import View
 
 PYTHON = os.path.realpath(sys.executable)
 SHELL = "/bin/sh"
+MODULES = Path(__file__).resolve().with_name("modules")
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/etc/alternatives", "/etc/localtime", "/usr/share/zoneinfo"),
@@ -55,15 +56,17 @@ def packages() -> list[str]:
 
 @cache
 def libraries() -> list[str]:
-    """The interpreter and what it loads."""
-    own = (sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", f"{sys.base_prefix}/Python")
+    """The interpreter and what it loads, with our own readers for `onbelay_files`."""
+    own = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", f"{sys.base_prefix}/Python"]
+    own.append(str(MODULES.parents[1]))
     found = sorted({path for path in (*_SYSTEM, *own, *packages()) if Path(path).exists()})
     return [path for path in found if not any(path.startswith(f"{top}/") for top in found)]
 
 
 def located(programs: Sequence[str]) -> list[str]:
     """Only these are visible inside, so the allow-list also binds what a program starts."""
-    paths = (shutil.which(name, path=os.defpath) or shutil.which(name) for name in programs)
+    others = (name for name in programs if name not in PYTHON_COMMANDS)
+    paths = (shutil.which(name, path=os.defpath) or shutil.which(name) for name in others)
     return [path for path in paths if path and Path(path).is_absolute()]
 
 
@@ -134,7 +137,8 @@ def seatbelt(view: View, command: list[str]) -> Launch:
         return " ".join(f"(subpath {path})" for path in real)
 
     # A framework's launcher starts the real interpreter, and macOS's sh starts bash.
-    runnable = below(*_readable(view), f"{sys.base_prefix}/Resources", "/bin/bash")
+    starters = (f"{sys.base_prefix}/Resources", "/bin/bash", view.scratch / "bin")
+    runnable = below(*_readable(view), *starters)
     hidden = [view.folder / name for name in view.hidden if not (view.folder / name).is_symlink()]
     rules = [
         "(version 1) (deny default) (allow process-fork sysctl-read file-read-metadata)",

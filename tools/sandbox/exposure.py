@@ -3,18 +3,17 @@
 import pickletools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.secrets import REDACTED, find_secrets
 from onbelay.tools.stamps import stamp
-from onbelay.tools.tables import grids, sources
-from onbelay.tools.tables.grids import Grid
+from onbelay.tools.tables import grids
+from onbelay.tools.tables.sheet_text import read_sheets
 from onbelay.tools.text import decode
 from onbelay.tools.workspace import Workspace
 
@@ -84,10 +83,9 @@ def _may_have_secrets(name: str, path: str, is_small: bool, code: str) -> bool:
 
 
 def _sheets(path: Path, rows: int) -> Iterator[str]:
-    for part in sources.parts(path, Converter()):
-        with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
-            lines = ("\t".join(row) for row in islice(grid.rows, rows))
-            yield "\n".join(lines).replace(grids.NATIVE, "")
+    for _, grid in read_sheets(path):
+        lines = ("\t".join(row) for row in islice(grid.rows, rows))
+        yield "\n".join(lines).replace(grids.NATIVE, "")
 
 
 def _learn(name: str, path: Path, redaction: Redaction) -> None:

@@ -7,6 +7,7 @@ import sys
 import warnings
 
 PROGRAM = "<code>"
+_MOST_FRAMES, _LONGEST_MESSAGE = 3, 600
 
 
 def run_code(code: bytes) -> None:
@@ -45,18 +46,23 @@ def run_function(pickled: bytes) -> None:
             json.dump({"value": value}, result)
 
 
-def report(error: Exception, source: bytes) -> str:
-    """The error and the line that caused it. A whole traceback would cost many tokens."""
-    line, frame = getattr(error, "lineno", None), error.__traceback__
-    line = line if isinstance(error, SyntaxError) and error.filename == PROGRAM else None
-    while frame:
-        line = frame.tb_lineno if frame.tb_frame.f_code.co_filename == PROGRAM else line
-        frame = frame.tb_next
-    text = f"{type(error).__name__}: {error}"
-    if line is None:
-        return text
-    shown = b"".join(source.splitlines()[line - 1 : line]).decode().strip()[:200]
-    return f"Line {line}: {shown}\n{text}"
+def report(error: Exception, source: bytes, root: str) -> str:
+    """The error, and the last lines of the code and of the workspace's modules that led to it."""
+    import linecache
+    import traceback
+
+    places = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.append((error.filename, error.lineno))
+    shown = []
+    for file, line in dict.fromkeys(places):
+        if file == PROGRAM:
+            text = b"".join(source.splitlines()[line - 1 : line]).decode()
+            shown.append(f"Line {line}: {text.strip()[:200]}")
+        elif (name := file.removeprefix(root)) != file:
+            shown.append(f"{name}, line {line}: {linecache.getline(file, line).strip()[:200]}")
+    del shown[1:-_MOST_FRAMES]
+    return "\n".join([*shown, f"{type(error).__name__}: {str(error)[:_LONGEST_MESSAGE]}"])
 
 
 def main() -> None:
@@ -68,7 +74,7 @@ def main() -> None:
     try:
         run(given)
     except Exception as error:
-        sys.exit(report(error, given))
+        sys.exit(report(error, given, os.environ["ONBELAY_WORKSPACE"] + "/"))
 
 
 if __name__ == "__main__":

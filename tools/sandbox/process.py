@@ -15,7 +15,7 @@ from typing import IO
 import psutil
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.backends import NATIVE, PYTHON, Launch, packages
+from onbelay.tools.sandbox.backends import MODULES, NATIVE, PYTHON, Launch, packages
 from onbelay.tools.sandbox_settings import MB, Finished, Sandbox, View
 
 _JAIL = str(Path(__file__).with_name("jail.py"))
@@ -82,11 +82,15 @@ def run_confined(
 def _environment(launch: Launch, view: View) -> dict[str, str]:
     folders = dict.fromkeys(str(Path(program).parent) for program in view.programs)
     return {
-        "PATH": os.pathsep.join(folders) or os.devnull,
+        "PATH": os.pathsep.join([f"{launch.scratch}/bin", *folders]),
         "HOME": launch.scratch,
         "TMPDIR": launch.scratch,
         "LANG": "C.UTF-8",
-        "PYTHONPATH": os.pathsep.join(packages()),
+        "PYTHONPATH": os.pathsep.join([*packages(), str(MODULES), f"{launch.folder}/src"]),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTEST_ADDOPTS": "-p no:cacheprovider",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # those are onbelay's
+        "ONBELAY_WORKSPACE": launch.folder,
         "USER": "sandbox",  # the list of users is out of reach
         **{name: os.environ[name] for name in ["TZ"] if name in os.environ},
         "MPLBACKEND": "Agg",

@@ -40,8 +40,7 @@ class Project:
             readable += [own / part for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
             readable += _installations(own / "bin/python")
             programs.append(own / "bin")
-        else:
-            variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # those are onbelay's
+            variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = ""
         if command:
             first = shutil.which(next(iter(shlex.split(command)), ""))
             found = [Path(first)] if first and Path(first).is_absolute() else []
@@ -60,7 +59,7 @@ class Project:
                 if path.exists() and not any(f.is_relative_to(path.resolve()) for f in guarded)
                 if path.is_relative_to(paths.root) == path.resolve().is_relative_to(paths.root)
             ),
-            variables | {"PYTHONDONTWRITEBYTECODE": "1"},
+            variables,
         )
 
 

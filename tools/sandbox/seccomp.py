@@ -40,7 +40,7 @@ _SIGNALS: _Calls = {
 _FALLOCATE, _SOCKETPAIR, _CLONE, _IOCTL = (285, 47), (53, 199), (56, 220), (16, 29)
 _OWN_PROCESS_ONLY = ((302, 261), (203, 122))  # prlimit64 and sched_setaffinity
 _FIRST_RECENT_CALL = 424  # io_uring, clone3 and all later ones, which programs can do without
-_NEW_NAMESPACES, _STREAM = 0x7E020000, 1
+_NEW_NAMESPACES, _STREAM, _AT_FDCWD = 0x7E020000, 1, 0xFFFFFF9C
 _LOAD, _AND, _EQUAL, _AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x50000, 0x80000000
 
@@ -78,6 +78,11 @@ def system_call_filter(landlock_version: int | None = None) -> bytes:
     # Only the family that serves terminals and descriptors. The rest can change files' flags.
     no_such = step(_RETURN, _FAIL | errno.ENOTTY)
     steps += when(_IOCTL, *by_argument(1, 0xFF00, ord("T") << 8, allow, no_such))
-    for numbers in _METADATA.values() if landlock_version else ():
-        steps += when(numbers, step(_RETURN, _FAIL))
+    if landlock_version:
+        pretend = step(_RETURN, _FAIL)
+        # Path.touch creates a file only if setting its date to now, by its name, has failed.
+        to_now = by_argument(2, 0xFFFFFFFF, 0, deny, pretend)
+        by_name = [step(_LOAD, 16), step(_EQUAL, _AT_FDCWD, no=len(to_now) - 1)]
+        steps += when(_METADATA["utimensat"], *by_name, *to_now)
+        steps += [one for numbers in _METADATA.values() for one in when(numbers, pretend)]
     return b"".join([*steps, allow])

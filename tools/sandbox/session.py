@@ -1,12 +1,16 @@
 """One call in the sandbox: copy the workspace, run, and stage what changed."""
 
+import json
+import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from onbelay.tools.errors import ToolError
+from onbelay.tools.permissions import PYTHON_COMMANDS
 from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
 from onbelay.tools.sandbox.choice import backend_for
 from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, text_of, within_reach
@@ -71,7 +75,9 @@ def run_in_sandbox(
             ended = run_monty(limits, view, given.decode(), services.check)
         else:
             view = replace(view, programs=located(paths.permissions.commands))
+            _prepare_python(view, services)
             ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
+            services.redaction.has_hidden |= os.path.lexists(view.scratch / "redacted")
         workspace.skipped += stage.notes
         ended = _without_hidden(ended, stage.hidden)
         workspace.exposed.update(
@@ -104,6 +110,17 @@ def _without_hidden(ended: Finished, hidden: Sequence[str]) -> Finished:
     if names and ended.errors and all(found and found[1].endswith(names) for found in refused):
         return Finished(0, ended.output, "")
     return ended
+
+
+def _prepare_python(view: View, services: Services) -> None:
+    """The commands that start it, and the run's settings for `onbelay_files`."""
+    (programs := view.scratch / "bin").mkdir()
+    for name, arguments in PYTHON_COMMANDS.items():
+        (programs / name).write_text(f'#!{SHELL}\nexec {shlex.quote(PYTHON)} {arguments} "$@"\n')
+        (programs / name).chmod(0o700)
+    settings = {"readings": services.readings(), "today": services.today, "hidden": view.hidden}
+    text = json.dumps({**settings, "redacts": services.redaction.enabled}, default=str)
+    (view.scratch / "settings.json").write_text(text, "ascii")
 
 
 def _command(kind: Kind, given: bytes, view: View) -> list[str]:

@@ -289,6 +289,9 @@ class Query:
             for names, view in list(hints.items())[:3]
             if "olumn" in message
         ]
+        place = re.search(r"(?m)^LINE (\d+): (.*)", error)
+        if place and place[2] != sql.strip() and place[2].strip(". ") in sql:
+            message += f" In line {place[1]}: {place[2].strip()}\n"
         return ToolError(
             "bad_sql",
             message,

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.holders import Holders, find_holders
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.strategy import Steps, call
 from onbelay.tools.alignment import shared_ends
+from onbelay.tools.builtin.replacing import Holders, find_holders
 from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.text import bound_to_words, one_line, some, stems
 
@@ -31,7 +31,8 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
     old, new = (old, new) if old in goal else _trimmed(old, new)
     if not (old and new) or old == new or old not in goal or new not in goal:
         return
-    holders = find_holders(context, old, new)
+    workspace = context.dependencies.workspace()
+    holders = find_holders(workspace, workspace.glob("."), old, new, context.client.guard.check)
     meant = _meant(context, best, list(holders.texts), f"{old} {new}")
     if not meant or (meant == [best.name] and best.suffix in DELIMITED):  # a statement suits it
         return
@@ -47,17 +48,9 @@ def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
 
 
 def _name_what_is_left(context: Context, old: str, holders: Holders, meant: list[str]) -> None:
-    sentences = {
-        f"{old} also stands in": [name for name in holders.texts if name not in meant],
-        f"{old} was left where it cannot be edited, in": holders.fixed,
-    }
-    if not context.task.intent.to_change:
-        sentences["Not searched in full, and so left:"] = holders.unread
-        sentences["Protected, and so not searched:"] = holders.protected
-    for start, names in sentences.items():
-        if names:
-            context.caveat(f"{start} {some(names, _MOST_NAMED)}.")
-    for note in holders.notes:
+    if others := [name for name in holders.texts if name not in meant]:
+        context.caveat(f"{old} also stands in {some(others, _MOST_NAMED)}.")
+    for note in holders.describe_left(old, with_unsearched=not context.task.intent.to_change):
         context.caveat(note)
 
 

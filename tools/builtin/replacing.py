@@ -1,9 +1,11 @@
-"""The files in which a text stands, by whether it can be replaced there."""
+"""Replacing a text across files: where it stands, and whether it can be replaced there."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from onbelay.runtime.context import Context
+from onbelay.tools.builtin.reading import matching_files
+from onbelay.tools.builtin.writing import replace_in_file
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.reading import (
     EDITED_AS_SOURCE,
@@ -14,13 +16,15 @@ from onbelay.tools.documents.reading import (
 )
 from onbelay.tools.errors import ToolError
 from onbelay.tools.long_text import LARGE, pieces
-from onbelay.tools.tables.grids import WORKBOOKS
-from onbelay.tools.text import bound_to_words, normalise
+from onbelay.tools.services import Services
+from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
+from onbelay.tools.text import bound_to_words, normalise, plural, some
+from onbelay.tools.tool import tool
 from onbelay.tools.word_scan import words_held
 from onbelay.tools.workspace import Workspace
 
 _OPAQUE = (".doc", ".ppt", ".pages", ".key", ".numbers", ".parquet")
-_DATABASES = (".sqlite", ".sqlite3", ".db")
+_MOST_NAMED = 20
 
 
 @dataclass
@@ -33,16 +37,57 @@ class Holders:
     protected: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def describe_left(self, old: str, with_unsearched: bool = True) -> list[str]:
+        groups = {f"{old} was left where it cannot be edited, in": self.fixed}
+        if with_unsearched:
+            groups["Not searched in full, and so left:"] = self.unread
+            groups["Protected, and so not searched:"] = self.protected
+        named = (f"{start} {some(names, _MOST_NAMED)}." for start, names in groups.items() if names)
+        return [*named, *self.notes]
 
-def find_holders(context: Context, old: str, new: str) -> Holders:
-    workspace, check = context.dependencies.workspace(), context.client.guard.check
-    names, words, holders = workspace.glob("."), set(normalise(old).split()), Holders()
+
+@tool(risk="write", needs=("edit", "file"), timeout=1800)
+def replace_in_files(
+    old: str, new: str, path: str = ".", *, workspace: Workspace, services: Services
+) -> str:
+    """Replace a whole word or phrase in all files, also in docx, xlsx and pptx.
+
+    Example: {"old": "Acme Ltd", "new": "Apex Ltd", "path": "contracts"}
+
+    Args:
+        old: The text, in its exact case. It is not replaced inside a longer word or number.
+        new: What to put in its place.
+        path: A file, folder or pattern to keep to.
+    """
+    if not old.strip():
+        raise ToolError("invalid_input", "`old` is empty.", "Give the text to replace.")
+    holders = find_holders(workspace, matching_files(workspace, path), old, new, services.check)
+    changed, refusals = [], []
+    for name in holders.texts:
+        services.check()
+        try:
+            changed.append(replace_in_file(workspace, name, old, new, True, True))
+        except ToolError as error:
+            refusals.append(f"{name} was left: {error.message}")
+    left = [*refusals, *holders.describe_left(old)]
+    if not changed:
+        message = " ".join([f"{old} was replaced in no file.", *left])
+        raise ToolError("no_match", message, "Find its spelling with search_files.")
+    workspace.notes += left
+    head = f"Replaced {old} in {plural(len(changed), 'file')}."
+    return "\n".join([head, *(f"[{note}]" for note in left), *changed])
+
+
+def find_holders(
+    workspace: Workspace, names: list[str], old: str, new: str, check: Callable[[], None]
+) -> Holders:
+    words, holders = set(normalise(old).split()), Holders()
     held, unknown = words_held(names, words, workspace, check)
     worth_reading = {*unknown, *(name for name, own in held.items() if own == words)}
     for name in names:
         suffix = f".{name.rpartition('.')[2].lower()}"
         if suffix not in PICTURES and (
-            name in worth_reading or suffix in {*WORKBOOKS, *_OPAQUE, *_DATABASES}
+            name in worth_reading or suffix in {*WORKBOOKS, *_OPAQUE, *DATABASES}
         ):
             check()
             try:
@@ -78,7 +123,7 @@ def _search(
     elif suffix in WORKBOOKS:
         text = workbook_text(name, workspace.read_bytes(name), Conversion(name))
         holders.fixed += [name] * bool(pattern.search(text))
-    elif suffix in _DATABASES:
+    elif suffix in DATABASES:
         holders.fixed += [name] * (old.encode() in workspace.read_bytes(name))
     elif suffix in _OPAQUE:
         holders.unread.append(name)

@@ -1,0 +1,1 @@
+"""What code in the sandbox can import by its bare name."""

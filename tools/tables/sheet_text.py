@@ -1,0 +1,57 @@
+"""A workbook or a database as text: the cells of each sheet as CSV, under its name."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.reading import Document
+from onbelay.tools.tables import sources
+from onbelay.tools.tables.cache import explained
+from onbelay.tools.tables.cells import saved_text
+from onbelay.tools.tables.grids import DATABASES, NATIVE, WORKBOOKS, Grid
+from onbelay.tools.workspace import Workspace
+
+_MOST_OF_A_SHEET, _MOST_OF_A_DATABASE = 20_000, 20  # rows
+
+
+def read_any_file(workspace: Workspace, path: str, source: bool = False) -> Document:
+    """As `Workspace.document`, which refuses workbooks and databases."""
+    if (suffix := PurePosixPath(path).suffix.lower()) not in WORKBOOKS | DATABASES:
+        return workspace.document(path, source)
+    is_book = suffix in WORKBOOKS
+    kind, most = ("Sheet", _MOST_OF_A_SHEET) if is_book else ("Table", _MOST_OF_A_DATABASE)
+    name, texts, cut = workspace.existing_file(path), [], []
+    workspace.consult(f"{name}-wal")
+    with explained(name):
+        for title, grid in read_sheets(workspace.paths.root / name):
+            text = workspace.redaction.source(f"{name}.csv", _format_rows(grid, most))
+            texts.append(f"[{kind} {title or name}]\n{text}")
+            cut += [] if next(grid.rows, None) is None else [title or name]
+    gap = f"{', '.join(cut)} after row {most}. Use query_database" if cut else ""
+    return Document("\n".join(texts), gap=gap)
+
+
+def read_sheets(path: Path) -> Iterator[tuple[str, Grid]]:
+    """Each whole, also where it holds several tables."""
+    for part in sources.parts(path, Converter()):
+        if not sources.name_in_stack(path, part):
+            with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
+                yield part, grid
+
+
+def _format_rows(grid: Grid, most: int) -> str:
+    """Empty rows and columns stay, so that a cell's address can be counted."""
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    for row in islice(grid.rows, most):
+        writer.writerow([""] * grid.left + [*map(_format_cell, row)] if any(row) else [])
+    return text.getvalue().rstrip("\n")
+
+
+def _format_cell(cell: str) -> str:
+    if cell.startswith(NATIVE) and cell[1:].lstrip("-").replace(".", "", 1).isdigit():
+        return saved_text(float(cell[1:])) if "." in cell else cell[1:]
+    return cell.removeprefix(NATIVE)
