@@ -45,8 +45,7 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     Returns:
         The number of files, then one on each line with its size in bytes.
     """
-    root = workspace.paths.root
-    is_folder = (root / workspace.paths.resolve(pattern)).is_dir()
+    is_folder = workspace.paths.at(workspace.paths.resolve(pattern)).is_dir()
     names = (
         workspace.glob(pattern, ignoring=True) if is_folder else matching_files(workspace, pattern)
     )
@@ -123,7 +122,7 @@ def _read_range(workspace: Workspace, name: str, lines: str, services: Services)
 def number_lines(workspace: Workspace, name: str, services: Services) -> Iterator[tuple[int, str]]:
     """A file's own lines, with their markup. Of a document, those of its text."""
     if is_large_text(workspace, name):
-        for piece in long_text.pieces(workspace.paths.root / name, name):
+        for piece in long_text.pieces(workspace.paths.at(name), name):
             services.check()
             text = piece.hidden(workspace.redaction).text
             yield from enumerate(text.removesuffix("\n").split("\n"), piece.first_line)
@@ -134,7 +133,7 @@ def number_lines(workspace: Workspace, name: str, services: Services) -> Iterato
 
 
 def is_large_text(workspace: Workspace, name: str) -> bool:
-    size = (workspace.paths.root / workspace.existing_file(name)).stat().st_size
+    size = workspace.paths.at(workspace.existing_file(name)).stat().st_size
     is_plain = not (is_converted(name) or name.lower().endswith((*PAGES, *WORKBOOKS, *DATABASES)))
     return size > long_text.LARGE and is_plain
 

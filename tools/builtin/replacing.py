@@ -144,5 +144,5 @@ def _search(
 
 def _may_hold(workspace: Workspace, name: str, text: str) -> bool:
     """A large file is looked through in pieces, which ends at once if it is binary."""
-    path = workspace.paths.root / workspace.existing_file(name)
+    path = workspace.paths.at(workspace.existing_file(name))
     return path.stat().st_size <= LARGE or any(text in one.text for one in pieces(path, name))

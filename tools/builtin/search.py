@@ -230,7 +230,7 @@ def search_files(
                 _scan_for_literal(workspace, name, found, services)
                 large.append(name)
                 if found.exact[name] or not literal.isascii():
-                    note = long_text.file_encoding_note(workspace.paths.root / name)
+                    note = long_text.file_encoding_note(workspace.paths.at(name))
                     workspace.skipped += [f"{name}: {note}"] if note else []
             elif (
                 len(text := _scan(workspace, name, found)) < _LARGEST_KEPT
@@ -356,7 +356,7 @@ def _scan_for_literal(
 
 def _pieces(workspace: Workspace, name: str, services: Services) -> Iterator[long_text.Piece]:
     workspace.shown.append((real := workspace.paths.resolve(name), None, 1))
-    for piece in long_text.pieces(workspace.paths.root / real, name):
+    for piece in long_text.pieces(workspace.paths.at(real), name):
         services.check()
         yield piece
 

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
-from onbelay.tools.changes.change_set import Entry
 from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
 from onbelay.tools.secrets import REDACTED
@@ -44,7 +43,9 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     name = workspace.paths.resolve(path)
     if path.endswith("/"):
         raise ToolError("not_a_file", f"{path} is a folder.", "Give a file's path.")
-    if name.lower().endswith((".docx", ".xlsx")) and not (workspace.paths.root / name).exists():
+    # One that the run itself has made may be made again.
+    is_new = not ((workspace.paths.root / name).exists() and workspace.paths.at(name).exists())
+    if name.lower().endswith((".docx", ".xlsx")) and is_new:
         from onbelay.tools.office.new_document import new_document
         from onbelay.tools.office.new_workbook import new_workbook
 
@@ -208,7 +209,7 @@ def _in_section(text: str, old: str, new: str) -> str | None:
 
 def _check_is_text(name: str) -> None:
     if (suffix := PurePosixPath(name).suffix.lower()) in NOT_TEXT:
-        hint = "Change it with edit_file, or write" if suffix in OFFICE else "Write"
+        hint = "Change it with edit_file or code, or write" if suffix in OFFICE else "Write"
         why = f"A {suffix} file is not plain text."
         raise ToolError("not_text", why, f"{hint} a .md or .csv file.")
 
@@ -227,8 +228,7 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         exists: A file would be overwritten. Nothing is moved.
     """
     source, target = (workspace.paths.resolve(p, follow=False) for p in (pattern, to))
-    root = workspace.paths.root
-    into = to.endswith("/") or (root / target).is_dir()
+    into = to.endswith("/") or workspace.paths.at(target).is_dir()
     if _is_folder(workspace, source):
         target = f"{target}/{PurePosixPath(source).name}" if into else target
         if f"{target}/".startswith(f"{source}/"):
@@ -281,7 +281,7 @@ def copy_file(path: FilePath, to: str, *, workspace: Workspace) -> str:
     """
     source, target = workspace.existing_file(path), workspace.paths.resolve(to, follow=False)
     bare = PurePosixPath(source).suffix and not PurePosixPath(target).suffix
-    if to.endswith("/") or (workspace.paths.root / target).is_dir() or bare:
+    if to.endswith("/") or workspace.paths.at(target).is_dir() or bare:
         target = workspace.paths.resolve(f"{target}/{PurePosixPath(source).name}", follow=False)
     workspace.copy(source, target)
     return f"Copied {source} to {target}."
@@ -299,7 +299,7 @@ def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
         inside = _contents(workspace, name)
         names = [name for name, is_folder in inside.items() if not is_folder]
         for folder in inside.keys() - names:
-            workspace.stage(folder, Entry.at(workspace.paths.root / folder), None)
+            workspace.stage(folder, workspace.paths.draft.entry(folder), None)
     else:
         names = matching_files(workspace, pattern)
     for file in names:
@@ -310,8 +310,8 @@ def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
 
 
 def _is_folder(workspace: Workspace, name: str) -> bool:
-    path = workspace.paths.root / name
-    return name != "." and path.is_dir() and not path.is_symlink()
+    paths = workspace.paths
+    return name != "." and paths.at(name).is_dir() and not paths.draft.is_link(name)
 
 
 def _contents(workspace: Workspace, folder: str) -> dict[str, bool]:

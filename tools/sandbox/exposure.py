@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
+from onbelay.tools.paths import Paths
 from onbelay.tools.redaction import Redaction
 from onbelay.tools.secrets import REDACTED, find_secrets
 from onbelay.tools.stamps import stamp
@@ -46,12 +47,12 @@ def note_printed(workspace: Workspace, names: Iterable[str], code: str, output: 
     """A file that the code has printed whole has been seen."""
     for name in (name for name in names if PurePosixPath(name).name in code):
         with suppress(ToolError, OSError):
-            fits = 0 < (workspace.paths.root / name).stat().st_size <= 4 * len(output)
+            fits = 0 < workspace.paths.at(name).stat().st_size <= 4 * len(output)
             if fits and decode(name, workspace.read_bytes(name))[0].strip() in output:
                 workspace.shown.append((name, 1, 1))
 
 
-def learn_secrets(root: Path, names: Sequence[str], code: str, redaction: Redaction) -> None:
+def learn_secrets(paths: Paths, names: Sequence[str], code: str, redaction: Redaction) -> None:
     """From the files that the code names, and from those that it could come upon.
 
     Of very many or large ones, only those are read whose start tells of secrets. A value further
@@ -59,7 +60,7 @@ def learn_secrets(root: Path, names: Sequence[str], code: str, redaction: Redact
     """
     room = _ALL_UNNAMED
     for name in within_reach(names, code) if names[_FEW_FILES:] else names:
-        path = f"{root}/{name}"
+        path = paths.locate(name)
         if (version := stamp(path)) is None or (name, version) in redaction.scanned:
             continue
         is_small = version[1] <= min(room, _LARGEST_UNNAMED)

@@ -75,7 +75,7 @@ def run_in_sandbox(
             ended = run_monty(limits, view, given.decode(), services.check)
         else:
             view = replace(view, programs=located(paths.permissions.commands))
-            _prepare_python(view, services)
+            _prepare_python(view, paths.permissions.commands, services)
             ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
             services.redaction.has_hidden |= os.path.lexists(view.scratch / "redacted")
         workspace.skipped += stage.notes
@@ -86,7 +86,7 @@ def run_in_sandbox(
         if kind != "function":
             note_printed(workspace, stage.names, code, ended.output)
         if services.redaction.enabled:
-            learn_secrets(paths.root, stage.names, code, services.redaction)
+            learn_secrets(paths, stage.names, code, services.redaction)
         if kind != "function" and _SEARCHES.search(given):
             workspace.skipped += workspace.left_out()
         if backend == "landlock" and kind != "function" and _METADATA.search(given):
@@ -112,11 +112,12 @@ def _without_hidden(ended: Finished, hidden: Sequence[str]) -> Finished:
     return ended
 
 
-def _prepare_python(view: View, services: Services) -> None:
+def _prepare_python(view: View, allowed: Sequence[str], services: Services) -> None:
     """The commands that start it, and the run's settings for `onbelay_files`."""
     (programs := view.scratch / "bin").mkdir()
-    for name, arguments in PYTHON_COMMANDS.items():
-        (programs / name).write_text(f'#!{SHELL}\nexec {shlex.quote(PYTHON)} {arguments} "$@"\n')
+    for name in PYTHON_COMMANDS.keys() & set(allowed):
+        start = f"{shlex.quote(PYTHON)} {PYTHON_COMMANDS[name]}"
+        (programs / name).write_text(f'#!{SHELL}\nexec {start} "$@"\n', "utf-8")
         (programs / name).chmod(0o700)
     settings = {"readings": services.readings(), "today": services.today, "hidden": view.hidden}
     text = json.dumps({**settings, "redacts": services.redaction.enabled}, default=str)

@@ -27,7 +27,7 @@ def read_any_file(workspace: Workspace, path: str, source: bool = False) -> Docu
     name, texts, cut = workspace.existing_file(path), [], []
     workspace.consult(f"{name}-wal")
     with explained(name):
-        for title, grid in read_sheets(workspace.paths.root / name):
+        for title, grid in read_sheets(workspace.paths.at(name)):
             text = workspace.redaction.source(f"{name}.csv", _format_rows(grid, most))
             texts.append(f"[{kind} {title or name}]\n{text}")
             cut += [] if next(grid.rows, None) is None else [title or name]

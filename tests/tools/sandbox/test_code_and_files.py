@@ -16,7 +16,7 @@ IMPORT = "from onbelay_files import query, read_table, read_text\n"
 PROJECT = {
     "shop/__init__.py": "",
     "shop/prices.py": "def net(gross):\n    return gross / RATES['vat']\n\nRATES = {}\n",
-    "tests/test_prices.py": "from shop.prices import net\ndef test_net():\n    assert net(2) == 1\n",
+    "tests/test_net.py": "from shop.prices import net\ndef test_net():\n    assert net(2) == 1\n",
     "tests/test_other.py": "def test_other():\n    assert True\n",
 }
 
