@@ -140,7 +140,7 @@ class Assembly:
         return Dependencies(
             *(client, box, limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
-            lambda: Workspace(box.paths, Sightings(box.paths.root), blobs, redaction, converter),
+            lambda: Workspace(box.paths, Sightings(box.paths.at), blobs, redaction, converter),
             converter,
         )
 

@@ -47,15 +47,15 @@ class Runner:
     def __init__(self, paths: Paths, blobs: Blobs, services: Services, pipeline: Pipeline) -> None:
         self._paths, self._blobs, self._services = paths, blobs, services
         self._pipeline = pipeline
-        self.sightings = Sightings(paths.root)
+        self.sightings = Sightings(paths.at)
         self.consulted: set[str] = set()
         """The files and folders that the run's results rest on."""
         self._cache: dict[str, tuple[Outcome, dict[str, Stamp]]] = {}
 
     def run(self, tool: Tool, call: Call) -> Ran:
-        key = json.dumps([tool.name, call.input], sort_keys=True)
+        key = json.dumps([tool.name, call.input, self._paths.draft.version], sort_keys=True)
         known = self._cache.pop(key, None)
-        if known and all(stamp(self._paths.root / name) == at for name, at in known[1].items()):
+        if known and all(stamp(self._paths.at(name)) == at for name, at in known[1].items()):
             self._cache[key] = known
             return Ran(known[0].model_copy(update={"cached": True}))
         started, attempts = time.perf_counter(), 0

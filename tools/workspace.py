@@ -264,7 +264,7 @@ class Workspace(Provided):
         for name, why in self.passed_over.items():
             place = name.rpartition("/")[2]
             kind = _WHY_LEFT_OUT.get(why) or ("of caches" if place in LITTER else f"in {place}/")
-            inside = (file for _, _, files in os.walk(self.paths.at(name)) for file in files)
+            inside = self._files_below(name)
             room = max(_MOST_COUNTED - counts[kind], 0)
             counts[kind] += (
                 sum(1 for _ in islice(inside, room)) if self.paths.at(name).is_dir() else 1
@@ -334,6 +334,17 @@ class Workspace(Provided):
                 self.consult(name)
             elif entry.is_file():
                 yield name
+
+    def _files_below(self, folder: str) -> Iterator[str]:
+        """Protected and hidden ones too, so they are only to be counted."""
+        folders = [folder]
+        while folders:
+            with suppress(OSError):
+                for base, entry in self.paths.draft.listing(parent := folders.pop()).items():
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{parent}/{base}")
+                    elif not entry.is_dir():
+                        yield base
 
     def _original(self, name: str) -> Entry | None:
         return self._staged[name].before if name in self._staged else self.paths.draft.entry(name)

@@ -59,7 +59,7 @@ class Overview:
         # A file that the goal names counts, also if it is hidden or .gitignore lists it.
         listed, hidden = set(self.files), filter(is_hidden, now if files else ())
         more = (name for name in dict.fromkeys([*named, *hidden]) if name not in listed)
-        self.files += (name for name in more if (box.paths.root / name).is_file())
+        self.files += (name for name in more if box.paths.at(name).is_file())
         self._named, self._converter, self._workspace = named, converter, workspace
         self.seeks_a_file_to_edit = seeks_a_file_to_edit
 
@@ -88,7 +88,7 @@ class Overview:
         if not self.complete or sum(map(is_data, self.files)) > MOST_TABLES:
             return False
         opened = (name for name in self.files if not name.lower().endswith(PICTURES))
-        sizes = (at[1] for name in opened if (at := stamp(self._box.paths.root / name)))
+        sizes = (at[1] for name in opened if (at := stamp(self._box.paths.at(name))))
         return (
             sum(size for size in sizes if size <= LARGEST_OPENED) <= MOST_OPENED_BYTES
             and sum(name.lower().endswith(DOCUMENTS) for name in self.files) <= MOST_CONVERTED
@@ -107,10 +107,10 @@ class Overview:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        root = self._box.paths.root
+        at = self._box.paths.at
         # Few files are those of the run's start, and some may have gone.
-        left = [name for name in self.likeliest if not self.complete or (root / name).is_file()]
-        return Catalogue(root, left, self._converter)
+        left = [name for name in self.likeliest if not self.complete or at(name).is_file()]
+        return Catalogue(at, left, self._converter)
 
     @cached_property
     def documents(self) -> list[str]:

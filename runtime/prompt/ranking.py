@@ -79,7 +79,7 @@ class Ranking:
     ) -> None:
         """Without a workspace, only names and columns count."""
         self._workspace, self._box, self._profile = workspace, box, overview.profile
-        present = [name for name in named if (box.paths.root / name).is_file()]
+        present = [name for name in named if box.paths.at(name).is_file()]
         names = list(dict.fromkeys([*present, *overview.likeliest[:MOST_NAMES]]))[:MOST_NAMES]
         self.sees_all = overview.complete
         """Whether every text was opened. If not, only a search can tell what the others hold."""
@@ -108,7 +108,7 @@ class Ranking:
     def _opened(self, names: Sequence[str], lines: Sequence[Line]) -> Iterable[RankedFile]:
         room, conversions = MOST_OPENED_BYTES, MOST_CONVERTED
         for name in names:
-            if (status := stamp(self._box.paths.root / name)) is None:
+            if (status := stamp(self._box.paths.at(name))) is None:
                 continue
             size, text = status[1], None
             conversions -= (converted := name.lower().endswith(DOCUMENTS))

@@ -50,7 +50,7 @@ def index(
     if not folder.expanduser().is_dir():
         raise RecallError(f"{folder} is not a folder. Name the folder that holds the documents.")
     paths = Paths(folder, Permissions(), [state_folder(), models_folder()])
-    unused = Sightings(paths.root), Blobs(paths.root)  # it only reads
+    unused = Sightings(paths.at), Blobs(paths.root)  # it only reads
     workspace = Workspace(paths, *unused, Redaction(), Converter())
     known = defaultdict(list)
     for note in shelf.notes("passage"):

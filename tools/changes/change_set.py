@@ -108,6 +108,12 @@ class Change(Record):
         return Change(path=self.path, before=self.after, after=self.before)
 
     @property
+    def is_void(self) -> bool:
+        """Two unread files may have one size and date, so they are told apart by their inodes."""
+        unread = {entry.content for entry in (self.before, self.after) if entry and entry.is_unread}
+        return same(self.before, self.after) and len(unread) < 2
+
+    @property
     def is_of_folder(self) -> bool:
         return all(entry.kind == "folder" for entry in (self.before, self.after) if entry)
 
@@ -124,7 +130,7 @@ class ChangeSet(Record):
 
     @classmethod
     def of(cls, root: Path, changes: Iterable[Change]) -> "ChangeSet":
-        real = sorted((c for c in changes if not same(c.before, c.after)), key=lambda c: c.path)
+        real = sorted((c for c in changes if not c.is_void), key=lambda c: c.path)
         folders = {change.path.rpartition("/")[0] or "." for change in real}
         dates = {
             name: (root / name).stat().st_mtime_ns for name in folders if (root / name).is_dir()

@@ -9,13 +9,14 @@ import shutil
 import stat
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, digest_of, moves, same
+from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, digest_of, moves
 from onbelay.tools.permissions import lineage
+from onbelay.tools.stamps import stamp
 
 Locate = Callable[[str], Path]
 """From a name to where its content is: `paths.at`, or `root.joinpath` for the real file."""
@@ -30,6 +31,8 @@ class Draft:
         self._children: defaultdict[str, set[str]] = defaultdict(set)
         self._origins: dict[tuple[int | None, str], str] = {}
         """The real files that it has touched, by inode and content, and by content alone."""
+        self._shared: dict[int | None, tuple[Entry, Entry]] = {}
+        """By inode, the first and the latest state of each edited file that has several names."""
         self._has_links = False
         self._lock = threading.Lock()
         self.version = 0
@@ -41,24 +44,26 @@ class Draft:
     def __contains__(self, name: str) -> bool:
         return name in self._changes
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._changes)
+
     def add(self, changes: ChangeSet) -> None:
         """Put a call's changes on top. Their `before` entries are as this draft showed them."""
+        edited = set()
         for change in changes.changes:
-            name, earlier = change.path, self._changes.get(change.path)
-            before, after = (earlier or change).before, self._as_first_seen(change.after)
-            if earlier and earlier.after:
-                self._copy_place(name, earlier.after).unlink(missing_ok=True)
-            if before and before.kind == "file":
-                self._origins[before.inode, before.content] = name
-                self._origins[None, before.content] = name
-            self._has_links |= any(entry and entry.kind == "link" for entry in (before, after))
-            parent, _, base = name.rpartition("/")
-            if same(before, after):
-                self._changes.pop(name, None)
-                self._children[parent or "."].discard(base)
-            else:
-                self._changes[name] = Change(path=name, before=before, after=after)
-                self._children[parent or "."].add(base)
+            name, before, after = change.path, change.before, self._as_first_seen(change.after)
+            if before and before.hard_linked and before.inode in self._shared:
+                before = self._shared[before.inode][0]
+            before = self._changes[name].before if name in self._changes else before
+            if (was := change.before) and was.hard_linked and after and after.inode == was.inode:
+                first = self._shared.get(was.inode, (was,))[0]
+                if not was.has_content_of(after):
+                    self._shared[was.inode] = first, after
+                    edited.add(was.inode)
+            self._put(Change(path=name, before=before, after=after))
+        for change in list(self._changes.values()) if edited else ():
+            if change.after and change.after.inode in edited:
+                self._put(change.model_copy(update={"after": self._as_shared(change.after)}))
         self.version += 1
 
     def change_set(self) -> ChangeSet:
@@ -75,7 +80,7 @@ class Draft:
 
     def clear(self) -> None:
         """Forget all, once it has been applied or refused."""
-        self._changes, self._children, self._origins = {}, defaultdict(set), {}
+        self._changes, self._children, self._origins, self._shared = {}, defaultdict(set), {}, {}
         self._has_links, self.version = False, self.version + 1
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -92,7 +97,8 @@ class Draft:
                 return self._folder / "none"
             name = path.relative_to(self._root).as_posix()
         if not self._covers(name):
-            return path
+            real = Entry.at(path, read=False) if self._is_shared(path) else None
+            return self._materialise(name, self._as_shared(real)) if real else path
         if (entry := self._drafted(name)) is None:
             return self._folder / "none" / path.name
         if entry.kind == "file":
@@ -104,7 +110,8 @@ class Draft:
     def entry(self, name: str, read: bool = True) -> Entry | None:
         """As `Entry.at` would give it, were the draft applied."""
         if not self._covers(name):
-            return Entry.at(self._root / name, read)
+            real = Entry.at(self._root / name, read)
+            return real and self._as_shared(real)
         entry = self._drafted(name)
         if entry and entry.is_unread and read:
             return entry.model_copy(update={"content": digest_of(self._content_of(entry))})
@@ -144,6 +151,30 @@ class Draft:
             if entry := self._drafted(name := base if folder == "." else f"{folder}/{base}"):
                 found[base] = DraftedEntry(base, name, entry.kind, self)
         return found
+
+    def _put(self, change: Change) -> None:
+        name, before = change.path, change.before
+        parent, _, base = name.rpartition("/")
+        if (earlier := self._changes.pop(name, None)) and earlier.after:
+            shutil.rmtree(self._copy_place(name, earlier.after).parent, ignore_errors=True)
+        if before and before.kind == "file":
+            self._origins[before.inode, before.content] = self._origins[None, before.content] = name
+        self._has_links |= any(entry and entry.kind == "link" for entry in (before, change.after))
+        if change.is_void:
+            self._children[parent or "."].discard(base)
+        else:
+            self._changes[name] = change
+            self._children[parent or "."].add(base)
+
+    def _is_shared(self, path: Path) -> bool:
+        return bool(self._shared) and (stamp(path) or (None,))[0] in self._shared
+
+    def _as_shared(self, entry: Entry) -> Entry:
+        """An edit through one name of a file is an edit of its other names too."""
+        if not entry.hard_linked or entry.inode not in self._shared:
+            return entry
+        latest = self._shared[entry.inode][1]
+        return entry.holding(latest.content, latest.size or 0)
 
     def _covers(self, name: str) -> bool:
         """Whether the real file says nothing: the name is changed, or lies below a changed link."""

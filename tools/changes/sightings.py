@@ -3,10 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.change_set import Change, moves
+from onbelay.tools.changes.draft import Locate
 from onbelay.tools.errors import ToolError
 from onbelay.tools.stamps import Stamp, stamp
 from onbelay.tools.text import is_writable
@@ -27,8 +27,8 @@ class Sighting:
 
 
 class Sightings:
-    def __init__(self, root: Path) -> None:
-        self._root, self._started_ns = root, time.time_ns()
+    def __init__(self, at: Locate) -> None:
+        self._at, self._started_ns = at, time.time_ns()
         self._files: dict[str, Sighting] = {}
         self._news: set[str] = set()
 
@@ -62,7 +62,9 @@ class Sightings:
             current = known and before and known.digest in ("", before.content)
             whole = dictated or before is None or bool(known and known.whole and current)
             digest = after.content if after and not after.is_unread else ""
-            self._files[change.path] = Sighting(stamp(self._root / change.path), whole, (), digest)
+            self._files[change.path] = Sighting(
+                None if digest else stamp(self._at(change.path)), whole, (), digest
+            )
             self._news.add(change.path)
 
     def knows_content(self, name: str) -> bool:
@@ -74,7 +76,7 @@ class Sightings:
 
     def check_overwrite(self, name: str, digest: str) -> None:
         """Raise if replacing all of an existing file would lose something unseen."""
-        known, now = self._files.get(name), stamp(self._root / name)
+        known, now = self._files.get(name), stamp(self._at(name))
         if known is None:
             if now and self._started_ns < now[3]:
                 raise Conflict([name])

@@ -14,21 +14,22 @@ from functools import cache
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import digest_of
+from onbelay.tools.changes.draft import Locate
 
 Statuses = Mapping[str, os.stat_result]
 
 
 def origins(
     made: Sequence[str],
-    root: Path,
+    at: Locate,
     folder: Path,
     copied: Statuses,
     now: Statuses,
     read: Collection[str],
 ) -> dict[str, str]:
-    """`copied` is what `folder` got from `root`, and `now` what it holds after the code ran."""
+    """`copied` is what `folder` got from the workspace, and `now` what it holds after the code ran."""
     found = _of_files(
-        [name for name in made if stat.S_ISREG(now[name].st_mode)], root, folder, copied, now, read
+        [name for name in made if stat.S_ISREG(now[name].st_mode)], at, folder, copied, now, read
     )
     children: defaultdict[str, set[str]] = defaultdict(set)
     for name in copied:
@@ -67,7 +68,7 @@ def _regular(names: set[str], copied: Statuses) -> set[str]:
 
 def _of_files(
     made: Sequence[str],
-    root: Path,
+    at: Locate,
     folder: Path,
     copied: Statuses,
     now: Statuses,
@@ -83,7 +84,7 @@ def _of_files(
         names = defaultdict(list)
         for name in by_size[size]:
             with suppress(OSError):
-                names[digest_of(root / name)].append(name)
+                names[digest_of(at(name))].append(name)
         return names
 
     found = {}
@@ -101,7 +102,7 @@ def _of_files(
         if (
             origin
             and stat.S_ISREG(copied[origin].st_mode)
-            and _resembles(root / origin, folder / name)
+            and _resembles(at(origin), folder / name)
         ):
             found[name] = origin  # it was moved, and then changed
     return found

@@ -12,11 +12,14 @@ from pathlib import Path
 
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retargeted
+from onbelay.tools.changes.draft import Listed
 from onbelay.tools.errors import ToolError
 from onbelay.tools.hidden import LITTER, without_whole_caches
 from onbelay.tools.permissions import lineage
+from onbelay.tools.sandbox.exposure import within_reach
 from onbelay.tools.sandbox.origins import origins
 from onbelay.tools.sandbox_settings import MB, Sandbox
+from onbelay.tools.text import some
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000
@@ -43,8 +46,9 @@ class Stage:
     ) -> None:
         """The copy has the hidden files that the goal or the `code` names. A trial's has all."""
         self._workspace, self._root, self._code = workspace, workspace.paths.root, code
+        self._draft = workspace.paths.draft
         self._left_out: dict[str, str] = {}
-        self._originals: dict[str, os.stat_result] = {}
+        self._originals: dict[str, tuple[Listed, os.stat_result]] = {}
         self.names: list[str] = []
         """Of the files that code can read."""
         if is_trial:
@@ -57,7 +61,7 @@ class Stage:
         self.notes = [
             f"{name} is an unreadable folder."
             for name, why in self._left_out.items()
-            if why == "unreadable" and (self._root / name).is_dir()
+            if why == "unreadable" and self._draft.at(name).is_dir()
         ]
         workspace.passed_over |= {
             name: why for name, why in self._left_out.items() if why not in _NOT_COUNTED
@@ -78,6 +82,21 @@ class Stage:
                 f"The workspace is over {limits.copy_mb} MB or {limits.copy_files} files, so code "
                 "can only read it."
             )
+            self._check_draft_is_not_needed()
+
+    def _check_draft_is_not_needed(self) -> None:
+        """The real folder lacks the run's changes, so code would read what they have replaced."""
+        if not (changed := list(self._draft)):
+            return
+        unseen = f"Code cannot see this run's changes to {some(changed)}"
+        if within_reach(changed, self._code):
+            raise ToolError(
+                "too_large",
+                f"{unseen}, as the workspace is too large to copy.",
+                "Use the other tools on those files, or name only unchanged ones in the code.",
+            )
+        self.notes.append(f"{unseen}.")
+        self.hidden = [name for name in self.hidden if os.path.lexists(self._root / name)]
 
     def _survey(self, limits: Sandbox, naming: str, entering: Collection[str] = ()) -> bool:
         """Note what code is to see, and say whether that can be copied."""
@@ -90,8 +109,9 @@ class Stage:
                 continue
             with suppress(FileNotFoundError):
                 if count <= limits.copy_files:
-                    self._originals[name] = (self._root / name).lstat()
-                    size += self._originals[name].st_size
+                    status = entry.stat() if name in self._draft else (self._root / name).lstat()
+                    self._originals[name] = entry, status
+                    size += status.st_size
                 if entry.is_file() and not (sys.platform != "linux" and in_cloud(entry.stat())):
                     self.names.append(name)
         return count <= limits.copy_files and size <= limits.copy_mb * MB
@@ -99,27 +119,29 @@ class Stage:
     def _hidden_files(self) -> list[str]:
         skipped: dict[str, str] = {}
         deque(self._workspace.paths.entries(".", skipped.__setitem__, naming=""), 0)
-        return [n for n, why in skipped.items() if why == "hidden" and (self._root / n).is_file()]
+        return [n for n, why in skipped.items() if why == "hidden" and self._draft.at(n).is_file()]
 
     def _copy(self) -> dict[str, os.stat_result]:
         self.folder.mkdir()
         self._usual_mode, copies = self.folder.stat().st_mode & 0o777, {}
-        for name, status in self._originals.items():
-            source, copy = self._root / name, self.folder / name
+        for name, (entry, status) in self._originals.items():
+            real, copy, mode = self._root / name, self.folder / name, status.st_mode
+            if name in self._draft and (drafted := self._draft.entry(name, read=False)):
+                mode = drafted.mode or self._usual_mode & (0o777 if entry.is_dir() else 0o666)
             try:
-                if stat.S_ISDIR(status.st_mode):
-                    copy.mkdir()
-                    copy.chmod(status.st_mode & 0o777 | stat.S_IRWXU)
-                elif stat.S_ISLNK(status.st_mode):
-                    self._links[name] = Path(os.path.relpath(source.resolve(), source.parent))
+                if entry.is_symlink():
+                    self._links[name] = Path(os.path.relpath(self._draft.follow(real), real.parent))
                     copy.symlink_to(self._links[name])
+                elif entry.is_dir():
+                    copy.mkdir()
+                    copy.chmod(mode & 0o777 | stat.S_IRWXU)
                 elif in_cloud(status):
                     self.notes.append(f"{name} is a cloud placeholder, and was left out.")
                     continue
                 else:
-                    shutil.copyfile(source, copy, follow_symlinks=False)
+                    shutil.copyfile(self._draft.at(name), copy, follow_symlinks=name in self._draft)
                     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
-                    copy.chmod(status.st_mode & 0o777 | stat.S_IRUSR)
+                    copy.chmod(mode & 0o777 | stat.S_IRUSR)
             except (PermissionError, FileNotFoundError):
                 self.notes.append(f"{name} is locked or unreadable, and was left out.")
                 continue
@@ -157,7 +179,7 @@ class Stage:
         for name in made:
             if stat.S_ISREG(mode := now[name].st_mode) and not mode & stat.S_IRUSR:
                 (self.folder / name).chmod(mode & 0o777 | stat.S_IRUSR)
-        came_from = origins(made, self._root, self.folder, self._copies, now, read)
+        came_from = origins(made, self._draft.at, self.folder, self._copies, now, read)
         pairs = {origin: name for name, origin in came_from.items()}
         changes = []
         for name in touched:
@@ -189,7 +211,7 @@ class Stage:
         workspace, parent = self._workspace, name.rpartition("/")[0]
         inside = workspace.paths.entries(name, entering=("hidden",))
         for old in [name, *(inner for inner, _ in inside)]:
-            new, path = new_parent + old.removeprefix(parent), self._root / old
+            new, path = new_parent + old.removeprefix(parent), self._draft.at(old)
             if path.is_file():
                 workspace.copy(workspace.paths.resolve(old), new)
             elif path.is_dir():
@@ -202,7 +224,7 @@ class Stage:
         workspace, (parent, _, base) = self._workspace, name.rpartition("/")
         barred = [name] if why in ("protected", "unreadable") else []
         listed = workspace.paths.entries(name, lambda inner, why: barred.append(inner), True)
-        is_folder = (self._root / name).is_dir() and not (self._root / name).is_symlink()
+        is_folder = self._draft.at(name).is_dir() and not self._draft.is_link(name)
         names = [name, *(inner for inner, _ in listed)] if is_folder and not barred else [name]
         if barred and (moved or new_parent):
             raise ToolError(
@@ -212,7 +234,7 @@ class Stage:
             workspace.move_all({old: new_parent + old.removeprefix(parent) for old in names})
         elif (base in LITTER or (deleted and why == "hidden")) and not barred:
             for old in names:
-                workspace.stage(old, Entry.at(self._root / old), None)
+                workspace.stage(old, self._draft.entry(old), None)
         else:
             workspace.skipped.append(f"{name} is out of reach, and stays.")
 
@@ -224,13 +246,15 @@ class Stage:
                 yield path.relative_to(self.folder).as_posix(), path.lstat()
 
     def _original(self, name: str) -> Entry | None:
-        """The real entry, which must still be as it was when it was copied."""
+        """The workspace's entry, which must still be as it was when it was copied."""
         if name not in self._copies:
             if self._workspace.paths.resolve(name, follow=False) != name:
                 raise ToolError("bad_path", f"{name!r} is not a usable path.", "Use another.")
             return None
-        entry = Entry.at(self._root / name)
-        if entry is None or _mark((self._root / name).lstat()) != _mark(self._originals[name]):
+        entry = self._draft.entry(name)
+        if name in self._draft:  # its real file is compared when the draft is applied
+            return entry
+        if entry is None or _mark((self._root / name).lstat()) != _mark(self._originals[name][1]):
             raise Conflict([name])
         return entry
 

@@ -1,5 +1,6 @@
 """Converted tables, kept in the state folder so that a file is parsed once."""
 
+import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -87,7 +88,7 @@ class Cache:
         self._in_use.add(place)
         return Loaded(place / "content", description)
 
-    def load_series(self, paths: Sequence[Path], root: Path) -> Loaded | None:
+    def load_series(self, paths: Sequence[Path], names: Sequence[str]) -> Loaded | None:
         """Many small files in one conversion. None if any might read differently by itself."""
         if len(paths) < series.LEAST_FILES or not all(
             path.suffix.lower() in DELIMITED and path.stat().st_size <= series.LARGEST_FILE
@@ -95,7 +96,7 @@ class Cache:
         ):
             return None
         with suppress(ValueError):
-            table = (loaded := self.load(paths, str(root))).description
+            table = (loaded := self.load(paths, json.dumps(names))).description
             is_mixed = any(column.unordered or column.notes[1:] for column in table.columns)
             return None if is_mixed or table.ambiguities else loaded
         return None

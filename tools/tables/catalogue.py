@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from onbelay.tools.changes.draft import Locate
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
@@ -105,8 +106,8 @@ class Table:
 
 
 class Catalogue:
-    def __init__(self, root: Path, files: Iterable[str], converter: Converter) -> None:
-        self.root, self.files = root, []
+    def __init__(self, at: Locate, files: Iterable[str], converter: Converter) -> None:
+        self.at, self.files = at, []
         """The files and folders that may hold tables."""
         self._texts: dict[str, list[str]] = defaultdict(list)
         self._unmarked: list[str] = []
@@ -130,13 +131,13 @@ class Catalogue:
     def tables_in(self, file: str) -> list[Table]:
         if file not in self._tables and file in self._texts:
             texts = tuple(sorted(self._texts[file]))
-            first = [self.root / name for name in texts[:3]]
+            first = [self.at(name) for name in texts[:3]]
             is_regular = len(texts) <= MOST_FORMS and forms.are_forms(first)
             self._tables[file] = [Table(file, forms=texts)] if is_regular else []
         if file not in self._tables:
             try:
                 with explained(file):
-                    parts = sources.parts(self.root / file, self._converter)
+                    parts = sources.parts(self.at(file), self._converter)
             except ToolError as error:
                 parts, self.faults[file] = [], error
             self._tables[file] = [Table(file, part, not part or not parts[1:]) for part in parts]
@@ -146,7 +147,7 @@ class Catalogue:
     def long_texts(self) -> list[str]:
         """The first, which may be logs or have tabs between their cells."""
         names = sorted(self._unmarked, key=lambda name: not name.endswith(".txt"))[:_MOST_SIZED]
-        sizes = ((name, stamp(self.root / name)) for name in names)
+        sizes = ((name, stamp(self.at(name))) for name in names)
         likely = (
             name for name, status in sizes if status and self._may_be_a_table(name, status[1])
         )
@@ -154,9 +155,7 @@ class Catalogue:
 
     def _may_be_a_table(self, name: str, size: int) -> bool:
         with suppress(OSError):
-            return size > _SHORT_TEXT or (
-                name.endswith(".txt") and grids.has_tabs(self.root / name)
-            )
+            return size > _SHORT_TEXT or (name.endswith(".txt") and grids.has_tabs(self.at(name)))
         return False
 
     @cached_property

@@ -1,6 +1,7 @@
 """From a table as it was saved to a typed Parquet file, and a description of it."""
 
 import csv
+import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -86,7 +87,7 @@ def convert_by_rows(
         if path.suffix.lower() == ".parquet":
             source = _load_parquet(database, path, scratch)
         elif paths[1:]:
-            with series.joined(paths, Path(part)) if part else forms.forms(paths) as grid:
+            with series.joined(paths, json.loads(part)) if part else forms.forms(paths) as grid:
                 source = _load_grid(database, grid, "", scratch, converter.check)
         elif opened := sources.grid_of(path, part, converter):
             with opened as grid:

@@ -50,7 +50,7 @@ class Loader:
     def catalogue(self) -> Catalogue:
         workspace = self._workspace
         return Catalogue(
-            workspace.paths.root, workspace.walk(".", naming=self.naming), workspace.converter
+            workspace.paths.at, workspace.walk(".", naming=self.naming), workspace.converter
         )
 
     def find_view(self, schema: str, name: str) -> View | None:
@@ -74,7 +74,7 @@ class Loader:
             return {}
         files = tuple(table.file for table in tables)
         with explained(name):
-            loaded = self.cache.load_series(self._paths(files), self._workspace.paths.root)
+            loaded = self.cache.load_series(self._paths(files), files)
         table = Table(name, "series", forms=files)
         return {table: self.use(table, loaded)} if loaded else {}
 
@@ -83,7 +83,7 @@ class Loader:
         names = [workspace.existing_file(file) for file in files]
         workspace.consult(f"{names[0]}-wal")
         workspace.shown += [(name, None, 1) for name in names]
-        return [workspace.paths.root / name for name in names]
+        return [workspace.paths.at(name) for name in names]
 
     def use(self, table: Table, loaded: Loaded) -> Loaded:
         self.used[table] = loaded

@@ -89,7 +89,7 @@ def outline(
     )
     for table in islice(tables, most):
         with suppress(ToolError), explained(table.file):
-            found = _glance([catalogue.root / file for file in table.files], table.part, cache)
+            found = _glance([catalogue.at(file) for file in table.files], table.part, cache)
             groups[tuple(key(column.name) for column in found.columns)].append((table, found))
     lines: list[Line] = []
     for group in groups.values():
@@ -106,10 +106,10 @@ def outline(
 def _in_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> Iterator[Table]:
     """A short table is better read than queried, unless a model may lose its place at a gap."""
     documents = catalogue.documents[:_MOST_DOCUMENTS]
-    small = (n for n in documents if (catalogue.root / n).stat().st_size <= _LARGEST_DOCUMENT)
+    small = (n for n in documents if catalogue.at(n).stat().st_size <= _LARGEST_DOCUMENT)
     for file in dict.fromkeys([*(name for name in named if name in catalogue.documents), *small]):
         for table in catalogue.tables_in(file):
-            if opened := grid_of(catalogue.root / file, table.part, cache.converter):
+            if opened := grid_of(catalogue.at(file), table.part, cache.converter):
                 with opened as grid:
                     rows = list(grid.rows)
                 if rows[_SHORT_TABLE:] or not all(map(all, rows[1:])):

@@ -23,20 +23,19 @@ def series_of(file: str) -> str:
 
 
 @contextmanager
-def joined(paths: Sequence[Path], root: Path) -> Iterator[Grid]:
+def joined(paths: Sequence[Path], names: Sequence[str]) -> Iterator[Grid]:
     """With a column `file`. Raises ValueError unless each is only a header and plain rows."""
     with grids.delimited(paths[0]) as grid:
         layout, separator = Layout(grid), grid.separator
     if layout.header_row != 0 or layout.start != 1 or "file" in map(str.lower, layout.names):
         raise ValueError
     rows = [[*layout.header, "file"]]
-    for path in paths:
+    for path, name in zip(paths, names, strict=True):
         with grids.delimited(path, separator) as grid:
             header, *body = (row for row in grid.rows if any(row))
         if [cell.strip() for cell in header] != layout.header or not all(layout.header):
             raise ValueError
         if any(len(row) != len(header) or row == header or may_be_no_data(row) for row in body):
             raise ValueError
-        name = path.relative_to(root).as_posix()
         rows += ([*row, name] for row in body)
     yield Grid(iter(rows), separator, has_layout=False)

@@ -165,14 +165,14 @@ class Schema:
         cache = Cache(box.state, self._context.dependencies.converter, box.policy.redact_secrets)
         with suppress(ToolError), explained(name):
             if self._context.may_open_files:
-                root = box.paths.root
-                whole = cache.load_series([root / t.file for t in tables if not t.part], root)
-                each = (cache.load([root / file for file in t.files], t.part) for t in tables)
+                at, files = box.paths.at, [t.file for t in tables if not t.part]
+                whole = cache.load_series([at(file) for file in files], files)
+                each = (cache.load([at(file) for file in t.files], t.part) for t in tables)
                 loaded = [whole] if whole else list(each)
                 profile = Profile(loaded)
                 is_merged = tables == line.tables and description.rows
                 description = description if is_merged else loaded[0].description
-        path = box.paths.root / tables[0].file
+        path = box.paths.at(tables[0].file)
         keys = grids.references(path, tables[0].part) if path.suffix in grids.DATABASES else {}
         return Shown(_unreserved(name), relation, tables, description, profile, keys)
 

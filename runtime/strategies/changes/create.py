@@ -114,19 +114,19 @@ def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:
 def edit_of_missing_file(context: Context, run: RunState) -> Steps:
     """The Grant of an edit does not cover a new file, so it asks."""
     paths = context.task.intent.to_change
-    if paths and not any((context.box.paths.root / path).exists() for path in paths):
+    if paths and not any(context.box.paths.at(path).exists() for path in paths):
         yield from create(context, run)
 
 
 def new_paths(context: Context) -> list[str]:
     """Those that the goal names. If it names none, the model makes one up."""
-    intent, root = context.task.intent, context.box.paths.root
-    missing = [path for path in intent.named if not (root / path).exists()]
+    intent, at = context.task.intent, context.box.paths.at
+    missing = [path for path in intent.named if not at(path).exists()]
     if named := missing or intent.to_change:
         return [_whole_name(context, path) if missing else path for path in named]
     reply = context.client.say(prompts.NAME_SYSTEM, [context.task.goal], 30, pattern=_NAME)
     name = None if reply is None or reply.cut else str(reply.value).strip("`")
-    return [] if name is None or (root / name).exists() else [name]
+    return [] if name is None or at(name).exists() else [name]
 
 
 def _whole_name(context: Context, path: str) -> str:

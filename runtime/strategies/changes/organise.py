@@ -139,7 +139,7 @@ def _place_of_folder(context: Context, selection: Selection, pairs: dict[str, st
     folder, place = selection.whole_folder, str(PurePosixPath(next(iter(pairs.values()))).parent)
     as_one = {name: f"{place}/{PurePosixPath(name).name}" for name in selection.names}
     is_itself = selection.operation == "rename" or place.endswith(f"/{folder}")
-    is_free = not os.path.lexists(context.box.paths.root / place) and folder not in lineage(place)
+    is_free = not context.box.paths.exists(place) and folder not in lineage(place)
     is_moved = selection.operation != "copy" and pairs == as_one
     return place if folder and is_moved and is_itself and is_free else None
 
@@ -232,7 +232,7 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
     """The whole path. A model leaves out the folder of a new name, and the name after a folder."""
     old, new = PurePosixPath(source), PurePosixPath(target.lstrip("/"))
     is_moved = selection.operation.startswith("move")
-    is_folder = target.endswith("/") or os.path.isdir(context.box.paths.root / new)  # noqa: PTH112
+    is_folder = target.endswith("/") or os.path.isdir(context.box.paths.at(str(new)))  # noqa: PTH112
     is_folder |= (
         is_moved and new.suffix.lower() != old.suffix.lower() and not new.suffix[1:].isalpha()
     )
@@ -255,12 +255,12 @@ def _placed(context: Context, selection: Selection, source: str, target: str) ->
 
 def _grounded(context: Context, folder: PurePosixPath, source: PurePosixPath) -> PurePosixPath:
     """Without made-up folders, such as path/to, above one that the goal names."""
-    root, goal = context.box.paths.root, context.task.goal
+    at, goal = context.box.paths.at, context.task.goal
     is_named = folder.name in goal and str(folder) not in goal and folder.name not in source.parts
-    is_beside_it = folder.parent == source.parent and not (root / folder).exists()
-    if is_named and is_beside_it and (root / folder.name).is_dir():
+    is_beside_it = folder.parent == source.parent and not at(str(folder)).exists()
+    if is_named and is_beside_it and at(folder.name).is_dir():
         return PurePosixPath(folder.name)
-    if not folder.parts or (root / folder.parts[0]).is_dir():
+    if not folder.parts or at(folder.parts[0]).is_dir():
         return folder
     given = set(stems(f"{told(context, 'turn')} {context.task.goal}"))
     given -= set(stems(" ".join(source.parent.parts)))

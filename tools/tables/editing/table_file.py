@@ -82,7 +82,7 @@ class TableFile:
         self, name: str, workspace: Workspace, settings: QuerySettings, scratch: Path
     ) -> None:
         self.name, self.workspace, self.settings = name, workspace, settings
-        self._scratch, self._root = scratch, workspace.paths.root
+        self._scratch, self._file = scratch, workspace.paths.at(name)
         suffix = PurePosixPath(name).suffix.lower()
         self.is_workbook = suffix in (".xlsx", ".xlsm")
         unsupported = ToolError(
@@ -92,12 +92,12 @@ class TableFile:
             raise unsupported
         self.data = workspace.read_bytes(name)
         if hashlib.sha256(self.data).hexdigest() != workspace.digests.get(name):
-            self._root = scratch / "staged"  # an earlier edit of this call has changed it
-            (self._root / name).parent.mkdir(parents=True)
-            (self._root / name).write_bytes(self.data)
-        if self.is_workbook and real_format(self._root / name) != "xlsx":
+            self._file = scratch / "staged" / name  # an earlier edit of this call has changed it
+            self._file.parent.mkdir(parents=True)
+            self._file.write_bytes(self.data)
+        if self.is_workbook and real_format(self._file) != "xlsx":
             raise unsupported
-        catalogue = Catalogue(self._root, [name], workspace.converter)
+        catalogue = Catalogue(lambda _: self._file, [name], workspace.converter)
         self.tables = catalogue.tables_in(name)
         if not self.tables:
             raise catalogue.faults.get(name) or ToolError("unreadable", f"{name} has no table.")
@@ -122,9 +122,9 @@ class TableFile:
 
     def load(self, table: Table) -> Loaded:
         if table not in self._loaded:
-            workspace, paths = self.workspace, [self._root / self.name]
+            workspace, paths = self.workspace, [self._file]
             with explained(table.label):
-                is_on_disk = self._root == workspace.paths.root
+                is_on_disk = not self._file.is_relative_to(self._scratch)
                 cache = Loader(workspace, self.settings).cache
                 loaded = cache.load(paths, table.part) if is_on_disk else None
                 if loaded is None or loaded.description.extent is None:
