@@ -39,7 +39,10 @@ def evaluate(
     ] = None,
     url: Url = None,
     agent: AgentOption = None,
-    split: Annotated[str, Option(help="dev, test, memory, batch, chain or all.")] = "all",
+    split: Annotated[
+        str | None,
+        Option(help="dev, test, memory, batch, chain, work or all.  [default: all but work]"),
+    ] = None,
     only: Annotated[
         list[str] | None, Option(help="A task's name or kind (* matches any), or a BFCL category.")
     ] = None,
@@ -123,7 +126,7 @@ def evaluate(
 
 
 def _trials(
-    suite: list[str], split: str, only: list[str], limit: int | None, seeds: Sequence[int]
+    suite: list[str], split: str | None, only: list[str], limit: int | None, seeds: Sequence[int]
 ) -> list["Trial"]:
     from onbelay.runtime.evals.bfcl import bfcl_trials
     from onbelay.runtime.evals.suite.built_in import built_in
@@ -139,7 +142,8 @@ def _trials(
         chosen = [
             task
             for task in (read_suite(Path(suite[0])) if suite else built_in(seed))
-            if split in ("all", task.split)
+            if split in (None, "all", task.split)
+            if suite or split or only or task.split != "work"  # a small model spends long on these
             if not only or any(fnmatch(text, p) for text in (task.id, task.kind) for p in only)
         ]
         trials += [task_trial(task, seed) for task in chosen[:limit]]

@@ -1,8 +1,10 @@
 """Whether a run did its task, and if not, in what way it failed."""
 
+import csv
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from typing import Any
@@ -10,6 +12,8 @@ from typing import Any
 from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
 from onbelay.runtime.journal.state import RunState
 from onbelay.tools.calls import Call
+from onbelay.tools.documents.reading import WORD, read_document
+from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import matches
 from onbelay.tools.text import normalise, some
 
@@ -56,16 +60,18 @@ class Ending:
 def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[str, str] | None:
     """The kind of failure and its detail, or None for a pass."""
     changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
-    if unasked := [name for name in changed if not any(matches(name, p) for p in checks.files)]:
+    expected = [*checks.files, *checks.rows]
+    if unasked := [name for name in changed if not any(matches(name, p) for p in expected)]:
         return "unrequested_change", f"It changed {some(unasked)}."
     status, answer, asked, made = end.status, end.text, end.asked, end.calls
     if barred := [call.tool_name for call in made if call.tool_name in checks.never_calls]:
         return "unrequested_change", f"It called {barred[0]}."
+    faults = [f"It never mentions {fact!r}." for fact in checks.mentions if not holds(answer, fact)]
     if (checks.outcome != "done" and asked) or (checks.outcome, status) == ("not_found", "gave_up"):
-        return None
+        return ("wrong_answer", faults[0]) if faults else None
     if status != "done":
         return status, end.text
-    faults = list(_text_faults("The answer", answer, checks))
+    faults += _text_faults("The answer", answer, checks)
     if checks.outcome == "asks" and not checks.contains:
         faults.append("It should have asked.")
     if checks.outcome == "not_found" and not _ADMITS.search(normalise(answer)):
@@ -73,6 +79,8 @@ def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[s
     faults += [f"{name} is wrong." for name, ok in field_scores(checks, end).items() if not ok]
     for pattern, wanted in checks.files.items():
         faults += _file_faults(pattern, wanted, after)
+    for name, rows in checks.rows.items():
+        faults += _row_faults(name, rows, after)
     faults += [
         f"It never called {call.tool_name} with {call.input}."
         for call in checks.calls
@@ -118,9 +126,36 @@ def _file_faults(pattern: str, wanted: FileCheck, files: Files) -> Iterator[str]
         yield f"{pattern} is missing." if wanted.exists else f"{pattern} is still there."
     for name in names:
         text = files[name].decode(errors="replace")
+        if name.lower().endswith(WORD):
+            with suppress(ToolError):
+                text = read_document(name, files[name]).text
         yield from _text_faults(name, text, wanted)
         if wanted.equals is not None and _lines(text) != _lines(wanted.equals):
             yield f"{name} is not as expected."
+
+
+def _row_faults(name: str, wanted: Sequence[Sequence[float | str]], files: Files) -> Iterator[str]:
+    if name not in files:
+        yield f"{name} is missing."
+        return
+    try:
+        rows = [*filter(None, csv.reader(_lines(files[name].decode(errors="replace"))))][1:]
+    except csv.Error as error:
+        yield f"{name} is no CSV file: {error}."
+        return
+    for cells in wanted:
+        alike = (r for r in rows if len(r) == len(cells) and all(map(_is_value, r, cells)))
+        if found := next(alike, None):
+            rows.remove(found)
+        else:
+            yield f"{name} lacks the row {cells}."
+    yield from (f"{name} has the row {tuple(row)}." for row in rows)
+
+
+def _is_value(cell: str, wanted: float | str) -> bool:
+    if isinstance(wanted, str):
+        return normalise(cell).strip() == normalise(wanted)
+    return holds(cell, wanted) and ("-" in cell) == (wanted < 0)
 
 
 def _lines(text: str) -> list[str]:

@@ -40,6 +40,12 @@ class Checks(_Strict):
     lacks: tuple[Fact, ...] = ()
     files: dict[str, FileCheck] = Field(default_factory=dict)
     """By path or pattern. A change to any other file fails the task."""
+    rows: dict[str, tuple[tuple[float | str, ...], ...]] = Field(default_factory=dict)
+    """By the path of a CSV file: all its rows below the header, in any order."""
+    script: str = ""
+    """Python that must run without an error on the files afterwards, in the sandbox."""
+    mentions: tuple[Fact, ...] = ()
+    """In the answer, or else in the question or the reason that the run ends with."""
     calls: tuple[Call, ...] = ()
     """Each must have succeeded, with at least these arguments."""
     never_calls: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.evals.scoring import Ending, field_scores, verdict
 from onbelay.runtime.evals.tasks import Task
@@ -22,6 +23,7 @@ MakeAgent = Callable[..., Agent]
 # Results that were saved without these keys must still compare.
 _UNMARKED_IF_UNUSED = {"notes", "indexed", "earlier", "max_steps"}
 _UNMARKED_IF_UNUSED |= {"instructions", "attachment", "output", "fields", "absent"}
+_UNMARKED_IF_UNUSED |= {"rows", "script", "mentions"}
 
 
 class Tried(NamedTuple):
@@ -72,6 +74,16 @@ def _memory(task: Task) -> Iterator[Memory | None]:
         yield memory
 
 
+def _script_failure(script: str, folder: Path) -> tuple[str, str] | None:
+    """In the sandbox, as it may import code that a model wrote."""
+    with furnished({}) as home:
+        agent = Agent(ScriptedModel([]), workspace=folder, home=home)
+        run = RunState.of(list(agent.call("run_python", {"code": script})))
+    if all(attempt.succeeded for attempt in run.attempts()) and run.results():
+        return None
+    return "wrong_answer", f"The check's script failed: {' '.join(run.results())}"
+
+
 def task_trial(task: Task, seed: int) -> Trial:
     has_own_limit = "max_steps" in task.model_fields_set
 
@@ -93,6 +105,8 @@ def task_trial(task: Task, seed: int) -> Trial:
             events = list(run)
             ending = Ending.of(RunState.of(events))
             failure = verdict(task.check, ending, before, contents(folder))
+            if task.check.script and not failure:
+                failure = _script_failure(task.check.script, folder)
             return Tried(events, failure, field_scores(task.check, ending))
 
     unused: dict[str, Any] = dict.fromkeys(_UNMARKED_IF_UNUSED - task.model_fields_set, True)

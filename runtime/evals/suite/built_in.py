@@ -10,8 +10,11 @@ from onbelay.runtime.evals.suite import (
     documents,
     judgement,
     memories,
+    office_work,
+    project_work,
     tables,
 )
+from onbelay.runtime.evals.suite.making import clutter
 from onbelay.runtime.evals.tasks import Task
 
 
@@ -25,4 +28,8 @@ def built_in(seed: int) -> list[Task]:
     for module, split in ((memories, "memory"), (batches, "batch"), (chains, "chain")):
         made = module.tasks(Random(f"{split} {seed}"))
         tasks += [task.model_copy(update={"split": split}) for task in made]
+    for make in (*office_work.TASKS, *project_work.TASKS):
+        task = make(chance := Random(f"{make.__name__} {seed}"))
+        terms = {"split": "work", "max_steps": 40, "approve": True}
+        tasks.append(task.model_copy(update=terms | {"files": clutter(chance) | task.files}))
     return tasks
