@@ -37,7 +37,8 @@ def load_model(
             in our engine), `openai:NAME` (a model behind a server) or `script:FILE`.
         url: The server of an `openai:` model. By default ONBELAY_URL. Its key, if it needs one,
             comes from ONBELAY_API_KEY.
-        context: The window in tokens. By default 4096, or the model's own if that is smaller.
+        context: The window in tokens. By default 8,192 on a CPU and 32,768 on a GPU or a server,
+            or less if the model, the server or the memory has no more.
         threads: By default, the physical cores that this process may use.
         gpu_layers: Layers to put on a GPU. By default all, if the engine was built for one.
         thinking: Let the model reason in free text before each reply.

@@ -13,7 +13,6 @@ from onbelay.models.grammar.schema import Schema
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.typed.extraction import Extraction, Turns
 
-DEFAULT_CONTEXT = 4096
 CANDIDATE_TEMPERATURE = 0.7
 ANY_TEXT = "(?s:.+)"
 TEXT: Schema = {"type": "string"}

@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from onbelay.models.errors import ModelError, UnusableFile
 from onbelay.models.gguf import recent, weights
 from onbelay.models.gguf.prefixes import Prefixes, shared_length
-from onbelay.models.model import DEFAULT_CONTEXT
+from onbelay.models.shards import shards
+from onbelay.models.window import CPU_WINDOW, list_windows, measure_free_memory
 
 Logits = NDArray[np.float32]
 _Chunk = tuple[int, Sequence[int], int]  # a lane, its next tokens, and how many last ones to score
@@ -98,28 +99,46 @@ class Engine:
             words = _load(path, options)
             stack.callback(llama.llama_model_free, words)
             self._is_tiled = not self.on_gpu and weights.is_tiled(words)
-            options = weights.options(path, gpu_layers, self.on_gpu, self._is_tiled)
+            size, free = sum(map(os.path.getsize, shards(path))), measure_free_memory()
+            options = weights.options(gpu_layers, self.on_gpu, self._is_tiled, size * 2 < free)
             loading = self._worker.submit(_load, path, options)
             stack.callback(lambda: loading.exception() or llama.llama_model_free(loading.result()))
             meanwhile(words)
             self.model = loading.result()
-            self.context = _window(path, context, llama.llama_model_n_ctx_train(self.model))
+            windows = self._list_windows(path, context, gpu_layers, free - size)
             self._rewinds = not (
                 llama.llama_model_is_recurrent(self.model)
                 or llama.llama_model_is_hybrid(self.model)
             )
             self._sliding_window = llama.llama_model_n_swa(self.model)
             self._lanes = [_Lane() for _ in range(LANES + (MOST_TOGETHER - 1) * self._rewinds)]
-            self._context = self._worker.submit(self._open_context, threads).result()
+            self._context = self._worker.submit(self._open_context, windows, threads).result()
             self._loaded = stack.pop_all()
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self.model))
         self._memory = llama.llama_get_memory(self._context)
         self._recent = recent.RecentPrompts()
         self._batch = llama.llama_batch_init(self._batch_size + _LEAST_REST, 0, 1)
 
-    def _open_context(self, threads: int) -> llama.llama_context_p:
+    def _list_windows(
+        self, path: Path, wanted: int | None, gpu_layers: int, spare: int
+    ) -> list[int]:
+        trained = llama.llama_model_n_ctx_train(self.model)
+        if wanted and wanted > trained:
+            raise ModelError(
+                f"{path.name} was trained for a window of {trained} tokens, not {wanted}. "
+                f"Set the context to {trained} or less."
+            )
+        if wanted:
+            return [wanted]
+        all_on_gpu = self.on_gpu and not 0 <= gpu_layers < llama.llama_model_n_layer(self.model)
+        windows = list_windows(trained, weights.token_bytes(self.model) * LANES, spare, all_on_gpu)
+        if windows[0] < min(CPU_WINDOW, trained):
+            _log.warning("Memory is short, so the window is only %d tokens.", windows[0])
+        return windows
+
+    def _open_context(self, windows: Sequence[int], threads: int) -> llama.llama_context_p:
+        """With the first of the windows for which there is memory."""
         options = llama.llama_context_default_params()
-        options.n_ctx = self.context * LANES
         options.n_seq_max = len(self._lanes)
         options.kv_unified = True  # so that lanes can share a prompt without a copy of it
         options.swa_full = True  # a pruned sliding window could not be rewound
@@ -130,8 +149,11 @@ class Engine:
         options.flash_attn_type = (
             llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self.on_gpu else llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
         )
-        if context := llama.llama_init_from_model(self.model, options):
-            return llama.llama_context_p(context)
+        for window in windows:
+            _complaints.clear()
+            self.context, options.n_ctx = window, window * LANES
+            if context := llama.llama_init_from_model(self.model, options):
+                return llama.llama_context_p(context)
         raise ModelError(
             f"A window of {self.context} tokens could not be set up ({_cause()}). "
             "Try a smaller context, or fewer GPU layers."
@@ -398,15 +420,6 @@ def _load(path: Path, options: llama.llama_model_params) -> llama.llama_model_p:
         "again; if memory is short, choose a smaller model.",
         _cause(),
     )
-
-
-def _window(path: Path, wanted: int | None, trained: int) -> int:
-    if wanted and wanted > trained:
-        raise ModelError(
-            f"{path.name} was trained for a window of {trained} tokens, not {wanted}. "
-            f"Set the context to {trained} or less."
-        )
-    return wanted or min(DEFAULT_CONTEXT, trained)
 
 
 def _check(status: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.models.errors import ModelError
-from onbelay.models.model import DEFAULT_CONTEXT, Model
+from onbelay.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,10 @@ class Settings:
     thinking: bool
     chat_template: str | None
 
-    def recipe(self, name: str, context: int) -> dict[str, Any]:
-        is_models_own = self.context is None and context < DEFAULT_CONTEXT
+    def recipe(self, name: str) -> dict[str, Any]:
         return {
             "name": str(self.path.resolve()) if Path(name).is_file() else name,
-            "context": None if is_models_own else context,
+            "context": self.context,
             "thinking": self.thinking,
             "chat_template": self.chat_template,
         }
@@ -46,5 +45,5 @@ def load_file(name: str, settings: Settings) -> Model:
         thinking=settings.thinking,
         chat_template=settings.chat_template,
     )
-    model.recipe = settings.recipe(name, model.context)
+    model.recipe = settings.recipe(name)
     return model

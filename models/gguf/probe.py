@@ -3,14 +3,13 @@
 It runs as a process of its own, since an engine for another processor kills its process.
 """
 
-import ctypes
 import json
 import os
 import sys
 
 import llama_cpp as llama
-import numpy as np
 
+from onbelay.models.gguf import weights
 from onbelay.models.gguf.engine import LANES, start_engine
 
 
@@ -20,21 +19,9 @@ def cache_bytes(path: str) -> int | None:
     options.vocab_only = True
     if not (model := llama.llama_model_load_from_file(os.fsencode(path), options)):
         return None
-
-    def value(key: str) -> str:
-        text = ctypes.create_string_buffer(256)
-        llama.llama_model_meta_val_str(model, key.encode(), text, len(text))
-        return text.value.decode(errors="replace")
-
-    def number(key: str) -> int:
-        text = value(f"{value('general.architecture')}.{key}")
-        return int(text) if text.isdigit() else 0
-
-    heads = number("attention.head_count") or 1
-    width = number("attention.key_length") or number("embedding_length") // heads
-    values = 2 * number("block_count") * (number("attention.head_count_kv") or heads) * width
+    size = weights.token_bytes(model)
     llama.llama_model_free(model)
-    return values * np.dtype("float16").itemsize * LANES
+    return size * LANES
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -38,8 +39,9 @@ def kept_or_own(name: str, settings: Settings, seconds: float) -> Model:
         model = load()  # which says why, if it is the model that is at fault
         _log.warning("The background process failed, so this command has loaded the model itself.")
         return model
+    load = partial(load_file, name, replace(settings, context=context))  # if the keeper is lost
     model = KeptModel(name, context, path, presence, load)
-    model.recipe = settings.recipe(name, context)
+    model.recipe = settings.recipe(name)
     return model
 
 

@@ -15,7 +15,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from onbelay.models.gguf.loading import Settings
-from onbelay.models.model import DEFAULT_CONTEXT
 
 SILENT_SECONDS = 20
 _STOP_SECONDS = 10
@@ -38,10 +37,7 @@ def address(settings: Settings) -> Path:
     """A keeper of another version, another file or other settings is never met."""
     files = [settings.path, *sorted(Path(__file__).parents[1].rglob("*.py"))]
     stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    # A resumed run spells out the file and the window that its first command left to defaults.
-    same = replace(
-        settings, path=settings.path.resolve(), context=settings.context or DEFAULT_CONTEXT
-    )
+    same = replace(settings, path=settings.path.resolve())  # as a resumed run spells it
     key = hashlib.sha256(ascii((same, stamps, sys.prefix)).encode()).hexdigest()
     return folder() / f"{key[:16]}.sock"
 

@@ -75,6 +75,7 @@ class Ollama(Server):
     """Its own route is used, since its OpenAI route drops what does not fit, and does not say."""
 
     kind = "Ollama"
+    takes_window = True
 
     def __init__(
         self, connection: Connection, model: str, shown: dict[str, Any], context: int | None
@@ -82,13 +83,17 @@ class Ollama(Server):
         super().__init__(connection, model)
         facts = shown["model_info"]
         self.window = facts.get(f"{facts.get('general.architecture')}.context_length")
-        # Another window makes Ollama load the model anew, so none is asked for unless it is stated.
-        self._options = {"num_ctx": context} if context else {}
+        stated = re.search(r"(?m)^num_ctx\s+([1-9]\d*)", shown.get("parameters") or "")
+        if stated and not context:  # in its Modelfile
+            self.window = min(int(stated[1]), self.window or int(stated[1]))
 
     def stream(self, query: Query, tick: Tick) -> Generator[Chunk, None, None]:
         turns = _Turns(query)
-        options = {"num_predict": query.max_tokens, "temperature": query.temperature}
-        options |= {"repeat_penalty": 1, "presence_penalty": 0, **self._options}
+        options: dict[str, Any] = {
+            "num_predict": query.max_tokens,
+            "temperature": query.temperature,
+        }
+        options |= {"repeat_penalty": 1, "presence_penalty": 0, "num_ctx": self.window}
         if query.seed is not None:
             options["seed"] = query.seed % 2**31
         body = {"model": self.model, "messages": turns.messages, "options": options}

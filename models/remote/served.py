@@ -15,7 +15,6 @@ from onbelay.models.errors import ContextOverflow, ModelError
 from onbelay.models.grammar.schema import Schema, record
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import (
-    DEFAULT_CONTEXT,
     Completion,
     Message,
     Model,
@@ -27,6 +26,7 @@ from onbelay.models.remote.checked_text import CheckedText
 from onbelay.models.remote.connection import Refused, Tick
 from onbelay.models.remote.grammars import as_lark, portable, to_gbnf
 from onbelay.models.remote.server import Chunk, Query, Server
+from onbelay.models.window import LARGE_WINDOW, SMALL_WINDOW
 
 MOST_STEERS = 24
 REASONING_TOKENS = 2048
@@ -48,7 +48,8 @@ class ServedModel(Model):
                 "Lower the context, or start the server with a larger window."
             )
         self.name, self.server = name, server
-        self.context = context or min(DEFAULT_CONTEXT, server.window or DEFAULT_CONTEXT)
+        self.context = context or min(LARGE_WINDOW, server.window or SMALL_WINDOW)
+        self._may_shrink = server.takes_window and not context
         self.recipe = {"name": name, "url": server.connection.url, "context": context}
         self.spare_tokens = 0
         """For a model that the server cannot keep from reasoning."""
@@ -62,9 +63,11 @@ class ServedModel(Model):
             )
         if not (context or server.window):
             self.warn(
-                f"The server does not say how large its window is, so {DEFAULT_CONTEXT} tokens are "
+                f"The server does not say how large its window is, so {SMALL_WINDOW} tokens are "
                 "assumed. State it with --context."
             )
+        if server.takes_window:
+            server.window = self.context
 
     def complete(self, request: Request) -> Completion:
         if self._is_closed:
@@ -76,7 +79,11 @@ class ServedModel(Model):
         except (KeyError, TypeError, AttributeError) as error:
             raise self.server.connection.broken(f"a reply of an unknown form: {error}") from None
         except Refused as refusal:
-            # Servers have no common code for it.
+            # Servers have no common code for either.
+            if self._may_shrink and "memory" in refusal.said and self.context > SMALL_WINDOW:
+                self.context = self.server.window = max(self.context // 2, SMALL_WINDOW)
+                self.warn(f"The server is short of memory, so the window is {self.context} tokens.")
+                return self.complete(request)
             if "context" in refusal.said and refusal.status in (200, 400, 413, 500):
                 raise ContextOverflow(
                     f"The prompt does not fit the server's window ({refusal.said}). Shorten the "

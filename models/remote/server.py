@@ -44,6 +44,8 @@ class Chunk:
 class Server(ABC):
     kind: str
     takes_gbnf = False
+    takes_window = False
+    """Whether each request says how large the window is to be."""
     window: int | None = None
     """The most tokens that it holds for a request, if it says."""
 

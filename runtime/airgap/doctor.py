@@ -11,15 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import psutil
-
 from onbelay.memory.notes import RecallError
 from onbelay.models.catalogue.entries import CATALOGUE, DEFAULT_MODEL
 from onbelay.models.catalogue.found import found_models
 from onbelay.models.catalogue.installation import why_offline
 from onbelay.models.catalogue.store import locate, models_folder, other_models
 from onbelay.models.loading import usable_cores
-from onbelay.models.model import DEFAULT_CONTEXT
+from onbelay.models.window import CPU_WINDOW, PROCESS_BYTES, measure_free_memory
 from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.place import state_folder
 from onbelay.runtime.journal.store import Journal
@@ -32,7 +30,6 @@ from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.text import one_line, plural
 
 _GB = 1e9
-_PROCESS_BYTES = 0.5 * _GB
 _USUAL_CACHE_BYTES = 300_000  # a token, for a model that is not here to be asked
 _REBUILD = "Build it again on this machine: remove .venv, or reinstall with pip --no-cache-dir."
 _SANDBOX_CURES = {
@@ -61,7 +58,7 @@ def examine(context: int | None = None) -> list[Finding]:
         *_engine(
             build, one_line(done.stderr.strip().rpartition("\n")[2]) or f"status {done.returncode}"
         ),
-        *_models(models, build.get("files", {}), context or DEFAULT_CONTEXT),
+        *_models(models, build.get("files", {}), context or CPU_WINDOW),
         *_sandbox(),
         *_folders(),
         _journal(),
@@ -90,7 +87,7 @@ def _engine(build: dict[str, Any], cause: str) -> Iterator[Finding]:
 def _models(
     models: dict[str, Path], caches: dict[str, int | None], window: int
 ) -> Iterator[Finding]:
-    free = psutil.virtual_memory().available
+    free = measure_free_memory()
     yield Finding("RAM", "ok", f"{free / _GB:.1f} GB available; the needs are for {window} tokens")
     for name, path in models.items():
         here = path.exists()
@@ -103,7 +100,7 @@ def _models(
             )
             continue
         size = path.stat().st_size if here else CATALOGUE[name].gigabytes * _GB
-        need = size + cache * window + _PROCESS_BYTES
+        need = size + cache * window + PROCESS_BYTES
         text = f"needs about {need / _GB:.1f} GB of RAM" + ", not on this machine" * (not here)
         if need > free:
             yield Finding(

@@ -69,8 +69,9 @@ def replay(
     asked, watcher = library.decisions(events), Watcher(yes=False)
     at, first = asked[0][0].at, asked[0][1].exchange
     settings = RunState.of(event for event in events if event.at <= at).settings
-    recipe: dict[str, Any] = {"name": model or first.model, "context": first.window}
+    recipe: dict[str, Any] = {"name": model or first.model}
     recipe |= settings.model if settings and not model else {}
+    recipe["context"] = first.window
     recipe |= {"url": url} if url else {}
     check_url([recipe["name"]], url)
     with watcher.load(**recipe, threads=threads) as loaded, watcher.metered():

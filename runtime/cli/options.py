@@ -27,7 +27,9 @@ MODEL_HELP = (
 Url = Annotated[
     str | None, Option(help="The server of a model named openai:NAME.  [default: ONBELAY_URL]")
 ]
-Context = Annotated[int | None, Option(help="The window in tokens.  [default: 4096]")]
+Context = Annotated[
+    int | None, Option(help="The window in tokens.  [default: 8192 on a CPU, else up to 32768]")
+]
 Threads = Annotated[int | None, Option(help="[default: the physical cores]")]
 Plain = Annotated[bool, Option("--plain", help="Switch off all aids. The grammar stays.")]
 EscalateTo = Annotated[str | None, Option(help="A larger model that takes over after a failure.")]

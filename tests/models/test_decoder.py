@@ -102,7 +102,7 @@ def test_a_rule_beyond_the_grammar_is_never_broken_silently(small):
 
 def test_a_prompt_past_the_window_is_refused(small):
     with pytest.raises(ContextOverflow, match="raise the context"):
-        small.generate("word " * 5000, {"type": "boolean"})
+        small.generate("word " * 9000, {"type": "boolean"})
 
 
 def test_a_closed_model_says_so_and_leaves_no_thread():

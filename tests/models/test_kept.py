@@ -52,7 +52,7 @@ def test_a_kept_model_is_the_same_model(small):
         assert (model.context, model.recipe) == (small.context, small.recipe)
         assert model.generate("Is ice cold?", bool) in (True, False)
         with pytest.raises(ContextOverflow, match="window holds"):
-            model.generate("word " * 5000)
+            model.generate("word " * 9000)
 
         def stop(progress):
             raise KeyboardInterrupt

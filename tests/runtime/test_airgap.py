@@ -159,7 +159,7 @@ def test_the_doctor_finds_faults_and_gives_cures(home, tmp_path, small):
     (tmp_path / "smollm2-135m.gguf").symlink_to(small.path)
     code, found = findings()
     assert code == 0 and found["sandbox"]["state"] == found["journal"]["state"] == "ok"
-    assert found["smollm2-135m"]["text"] == "needs about 0.8 GB of RAM"
+    assert found["smollm2-135m"]["text"] == "needs about 1.0 GB of RAM"
     fill(tmp_path, {"smollm3-3b.gguf": "GGUF, cut"})
     (home / "journal.sqlite").write_text("torn" * 2000)
     code, found = findings(ONBELAY_SANDBOX="seatbelt")

@@ -118,6 +118,14 @@ def test_ollama_drops_nothing_in_silence(ollama_url):
         model.complete(Request([Message("user", "heron otter " * 400)], CITY))
 
 
+def test_ollama_gives_the_window_that_is_assumed(ollama_url):
+    model = load_model("openai:tiny", url=ollama_url)
+    model.complete(Request(QUESTION, CITY))
+    loaded = model.server.connection.fetch("/api/ps")["models"]
+    windows = {one["name"]: one["context_length"] for one in loaded}
+    assert windows["tiny:latest"] == model.context == 8192
+
+
 def test_a_run_calls_a_tool(llama_url, folder):
     @tool(risk="read", required=True)
     def time_now() -> str:
