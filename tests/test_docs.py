@@ -68,6 +68,13 @@ def test_python_examples_run(clone, page, shown):
     assert re.search(shown, done.stdout)
 
 
+def test_the_example_engine_runs_an_agent(folder):
+    (folder / "model.gguf").symlink_to(pull("smollm2-135m"))
+    [code] = blocks("docs/models.md", "python")
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=folder)
+    assert re.match(r"(True|False)\ndone .*Paris", done.stdout), done.stderr
+
+
 def test_the_command_reference_is_up_to_date():
     reference = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]
     assert (ROOT / "docs/cli.md").read_text("utf-8") == reference()

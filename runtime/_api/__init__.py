@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from onbelay.memory.notes import Note, RecallError
     from onbelay.models.errors import AmbiguousDate, ModelError, OutputCut, SchemaError
     from onbelay.models.loading import load_model
-    from onbelay.models.model import Model, Usage
+    from onbelay.models.model import Completion, Message, Model, Request, Usage
     from onbelay.models.scripted import ScriptedModel
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import load_agent
@@ -40,12 +40,14 @@ __all__ = [
     "AmbiguousDate",
     "Approval",
     "Call",
+    "Completion",
     "Event",
     "Journal",
     "JournalError",
     "Limits",
     "McpServer",
     "Memory",
+    "Message",
     "Model",
     "ModelError",
     "Note",
@@ -53,6 +55,7 @@ __all__ = [
     "Permissions",
     "Policy",
     "RecallError",
+    "Request",
     "Result",
     "RunTaken",
     "Sandbox",
@@ -80,7 +83,7 @@ _HOMES = {
     "memory.notes": ("Note", "RecallError"),
     "models.errors": ("AmbiguousDate", "ModelError", "OutputCut", "SchemaError"),
     "models.loading": ("load_model",),
-    "models.model": ("Model", "Usage"),
+    "models.model": ("Completion", "Message", "Model", "Request", "Usage"),
     "models.scripted": ("ScriptedModel",),
     "runtime.agent": ("Agent",),
     "runtime.agent_file": ("load_agent",),
