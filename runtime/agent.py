@@ -68,8 +68,9 @@ class Agent:
         model: From `load_model`, or a `ScriptedModel`.
         tools: Replaces the built-in set. Plain typed functions are taken too.
         workspace: The only folder that the built-in tools can reach.
-        approver: Gets an `Approval` and says yes or no. Without one, a run that needs approval
-            ends as `needs_human`.
+        approver: Gets an `Approval` and says yes or no. At the review of a draft, it may also
+            return a text that says what should be different. Without one, a run that needs
+            approval ends as `needs_human`.
         aids: By default all. A script gets neither `first_look` nor `checks`, unless asked.
         effort: How many attempts a result gets. With `low`, it gets one, and is seldom `checked`.
         escalate_to: A larger model, which takes over after a failed step or instead of giving up.
@@ -248,7 +249,7 @@ class Agent:
 
         Args:
             run: Its id, the start of its id, or `last`.
-            answer: To the question that it asked.
+            answer: To the question that it asked, or what should be different in its draft.
             approve: Yes or no to the approval that it waits for, in place of the approver.
             output: The class for a typed answer, which is otherwise plain data.
 

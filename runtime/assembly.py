@@ -28,6 +28,7 @@ from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.recall.remembering import Remembering
+from onbelay.runtime.review import Review
 from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
@@ -97,16 +98,16 @@ class Assembly:
             settings = settings.model_copy(update={"readings": box.readings})
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
-        self.box.paths.take_goal(f"{run.typed}\n{reply.answer or ''}")
+        self.box.paths.take_goal("\n".join([run.typed, *run.sent_back, reply.answer or ""]))
         answer = reply.answer and writable(reply.answer)
         own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run", "relayed"}
         settings, direct = (
             settings.model_copy(update=before.model_dump(include=own)),
             run.start.is_direct,
         )
-        given = (
-            (run.asked.approval, reply.approve) if run.asked and reply.approve is not None else None
-        )
+        said, given = reply.approve if answer is None else answer, None
+        if run.asked and said is not None:  # it is recorded as the answer to that question
+            given, answer = (run.asked.approval, said), None
         dependencies = self._dependencies(direct, run, Asker(self.box.approver, given))
         start = self._start(settings, dependencies) if run.start.is_queued else None
         name = writable(dependencies.client.model.name)
@@ -225,21 +226,27 @@ class Assembly:
         def is_users_own_step() -> bool:
             return bool(direct) or isinstance(dependencies.client.model, ScriptedModel)
 
+        draft = box.paths.start_draft(self._blobs, lease.place.folder(lease.run_id) / "draft")
+        for changes in filter(None, (attempt.changes for attempt in run.draft)):
+            draft.add(changes)
         executor = Executor(
             box,
             self._blobs,
-            Gate(
-                box.paths,
-                lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent()),
-                lambda: None if is_users_own_step() else verdict_on_change(run),
-            ),
-            *(services, lease, dependencies.ask),
+            lambda: None if is_users_own_step() else verdict_on_change(run),
+            services,
+            dependencies.ask,
             Mode(
                 by_a_person=direct is not None,
                 checks=self.aids.checks and not direct,
                 dry_run=settings.dry_run,
-                asks_first=settings.relayed,
             ),
+        )
+        gate = Gate(
+            box.paths, lambda: grant_of(Intent(jobs=JOBS) if direct else run.intent or Intent())
+        )
+        review = Review(
+            *(run, box.paths, self._blobs, services.redaction, gate),
+            *(dependencies.ask, dependencies.client.guard, lease),
         )
         if history and not run.start.is_queued:
             finished = (event for event in history if isinstance(event, CallFinished))
@@ -249,8 +256,8 @@ class Assembly:
                 if attempt.outcome:
                     executor.learn(attempt.call, attempt.outcome, attempt.trail)
         run.bounded = True
-        events = Loop(run, decider, executor, dependencies, lease, self.observers).events(first)
-        work = Work(run, output, events, cancel=dependencies.client.guard.cancelled.set)
+        loop = Loop(run, decider, executor, review, dependencies, lease, self.observers)
+        work = Work(run, output, loop.events(first), cancel=dependencies.client.guard.cancelled.set)
         if notes and not (direct or settings.dry_run):
             return replace(work, on_done=lambda: notes.conclude(run, executor.consulted))
         return work

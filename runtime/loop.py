@@ -1,4 +1,4 @@
-"""The loop: decide, act, observe. It owns the order of things and nothing else."""
+"""The loop: decide, act, observe, review. It owns the order of things and nothing else."""
 
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -17,9 +17,10 @@ from onbelay.runtime.journal.events import Decided, Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop, how_to_raise
+from onbelay.runtime.review import Review
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.approval import Unanswered
-from onbelay.tools.changes.recovery import Staged
+from onbelay.tools.changes.recovery import Drafted
 from onbelay.tools.executor import Answered, Asked, Execution, Executor
 from onbelay.tools.results import as_text
 
@@ -42,6 +43,7 @@ class Loop:
         run: RunState,
         decider: Decider,
         executor: Executor,
+        review: Review,
         dependencies: Dependencies,
         lease: Lease,
         observers: Sequence[Observer],
@@ -52,7 +54,7 @@ class Loop:
             dependencies.client.guard,
             dependencies.limits,
         )
-        self._lease, self._observers = lease, observers
+        self._review, self._lease, self._observers = review, lease, observers
         self._step = run.count
 
     def events(self, first: events.RunStarted | events.Resumed) -> Generator[Event, None, None]:
@@ -61,6 +63,8 @@ class Loop:
             yield started
             if self.run.doubt and isinstance(first, events.Resumed) and first.answer is not None:
                 yield self._record(stated_reading(self.run.doubt, first.answer, self._client))
+            if self.run.is_in_review:
+                yield from self._settle()
             end = yield from self._carry_out(self.run.decided)
             while end is None:
                 self._decider.check(self.run)
@@ -84,6 +88,8 @@ class Loop:
             with suppress(JournalError):
                 self._record(RunFinished(status="failed", reason=repr(error)))
             raise
+        finally:
+            self._review.close()
         yield self._record(end)
 
     def _take_step(self) -> Generator[Event, None, RunFinished | None]:
@@ -102,6 +108,9 @@ class Loop:
                 reason += f" {how_to_raise('max_reply_tokens')}"
                 return RunFinished(status="limit", answer=as_text(answer), reason=reason)
             case FinalAnswer(answer=answer):
+                yield from self._settle()
+                if self.run.decided is None:  # the draft was sent back
+                    return None
                 evidence = evidence_of(self.run, self._client.log.clean)
                 checked = is_checked(self.run, evidence)
                 return RunFinished(
@@ -120,6 +129,10 @@ class Loop:
                 progress.check_settled(self.run)
         return None
 
+    def _settle(self) -> Iterator[Event]:
+        if not self.run.is_dry:
+            yield from map(self._record, self._review.settle())
+
     def _act(self, calls: Sequence[Call]) -> Iterator[Event]:
         """Neighbouring calls that only read run together. The others run alone, in order."""
         attempts = self.run.steps[-1].attempts
@@ -129,6 +142,10 @@ class Loop:
             progress.check_settled(self.run)
             self._guard.check()
             progress.check_room_for_calls(self.run, self._limits, len(group))
+            if self.run.draft and any(map(self._executor.needs_real_files, group)):
+                yield from self._settle()
+                if self.run.decided is None:
+                    return
             ids = [f"{self._step}.{len(attempts) + i}" for i in range(1, len(group) + 1)]
             for call_id, call in zip(ids, group, strict=True):
                 yield self._record(events.CallStarted(call_id=call_id, call=call))
@@ -136,7 +153,7 @@ class Loop:
                 yield from self._follow(call_id, execution)
 
     def _follow(self, call_id: str | None, execution: Execution) -> Iterator[Event]:
-        attempt, milestone = self.run.steps[-1].attempts[call_id], None
+        attempt, milestone, drafted = self.run.steps[-1].attempts[call_id], None, None
         refusal = progress.repeated_change(self.run, attempt.call)
         outcome = Outcome.of_error(refusal) if refusal else None
         while outcome is None:
@@ -147,21 +164,19 @@ class Loop:
                 outcome = finished.value
                 continue
             match milestone:
-                case Asked(approval, staged):
-                    yield self._record(
-                        events.ApprovalAsked(call_id=call_id, approval=approval, staged=staged)
-                    )
+                case Asked(approval):
+                    yield self._record(events.ApprovalAsked(call_id=call_id, approval=approval))
                 case Answered(approved):
                     yield self._record(events.ApprovalAnswered(call_id=call_id, approved=approved))
                     self._guard.check()
-                case Staged(result, changes):
-                    yield self._record(
-                        events.ChangesAccepted(call_id=call_id, changes=changes, outcome=result)
-                    )
+                case Drafted():
+                    drafted = milestone
         self._executor.learn(attempt.call, outcome, attempt.trail)
         usage, seen = self._client.take_side_usage(), self._executor.sightings.take_news()
         yield self._record(
-            events.CallFinished(call_id=call_id, outcome=outcome, usage=usage, seen=seen)
+            events.CallFinished(
+                call_id=call_id, outcome=outcome, usage=usage, seen=seen, drafted=drafted
+            )
         )
 
     def _record(self, event: Event) -> Event:
@@ -169,6 +184,8 @@ class Loop:
         stamp |= {"at": time.time(), "exchanges": self._client.log.take()}
         if isinstance(event, RunFinished):
             stamp["totals"] = self.run.totals
+            if event.status != "done":
+                stamp["reason"] = self.run.with_files(event.reason)
         event = event.model_copy(update=stamp)
         self._lease.append(event)
         self.run.apply(event)

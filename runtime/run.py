@@ -135,7 +135,7 @@ def _held(
                 if isinstance(event, RunFinished):
                     break
                 yield event
-    if work.state.changed():
+    if work.state.has_changed_files:
         drop_stale(lease.place.home)
     if work.state.end and work.state.end.status == "done":
         work.on_done()

@@ -139,15 +139,10 @@ def _net_changes(
     """Each path's first and last state, the folders' first dates, and paths edited in between."""
     made: list[Change] = []
     dates: dict[str, int] = {}
-    for attempt in run.attempts():
-        result = attempt.outcome.result if attempt.outcome else None
-        refused = result and result.status == "error" and result.error_code == "conflict"
-        if attempt.changes is None or refused:
-            continue
-        dates = attempt.changes.folder_dates | dates
-        for change in attempt.changes.changes:
-            # A call that was killed, or failed to write, may have made only some of its changes.
-            if attempt.succeeded or same(change.now(root), change.after):
+    for application in run.applications:
+        dates = application.changes.folder_dates | dates
+        for change in application.changes.changes:
+            if application.is_whole or same(change.now(root), change.after):
                 made.append(change)
             elif is_half_written(root, change, blobs):
                 made.append(change.model_copy(update={"after": change.now(root)}))

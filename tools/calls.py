@@ -63,7 +63,7 @@ class Outcome(Record):
     report: str = ""
     """The files that the call changed, with a short diff."""
     withheld: tuple[str, ...] = ()
-    """In a dry run, the paths that it would have changed."""
+    """In journal 3, the paths that a dry run would have changed."""
 
     @classmethod
     def of_error(cls, error: ToolError) -> "Outcome":

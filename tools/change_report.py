@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
 from onbelay.tools.changes.changed_rows import ChangedRows
+from onbelay.tools.changes.draft import Locate
 from onbelay.tools.diffs import hunks
 from onbelay.tools.documents.reading import LARGEST_READ, SLIDES, WORD, read_document
 from onbelay.tools.errors import ToolError
@@ -27,14 +28,14 @@ class ChangeReport:
     def __init__(
         self,
         changes: ChangeSet,
-        root: Path,
+        old: Locate,
         blobs: Blobs,
         redaction: Redaction,
         tables: Sequence[ChangedRows] = (),
     ) -> None:
         self._found = list(classify(changes))
         self._changes = {change.path: change for change in changes.changes}
-        self._root, self._blobs, self._redaction, self._tables = root, blobs, redaction, tables
+        self._old, self._blobs, self._redaction, self._tables = old, blobs, redaction, tables
         self._diff = cache(self._diff_of)
         self._lengths: dict[str, str] = {}
 
@@ -97,7 +98,7 @@ class ChangeReport:
 
     def _compared(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
         try:
-            old, had = _texts(name, before, self._root / name)
+            old, had = _texts(name, before, self._old(name))
             new, gets = _texts(name, after, self._blobs.path(after.content))
         except (ToolError, OSError, ValueError):
             yield f"{name}: binary or large, so no diff is shown"

@@ -1,4 +1,4 @@
-"""From a call to its outcome, through every check: allow-list, input, rules, approval, apply."""
+"""From a call to its outcome, through every check: allow-list, input, rules, approval, draft."""
 
 import difflib
 import json
@@ -12,11 +12,11 @@ from pathlib import Path
 
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.change_report import ChangeReport
-from onbelay.tools.changes.apply import Conflict, after_crash, apply
-from onbelay.tools.changes.approval import Approval, Approver, Asker, Gate
-from onbelay.tools.changes.change_set import Blobs
+from onbelay.tools.changes.apply import Conflict
+from onbelay.tools.changes.approval import Approval, Approver, Asker, Verdict
+from onbelay.tools.changes.change_set import Blobs, same
 from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
-from onbelay.tools.changes.recovery import Hold, Staged, Trail
+from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.invoke import in_thread
 from onbelay.tools.paths import Paths
@@ -27,7 +27,7 @@ from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
 from onbelay.tools.syntax import check_content
-from onbelay.tools.text import some, writable
+from onbelay.tools.text import writable
 from onbelay.tools.tool import Tool
 
 _MOST_ERRORS = 20
@@ -39,7 +39,6 @@ _UNANSWERED = "the server gave no result for the same call, which may already ha
 @dataclass(frozen=True)
 class Asked:
     approval: Approval
-    staged: Staged | None
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,8 @@ class Answered:
     approved: bool
 
 
-Milestone = Asked | Answered | Staged
-"""Yielded before it takes effect, so that the caller can record it first."""
+Milestone = Asked | Answered | Drafted
+"""What the caller has to record. A question and its answer come before they take effect."""
 Execution = Generator[Milestone, None, Outcome]
 
 
@@ -58,7 +57,6 @@ class Mode:
     """Whether it is one call that a person made, who knows what it replaces."""
     checks: bool
     dry_run: bool
-    asks_first: bool = False
 
 
 class Toolbox:
@@ -111,14 +109,14 @@ class Executor:
         self,
         toolbox: Toolbox,
         blobs: Blobs,
-        gate: Gate,
+        verdict: Callable[[], Verdict | None],
         services: Services,
-        hold: Hold,
         ask: Asker,
         mode: Mode,
     ) -> None:
-        self._box, self._gate, self._blobs = toolbox, gate, blobs
-        self._hold, self._asker, self._check = hold, ask, services.check
+        """The user's own step has no verdict."""
+        self._box, self._blobs = toolbox, blobs
+        self._verdict, self._asker = verdict, ask
         self._redaction, self._mode = services.redaction, mode
         self._pipeline = Pipeline(
             toolbox.policy, self._redaction, services.budget, services.results
@@ -139,8 +137,16 @@ class Executor:
                 self._errors.append(start.rstrip("."))
             unknown = outcome.result.error_code == "outcome_unknown"
             self._timed_out += [call] * (unknown and trail.approved is not False)
-        elif trail.staged:
-            self._gate.passed(trail.staged.changes, bool(trail.approval and trail.approval.paths))
+
+    def needs_real_files(self, call: Call) -> bool:
+        """Whether it will run a tool that does not see the draft."""
+        try:
+            tool: Tool | None = self._admit(call)[0]
+        except ToolError:
+            return False
+        while tool and (tool.needs or tool.stages_changes):
+            tool = tool.fallback
+        return tool is not None
 
     def groups(self, calls: Sequence[Call]) -> Iterator[list[Call]]:
         """The calls in order, with neighbours that only read in one group."""
@@ -160,17 +166,15 @@ class Executor:
         try:
             waiting = trail.approval is not None and trail.approved is None
             if trail.approval and waiting:
-                yield from self._ask(trail.approval, trail.staged)
+                yield from self._ask(trail.approval)
             elif trail.approval and not trail.approved:
                 raise _declined(trail.approval)
-            if trail.staged:
-                return (yield from self._apply(call, trail.staged, begun=trail.accepted))
             chosen, reasons = self._admit(call)
             if not waiting and not chosen.is_safe_to_redo:
                 yield from self._ask(_about(call, [_IN_DOUBT, *reasons]))
             elif reasons and not trail.approval:
                 yield from self._ask(_about(call, reasons))
-            return (yield from self._settle(call, self._runner.run(chosen, call)))
+            return (yield from self._add_to_draft(call, self._runner.run(chosen, call)))
         except ToolError as error:
             return self._pipeline.failure(error)
 
@@ -196,7 +200,7 @@ class Executor:
         try:
             if reasons:
                 yield from self._ask(_about(call, reasons))
-            return (yield from self._settle(call, run()))
+            return (yield from self._add_to_draft(call, run()))
         except ToolError as error:
             return self._pipeline.failure(error)
 
@@ -249,70 +253,44 @@ class Executor:
             raise ToolError("not_allowed", f"{chosen.name} cannot be combined with other calls.")
         return reasons
 
-    def _settle(self, call: Call, ran: Ran) -> Execution:
+    def _add_to_draft(self, call: Call, ran: Ran) -> Execution:
         if (changes := ran.changes) is None:
             return ran.outcome
-        root = self._box.paths.root
-        self._check_writable()
-        check_placeholders(changes, root, self._blobs, self._redaction)
+        at, tool = self._box.paths.at, self._box.tools[call.tool_name]
+        if self._box.paths.permissions.read_only:
+            raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
+        # Calls that ran side by side have not seen each other's changes.
+        draft = self._box.paths.draft
+        drafted = (c for c in changes.changes if c.path in draft and not c.is_of_folder)
+        if stale := [c.path for c in drafted if not same(draft.entry(c.path, False), c.before)]:
+            raise Conflict(stale)
+        check_placeholders(changes, at, self._blobs, self._redaction)
         if self._mode.checks:
-            check_content(changes, root, self._blobs, self._errors)
-        shown = ChangeReport(changes, root, self._blobs, self._redaction, ran.changed_rows)
-        told = self._box.policy.filter_result("\n".join([shown.summary(), *ran.notes]))
-        staged = Staged(ran.outcome.model_copy(update={"report": writable(told)}), changes)
-        paths = tuple(change.path for change in changes.changes)
-        if self._mode.dry_run:
-            return staged.outcome.model_copy(update={"withheld": paths})
-        knowledge, tool = Knowledge(self.sightings.saw_whole), self._box.tools[call.tool_name]
+            check_content(changes, at, self._blobs, self._errors)
+        shown = ChangeReport(changes, at, self._blobs, self._redaction, ran.changed_rows)
+        clean = self._box.policy.filter_result
+        report = writable(clean("\n".join([shown.summary(), *ran.notes])))
+        knowledge = Knowledge(self.sightings.saw_whole)
         if not self._mode.by_a_person:
             code = " ".join(map(as_text, call.input.values())) if tool.runs_code else None
             knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
-        lost = losses(changes, root, self._blobs, knowledge)
-        reasons = (*self._gate.reasons(changes), *lost, *ran.concerns)
-        notes = ran.notes
-        if tool.needs and (verdict := self._gate.verdict()):  # an own tool asks as its risk says
-            reasons += tuple(self._gate.doubts(changes, verdict))
-            notes = [*notes, *verdict.caveats]
-        if self._mode.asks_first and not reasons:
-            reasons = (f"it changes {some(list(paths))}",)
-        if reasons:
-            preview = "\n".join([shown.preview(), *notes])
-            approval = Approval(call=call, reasons=reasons, preview=writable(preview), paths=paths)
-            yield from self._ask(approval, staged)
-        return (yield from self._apply(call, staged, begun=False))
+        lost = losses(changes, at, self._blobs, knowledge)
+        verdict = self._verdict() if tool.needs else None  # an own tool asks as its risk says
+        notes = [*ran.notes, *(verdict.caveats if verdict else ())]
+        draft.add(changes)
+        self.sightings.wrote(changes.changes, dictated=call.tool_name == "write_file")
+        yield Drafted(
+            changes=changes,
+            concerns=tuple(map(writable, [*lost, *ran.concerns])),
+            notes=tuple(writable(clean(note)) for note in notes),
+            doubt=verdict.doubt if verdict else None,
+            rows=tuple(ran.changed_rows),
+        )
+        return ran.outcome.model_copy(update={"report": report})
 
-    def _check_writable(self) -> None:
-        if self._box.paths.permissions.read_only:
-            raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
-
-    def _apply(self, call: Call, staged: Staged, begun: bool) -> Execution:
-        root, changes = self._box.paths.root, staged.changes.changes
-        if not begun:
-            self._check_writable()
-            yield staged
-        try:
-            with self._hold.locked(root, [change.path for change in changes], self._check):
-                todo = after_crash(root, changes, self._blobs) if begun else changes
-                apply(root, todo, self._blobs, self._hold.secure)
-                self.sightings.wrote(changes, dictated=call.tool_name == "write_file")
-        except OSError as error:
-            raise ToolError("write_failed", f"Nothing was changed: {error.strerror}.") from None
-        except Conflict as conflict:
-            if not begun:
-                raise
-            raise ToolError(
-                "unfinished",
-                f"The run stopped while it made these changes, and {some(list(conflict.paths))} "
-                "changed since. Some may have been made.",
-                "Look at the files first.",
-            ) from None
-        return staged.outcome
-
-    def _ask(
-        self, approval: Approval, staged: Staged | None = None
-    ) -> Generator[Milestone, None, None]:
-        yield Asked(approval, staged)
-        approved = self._asker(approval)
+    def _ask(self, approval: Approval) -> Generator[Milestone, None, None]:
+        yield Asked(approval)
+        approved = self._asker(approval) is True
         yield Answered(approved)
         if not approved:
             raise _declined(approval)

@@ -7,11 +7,12 @@ import json
 import tomllib
 import warnings
 from collections.abc import Callable, Collection
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
+from onbelay.tools.changes.draft import Locate
 from onbelay.tools.changes.losses import LARGEST_COMPARED, text_in
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.grids import separator_of
@@ -94,7 +95,7 @@ def new_syntax_error(name: str, old: str | None, new: str) -> str | None:
     return error if error and must_parse(name, old) else None
 
 
-def check_content(changes: ChangeSet, root: Path, blobs: Blobs, errors: Collection[str]) -> None:
+def check_content(changes: ChangeSet, at: Locate, blobs: Blobs, errors: Collection[str]) -> None:
     """Raise if a file would no longer parse, or would hold one of the run's error messages."""
     moved = moves(changes.changes)
     for change in changes.changes:
@@ -102,7 +103,7 @@ def check_content(changes: ChangeSet, root: Path, blobs: Blobs, errors: Collecti
         if not after or after.kind != "file" or after.is_copy or name in moved:
             continue
         new = text_in(blobs.path(after.content), LARGEST_COMPARED) or ""
-        old = text_in(root / name, LARGEST_COMPARED)
+        old = text_in(at(name), LARGEST_COMPARED)
         if any(error in new and error not in (old or "") for error in errors):
             message = f"That is an error message, so {name} was not written."
             raise ToolError("bad_content", message, "Mend the error, or give up.")

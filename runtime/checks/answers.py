@@ -1,5 +1,7 @@
 """The last word of a run, where code knows better than the model what happened."""
 
+from collections import Counter
+
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.evidence import evidence_of, is_checked
@@ -7,6 +9,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.tools.change_report import ChangeReport
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.query import SPLIT_BY_UNIT
 from onbelay.tools.text import one_line, some
@@ -14,6 +17,7 @@ from onbelay.tools.text import one_line, some
 _LONGEST_JUDGED = 320  # characters
 UNDO = "To take it back: onbelay undo {run}"
 DRY_RUN = "This was a dry run, so none of that was applied."
+_NO_CHANGE = "In the end, every file is as it was."
 
 
 def is_refusal(client: ModelClient, text: str) -> bool:
@@ -57,10 +61,10 @@ def with_every_unit(answer: FinalAnswer, run: RunState, context: Context) -> Fin
 
 def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
     """What was changed. If a change failed in the last step that tried any, the job is not done."""
-    tools, clean = context.box.tools, context.box.policy.filter_answer
-    lines = list(
-        dict.fromkeys(_report(attempt, context) for attempt in run.attempts() if attempt.paths)
-    )
+    clean = context.box.policy.filter_answer
+    if failed := _failed_changes(run, context):
+        return GiveUp(reason=clean("\n".join(failed)))
+    lines = _reports(run, context)
     checks = [check for step in run.steps[-1:] for check in step.checks if lines]
     if checks and run.start.run_id and is_checked(run, evidence_of(run, clean)):
         passed = [check.source for check in checks if check.kind == "check"]
@@ -71,7 +75,11 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         names = {path.rpartition("/")[2] for path in intent.to_change}
         left = {name for name in names if not any(p.endswith(name) for p in run.changed())}
         lines += [f"Not changed: {some(sorted(left))}."] if left else []
-    lines += afterword(run)
+    return FinalAnswer(answer=clean("\n".join([*lines, *afterword(run)])))
+
+
+def _failed_changes(run: RunState, context: Context) -> list[str]:
+    tools = context.box.tools
     for step in reversed(run.steps):
         changing = [
             attempt
@@ -80,17 +88,42 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
             if attempt.error_code != "repeated"
         ]
         if failed := [f"Not done: {attempt.text}" for attempt in changing if attempt.error_code]:
-            return GiveUp(reason=clean("\n".join([*dict.fromkeys(failed), *lines])))
+            return list(dict.fromkeys(failed))
         if changing:
             break
-    return FinalAnswer(answer=clean("\n".join(lines)))
+    return []
 
 
 def afterword(run: RunState) -> list[str]:
-    """A part of a plan has no id. It leaves this to the whole."""
+    """For an answer, which is given only once the draft is applied.
+
+    A part of a plan has no id. It leaves this to the whole.
+    """
     if not (run.changed() and run.start.run_id):
         return []
-    return [UNDO.format(run=run.start.run_id) if run.has_changed_files else DRY_RUN]
+    return [DRY_RUN if run.is_dry else UNDO.format(run=run.start.run_id)]
+
+
+def _reports(run: RunState, context: Context) -> list[str]:
+    """Where several calls changed one file, only the sum of their changes is told."""
+    times = Counter(path for attempt in run.draft for path in attempt.paths)
+    alone = [one for one in run.draft if all(times[path] == 1 for path in one.paths)]
+    lines = [_report(attempt, context) for attempt in run.applied + alone]
+    if shared := times.keys() - {path for attempt in alone for path in attempt.paths}:
+        workspace = context.dependencies.workspace()
+        net = workspace.paths.draft.change_set()
+        net = net.model_copy(update={"changes": tuple(c for c in net.changes if c.path in shared)})
+        report = ChangeReport(
+            net,
+            workspace.paths.root.joinpath,
+            workspace.blobs,
+            workspace.redaction,
+            run.changed_rows(),
+        )
+        lines.append(context.box.policy.filter_result(report.summary()))
+        others = (one.drafted for one in run.draft if one.drafted and one.paths[0] in shared)
+        lines += [note for drafted in others if net.changes for note in drafted.notes]
+    return list(dict.fromkeys(filter(None, lines))) or [_NO_CHANGE] * bool(shared)
 
 
 def _report(attempt: Attempt, context: Context) -> str:

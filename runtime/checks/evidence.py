@@ -1,8 +1,9 @@
 """What a result rests on, from the run's own record."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.agreement import ONE_ATTEMPT
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
@@ -54,7 +55,16 @@ def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
     only_remembers = run.intent is not None and set(run.intent.jobs) == {"remember"}
     bearing = (item for item in evidence if item.kind != "note" or only_remembers)
     is_by_ocr = any(item.source == BY_OCR for item in evidence)  # two readings share its errors
-    return not (run.plan[1:] or is_by_ocr) and any(item.verified for item in bearing)
+    is_in_doubt = run.plan[1:] or is_by_ocr or doubt_about(run.applied + run.draft, run)
+    return not is_in_doubt and any(item.verified for item in bearing)
+
+
+def doubt_about(changes: Iterable[Attempt], run: RunState) -> str:
+    """Why they are not checked as a whole. A check of the final answer bears on all of them."""
+    is_final = run.decided and isinstance(run.decided.action, FinalAnswer)
+    if is_final and not verdict_on_change(run).doubt:
+        return ""
+    return next((one.drafted.doubt for one in changes if one.drafted and one.drafted.doubt), "")
 
 
 def verdict_on_change(run: RunState) -> Verdict:

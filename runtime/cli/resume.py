@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 def resume(
     run: RunArgument,
-    answer: Annotated[str | None, Option(help="The answer to the run's question.")] = None,
+    answer: Annotated[
+        str | None,
+        Option(help="The answer to its question, or what should be different in its draft."),
+    ] = None,
     approve: Annotated[
         bool | None,
         Option("--approve/--decline", help="Answer the one approval that it waits for."),
@@ -56,7 +59,7 @@ def resume(
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.lease import Lease
     from onbelay.runtime.journal.place import Place
-    from onbelay.runtime.journal.resuming import OVER, Reply, is_idle
+    from onbelay.runtime.journal.resuming import Reply, is_idle
     from onbelay.runtime.journal.settings import Settings, plain
     from onbelay.runtime.journal.state import RunState
     from onbelay.runtime.journal.store import Journal
@@ -69,7 +72,7 @@ def resume(
     watcher = Watcher(yes)
     with Journal() as journal:
         state = RunState.of(journal.events(run))
-    if state.end and state.end.status in OVER:
+    if state.is_over:
         watcher.report(state, as_json)
     given = {"steps": max_steps, "seconds": max_seconds, "tokens": max_tokens}
     given |= {"tool_calls": max_tool_calls, "reply_tokens": max_reply_tokens}

@@ -94,14 +94,16 @@ def _in_words(totals: dict[str, Any]) -> str:
 
 def _prune(found: "list[RunSummary]", named: list[str], yes: bool, as_json: bool) -> None:
     from onbelay.runtime.journal.pruning import prune
-    from onbelay.runtime.journal.resuming import OVER
+    from onbelay.runtime.journal.state import ENDED
 
-    chosen = [run.run_id for run in found if run.status in (*OVER, "limit", *named)]
+    chosen = [run.run_id for run in found if run.status in (*ENDED, "limit", *named)]
     question = f"Delete {plural(len(chosen), 'run')}? They can then be neither traced nor undone."
     if chosen and not yes and not (someone_is_there() and confirm(question)):
         say(f"Nothing was pruned. To delete {plural(len(chosen), 'run')}, answer yes or add --yes.")
         raise Exit(3)
-    gone = prune(chosen)
+    meant = {run.run_id for run in found if run.status in named}
+    gone = prune([run for run in chosen if run in meant], drafts=True)
+    gone += prune([run for run in chosen if run not in meant])
     if as_json:
         emit_json(gone)
     else:

@@ -78,7 +78,7 @@ class Conversation:
         self._agent.add_readings(state.readings)
         if run_id not in self._runs:
             self._runs.append(run_id)
-        if state.changed() and not state.undone and run_id not in self._changing:
+        if state.has_changed_files and not state.undone and run_id not in self._changing:
             self._changing.append(run_id)
         if end and end.status != "cancelled":
             self._turns.append((line, state.question or end.answer or end.reason or ""))
@@ -102,7 +102,7 @@ class Conversation:
         elif result.reason and not state.question:
             say(f"{result.status}: {result.reason}")
             advise(state)
-        if state.changed():
+        if state.has_changed_files:
             say("/undo takes the changes back.")
 
     def _obey(self, command: str) -> None:

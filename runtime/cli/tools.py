@@ -61,7 +61,7 @@ def call(
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.cli.setup import described
     from onbelay.runtime.cli.watch import EXIT_CODES, Watcher, advise, is_about_changes
-    from onbelay.runtime.journal.events import CallFinished
+    from onbelay.runtime.journal.events import ApplyFinished, CallFinished
     from onbelay.runtime.run import state_of
     from onbelay.runtime.strategies.direct import NoModel
     from onbelay.tools.calls import Failure
@@ -81,8 +81,14 @@ def call(
         run = caller.call(name, arguments, on_progress=watcher.on_progress)
         end = watcher.follow(run, is_about_changes)
     finished = watcher.latest.get("call_finished")
-    unfinished = Failure(error_code=end.status, message=end.reason or "")
-    result = finished.outcome.result if isinstance(finished, CallFinished) else unfinished
+    result = finished.outcome.result if isinstance(finished, CallFinished) else None
+    if result is None or (result.status == "ok" and end.status != "done"):  # it was not applied
+        applying = watcher.latest.get("apply_finished")
+        code = "declined" if end.status == "gave_up" else end.status
+        unfinished = Failure(error_code=code, message=end.reason or "")
+        result = (
+            applying.error if isinstance(applying, ApplyFinished) and applying.error else unfinished
+        )
     if as_json:
         emit_json(result.model_dump())
     elif result.status == "ok":

@@ -15,16 +15,16 @@ from onbelay.memory.notes import RecallError
 from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import is_embedded, load_model, url_for
 from onbelay.models.model import Model, Progress
-from onbelay.runtime.checks.answers import UNDO
+from onbelay.runtime.checks.answers import DRY_RUN, UNDO
 from onbelay.runtime.cli.meter import Meter
-from onbelay.runtime.cli.terminal import confirm, emit, emit_json, say, someone_is_there
+from onbelay.runtime.cli.terminal import confirm, emit, emit_json, read_line, say, someone_is_there
 from onbelay.runtime.journal.events import ApprovalAsked, ChangesAccepted, Event
 from onbelay.runtime.journal.state import Result, RunState
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run
 from onbelay.runtime.traces.narrate import narrate, spent, support
-from onbelay.tools.changes.approval import Approval, Approver
+from onbelay.tools.changes.approval import Approval, Approver, read_reply
 from onbelay.tools.text import plural
 
 EXIT_CODES = {"done": 0, "needs_human": 3}
@@ -44,7 +44,7 @@ class Watcher:
     def approver(self) -> Approver | None:
         if self._yes:
             return lambda approval: True
-        return (lambda approval: confirm("   Allow this?")) if someone_is_there() else None
+        return _ask if someone_is_there() else None
 
     def fetch(self, name: str) -> None:
         if is_embedded(name):
@@ -143,6 +143,8 @@ class Watcher:
         undo = UNDO.format(run=result.run_id)
         if run.has_changed_files and not run.undone and undo not in (result.answer or ""):
             say(undo)
+        if run.is_dry and run.draft and DRY_RUN not in (result.answer or ""):
+            say(DRY_RUN)
         seconds = (
             run.seconds if run.resumed or not self.latest else time.monotonic() - self._started
         )
@@ -151,6 +153,12 @@ class Watcher:
             f"{seconds:.1f} s ({spent(result.usage)})."
         )
         raise Exit(EXIT_CODES.get(result.status, 1))
+
+
+def _ask(approval: Approval) -> bool | str:
+    if approval.takes_feedback:
+        return read_reply(read_line("   Allow this? [y/N, or say what should be different]"))
+    return confirm("   Allow this?")
 
 
 def explain(run: RunState) -> None:
@@ -170,12 +178,16 @@ def advise(run: RunState) -> None:
     elif result.status == "needs_human" and run.asked:
         say(f"To approve it: {command} --approve")
         say("--decline refuses it, and --yes approves all further changes too.")
+        if run.asked.approval.takes_feedback:
+            say("--answer TEXT sends it back, with what should be different.")
     elif run.question:
         say(f"To answer: {command} --answer TEXT")
     elif result.status in ("needs_human", "cancelled", "failed"):
         say(f"To go on: {command}")
     elif result.status == "limit" and (flag := re.search(r"--max-[a-z-]+", result.reason or "")):
         say(f"To go on: {command} {flag[0]} N")
+    elif run.keeps_a_draft:
+        say(f"To go on: {command} --answer TEXT, with what it should do next")
 
 
 def is_about_changes(event: Event) -> bool:

@@ -14,7 +14,7 @@ from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Failure, Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.changes.recovery import Staged
+from onbelay.tools.changes.recovery import Drafted, Staged
 from onbelay.tools.changes.sightings import Sighting
 
 NO_MODEL = "none"
@@ -302,7 +302,7 @@ class ApprovalAsked(_Event):
     type: Literal["approval_asked"] = "approval_asked"
     approval: Approval
     staged: Staged | None = Field(default=None, repr=False)
-    """If the call has run, what a yes would apply."""
+    """Up to journal 3, what a yes would apply. Since then, that is the draft."""
     parts: tuple[Part, ...] = ()
     """If it is about a plan."""
 
@@ -311,16 +311,26 @@ class ApprovalAnswered(_Event):
     state = "acting"
     type: Literal["approval_answered"] = "approval_answered"
     approved: bool
+    feedback: str | None = None
+    """What should be different, if the draft is sent back."""
 
 
 class ChangesAccepted(_Event):
-    """Recorded before the changes are made."""
+    """Recorded before the draft is applied."""
 
     state = "acting"
     type: Literal["changes_accepted"] = "changes_accepted"
     changes: ChangeSet
     outcome: Outcome | None = None
-    """The call's, once they are made."""
+    """Up to journal 3, where each call applied its own changes, that call's."""
+
+
+class ApplyFinished(_Event):
+    """The draft is applied and empty again, or with an `error`, the files are as they were."""
+
+    state = "acting"
+    type: Literal["apply_finished"] = "apply_finished"
+    error: Failure | None = None
 
 
 class CallFinished(_Event):
@@ -330,6 +340,7 @@ class CallFinished(_Event):
     usage: Usage = Usage()
     """What the tool itself asked of the model."""
     seen: dict[str, Sighting] = Field(default={}, repr=False)
+    drafted: Drafted | None = Field(default=None, repr=False)
 
 
 class ReadingStated(_Event):
@@ -387,6 +398,7 @@ Event = Annotated[
     | ApprovalAsked
     | ApprovalAnswered
     | ChangesAccepted
+    | ApplyFinished
     | CallFinished
     | ReadingStated
     | RunFinished

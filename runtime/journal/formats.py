@@ -26,6 +26,7 @@ MIGRATIONS = (
     );
     """,
     "",  # 3 has further events and fields, which a release that reads only 2 would misread
+    "",  # in 4, a call only drafts its changes. A reader of 3 could not undo them
 )
 """From each format to the next, starting with none."""
 FORMAT = len(MIGRATIONS)

@@ -17,8 +17,7 @@ from filelock import FileLock, Timeout
 from onbelay.runtime.journal.database import Database
 from onbelay.runtime.journal.errors import JournalError, RunTaken
 from onbelay.runtime.journal.events import (
-    ApprovalAsked,
-    ChangesAccepted,
+    CallFinished,
     Decided,
     Event,
     RunFinished,
@@ -32,7 +31,6 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal, as_stored, database_of
 from onbelay.runtime.limits import Status
 from onbelay.tools.changes.locks import locked
-from onbelay.tools.changes.recovery import Staged
 
 SECONDS = 30.0
 """A holder that is silent for this long may be replaced."""
@@ -119,11 +117,10 @@ class Lease:
 
     def append(self, event: Event) -> None:
         """The files that an event speaks of are stored before it."""
-        source = event.staged if isinstance(event, ApprovalAsked) else event
-        if isinstance(source, Staged | ChangesAccepted):
+        if isinstance(event, CallFinished) and event.drafted:
             self.files.upload_blobs()
-        if (outcome := getattr(source, "outcome", None)) and outcome.stored_as:
-            self.files.upload_result(outcome.stored_as)
+        if isinstance(event, CallFinished) and event.outcome.stored_as:
+            self.files.upload_result(event.outcome.stored_as)
         values = (event.type, as_stored(event), secrets.token_hex(12))
         with self._database.unhurried() if isinstance(event, _NO_EFFECT) else nullcontext():
             written = self._database.execute(
@@ -143,7 +140,7 @@ class Lease:
 
     def finish(self, run: RunState, status: Status, reason: str) -> None:
         """End a run from outside its loop."""
-        end = RunFinished(status=status, reason=reason, totals=run.totals)
+        end = RunFinished(status=status, reason=run.with_files(reason), totals=run.totals)
         self.append(end.model_copy(update={"run_id": self.run_id, "step": run.count, "at": time()}))
         self.leave_queue()
 

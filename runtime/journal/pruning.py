@@ -11,11 +11,16 @@ from onbelay.runtime.journal.store import Journal, database_of
 
 
 def prune(
-    runs: Iterable[str], *, home: StrPath | None = None, journal: str | None = None
+    runs: Iterable[str],
+    *,
+    home: StrPath | None = None,
+    journal: str | None = None,
+    drafts: bool = False,
 ) -> list[str]:
     """Delete these runs, and return their ids. They can then be neither traced nor undone.
 
-    A run that is queued, going on or was killed is spared, unless it was undone.
+    A run that is queued, going on or was killed is spared, unless it was undone. So is one that
+    keeps a draft for `resume`, unless `drafts` is set.
     """
     place, gone = Place.of(home, journal), []
     with Journal(place.home, place.url) as opened:
@@ -25,6 +30,8 @@ def prune(
                 with Lease(place, run_id) as lease:
                     run = RunState.of(lease.events())
                     if (run.end is None or lease.is_in_queue) and not run.taken_back:
+                        continue
+                    if run.keeps_a_draft and not drafts:
                         continue
                     _remove_files(place, run)
                     for table in ("files", "events", "leases"):

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.runtime.journal.settings import Settings, plain
-from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.state import ENDED, RunState
 from onbelay.runtime.limits import Limits
+from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.permissions import PROTECTED, recorded_permissions
 from onbelay.tools.text import some
-
-OVER = ("done", "gave_up", "no_progress")
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ NO_REPLY = Reply()
 def is_idle(run: RunState, limits: dict[str, object], reply: Reply, has_approver: bool) -> bool:
     """Whether a resume would only repeat the last result. Raises for a reply that fits nothing."""
     name, status = run.start.run_id, run.end.status if run.end else None
-    if status in OVER:
+    if run.is_over:
         return True
     if run.taken_back:
         raise SetupError(f"Run {name} was undone, so it cannot go on. Start a new run.")
@@ -37,12 +36,17 @@ def is_idle(run: RunState, limits: dict[str, object], reply: Reply, has_approver
         cure = "Give it an answer instead" if run.question else "Resume it without one"
         raise SetupError(f"Run {name} is not waiting for a yes or a no. {cure}.")
     if reply.answer is not None:
-        if run.asked:
+        if run.asked and not run.asked.approval.takes_feedback:
             raise SetupError(f"Run {name} waits for approval, not an answer. Approve or decline.")
-        if not run.question and status != "needs_human":
+        if not (run.question or run.asked) and status not in ("needs_human", *ENDED):
             raise SetupError(f"Run {name} has asked nothing. Resume it without an answer.")
         if not reply.answer.strip():
             raise SetupError("The answer is empty. Say what the run should know.")
+        if run.asked and (reply.approve is not None or isinstance(read_reply(reply.answer), bool)):
+            raise SetupError(
+                "An answer to a review says what should be different. For a yes or a no, only "
+                "approve or decline."
+            )
     if status == "limit":
         return limits == (run.settings.limits if run.settings else plain(Limits()))
     unasked = run.asked and (run.asked.approval.in_doubt or not has_approver)

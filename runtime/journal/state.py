@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Self
 
@@ -20,12 +20,15 @@ from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.changes.recovery import Staged, Trail
+from onbelay.tools.changes.changed_rows import ChangedRows
+from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.results import as_text
+from onbelay.tools.text import some
 from onbelay.tools.tool import Tool
 
 HORIZON = 50
 """The steps that a live run holds on to, if its window has fewer. The journal has them all."""
+ENDED = ("done", "gave_up", "no_progress")
 _MOST_CALLS = 1000
 _AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
 
@@ -60,7 +63,7 @@ class Result(Generic[Output]):
     calls: tuple[MadeCall, ...] = field(default=(), repr=False)
     """The last thousand that ended, in their order."""
     approval: Approval | None = field(default=None, repr=False)
-    """What a `needs_human` run waits on, if it is a yes or a no."""
+    """What a `needs_human` run waits on, if it is a yes, a no or a review."""
 
     def as_json(self) -> dict[str, Any]:
         data = {key: value for key, value in vars(self).items() if key not in ("output", "calls")}
@@ -75,8 +78,12 @@ class Attempt:
 
     call: Call
     outcome: Outcome | None = None
-    changes: ChangeSet | None = None
+    drafted: Drafted | None = None
     trail: Trail = field(default_factory=Trail)
+
+    @property
+    def changes(self) -> ChangeSet | None:
+        return self.drafted.changes if self.drafted else None
 
     @property
     def succeeded(self) -> bool:
@@ -92,12 +99,8 @@ class Attempt:
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """Those that it changed, or would have in a dry run."""
-        if not (self.outcome and self.succeeded):
-            return ()
-        return (
-            tuple(c.path for c in self.changes.changes) if self.changes else self.outcome.withheld
-        )
+        """Those that it changed in the draft."""
+        return tuple(c.path for c in self.changes.changes) if self.changes else ()
 
     @property
     def error_code(self) -> str | None:
@@ -110,6 +113,16 @@ class Attempt:
         assert self.outcome
         result = self.outcome.fingerprint or self.outcome.result.model_dump()
         return json.dumps([self.call.model_dump(), result], sort_keys=True)
+
+
+@dataclass
+class Application:
+    """A draft that the run began to write to the workspace."""
+
+    changes: ChangeSet
+    was_asked: bool
+    is_whole: bool = False
+    """If not, a kill or a failed write may have left only some of its changes."""
 
 
 @dataclass
@@ -174,6 +187,18 @@ class RunState:
     """The decision of the step under way."""
     asked: events.ApprovalAsked | None = None
     """An approval that has no answer yet."""
+    draft: list[Attempt] = field(default_factory=list)
+    """The calls whose changes are not yet applied."""
+    parts_in_draft: set[int] = field(default_factory=set)
+    applied: list[Attempt] = field(default_factory=list)
+    applications: list[Application] = field(default_factory=list)
+    applying: ChangeSet | None = None
+    approved: bool | None = None
+    """A review's yes or no, until it has had its effect."""
+    was_sent_back: bool = False
+    """Of the present draft."""
+    spare_steps: int = 0
+    """Those before the latest feedback. The step limit does not count them."""
     resumed: events.Resumed | None = None
     forgiven: int = 0
     """A person has seen the failures up to this step, and said to go on."""
@@ -183,7 +208,6 @@ class RunState:
     _made: dict[str | None, MadeCall] = field(default_factory=dict)
     """By id. A call that waited for a person ends twice, and its last end counts."""
     _used: set[str] = field(default_factory=set)
-    _changed: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, history: Iterable[Event]) -> Self:
@@ -228,6 +252,8 @@ class RunState:
             case events.PartStarted():
                 self.part = self._new_part(event)
             case events.PartFinished():
+                if self.part and self.part.draft:
+                    self.parts_in_draft.add(event.part)
                 self.ended[event.part], self.part = event, None
                 self.decisions += not event.by_rule
             case events.Decided():
@@ -246,22 +272,38 @@ class RunState:
                 self.steps[-1].attempts[event.call_id] = Attempt(event.call)
                 self.calls += 1
             case events.ApprovalAsked():
+                if event.staged:
+                    self._adopt(event.call_id, event.staged.outcome, event.staged.changes)
                 # The first format kept no staged changes, so such a call has to be made again.
-                if event.staged or not event.approval.paths:
+                if event.staged or not (event.approval.paths and event.call_id):
                     self.asked = event
-                    self._follow(event, Trail(event.approval, None, event.staged))
+                    self._follow(event, Trail(event.approval))
             case events.ApprovalAnswered():
-                if asked := self.asked:
-                    self._follow(event, Trail(asked.approval, event.approved, asked.staged))
+                if event.feedback:
+                    self._send_back(event.feedback)
+                elif self.asked and self.asked.approval.paths:
+                    self.approved = event.approved
+                    self.draft = self.draft if event.approved else []
+                elif self.asked:
+                    self._follow(event, Trail(self.asked.approval, event.approved))
                 self.asked = None
             case events.ChangesAccepted():
-                attempt = self.steps[-1].attempts[event.call_id]
-                outcome = event.outcome or Outcome(result=Success(content="Done."))
-                attempt.changes, staged = event.changes, Staged(outcome, event.changes)
-                attempt.trail = replace(attempt.trail, staged=staged, accepted=True)
+                if event.call_id:
+                    self._adopt(event.call_id, event.outcome, event.changes)
+                self.applying = event.changes
+                self.applications.append(Application(event.changes, bool(self.approved)))
+            case events.ApplyFinished():
+                self._end_applying(event.error)
             case events.CallFinished():
-                self.asked = None
-                attempt = self.steps[-1].attempts[event.call_id]
+                self.asked, attempt = None, self.steps[-1].attempts[event.call_id]
+                if attempt.drafted:  # up to journal 3, this event ends the applying
+                    result = event.outcome.result
+                    self._end_applying(result if result.status == "error" else None)
+                    attempt.drafted = attempt.drafted if result.status == "ok" else None
+                    self.draft = []
+                elif event.drafted:
+                    attempt.drafted = event.drafted
+                    self.draft.append(attempt)
                 attempt.outcome = event.outcome
                 self._note(event.call_id, attempt)
             case events.RunFinished():
@@ -282,7 +324,34 @@ class RunState:
         if event.call_id:
             self.steps[-1].attempts[event.call_id].trail = trail
 
+    def _adopt(self, call_id: str | None, outcome: Outcome | None, changes: ChangeSet) -> None:
+        """Up to journal 3, a call had its own approval and applying. It is a draft of one call."""
+        attempt = self.steps[-1].attempts[call_id]
+        attempt.outcome = outcome or Outcome(result=Success(content="Done."))
+        attempt.drafted, self.draft = Drafted(changes=changes), [attempt]
+        self._note(call_id, attempt)
+
+    def _end_applying(self, error: Failure | None) -> None:
+        if self.applying and error is None:
+            self.applications[-1].is_whole, self.was_sent_back = True, False
+            self.applied, self.draft, self.parts_in_draft = self.applied + self.draft, [], set()
+        elif self.applying and error and error.error_code == "conflict":  # it wrote nothing
+            self.applications.pop()
+        self.applying = self.approved = None
+
+    def _send_back(self, feedback: str) -> None:
+        if feedback not in self.sent_back:  # an approver that repeats itself meets the limit
+            self.spare_steps = self.count
+        self.sent_back, self.was_sent_back = (*self.sent_back, feedback), True
+        self.forgiven, self.decided = self.count, None
+        for step in self.steps[-1:]:
+            step.reply = feedback
+
     def _resume(self, event: events.Resumed) -> None:
+        if self.end and self.end.status in ENDED:  # it goes on for the sake of its draft
+            self.forgiven, self.decided = self.count, None
+            if event.answer is not None:
+                self._send_back(event.answer)
         if self.end and self.end.status == "needs_human" and not self.asked:
             self.forgiven = self.count
         if self.end and self.end.status == "limit" and self.decided and self.decided.cut:
@@ -343,7 +412,6 @@ class RunState:
                 del self._made[next(iter(self._made))]
         if attempt.succeeded:
             self._used.add(attempt.call.tool_name)
-            self._changed.update(attempt.paths)
 
     def _new_part(self, event: events.PartStarted) -> "RunState":
         part = RunState(event.start, self.bounded, intent=event.intent, decisions=self.decisions)
@@ -365,12 +433,55 @@ class RunState:
         return [attempt for step in chosen for attempt in step.attempts.values()]
 
     def changed(self) -> set[str]:
-        """In a dry run, the paths that it would have changed."""
-        return self._changed
+        """The paths that its calls have changed, in the draft too."""
+        return {path for attempt in self.applied + self.draft for path in attempt.paths}
+
+    def changed_rows(self) -> list[ChangedRows]:
+        """Of each table in the draft whose every change is known as rows."""
+        rows: list[ChangedRows] = []
+        others: set[str] = set()
+        for attempt in self.draft:
+            rows += (own := attempt.drafted.rows if attempt.drafted else ())
+            others |= set(attempt.paths) - {table.path for table in own}
+        return [table for table in rows if table.path not in others]
+
+    def with_files(self, reason: str | None) -> str | None:
+        """Why the run is not done, and then where that leaves the files."""
+        made, kept = (
+            some(sorted({path for attempt in attempts for path in attempt.paths}))
+            for attempts in (self.applied, self.draft)
+        )
+        lines = [f"Already changed: {made}." if made else "No file was changed."]
+        if self.applying:
+            lines = [*lines[: bool(made)], f"Some of the changes to {kept} may have been made."]
+        elif kept and not self.is_dry:
+            lines.append(f"The draft ({kept}) is kept for `resume`.")
+        return f"{reason}\n{' '.join(lines)}" if made or kept else reason
 
     @property
     def has_changed_files(self) -> bool:
-        return bool(self._changed) and not (self.settings and self.settings.dry_run)
+        return any(
+            application.is_whole and application.changes.changes
+            for application in self.applications
+        )
+
+    @property
+    def is_dry(self) -> bool:
+        return bool(self.settings and self.settings.dry_run)
+
+    @property
+    def is_over(self) -> bool:
+        """One that gave up can go on if it has a draft."""
+        return self.end is not None and self.end.status in ENDED and not self.keeps_a_draft
+
+    @property
+    def keeps_a_draft(self) -> bool:
+        return bool(self.draft) and not (self.is_dry or self.taken_back)
+
+    @property
+    def is_in_review(self) -> bool:
+        is_asked = self.asked and self.asked.approval.paths
+        return bool(is_asked or self.applying) or self.approved is not None
 
     @property
     def has_slipped(self) -> bool:

@@ -25,6 +25,7 @@ from onbelay.runtime.server.refusal import Refusal
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.views import RunView, view
 from onbelay.runtime.traces.narrate import narrate
+from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import plural
 
@@ -33,10 +34,13 @@ Folder = Annotated[str, Field(description="A folder in the server's root.")]
 _ROUND_TRIPS = "2026-07-28"  # from this version on, a server asks by returning its question
 _KEY = "reply"
 # Some clients accept a form with no fields by themselves, so a yes has to be filled in.
-_YES_OR_NO = {
-    "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Allow this", "default": False}},
-    "required": ["approve"],
+_APPROVE = {"type": "boolean", "title": "Allow this", "default": False}
+_YES_OR_NO = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
+_REVIEW = _YES_OR_NO | {
+    "properties": {
+        "approve": _APPROVE,
+        "answer": {"type": "string", "title": "Or say what should be different"},
+    }
 }
 _ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 _CANNOT_ASK = "It was refused, as this client cannot ask its user (it has no elicitation)."
@@ -119,10 +123,9 @@ class _Tools:
                 message = (
                     f"{run.reason}\n\n{run.approval.preview}" if run.approval else run.question
                 )
-                schema, name = (
-                    _YES_OR_NO if run.approval else _ANSWER,
-                    f"{run.run_id}/{run.wait_id}",
-                )
+                is_review = run.approval is not None and run.approval.takes_feedback
+                schema = _REVIEW if is_review else _YES_OR_NO if run.approval else _ANSWER
+                name = f"{run.run_id}/{run.wait_id}"
                 said = await _elicit(context, message or "", schema, name)
                 if isinstance(said, types.InputRequiredResult):
                     return said
@@ -132,7 +135,9 @@ class _Tools:
                     break
                 if run.approval and said is None:
                     note = f"{run.reason} {_CANNOT_ASK}"
-                reply = {"approve": accepted} if run.approval else {"answer": answer}
+                # With both, nothing is applied before the user has seen the draft again.
+                is_text = isinstance(read_reply(answer), str) if is_review else not run.approval
+                reply = {"answer": answer} if is_text else {"approve": accepted}
                 job = await run_sync(partial(scheduler.resume, run.run_id, run.wait_id, **reply))
                 run = await self._follow(job, context)
         return _report(run, note)

@@ -101,7 +101,7 @@ def routes(scheduler: Scheduler) -> APIRouter:
 
     @router.post("/{run_id}/answer")
     async def answer(run_id: str, given: Answer, request: Request) -> RunView:
-        """Answer a run's question. It then goes on."""
+        """Answer a run's question, or say what should be different in its draft. It goes on."""
         return await resumed(run_id, given, request, answer=given.answer)
 
     @router.post("/{run_id}/resume")

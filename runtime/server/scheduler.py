@@ -153,7 +153,8 @@ class Scheduler:
         if not (history := self.history(run_id)):
             raise Refusal(409, "not_waiting", "The run has not begun.")
         run = RunState.of(history)
-        waits = {"approve": run.asked, "answer": run.question} if waiting_id(run) else {}
+        takes_text = run.question or (run.asked and run.asked.approval.takes_feedback)
+        waits = {"approve": run.asked, "answer": takes_text} if waiting_id(run) else {}
         if not all(map(waits.get, reply)) or wait_id not in (None, waiting_id(run)):
             raise Refusal(409, "not_waiting", "The run does not wait for that. Look at it again.")
         settings = run.settings or Settings(goal="")

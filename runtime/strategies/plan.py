@@ -158,13 +158,20 @@ class Planner:
         replaced = {part.replaces for part in run.plan}
         parts = [part for part in run.plan if part.number not in replaced]
         ends = [run.ended.get(part.number) for part in parts]
+        is_done = all(end and end.done for end in ends)
+
+        def told(end: PartFinished | None) -> str:
+            if end and end.done and not is_done and end.part in run.parts_in_draft:
+                return "Done in the draft, which is not applied."
+            return f"{'Not done: ' * (not end.done)}{end.text}" if end else "Not started."
+
         lines = [
             f"{part.task}{f' (in place of part {part.replaces})' * bool(part.replaces)}\n"
-            + (f"{'Not done: ' * (not end.done)}{end.text}" if end else "Not started.")
+            + told(end)
             for part, end in zip(parts, ends, strict=True)
         ]
-        if not all(end and end.done for end in ends):
-            return GiveUp(reason="\n\n".join(["Not every part was done.", *lines, *afterword(run)]))
+        if not is_done:
+            return GiveUp(reason="\n\n".join(["Not every part was done.", *lines]))
         last = run.ended[parts[-1].number]
         if self._task.output:
             return FinalAnswer(answer=last.value)

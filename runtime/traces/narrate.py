@@ -8,6 +8,7 @@ from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
 from onbelay.tools.calls import Outcome
 from onbelay.tools.changes.approval import classify
+from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.results import as_text
 from onbelay.tools.text import one_line, plural, some
 
@@ -83,12 +84,16 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             if whole:
                 yield f"     | {marked(event.approval.preview)}"
         case events.ApprovalAnswered():
-            yield "   approved" if event.approved else "   declined"
+            no = f"   sent back: {cut(event.feedback)}" if event.feedback else "   declined"
+            yield "   approved" if event.approved else no
         case events.ChangesAccepted():
-            changes = [f"{kind} {change.path}" for kind, change, _ in classify(event.changes)]
-            yield f"   changes: {cut(some(changes, len(changes) if whole else 5))}"
+            yield f"   changes: {cut(_listed(event.changes, whole))}"
+        case events.ApplyFinished(error=None):
+            yield "   applied"
         case events.CallFinished():
             yield f"   -> {cut(_result(event.outcome))}"
+            if event.drafted:
+                yield f"   in the draft: {cut(_listed(event.drafted.changes, whole))}"
             if event.outcome.withheld:
                 yield "   not applied, as this is a dry run"
             if whole and event.usage.tokens:
@@ -125,6 +130,11 @@ def support(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
         yield from (f"     | {line}" for line in (lines if whole else lines[:_MOST_LINES]))
         if not whole and lines[_MOST_LINES:]:
             yield "     | …"
+
+
+def _listed(changes: ChangeSet, whole: bool) -> str:
+    names = [f"{kind} {change.path}" for kind, change, _ in classify(changes)]
+    return some(names, len(names) if whole else 5)
 
 
 def _described(intent: Intent) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
+from onbelay.tools.changes.draft import Locate
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
@@ -28,13 +29,13 @@ class Knowledge:
     """If it ran code, its input. What that names is not lost unseen."""
 
 
-def losses(changes: ChangeSet, root: Path, blobs: Blobs, knowledge: Knowledge) -> list[str]:
+def losses(changes: ChangeSet, at: Locate, blobs: Blobs, knowledge: Knowledge) -> list[str]:
     """Reasons to ask."""
     found: dict[str, list[str]] = {}
     for change in changes.changes:
         before, after = change.before, change.after
         if before and after and before.kind == after.kind == "file":
-            old, new = root / change.path, blobs.path(after.content)
+            old, new = at(change.path), blobs.path(after.content)
             if before.content != after.content and old.is_file() and new.is_file():
                 seen = knowledge.saw_whole(change.path, before.content)
                 if loss := next(_losses(change.path, old, new, seen, knowledge), None):
@@ -75,13 +76,13 @@ def _drops_lines(old: Path, new: Path) -> bool:
     return len(before) - len(after) > _FEW_LINES
 
 
-def check_placeholders(changes: ChangeSet, root: Path, blobs: Blobs, redaction: Redaction) -> None:
+def check_placeholders(changes: ChangeSet, at: Locate, blobs: Blobs, redaction: Redaction) -> None:
     """Raise if a file would get a placeholder where a secret belongs."""
     moved = moves(changes.changes)
     for change in changes.changes:
         if change.after and change.after.kind == "file" and change.path not in moved:
             new = text_in(blobs.path(change.after.content), LARGEST_READ) or ""
-            old = text_in(root / change.path, LARGEST_READ) if REDACTED in new else ""
+            old = text_in(at(change.path), LARGEST_READ) if REDACTED in new else ""
             if redaction.writes_placeholder(change.path, old or "", new):
                 raise ToolError(
                     "would_lose_content",

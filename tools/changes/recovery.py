@@ -1,4 +1,4 @@
-"""What is kept of a call under way, so that another process can finish it."""
+"""What is kept of a call, so that another process can finish it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -6,14 +6,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from onbelay.tools.calls import Outcome
+from pydantic import Field
+
+from onbelay.tools.calls import Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
+from onbelay.tools.changes.changed_rows import ChangedRows
+
+
+class Drafted(Record):
+    """What a call added to the draft, with what the review has to know of it."""
+
+    changes: ChangeSet
+    concerns: tuple[str, ...] = ()
+    """What it would lose, for which the review asks."""
+    notes: tuple[str, ...] = ()
+    doubt: str | None = None
+    """Why it is not checked, or empty if it is. None if it needs no check."""
+    rows: tuple[ChangedRows, ...] = Field(default=(), exclude=True)
+    """They may hold secrets, so they stay out of the journal."""
 
 
 @dataclass(frozen=True)
 class Staged:
-    """A call that has run, with its changes not yet made."""
+    """In journals 2 and 3, a call whose changes wait for an approval of their own."""
 
     outcome: Outcome
     changes: ChangeSet
@@ -26,9 +42,6 @@ class Trail:
     approval: Approval | None = None
     """The last that was asked for."""
     approved: bool | None = None
-    staged: Staged | None = None
-    accepted: bool = False
-    """Whether its changes may have been made, or some of them."""
 
 
 class Hold(Protocol):
