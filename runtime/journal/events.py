@@ -260,6 +260,18 @@ class Escalated(_Event):
     """Of a decision to give up, which is set aside."""
 
 
+class HandedOver(_Event):
+    """The strategies have left the goal to the general loop."""
+
+    state = "planning"
+    type: Literal["handed_over"] = "handed_over"
+    reason: str = ""
+    """What the last of them ended with."""
+    tools: tuple[str, ...] = ()
+    """If there are any, the only ones that the loop is first offered."""
+    usage: Usage = Usage()
+
+
 class Decided(_Event):
     state = "planning"
     type: Literal["decided"] = "decided"
@@ -392,6 +404,7 @@ Event = Annotated[
     | StepStarted
     | ContextTrimmed
     | Escalated
+    | HandedOver
     | Decided
     | Rejected
     | CallStarted

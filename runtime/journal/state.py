@@ -203,6 +203,7 @@ class RunState:
     forgiven: int = 0
     """A person has seen the failures up to this step, and said to go on."""
     escalated: bool = False
+    handed_over: events.HandedOver | None = None
     seconds: float = 0.0
     _at: float = 0.0
     _made: dict[str | None, MadeCall] = field(default_factory=dict)
@@ -247,6 +248,8 @@ class RunState:
                 self.decided = None
             case events.Escalated():
                 self.escalated = True
+            case events.HandedOver():
+                self.handed_over = event
             case events.Planned():
                 self.plan = event.parts
             case events.PartStarted():

@@ -60,6 +60,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"   part {event.part} {'is done' if event.done else 'failed'}: {cut(event.text)}"
         case events.Escalated():
             yield f"   {event.model} takes over."
+        case events.HandedOver():
+            yield f"   Going on step by step{f': {cut(event.reason)}' if event.reason else '.'}"
         case events.Decided():
             if event.thought:
                 yield f"   thought: {cut(event.thought)}"

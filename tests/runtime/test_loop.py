@@ -109,8 +109,11 @@ def test_polling_that_brings_news_is_progress(folder):
 
 def test_a_change_is_not_made_twice(folder):
     fill(folder, {"list.txt": "a\n"})
-    result, _ = play(folder, [call("edit_file", path="list.txt", old="", new="b")] * 9, "Add b.")
-    assert (result.status, contents(folder)) == ("no_progress", {"list.txt": b"a\nb\n"})
+    add = call("edit_file", path="list.txt", old="", new="b")
+    result, _ = play(folder, [add] * 9, "Add b.")
+    assert (result.status, contents(folder)) == ("no_progress", {"list.txt": b"a\n"})
+    result, _ = play(folder, [add, add, answer()], "Add b.")
+    assert (result.status, contents(folder)) == ("done", {"list.txt": b"a\nb\n"})
 
 
 @pytest.mark.parametrize(

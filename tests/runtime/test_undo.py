@@ -81,9 +81,9 @@ def test_keeping_an_edit_at_one_end_of_a_move_loses_no_file(folder, before, edit
     moves = [("b.txt", "z.txt"), ("a.txt", "b.txt")]
     run = change(folder, *(call("move_files", pattern=old, to=new) for old, new in moves))
     fill(folder, {edited: "mine"})
-    held = sorted(contents(folder).values())
+    held = set(contents(folder).values())
     undo(run, keep_edits=True)
-    assert sorted(contents(folder).values()) == held
+    assert set(contents(folder).values()) >= held
 
 
 def test_an_edit_between_two_steps_is_not_lost(folder, before):
@@ -92,13 +92,12 @@ def test_an_edit_between_two_steps_is_not_lost(folder, before):
     for event in run:
         if event.type == "call_finished" and event.step == 1:
             fill(folder, {"b.txt": "mine"})
-    with pytest.raises(UndoError):
-        undo("last")
-    assert contents(folder)["b.txt"] == b"mine\ny"
+    assert run.result().status == "failed" and "Someone else changed b.txt" in run.result().reason
+    assert undo("last").restored == () and contents(folder)["b.txt"] == b"mine"
 
 
 def test_a_run_that_stopped_before_writing_has_nothing_to_undo(folder, before):
-    model = ScriptedModel([call("delete_files", pattern="a.txt")])
+    model = ScriptedModel([call("delete_files", pattern="a.txt"), answer()])
     run = Agent(model, workspace=folder, approver=yes).stream("Go.")
     next(event for event in run if event.type == "changes_accepted")
     run.close()

@@ -17,8 +17,8 @@ def test_more_than_twenty_files_ask(folder, count, status):
 def test_the_approver_sees_a_diff_and_can_decline(folder):
     fill(folder, {"a.txt": "old\n"})
     asked = []
-    results = play(folder, [EDIT, answer()], job="look_up", approver=asked.append)[1]
-    assert "-old\n+new" in asked[0].preview and results[0].error_code == "declined"
+    result = play(folder, [EDIT, answer()], job="look_up", approver=asked.append)[0]
+    assert "-old\n+new" in asked[0].preview and result.status == "gave_up"
     assert contents(folder) == {"a.txt": b"old\n"}
 
 
@@ -26,7 +26,7 @@ def test_an_async_approver_is_awaited_and_a_string_is_no_yes(folder):
     async def no(approval):
         return False
 
-    assert play(folder, [WRITE, answer()], job="edit", approver=no)[1][0].error_code == "declined"
+    assert play(folder, [WRITE, answer()], job="edit", approver=no)[0].status == "gave_up"
     with pytest.raises(SetupError, match="True or False"):
         play(folder, [WRITE, answer()], job="edit", approver=lambda approval: "n")
     assert not contents(folder)
