@@ -4,7 +4,8 @@ import docx
 import openpyxl
 import pytest
 
-from tests.scripts import answer, call, contents, fill, pdf, play, use, yes
+from onbelay import Agent, Aids
+from tests.scripts import Actor, answer, call, contents, fill, pdf, play, use, yes
 
 KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END PRIVATE KEY-----\n"
 
@@ -87,11 +88,24 @@ def test_a_text_is_replaced_across_formats_and_what_is_left_is_named(folder):
     (folder / "locked.txt").chmod(0o444)
     said = use(folder, "replace_in_files", old="Acme", new="Apex").content
     assert said.startswith("Replaced Acme in 3 files.")
+    assert "longer word: c.txt" in said
     assert all(name in said for name in ("a.docx", "b.xlsx", *texts))
     assert docx.Document(folder / "a.docx").paragraphs[0].text == "To Apex."
     assert openpyxl.load_workbook(folder / "b.xlsx").active["A1"].value == "Apex"
     assert (folder / "c.txt").read_bytes() == b"Apex, Acmes\r\n"
     assert use(folder, "replace_in_files", old="Zeta", new="x").error_code == "no_match"
+
+
+def test_the_loop_can_map_files(folder):
+    fill(folder, {"m/1.txt": "Rent is 5", "m/2.txt": "Fuel is 7"})
+    fields = {"amount": "number", "kind": ["home", "car"]}
+    wanted = call("save_map", pattern="m", question="What?", fields=fields, path="all.csv")
+    rows = [{"amount": 5, "kind": "home"}, {"amount": 7, "kind": "car"}]
+    model = Actor([wanted, answer()], map=rows)
+    aids = Aids(first_look=False, narrowing=False)
+    Agent(model, workspace=folder, approver=yes, aids=aids).run("List them.", job="create")
+    assert model.allows(0, wanted)
+    assert contents(folder)["all.csv"] == b"file,amount,kind\nm/1.txt,5,home\nm/2.txt,7,car\n"
 
 
 def test_an_edit_that_misses_shows_the_line_that_differs(folder):

@@ -27,7 +27,7 @@ _WRITERS = {
     )
 }
 _PYTEST = "-m pytest -q --tb=short --no-header -rfE --disable-warnings"
-_NO_TESTS = 5  # the exit status of pytest and unittest
+_BAD_USAGE, _NO_TESTS = 4, 5  # exit statuses of pytest
 
 
 @tool(risk="write", needs=("strategy", "batch"), timeout=600)
@@ -85,10 +85,11 @@ def run_tests(
         return f"{FAILED if is_stopped else NOT_RUN} {error.message}"
     finally:
         workspace.discard()
-    output = shorten_output(f"{ended.output}\n{ended.errors}", services.budget.scaled(0.9))
+    output = shorten_output(f"{ended.output}\n{ended.errors}", services.step_budget().scaled(0.75))
     found_none = ended.status == _NO_TESTS and not script
     # A test file may consist of bare assertions, which held when it was imported.
-    if ended.status in (126, 127) or (found_none and not workspace.glob("**/*test*.py")):
+    is_missing = found_none and (only or not workspace.glob("**/*test*.py"))
+    if ended.status in (126, 127) or is_missing or (only and ended.status == _BAD_USAGE):
         return f"{NOT_RUN} {output}"
     if ended.status == 0 or found_none:
         return f"{PASSED}\n{output}"

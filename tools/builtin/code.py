@@ -37,7 +37,7 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     code = code.replace("\b", r"\b")  # a pattern's word boundary, which JSON took for a backspace
     ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
     if ended.status:
-        raise _failure("code_failed", ended, workspace, services.budget)
+        raise _failure("code_failed", ended, workspace, services.step_budget())
     return _result(ended, workspace)
 
 
@@ -62,7 +62,7 @@ def run_command(command: str, *, workspace: Workspace, services: Services) -> st
     given = command.encode(errors="replace")
     ended = run_in_sandbox("command", given, workspace, services, succeeded)
     if not succeeded(ended):
-        raise _failure("command_failed", ended, workspace, services.budget)
+        raise _failure("command_failed", ended, workspace, services.step_budget())
     return _result(ended, workspace)
 
 
@@ -80,7 +80,9 @@ def _result(ended: Finished, workspace: Workspace) -> str:
 def _failure(code: str, ended: Finished, workspace: Workspace, budget: Budget) -> ToolError:
     errors = shorten_output(ended.errors, budget.scaled(0.55))
     message = errors or f"It ended with status {ended.status}."
-    if output := shorten_output(ended.output, budget.scaled(0.25 if errors else 0.8)):
+    if output := ended.output.strip():
+        room = budget.scaled(0.25 if errors else 0.8)
+        output = output if room.fits(output) else shorten_output(output, room)
         message += f"\nPrinted before that: {output}"
     hints = [some(workspace.skipped, 3)] if workspace.skipped else []
     if missing := re.search(r"([^\s'\"]+)'?: No such file|No such file[\w ]*: '(.*)'", message):

@@ -47,7 +47,7 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
             text = _shown(answer, one)
             if len(answer.rows) < answer.count:
                 text += f"\n[Only the first {len(answer.rows)} rows can be read.]"
-            if len(several) == 1 and answer.rows and not services.budget.fits(text):
+            if len(several) == 1 and answer.rows and not services.step_budget().fits(text):
                 return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
             counts_some = len(answer.rows) == 1 and answer.rows[0][0]
         if counts_some and (counted := _COUNTED_QUANTITY.match(one)):

@@ -36,7 +36,6 @@ Fields = Annotated[
     dict[str, Type | Annotated[list[str], Field(min_length=1)]],
     Field(min_length=1, max_length=MOST_FIELDS),
 ]
-_LONGEST_READ = 1500  # tokens
 _TOGETHER = 4
 _NUMBER = re.compile(r"\d{1,20}(?:[.,']\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
 _SCHEMAS: dict[str, dict[str, Any]] = {
@@ -67,7 +66,8 @@ class _Item(NamedTuple):
 def map_files(
     pattern: str, question: str, fields: Fields, *, workspace: Workspace, services: Services
 ) -> Digested:
-    """Ask the same question of each file, and get a table with a row for each.
+    """Ask the same question of each file, and get a table with a row for each. `fields` gives
+    each column as "text", "number", "yes/no", "date" or a list of choices.
 
     Example: {"pattern": "mail", "question": "Who wrote it?", "fields": {"sender": "text"}}
 
@@ -120,7 +120,7 @@ def _mapped(
     properties = {n: _SCHEMAS[t] if isinstance(t, str) else {"enum": t} for n, t in fields.items()}
     schema = {"type": "object", "properties": properties, "required": list(fields)}
     system, count = MAP_PROMPT.format(question=question), services.budget.count
-    room = min(services.writer.context * 2 // 3 - count(system), _LONGEST_READ)
+    room = min(services.writer.context * 2 // 3 - count(system), services.writer.profile.item)
     if room < 100:
         raise ToolError("too_small", "The model's window is too small for this question.")
     table, partial, unsure, scans = _Table(["file", *fields]), [], [], []

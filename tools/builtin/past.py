@@ -11,7 +11,7 @@ def search_history(query: str, *, services: Services) -> str:
     Args:
         query: What you are looking for, in any words.
     """
-    return services.history.search(query, services.budget, services.check)
+    return services.history.search(query, services.step_budget(), services.check)
 
 
 @tool(risk="read", needs=("remember",), required=True)
@@ -25,4 +25,4 @@ def remember(text: str, *, services: Services) -> str:
 def recall(query: str, *, services: Services) -> str:
     """Search notes from earlier runs, and indexed documents."""
     assert services.memory
-    return services.memory.recall(query, services.budget)
+    return services.memory.recall(query, services.step_budget())

@@ -85,7 +85,7 @@ def generate_summary(
         )
     text = services.filtered(text)
     # A part's summary is at most a quarter of a part, so every round shrinks the text.
-    part = Budget(min(writer.context * 3 // 5 - 40, 3000), services.budget.count)
+    part = Budget(writer.profile.piece, services.budget.count)
     if part.tokens < 100:
         raise ToolError("too_small", "The model's window is too small to summarise in.")
     while not part.fits(text):

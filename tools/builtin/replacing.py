@@ -36,6 +36,8 @@ class Holders:
     unread: list[str] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    alike: list[str] = field(default_factory=list)
+    """It also stands in these in another case, or inside a longer word."""
 
     def describe_left(self, old: str, with_unsearched: bool = True) -> list[str]:
         groups = {f"{old} was left where it cannot be edited, in": self.fixed}
@@ -70,6 +72,8 @@ def replace_in_files(
         except ToolError as error:
             refusals.append(f"{name} was left: {error.message}")
     left = [*refusals, *holders.describe_left(old)]
+    if holders.alike:
+        left.append(f"Left in another case or a longer word: {some(holders.alike, _MOST_NAMED)}.")
     if not changed:
         message = " ".join([f"{old} was replaced in no file.", *left])
         raise ToolError("no_match", message, "Find its spelling with search_files.")
@@ -114,6 +118,7 @@ def _search(
         from onbelay.tools.office.replacing import replace_text
 
         trial = replace_text(name, workspace.read_bytes(name), *pair, whole_words=True)
+        holders.alike += [name] * _has_variants(trial.text, old, pattern)
         if trial.count:
             holders.texts[name] = (
                 workspace.redaction.source(name, trial.text) or f"{old}\n" * trial.count
@@ -133,6 +138,7 @@ def _search(
         source = (
             workspace.document(name, source=True).text if suffix in EDITED_AS_SOURCE else source
         )
+        holders.alike += [name] * _has_variants(source, old, pattern)
         if found := pattern.findall(source):
             holders.texts[name] = source
         # A line of a PDF may end between two of its words.
@@ -140,6 +146,10 @@ def _search(
             holders.fixed.append(name)
         elif shown.gap and is_converted(name):
             holders.unread.append(name)
+
+
+def _has_variants(text: str, old: str, pattern: re.Pattern[str]) -> bool:
+    return text.casefold().count(old.casefold()) > len(pattern.findall(text))
 
 
 def _may_hold(workspace: Workspace, name: str, text: str) -> bool:

@@ -29,7 +29,7 @@ from onbelay.tools.word_scan import weights_of, words_held
 from onbelay.tools.workspace import Workspace
 
 MOST_PICTURES = 10
-MOST_LINES = 8
+_LEAST_LINES, _TOKENS_A_LINE = 8, 73
 MOST_PASSAGES = 4
 _EXAMPLES = 2
 _MOST_LISTED = 5000
@@ -65,6 +65,7 @@ class _Findings:
 
     literal: str
     terms: list[str]
+    most_lines: int
     exact: Counter[str] = field(default_factory=Counter)
     exact_lines: int = 0
     same_case: int = 0
@@ -133,7 +134,7 @@ class _Findings:
                 self.exact[name] += count
                 self.exact_lines += 1
                 self.exact_last = f"{name}:{number}: {around(shown, line.find(literal))}"
-                if len(self.exact_samples) < MOST_LINES:
+                if len(self.exact_samples) < self.most_lines:
                     self.exact_samples.append(self.exact_last)
 
     def _keep(self, match: _Match, sample: _Sample, passage: str) -> None:
@@ -214,7 +215,8 @@ def search_files(
     if not literal:
         raise ToolError("invalid_input", "The query is empty.", "Give words to look for.")
     names = matching_files(workspace, path, ignoring=True)
-    found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS])
+    most_lines = max(services.step_budget().tokens // _TOKENS_A_LINE, _LEAST_LINES)
+    found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS], most_lines)
     texts, large = dict[str, str](), list[str]()
     pictures = [name for name in names if name.lower().endswith(PICTURES)]
     if unread := set(pictures if pictures[MOST_PICTURES:] else ()):
@@ -343,7 +345,7 @@ def _scan_for_literal(
     for piece in _pieces(workspace, name, services):
         if literal not in piece.plain:
             continue
-        if found.exact_lines <= MOST_LINES:
+        if found.exact_lines <= found.most_lines:
             found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
             continue
         # From here on only the count and the last line are shown.
@@ -395,7 +397,9 @@ def _report(found: _Findings, searched: int) -> list[str]:
         head += f". By file: {some([f'{name} {n}' for name, n in found.exact.most_common()], 12)}"
     if found.exact_lines <= MOST_PASSAGES and found.exact_passages:
         return [f"{head}.", *found.exact_passages]
-    if found.exact_lines > MOST_LINES:  # the count is the result, and more lines would bury it
+    if (
+        found.exact_lines > found.most_lines
+    ):  # the count is the result, and more lines would bury it
         first = found.exact_samples[:_EXAMPLES]
         return [f"{head}. The first {_EXAMPLES}:", *first, "The last:", found.exact_last]
     return [f"{head}.", *found.exact_samples]

@@ -23,7 +23,7 @@ _ALL_UNNAMED = 50_000_000
 _FEW_FILES = 5000
 _START = 16_000  # bytes
 _FIRST_ROWS, _MOST_ROWS = 10, 200_000
-_READS_WORKBOOKS = re.compile(r"xls|excel|workbook|calamine|zip", re.IGNORECASE)
+_READS_WORKBOOKS = re.compile(r"xls|excel|workbook|calamine|zip|\.py\b|pytest", re.IGNORECASE)
 _LISTS_FILES = re.compile(
     r"\*\.\w|/\*|\s\*\s*(?:$|[|>;&])|glob|walk|"
     r"listdir|iterdir|scandir|\bfind\s|\bgrep\b[^|]* -\w*[rR]"
@@ -37,10 +37,13 @@ def text_of(given: bytes, is_pickled: bool) -> str:
     return given.decode(errors="replace")
 
 
-def within_reach(names: Iterable[str], code: str) -> list[str]:
-    """The files that the code names, or all if it lists files."""
-    lists = _LISTS_FILES.search(code)
-    return [name for name in names if lists or PurePosixPath(name).stem in code]
+def within_reach(names: Sequence[str], code: str) -> list[str]:
+    """The files that the code names, or all if it lists files or runs the workspace's own code."""
+    words = set(re.findall(r"\w+", code))
+    modules = (re.findall(r"\w+", name[:-3]) for name in names if name.endswith(".py"))
+    runs = words & {"pytest", "unittest"} or any(map(words.intersection, modules))
+    is_open = runs or _LISTS_FILES.search(code)
+    return [name for name in names if is_open or PurePosixPath(name).stem in code]
 
 
 def note_printed(workspace: Workspace, names: Iterable[str], code: str, output: str) -> None:

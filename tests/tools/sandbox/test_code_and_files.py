@@ -102,6 +102,13 @@ for python in (sys.executable, "python3"):
     assert contents(folder).keys() == {*PROJECT, "make.py", "out.txt"}
 
 
+def test_what_a_script_of_the_workspace_prints_is_redacted(folder, native):
+    script = "print(open('db.ini').read().split()[-1])"
+    fill(folder, {"db.ini": "password = sesame\n", "show.py": script})
+    assert shell(folder, native, "python show.py").content == "[REDACTED]"
+    assert run(folder, native, "import show").content == "[REDACTED]"
+
+
 def test_touch_makes_a_file(folder, native):
     run(folder, native, "from pathlib import Path\nPath('a').touch()\nPath('a').touch()")
     shell(folder, native, "touch a b")

@@ -105,7 +105,7 @@ def _open_workspace() -> Iterator["Workspace"]:
     root, redaction = Path(os.environ["ONBELAY_WORKSPACE"]), Redaction(given["redacts"])
     paths = Paths(root, Permissions(protected=["!*"]), sources=[root / n for n in given["hidden"]])
     try:
-        yield Workspace(paths, Sightings(root), Blobs(_SCRATCH), redaction, Converter())
+        yield Workspace(paths, Sightings(paths.at), Blobs(_SCRATCH), redaction, Converter())
     finally:
         if redaction.has_hidden:  # so that a placeholder which the code writes is refused
             (_SCRATCH / "redacted").write_bytes(b"")
