@@ -18,6 +18,7 @@ from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.hidden import KINDS, Kind, paths_named
 from onbelay.tools.permissions import Permissions, lineage
+from onbelay.tools.reach import Reach
 from onbelay.tools.rough_text import RoughTexts
 from onbelay.tools.text import writable
 from onbelay.tools.walk import Skipped, Walk
@@ -66,6 +67,7 @@ class Paths:
             is_store(folder.as_posix(), True) or _is_profile(folder)
             for folder in (self.root, *self.root.parents)
         )
+        self.reach: Reach | None = None
         self._start_afresh()
         opened = (pattern[1:] for pattern in permissions.protected if pattern.startswith("!"))
         self._opened = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
@@ -80,7 +82,7 @@ class Paths:
 
     def start_draft(self, blobs: Blobs, folder: Path) -> Draft:
         """From now on, all that is read through these paths shows the draft that this returns."""
-        self.draft = Draft(self.root, blobs, folder)
+        self.draft = Draft(self.root, blobs, folder, self.expect_change)
         self._walk = Walk(self.root, self.draft, self._bars, self._target_of)
         return self.draft
 
@@ -98,6 +100,11 @@ class Paths:
     def exists(self, name: str) -> bool:
         """A link that leads nowhere counts."""
         return self.draft.is_link(name) or os.path.lexists(self.at(name))
+
+    def restrict(self, names: Iterable[str]) -> None:
+        """From now on, nothing else that exists can be seen or changed."""
+        self.reach = Reach(self.root, names)
+        self._walk.forget()
 
     def take_goal(self, text: str) -> None:
         """The hidden files that it names are from now on like any other."""
@@ -125,6 +132,8 @@ class Paths:
             raise ToolError("protected", f"{given} is protected: it cannot be read or changed.")
         if not self.permissions.lists(name) and not self.at(name).is_dir():
             raise ToolError("not_allowed", f"{given} is not among the allowed paths.")
+        if self.reach and not self.reach.has(name) and not self.at(name).is_dir():
+            raise ToolError("not_allowed", f"{given} is not among the files given to this run.")
         return name
 
     def hides(self, name: str, is_folder: bool) -> bool:
@@ -187,6 +196,8 @@ class Paths:
         return f"Files include: {', '.join(names[:5])}." if names else "The workspace is empty."
 
     def expect_change(self, name: str) -> None:
+        if self.reach and self.reach.keep(name):  # a folder that was left out now has its file
+            self._walk.forget()
         self._walk.expect_change(name)
 
     def _start_afresh(self) -> None:
@@ -213,6 +224,8 @@ class Paths:
         return is_secret and not self.permissions.opens(name, is_folder)
 
     def _bars(self, name: str, is_folder: bool, profile: bool) -> bool:
+        if self.reach and not self.reach.has(name):
+            return True
         is_allowed = is_folder or self.permissions.lists(name)
         return not is_allowed or self._protects(name, is_folder, profile)
 

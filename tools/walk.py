@@ -64,8 +64,12 @@ class Walk:
         self._changing: set[str] = set()
 
     def expect_change(self, name: str) -> None:
-        """Some file systems do not date a folder's changes, so these are read anew from now on."""
+        """Neither a draft nor some file systems date a folder's changes, so it is read anew."""
         self._changing.update([".", *lineage(name)])
+
+    def forget(self) -> None:
+        """For when what is barred has changed."""
+        self._folders = {}
 
     def entries(
         self, start: str, skipped: Skipped, naming: str, entering: Collection[str], ignoring: bool
@@ -116,10 +120,9 @@ class Walk:
 
     def _read(self, name: str) -> _Folder | None:
         now, known = stamp(self._draft.at(name)), self._folders.get(name)
-        is_drafted = name in self._draft or self._draft.names_in(name)
-        if known and now and known.stamp == now and name not in self._changing and not is_drafted:
+        if known and now and known.stamp == now and name not in self._changing:
             return known
-        version = now if is_settled(now) and not is_drafted else None
+        version = now if is_settled(now) else None
         try:
             entries = self._draft.listing(name)
         except OSError:

@@ -126,7 +126,7 @@ class Workspace(Provided):
         before = self._original(name)
         if before and before.kind != "file":
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
-        if before and before.mode and not before.mode & stat.S_IWUSR:
+        if before and not before.mode & stat.S_IWUSR:
             raise ToolError("read_only", f"{name} is marked read-only.")
         if before and self.digests.get(name, before.content) != before.content:
             raise ToolError("conflict", f"{name} changed while it was being read.", "Try again.")

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, digest_of, moves
@@ -24,8 +25,11 @@ _MOST_LINKS = 40
 
 
 class Draft:
-    def __init__(self, root: Path, blobs: Blobs, folder: Path) -> None:
-        """`folder` is the draft's alone, and may be lost at any time."""
+    def __init__(
+        self, root: Path, blobs: Blobs, folder: Path, notify: Callable[[str], None]
+    ) -> None:
+        """`folder` is the draft's alone, and may be lost. `notify` hears of each changed name."""
+        self._notify = notify
         self._root, self._blobs, self._folder = root, blobs, folder
         self._changes: dict[str, Change] = {}
         self._children: defaultdict[str, set[str]] = defaultdict(set)
@@ -52,6 +56,8 @@ class Draft:
         edited = set()
         for change in changes.changes:
             name, before, after = change.path, change.before, self._as_first_seen(change.after)
+            if after and not after.mode:  # or a later change of mode would not count as one
+                after = after.model_copy(update={"mode": _default_mode(after)})
             if before and before.hard_linked and before.inode in self._shared:
                 before = self._shared[before.inode][0]
             before = self._changes[name].before if name in self._changes else before
@@ -68,7 +74,7 @@ class Draft:
 
     def change_set(self) -> ChangeSet:
         """The net change, from the real files as the run first saw them."""
-        net = ChangeSet.of(self._root, self._changes.values())
+        net = ChangeSet.of(self._root, map(_without_default_mode, self._changes.values()))
         moved = moves(net.changes)
         for after in (change.after for change in net.changes if change.path not in moved):
             # A file that took another's place is no plain move, so its diff needs its content.
@@ -138,15 +144,11 @@ class Draft:
                 left += reversed(Path(target).parts)
         return real
 
-    def names_in(self, folder: str) -> frozenset[str]:
-        """The last parts of the names that it changes right in this folder."""
-        return frozenset(self._children.get(folder, ()))
-
     def listing(self, folder: str) -> dict[str, "Listed"]:
         """What `os.scandir` would find, were the draft applied."""
         with os.scandir(self.at(folder)) as real:
             found: dict[str, Listed] = {entry.name: entry for entry in real}
-        for base in self.names_in(folder):
+        for base in sorted(self._children.get(folder, ())):
             found.pop(base, None)
             if entry := self._drafted(name := base if folder == "." else f"{folder}/{base}"):
                 found[base] = DraftedEntry(base, name, entry.kind, self)
@@ -155,6 +157,7 @@ class Draft:
     def _put(self, change: Change) -> None:
         name, before = change.path, change.before
         parent, _, base = name.rpartition("/")
+        self._notify(name)
         if (earlier := self._changes.pop(name, None)) and earlier.after:
             shutil.rmtree(self._copy_place(name, earlier.after).parent, ignore_errors=True)
         if before and before.kind == "file":
@@ -244,6 +247,30 @@ class Draft:
             shutil.copy2(source, unfinished := self._folder / "unfinished")
             unfinished.chmod(stat.S_IRUSR | stat.S_IWUSR)
             return unfinished.replace(copy)
+
+
+def _without_default_mode(change: Change) -> Change:
+    """A new file gets its mode from the system, for which its folder may have rules."""
+    after = change.after
+    if (
+        change.before
+        or not after
+        or after.inode
+        or after.is_copy
+        or after.mode != _default_mode(after)
+    ):
+        return change
+    return change.model_copy(update={"after": after.model_copy(update={"mode": 0})})
+
+
+def _default_mode(entry: Entry) -> int:
+    return (0o777 if entry.kind == "folder" else 0o666) & ~_umask()
+
+
+@cache
+def _umask() -> int:
+    os.umask(mask := os.umask(0o077))  # it can only be read by setting it
+    return mask
 
 
 @dataclass(frozen=True)

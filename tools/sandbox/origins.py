@@ -27,7 +27,7 @@ def origins(
     now: Statuses,
     read: Collection[str],
 ) -> dict[str, str]:
-    """`copied` is what `folder` got from the workspace, and `now` what it holds after the code ran."""
+    """`copied` is what `folder` was given, and `now` what it holds after the code ran."""
     found = _of_files(
         [name for name in made if stat.S_ISREG(now[name].st_mode)], at, folder, copied, now, read
     )

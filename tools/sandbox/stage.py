@@ -127,7 +127,7 @@ class Stage:
         for name, (entry, status) in self._originals.items():
             real, copy, mode = self._root / name, self.folder / name, status.st_mode
             if name in self._draft and (drafted := self._draft.entry(name, read=False)):
-                mode = drafted.mode or self._usual_mode & (0o777 if entry.is_dir() else 0o666)
+                mode = drafted.mode
             try:
                 if entry.is_symlink():
                     self._links[name] = Path(os.path.relpath(self._draft.follow(real), real.parent))
@@ -173,6 +173,7 @@ class Stage:
             if name not in now
             or name not in self._copies
             or _mark(now[name]) != _mark(self._copies[name])
+            if not (name in now and self._is_left_out_folder(name, now[name]))
         ]
         before = {name: self._original(name) for name in touched}
         made = [name for name in touched if name in now]
@@ -205,6 +206,11 @@ class Stage:
                 self._follow_folder(name, why, new_parent, emptied, is_meant)
             elif new_parent and why == "hidden" and _COPIES_FOLDERS.search(self._code):
                 self._copy_along(name, new_parent)
+
+    def _is_left_out_folder(self, name: str, status: os.stat_result) -> bool:
+        """Code may make a folder that exists, but that its copy lacked. That is no change."""
+        is_new_folder = name not in self._copies and stat.S_ISDIR(status.st_mode)
+        return is_new_folder and self._draft.at(name).is_dir() and not self._draft.is_link(name)
 
     def _copy_along(self, name: str, new_parent: str) -> None:
         """For a hidden entry, when the code has copied its folder."""
