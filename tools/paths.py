@@ -132,7 +132,7 @@ class Paths:
             raise ToolError("protected", f"{given} is protected: it cannot be read or changed.")
         if not self.permissions.lists(name) and not self.at(name).is_dir():
             raise ToolError("not_allowed", f"{given} is not among the allowed paths.")
-        if self.reach and not self.reach.has(name) and not self.at(name).is_dir():
+        if self.is_beyond_reach(name) and not self.at(name).is_dir():
             raise ToolError("not_allowed", f"{given} is not among the files given to this run.")
         return name
 
@@ -169,7 +169,14 @@ class Paths:
         """
         entering = (*KINDS, "outside") if everything else entering
         naming = self.goal if naming is None else naming
-        return self._walk.entries(folder, skipped, naming, entering, ignoring)
+
+        def note(name: str, why: str) -> None:  # for a restricted run, the rest does not exist
+            skipped(name, "outside" if self.is_beyond_reach(name) else why)
+
+        return self._walk.entries(folder, note, naming, entering, ignoring)
+
+    def is_beyond_reach(self, name: str) -> bool:
+        return self.reach is not None and not self.reach.has(name)
 
     def files(self, folder: str = ".") -> Iterator[str]:
         return (name for name, entry in self.entries(folder) if entry.is_file())
@@ -224,7 +231,7 @@ class Paths:
         return is_secret and not self.permissions.opens(name, is_folder)
 
     def _bars(self, name: str, is_folder: bool, profile: bool) -> bool:
-        if self.reach and not self.reach.has(name):
+        if self.is_beyond_reach(name):
             return True
         is_allowed = is_folder or self.permissions.lists(name)
         return not is_allowed or self._protects(name, is_folder, profile)

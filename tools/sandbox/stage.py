@@ -228,6 +228,8 @@ class Stage:
     ) -> None:
         """For what the copy lacks, when the code has moved or deleted its folder."""
         workspace, (parent, _, base) = self._workspace, name.rpartition("/")
+        if workspace.paths.is_beyond_reach(name):
+            raise ToolError("not_allowed", f"{parent} holds files that were not given to this run.")
         barred = [name] if why in ("protected", "unreadable") else []
         listed = workspace.paths.entries(name, lambda inner, why: barred.append(inner), True)
         is_folder = self._draft.at(name).is_dir() and not self._draft.is_link(name)
