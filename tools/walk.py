@@ -65,7 +65,7 @@ class Walk:
 
     def expect_change(self, name: str) -> None:
         """Neither a draft nor some file systems date a folder's changes, so it is read anew."""
-        self._changing.update([".", *lineage(name)])
+        self._changing.update([".", *lineage(name.casefold())])
 
     def forget(self) -> None:
         """For when what is barred has changed."""
@@ -120,7 +120,7 @@ class Walk:
 
     def _read(self, name: str) -> _Folder | None:
         now, known = stamp(self._draft.at(name)), self._folders.get(name)
-        if known and now and known.stamp == now and name not in self._changing:
+        if known and now and known.stamp == now and name.casefold() not in self._changing:
             return known
         version = now if is_settled(now) else None
         try:

@@ -234,7 +234,10 @@ class Workspace(Provided):
             if old == new:
                 continue
             taken = self._current(new, read=False)
-            if taken and not taken.kind == entry.kind == "folder":
+            earlier = self.paths.draft.change_of(new)
+            # Where case is ignored, the file on disk has the name until the draft is applied.
+            is_respelled = earlier and earlier.path != new and not taken
+            if is_respelled or (taken and not taken.kind == entry.kind == "folder"):
                 raise ToolError(
                     "exists",
                     f"{old} would overwrite another file at {new}, so nothing was moved.",

@@ -319,3 +319,15 @@ def test_a_tool_of_the_users_own_sees_the_draft(run, folder):
     run("delete_files", pattern="a.txt")
     run("write_file", path="d/cafe\u0301.txt", content="3")
     assert run(gather) == "2+3" and run("read_file", path="d/caf\u00e9.txt") == "3"
+
+
+def test_where_case_is_ignored_two_spellings_are_one_file(folder, home, monkeypatch):
+    monkeypatch.setattr("onbelay.tools.changes.draft._ignores_case", lambda root: True)
+    fill(folder, {"Plan.txt": "1"})
+    run = Bench(folder, home)
+    run("edit_file", path="Plan.txt", old="1", new="2")
+    run("edit_file", path="plan.TXT", old="2", new="3")
+    assert run("read_file", path="PLAN.txt") == "3" and list(run.paths.files()) == ["Plan.txt"]
+    assert run.kinds() == [("edit", "Plan.txt", "Plan.txt")]
+    run("move_files", pattern="Plan.txt", to="other.txt")
+    assert run("move_files", pattern="other.txt", to="plan.txt") == "exists"

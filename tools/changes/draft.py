@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -31,8 +32,10 @@ class Draft:
         """`folder` is the draft's alone, and may be lost. `notify` hears of each changed name."""
         self._notify = notify
         self._root, self._blobs, self._folder = root, blobs, folder
+        self._fold = str.casefold if _ignores_case(root) else str
         self._changes: dict[str, Change] = {}
         self._children: defaultdict[str, set[str]] = defaultdict(set)
+        """The changed names in each folder. Both go by folded names."""
         self._origins: dict[tuple[int | None, str], str] = {}
         """The real files that it has touched, by inode and content, and by content alone."""
         self._shared: dict[int | None, tuple[Entry, Entry]] = {}
@@ -46,10 +49,14 @@ class Draft:
         return bool(self._changes)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._changes
+        return self._fold(name) in self._changes
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._changes)
+        return (change.path for change in self._changes.values())
+
+    def change_of(self, name: str) -> Change | None:
+        """Where the file system ignores case, its path is the first spelling that was changed."""
+        return self._changes.get(self._fold(name))
 
     def add(self, changes: ChangeSet) -> None:
         """Put a call's changes on top. Their `before` entries are as this draft showed them."""
@@ -60,7 +67,8 @@ class Draft:
                 after = after.model_copy(update={"mode": _default_mode(after)})
             if before and before.hard_linked and before.inode in self._shared:
                 before = self._shared[before.inode][0]
-            before = self._changes[name].before if name in self._changes else before
+            if earlier := self.change_of(name):
+                name, before = earlier.path, earlier.before
             if (was := change.before) and was.hard_linked and after and after.inode == was.inode:
                 first = self._shared.get(was.inode, (was,))[0]
                 if not was.has_content_of(after):
@@ -148,26 +156,29 @@ class Draft:
         """What `os.scandir` would find, were the draft applied."""
         with os.scandir(self.at(folder)) as real:
             found: dict[str, Listed] = {entry.name: entry for entry in real}
-        for base in sorted(self._children.get(folder, ())):
+        changed = sorted(self._children.get(self._fold(folder), ()))
+        stored = {self._fold(base): base for base in found} if changed else {}
+        for name in (self._changes[key].path for key in changed):
+            base = stored.get(self._fold(last := name.rpartition("/")[2]), last)
             found.pop(base, None)
-            if entry := self._drafted(name := base if folder == "." else f"{folder}/{base}"):
+            if entry := self._drafted(name):
                 found[base] = DraftedEntry(base, name, entry.kind, self)
         return found
 
     def _put(self, change: Change) -> None:
         name, before = change.path, change.before
-        parent, _, base = name.rpartition("/")
+        siblings = self._children[(key := self._fold(name)).rpartition("/")[0] or "."]
         self._notify(name)
-        if (earlier := self._changes.pop(name, None)) and earlier.after:
+        if (earlier := self._changes.pop(key, None)) and earlier.after:
             shutil.rmtree(self._copy_place(name, earlier.after).parent, ignore_errors=True)
         if before and before.kind == "file":
             self._origins[before.inode, before.content] = self._origins[None, before.content] = name
         self._has_links |= any(entry and entry.kind == "link" for entry in (before, change.after))
         if change.is_void:
-            self._children[parent or "."].discard(base)
+            siblings.discard(key)
         else:
-            self._changes[name] = change
-            self._children[parent or "."].add(base)
+            self._changes[key] = change
+            siblings.add(key)
 
     def _is_shared(self, path: Path) -> bool:
         return bool(self._shared) and (stamp(path) or (None,))[0] in self._shared
@@ -181,18 +192,18 @@ class Draft:
 
     def _covers(self, name: str) -> bool:
         """Whether the real file says nothing: the name is changed, or lies below a changed link."""
-        if name in self._changes or not self._has_links:
-            return name in self._changes
-        above = (self._changes[step].before for step in lineage(name) if step in self._changes)
+        if name in self or not self._has_links:
+            return name in self
+        above = (change.before for change in map(self.change_of, lineage(name)) if change)
         return any(entry and entry.kind == "link" for entry in above)
 
     def _drafted(self, name: str) -> Entry | None:
-        if (change := self._changes.get(name)) is None:
+        if (change := self.change_of(name)) is None:
             return None
         if change.before and change.is_of_folder and not change.after:
             with suppress(OSError):  # as in `apply`, a folder stays while anything is left in it
                 inside = (f"{name}/{path.name}" for path in (self._root / name).iterdir())
-                if any(inner not in self._changes or self._drafted(inner) for inner in inside):
+                if any(inner not in self or self._drafted(inner) for inner in inside):
                     return change.before
         return change.after
 
@@ -211,8 +222,8 @@ class Draft:
         """A file that was moved unread stays so known, or a further move would not count as one."""
         unread = entry and entry.inode and entry.as_unread()
         if unread and (name := self._origins.get((unread.inode, unread.content))):
-            first = self._changes[name].before if name in self._changes else None
-            if first and first.has_content_of(unread):
+            first = self.change_of(name)
+            if first and first.before and first.before.has_content_of(unread):
                 return unread
         return entry
 
@@ -249,16 +260,18 @@ class Draft:
             return unfinished.replace(copy)
 
 
+def _ignores_case(root: Path) -> bool:
+    if (swapped := root.name.swapcase()) == root.name:
+        return sys.platform != "linux"
+    other = root.with_name(swapped)
+    return other.exists() and not other.is_symlink() and other.samefile(root)
+
+
 def _without_default_mode(change: Change) -> Change:
     """A new file gets its mode from the system, for which its folder may have rules."""
     after = change.after
-    if (
-        change.before
-        or not after
-        or after.inode
-        or after.is_copy
-        or after.mode != _default_mode(after)
-    ):
+    is_new = after and not (change.before or after.inode or after.is_copy)
+    if not after or not is_new or after.mode != _default_mode(after):
         return change
     return change.model_copy(update={"after": after.model_copy(update={"mode": 0})})
 
