@@ -21,11 +21,14 @@ PROTECTED = (
 )
 PYTHON_COMMANDS = {"pytest": "-m pytest", "python": "", "python3": ""}
 """They start the Python that runs onbelay, with these arguments."""
+BASIC_COMMANDS = (
+    *("cat", "cp", "cut", "date", "diff", "du", "echo", "find", "grep", "head", "ls", "mkdir"),
+    *("mv", "pwd", "rm", "sed", "sort", "tail", "touch", "tr", "uniq", "wc"),
+)
 COMMANDS = (
-    *("awk", "basename", "cat", "cd", "cmp", "comm", "cp", "cut", "date", "diff", "dirname", "du"),
-    *("echo", "find", "grep", "head", "join", "ls", "md5sum", "mkdir", "mv", "nl", "paste"),
-    *("printf", "pwd", "rm", "rmdir", "sed", "sha256sum", "sort", "stat", "tail", "tee", "test"),
-    *("touch", "tr", "true", "uniq", "wc", "xargs", *PYTHON_COMMANDS),
+    *BASIC_COMMANDS,
+    *("awk", "basename", "cd", "cmp", "comm", "dirname", "join", "md5sum", "nl", "paste", "printf"),
+    *("rmdir", "sha256sum", "stat", "tee", "test", "true", "xargs", *PYTHON_COMMANDS),
 )
 
 

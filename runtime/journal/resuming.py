@@ -10,7 +10,7 @@ from onbelay.runtime.limits import Limits
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.permissions import PROTECTED, recorded_permissions
+from onbelay.tools.permissions import BASIC_COMMANDS, COMMANDS, PROTECTED, recorded_permissions
 from onbelay.tools.text import some
 
 
@@ -74,11 +74,13 @@ def goes_on(run: RunState, settings: Settings, box: Toolbox, reply: Reply) -> bo
     dropped = set(had.protected) - {*PROTECTED, *has.protected}
     opened = {pattern for pattern in has.protected if pattern.startswith("!")} - {*had.protected}
     bared = [p for p in dropped if p[0] != "!" and not box.paths.hides(p.lstrip("/"), False)]
+    # The basic commands were the default of earlier releases, and so nobody's choice.
+    commands = COMMANDS if tuple(had.commands) == BASIC_COMMANDS else had.commands
     loosened = {
         "read_only": had.read_only and not has.read_only,
         "tools": _widens(had.tools, has.tools),
         "paths": _widens(had.paths, has.paths),
-        "commands": _widens(had.commands, has.commands),
+        "commands": _widens(commands, has.commands),
         "protected": bool(opened or bared),
     }
     if names := [key for key, looser in loosened.items() if looser]:

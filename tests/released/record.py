@@ -133,7 +133,7 @@ def surface():
             ],
             "routes": [f"{verb} {path}" for path, verbs in api["paths"].items() for verb in verbs],
             **{name: list(api["components"]["schemas"][name]["properties"]) for name in bodies},
-            **{tool.name: list(tool.parameters["properties"]) for tool in library.builtin_tools()},
+            **{t.name: list(t.arguments.schema["properties"]) for t in library.builtin_tools()},
             **dict(commands(get_command(app), "onbelay")),
         },
     }

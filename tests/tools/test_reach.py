@@ -118,3 +118,16 @@ def test_an_error_in_a_long_query_shows_its_line(folder):
     fill(folder, {"t.csv": "a\n1\n"})
     said = use(folder, "query_database", sql="SELECT a,\n  sum(a) total FORM t\nGROUP BY a").message
     assert "In line 2: sum(a) total FORM t" in said
+
+
+def test_the_tools_see_and_redo_what_the_run_has_written(folder):
+    actions = [
+        call("write_file", path="b.xlsx", content="firm\nZeta"),
+        call("write_file", path="b.xlsx", content="firm\nAcme"),
+        call("write_file", path="test_a.py", content="def test():\n    assert 'Acme' == 'Apex'\n"),
+        call("replace_in_files", old="Acme", new="Apex"),
+        call("read_file", path="b.xlsx"),
+        call("run_tests"),
+    ]
+    *_, read, tested = play(folder, [*actions, answer()], approver=yes)[1]
+    assert (read.content, tested.content) == ("[Sheet Sheet1]\nfirm\nApex", "Passed.\n1 passed")

@@ -322,6 +322,8 @@ def _contents(workspace: Workspace, folder: str) -> dict[str, bool]:
     hidden: list[str] = []
     listed = workspace.paths.entries(folder, lambda name, why: hidden.append(name), everything=True)
     found = {name: entry.is_dir(follow_symlinks=False) for name, entry in listed}
+    if any(map(workspace.paths.is_beyond_reach, [folder, *hidden])):
+        raise ToolError("not_allowed", f"{folder} holds files that were not given to this run.")
     if hidden:
         raise ToolError(
             "protected",

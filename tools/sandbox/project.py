@@ -66,7 +66,7 @@ class Project:
 def _is_open(paths: Paths, name: str) -> bool:
     with suppress(ToolError):
         is_real = paths.resolve(name) == name and (paths.root / name).is_dir()
-        return is_real and paths.permissions.lists(f"{name}/x")
+        return is_real and paths.permissions.lists(f"{name}/x") and not paths.is_beyond_reach(name)
     return False
 
 
