@@ -53,6 +53,9 @@ class Review:
         """Remove the draft's copies. A resume makes it anew from the journal."""
         self.paths.draft.clear()
 
+    def _net(self) -> ChangeSet:
+        return self.paths.draft.change_set().with_renames(self.run.drafted_sets())
+
     def _ask_if_due(self) -> Iterator[Event]:
         approval = self.run.asked.approval if self.run.asked else self._question()
         if approval is None:
@@ -67,7 +70,7 @@ class Review:
             self.guard.check()
 
     def _question(self) -> Approval | None:
-        run, changes, root = self.run, self.paths.draft.change_set(), self.paths.root
+        run, changes, root = self.run, self._net(), self.paths.root
         if not changes.changes:
             return None
         # Nobody is asked about a draft that cannot apply, and whose diffs would mislead.
@@ -76,7 +79,7 @@ class Review:
             raise Stop("failed", _reason(Conflict(edited)))
         parts = [attempt.drafted for attempt in run.draft if attempt.drafted]
         earlier = [(made.changes, made.was_asked) for made in run.applications if made.is_whole]
-        reasons = self.gate.reasons(changes, [part.changes for part in parts], earlier)
+        reasons = self.gate.reasons(changes, run.drafted_sets(), earlier)
         reasons += [concern for part in parts for concern in part.concerns]
         if any(part.doubt is not None for part in parts):
             reasons += self.gate.doubts(changes, doubt_about(run.draft, run), earlier)
@@ -103,7 +106,7 @@ class Review:
         if self.paths.permissions.read_only and not self.run.applying:
             raise Stop("failed", "This run is now read-only, so its draft was not applied.")
         if (begun := self.run.applying) is None:
-            yield events.ChangesAccepted(changes=(changes := self.paths.draft.change_set()))
+            yield events.ChangesAccepted(changes=(changes := self._net()))
         try:
             self._write(begun or changes, after_a_crash=bool(begun))
         except (ToolError, OSError) as error:

@@ -34,7 +34,7 @@ class ChangeReport:
         tables: Sequence[ChangedRows] = (),
     ) -> None:
         self._found = list(classify(changes))
-        self._changes = {change.path: change for change in changes.changes}
+        self._changes = {change.path: change for kind, change, _ in self._found if kind != "move"}
         self._old, self._blobs, self._redaction, self._tables = old, blobs, redaction, tables
         self._diff = cache(self._diff_of)
         self._lengths: dict[str, str] = {}

@@ -10,6 +10,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.change_report import ChangeReport
+from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.query import SPLIT_BY_UNIT
 from onbelay.tools.text import one_line, some
@@ -111,8 +112,8 @@ def _reports(run: RunState, context: Context) -> list[str]:
     lines = [_report(attempt, context) for attempt in run.applied + alone]
     if shared := times.keys() - {path for attempt in alone for path in attempt.paths}:
         workspace = context.dependencies.workspace()
-        net = workspace.paths.draft.change_set()
-        net = net.model_copy(update={"changes": tuple(c for c in net.changes if c.path in shared)})
+        changes = (c for c in workspace.paths.draft.change_set().changes if c.path in shared)
+        net = ChangeSet(changes=tuple(changes), folder_dates={}).with_renames(run.drafted_sets())
         report = ChangeReport(
             net,
             workspace.paths.root.joinpath,

@@ -157,7 +157,7 @@ class Watcher:
 
 def _ask(approval: Approval) -> bool | str:
     if approval.takes_feedback:
-        return read_reply(read_line("   Allow this? [y/N, or say what should be different]"))
+        return read_reply(read_line("   Allow this? [y/N] Or say what should be different:"))
     return confirm("   Allow this?")
 
 

@@ -439,6 +439,9 @@ class RunState:
         """The paths that its calls have changed, in the draft too."""
         return {path for attempt in self.applied + self.draft for path in attempt.paths}
 
+    def drafted_sets(self) -> list[ChangeSet]:
+        return [attempt.changes for attempt in self.draft if attempt.changes]
+
     def changed_rows(self) -> list[ChangedRows]:
         """Of each table in the draft whose every change is known as rows."""
         rows: list[ChangedRows] = []

@@ -39,7 +39,7 @@ _YES_OR_NO = {"type": "object", "properties": {"approve": _APPROVE}, "required":
 _REVIEW = _YES_OR_NO | {
     "properties": {
         "approve": _APPROVE,
-        "answer": {"type": "string", "title": "Or say what should be different"},
+        "feedback": {"type": "string", "title": "Or say what should be different"},
     }
 }
 _ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
@@ -130,7 +130,8 @@ class _Tools:
                 if isinstance(said, types.InputRequiredResult):
                     return said
                 accepted = _filled_in(said, "approve") is True
-                answer = "" if (given := _filled_in(said, "answer")) is None else str(given)
+                given = _filled_in(said, "feedback" if is_review else "answer")
+                answer = "" if given is None else str(given)
                 if not (run.approval or answer.strip()):
                     break
                 if run.approval and said is None:

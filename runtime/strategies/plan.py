@@ -85,7 +85,7 @@ class Planner:
             )
             yield ApprovalAsked(approval=approval, parts=parts)
             with self._client.guard.paused():
-                approved = self._dependencies.ask(approval)
+                approved = self._dependencies.ask(approval) is True
             yield ApprovalAnswered(approved=approved)
             if not approved:
                 return False

@@ -80,6 +80,17 @@ def test_a_run_is_undone(top, runs):
     assert contents(top / "work") == {name: FILES[name].encode() for name in names}
 
 
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_run_that_was_killed_while_it_applied_changes_goes_on_and_is_undone(top, runs, resumed):
+    run, after = runs["undoable"], contents(top / "work")
+    last = "SELECT max(id) FROM events WHERE run_id = ?1 AND type = 'changes_accepted'"
+    with closing(sqlite3.connect(top / "home/journal.sqlite")) as database, database:
+        database.execute(f"DELETE FROM events WHERE run_id = ?1 AND id > ({last})", (run,))
+    if resumed:
+        assert (onbelay("resume", run).returncode, contents(top / "work")) == (0, after)
+    test_a_run_is_undone(top, runs)
+
+
 def test_waiting_runs_go_on(top, runs):
     assert onbelay("resume", runs["question"], "--answer", "March").stdout == "March it is.\n"
     assert onbelay("resume", runs["approval"], "--approve").stdout == "Added.\n"

@@ -99,3 +99,20 @@ def test_only_an_explicit_yes_approves(folder, tmp_path, mode):
 
     model, options = script_file(tmp_path / "s", DELETE), ["--allow-changes", "--no-memory"]
     session(folder, model, options, work, mode=mode, elicitation_callback=user)
+
+
+def test_a_review_is_sent_back_and_then_accepted(folder, tmp_path):
+    fill(folder, {"old.txt": "x"})
+    forms = [{"approve": True, "feedback": "Leave a note."}, {"approve": True, "feedback": ""}]
+
+    async def user(context, form):
+        assert "feedback" in form.requested_schema["properties"] and (folder / "old.txt").exists()
+        return types.ElicitResult(action="accept", content=forms.pop(0))
+
+    async def work(client):
+        await client.call_tool("change", {"request": "Delete it."})
+
+    note = call("write_file", path="note.txt", content="Gone.")
+    model = script_file(tmp_path / "s", [*DELETE, note, answer()])
+    session(folder, model, ["--allow-changes", "--no-memory"], work, elicitation_callback=user)
+    assert [path.name for path in folder.iterdir()] == ["note.txt"] and not forms

@@ -18,6 +18,7 @@ from onbelay import (
     RunTaken,
     ScriptedModel,
     SetupError,
+    builtin_tools,
     prune,
     tool,
     undo,
@@ -88,6 +89,10 @@ def test_a_crash_after_any_event_changes_nothing_in_the_end(tmp_path):
         {"no": "action"},
         call("delete_files", pattern="d.txt"),
         answer(),
+        call("edit_file", path="a.txt", old="more", new="most"),
+        call("send"),
+        call("edit_file", path="c/b.txt", old="b", new="B"),
+        answer(),
     ]
 
     def finish(number):
@@ -100,7 +105,12 @@ def test_a_crash_after_any_event_changes_nothing_in_the_end(tmp_path):
                 raise Crash
 
         model = Recorder(actions)
-        working = Agent(model, workspace=folder, approver=yes, observers=[observe])
+        tools = [*builtin_tools(), *counting([], repeatable=True)]
+
+        def review(approval):
+            return "+most" in approval.preview or "Say most."
+
+        working = Agent(model, tools, folder, approver=review, observers=[observe])
         try:
             result = working.run("Do the job.")
         except Crash:
@@ -109,9 +119,11 @@ def test_a_crash_after_any_event_changes_nothing_in_the_end(tmp_path):
         return result.status, result.steps, contents(folder), calls, errors(), model.prompt()
 
     whole = finish(0)
-    assert whole[:3] == ("done", 5, {"a.txt": b"a\nmore\n", "c/b.txt": b"b"})
+    assert whole[:3] == ("done", 9, {"a.txt": b"a\nmost\n", "c/b.txt": b"B"})
     for number in range(1, len(events()) + 1):
         assert finish(number) == whole, number
+        undo("last")
+        assert contents(tmp_path / str(number)) == {"a.txt": b"a\n", "b.txt": b"b", "d.txt": b"d"}
 
 
 def test_real_kills_lose_no_step_and_double_no_effect():
@@ -171,9 +183,9 @@ def test_a_late_yes_applies_the_very_changes_that_were_shown(folder, edited):
     shown = events("approval_asked")[0].approval.preview.rpartition("+")[2]
     if edited:
         fill(folder, {"a.txt": "mine"})
-    assert waiting.resume("last", approve=True).status == "done"
-    expected = ("mine", ["conflict"]) if edited else (shown, [None])
-    assert ((folder / "a.txt").read_text(), errors()) == expected
+    result = waiting.resume("last", approve=True)
+    expected = ("mine", "failed") if edited else (shown, "done")
+    assert ((folder / "a.txt").read_text(), result.status) == expected
 
 
 def test_a_plan_is_approved_later_and_goes_on_after_a_crash(folder):
@@ -289,8 +301,9 @@ def test_a_resume_adds_no_tool_and_a_read_only_one_applies_nothing(folder):
     result = agent(folder, actions, approver=yes).resume("last")
     assert "calls delete_files, but the agent has only" in result.reason
     agent(folder, actions).run("Delete a.txt.")
-    agent(folder, actions, permissions=Permissions(read_only=True)).resume("last", approve=True)
-    assert (errors(), contents(folder)) == (["read_only"], {"a.txt": b"a"})
+    reading = agent(folder, actions, permissions=Permissions(read_only=True))
+    assert "read-only" in reading.resume("last", approve=True).reason
+    assert contents(folder) == {"a.txt": b"a"}
 
 
 def test_a_declined_call_stays_in_doubt_if_the_model_repeats_it(folder):
@@ -327,7 +340,7 @@ def test_waiting_for_a_person_is_not_time_spent(folder, monkeypatch):
 
 def test_a_run_that_was_undone_in_part_cannot_go_on(folder):
     writes = together(*(call("write_file", path=name, content="x") for name in "ab"))
-    crashed(folder, [writes], "call_finished", 2, approver=yes)
+    crashed(folder, [writes, answer()], "apply_finished", approver=yes)
     fill(folder, {"a": "mine"})
     undo("last", keep_edits=True)
     with pytest.raises(SetupError, match="was undone"):
@@ -336,7 +349,7 @@ def test_a_run_that_was_undone_in_part_cannot_go_on(folder):
 
 def test_a_resume_that_makes_no_sense_names_the_cause(folder, tmp_path):
     actions = [call("write_file", path="a.txt", content="a"), answer()]
-    crashed(folder, actions, "call_finished", approver=yes)
+    crashed(folder, actions, "apply_finished", approver=yes)
     for where, reply, cause in [
         (tmp_path, {}, "works in"),
         (folder, {"answer": "x"}, "asked nothing"),
@@ -434,4 +447,5 @@ def test_a_resumed_run_lists_each_call_once(folder, reply):
     assert (asked and asked["paths"]) == (None if "answer" in reply else ["a.txt"])
     for result in (agent.resume(waiting.run_id, **reply), agent.resume(waiting.run_id)):
         assert [one.tool_name for one in result.calls] == ["list_files", waits["tool_name"]]
-        assert (result.calls[1].error is None) == reply.get("approve", True)
+        assert result.calls[1].error is None
+        assert (result.status == "done") == reply.get("approve", True)

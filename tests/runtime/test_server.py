@@ -14,6 +14,7 @@ import pytest
 from pydantic import BaseModel
 
 from onbelay import Journal, Limits
+from tests.runtime.test_review import RENT, TWO_TRIES
 from tests.scripts import answer, call, fill, onbelay, script_file
 from tests.servers import until
 
@@ -245,9 +246,12 @@ def test_a_chat_front_end_can_answer_and_approve(folder, tmp_path):
 def test_a_yes_settles_only_what_was_seen_and_no_request_widens_a_run(folder, tmp_path):
     fill(folder, {"a.txt": "", "b.txt": "", "secrets/data.csv": ""})
     fill(tmp_path, {"a.toml": 'permissions.protected = ["secrets/*.csv"]'})
-    deletions = [call("delete_files", pattern=name) for name in ("a.txt", "b.txt")]
-    model = script_file(tmp_path / "s", [*deletions, answer()])
-    with serving(folder, model, "--agent", tmp_path / "a.toml") as web:
+    fill(tmp_path, {"own.py": SLOW.replace("time.sleep(50)", 'return "ok"')})
+    first, second = (call("delete_files", pattern=name) for name in ("a.txt", "b.txt"))
+    # Before the user's own tool, the draft has a review of its own.
+    model = script_file(tmp_path / "s", [first, call("dawdle"), second, answer()])
+    setup = ["--agent", tmp_path / "a.toml", "--tools", tmp_path / "own.py"]
+    with serving(folder, model, *setup) as web:
         assert web.post("/runs", json={"goal": "Go.", "workspace": "secrets"}).status_code == 403
         chat, messages = client_of(web).chat.completions, [user("Delete them.")]
         first = chat.create(model="a", messages=messages)
@@ -266,7 +270,7 @@ def test_a_yes_settles_only_what_was_seen_and_no_request_widens_a_run(folder, tm
         assert sorted(path.name for path in folder.glob("*.txt")) == ["b.txt"]
 
         fill(folder, {"a.txt": ""})
-        limited = ["-m", model, "--agent", tmp_path / "a.toml", "--max-tool-calls", "1", "--json"]
+        limited = ["-m", model, *setup, "--max-tool-calls", "2", "--json"]
         run = json.loads(onbelay("run", "Delete them.", *limited, cwd=folder).stdout)["run_id"]
         verdict["wait_id"] = web.get(f"/runs/{run}").json()["wait_id"]
         assert web.post(f"/runs/{run}/approve", json=verdict).json()["status"] == "limit"
@@ -308,3 +312,17 @@ def test_a_token_limit_below_one_is_no_limit(folder, tmp_path):
             limits = journal.events(reply.json()["onbelay"]["run_id"])[0].settings.limits
             wanted = 77 if fields is given[-1] else Limits().max_reply_tokens
             assert limits["max_reply_tokens"] == wanted, fields
+
+
+def test_a_review_is_sent_back_and_then_accepted(folder, tmp_path):
+    fill(folder, RENT)
+    with serving(folder, script_file(tmp_path / "s", TWO_TRIES)) as web:
+        run = web.post("/runs", json={"goal": "Raise it.", "job": "look_up", "wait": True}).json()
+        assert run["approval"]["takes_feedback"] and "+rent: 990" in run["approval"]["preview"]
+        route = f"/runs/{run['run_id']}"
+        run = web.post(f"{route}/answer", json={"answer": "It is 995.", "wait": True}).json()
+        assert "-rent: 950\n+rent: 995" in run["approval"]["preview"]
+        assert (folder / "rent.txt").read_text() == "rent: 950\n"
+        verdict = {"approve": True, "wait_id": run["wait_id"], "wait": True}
+        assert web.post(f"{route}/approve", json=verdict).json()["status"] == "done"
+    assert (folder / "rent.txt").read_text() == "rent: 995\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from onbelay import Agent, Journal, JournalError, ScriptedModel, prune, submit, undo
+from onbelay import Agent, Journal, JournalError, Limits, ScriptedModel, prune, submit, undo
 from onbelay.runtime.journal.place import Place
 from onbelay.runtime.workers.queue import waiting
 from onbelay.runtime.workers.worker import Worker
@@ -70,11 +70,12 @@ def test_another_machine_has_the_results_the_staged_changes_and_the_undo(folder,
     actions = [call("run_python", code=code), call("read_result", id=1, page=2), answer("名\0")]
     one, two, three = ({"home": tmp_path / name, "journal": url} for name in "123")
     before = contents(folder)
-    assert Agent(ScriptedModel(actions), None, folder, **one).run("What?").status == "needs_human"
+    first = Agent(ScriptedModel(actions), None, folder, Limits(max_steps=1), **one)
+    assert first.run("What?").status == "limit"
     events = list(
         Agent(ScriptedModel(actions), None, folder, approver=yes, **two).stream_resumed("last")
     )
-    assert [e.outcome.result.status for e in events if e.type == "call_finished"] == ["ok", "ok"]
+    assert [e.outcome.result.status for e in events if e.type == "call_finished"] == ["ok"]
     assert (events[-1].answer, contents(folder)) == ("名\0", {"big.txt": b"small"})
     undo("last", **three)
     assert contents(folder) == before

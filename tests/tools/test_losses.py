@@ -142,8 +142,8 @@ def test_a_line_that_another_run_appended_meanwhile_is_a_conflict(folder):
     waiting = agent.run("What is in a.txt?", job="look_up")
     run(folder, append)
     events = list(agent.stream_resumed(waiting.run_id, approve=True))
-    [finished] = [event for event in events if event.type == "call_finished"]
-    assert finished.outcome.result.error_code == "conflict"
+    [finished] = [event for event in events if event.type == "apply_finished"]
+    assert (finished.error.error_code, events[-1].status) == ("conflict", "failed")
     assert undo(waiting.run_id).restored == () and contents(folder)["a.txt"] == b"one\ntwo\n"
 
 

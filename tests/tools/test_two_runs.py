@@ -44,7 +44,7 @@ def edits(folder, prefix, side, chance):
         model = ScriptedModel([action, answer()])
         run = Agent(model, workspace=folder, approver=lambda approval: True).stream("Do it.")
         for event in run:
-            made = event.type == "call_finished" and event.outcome.result.status == "ok"
+            made = event.type == "apply_finished" and event.error is None
             yield ("add", line) if made and action is edit else None
         while chance.random() < 0.6:
             yield None

@@ -79,9 +79,11 @@ class Asker:
 def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
     """Each change that matters to a person: its kind, and where it ends up.
 
-    Folders count only when they come or go empty. Otherwise they follow from their files.
+    Folders count only when they come or go empty. Otherwise they follow from their files. A file
+    that was moved and edited is an edit under its old name, and a move.
     """
-    moved = moves(changes.changes)
+    moved = moves(changes.changes) | changes.renamed
+    edited = {changes.renamed[c.path]: c for c in changes.changes if c.path in changes.renamed}
     targets = {source: target for target, source in moved.items()}
     parents = {change.path.rpartition("/")[0] for change in changes.changes}
     for change in changes.changes:
@@ -90,6 +92,8 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
             change.is_of_folder and not (before and after) and change.path in parents
         ):
             continue
+        if new := edited.get(change.path):
+            yield "edit", change.model_copy(update={"after": new.after}), change.path
         if change.path in targets:
             yield "move", change, targets[change.path]
         elif before is None:

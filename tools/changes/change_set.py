@@ -12,6 +12,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from pydantic import Field
+
 from onbelay.tools.calls import Record
 from onbelay.tools.changes.attributes import attributes_of
 
@@ -127,6 +129,8 @@ class ChangeSet(Record):
     changes: tuple[Change, ...]
     folder_dates: dict[str, int]
     """The modification times of the folders around the changes, which undo puts back."""
+    renamed: dict[str, str] = Field(default_factory=dict)
+    """Target to source, for each file that one call of a draft moved and another edited."""
 
     @classmethod
     def of(cls, root: Path, changes: Iterable[Change]) -> "ChangeSet":
@@ -136,6 +140,21 @@ class ChangeSet(Record):
             name: (root / name).stat().st_mtime_ns for name in folders if (root / name).is_dir()
         }
         return cls(changes=tuple(real), folder_dates=dates)
+
+    def with_renames(self, parts: Iterable["ChangeSet"]) -> "ChangeSet":
+        """In the sum of these parts, such a file would look like a deletion and a new file."""
+        origins: dict[str, str] = {}
+        for part in parts:
+            arrived = {new: origins.get(old, old) for new, old in moves(part.changes).items()}
+            for change in part.changes:
+                if not change.after:
+                    origins.pop(change.path, None)
+            origins |= arrived
+        plain = {end for move in moves(self.changes).items() for end in move}
+        gone = {c.path for c in self.changes if not c.after} - plain
+        new = {c.path for c in self.changes if not c.before} - plain
+        found = {target: old for target, old in origins.items() if target in new and old in gone}
+        return self.model_copy(update={"renamed": found})
 
 
 def moves(changes: Iterable[Change]) -> dict[str, str]:
