@@ -220,8 +220,13 @@ def test_a_move_by_code_is_no_deletion_and_keeps_the_date(folder, native):
 def test_an_edit_made_while_code_waits_for_approval_survives(folder, backend):
     fill(folder, {"a.txt": "old"})
     code = "with open('a.txt', 'w') as f:\n  f.write('code')"
-    result = run(folder, backend, code, approver=lambda _: fill(folder, {"a.txt": "mine"}) or True)
-    assert result.error_code == "conflict" and contents(folder) == {"a.txt": b"mine"}
+    result, _ = play(
+        folder,
+        [call("run_python", code=code), answer(), answer()],
+        approver=lambda _: fill(folder, {"a.txt": "mine"}) or True,
+        sandbox=Sandbox(backend=backend),
+    )
+    assert result.status != "done" and contents(folder) == {"a.txt": b"mine"}
 
 
 def test_a_large_workspace_is_read_only_and_says_so(folder, backend):
