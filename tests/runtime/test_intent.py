@@ -149,10 +149,33 @@ def test_a_stated_job_needs_no_call(folder, tmp_path):
         ("修改销售.csv的表头，存到out.csv", {"销售.csv": ["销售.csv"], "out.csv": ["out.csv"]}),
         ("Save it as 'all of it.md'", {"all of it.md": ["all of it.md"]}),
         ("Mail a@b.example about Node.js on db.internal, e.g. *.txt or .env", {}),
+        (
+            "Compare plan.txt with Trip Plan.txt",
+            {"plan.txt": ["plan.txt"], "Trip Plan.txt": ["trip plan.txt"]},
+        ),
+        (r"Read trip\ plan.txt", {"trip plan.txt": ["trip plan.txt"]}),
+        pytest.param("src/" * 5000, {}, id="endless path"),
+        ("Our roundtrip plan.txt", {"plan.txt": ["plan.txt"]}),
+        ('Save "my trip plan.txt"', {"my trip plan.txt": ["my trip plan.txt"]}),
+        ("Make old/trip plan.txt", {"old/trip plan.txt": ["old/trip plan.txt"]}),
+        ("Read Tax 2025/notes.txt", {"Tax 2025/notes.txt": ["Tax 2025/notes.txt"]}),
+        ("Write Tax 2025/sum.csv", {"Tax 2025/sum.csv": ["Tax 2025/sum.csv"]}),
+        ("Open Ann's list (1).csv.", {"Ann's list (1).csv": ["Tax 2025/Ann's list (1).csv"]}),
+        ('Open "Ann\'s list (1).csv"', {"Ann's list (1).csv": ["Tax 2025/Ann's list (1).csv"]}),
+        ('Join "plan.txt, notes.txt"', {"plan.txt": ["plan.txt"], "notes.txt": ["notes.txt"]}),
+        ("Make `python app.py --out x.csv` work", {"app.py": ["src/app.py"]}),
+        ("Make python new.py --out=x.csv -o 'y z.csv' work", {"new.py": ["new.py"]}),
+        ("Add --out app.py and --in plan.txt", {"plan.txt": ["plan.txt"]}),
+        ("Support `python new.py in.csv out.csv`", {"new.py": ["new.py"]}),
+        ('Run "python src/app.py"', {"src/app.py": ["src/app.py"]}),
+        ('Run "wc plan.txt"', {"plan.txt": ["plan.txt"]}),
+        ("Run `sort 'trip plan.txt' > b.txt`", {n: [n] for n in ("trip plan.txt", "b.txt")}),
+        ("See https://a.example/notes.txt?f=plan.txt, 'ftp://a/b.csv' or a.example/c.csv", {}),
     ],
 )
 def test_the_files_that_a_text_names(folder, text, named):
     files = ["notes.txt", "trip plan.txt", "plan.txt", "src/app.py", "Dockerfile", "销售.csv"]
+    files += ["Tax 2025/notes.txt", "Tax 2025/Ann's list (1).csv"]
     fill(folder, dict.fromkeys(files, ""))
     assert named_files(text, Paths(folder, Permissions(), []), files) == named
 
