@@ -21,6 +21,7 @@ from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool, parse_action
 from onbelay.runtime.aids import Aids, Effort, checked_effort
 from onbelay.runtime.assembly import Assembly
+from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place, state_folder
@@ -53,6 +54,7 @@ OnProgress = Callable[[Progress], None]
 
 
 class RunOptions(TypedDict, total=False):
+    files: Files | None
     temperature: float
     seed: int | None
     plan: bool | None
@@ -145,6 +147,7 @@ class Agent:
         goal: str,
         *,
         output: type[Output] | Schema | None = None,
+        files: Files | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
         plan: bool | None = None,
@@ -154,6 +157,8 @@ class Agent:
         dry_run: bool = False,
     ) -> Result[Output]:
         """Work on a goal to its end. `output` is a type or a JSON Schema for the answer.
+
+        With `files`, or `@path` in the goal, it uses those files and folders and no others.
 
         A goal with several separate jobs gets a plan. With `plan=True` any goal does, and the
         approver sees it first. With False, none does.
@@ -168,12 +173,14 @@ class Agent:
         marked `risk="read"` is called, unless its changes are staged.
 
         Raises:
-            SetupError: The goal is empty, or too large for the window.
+            SetupError: The goal is empty or too large for the window, or one of its files is
+                missing.
             SchemaError, JournalError: `output` or the state folder cannot be used.
         """
         return self.stream(
             goal,
             output=output,
+            files=files,
             temperature=temperature,
             seed=seed,
             plan=plan,
@@ -188,6 +195,7 @@ class Agent:
         goal: str,
         *,
         output: type[Output] | Schema | None = None,
+        files: Files | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
         plan: bool | None = None,
@@ -210,6 +218,7 @@ class Agent:
             | {"output": shape and to_jsonable_python(shape.schema), "dry_run": dry_run}
             | {"relayed": relayed}
         )
+        settings = with_files(settings, files, self._box.paths)
         lease = Lease(self._place, self._new_id())
         work = self._assembly(lease, on_progress).fresh(settings, shape, history, attachment)
         return Run(lease, lambda: work)

@@ -12,6 +12,7 @@ from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.checks.evidence import verdict_on_change
 from onbelay.runtime.context import Dependencies
+from onbelay.runtime.intent.scope import files_after, restrict
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
 from onbelay.runtime.journal.events import CallFinished, Event, Known, Resumed, RunStarted, Snapshot
 from onbelay.runtime.journal.exchanges import ExchangeLog
@@ -69,6 +70,7 @@ class Assembly:
         self, settings: Settings, output: Shape | None, history: Sequence[Turn], attachment: str
     ) -> Work:
         self.box.paths.take_goal(settings.goal)
+        restrict(self.box.paths, settings.files)
         dependencies, policy = self._dependencies(), self.box.policy
         given, left_out = recent(history, dependencies.client, policy)
         given += [attached(attachment, dependencies.client, policy)] if attachment.strip() else []
@@ -98,6 +100,11 @@ class Assembly:
             settings = settings.model_copy(update={"readings": box.readings})
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
+        files = files_after(before, reply.answer, self.box.paths)
+        restrict(self.box.paths, files, run.changed())
+        settings = settings.model_copy(
+            update={"files": files, "files_are_fixed": before.files_are_fixed}
+        )
         self.box.paths.take_goal("\n".join([run.typed, *run.sent_back, reply.answer or ""]))
         answer = reply.answer and writable(reply.answer)
         own = {"goal", "job", "output", "temperature", "seed", "plan", "yes", "dry_run", "relayed"}

@@ -19,12 +19,12 @@ class Reach:
         self._entries = {step for name in self._whole for step in lineage(name)}
 
     def has(self, name: str) -> bool:
-        name = _fold(name)
-        is_given = name in self._entries or not self._whole.isdisjoint([".", *lineage(name)])
+        steps = lineage(_fold(name))
+        is_given = steps[-1] in self._entries or not self._whole.isdisjoint([".", *steps])
         return is_given or not os.path.lexists(self._root / name)
 
     def keep(self, name: str) -> bool:
         """For what the run makes, which will exist later. Says whether more is now in reach."""
-        hidden = not all(map(self.has, steps := lineage(_fold(name))))
-        self._entries.update(steps)
+        hidden = not all(map(self.has, lineage(name)))
+        self._entries.update(lineage(_fold(name)))
         return hidden

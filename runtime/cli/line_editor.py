@@ -15,6 +15,7 @@ from onbelay.tools.hidden import KINDS
 from onbelay.tools.paths import Paths
 
 KEYS = "Alt-Enter, Ctrl-J or a \\ before Enter starts a new line. Tab completes a file's name."
+KEYS += "\nWith @ before a name, the turn uses that file or folder and no others."
 _LONGEST_PATH = 300
 
 
@@ -70,7 +71,7 @@ class Names(Completer):
         if document.text.startswith("/"):
             yield from (Completion(c, -len(line)) for c in self._commands if c.startswith(line))
             return
-        starts = [0, *(place + 1 for place, sign in enumerate(line) if sign in " \"'`(")]
+        starts = [0, *(place + 1 for place, sign in enumerate(line) if sign in " \"'`(@")]
         for typed in (line[start:] for start in starts):
             if found := list(self._names(typed)):
                 yield from (Completion(name, -len(typed)) for name in found)

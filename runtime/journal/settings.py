@@ -13,6 +13,10 @@ from onbelay.tools.calls import Record
 
 class Settings(Record):
     goal: str
+    files: tuple[str, ...] | None = None
+    """The only files and folders that the run may use."""
+    files_are_fixed: bool = False
+    """Whether a program chose them, so that no goal or answer can add to them."""
     job: Job | None = None
     dry_run: bool = False
     relayed: bool = False

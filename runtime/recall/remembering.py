@@ -184,7 +184,7 @@ class Remembering:
             for path in map(Path, note.files):
                 if path.is_relative_to(self._root):
                     paths.resolve(path)
-                elif paths.permissions.paths is not None:
+                elif paths.permissions.paths is not None or paths.reach:
                     return False
         except ToolError:
             return False

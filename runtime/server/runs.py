@@ -32,6 +32,7 @@ class NewRun(Manner):
     workspace: str = Field(".", description="A folder in the server's root.")
     output: dict[str, Any] | None = Field(None, description="A JSON Schema for the answer.")
     attachment: str = Field("", description="Text to work on, which is not taken as an order.")
+    files: list[str] | None = Field(None, description="The only files and folders to use.")
     read_only: bool = False
     readings: tuple[str, ...] = Field((), description="For ambiguous tables, such as day-first.")
     plan: bool | None = None
@@ -78,7 +79,7 @@ def routes(scheduler: Scheduler) -> APIRouter:
                 goal="", limits=limits, permissions=permissions, readings=new.readings
             )
             agent = scheduler.agent(new.workspace, wishes, new.effort)
-            given = new.model_dump(include={"output", "attachment", "plan", "job"})
+            given = new.model_dump(include={"output", "files", "attachment", "plan", "job"})
             return scheduler.start(agent, new.goal, new.detach, **given)
 
         return await reply(await run_in_threadpool(queue), new, request)

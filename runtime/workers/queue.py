@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onbelay.runtime.aids import Effort, checked_effort
+from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.journal.events import RunStarted
 from onbelay.runtime.journal.lease import unheld
 from onbelay.runtime.journal.place import Place, StrPath
@@ -27,6 +28,7 @@ def submit(
     workspace: StrPath = ".",
     limits: Limits | None = None,
     *,
+    files: Files | None = None,
     permissions: Permissions | None = None,
     approve_all: bool = False,
     memory: bool = True,
@@ -38,25 +40,26 @@ def submit(
 ) -> list[str]:
     """Queue a run for each goal, and return their ids. An idle worker finds them within seconds."""
     place, permissions = Place.of(home, journal), permissions or Permissions()
-    root = Paths(Path(workspace), permissions, [place.home]).root
+    paths = Paths(Path(workspace), permissions, [place.home])
     texts = [writable(g) for g in ([goals] if isinstance(goals, str) else goals)]
     if not texts or not all(text.strip() for text in texts):
         raise SetupError("The goal is empty. Say what you want done.")
     if any(text[LONGEST_GOAL:] for text in texts):
         raise SetupError("A goal has over a million characters. Put long text in a file.")
-    ids = [new_run_id() for _ in texts]
+    common = Settings(
+        goal="",
+        limits=plain(limits or Limits()),
+        permissions=plain(permissions),
+        memory=memory,
+        effort=checked_effort(effort),
+        readings=checked_readings(readings),
+        yes=approve_all,
+    )
+    runs = [with_files(common.model_copy(update={"goal": goal}), files, paths) for goal in texts]
+    ids, root = [new_run_id() for _ in texts], str(paths.root)
     with Journal(place.home, place.url) as opened:
-        for run_id, goal in zip(ids, texts, strict=True):
-            settings = Settings(
-                goal=goal,
-                limits=plain(limits or Limits()),
-                permissions=plain(permissions),
-                memory=memory,
-                effort=checked_effort(effort),
-                readings=checked_readings(readings),
-                yes=approve_all,
-            )
-            start = RunStarted(goal=goal, model="", workspace=str(root), settings=settings)
+        for run_id, settings in zip(ids, runs, strict=True):
+            start = RunStarted(goal=settings.goal, model="", workspace=root, settings=settings)
             # The run exists once its event does, and by then it is in the queue.
             database_of(opened).execute(
                 "INSERT INTO leases (run_id, queue) VALUES (?, ?) ON CONFLICT DO NOTHING",

@@ -97,6 +97,9 @@ def test_several_lines_a_paste_and_a_completed_name(folder, tmp_path):
     assert goals == ["one\ntwo\nthree", "Sum: 4\n5\nnow", "Read Plans/trip plan.txt"]
     names = Names([], Paths(folder, Permissions(), []))
     assert [one.text for one in names.get_completions(Document("see "), None)] == ["Plans/"]
+    for typed, offered in [("see @pl", ["Plans/"]), ('@"Plans/trip p', ["Plans/trip plan.txt"])]:
+        assert [one.text for one in names.get_completions(Document(typed), None)] == offered
+    assert not list(names.get_completions(Document("see @.e"), None))
 
 
 def test_continue_takes_up_the_last_conversation_of_the_folder(folder, tmp_path):

@@ -90,6 +90,8 @@ def test_a_run_is_started_followed_answered_and_approved_across_a_restart(folder
         )
         waiting = web.post(f"/runs/{run}/answer", json={"answer": "old.txt", "wait": True}).json()
         assert waiting["approval"]["paths"] == ["old.txt"] and (folder / "team/old.txt").exists()
+        missing = web.post("/runs", json={"goal": "Go.", "files": ["old.txt"], "wait": True})
+        assert missing.status_code == 400 and "team/old.txt" in missing.text
         assert "/runs/{run_id}/cancel" in web.get("/openapi.json").json()["paths"]
     with serving(folder, model) as web:
         assert web.post(f"/runs/{run}/approve", json={"approve": True}).status_code == 400
