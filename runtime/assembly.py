@@ -11,6 +11,7 @@ from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.checks.evidence import verdict_on_change
+from onbelay.runtime.checks.gate import Gate
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.intent.scope import files_after, restrict
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
@@ -34,7 +35,7 @@ from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
 from onbelay.tools.budget import Budget
-from onbelay.tools.changes.approval import Asker, Gate
+from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.copies import drop_stale

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from onbelay.runtime.checks.evidence import doubt_about
+from onbelay.runtime.checks.gate import Gate
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
@@ -11,7 +12,7 @@ from onbelay.runtime.limits import Guard, Stop
 from onbelay.tools.calls import Call, Failure
 from onbelay.tools.change_report import ChangeReport
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
-from onbelay.tools.changes.approval import Approval, Asker, Gate
+from onbelay.tools.changes.approval import Approval, Asker
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, same
 from onbelay.tools.changes.recovery import Hold
 from onbelay.tools.errors import ToolError
