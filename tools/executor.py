@@ -259,10 +259,11 @@ class Executor:
         at, tool = self._box.paths.at, self._box.tools[call.tool_name]
         if self._box.paths.permissions.read_only:
             raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
-        # Calls that ran side by side have not seen each other's changes.
+        # A call has not seen the changes of those beside it, nor has code seen a hidden file.
         draft = self._box.paths.draft
-        drafted = (c for c in changes.changes if c.path in draft and not c.is_of_folder)
-        if stale := [c.path for c in drafted if not same(draft.entry(c.path, False), c.before)]:
+        unseen = (c for c in changes.changes if c.path in draft or not c.before)
+        files = (change for change in unseen if not change.is_of_folder)
+        if stale := [c.path for c in files if not same(draft.entry(c.path, False), c.before)]:
             raise Conflict(stale)
         check_placeholders(changes, at, self._blobs, self._redaction)
         if self._mode.checks:

@@ -133,5 +133,7 @@ def _report(attempt: Attempt, context: Context) -> str:
     tool = context.box.tools.get(attempt.call.tool_name)
     if report and (tool is None or tool.runs_code or not tool.needs):
         return report
-    is_news = not report or (tool and {"table", "each"}.intersection(tool.needs))
+    is_news = not report or (
+        tool and "edit" not in tool.needs and {"table", "each"} & {*tool.needs}
+    )
     return "\n".join(filter(None, [report, *attempt.text.split("\n")[0 if is_news else 1 :]]))

@@ -29,7 +29,8 @@ class Gate:
         if deleted := [change for kind, change in found if kind == "delete"]:
             reasons.append(f"it deletes {_counted(deleted)}")
             gone = {change.path for change in deleted}
-            if links := [link for link in self._paths.links_to(gone) if link not in gone]:
+            real = self._paths.for_run()  # in the draft, those links already lead nowhere
+            if links := [link for link in real.links_to(gone) if link not in gone]:
                 reasons.append(f"a link is no copy, and {some(links)} would then lead nowhere")
         # In the sum, a file that is deleted and then made anew looks like an edit.
         dropped = _paths_of("delete", parts)
