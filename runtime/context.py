@@ -16,8 +16,11 @@ from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.prompt.listing import list_files
 from onbelay.runtime.prompt.overview import Overview
 from onbelay.runtime.prompt.ranking import Ranking
+from onbelay.runtime.prompt.way_out import WayOut
+from onbelay.tools.budget import Budget
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.executor import Toolbox
@@ -141,13 +144,31 @@ class Context:
         count, converter = self.client.model.count, self.dependencies.converter
         seeks = "edit" in self.task.intent.jobs[-1:] and not self.task.intent.to_change
         return Overview(
-            self.box, self.task.goal, count, files, named, converter, self._workspace, seeks
+            self.box,
+            self.task.goal,
+            count,
+            files,
+            named,
+            converter,
+            self._workspace,
+            seeks,
+            self.client.profile,
         )
 
     @cached_property
     def ranking(self) -> Ranking:
         named = self.task.intent.named
         return Ranking(self.task.goal, named, self.overview, self._workspace, self.box)
+
+    @cached_property
+    def way_out(self) -> WayOut | None:
+        return WayOut(lambda: self._few_files) if self.dependencies.sees_files else None
+
+    @cached_property
+    def _few_files(self) -> str:
+        budget = Budget(self.client.profile.other_files, self.client.model.count)
+        listed = list_files(self.overview.likeliest, budget)
+        return f"{self.box.policy.filter_result(listed)}\n" if self.overview.files[1:] else ""
 
     @cached_property
     def _workspace(self) -> Workspace | None:

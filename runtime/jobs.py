@@ -16,9 +16,13 @@ class Intent(Record):
 
     jobs: tuple[Job, ...] = ()
     """In order. With none, the goal could not be read."""
+    several_steps: bool = False
+    """Whether no short cut can do it. This chooses the way, and grants nothing."""
     to_read: tuple[str, ...] = ()
     to_change: tuple[str, ...] = ()
     """The paths that the user named. One that is named for both is one to change."""
+    barred: tuple[str, ...] = ()
+    """Those that the user named for changing, and that are protected."""
     keeps_files: bool = False
     """Whether it is to move, rename or copy files, and to delete none."""
     by_a_program: bool = False
@@ -44,7 +48,7 @@ def grant_of(intent: Intent) -> Grant:
         edits=bool(jobs & {"edit", "use_tools"}),
         creates=bool(jobs & {"create", "use_tools"}),
         organises="organise" in jobs,
-        only=frozenset(path.casefold() for path in intent.to_change),
+        only=frozenset(path.casefold() for path in (*intent.to_change, *intent.barred)),
         spared=frozenset(path.casefold() for path in intent.to_read),
     )
 

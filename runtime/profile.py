@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.limits import Limits
 
 _SMALL = 4096  # the window that the strategies' prompts were measured in
@@ -35,6 +36,11 @@ class Profile:
         return self.window // 12 if self.window > _SMALL else min(self.window // 16, 160)
 
     @property
+    def calls(self) -> int:
+        """How many calls a step may make. Their results fit the window together."""
+        return min(max(self.window // 2048, 2), MOST_CALLS)
+
+    @property
     def reminder(self) -> int:
         """What the general loop repeats or adds: the goal, what was found, the names of tools."""
         return self.window // 20
@@ -66,6 +72,11 @@ class Profile:
     @property
     def short_result(self) -> int:
         return self.result if self.limits.max_result_tokens else self._short_window // 7
+
+    @property
+    def other_files(self) -> int:
+        """The names that show a strategy's prompt what else there is."""
+        return self.scale(60)
 
     @property
     def notes(self) -> int:

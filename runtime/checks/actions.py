@@ -48,6 +48,18 @@ def inputs_have_a_source(action: Action, run: RunState, context: Context) -> Fai
     return Failure(error_code="not_given", message=message) if made_up else None
 
 
+def figures_have_a_source(action: Action, run: RunState, context: Context) -> Failure | None:
+    """Those written into a data file. With nothing read, it writes freely and not from data."""
+    texts = (
+        str(call.input.get(_WRITTEN.get(call.tool_name, ""), ""))
+        for call in calls_of(action)
+        if run.attempts() and str(call.input.get("path")).endswith(DATA_SUFFIXES)
+    )
+    made_up = [figure for text in texts for figure in unsupported(text, run, context)]
+    message = prompts.UNSUPPORTED_FIGURE.format(claims=some(made_up))
+    return Failure(error_code="unsupported_figure", message=message) if made_up else None
+
+
 def inputs_are_no_stand_ins(action: Action, run: RunState, context: Context) -> Failure | None:
     own = [call for call in calls_of(action) if call.tool_name in context.dependencies.own_tools]
     sources = sources_of(run, context) if own else ""
@@ -80,6 +92,7 @@ CHECKS: tuple[Check, ...] = (
     change_was_made,
     chain_was_begun,
     inputs_have_a_source,
+    figures_have_a_source,
     inputs_are_no_stand_ins,
     answer_has_a_source,
 )
@@ -96,15 +109,12 @@ def takes_an_id(tool: Tool) -> bool:
 
 
 def made_up_in(call: Call, run: RunState, context: Context) -> list[str]:
-    """Ids given to a user's tool, and figures written into a data file, that have no source."""
-    if call.tool_name in context.dependencies.own_tools:
-        ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
-        sources = sources_of(run, context).replace(str(context.task.day), "", 1)  # which has no id
-        return [value for value in ids if not claims.occurs(value, sources)]
-    # With nothing read, it is writing freely and not from data.
-    if run.attempts() and str(call.input.get("path")).endswith(DATA_SUFFIXES):
-        return unsupported(str(call.input.get(_WRITTEN.get(call.tool_name, ""), "")), run, context)
-    return []
+    """Ids given to a user's tool that have no source."""
+    if call.tool_name not in context.dependencies.own_tools:
+        return []
+    ids = [str(value) for name, value in call.input.items() if _ID_NAME.search(name)]
+    sources = sources_of(run, context).replace(str(context.task.day), "", 1)  # which has no id
+    return [value for value in ids if not claims.occurs(value, sources)]
 
 
 def unsupported(text: str, run: RunState, context: Context) -> list[str]:

@@ -44,6 +44,7 @@ def read_intent(
     named: Mapping[str, Sequence[str]] = {},
     tools: Sequence[str] = (),
     missing: Sequence[str] = (),
+    protected: Sequence[str] = (),
 ) -> Intent:
     """`earlier` are the user's messages before the goal, and `tools` the names of their own.
 
@@ -57,9 +58,10 @@ def read_intent(
         shown = examples.INTENT_TOOLS.format(names=some(list(tools), _MOST_TOOLS))
         noted = examples.TOOLS_NOTED.format(name=tools[0])
         prompt = replace(prompt, examples=(*prompt.examples, (shown, noted)))
-    marked = [*named, *missing][:_MOST_MARKED]
+    marked = [*named, *protected, *missing][:_MOST_MARKED]
     grammar = (
-        f'start: {_GIST} ": " JOB (", " JOB){{0,{MOST_JOBS - 1}}} "."'
+        f'start: {_GIST} ": " JOB (", " JOB){{0,{MOST_JOBS - 1}}}'
+        + f' {_quoted(examples.MANY_STEPS)}? "."'
         + "".join(f" {_quoted(f' {name}:')} MARK" for name in marked)
         + f'\nJOB: {" | ".join(map(_quoted, labels))}\nMARK: " read" | " write"'
     )
@@ -67,6 +69,8 @@ def read_intent(
     said = client.ask(prompt, "".join([*before, _shortened(goal, client)]), grammar=grammar) or ""
     gist, _, rest = f"{said} ".partition(": ")
     first, _, marks = rest.partition(". ")
+    several_steps = first.endswith(examples.MANY_STEPS)
+    first = first.removesuffix(examples.MANY_STEPS)
     written = {name for name in marked if f" {name}: write" in f" {marks}"}
     to_change = [path for name in named if name in written for path in named[name]]
     jobs = tuple(labels[label] for label in first.split(", ") if label in labels)
@@ -77,7 +81,7 @@ def read_intent(
         ("remember",),
         ("reply",),
     ):  # the mark is the closer reading
-        jobs = ("edit",) if to_change else ("create",)
+        jobs = ("edit",) if to_change or written.intersection(protected) else ("create",)
     if jobs == ("edit",) and not written and _wants_an_answer(client, goal):
         jobs = ("look_up",)
     new_types = {PurePosixPath(path).suffix for path in missing if path in written}
@@ -89,7 +93,14 @@ def read_intent(
     paths = [*(path for places in named.values() for path in places), *missing]
     to_read = tuple(path for path in paths if path not in to_change)
     keeps_files = "organise" in jobs and "delete_files" not in first.split(", ")
-    return Intent(jobs=jobs, to_read=to_read, to_change=tuple(to_change), keeps_files=keeps_files)
+    return Intent(
+        jobs=jobs,
+        several_steps=several_steps,
+        to_read=to_read,
+        to_change=tuple(to_change),
+        barred=tuple(name for name in protected if name in written),
+        keeps_files=keeps_files,
+    )
 
 
 def _wants_an_answer(client: ModelClient, goal: str) -> bool:
@@ -108,7 +119,7 @@ def is_by_a_program(client: ModelClient, goal: str) -> bool:
 
 def _shortened(goal: str, client: ModelClient) -> str:
     """In a long message, the request stands before or after the text that it is about."""
-    budget = Budget(_MOST_GOAL_TOKENS, client.model.count)
+    budget = Budget(client.profile.scale(_MOST_GOAL_TOKENS), client.model.count)
     if budget.fits(goal):
         return goal
     return f"{budget.scaled(0.7).head(goal)} … {goal[-300:]}"

@@ -1,7 +1,7 @@
 """Actions as a model writes them: half the tokens, and close to what models are trained on."""
 
 import json
-from collections.abc import Container
+from itertools import groupby
 from typing import Any
 
 from onbelay.runtime.actions import (
@@ -13,13 +13,14 @@ from onbelay.runtime.actions import (
 )
 
 
-def read(value: Any, built_in: Container[str] = ()) -> Action:
+def read(value: Any) -> Action:
     """Scripts use the long form, which is taken as it is. Raises ValueError for anything else."""
     match value:
         case {"action": _}:
             pass
         case {"calls": [*written]}:
-            calls = _tidied(written, built_in)
+            # A model that stutters makes the call once.
+            calls = [{"tool_name": c["name"], "input": c["arguments"]} for c, _ in groupby(written)]
             several = {"action": "call_tools", "calls": calls}
             value = {"action": "call_tool", **calls[0]} if len(calls) == 1 else several
         case {"answer": answer} | {"forbidden": answer}:
@@ -29,17 +30,6 @@ def read(value: Any, built_in: Container[str] = ()) -> Action:
         case {"ask_user": question}:
             value = {"action": "ask_human", "question": question}
     return parse_action(value)
-
-
-def _tidied(written: list[Any], built_in: Container[str]) -> list[dict[str, Any]]:
-    """JSON for a file becomes its text, and a model that stutters makes each call once."""
-    calls: list[dict[str, Any]] = []
-    for name, given in ((call["name"], call["arguments"]) for call in written):
-        if name in built_in and isinstance(content := given.get("content"), dict | list):
-            given = given | {"content": json.dumps(content, ensure_ascii=False, indent=2) + "\n"}
-        if (call := {"tool_name": name, "input": given}) not in calls:
-            calls.append(call)
-    return calls
 
 
 def short_form(action: Action) -> dict[str, Any]:

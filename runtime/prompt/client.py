@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -31,6 +31,7 @@ from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard, Stop
 from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.way_out import WayOut
 from onbelay.tools.errors import ToolError
 
 _LONGEST_OPTION, _LONGEST_ITEM = 120, 250  # tokens
@@ -67,6 +68,16 @@ class ModelClient:
         self.model, self.guard, self.log, self._on_progress = model, guard, log, on_progress
         self._prefixes, self._side_usage = prefixes, Usage()
         self._read_ahead: dict[tuple[Message, ...], Any] = {}
+        self._way_out: WayOut | None = None
+
+    @contextmanager
+    def offering(self, way_out: WayOut | None) -> Iterator[None]:
+        """Meanwhile, a side call that proposes something, or picks a file, may raise NeedsMore."""
+        self._way_out = way_out
+        try:
+            yield
+        finally:
+            self._way_out = None
 
     @property
     def context(self) -> int:
@@ -121,7 +132,7 @@ class ModelClient:
 
     def fill(self, system: str, text: str, schema: Schema) -> Any:
         """A side call for JSON. None if the prompt or the reply is too long."""
-        reply = self.side_call(Request(_messages(system, [text]), schema))
+        reply = self.side_call(Request(_messages(system, [text]), schema), may_leave=True)
         return None if reply is None or reply.cut else reply.value
 
     def extraction(
@@ -189,7 +200,7 @@ class ModelClient:
     ) -> Completion | None:
         """A side call for plain text, sampled if it has a seed. None if the prompt is too long."""
         form = self._sized(Form(max_tokens, None if grammar else pattern, grammar, draft, seed))
-        return self.side_call(form.request(_messages(system, turns)))
+        return self.side_call(form.request(_messages(system, turns)), may_leave=True)
 
     def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
         """A side call after examples."""
@@ -210,14 +221,8 @@ class ModelClient:
                 break
             del examples[0]
         requests = [form.request(messages, len(messages) - len(turns)) for form in forms]
-        if not all(map(self._fits, requests)):
-            return [None] * len(forms)
-        try:
-            replies = self._together(requests)
-        except NoReply:  # a script need not answer the runtime's own questions
-            return [None] * len(forms)
-        self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
-        return [None if reply.cut else str(reply.value) for reply in replies]
+        replies = self._side_calls(requests, prompt.proposes or not prompt.examples)
+        return [None if reply is None or reply.cut else str(reply.value) for reply in replies]
 
     def classify(self, prompt: FewShot, text: str) -> str:
         """One of the replies of the examples. In doubt, the first."""
@@ -225,23 +230,33 @@ class ModelClient:
         said = self.ask(prompt, text, grammar=f"start: {' | '.join(map(json.dumps, labels))}")
         return said if said in labels else labels[0]
 
-    def choose(self, prompt: str, options: Sequence[str]) -> str:
+    def choose(self, prompt: str, options: Sequence[str], may_leave: bool = False) -> str:
         """A side call that picks one option. In doubt, the first."""
         schema = record({"answer": {"enum": list(options)}})
-        reply = self.side_call(Request([Message("user", prompt)], schema, _LONGEST_OPTION))
+        request = Request([Message("user", prompt)], schema, _LONGEST_OPTION)
+        reply = self.side_call(request, may_leave)
         chosen = reply.value.get("answer") if reply and isinstance(reply.value, dict) else None
         return str(chosen) if chosen in options else options[0]
 
-    def side_call(self, request: Request) -> Completion | None:
+    def side_call(self, request: Request, may_leave: bool = False) -> Completion | None:
         """None if the prompt does not fit. A script need not answer it."""
-        if not self._fits(request):
-            return None
+        return self._side_calls([request], may_leave)[0]
+
+    def _side_calls(
+        self, requests: Sequence[Request], may_leave: bool
+    ) -> Sequence[Completion | None]:
+        way_out = self._way_out if may_leave else None
+        requests = list(map(way_out.offer, requests)) if way_out else requests
+        if not all(map(self._fits, requests)):
+            return [None] * len(requests)
         try:
-            reply = self.complete(request)
+            replies = self._together(requests)
         except NoReply:
-            return None
-        self._side_usage += reply.usage
-        return reply
+            return [None] * len(requests)
+        self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
+        if way_out:
+            way_out.check(replies[0])
+        return replies
 
     def _sized(self, form: Form) -> Form:
         most = min(self.profile.scale(form.max_tokens), self.profile.short_reply)

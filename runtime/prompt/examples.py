@@ -8,9 +8,12 @@ class FewShot:
     system: str
     examples: tuple[tuple[str, str], ...] = ()
     """Each is a message and its reply."""
+    proposes: bool = False
+    """Whether its reply is the work itself, and no label that only leads to another prompt."""
 
 
 EARLIER = "(Earlier: {text})\n"
+MANY_STEPS = " in many steps"
 INTENT = FewShot(
     """\
 You route the messages of a user who has a folder of files. Say in a few words what they want \
@@ -23,6 +26,8 @@ export_file: save data in a new file, or convert a file to another format
 move_files, rename_files, copy_files, delete_files: do that to whole files or folders
 move_text, rename_text, copy_text, delete_text: do that to something written inside a file
 keep_note: remember a fact or preference that the user states, for later
+Add "in many steps" to a big job that no single query, edit or command can do: it has to put \
+together rules and data from several files, or to change several files in different ways.
 For each file that is named, then say whether it is to be written or only read.""",
     (
         (
@@ -69,6 +74,11 @@ For each file that is named, then say whether it is to be written or only read."
         ("What is 3 boxes of 48, less 10?", "do the given sum here: chat."),
         ("Move the rehearsal to eight", "change the time of the rehearsal: edit_file."),
         (
+            "Settle up the ski trip from everyone's receipts, split as the group agreed. Children "
+            "count half. Put who owes what in balance.ods",
+            f"work out each person's balance: create_file{MANY_STEPS}. balance.ods: write",
+        ),
+        (
             "I need a second copy of the timetable, for Noor",
             "copy the timetable file: copy_files.",
         ),
@@ -91,6 +101,11 @@ For each file that is named, then say whether it is to be written or only read."
             "rename the file: rename_files. take1.wav: write intro.wav: write",
         ),
         ("Explain how our refund script works", "tell what the script does: search_files."),
+        (
+            "Take the whole game off the old sound library, in the levels and the menus too. It "
+            "has to play as it did, and the manual should say what to install",
+            f"change the library in all the code: edit_file{MANY_STEPS}.",
+        ),
         (
             "Pour plus tard : le dépôt ferme à midi le samedi",
             "remember the closing time: keep_note.",
@@ -124,6 +139,11 @@ For each file that is named, then say whether it is to be written or only read."
         ("Which rule is it that drops old bookings?", "tell where the rule is: search_files."),
         ("stick flour on my order list", "add flour to the order list: edit_file."),
         (
+            "Which tenants get their whole deposit back? Go by each one's contract and the "
+            "inspections, and mind what the agent promised them later",
+            f"tell who gets the deposit back: search_files{MANY_STEPS}.",
+        ),
+        (
             EARLIER.format(text="What is the page size?") + "put it up to 50",
             "raise the page size setting: edit_file.",
         ),
@@ -153,6 +173,11 @@ For each file that is named, then say whether it is to be written or only read."
             "make one new list from two: create_file. year.ods: write",
         ),
         ("Keep your replies formal from here on", "remember to be formal: keep_note."),
+        (
+            "Match each concert recording to its programme, and shelve it by composer and "
+            "season, under the title of the piece. Rehearsal takes stay put",
+            f"move and rename the recordings: move_files{MANY_STEPS}.",
+        ),
         ("Scrap the last bullet point", "delete a bullet from the text: delete_text."),
         ("Disegna un grafico dei visitatori", "make a chart of visitors: create_file."),
         (
@@ -166,6 +191,11 @@ For each file that is named, then say whether it is to be written or only read."
         ("Clear out last term's downloads", "delete the old files: delete_files."),
         ("We have no licence text yet, please add one", "make a licence file: create_file."),
         ("move the site over to the new theme", "change the theme setting: edit_file."),
+        (
+            "From the survey forms, make a handout with a page for each class: its averages, "
+            "and how they compare with last year's. Trial entries don't count",
+            f"make a handout from the surveys: create_file{MANY_STEPS}.",
+        ),
         (
             "test_fares.py has started failing, have a go",
             "fix the code that it tests: edit_file. test_fares.py: read",
@@ -392,6 +422,7 @@ REPLACEMENT = FewShot(
             ("def fetch(url):", "fetch() should be download() all over", "fetch", "download"),
         )
     ),
+    proposes=True,
 )
 
 FILE_KIND = FewShot(
@@ -499,6 +530,7 @@ file.""",
             ("./ spring.csv, autumn.csv", "Join the two into year.csv", "write a new file"),
         )
     ),
+    proposes=True,
 )
 
 REPLY_KIND = FewShot(
@@ -636,4 +668,5 @@ COMMANDS = FewShot(
             ),
         )
     ),
+    proposes=True,
 )

@@ -2,33 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from onbelay.models.model import Message, Model
+from onbelay.models.model import Message
 from onbelay.runtime.journal.events import ContextTrimmed
 from onbelay.runtime.journal.progress import stale_steps
 from onbelay.runtime.journal.state import RunState, Step
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.prompt import prompts, summary
+from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.budget import Budget
 from onbelay.tools.results import as_text
 from onbelay.tools.tool import Tool
 
 REMIND_EVERY = 4
 _LONG_RUN = 8
-_MOST_SUMMARY_TOKENS = 600
-
-
-def prompt_room(model: Model, reply_tokens: int) -> int:
-    """The most tokens for a prompt. The rest of the window is kept for the reply."""
-    return model.context - min(reply_tokens, model.context // 5)
+_SHORT_RESULT = 30  # tokens
 
 
 class Window:
     def __init__(
-        self, model: Model, tools: Mapping[str, Tool], reply_tokens: int, system: str, opening: str
+        self, client: ModelClient, tools: Mapping[str, Tool], system: str, opening: str
     ) -> None:
-        self.model, self._tools, self._system, self._opening = model, tools, system, opening
-        self.room = prompt_room(model, reply_tokens)
-        self._brief = Budget(min(model.context // 20, 200), model.count)
+        self.model, self._tools, self._system, self._opening = client.model, tools, system, opening
+        self._profile, self.room = client.profile, client.profile.prompt
+        self._brief = Budget(client.profile.reminder, self.model.count)
         self._turns: dict[int, list[Message]] = {}
         self._explained: set[str] = set()
 
@@ -53,7 +49,7 @@ class Window:
         kept = 1
         while kept + 1 < len(shown) and size(kept + 1) <= self.room - spare * 4 // 5:
             kept += 1
-        tokens = min(spare * 2 // 5, _MOST_SUMMARY_TOKENS)
+        tokens = min(spare * 2 // 5, self._profile.summary)
         recaps = summary.rolled(run, shown[:-kept], Budget(tokens, self.model.count))
         dropped = shown[-kept].number - 1
         self._turns.clear()
@@ -100,7 +96,7 @@ class Window:
         elif stale_steps(steps):
             text += prompts.REPEATED
         # A small model answers whatever it read last, so the goal comes again after a long result.
-        long = not self._brief.scaled(0.15).fits(text) and not step.rejection
+        long = not Budget(_SHORT_RESULT, self.model.count).fits(text) and not step.rejection
         if (long or step.number % REMIND_EVERY == 0) and self._brief.fits(run.goal):
             found = self._brief.head(summary.highlights(run.recaps))
             text += prompts.FOUND.format(found=found) * bool(found)

@@ -17,7 +17,8 @@ def chain(context: Context, run: RunState) -> Steps:
     """Its first link. The general loop has the window that the rest needs."""
     if context.ranking.named and context.is_chain:
         yield from made(context, reads(context.ranking.named[:1]))
-        raise ToGeneralLoop
+        writers = ("write_file", "edit_file") if context.task.intent.changing_jobs else ()
+        raise ToGeneralLoop("read_file", "run_python", *writers)
 
 
 def next_links(context: Context, run: RunState) -> list[Call]:

@@ -3,107 +3,85 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from onbelay.models.errors import AmbiguousDate, ModelError
-from onbelay.models.grammar.signature import type_text
 from onbelay.models.model import Completion, Request
 from onbelay.models.typed.extraction import Extracted
-from onbelay.models.typed.fields import asked
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks import claims
+from onbelay.runtime.checks import claims, ending
 from onbelay.runtime.checks.actions import made_up_in, objection, sources_of
-from onbelay.runtime.checks.answers import honest
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.reading import read_intent
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools, prompts
+from onbelay.runtime.prompt.opening import opening_of, system_for
 from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.prompt.window import Window
-from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.answers.typed import extraction_for
-from onbelay.runtime.strategies.menu import Menu
-from onbelay.runtime.strategies.steering import Moves, Steering
-from onbelay.runtime.strategies.toolset import most_relevant, offered_tools
-from onbelay.tools.budget import Budget
+from onbelay.runtime.strategies.menu import Moves, schema_of
+from onbelay.runtime.strategies.steering import Steering, is_fruitless
+from onbelay.runtime.strategies.toolset import READERS, offered_tools
 from onbelay.tools.calls import Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.text import some, writable
 
-_OVERVIEW_TOKENS = 160
-
 
 class GeneralLoop:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, run: RunState) -> None:
         self._context, self._client, self._task = context, context.client, context.task
-        self._limits, self._aids = context.dependencies.limits, context.dependencies.aids
-        self._tools = offered_tools(context)
-        self._window = Window(
-            *(self._client.model, context.box.tools, self._limits.max_reply_tokens),
-            *(self._system(), self._opening()),
+        self._aids, intent = context.dependencies.aids, context.task.intent
+        only = run.handed_over.tools if run.handed_over and not run.sent_back else ()
+        is_simple = not (intent.several_steps or intent.changing_jobs or run.handed_over)
+        if context.is_for_own_tools and is_simple and not intent.is_open:
+            only = READERS
+        self._tools = offered_tools(context, only if self._aids.narrowing else ())
+        self.is_narrowed = len(self._tools) < len(offered_tools(context))
+        """Whether it has a few tools. If it then gives up, it gets another turn with all."""
+        self._is_on_files = context.dependencies.sees_files and not context.is_for_own_tools
+        self._is_steered = self._aids.narrowing and (
+            not self._is_on_files or (bool(only) and context.is_chain)
         )
+        system = system_for(context, self._tools, self._is_on_files)
+        opening = opening_of(context, run.handed_over.reason if run.handed_over else "")
+        self._window = Window(self._client, context.box.tools, system, opening)
 
     def decide(self, run: RunState) -> Iterator[Event]:
         if trimmed := self._window.trim(run):
             yield trimmed
-        moves = Steering(self._context, self._tools, run).moves()
+        moves = self._moves(run)
         if moves.only_call:
             yield Decided(action=calling([moves.only_call]), by_rule=True, strategy="chain")
         else:
             yield self._judge(self._reply(run, moves), run)
 
-    def _system(self) -> str:
-        # A result that is cut says itself how to get the rest.
-        shown = [tool for tool in self._tools if "stored" not in tool.needs]
-        own, output = [tool for tool in shown if not tool.needs], self._task.output
-        chosen = most_relevant(own, self._task.goal) if self._aids.narrowing else own
-        lines = [signature(tool) for tool in shown if tool.needs or tool in chosen]
-        if others := [tool.name for tool in own if tool not in chosen]:
-            budget = Budget(self._client.context // 20, self._client.model.count)
-            lines.append(
-                prompts.OTHER_TOOLS.format(names=budget.head(", ".join(others)).rstrip(", "))
-            )
-        if self._context.is_for_own_tools:
-            return self._own_system("\n".join(lines))
-        system = (prompts.SYSTEM if shown else prompts.SYSTEM_WITHOUT_TOOLS).format(
-            tools="\n".join(lines),
-            answer=type_text(asked(output.schema)) if output else "TEXT",
-            **(prompts.SEVERAL if own else dict.fromkeys(prompts.SEVERAL, "")),
-        )
-        return self._context.system(system)
-
-    def _own_system(self, tools: str) -> str:
-        """A small window gets no examples."""
-        output = self._task.output
-        rest = own_tools.TOOLS.format(tools=tools)
-        rest += own_tools.TYPED.format(answer=type_text(asked(output.schema))) if output else ""
-        whole = self._context.system(own_tools.RULES + own_tools.EXAMPLES + rest)
-        fits = Budget(self._client.context // 2, self._client.model.count).fits(whole)
-        return whole if fits else self._context.system(own_tools.RULES + rest)
-
-    def _opening(self) -> str:
-        context, task, overview = self._context, self._task, ""
-        if self._aids.overview and context.dependencies.sees_files:
-            budget = Budget(
-                min(_OVERVIEW_TOKENS, context.client.context // 16), context.client.model.count
-            )
-            with_data = bool(set(task.intent.changing_jobs) - {"create"})
-            overview = context.box.policy.filter_result(context.overview.text(budget, with_data))
-        return prompts.OPENING.format(
-            today=prompts.TODAY.format(today=task.day),
-            overview=overview,
-            notes=listed(task.known),
-            goal=task.goal,
+    def _moves(self, run: RunState) -> Moves:
+        context = self._context
+        stored = any(attempt.outcome and attempt.outcome.stored_as for attempt in run.attempts())
+        tools = [
+            tool
+            for tool in self._tools
+            if (run.dropped if "dropped" in tool.needs else stored or "stored" not in tool.needs)
+        ]
+        if self._is_steered:
+            moves = Steering(context, tools, run).moves()
+        else:
+            moves = Moves(tools, not run.lacks(tools), most_calls=self._client.profile.calls)
+        has_orders = context.is_for_own_tools and bool(context.box.instructions)
+        forbidden = has_orders and not (self._task.output or is_fruitless(run))
+        return replace(
+            moves, forbidden=forbidden, why=context.is_for_own_tools, parts=self._is_on_files
         )
 
     def _reply(self, run: RunState, moves: Moves) -> Completion:
-        task, number, menu = self._task, run.decisions, Menu(self._context, run)
+        task, number = self._task, run.decisions
         request = Request(
             self._window.messages(run),
-            menu.schema(moves),
-            self._limits.max_reply_tokens,
+            schema_of(moves, task.output),
+            self._client.profile.reply,
             task.temperature,
             None if task.seed is None or task.seed < 0 else task.seed + number,
             decision=number,
@@ -115,8 +93,7 @@ class GeneralLoop:
         code = "cut" if reply.cut else "invalid_action"
         as_written = None
         try:
-            built_in = [tool.name for tool in self._tools if tool.needs]
-            action = filtered(wire.read(reply.value, built_in), context)
+            action = filtered(wire.read(reply.value), context)
             if reply.cut and not isinstance(action, FinalAnswer | GiveUp | AskHuman):
                 raise ValueError
             if isinstance(action, FinalAnswer) and output and not reply.cut:
@@ -133,8 +110,11 @@ class GeneralLoop:
         written, action = action, self._grounded(action, run)
         left_out = [call for call in calls_of(written) if call not in calls_of(action)]
         obeys = "forbidden" in reply.value  # which may sound like an apology
+        context.clear_checks()
         if isinstance(action, FinalAnswer) and not (reply.cut or obeys):
-            action = honest(action, run, context)
+            if fault := ending.objection_to_ending(reply.value, run, context):
+                return self._rejected(reply, fault)
+            action = ending.conclude(action, reply.value, run, context)
         if calls_of(action) and (name := self._imagined_tool(wire.reason_in(reply.value), run)):
             message = own_tools.NO_SUCH_TOOL.format(name=name)
             return self._rejected(reply, Failure(error_code="unknown_tool", message=message))
@@ -143,14 +123,15 @@ class GeneralLoop:
             return self._rejected(reply, failure)
         claimed = as_written if as_written and isinstance(action, FinalAnswer) else action
         if not reply.cut and (fault := self._fault(claimed, run)):
-            if (ending := _last_word(action, fault, run)) is None:
+            if (last_word := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
-            action = ending
+            action = last_word
         return Decided(
             action=action,
             usage=reply.usage,
             why=context.box.policy.filter_answer(wire.reason_in(reply.value)),
             cut=reply.cut,
+            checks=tuple(context.checks),
             left_out=tuple(left_out),
             loops_broken=reply.loops_broken,
             thought=context.box.policy.filter_answer(reply.thought) if reply.thought else "",
@@ -191,7 +172,7 @@ class GeneralLoop:
     def _grounded(self, action: Action, run: RunState) -> Action:
         """Of several calls, those that wait for a result or that nobody asked for are left out."""
         calls, context = calls_of(action), self._context
-        if not calls[1:] or not self._aids.checks:
+        if not calls[1:] or self._is_on_files or not self._aids.checks:
             return action
         calls = tuple(call for call in calls if not made_up_in(call, run, context)) or calls
         own = {
@@ -233,6 +214,8 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
     if fault.error_code not in codes[-1:] and codes.count(fault.error_code) < 2:
         return None
     cause = fault.message.partition(". ")[0].rstrip(".")
+    if fault.error_code == "unsupported_figure":
+        return action  # the user sees it in the review
     if isinstance(action, FinalAnswer):
         said = as_text(action.answer)
         return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")

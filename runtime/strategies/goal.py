@@ -8,7 +8,7 @@ from onbelay.models.grammar.shape import Shape
 from onbelay.runtime.actions import AskHuman, FinalAnswer, GiveUp
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.follow_up import restated
-from onbelay.runtime.intent.names import named_files
+from onbelay.runtime.intent.names import named_files, protected_files
 from onbelay.runtime.intent.reading import is_by_a_program, read_intent
 from onbelay.runtime.jobs import Intent, Job
 from onbelay.runtime.journal.events import (
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from onbelay.runtime.strategies.plan import Planner
     from onbelay.runtime.strategies.solver import Solver
 
-MOST_NOTE_TOKENS = 340
 _LONGEST_TYPED = 300  # characters
 
 
@@ -54,10 +53,12 @@ class GoalDecider:
         self._worker: Solver | Planner | None = None
 
     def check(self, run: RunState) -> None:
-        if not run.plan:  # there, a part that is stuck fails by itself
+        if not run.plan or run.sent_back:  # there, a part that is stuck fails by itself
             check_progress(run)
 
     def decide(self, run: RunState) -> Iterator[Event]:
+        if run.plan and run.sent_back:  # what the user wants changed is no part of the plan
+            self._worker = None
         if self._worker is None:
             # A run from journal 2 has steps and no Intent, so each further change asks.
             is_due = run.answers_read < len(run.answers) if run.intent else not run.count
@@ -101,17 +102,17 @@ class GoalDecider:
             if self._output:
                 return Intent(jobs=("reply",))
         earlier = [turn.source for turn in _turns(run)]
-        present = {name: at for name, at in named.items() if (paths.root / at[0]).exists()}
+        present = {name: at for name, at in named.items() if paths.at(at[0]).exists()}
         missing = [places[0] for name, places in named.items() if name not in present]
-        own = dependencies.own_tools
-        return read_intent(self._client, run.typed, earlier, present, own, missing)
+        own, protected = dependencies.own_tools, protected_files(run.typed, paths)
+        return read_intent(self._client, run.typed, earlier, present, own, missing, protected)
 
     def _is_a_follow_up(self, run: RunState, intent: Intent) -> bool:
         """A reply and the general loop see the turns themselves."""
         by_strategy = self._dependencies.aids.first_look and self._dependencies.sees_files
         on_files = set(intent.jobs) & {"look_up", "edit", "create", "organise"}
         return bool(by_strategy and on_files and _turns(run)) and not (
-            intent.is_open or run.restated
+            intent.is_open or intent.several_steps or run.restated
         )
 
     def _keep_notes(self, run: RunState, intent: Intent) -> Iterator[Event]:
@@ -160,8 +161,7 @@ class GoalDecider:
 
     def _recall(self, run: RunState) -> Iterator[Event]:
         if self._notes and not (run.count or run.notes):
-            model = self._client.model
-            room = Budget(min(model.context // 12, MOST_NOTE_TOKENS), model.count)
+            room = Budget(self._client.profile.notes, self._client.model.count)
             recalled = self._notes.recalled(run.goal, room)
             if recalled.notes or recalled.problems:
                 yield recalled
@@ -192,7 +192,8 @@ class GoalDecider:
         settings, dependencies, task = self._settings, self._dependencies, self._task(run, intent)
         is_free = settings.plan is None and dependencies.aids.first_look and not run.count
         is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
-        if settings.plan or run.plan or (is_wanted and not dependencies.own_tools):
+        is_planned = settings.plan or run.plan or (is_wanted and not dependencies.own_tools)
+        if is_planned and not run.sent_back:
             return Planner(task, dependencies, bool(settings.plan), self._jobs is None)
         return Solver(Context(task, dependencies))
 

@@ -17,7 +17,7 @@ _TEXT: Schema = {"type": "string", "minLength": 8, "maxLength": 200}
 
 
 def wants_a_plan(goal: str, intent: Intent) -> bool:
-    if intent.is_open or "use_tools" in intent.jobs:
+    if intent.is_open or intent.several_steps or "use_tools" in intent.jobs:
         return False
     return bool(listed_parts(goal)) or has_separate_jobs(intent)
 

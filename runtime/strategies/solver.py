@@ -1,6 +1,6 @@
 """Working on one task: its job's strategies in turn, and then the general loop."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
@@ -8,9 +8,10 @@ from onbelay.runtime.checks.answers import outcome_of_changes
 from onbelay.runtime.checks.evidence import cleaned
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
-from onbelay.runtime.journal.events import Decided, Escalated, Event, Rejected
+from onbelay.runtime.journal.events import Decided, Escalated, Event, HandedOver, Rejected
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt.way_out import NeedsMore
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
 from onbelay.runtime.strategies.answers.arithmetic import arithmetic, given_figures
@@ -46,7 +47,8 @@ _LEAST_STEPS = 4
 class Solver:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._steps: Generator[Decided, None, None] | None = None
+        self._steps: Iterator[Decided | HandedOver] | None = None
+        self._general: GeneralLoop | None = None
 
     def decide(self, run: RunState) -> Iterator[Event]:
         """Ends with Decided or Rejected."""
@@ -62,16 +64,22 @@ class Solver:
                 yield event
 
     def _next(self, run: RunState) -> Iterator[Event]:
-        if all(step.by_rule for step in run.steps) and (decided := self._by_strategy(run)):
-            yield decided
-        else:
-            yield from self._general.decide(run)
+        is_open = not (run.handed_over or run.sent_back) and all(s.by_rule for s in run.steps)
+        if is_open and (event := self._by_strategy(run)):
+            yield event
+            if isinstance(event, Decided):
+                return
+        self._general = self._general or GeneralLoop(self.context, run)
+        for event in self._general.decide(run):
+            ending = event.action if isinstance(event, Decided) else None
+            if isinstance(ending, GiveUp) and self._general.is_narrowed and not event.by_rule:
+                yield HandedOver(reason=ending.reason, usage=event.usage)
+                self._general = None
+                yield from self._next(run)
+            else:
+                yield event
 
-    @cached_property
-    def _general(self) -> GeneralLoop:
-        return GeneralLoop(self.context)
-
-    def _by_strategy(self, run: RunState) -> Decided | None:
+    def _by_strategy(self, run: RunState) -> Decided | HandedOver | None:
         """After a resume, the strategies start again, and get the recorded results."""
         if not (strategies := self._strategies):
             return None
@@ -92,6 +100,8 @@ class Solver:
             return (typed, plain_reply)
         if not dependencies.aids.first_look or intent.is_open or most < _LEAST_STEPS:
             return ()
+        if intent.several_steps or intent.barred:
+            return ()
         jobs = intent.jobs[1:] if intent.jobs[0] == "remember" else intent.jobs
         job = intent.changing_jobs[0] if intent.changing_jobs else jobs[-1]
         if "use_tools" in jobs or "remember" in jobs or any(t.required for t in self._own):
@@ -109,17 +119,24 @@ class Solver:
 
     def _in_turn(
         self, strategies: tuple[Strategy, ...], run: RunState
-    ) -> Generator[Decided, None, None]:
+    ) -> Iterator[Decided | HandedOver]:
+        """A strategy that fails leaves the goal to the general loop, which has the last word."""
+        context = self.context
         for strategy in strategies:
-            self.context.clear_checks()
-            steps, attempts = strategy(self.context, run), None
+            context.clear_checks()
+            steps, attempts = strategy(context, run), None
             try:
                 while True:
-                    action = next(steps) if attempts is None else steps.send(attempts)
+                    with context.client.offering(context.way_out):
+                        action = next(steps) if attempts is None else steps.send(attempts)
+                    if isinstance(action, GiveUp) and context.dependencies.sees_files:
+                        reason = context.box.policy.filter_answer(action.reason)
+                        yield HandedOver(reason=reason)
+                        return
                     checks = self._take_checks(action)
                     if new := _not_yet_made(action, run):
                         cut = isinstance(new, CutAnswer)
-                        new = new if isinstance(new, FinalAnswer) else filtered(new, self.context)
+                        new = new if isinstance(new, FinalAnswer) else filtered(new, context)
                         new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
                         yield Decided(
                             action=new, by_rule=True, strategy=strategy.__name__, cut=cut
@@ -127,8 +144,12 @@ class Solver:
                     attempts = _attempts_of(action, run)
             except StopIteration:
                 continue
-            except ToGeneralLoop:
+            except NeedsMore:
+                break
+            except ToGeneralLoop as leaving:
+                yield HandedOver(tools=leaving.tools)
                 return
+        yield HandedOver()
 
     def _take_checks(self, action: Action) -> dict[str, object]:
         """They hold for one change or answer, and not for what is tried after it."""
@@ -164,8 +185,7 @@ class Solver:
     def _escalate(self) -> Escalated:
         larger = self.context.dependencies.larger
         assert larger
-        self.context.client.model, self._steps = larger, None
-        vars(self).pop("_general", None)
+        self.context.client.model, self._steps, self._general = larger, None, None
         return Escalated(model=larger.name)
 
 

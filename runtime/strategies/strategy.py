@@ -33,6 +33,10 @@ class Strategy(Protocol):
 class ToGeneralLoop(Exception):
     """Raised by a strategy to pass over those after it."""
 
+    def __init__(self, *tools: str) -> None:
+        """With `tools`, the loop starts with only those, as a small model errs among many."""
+        self.tools = tools
+
 
 def call(tool_name: str, /, **arguments: Any) -> Call:
     return Call(tool_name=tool_name, input=arguments)
@@ -80,14 +84,14 @@ def chosen_file(context: Context, among: Sequence[RankedFile], question: str) ->
         or (best in context.ranking.named and others[0].score < best.score / 2)
     ):
         return best
-    shown = [file for file in among if file.score or len(best.terms) < 2][:_MOST_OFFERED]
-    return picked(context, shown, question)
+    shown = [file for file in among if file.score or len(best.terms) < 2]
+    return picked(context, shown[: context.client.profile.scale(_MOST_OFFERED)], question)
 
 
 def picked(context: Context, shown: Sequence[RankedFile], question: str) -> RankedFile:
     files = "\n".join(f"- {file.name}: {context.ranking.preview(file)}" for file in shown)
     prompt = prompts.PICK_FILE.format(files=files, goal=context.task.goal, question=question)
-    name = context.client.choose(prompt, [file.name for file in shown])
+    name = context.client.choose(prompt, [file.name for file in shown], may_leave=True)
     return next(file for file in shown if file.name == name)
 
 

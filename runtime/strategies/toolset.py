@@ -1,89 +1,45 @@
-"""Choosing the few tools that a task can use. Each other one costs tokens and tempts the model."""
+"""Which tools the general loop offers, and which of the user's own it describes in full."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from onbelay.runtime.context import Context
-from onbelay.runtime.jobs import JOBS
 from onbelay.tools.sandbox.choice import has_commands
 from onbelay.tools.text import stems
 from onbelay.tools.tool import Tool
 
-_MOST_DESCRIBED = 6
-_COME_AND_GO = {"file", "stored", "dropped"}
-_OF_JOBS = {
-    "edit": {"edit"},
-    "create": {"create"},
-    "organise": {"move", "copy", "delete"},
-    "remember": {"remember"},
-}
-_OF_APPROACHES = {
-    "calculate": {"export"},
-    "summarise": {"summary"},
-    "word_frequency": {"words"},
-    "analyse": {"report"},
-    "draw_chart": {"chart"},
-    "list_files": {"listing"},
-    "each_file": {"each"},
-    "recall_run": {"recall"},
-}
+READERS = ("read_file", "search_files", "query_database", "run_python")
+_ON_DEMAND = {"stored", "dropped", "remember"}
 
 
-def offered_tools(context: Context) -> list[Tool]:
-    """The user's own, and the built-in ones whose `needs` are met."""
-    dependencies, jobs = context.dependencies, context.task.intent.jobs
-    is_open = context.task.intent.is_open
-    met = _needs_met(context) if dependencies.aids.narrowing else None
-    granted = {need for job in jobs or JOBS for need in _OF_JOBS.get(job, ())}
-    changing = {need for needs in _OF_JOBS.values() for need in needs}
+def offered_tools(context: Context, only: Collection[str] = ()) -> list[Tool]:
+    """With `only`, other built-in tools are left out, unless the goal names them."""
+    intent = context.task.intent
 
     def is_offered(tool: Tool) -> bool:
-        needs = set(tool.needs) - _COME_AND_GO
-        if "strategy" in needs:
+        if "strategy" in tool.needs:
             return False
-        if "remember" in needs:  # no approval stands between it and the memory
-            return "remember" in jobs and jobs[0] != "remember" and not is_open
-        if "command" in needs and not has_commands(context.box.sandbox):
+        if "remember" in tool.needs:  # no approval stands between it and the memory
+            return "remember" in intent.jobs[1:] and not intent.is_open
+        if "command" in tool.needs and not has_commands(context.box.sandbox):
             return False
-        if met is None:
-            return True
-        is_named = tool.name in context.task.goal
-        return needs & changing <= granted and (needs - changing <= met or is_named)
+        is_always = not tool.needs or bool(_ON_DEMAND.intersection(tool.needs))
+        return is_always or not only or tool.name in only or tool.name in context.task.goal
 
-    return [tool for tool in dependencies.tools.values() if is_offered(tool)]
+    return [tool for tool in context.dependencies.tools.values() if is_offered(tool)]
 
 
-def _needs_met(context: Context) -> set[str]:
-    overview, intent = context.overview, context.task.intent
-    met = {"python", "query", "plain_file"}
-    if overview.tables or not overview.complete:
-        met.add("table")
-    if overview.documents or intent.changing_jobs or not overview.complete:
-        met.add("text")
-    if not overview.complete:
-        met.add("listing")
-    if intent.is_open or not context.dependencies.aids.first_look:
-        return met.union({"command"}, *_OF_APPROACHES.values())
-    if context.dependencies.sees_files and {"look_up", "create"} & set(intent.jobs):
-        met = met.union(*(_OF_APPROACHES.get(approach, ()) for approach in context.approaches))
-    if {"table", "report"} <= met and all(p.endswith((".md", ".txt")) for p in intent.to_change):
-        met -= {"plain_file", "chart"}  # a report brings its own chart
-    return met
-
-
-def most_relevant(tools: Sequence[Tool], goal: str) -> list[Tool]:
+def most_relevant(tools: Sequence[Tool], goal: str, most: int) -> list[Tool]:
     """The tools to describe in full.
 
     If the goal shares no word with any tool, nothing can be left out.
     """
-    if len(tools) <= 2 * _MOST_DESCRIBED:
+    if len(tools) <= 2 * most:
         return list(tools)
     scores = {tool: sum(hits.values()) for tool, hits in _shared_words(tools, goal).items()}
-    best = set(
-        sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:_MOST_DESCRIBED]
-    )
+    best = set(sorted(filter(scores.get, tools), key=scores.__getitem__, reverse=True)[:most])
     return [tool for tool in tools if tool in best or tool.required or not best]
 
 

@@ -61,7 +61,7 @@ def extracted(context: Context, file: RankedFile, path: str) -> Steps:
         paths = sorted([file.name, *rotated], reverse=True)
         code = _folder_for(path) + _EXTRACT.format(paths=paths, condition=condition, path=path)
         for attempt in (yield from made(context, [call("run_python", code=code)])):
-            turns += [str(reply.value), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
+            turns += [str(reply.value), prompts.SCRIPT_AGAIN.format(error=attempt.text[:600])]
 
 
 def _folder_for(path: str) -> str:

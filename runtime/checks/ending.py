@@ -1,0 +1,97 @@
+"""Holding the general loop's result against its goal, before the run counts as done."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
+from onbelay.runtime.checks.answers import honest, outcome_of_changes
+from onbelay.runtime.context import Context
+from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.changes.trials import is_test
+from onbelay.tools.builtin.batch import FAILED, PASSED
+from onbelay.tools.calls import Failure
+from onbelay.tools.results import as_text
+from onbelay.tools.tables.catalogue import key
+from onbelay.tools.text import some
+
+_GAP = "incomplete"
+
+
+def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure | None:
+    """The model hears once of what the record shows to be left out. It may have a reason."""
+    has_heard = any(step.rejection and step.rejection.error_code == _GAP for step in run.steps)
+    if has_heard or "parts" not in reply or not context.dependencies.aids.checks:
+        return None
+    gaps = list(_gaps(run, context))
+    if run.changed() and isinstance(failed := outcome_of_changes(run, context), GiveUp):
+        gaps.append(failed.reason)
+    message = prompts.BEFORE_ENDING.format(gaps=" ".join(gaps))
+    return Failure(error_code=_GAP, message=message) if gaps else None
+
+
+def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -> Action:
+    """The run is not done if the model says so of a part, or if a file was out of its reach."""
+    clean, said = context.box.policy.filter_answer, as_text(answer.answer)
+    undone = [f"Not done: {part['part']}" for part in reply.get("parts", ()) if not part["done"]]
+    if protected := _protected_targets(run, context):
+        undone.append(f"Not changed, as it is protected: {some(protected)}.")
+    if undone:
+        return GiveUp(reason=clean("\n".join([*undone, said])))
+    if "parts" not in reply:  # a script, or a goal for the user's own tools
+        return honest(answer, run, context)
+    gaps = list(_gaps(run, context))
+    for gap in gaps:
+        context.doubt(gap)
+    if _are_tests_mended(run):
+        context.passed("the tests that failed now pass", verified=True)
+    ending = honest(answer, run, context)
+    if not isinstance(ending, FinalAnswer) or context.task.output:
+        return ending
+    return FinalAnswer(answer=clean("\n".join([as_text(ending.answer), *gaps])))
+
+
+def _protected_targets(run: RunState, context: Context) -> list[str]:
+    """Those that the goal or the model wanted to change."""
+    tools = context.box.tools
+    refused = (
+        attempt.text.partition(" is protected")[0]
+        for attempt in run.attempts()
+        if attempt.error_code == "protected" and tools[attempt.call.tool_name].risk == "write"
+    )
+    return list(dict.fromkeys([*context.task.intent.barred, *refused]))
+
+
+def _gaps(run: RunState, context: Context) -> Iterator[str]:
+    touched = key(" ".join(f"{as_text(a.call.input)} {a.text}" for a in run.attempts()))
+    sources = (name for name in context.task.intent.to_read if name in context.overview.files)
+    if unread := [name for name in sources if key(PurePosixPath(name).stem) not in touched]:
+        yield prompts.UNREAD.format(names=some(unread))
+    if (runs := _test_runs(run)[1]) and runs[-1].text.startswith(FAILED):
+        yield prompts.TESTS_FAIL
+
+
+def _are_tests_mended(run: RunState) -> bool:
+    """Tests that failed before the first change pass after the last, and were not changed."""
+    before, after = _test_runs(run)
+    failed = {as_text(one.call.input) for one in before if one.text.startswith(FAILED)}
+    return (
+        any(one.text.startswith(PASSED) and as_text(one.call.input) in failed for one in after)
+        and all(one.call.input.get("script") is None for one in after)
+        and all(path.endswith(".py") and not is_test(path) for path in run.changed())
+    )
+
+
+def _test_runs(run: RunState) -> tuple[list[Attempt], list[Attempt]]:
+    """Those before the first change, and those after the last."""
+    attempts = run.attempts()
+    if not (changes := [place for place, attempt in enumerate(attempts) if attempt.paths]):
+        return [], []
+    before, after = attempts[: changes[0]], attempts[changes[-1] :]
+    return list(filter(_is_a_test_run, before)), list(filter(_is_a_test_run, after))
+
+
+def _is_a_test_run(attempt: Attempt) -> bool:
+    """Of the files as they are. A strategy also tries changes that it does not keep."""
+    return attempt.call.tool_name == "run_tests" and not attempt.call.input.get("calls")

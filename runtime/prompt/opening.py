@@ -1,0 +1,71 @@
+"""The start of the general loop's prompt: the tools, the workspace and the goal."""
+
+from collections.abc import Sequence
+
+from onbelay.models.grammar.signature import type_text
+from onbelay.models.typed.fields import asked
+from onbelay.runtime.context import Context
+from onbelay.runtime.intent.names import protected_files
+from onbelay.runtime.prompt import own_tools, prompts
+from onbelay.runtime.prompt.listing import list_files, list_tables
+from onbelay.runtime.prompt.signatures import signature
+from onbelay.runtime.recall.relevance import listed
+from onbelay.runtime.strategies.toolset import most_relevant
+from onbelay.tools.budget import Budget
+from onbelay.tools.text import some
+from onbelay.tools.tool import Tool
+
+_MOST_DESCRIBED = 6
+
+
+def system_for(context: Context, tools: Sequence[Tool], is_on_files: bool) -> str:
+    client, output = context.client, context.task.output
+    # A result that is cut says itself how to get the rest, and so does a summary.
+    shown = [tool for tool in tools if {"stored", "dropped"}.isdisjoint(tool.needs)]
+    own = [tool for tool in shown if not tool.needs]
+    most = (
+        client.profile.scale(_MOST_DESCRIBED) if context.dependencies.aids.narrowing else len(own)
+    )
+    chosen = most_relevant(own, context.task.goal, most)
+    lines = [signature(tool) for tool in shown if tool.needs or tool in chosen]
+    if others := [tool.name for tool in own if tool not in chosen]:
+        names = Budget(client.profile.reminder, client.model.count).head(", ".join(others))
+        lines.append(prompts.OTHER_TOOLS.format(names=names.rstrip(", ")))
+    if context.is_for_own_tools:
+        return _own_system(context, "\n".join(lines))
+    system = (prompts.SYSTEM if shown else prompts.SYSTEM_WITHOUT_TOOLS).format(
+        tools="\n".join(lines),
+        most=client.profile.calls,
+        answer=type_text(asked(output.schema)) if output else "TEXT",
+        **(prompts.ON_FILES if is_on_files else prompts.OFF_FILES),
+    )
+    return context.system(system)
+
+
+def _own_system(context: Context, tools: str) -> str:
+    """A small window gets no examples."""
+    client, output = context.client, context.task.output
+    rest = own_tools.TOOLS.format(tools=tools)
+    rest += own_tools.TYPED.format(answer=type_text(asked(output.schema))) if output else ""
+    whole = context.system(own_tools.RULES + own_tools.EXAMPLES + rest)
+    fits = Budget(client.profile.attachment, client.model.count).fits(whole)
+    return whole if fits else context.system(own_tools.RULES + rest)
+
+
+def opening_of(context: Context, failure: str) -> str:
+    """`failure` is what a strategy ended with."""
+    task, overview = context.task, ""
+    if context.dependencies.aids.overview and context.dependencies.sees_files:
+        budget = Budget(context.client.profile.overview, context.client.model.count)
+        overview = list_files(context.overview.by_name, budget)
+        overview += list_tables(context.overview.tables, budget.scaled(1.5))
+        if protected := protected_files(task.goal, context.box.paths):
+            overview += prompts.PROTECTED.format(names=some(protected))
+    opening = prompts.OPENING.format(
+        today=prompts.TODAY.format(today=task.day),
+        overview=context.box.policy.filter_result(overview),
+        notes=listed(task.known),
+        goal=task.goal,
+    )
+    reason = Budget(context.client.profile.reminder, context.client.model.count).head(failure)
+    return opening + prompts.HANDED_OVER.format(reason=reason) * bool(reason)
