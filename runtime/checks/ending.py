@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
+from onbelay.runtime.checks.actions import unsupported
 from onbelay.runtime.checks.answers import honest, outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
@@ -27,6 +28,8 @@ def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure 
     gaps = list(_gaps(run, context))
     if run.changed() and isinstance(failed := outcome_of_changes(run, context), GiveUp):
         gaps.append(failed.reason)
+    if run.changed() and (figures := unsupported(as_text(reply["answer"]), run, context)):
+        gaps.append(prompts.NOT_SHOWN.format(claims=some(figures)))
     message = prompts.BEFORE_ENDING.format(gaps=" ".join(gaps))
     return Failure(error_code=_GAP, message=message) if gaps else None
 
@@ -46,10 +49,14 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
         context.doubt(gap)
     if _are_tests_mended(run):
         context.passed("the tests that failed now pass", verified=True)
-    ending = honest(answer, run, context)
-    if not isinstance(ending, FinalAnswer) or context.task.output:
+    if context.task.output:
+        return answer
+    ending = outcome_of_changes(run, context) if run.changed() else honest(answer, run, context)
+    if not isinstance(ending, FinalAnswer):
         return ending
-    return FinalAnswer(answer=clean("\n".join([as_text(ending.answer), *gaps])))
+    # A goal may ask for a change and for something to be told. Made-up figures are not passed on.
+    words = [said] if run.changed() and not unsupported(said, run, context) else []
+    return FinalAnswer(answer=clean("\n".join([*words, *gaps, as_text(ending.answer)])))
 
 
 def _protected_targets(run: RunState, context: Context) -> list[str]:

@@ -30,7 +30,7 @@ def check_settled(run: RunState) -> None:
 
 
 def check_room_for_step(run: RunState, limits: Limits) -> None:
-    if run.count >= limits.max_steps:
+    if run.count - run.spare_steps >= limits.max_steps:
         raise limit_reached(plural(limits.max_steps, "step"), "max_steps")
 
 
@@ -73,6 +73,7 @@ def findings(run: RunState) -> str | None:
         f"{attempt.call.tool_name} {as_text(attempt.call.input)[:200]}": as_text(result.content)
         for attempt in run.attempts()
         if attempt.outcome and (result := attempt.outcome.result).status == "ok"
+        if not attempt.changes  # its result would read as if it were applied
     }
     lines = [f"{call}: {text[:600]}{'…' * bool(text[600:])}" for call, text in found.items()]
     return "\n".join(["Found so far:", *lines[-5:]]) if lines else None
