@@ -133,7 +133,11 @@ class Recorder(ScriptedModel):
         """Whether the grammar of that decision has room for the action."""
         request = next(request for request in self.requests if request.decision == index)
         written = wire.short_form(wire.read(action))
-        forms = (written, {"why": ""} | written)
+        forms = (
+            written,
+            {"why": ""} | written,
+            {"parts": [{"part": "All", "done": True}]} | written,
+        )
         return any(map(Draft202012Validator(request.schema).is_valid, forms))
 
 
@@ -162,7 +166,7 @@ class Actor(Model):
         first = request.messages[0].content.removeprefix(f"{typed.ABSENT}\n\n")
         kind = next((kind for kind, start in SIDE_CALLS.items() if first.startswith(start)), "pick")
         kind = kind if request.decision is None else "general"
-        form = request.pattern or request.grammar or ""
+        form = (request.pattern or request.grammar or "").removesuffix(f"|{prompts.NEED_MORE}")
         kind = next(
             (name for name, start in LATER_ATTEMPTS.items() if form.startswith(start)), kind
         )
@@ -178,8 +182,10 @@ class Actor(Model):
             return self._script.complete(request)
         replies = self._replies[kind]
         value = replies.pop(0) if replies[1:] else replies[0]
-        if kind == "sql":
-            value = f"```sql\n{value};\n" + ("```" if request.pattern.endswith("{0,2}") else "")
+        if value == prompts.NEED_MORE:
+            pass
+        elif kind == "sql":
+            value = f"```sql\n{value};\n" + ("```" if form.endswith("{0,2}") else "")
         elif kind == "planned_sql":
             value = f"{prompts.SQL_PLAN}look.\n\n```sql\n{value};\n"
             value += "```" if form.endswith("{0,2}") else ""

@@ -28,8 +28,6 @@ def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure 
     gaps = list(_gaps(run, context))
     if run.changed() and isinstance(failed := outcome_of_changes(run, context), GiveUp):
         gaps.append(failed.reason)
-    if run.changed() and (figures := unsupported(as_text(reply["answer"]), run, context)):
-        gaps.append(prompts.NOT_SHOWN.format(claims=some(figures)))
     message = prompts.BEFORE_ENDING.format(gaps=" ".join(gaps))
     return Failure(error_code=_GAP, message=message) if gaps else None
 
@@ -54,8 +52,10 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     ending = outcome_of_changes(run, context) if run.changed() else honest(answer, run, context)
     if not isinstance(ending, FinalAnswer):
         return ending
-    # A goal may ask for a change and for something to be told. Made-up figures are not passed on.
-    words = [said] if run.changed() and not unsupported(said, run, context) else []
+    # A goal may ask for a change, and for something to be told.
+    words = [said] if run.changed() else []
+    if words and (figures := unsupported(said, run, context)):
+        words.append(f"(No tool's result shows {some(figures)}.)")
     return FinalAnswer(answer=clean("\n".join([*words, *gaps, as_text(ending.answer)])))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from onbelay.runtime.prompt import prompts
 from onbelay.tools.budget import Budget
+from onbelay.tools.tables.catalogue import is_data
 from onbelay.tools.tables.outline import Line, joins
 from onbelay.tools.text import plural, some
 
@@ -59,11 +60,13 @@ def _quoted(name: str) -> str:
     return json.dumps(name, ensure_ascii=False) if set(name) & set(' ,":') else name
 
 
-def list_tables(lines: Sequence[Line], budget: Budget) -> str:
+def list_tables(lines: Sequence[Line], files: Sequence[str], budget: Budget) -> str:
     told = [_table_line(line) for line in lines]
     count = next((n for n in range(len(told), 0, -1) if budget.fits("\n".join(told[:n]))), 0)
     tables = "\n".join([*told[:count], *joins(list(lines[:count]))])
-    return prompts.TABLES.format(tables=tables) if tables else ""
+    listed = {file for line in lines[:count] for table in line.tables for file in table.files}
+    has_more = any(is_data(file) and file not in listed for file in files)
+    return (prompts.TABLES.format(tables=tables) + prompts.MORE_TABLES * has_more) * bool(tables)
 
 
 def _table_line(line: Line) -> str:

@@ -58,7 +58,7 @@ def opening_of(context: Context, failure: str) -> str:
     if context.dependencies.aids.overview and context.dependencies.sees_files:
         budget = Budget(context.client.profile.overview, context.client.model.count)
         overview = list_files(context.overview.by_name, budget)
-        overview += list_tables(context.overview.tables, budget.scaled(1.5))
+        overview += list_tables(context.overview.tables, context.overview.files, budget.scaled(1.5))
         if protected := protected_files(task.goal, context.box.paths):
             overview += prompts.PROTECTED.format(names=some(protected))
     opening = prompts.OPENING.format(
