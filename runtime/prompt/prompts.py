@@ -90,7 +90,7 @@ PICK_LINES = "Request: {goal}\n\nA: {few}\nB: {every}\n\nWhich lines does the re
 PICK_SHAPE = "Request: {goal}\n\nWhich shape must the JSON have: a list of records, or one object?"
 SHAPES = ("a list of records", "one object")
 PICK_NAME = "Request: {goal}\n\nWhat is the whole name of the new file?"
-NAME_SYSTEM = "Give a short file name for what is asked, such as notes.md."
+NAME_SYSTEM = "Give the new file's name: the user's own, or else a short one such as notes.md."
 
 SQL_SYSTEM = "You write SQL."
 SQL = "{tables}\n\n{notes}Write a PostgreSQL query for this question: {goal}"

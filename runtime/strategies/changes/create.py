@@ -19,7 +19,7 @@ from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving import FORMATS
 from onbelay.tools.text import COMMON_WORDS, some
 
-_NAME = r"`(\.?[\w-]{1,40}\.[a-z]{1,7}|\.[a-z]{2,14}|[A-Z][a-zA-Z]{3,12})`"
+_NAME = r"`(\.?[\w-]{1,40}( [\w-]{1,20}){0,5}\.[a-z]{1,7}|\.[a-z]{2,14}|[A-Z][a-zA-Z]{3,12})`"
 _MOST_FILES = 4
 _OF_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
 
