@@ -13,7 +13,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from onbelay import Journal, Limits
+from onbelay import Journal
 from tests.runtime.test_review import RENT, TWO_TRIES
 from tests.scripts import answer, call, fill, onbelay, script_file
 from tests.servers import until
@@ -312,8 +312,8 @@ def test_a_token_limit_below_one_is_no_limit(folder, tmp_path):
             reply = web.post("/v1/chat/completions", json={"messages": [user("Hi.")]} | fields)
             assert reply.json()["choices"][0]["message"]["content"] == "Hello.", fields
             limits = journal.events(reply.json()["onbelay"]["run_id"])[0].settings.limits
-            wanted = 77 if fields is given[-1] else Limits().max_reply_tokens
-            assert limits["max_reply_tokens"] == wanted, fields
+            wanted = {77: 77, 10**12: 8192 // 5}.get(fields.get("max_tokens"))
+            assert limits.get("max_reply_tokens") == wanted, fields
 
 
 def test_a_review_is_sent_back_and_then_accepted(folder, tmp_path):
