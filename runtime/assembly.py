@@ -145,9 +145,8 @@ class Assembly:
             self.on_progress(Progress("converting", done, total, name))
 
         converter = Converter(box.state, converting, guard.check)
-        limits = replace(self.limits, max_reply_tokens=client.profile.reply)
         return Dependencies(
-            *(client, box, limits, self.aids, self.effort, self.larger, results),
+            *(client, box, self.limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
             lambda: Workspace(box.paths, Sightings(box.paths.at), blobs, redaction, converter),
             converter,

@@ -15,7 +15,7 @@ FILES = {
 EDIT = ("Plot 5 is now let to tenant 9", {"intent": "edit_file.", "edit": "Plot 5.\n"})
 READ = ("When are hoses banned?", {"intent": "search_files.", "read": "In August."})
 QUERY = (
-    "List the fees",
+    "List the fees in fees.csv",
     {"intent": "search_files.", "approach": "calculate", "sql": "SELECT * FROM fees", "read": "."},
 )
 
@@ -39,10 +39,10 @@ def run_in(window, folder, goal, replies):
     return model, results
 
 
-@pytest.mark.parametrize("job", [EDIT, READ, QUERY])
-def test_a_strategy_asks_the_same_at_8192_as_at_4096(job, folder):
+@pytest.mark.parametrize(("job", "kind"), [(EDIT, "edit"), (READ, "read"), (QUERY, "sql")])
+def test_a_strategy_asks_the_same_at_8192_as_at_4096(job, kind, folder):
     (small, _), (usual, _) = (run_in(window, folder, *job) for window in (4096, 8192))
-    assert small.side_calls[2:] and small.side_calls == usual.side_calls
+    assert small.prompts[kind] and small.side_calls == usual.side_calls
 
 
 def test_a_strategys_results_are_cut_alike_at_8192_and_4096(folder):
