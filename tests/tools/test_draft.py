@@ -331,3 +331,16 @@ def test_where_case_is_ignored_two_spellings_are_one_file(folder, home, monkeypa
     assert run.kinds() == [("edit", "Plan.txt", "Plan.txt")]
     run("move_files", pattern="Plan.txt", to="other.txt")
     assert run("move_files", pattern="other.txt", to="plan.txt") == "exists"
+
+
+def test_a_link_is_replaced_by_a_folder(run, folder):
+    fill(folder, {"real/a.txt": "real"})
+    (folder / "link").symlink_to("real")
+    start = tree(folder)
+    run("run_python", code="import os; os.unlink('link')")
+    assert run("read_file", path="link/a.txt") == "not_found"
+    run("write_file", path="link/a.txt", content="new")
+    applied = run.apply()
+    assert contents(folder) == {"real/a.txt": b"real", "link/a.txt": b"new"}
+    run.undo(applied)
+    assert tree(folder) == start

@@ -98,7 +98,8 @@ def _starts(whole: Path, part: Path) -> bool:
 
 
 def _prepare(root: Path, changes: Sequence[Change], blobs: Blobs) -> list[Change]:
-    parents = {(root / change.path).parent for change in changes}
+    links = tuple(f"{c.path}/" for c in changes if c.before and c.before.kind == "link")
+    parents = {(root / c.path).parent for c in changes if not c.path.startswith(links)}
     if rerouted := [str(parent) for parent in parents if parent.resolve() != parent]:
         raise Conflict(rerouted)
     states = [(change, change.now(root)) for change in changes]

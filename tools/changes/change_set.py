@@ -16,6 +16,7 @@ from pydantic import Field
 
 from onbelay.tools.calls import Record
 from onbelay.tools.changes.attributes import attributes_of
+from onbelay.tools.permissions import lineage
 
 LARGEST_HASHED_TO_MOVE = 1_000_000
 _UNREAD = "unread-"
@@ -121,6 +122,8 @@ class Change(Record):
 
     def now(self, root: Path) -> Entry | None:
         """What is at its path. The file is read only if it has to be compared by its content."""
+        if any(os.path.islink(f"{root}/{step}") for step in lineage(self.path)[:-1]):  # noqa: PTH114
+            return None  # a link stands where its folder was, or is to be
         files = [entry for entry in (self.before, self.after) if entry and entry.kind == "file"]
         return Entry.at(root / self.path, read=not all(entry.is_unread for entry in files))
 
