@@ -258,6 +258,12 @@ class Stage:
         if name not in self._copies:
             if self._workspace.paths.resolve(name, follow=False) != name:
                 raise ToolError("bad_path", f"{name!r} is not a usable path.", "Use another.")
+            if self._workspace.paths.exists(name):
+                raise ToolError(
+                    "exists",
+                    f"{name} exists, though the code could not see it, so nothing was changed.",
+                    "Read it first, or use another name.",
+                )
             return None
         entry = self._draft.entry(name)
         if name in self._draft:  # its real file is compared when the draft is applied
