@@ -27,7 +27,7 @@ def with_files(settings: Settings, files: Files | None, paths: Paths) -> Setting
     paths = paths.for_run()
     if files is None:
         goal, marked = _read_marks(settings.goal, paths, settings.relayed)
-        chosen = (*marked, *_named(goal, paths)) if marked else None
+        chosen = tuple(dict.fromkeys([*marked, *_named(goal, paths)])) if marked else None
         return settings.model_copy(update={"goal": goal, "files": chosen})
     if isinstance(files, str | os.PathLike):
         raise SetupError("files must be a list of paths, not one path.")
@@ -72,6 +72,7 @@ def _read_marks(text: str, paths: Paths, is_lenient: bool) -> tuple[str, list[st
         if not match["at"]:
             return match[0]
         rest = text[match.end() : match.end() + _LONGEST_PATH].partition("\n")[0]
+        rest = rest.replace("\\ ", " ")
         # A name may have spaces and punctuation, so only the disk can tell where it ends.
         starts = [rest[: end.start()] for end in islice(_END.finditer(rest), _MOST_ENDS)]
         if quoted := re.match(QUOTED, rest):
@@ -81,11 +82,12 @@ def _read_marks(text: str, paths: Paths, is_lenient: bool) -> tuple[str, list[st
         in_quotes = text.endswith(tuple("`\"'"), 0, match.start())  # as in from "@/app.js"
         if not (name or is_lenient or in_quotes) and starts:
             is_a_call = rest.startswith(f"{starts[0]}(")
-            name = starts[0] if not is_a_call and _looks_like_a_path(starts[0], paths) else None
+            if quoted or (not is_a_call and _looks_like_a_path(starts[0], paths)):
+                name = starts[0]
         marked.extend(_existing(name, paths) if name else ())
         return "" if name else "@"
 
-    return _MARK.sub(unmark, text), list(dict.fromkeys(marked))
+    return _MARK.sub(unmark, text), marked
 
 
 def _is_there(name: str, paths: Paths) -> bool:

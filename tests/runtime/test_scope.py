@@ -6,7 +6,7 @@ from onbelay import Agent, Journal, Permissions, ScriptedModel, SetupError, subm
 from onbelay.runtime.intent.scope import with_files
 from onbelay.runtime.journal.settings import Settings
 from onbelay.tools.paths import Paths
-from tests.scripts import Recorder, answer, call, contents, fill, yes
+from tests.scripts import Actor, Recorder, answer, call, contents, fill, yes
 
 FILES = {
     "a.md": "heron\n",
@@ -43,6 +43,7 @@ def results(run):
         ("What is @a.md's point (see @docs/c.md)?", {"a.md", "docs/c.md"}),
         ('Sum @"my file.csv", please', {"my file.csv"}),
         ("Sum @my file.csv now", {"my file.csv"}),
+        (r"Sum @my\ file.csv", {"my file.csv"}),
         ("Look in @docs/, and @.notes", {"docs", ".notes"}),
         ("总结@a.md的内容", {"a.md"}),
         ("Add @a.md to b.md and new.md", {"a.md", "b.md", "new.md"}),
@@ -71,6 +72,7 @@ def test_other_signs_are_plain_text(folder, goal):
         ("Sum @wage.csv.", None, "no 'wage.csv'.*docs/wages.csv"),
         ("Sum @docs/wages", None, "no 'docs/wages'.*docs/wages.csv"),
         ('Sum @"my fil.csv"', None, "Closest: my file.csv"),
+        ('Sum @"my papers"', None, "no 'my papers'"),
         ("Read @.env", None, "protected"),
         ("Read @../a.md", None, "outside the workspace"),
         ("Sum", ["docs/wage.csv"], "Closest: docs/wages.csv"),
@@ -134,6 +136,14 @@ def test_nothing_else_is_read_or_changed(folder, attempt):
     (refused,) = results(agent.stream("Do the job.", files=["a.md", "docs/c.md"]))
     assert refused.status == "error" and contents(folder) == before
     assert "diary" not in refused.message and "4711" not in refused.message
+
+
+def test_a_strategy_is_shown_only_the_given_files(folder):
+    model = Actor([answer()], intent="search_files.", read="heron")
+    Agent(model, workspace=folder).run("Which bird is it about?", files=["a.md"])
+    shown = str(dict(model.prompts))
+    assert "a.md" in model.prompts["intent"][0] and "heron" in shown
+    assert not [word for word in ("c.md", "wages", "diary", "4711") if word in shown]
 
 
 def test_new_files_are_made_and_read_again_also_in_a_folder_left_out(folder):

@@ -71,7 +71,7 @@ def reorder_stock(chance: Random) -> Task:
     coming = [(chance.choice(stock)[0], 10, chance.choice(("open", "cancelled"))) for _ in stock]
     due = Counter(part for part, _, status in coming if status == "open")
     levels = [(part, held + 10 * due[part], least) for part, held, least in stock]
-    sheets = {
+    sheets: dict[str, list[tuple[object, ...]]] = {
         "Stock": [("part", "on hand", "minimum"), *stock],
         "Purchases": [("part", "units", "status"), *coming],
         "How we order": [
@@ -80,7 +80,10 @@ def reorder_stock(chance: Random) -> Task:
             ("If that is below the minimum, order enough to bring it to twice the minimum.",),
         ],
     }
-    files = {"store/stock.xlsx": workbook(sheets), "store/last-order.csv": "part,units\nP201,30\n"}
+    files: dict[str, str | bytes] = {
+        "store/stock.xlsx": workbook(sheets),
+        "store/last-order.csv": "part,units\nP201,30\n",
+    }
     goal = "Make this week's order from the stock workbook: order.csv, with part and units."
     order = [(part, 2 * least - level) for part, level, least in levels if level < least]
     return task("reorder-stock", "work", goal, files, rows={"order.csv": order})
@@ -95,7 +98,7 @@ def revise_offer(chance: Random) -> Task:
     )
     mail = "From: buying@{}.example\nDate: {} Mar 2026 09:00 +0000\nSubject: Offer\n\n{}\n"
     tiers = [(1, 49, 34), (50, 99, price), (100, 999, 19)]
-    files = {
+    files: dict[str, str | bytes] = {
         **{f"offers/{name}.docx": word_file(offer.format(name)) for name in (firm, other)},
         "mail/a.eml": mail.format(firm.lower(), 12, f"Sorry, one more change: {seats} seats."),
         "mail/b.eml": mail.format(firm.lower(), 10, "We now need 120 seats."),
