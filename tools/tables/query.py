@@ -69,6 +69,7 @@ class Query:
         sql = tidied(sql, self._settings.today)
         self.open_tables(tables_named(self.database, sql), sql)
         sql, names = self.bind(sql)
+        names = self._as_in_the_files(names, sql) if purpose == "save" else names
         answer = settle(
             self.views,
             lambda choice: self._apart(sql, names, choice, purpose),
@@ -121,6 +122,16 @@ class Query:
                     raise
                 sql = better
         return sql, self.database.sql(sql).columns
+
+    def _as_in_the_files(self, names: list[str], sql: str) -> list[str]:
+        """Files that are read as one table get simple names for their columns. An alias stays."""
+        headers = {
+            name: found[0][1].name
+            for view in self.views
+            for name, found in view.columns().items()
+            if view.is_union and not re.search(rf'(?i)\bas\s+"?{re.escape(name)}\b', sql)
+        }
+        return [headers.get(name, name) for name in names]
 
     def _fingerprint(self, answer: Answer, sql: str, purpose: Purpose) -> object:
         """A value that is shown or saved as it was written is the same under any reading."""

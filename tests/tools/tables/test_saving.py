@@ -193,3 +193,16 @@ def test_the_copy_of_a_table_goes_with_it(folder, home):
     (folder / "b.json").unlink()
     play(folder.parent / "work", [call("list_files"), answer()])
     assert not [*(home / "tables").iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"),
+    [
+        ("* EXCLUDE (file)", "Boat name,Length m"),
+        ("length_m, boat_name", "Length m,Boat name"),
+        ("boat_name AS boat_name, length_m * 2 AS twice", "boat_name,twice"),
+    ],
+)
+def test_files_that_are_read_as_one_table_are_saved_with_their_own_header(folder, columns, header):
+    fill(folder, {f"boats/{n}.csv": f"Boat name,Length m\nTern {n},{n}\n" for n in (1, 2)})
+    assert saved(folder, f"SELECT {columns} FROM boats").partition("\n")[0] == header
