@@ -21,7 +21,7 @@ from onbelay.runtime.strategies.chain import chain
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.organise import copies, edit_of_names, organise
-from onbelay.runtime.strategies.general import GeneralLoop, filtered
+from onbelay.runtime.strategies.general.loop import GeneralLoop, filtered
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
 from onbelay.runtime.strategies.reply import (
@@ -65,19 +65,22 @@ class Solver:
 
     def _next(self, run: RunState) -> Iterator[Event]:
         is_open = not (run.handed_over or run.sent_back) and all(s.by_rule for s in run.steps)
-        if is_open and (event := self._by_strategy(run)):
-            yield event
-            if isinstance(event, Decided):
+        if is_open and (short_cut := self._by_strategy(run)):
+            yield short_cut
+            if isinstance(short_cut, Decided):
                 return
         self._general = self._general or GeneralLoop(self.context, run)
         for event in self._general.decide(run):
-            ending = event.action if isinstance(event, Decided) else None
-            if isinstance(ending, GiveUp) and self._general.is_narrowed and not event.by_rule:
-                yield HandedOver(reason=ending.reason, usage=event.usage)
+            if (
+                isinstance(event, Decided)
+                and isinstance(event.action, GiveUp)
+                and self._general.is_narrowed
+            ):
+                yield HandedOver(reason=event.action.reason, usage=event.usage)
                 self._general = None
                 yield from self._next(run)
-            else:
-                yield event
+                return
+            yield event
 
     def _by_strategy(self, run: RunState) -> Decided | HandedOver | None:
         """After a resume, the strategies start again, and get the recorded results."""

@@ -10,7 +10,7 @@ from onbelay.runtime.prompt import own_tools, prompts
 from onbelay.runtime.prompt.listing import list_files, list_tables
 from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.strategies.toolset import most_relevant
+from onbelay.runtime.strategies.general.toolset import most_relevant
 from onbelay.tools.budget import Budget
 from onbelay.tools.text import some
 from onbelay.tools.tool import Tool

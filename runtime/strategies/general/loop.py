@@ -10,7 +10,7 @@ from onbelay.models.errors import AmbiguousDate, ModelError
 from onbelay.models.model import Completion, Request
 from onbelay.models.typed.extraction import Extracted
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks import claims, ending
+from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.actions import made_up_in, objection, sources_of
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.reading import read_intent
@@ -18,13 +18,14 @@ from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools, prompts
-from onbelay.runtime.prompt.opening import opening_of, system_for
 from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.prompt.window import Window
 from onbelay.runtime.strategies.answers.typed import extraction_for
-from onbelay.runtime.strategies.menu import Moves, schema_of
-from onbelay.runtime.strategies.steering import Steering, is_fruitless
-from onbelay.runtime.strategies.toolset import READERS, offered_tools
+from onbelay.runtime.strategies.general import ending
+from onbelay.runtime.strategies.general.menu import Moves, schema_of
+from onbelay.runtime.strategies.general.opening import opening_of, system_for
+from onbelay.runtime.strategies.general.steering import Steering, is_fruitless
+from onbelay.runtime.strategies.general.toolset import READERS, offered_tools
 from onbelay.tools.calls import Failure
 from onbelay.tools.results import as_text
 from onbelay.tools.text import some, writable
