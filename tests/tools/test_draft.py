@@ -273,6 +273,12 @@ def test_scripts_and_tests_see_the_draft(run, folder):
     assert (folder / "test_cart.py").stat().st_mode & 0o777 == 0o755
 
 
+def test_tests_say_that_they_cannot_see_a_change_to_the_projects_packages(run, folder):
+    fill(folder, {"node_modules/a.js": "1", "test_a.py": "def test_it(): pass"})
+    run("edit_file", path="node_modules/a.js", old="1", new="2")
+    assert "cannot see this run's changes to node_modules/a.js" in run("run_tests")
+
+
 def test_code_in_a_workspace_too_large_to_copy_never_reads_replaced_content(folder, home):
     fill(folder, {"first.txt": "old", "second.txt": "same"})
     run = Bench(folder, home, copy_files=1)

@@ -152,6 +152,10 @@ class Stage:
         """Put the files that the call has staged into the copy, and links to these folders."""
         if not self.writable:
             raise ToolError("too_large", "The workspace is too large to copy for a trial.")
+        if unseen := [name for name in self._draft if name.partition("/")[0] in linked]:
+            raise ToolError(
+                "not_supported", f"Tests cannot see this run's changes to {some(unseen)}."
+            )
         for change in self._workspace.change_set().changes:
             if change.after and change.after.kind == "file":
                 (copy := self.folder / change.path).parent.mkdir(parents=True, exist_ok=True)
