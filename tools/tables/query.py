@@ -126,9 +126,10 @@ class Query:
     def _as_in_the_files(self, names: list[str], sql: str) -> list[str]:
         """Files that are read as one table get simple names for their columns. An alias stays."""
         headers = {
-            name: found[0][1].name
+            name: column.name
             for view in self.views
             for name, found in view.columns().items()
+            for _, column in found[:1]
             if view.is_union and not re.search(rf'(?i)\bas\s+"?{re.escape(name)}\b', sql)
         }
         return [headers.get(name, name) for name in names]
