@@ -139,10 +139,9 @@ class Executor:
             self._timed_out += [call] * (unknown and trail.approved is not False)
 
     def needs_real_files(self, call: Call) -> bool:
-        """Whether it will run a tool that does not see the draft."""
-        try:
-            tool: Tool | None = self._admit(call)[0]
-        except ToolError:
+        """Whether it is for a tool that does not see the draft."""
+        tool = self._box.tools.get(call.tool_name)
+        if tool and self._box.refusal(tool):
             return False
         while tool and (tool.needs or tool.stages_changes):
             tool = tool.fallback
@@ -259,10 +258,9 @@ class Executor:
         at, tool = self._box.paths.at, self._box.tools[call.tool_name]
         if self._box.paths.permissions.read_only:
             raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
-        # A call has not seen the changes of those beside it, nor has code seen a hidden file.
+        # Calls that ran side by side have not seen each other's changes.
         draft = self._box.paths.draft
-        unseen = (c for c in changes.changes if c.path in draft or not c.before)
-        files = (change for change in unseen if not change.is_of_folder)
+        files = (c for c in changes.changes if c.path in draft and not c.is_of_folder)
         if stale := [c.path for c in files if not same(draft.entry(c.path, False), c.before)]:
             raise Conflict(stale)
         check_placeholders(changes, at, self._blobs, self._redaction)

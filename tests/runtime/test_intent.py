@@ -108,12 +108,13 @@ def test_no_answer_note_column_file_or_piped_text_widens_the_grant(folder, memor
 def test_a_resume_does_not_read_the_goal_again_but_an_answer_is_read(folder):
     fill(folder, FILES)
     asking = {"action": "ask_human", "question": ORDER}
-    actions = [asking, CHANGES["edit"], CHANGES["delete"], answer()]
+    actions = [asking, CHANGES["edit"], answer()]
     model = Actor(actions, intent=["search_files.", "edit_file."])
-    agent = Agent(model, workspace=folder, aids=GENERAL, permissions=UNCHECKED)
-    run = agent.run("Well?").run_id
-    assert "deletes" in agent.resume(run, answer="Make the old one new.").reason
-    assert agent.resume(run, approve=False).status == "done"
+    options = {"workspace": folder, "aids": GENERAL, "permissions": UNCHECKED}
+    short = Agent(model, limits=Limits(max_steps=2), **options)
+    run = short.run("Well?").run_id
+    assert short.resume(run, answer="Make the old one new.").status == "limit"
+    assert Agent(model, **options).resume(run).status == "done"
     assert model.prompts["intent"] == ["Well?", "Well?\nMake the old one new."]
     assert contents(folder)["a.txt"] == b"new\n"
 

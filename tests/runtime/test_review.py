@@ -27,6 +27,7 @@ from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted
 from tests.scripts import (
+    Actor,
     Recorder,
     answer,
     call,
@@ -137,6 +138,17 @@ def test_a_review_is_sent_back_and_then_accepted(folder, later):
     assert "you sent it back" in reviewer.asked[-1].reasons
     assert "The user says: It is 995." in model.prompt()
     assert (result.status, contents(folder)) == ("done", {"rent.txt": b"rent: 995\n"})
+
+
+def test_a_strategys_draft_that_is_sent_back_goes_to_the_general_loop(folder):
+    fill(folder, RENT)
+    model = Actor(TWO_TRIES[2:], intent="edit_file.", edit="rent: 990\n")
+    reviewer = Reviewer("It is 995.", True)
+    agent = Agent(model, workspace=folder, approver=reviewer, effort="low")
+    result = agent.run("The rent is now 990")
+    assert "It is 995." in model.prompts["general"][0] and not result.checked
+    assert "Changed rent.txt.\n- rent: 950\n+ rent: 995\n" in result.answer
+    assert contents(folder) == {"rent.txt": b"rent: 995\n"}
 
 
 def test_a_draft_that_was_sent_back_asks_again_though_nothing_else_would(folder):
