@@ -15,6 +15,16 @@ _REPLY = "The model's reply"
 
 
 def check_progress(run: RunState) -> None:
+    """If the general loop gets nowhere after a strategy has given up, that one's reason holds."""
+    try:
+        _check_steps(run)
+    except Stop as stuck:
+        if run.handed_over and run.handed_over.reason and not run.changed():
+            raise Stop("gave_up", f"{run.handed_over.reason}\n{stuck}") from None
+        raise
+
+
+def _check_steps(run: RunState) -> None:
     for name, (failure, _) in _failures(run.steps[-1]).items() if run.steps else ():
         streak = _streak(run, name)
         if len(streak) > REPAIRS or streak[:2] == [False, False]:

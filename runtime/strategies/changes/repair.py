@@ -20,6 +20,7 @@ from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.text import plural, some
 
 DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
+_RELATIVE_IMPORT = re.compile(r"(?m)^from \.")
 MOST_PATCHES = 4
 _MOST_SUSPECTS = 3
 _MOST_PLACES = 3
@@ -74,12 +75,19 @@ def _failure(context: Context) -> Generator[Action, list[Attempt], tuple[list[st
         return [], ran
     ranking = context.ranking
     scripts = [f for f in ranking.files if f.suffix == ".py" and not is_test(f.name)]
+    # Run by its path, a module of a package fails on its relative imports, though it is sound.
+    scripts = [f for f in scripts if not _is_in_a_package(context, f)]
     for file in [f for f in scripts if f.score][:1] or scripts[:_MOST_SUSPECTS]:
         script = [file.name, *(f.name for f in ranking.named if not f.is_code)]
         ran = yield from trial(context, script, code=file.text or "")
         if ran.status == FAILED and 'File "' in ran.output:
             return script, ran
     return [], None
+
+
+def _is_in_a_package(context: Context, file: RankedFile) -> bool:
+    marker = PurePosixPath(file.name).with_name("__init__.py")
+    return bool(_RELATIVE_IMPORT.search(file.text or "")) and str(marker) in context.overview.files
 
 
 def _suspects(context: Context, script: Sequence[str], failed: Trial) -> list[RankedFile]:

@@ -127,6 +127,9 @@ class GeneralLoop:
             if (last_word := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
             action = last_word
+        if isinstance(action, GiveUp) and run.handed_over and not run.changed():
+            reasons = dict.fromkeys(filter(None, [run.handed_over.reason, action.reason]))
+            action = GiveUp(reason="\n".join(reasons))
         return Decided(
             action=action,
             usage=reply.usage,
