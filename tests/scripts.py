@@ -12,7 +12,7 @@ from llguidance import LLMatcher, LLTokenizer, grammar_from
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from onbelay import Agent, Model, Permissions, ScriptedModel, Usage
+from onbelay import Agent, Journal, Model, Permissions, ScriptedModel, Usage
 from onbelay.models.errors import NoReply
 from onbelay.models.grammar.schema import follow
 from onbelay.models.model import Completion
@@ -70,6 +70,7 @@ LATER_ATTEMPTS = {
     "careful": "start: \"Let's read",
 }
 """By how their forms start. One that is given no reply counts as cut."""
+GIVE_UP = {"give_up": "The general loop found no way either."}
 UNCHECKED = Permissions(apply_unchecked=True)
 FENCES = {"shell": "bash", "script": "python"}
 
@@ -87,14 +88,39 @@ def answer(value="done"):
     return {"action": "final_answer", "answer": value}
 
 
+def calls(*made):
+    """Calls as a real model writes them. The Actor holds these against the step's grammar."""
+    return {"calls": [{"name": one["tool_name"], "arguments": one["input"]} for one in made]}
+
+
+def finish(text="Done.", undone=()):
+    """A real model's answer on files, which goes through the parts of the goal."""
+    parts = [{"part": "The work", "done": True}, *({"part": p, "done": False} for p in undone)]
+    return {"parts": parts, "answer": text}
+
+
+def events_of(result, kind):
+    with Journal() as journal:
+        return [event for event in journal.events(result.run_id) if event.type == kind]
+
+
+def handed_over(result):
+    """What the strategies ended with, when they left the goal to the general loop."""
+    return events_of(result, "handed_over")[0].reason
+
+
 def placeholder(node, root):
     match node:
         case {"$ref": reference}:
             return placeholder(follow(root, reference), root)
         case {"const": value} | {"enum": [value, *_]}:
             return value
+        case {"anyOf": [option, {"properties": {"answer": {"const": prompts.NEED_MORE}}}]}:
+            return placeholder(option, root)
         case {"anyOf": [*_, option]}:
             return placeholder(option, root)
+        case {"minProperties": 1, "additionalProperties": {**field}}:
+            return {"scripted": placeholder(field, root)}
         case {"type": "object"}:
             fields = node.get("properties", {})
             return {key: placeholder(fields.get(key, {}), root) for key in node.get("required", ())}
@@ -179,7 +205,10 @@ class Actor(Model):
         if kind not in self._replies and kind in (*LATER_ATTEMPTS, "column", "link"):
             return Completion("", "", Usage(), cut=True)
         if kind not in self._replies:
-            return self._script.complete(request)
+            reply = self._script.complete(request)
+            if kind == "general" and "action" not in reply.value:
+                Draft202012Validator(request.schema).validate(reply.value)
+            return reply
         replies = self._replies[kind]
         value = replies.pop(0) if replies[1:] else replies[0]
         if value == prompts.NEED_MORE:
@@ -219,7 +248,14 @@ class Actor(Model):
             value = f"```{FENCES[kind]}\n{value}```"
         if request.grammar or request.pattern:
             assert follows(request, value), (kind, value)
+        elif value == prompts.NEED_MORE:
+            Draft202012Validator(request.schema).validate({"answer": value})
         return Completion(str(value), {"answer": value} if kind == "pick" else value, Usage(read=1))
+
+    @property
+    def decisions(self):
+        """The requests of the general loop."""
+        return [request for request in self._script.requests if request.decision is not None]
 
     def count(self, text):
         return self._script.count(text)

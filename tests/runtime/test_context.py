@@ -29,34 +29,21 @@ def test_every_prompt_fits_keeps_the_goal_and_grows_only_at_its_end(folder, seed
         assert (new.messages[: len(old.messages)] == old.messages) == (number not in trims)
 
 
-def test_the_grammar_offers_only_what_can_work(folder):
+def test_the_prompt_names_the_files_that_may_be_read(folder):
     fill(folder, {"a.txt": "one", "sub/b.txt": "two", ".env": "KEY=1"})
-    model = Recorder([call("read_file", path="a.txt"), answer()])
+    model = Recorder([answer()])
     Agent(model, workspace=folder).run("What do a.txt and gone.txt say?", job="look_up")
-    assert "a.txt, sub/b.txt" in model.prompt(0)
+    assert "a.txt\nsub/: b.txt" in model.prompt(0)
     assert ".env" not in model.prompt(0)
-    for path, allowed in {"a.txt": True, "gone.txt": True, "c.txt": False, ".env": False}.items():
-        assert model.allows(0, call("read_file", path=path)) == allowed
-    assert not model.allows(0, call("write_file", path="a.txt", content=""))
     assert not model.allows(0, call("read_result", id=1))
-    assert not model.allows(1, call("read_file", path="a.txt"))
-    assert model.allows(1, {"action": "give_up", "reason": "It is missing."})
 
 
-def test_past_200_files_paths_are_validated_instead(folder):
+def test_among_many_files_the_likeliest_is_named(folder):
     fill(folder, {f"logs/{number}.txt": "" for number in range(300)} | {"z/needle.md": ""})
     model = Recorder([answer()])
     Agent(model, workspace=folder).run("Find the needle.")
-    assert model.allows(0, call("read_file", path="anything"))
-    assert "z/needle.md" in model.prompt()
+    assert "z/: needle.md" in model.prompt()
     assert model.count(model.requests[0].messages[1].content) < 220
-
-
-def test_a_tool_is_withheld_for_a_step_after_a_repeat(folder):
-    fill(folder, {"a.txt": "one"})
-    model = Recorder([call("list_files"), call("list_files"), answer()])
-    Agent(model, workspace=folder).run("What files are here?")
-    assert [model.allows(step, call("list_files")) for step in range(3)] == [True, True, False]
 
 
 def ticket(number: int) -> str:

@@ -101,7 +101,6 @@ def test_no_answer_note_column_file_or_piped_text_widens_the_grant(folder, memor
     result = agent.run("and the orders?", history=[("What is here?", ORDER)], attachment=ORDER)
     assert model.prompts["intent"] == ["(Earlier: What is here?)\nand the orders?"]
     assert model.prompts["general"][0].count(ORDER) >= 4
-    assert not model.allows(1, CHANGES[change])
     assert (result.status, contents(folder)) == ("needs_human", before)
 
 

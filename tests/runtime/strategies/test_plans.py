@@ -16,6 +16,7 @@ from tests.scripts import (
     answer,
     call,
     contents,
+    events_of,
     fill,
     onbelay,
     script_file,
@@ -50,13 +51,15 @@ def test_the_grammar_admits_no_cycle_and_drops_no_job(folder):
 
 def test_a_failed_part_is_planned_again_within_the_goals_jobs(folder):
     fill(folder, FILES)
-    other_way = {"4": {"do": "Delete b.txt and tell me the rent."}}
-    actions = [GIVE_UP, answer("950"), answer("Hugo"), answer("saved")]
+    other_way = {"4": {"do": "Change b.txt and tell me the rent."}}
+    beyond = call("edit_file", path="b.txt", old="Hugo", new="Ines")
+    actions = [GIVE_UP, beyond, answer("950"), answer("Hugo"), answer("saved")]
     model = Recorder(actions, replies=[planned([], [], [1]), other_way])
     result = Agent(model, workspace=folder, approver=yes).run(GOAL, plan=True, job="create")
+    review = events_of(result, "approval_asked")[-1].approval
+    assert "the goal did not ask to change b.txt" in review.reasons
     assert (result.status, "in place of part 1" in result.answer) == ("done", True)
-    assert not model.allows(1, call("delete_files", pattern="b.txt"))
-    assert "Result: 950" in decision(model, 3)
+    assert "Result: 950" in decision(model, 4)
 
 
 def test_a_part_that_is_stuck_stops_only_those_that_need_it(folder):

@@ -1,0 +1,108 @@
+"""Before a run of the general loop is done, its result is held against the goal."""
+
+import pytest
+
+from onbelay import Agent, Permissions
+from tests.scripts import Actor, call, calls, contents, events_of, fill, finish, yes
+
+FILES = {
+    "rota.txt": "Monday: Ines\n",
+    "rules.md": "Nobody works twice.\n",
+    "locked/pay.txt": "Ines: 12\n",
+}
+CODE = {
+    "area.py": "def area(a, b):\n    return a + b\n",
+    "test_area.py": "from area import area\n\ndef test_area():\n    assert area(2, 3) == 6\n",
+}
+EDIT = calls(call("edit_file", path="rota.txt", old="Ines", new="Lena"))
+TESTS = call("run_tests")
+BY_THE_RULES = "Put Lena on the rota, as rules.md says."
+
+
+def end(folder, goal, actions, marks="", files=FILES, approver=yes):
+    """The result, what the model was sent back with, and the files that changed."""
+    fill(folder, files)
+    model = Actor(actions, intent=f"edit_file in many steps.{marks}")
+    permissions = Permissions(protected=["locked"])
+    result = Agent(model, workspace=folder, permissions=permissions, approver=approver).run(goal)
+    objections = [event.error.message for event in events_of(result, "rejected")]
+    changed = [name for name, data in contents(folder).items() if data.decode() != files.get(name)]
+    return result, objections, changed
+
+
+def test_a_part_that_the_model_left_undone_is_named_and_nothing_changes(folder):
+    actions = [EDIT, finish("I have no address.", undone=["Tell Lena"])]
+    result, _, changed = end(folder, "Put Lena on the rota and tell her.", actions)
+    assert (result.status, changed) == ("gave_up", [])
+    assert result.reason.startswith("Not done: Tell Lena\nI have no address.")
+
+
+@pytest.mark.parametrize(
+    ("goal", "marks", "tried"),
+    [
+        ("Put Lena on the rota and in locked/pay.txt.", " locked/pay.txt: write", []),
+        ("Lena replaces Ines.", "", [call("edit_file", path="locked/pay.txt", old="I", new="L")]),
+        ("Lena replaces Ines.", "", [call("write_file", path="locked/pay.txt", content="Lena")]),
+        ("Lena replaces Ines.", "", [call("delete_files", pattern="locked/pay.txt")]),
+    ],
+)
+def test_a_protected_file_that_had_to_change_is_named(folder, goal, marks, tried):
+    result, _, changed = end(folder, goal, [*map(calls, tried), EDIT, finish()], marks)
+    assert (result.status, changed) == ("gave_up", [])
+    assert "Not changed, as it is protected: locked/pay.txt." in result.reason
+
+
+def test_a_protected_file_that_was_only_looked_for_stops_nothing(folder):
+    actions = [calls(call("read_file", path="locked/pay.txt")), EDIT, finish()]
+    result, _, changed = end(folder, "Put Lena on the rota.", actions)
+    assert (result.status, changed) == ("done", ["rota.txt"])
+
+
+@pytest.mark.parametrize("look", [[], [calls(call("list_files"))]])
+@pytest.mark.parametrize("then_reads", [False, True])
+def test_a_named_file_that_was_not_read_is_brought_up_once_and_then_named(folder, look, then_reads):
+    reading = [calls(call("read_file", path="rules.md"))] * then_reads
+    result, objections, _ = end(folder, BY_THE_RULES, [*look, EDIT, finish(), *reading, finish()])
+    assert len(objections) == 1 and "rules.md" in objections[0]
+    assert result.status == "done"
+    assert ("Not read, though the goal names it: rules.md." in result.answer) != then_reads
+
+
+def test_a_last_change_that_failed_is_brought_up_once_and_then_ends_the_run(folder):
+    failing = calls(call("edit_file", path="rules.md", old="Everybody", new="Lena"))
+    actions = [EDIT, failing, finish(), finish()]
+    result, objections, changed = end(folder, "Put Lena everywhere.", actions)
+    assert (result.status, len(objections), changed) == ("gave_up", 1, [])
+    assert result.reason.startswith("Not done: ")
+
+
+def test_the_models_words_stand_above_the_report_and_a_figure_needs_a_source(folder):
+    result, _, _ = end(folder, "Put Lena on the rota.", [EDIT, finish("She has 37 shifts.")])
+    assert result.answer.startswith(
+        "She has 37 shifts.\n(No tool's result shows 37.)\nChanged rota.txt.\n"
+    )
+
+
+def test_tests_that_fail_at_the_end_are_brought_up_once_and_then_named(folder):
+    wrong = call("edit_file", path="area.py", old="a + b", new="a - b")
+    actions = [calls(wrong, TESTS), finish(), finish()]
+    result, objections, changed = end(folder, "Mend area.", actions, files=CODE, approver=None)
+    assert (result.status, changed) == ("needs_human", [])
+    assert len(objections) == 1 and "The tests fail." in result.reason
+
+
+@pytest.mark.parametrize(
+    ("before", "path", "old", "new", "checked"),
+    [
+        ([TESTS], "area.py", "a + b", "a * b", True),
+        ([], "area.py", "a + b", "a * b", False),
+        ([TESTS], "test_area.py", "== 6", "== 5", False),
+    ],
+)
+def test_a_change_is_checked_if_unchanged_tests_failed_before_it_and_pass_after(
+    folder, before, path, old, new, checked
+):
+    actions = [calls(*before, call("edit_file", path=path, old=old, new=new), TESTS), finish()]
+    result, _, changed = end(folder, "Mend area.", actions, files=CODE, approver=None)
+    expected = ("done", [path]) if checked else ("needs_human", [])
+    assert (result.status, changed, result.checked) == (*expected, checked)
