@@ -22,13 +22,13 @@ class Aids:
     """The grammar, the Grant and all that keeps files safe are no aids: they are always on."""
 
     overview: bool = True
-    """The general loop's prompt names the files and the tables' columns."""
+    """The general loop's prompt lists the files, and each table with its columns and path."""
     narrowing: bool = True
-    """The Intent narrows the tools, and a step's grammar holds only names that exist."""
+    """An analysis or a chain starts with few tools. With the user's own, moves are steered."""
     first_look: bool = True
-    """A job goes to its strategies, each with a short prompt, before the general loop."""
+    """A goal of one step goes to its job's strategies, each with a short prompt, first."""
     checks: bool = True
-    """Figures, names and claims that no result supports are sent back, as is an unfit tool."""
+    """What no result supports is sent back, as is an ending that leaves something out."""
 
     @property
     def names(self) -> tuple[str, ...]:
