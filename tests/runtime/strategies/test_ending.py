@@ -88,7 +88,7 @@ def test_tests_that_fail_at_the_end_are_brought_up_once_and_then_named(folder):
     actions = [calls(wrong, TESTS), finish(), finish()]
     result, objections, changed = end(folder, "Mend area.", actions, files=CODE, approver=None)
     assert (result.status, changed) == ("needs_human", [])
-    assert len(objections) == 1 and "The tests fail." in result.reason
+    assert len(objections) == 1 and "not checked (the tests fail)" in result.reason
 
 
 @pytest.mark.parametrize(
