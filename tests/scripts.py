@@ -104,11 +104,6 @@ def events_of(result, kind):
         return [event for event in journal.events(result.run_id) if event.type == kind]
 
 
-def handed_over(result):
-    """What the strategies ended with, when they left the goal to the general loop."""
-    return events_of(result, "handed_over")[0].reason
-
-
 def placeholder(node, root):
     match node:
         case {"$ref": reference}:

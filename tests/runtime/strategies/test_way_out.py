@@ -4,7 +4,7 @@ import pytest
 
 from onbelay import Agent
 from onbelay.runtime.prompt.prompts import NEED_MORE
-from tests.scripts import GIVE_UP, Actor, call, calls, events_of, fill, finish, handed_over
+from tests.scripts import GIVE_UP, Actor, call, calls, events_of, fill, finish
 
 FILES = {
     "trips.csv": "who,km\nInes,100\nInes,50\nNoor,20\n",
@@ -42,7 +42,7 @@ def test_each_prompt_has_a_way_out_and_what_was_seen_is_kept(
     folder, prompt, goal, replies, was_read
 ):
     agent, model = start(folder, [GIVE_UP], **replies, **{prompt: NEED_MORE})
-    assert handed_over(agent.run(goal)) == ""
+    assert agent.run(goal).reason == GIVE_UP["give_up"]
     [asked] = model.prompts[prompt]
     assert NEED_MORE in model.systems[prompt] and "handbook.md" in asked
     assert not was_read or "Result of read_file:\nThe rent is 950." in model.prompts["general"][0]
@@ -62,6 +62,16 @@ def test_the_general_loop_hears_why_a_strategy_failed_and_has_the_last_word(fold
     [event] = events_of(result, "handed_over")
     assert "rates.txt" in event.reason and event.reason in model.prompts["general"][0]
     assert (result.status, result.answer) == ("done", "It is 0.30.")
+
+
+@pytest.mark.parametrize(
+    ("actions", "said"),
+    [([GIVE_UP], GIVE_UP["give_up"]), ([calls(HANDBOOK)] * 3, "The same calls kept")],
+)
+def test_if_the_loop_gets_no_further_the_user_hears_both_reasons(folder, actions, said):
+    result = start(folder, actions)[0].run("What is the rate in rates.txt?")
+    first, _, last = result.reason.rpartition("\n")
+    assert result.status == "gave_up" and "rates.txt" in first and last.startswith(said)
 
 
 @pytest.mark.parametrize("stop", ["handed_over", "call_finished"])

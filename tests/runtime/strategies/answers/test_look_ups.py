@@ -6,7 +6,7 @@ import pytest
 
 from onbelay import Agent, Limits, Policy, ToolError
 from onbelay.runtime.strategies.analysis import periods
-from tests.scripts import GIVE_UP, Actor, answer, fill, handed_over
+from tests.scripts import GIVE_UP, Actor, answer, fill
 
 FILES = {
     "takings.csv": "shop,amount\nBar,10.5\nBar,20\nInn,7\nInn,1\n",
@@ -39,7 +39,7 @@ def test_a_refused_reply_is_looked_up_or_else_given_up(folder):
         == "It is 950."
     )
     result, _ = ask(folder, "What is my rent?", refusal="cannot", **said | {"read": "No idea."})
-    assert (result.status, handed_over(result)) == ("gave_up", "I have no access.")
+    assert result.status == "gave_up" and result.reason.startswith("I have no access.\n")
 
 
 def test_a_document_is_read_with_those_that_it_leads_to(folder):
@@ -70,7 +70,7 @@ def test_what_is_nowhere_is_given_up_with_the_places(folder):
     result, model = ask(
         folder, "When does the lease end?", read="It does not say.", refusal="cannot"
     )
-    assert result.status == "gave_up" and all(name in handed_over(result) for name in FILES)
+    assert result.status == "gave_up" and all(name in result.reason for name in FILES)
     assert "Leeks" in model.prompts["read"][1]
 
 
@@ -82,7 +82,7 @@ def test_a_question_of_general_knowledge_is_answered_after_all(folder):
 
 def test_a_missing_file_has_no_stand_in(folder):
     result, _ = ask(folder, "What rent is in leese.txt?", loop=GIVE_UP)
-    assert result.status == "gave_up" and "lease.txt" in handed_over(result)
+    assert result.status == "gave_up" and "lease.txt" in result.reason
 
 
 def test_a_figure_with_no_source_goes_to_the_general_loop(folder):

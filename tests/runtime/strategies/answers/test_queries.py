@@ -7,7 +7,7 @@ import pytest
 
 from tests.runtime.strategies.answers.test_look_ups import ask
 from tests.runtime.strategies.answers.test_quotes import caveats
-from tests.scripts import GIVE_UP, fill, handed_over, use
+from tests.scripts import GIVE_UP, fill, use
 
 BAR = "SELECT sum(amount) FROM takings WHERE shop = 'Bar'"
 WITH_BAR = "WITH b AS (FROM takings WHERE shop = 'Bar') SELECT 'Bar', sum(amount) FROM b"
@@ -73,7 +73,7 @@ def test_a_filter_gets_the_real_spelling(folder, given, is_sure):
 def test_a_value_that_no_row_has_is_not_counted_as_zero(folder):
     sql = "SELECT count(*) FROM takings WHERE shop = 'Kiosk'"
     result, _ = query(folder, "How many takings has the kiosk?", [sql, ALL], loop=GIVE_UP)
-    assert result.status == "gave_up" and "No row has 'Kiosk' as its shop" in handed_over(result)
+    assert result.status == "gave_up" and "No row has 'Kiosk' as its shop" in result.reason
 
 
 @pytest.mark.parametrize(("column", "said"), [("missing", "is missing"), ("amount", "38.5")])
@@ -86,7 +86,7 @@ def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, column, said
         column=f"the profit: {column}",
         loop=GIVE_UP,
     )
-    assert said in (result.answer or handed_over(result)) and not result.checked
+    assert said in (result.answer or result.reason) and not result.checked
     assert result.status == "gave_up" or "amount was taken for it" in caveats(result)
 
 
@@ -204,7 +204,7 @@ def test_signs_tell_values_apart_and_a_column_may_be_headed_by_one(folder):
     fill(folder, {"marks.csv": "#,grade\na,A+\nb,A+\n"})
     sql = "SELECT count(*) FROM marks WHERE grade = 'A-'"
     result, _ = query(folder, "How many marks?", sql, loop=GIVE_UP)
-    assert result.status == "gave_up" and "No row has 'A-'" in handed_over(result)
+    assert result.status == "gave_up" and "No row has 'A-'" in result.reason
 
 
 def test_a_log_keeps_rare_levels_folds_tracebacks_and_hides_tokens(folder):
@@ -251,7 +251,7 @@ def test_no_column_stands_in_for_one_that_the_table_lacks(folder, column, is_ans
         folder, "The profit of the bar?", BAR, planned_sql=BAR, column=column, loop=GIVE_UP
     )
     assert (result.status == "done") == is_answered
-    assert is_answered or "A column for the profit is missing" in handed_over(result)
+    assert is_answered or "A column for the profit is missing" in result.reason
 
 
 def test_names_that_sql_reserves_need_no_quotes(folder):

@@ -8,7 +8,7 @@ import pytest
 from onbelay import Sandbox
 from onbelay.tools.sandbox.choice import self_test
 from tests.runtime.strategies.changes.acting import change, changed
-from tests.scripts import answer, call, fill, handed_over, play
+from tests.scripts import answer, call, fill, play
 
 BUG, FIX = "def twice(n):\n    return n + 2\n", "def twice(n):\n    return n * 2\n"
 PROJECT = {
@@ -38,7 +38,7 @@ def test_a_patch_is_tried_before_it_applies_and_the_result_is_checked(folder):
 def test_if_no_patch_helps_nothing_changes(folder):
     result, model, _ = fix(folder, patch(BUG.replace("2\n", "1\n")))
     assert (result.status, changed(folder, PROJECT)) == ("gave_up", {})
-    assert "After 4 attempts" in handed_over(result) and len(model.prompts["repair"]) == 4
+    assert "After 4 attempts" in result.reason and len(model.prompts["repair"]) == 4
 
 
 def test_the_grammar_has_no_room_for_changing_a_test(folder):
@@ -50,6 +50,15 @@ def test_a_script_that_crashes_is_mended_in_the_file_at_fault(folder):
     files = {"main.py": "import sums\nprint(sums.twice('a'))\n", "sums.py": BUG}
     result, *_ = fix(folder, patch(FIX), goal="main.py crashes", files=files, approver=bool)
     assert (changed(folder, files), result.checked) == ({"sums.py": FIX}, False)
+
+
+def test_a_module_of_a_package_is_not_run_as_a_script(folder):
+    start = "from . import rates\n\n"
+    files = {"shop/__init__.py": "", "shop/rates.py": "", "shop/sums.py": start + BUG}
+    fill(folder, files)
+    replies = {"edit_kind": "fix_bug", "edit": start + FIX}
+    _, model, _ = change(folder, "twice in the sums is wrong", "edit_file.", **replies)
+    assert (changed(folder, files), model.prompts["repair"]) == ({"shop/sums.py": start + FIX}, [])
 
 
 def test_a_name_changes_in_all_code_and_nowhere_else(folder):
@@ -71,7 +80,7 @@ def test_a_name_changes_in_all_code_and_nowhere_else(folder):
 def test_an_edit_may_outdate_a_test_but_not_crash_it(folder, new, said):
     fill(folder, files := PROJECT | {"sums.py": FIX})
     result, *_ = change(folder, "Let twice triple", "edit_file.", edit=new)
-    assert said in (result.answer or handed_over(result))
+    assert said in (result.answer or result.reason)
     assert changed(folder, files) == ({"sums.py": new} if result.answer else {})
 
 

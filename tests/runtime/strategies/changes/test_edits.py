@@ -8,18 +8,7 @@ from onbelay import Agent, Aids, Permissions, Policy, ScriptedModel, ToolError, 
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
 from onbelay.runtime.strategies.changes.proposal import Rewrite
 from tests.runtime.strategies.changes.acting import FILES, change, changed
-from tests.scripts import (
-    answer,
-    call,
-    contents,
-    fill,
-    handed_over,
-    onbelay,
-    play,
-    script_file,
-    use,
-    yes,
-)
+from tests.scripts import answer, call, contents, fill, onbelay, play, script_file, use, yes
 
 CHOIR = FILES["choir.txt"].replace("\r", "")
 WITHOUT_LENA = "Ines\nJonas\nNoor\nIrene\n"
@@ -68,7 +57,7 @@ def test_a_dry_run_neither_asks_nor_calls_a_tool_with_effects(folder, tmp_path):
 def test_a_bad_rewrite_goes_back_and_is_never_done(folder, bad, reason):
     result, model, _ = change(folder, *LENA, edit=bad, pick="changed")
     assert (result.status, changed(folder)) == ("gave_up", {})
-    assert handed_over(result).startswith("Nothing changed.") and reason in model.prompts["edit"][1]
+    assert result.reason.startswith("Nothing changed.") and reason in model.prompts["edit"][1]
     assert change(folder, *LENA, edit=[bad, WITHOUT_LENA], pick="changed")[0].status == "done"
 
 
@@ -110,7 +99,7 @@ def test_a_check_that_keeps_failing_leaves_the_file(folder, name, old, goal, kin
     fill(folder, {name: old})
     result, *_ = change(folder, goal, "edit_file.", edit=bad, edit_kind=kind, pick=name)
     assert (result.status, changed(folder)) == ("gave_up", {name: old})
-    assert reason in handed_over(result)
+    assert reason in result.reason
 
 
 def test_a_figure_of_the_goal_that_is_left_out_is_brought_up_once(folder):

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.runtime.strategies.changes.acting import FILES, change, changed
-from tests.scripts import contents, fill, handed_over, use, yes
+from tests.scripts import contents, fill, use, yes
 
 
 def organise(folder, goal, select, pairs=(), intent=None, **replies):
@@ -60,7 +60,7 @@ def test_a_collision_moves_nothing(folder):
         folder, "Texts go", "move WHERE folder = '.' AND extension = 'txt'", pairs
     )
     assert (result.status, new) == ("gave_up", {"old/soup.txt"})
-    assert "would overwrite" in handed_over(result)
+    assert "would overwrite" in result.reason
 
 
 def test_a_deletion_asks_once_and_keeps_one_of_each_duplicate(folder):

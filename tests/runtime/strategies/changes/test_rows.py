@@ -2,7 +2,7 @@ import pytest
 
 from onbelay import Agent, Permissions
 from tests.runtime.strategies.changes.acting import FILES, change, changed
-from tests.scripts import contents, fill, handed_over
+from tests.scripts import contents, fill
 
 PRICES = FILES["prices.csv"]
 
@@ -35,7 +35,7 @@ def test_a_row_that_is_not_there_is_not_done(folder):
     sql = "DELETE FROM prices WHERE item = 'Pie'"
     result, *_ = change(folder, "Pie is off the prices", "edit_file.", sql=sql)
     assert (result.status, changed(folder)) == ("gave_up", {})
-    assert "No row of prices has" in handed_over(result)
+    assert "No row of prices has" in result.reason
 
 
 @pytest.mark.parametrize(("name", "said"), [("Ada", "Which do you"), ("Bo", "for 'Bo Doe'")])
