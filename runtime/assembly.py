@@ -140,6 +140,7 @@ class Assembly:
         # Direct calls share their stored results, so that one can page through another's.
         results = Store((place.home if direct else place.folder(self.lease.run_id)) / "results")
         blobs, redaction = self._blobs, Redaction(box.policy.redact_secrets)
+        box.paths.start_draft(blobs, place.folder(self.lease.run_id) / "draft")  # before any walk
 
         def converting(name: str, done: int, total: int) -> None:
             self.on_progress(Progress("converting", done, total, name))
@@ -233,9 +234,8 @@ class Assembly:
         def is_users_own_step() -> bool:
             return bool(direct) or isinstance(dependencies.client.model, ScriptedModel)
 
-        draft = box.paths.start_draft(self._blobs, lease.place.folder(lease.run_id) / "draft")
-        for changes in filter(None, (attempt.changes for attempt in run.draft)):
-            draft.add(changes)
+        for changes in run.drafted_sets():
+            box.paths.draft.add(changes)
         executor = Executor(
             box,
             self._blobs,
