@@ -83,7 +83,7 @@ class Paths:
     def start_draft(self, blobs: Blobs, folder: Path) -> Draft:
         """From now on, all that is read through these paths shows the draft that this returns."""
         self.draft = Draft(self.root, blobs, folder, self.expect_change)
-        self._walk = Walk(self.root, self.draft, self._bars, self._target_of)
+        self._walk.show(self.draft)
         return self.draft
 
     def at(self, name: str) -> Path:
@@ -209,7 +209,8 @@ class Paths:
 
     def _start_afresh(self) -> None:
         self.rough_texts = RoughTexts()
-        self.start_draft(Blobs(_NOWHERE), _NOWHERE)
+        self.draft = Draft(self.root, Blobs(_NOWHERE), _NOWHERE, self.expect_change)
+        self._walk = Walk(self.root, self.draft, self._bars, self._target_of)
 
     def _as_stored(self, path: Path) -> Path:
         """A typed é and a stored one may differ in their bytes. The name that exists is meant."""

@@ -67,6 +67,12 @@ class Walk:
         """Neither a draft nor some file systems date a folder's changes, so it is read anew."""
         self._changing.update([".", *lineage(name.casefold())])
 
+    def show(self, draft: Draft) -> None:
+        """Go on with a new draft. What was read while none had changes still holds."""
+        if self._draft:
+            self.forget()
+        self._draft = draft
+
     def forget(self) -> None:
         """For when what is barred has changed."""
         self._folders = {}

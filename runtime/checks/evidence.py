@@ -61,9 +61,10 @@ def is_checked(run: RunState, evidence: tuple[Evidence, ...]) -> bool:
 
 def doubt_about(changes: Iterable[Attempt], run: RunState) -> str:
     """Why they are not checked as a whole. A check of the final answer bears on all of them."""
-    is_final = run.decided and isinstance(run.decided.action, FinalAnswer)
-    if is_final and not verdict_on_change(run).doubt:
-        return ""
+    if run.decided and isinstance(run.decided.action, FinalAnswer):
+        doubt = verdict_on_change(run).doubt
+        if run.decided.doubt or not doubt:
+            return doubt
     return next((one.drafted.doubt for one in changes if one.drafted and one.drafted.doubt), "")
 
 

@@ -62,8 +62,12 @@ def _quoted(name: str) -> str:
 
 def list_tables(lines: Sequence[Line], files: Sequence[str], budget: Budget) -> str:
     told = [_table_line(line) for line in lines]
-    count = next((n for n in range(len(told), 0, -1) if budget.fits("\n".join(told[:n]))), 0)
-    tables = "\n".join([*told[:count], *joins(list(lines[:count]))])
+
+    def text(count: int) -> str:
+        return "\n".join([*told[:count], *joins(list(lines[:count]))])
+
+    count = bisect_left(range(len(told)), True, key=lambda n: not budget.fits(text(n + 1)))
+    tables = text(count)
     listed = {file for line in lines[:count] for table in line.tables for file in table.files}
     has_more = any(is_data(file) and file not in listed for file in files)
     return (prompts.TABLES.format(tables=tables) + prompts.MORE_TABLES * has_more) * bool(tables)

@@ -191,6 +191,17 @@ def test_modes_attributes_and_links_outlast_a_change_and_its_undo(folder, action
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize(
+    "action", [call("delete_files", pattern="latest"), call("move_files", pattern="latest", to="v")]
+)
+def test_a_link_to_a_folder_goes_without_the_files_behind_it(folder, action):
+    fill(folder, {"2026/plan.txt": "Plant beans."})
+    (folder / "latest").symlink_to("2026")
+    assert play(folder, [action, answer()], approver=lambda _: True)[0].status == "done"
+    assert (folder / "2026/plan.txt").read_text() == "Plant beans."
+    assert not (folder / "latest").is_symlink()
+
+
 def test_a_moved_link_leads_to_the_same_file(folder):
     fill(folder, {"a.txt": "x"})
     (folder / "link.txt").symlink_to("a.txt")

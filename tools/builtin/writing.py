@@ -237,7 +237,7 @@ def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
         names = [name for name, is_folder in inside.items() if not is_folder]
         pairs = {name: target + name.removeprefix(source) for name in inside}
     else:
-        names = matching_files(workspace, pattern)
+        names = _files_or_link(workspace, pattern)
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
         alike = PurePosixPath(names[0]).suffix == PurePosixPath(target).suffix != ""
         if alike and names[1:] and not into:
@@ -301,12 +301,18 @@ def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
         for folder in inside.keys() - names:
             workspace.stage(folder, workspace.paths.draft.entry(folder), None)
     else:
-        names = matching_files(workspace, pattern)
+        names = _files_or_link(workspace, pattern)
     for file in names:
         workspace.delete(file)
     return (
         f"Deleted {plural(len(names), 'file')}: {some(names)}.{_left_behind(workspace, names, '/')}"
     )
+
+
+def _files_or_link(workspace: Workspace, pattern: str) -> list[str]:
+    """A link to a folder stands for itself, and not for the files behind it."""
+    name = workspace.paths.resolve(pattern, follow=False)
+    return [name] if workspace.paths.draft.is_link(name) else matching_files(workspace, pattern)
 
 
 def _is_folder(workspace: Workspace, name: str) -> bool:

@@ -18,6 +18,7 @@ from onbelay.tools.tables.catalogue import key
 from onbelay.tools.text import some
 
 _GAP = "incomplete"
+_ONLY_NAMING = ("list_files", "read_file")  # their results may name a file that was not read
 
 
 def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure | None:
@@ -71,7 +72,12 @@ def _protected_targets(run: RunState, context: Context) -> list[str]:
 
 
 def _gaps(run: RunState, context: Context) -> Iterator[str]:
-    touched = key(" ".join(f"{as_text(a.call.input)} {a.text}" for a in run.attempts()))
+    seen = (
+        f"{as_text(one.call.input)} {one.text * (one.call.tool_name not in _ONLY_NAMING)}"
+        for one in run.attempts()
+        if one.succeeded
+    )
+    touched = key(" ".join(seen))
     sources = (name for name in context.task.intent.to_read if name in context.overview.files)
     if unread := [name for name in sources if key(PurePosixPath(name).stem) not in touched]:
         yield prompts.UNREAD.format(names=some(unread))

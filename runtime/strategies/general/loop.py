@@ -136,6 +136,7 @@ class GeneralLoop:
             why=context.box.policy.filter_answer(wire.reason_in(reply.value)),
             cut=reply.cut,
             checks=tuple(context.checks),
+            doubt=context.first_doubt,
             left_out=tuple(left_out),
             loops_broken=reply.loops_broken,
             thought=context.box.policy.filter_answer(reply.thought) if reply.thought else "",
