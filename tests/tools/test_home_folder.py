@@ -10,6 +10,7 @@ from onbelay.tools import hidden
 from onbelay.tools.errors import ToolError
 from onbelay.tools.paths import Paths
 from tests.scripts import (
+    GIVE_UP,
     UNCHECKED,
     Actor,
     Recorder,
@@ -130,7 +131,7 @@ def test_a_goal_opens_what_it_names_and_no_more(house, goal, named):
 def test_a_name_counts_for_one_run_only(house):
     agent = Agent(model := Recorder([answer()]), workspace=house)
     agent.run("What is in .old?")
-    assert ".old/lease.txt" in model.prompt()
+    assert ".old/: lease.txt" in model.prompt()
     agent.run("What is there?")
     assert ".old" not in model.prompt()
 
@@ -170,7 +171,7 @@ def test_a_hidden_file_that_the_goal_names_is_edited(folder):
 def test_a_question_finds_a_hidden_file_by_its_name_but_not_in_the_trash(folder):
     files = {"a.txt": "x", ".github/workflows/ci.yml": "on: push", ".Trash/old.txt": "on: quince"}
     fill(folder, files)
-    model = Actor(intent="search_files.", read="push")
+    model = Actor([GIVE_UP], intent="search_files.", read="push")
     assert Agent(model, workspace=folder).run("When does ci.yml run?").answer == "push"
     result = Agent(model, workspace=folder).run("What does old.txt say?")
     assert result.status == "gave_up" and "quince" not in str(model.prompts)

@@ -90,7 +90,7 @@ def test_what_gitignore_lists_is_left_out_unless_it_is_named(folder):
     assert use(folder, "read_file", path="dist/a.js").content == "launch()"
     model = Recorder([answer()])
     Agent(model, workspace=folder).run("What does .next/a.js do?")
-    assert "dist" not in model.prompt() and ".next/a.js, " in model.prompt()
+    assert "dist" not in model.prompt() and ".next/: a.js" in model.prompt()
     use(folder, "delete_files", pattern="src/*.min.js")
     assert not list(folder.glob("src/*.min.js"))
 
