@@ -311,7 +311,8 @@ def test_the_overview_shows_tables_and_columns(folder):
     fill(folder, {"t.csv": SEMICOLONS, "broken.xlsx": "no", "settings.json": '{"a": 1}'})
     model = Recorder([answer()])
     Agent(model, workspace=folder).run("How much?")
-    assert "\nt(day DATE, shop e.g. 'Bar' or 'Café', amount)\nGoal" in model.prompt()
+    tables = [line for line in model.prompt().split("SQL tables:")[1].split("\n") if "(" in line]
+    assert tables == ["t(day DATE, shop e.g. 'Bar' or 'Café', amount): 3 rows in t.csv"]
 
 
 def test_a_long_result_comes_with_facts_about_all_of_it(folder):
