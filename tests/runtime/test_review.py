@@ -276,6 +276,28 @@ def test_a_deletion_cannot_hide_in_the_sum_and_a_move_is_none(folder, steps, rea
     assert (result.approval and result.approval.reasons) == (reason and (reason,))
 
 
+@pytest.mark.parametrize(
+    ("pairs", "shown"),
+    [
+        ("A:a", "move A -> a"),
+        ("b:c A:b", "move A -> b\nmove b -> c"),
+        ("A:t b:A t:b", "move A -> b\nmove b -> A"),
+        ("b:c A:t t:b", "move A -> b\nmove b -> c"),
+    ],
+)
+def test_files_that_take_each_others_names_are_shown_as_moved(folder, pairs, shown):
+    fill(folder, before := {"A": b"one", "b": b"two"})
+    steps = [pair.split(":") for pair in pairs.split()]
+    actions = [*(call("move_files", pattern=old, to=new) for old, new in steps), answer()]
+    reviewer, after = Reviewer(True), dict(before)
+    play(folder, actions, job="look_up", approver=reviewer)
+    for old, new in steps:
+        after[new] = after.pop(old)
+    assert (reviewer.asked[0].preview, contents(folder)) == (shown, after)
+    undo("last")
+    assert contents(folder) == before
+
+
 def test_the_answer_tells_the_sum_of_the_changes(folder):
     fill(folder, RENT)
     move = call("move_files", pattern="rent.txt", to="flat.txt")

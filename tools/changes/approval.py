@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from onbelay.tools.calls import Call, Record
-from onbelay.tools.changes.change_set import Change, ChangeSet, moves
+from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, moves
 from onbelay.tools.changes.grant import Kind
 from onbelay.tools.errors import Interrupt, SetupError
 from onbelay.tools.invoke import invoke
@@ -76,24 +76,41 @@ def classify(changes: ChangeSet) -> Iterator[tuple[Kind, Change, str]]:
     Folders count only when they come or go empty. Otherwise they follow from their files. A file
     that was moved and edited is an edit under its old name, and a move.
     """
-    moved = moves(changes.changes) | changes.renamed
+    listed = list(_split_at_moves(changes.changes))
+    moved = moves(listed) | changes.renamed
     edited = {changes.renamed[c.path]: c for c in changes.changes if c.path in changes.renamed}
     targets = {source: target for target, source in moved.items()}
     parents = {change.path.rpartition("/")[0] for change in changes.changes}
-    for change in changes.changes:
+    for change in listed:
         before, after = change.before, change.after
-        if change.path in moved or (
+        if (after and change.path in moved) or (
             change.is_of_folder and not (before and after) and change.path in parents
         ):
             continue
         if new := edited.get(change.path):
             yield "edit", change.model_copy(update={"after": new.after}), change.path
-        if change.path in targets:
+        if before and change.path in targets:
             yield "move", change, targets[change.path]
         elif before is None:
             yield "create", change, change.path
         else:
             yield "edit" if after and after.kind == before.kind else "delete", change, change.path
+
+
+def _split_at_moves(changes: Sequence[Change]) -> Iterator[Change]:
+    """A name that one file leaves and another takes is two changes, as in a renumbering."""
+
+    def identify(entry: Entry | None) -> object:
+        return (entry.inode, entry.content) if entry and entry.kind == "file" else None
+
+    moving = {identify(c.before) for c in changes} & {identify(c.after) for c in changes} - {None}
+    for change in changes:
+        before, after = change.before, change.after
+        is_another = before and after and before.inode != after.inode
+        if is_another and moving & {identify(before), identify(after)}:
+            yield from (change.model_copy(update={side: None}) for side in ("after", "before"))
+        else:
+            yield change
 
 
 @dataclass(frozen=True)
