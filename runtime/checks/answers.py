@@ -11,6 +11,7 @@ from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.change_report import ChangeReport
 from onbelay.tools.changes.change_set import ChangeSet
+from onbelay.tools.permissions import lineage
 from onbelay.tools.results import as_text
 from onbelay.tools.tables.query import SPLIT_BY_UNIT
 from onbelay.tools.text import one_line, some
@@ -76,12 +77,15 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         names = {path.rpartition("/")[2] for path in intent.to_change}
         left = {name for name in names if not any(p.endswith(name) for p in run.changed())}
         lines += [f"Not changed: {some(sorted(left))}."] if left else []
-    return FinalAnswer(answer=clean("\n".join([*lines, *afterword(run)])))
+    lines += afterword(run) if _NO_CHANGE not in lines[:1] else []
+    return FinalAnswer(answer=clean("\n".join(lines)))
 
 
 def _failed_changes(run: RunState, context: Context) -> list[str]:
     tools = context.box.tools
     for step in reversed(run.steps):
+        if step.number <= run.spare_steps and run.sent_back:  # the user has said how to go on
+            break
         changing = [
             attempt
             for attempt in step.attempts.values()
@@ -110,7 +114,8 @@ def _reports(run: RunState, context: Context) -> list[str]:
     times = Counter(path for attempt in run.draft for path in attempt.paths)
     alone = [one for one in run.draft if all(times[path] == 1 for path in one.paths)]
     lines = [_report(attempt, context) for attempt in run.applied + alone]
-    if shared := times.keys() - {path for attempt in alone for path in attempt.paths}:
+    told = {folder for attempt in alone for path in attempt.paths for folder in lineage(path)}
+    if shared := times.keys() - told:
         workspace = context.dependencies.workspace()
         changes = (c for c in workspace.paths.draft.change_set().changes if c.path in shared)
         net = ChangeSet(changes=tuple(changes), folder_dates={}).with_renames(run.drafted_sets())
@@ -131,7 +136,8 @@ def _report(attempt: Attempt, context: Context) -> str:
     """With what a built-in tool has noted below its first line. Of a table, that is news too."""
     report = attempt.outcome.report if attempt.outcome else ""
     tool = context.box.tools.get(attempt.call.tool_name)
-    if report and (tool is None or tool.runs_code or not tool.needs):
+    is_whole = tool is None or tool.runs_code or not tool.needs or tool.name == "replace_in_files"
+    if report and is_whole:
         return report
     is_news = not report or (
         tool and "edit" not in tool.needs and {"table", "each"} & {*tool.needs}

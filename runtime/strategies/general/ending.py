@@ -19,6 +19,7 @@ from onbelay.tools.text import some
 
 _GAP = "incomplete"
 _ONLY_NAMING = ("list_files", "read_file")  # their results may name a file that was not read
+_WRITTEN = ("content", "old", "new")  # and so may these inputs
 
 
 def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure | None:
@@ -37,13 +38,14 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     """The run is not done if the model says so of a part, or if a file was out of its reach."""
     clean, said = context.box.policy.filter_answer, as_text(answer.answer)
     undone = [f"Not done: {part['part']}" for part in reply.get("parts", ()) if not part["done"]]
-    if protected := _protected_targets(run, context):
-        undone.append(f"Not changed, as it is protected: {some(protected)}.")
+    protected = _describe_protected(run, context)
+    if not (run.sent_back and "parts" in reply):  # or the user could never have the rest
+        undone += protected
     if undone:
         return GiveUp(reason=clean("\n".join([*undone, said])))
     if "parts" not in reply:  # a script, or a goal for the user's own tools
         return honest(answer, run, context)
-    gaps = list(_gaps(run, context))
+    gaps = [*protected, *_gaps(run, context)]
     for gap in gaps:
         context.doubt(gap)
     if _are_tests_mended(run):
@@ -60,29 +62,37 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     return FinalAnswer(answer=clean("\n".join([*words, *gaps, as_text(ending.answer)])))
 
 
-def _protected_targets(run: RunState, context: Context) -> list[str]:
-    """Those that the goal or the model wanted to change."""
+def _describe_protected(run: RunState, context: Context) -> list[str]:
+    """A line on the protected files that the goal or the model wanted to change, if any."""
     tools = context.box.tools
     refused = (
         attempt.text.partition(" is protected")[0]
         for attempt in run.attempts()
         if attempt.error_code == "protected" and tools[attempt.call.tool_name].risk == "write"
     )
-    return list(dict.fromkeys([*context.task.intent.barred, *refused]))
+    names = list(dict.fromkeys([*context.task.intent.barred, *refused]))
+    return [f"Not changed, as it is protected: {some(names)}."] if names else []
 
 
 def _gaps(run: RunState, context: Context) -> Iterator[str]:
-    seen = (
-        f"{as_text(one.call.input)} {one.text * (one.call.tool_name not in _ONLY_NAMING)}"
-        for one in run.attempts()
-        if one.succeeded
-    )
-    touched = key(" ".join(seen))
     sources = (name for name in context.task.intent.to_read if name in context.overview.files)
-    if unread := [name for name in sources if key(PurePosixPath(name).stem) not in touched]:
+    made = [one for one in run.attempts() if one.succeeded]
+    if unread := [name for name in sources if not any(_may_have_read(one, name) for one in made)]:
         yield prompts.UNREAD.format(names=some(unread))
     if (runs := _test_runs(run)[1]) and runs[-1].text.startswith(FAILED):
         yield prompts.TESTS_FAIL
+
+
+def _may_have_read(attempt: Attempt, name: str) -> bool:
+    """Its input or its result has the file's name. SQL and code name a table by the stem."""
+    path, given = PurePosixPath(name), attempt.call.input
+    texts = [as_text(value) for field, value in given.items() if field not in _WRITTEN]
+    texts += [attempt.text] * (attempt.call.tool_name not in _ONLY_NAMING)
+    code = " ".join(as_text(given[field]) for field in ("sql", "code") if field in given)
+    return any(
+        f"_{key(words)}_" in f"_{key(text)}_"
+        for words, text in ((path.name, " ".join(texts)), (path.stem, code))
+    )
 
 
 def _are_tests_mended(run: RunState) -> bool:

@@ -52,6 +52,19 @@ def test_a_protected_file_that_had_to_change_is_named(folder, goal, marks, tried
     assert "Not changed, as it is protected: locked/pay.txt." in result.reason
 
 
+@pytest.mark.parametrize("path", ["locked/pay.txt", "rules.md"])
+def test_the_user_can_have_the_rest_of_a_draft_whose_run_gave_up(folder, path):
+    fill(folder, FILES)
+    failing = calls(call("edit_file", path=path, old="Everybody", new="Lena"))
+    model = Actor([EDIT, failing, *[finish()] * 3], intent="edit_file in many steps.")
+    agent = Agent(model, workspace=folder, permissions=Permissions(protected=["locked"]))
+    assert agent.run("Put Lena everywhere.").status == "gave_up"
+    assert agent.resume("last", answer="Leave that one.").approval.paths == ("rota.txt",)
+    result = agent.resume("last", approve=True)
+    assert result.status == "done" and contents(folder)["rota.txt"] == b"Monday: Lena\n"
+    assert ("as it is protected: locked/pay.txt." in result.answer) == (path != "rules.md")
+
+
 def test_a_protected_file_that_was_only_looked_for_stops_nothing(folder):
     actions = [calls(call("read_file", path="locked/pay.txt")), EDIT, finish()]
     result, _, changed = end(folder, "Put Lena on the rota.", actions)
@@ -66,6 +79,42 @@ def test_a_named_file_that_was_not_read_is_brought_up_once_and_then_named(folder
     assert len(objections) == 1 and "rules.md" in objections[0]
     assert result.status == "done"
     assert ("Not read, though the goal names it: rules.md." in result.answer) != then_reads
+
+
+@pytest.mark.parametrize(
+    ("step", "is_read"),
+    [
+        (call("read_file", path="data.csv"), False),
+        (call("write_file", path="note.txt", content="As in a.csv."), False),
+        (call("query_database", sql="SELECT * FROM data"), False),
+        (call("query_database", sql="SELECT * FROM a"), True),
+        (call("search_files", query="Lena"), True),
+    ],
+)
+def test_a_file_with_a_short_name_counts_as_read_only_if_it_was(folder, step, is_read):
+    files = FILES | {"a.csv": "who\nLena\n", "data.csv": "n\n1\n"}
+    actions = [calls(step), EDIT, finish(), finish()]
+    result, _, _ = end(folder, "Fill the rota from a.csv.", actions, files=files)
+    assert ("Not read, though the goal names it: a.csv." in result.answer) != is_read
+
+
+def test_a_file_in_which_a_text_could_not_be_replaced_is_named_once(folder):
+    fill(folder, files := FILES | {"old.txt": "Ines\n"})
+    (folder / "old.txt").chmod(0o444)
+    actions = [calls(call("replace_in_files", old="Ines", new="Lena")), finish()]
+    result, _, _ = end(folder, "Lena replaces Ines.", actions, files={})
+    assert result.status == "done" and contents(folder)["old.txt"].decode() == files["old.txt"]
+    for told in (result.calls[0].result, result.answer):
+        assert told.count("old.txt is marked read-only") == told.count("not searched: locked") == 1
+
+
+def test_what_cancels_out_is_not_reported(folder):
+    back = calls(call("edit_file", path="rota.txt", old="Lena", new="Ines"))
+    result, _, _ = end(folder, "Try Lena.", [EDIT, back, finish()])
+    assert result.answer == "Done.\nIn the end, every file is as it was."
+    made = [calls(call("write_file", path=f"new/{name}", content="x")) for name in "ab"]
+    actions = [*made, calls(call("delete_files", pattern="new/a")), finish()]
+    assert end(folder, "Try.", actions)[0].answer.count("Created") == 1
 
 
 def test_a_last_change_that_failed_is_brought_up_once_and_then_ends_the_run(folder):
