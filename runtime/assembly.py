@@ -101,7 +101,7 @@ class Assembly:
             settings = settings.model_copy(update={"readings": box.readings})
             return replace(self, box=box).resumed(settings, output, reply)
         self.lease.files.download()
-        files = files_after(before, reply.answer, self.box.paths)
+        files = files_after(before, None if run.asked else reply.answer, self.box.paths)
         restrict(self.box.paths, files, run.changed())
         settings = settings.model_copy(
             update={"files": files, "files_are_fixed": before.files_are_fixed}

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 from itertools import islice
 
 from onbelay.runtime.intent.names import QUOTED, is_a_file_type, named_files
@@ -16,6 +17,7 @@ _CODE = r"```.*?```|`[^`@\n][^`\n]*`"
 _MARK = re.compile(rf"{_CODE}|(?<![^\W\u3040-\u9fff])(?<![/\\@])(?P<at>@)(?=\S)", re.DOTALL)
 _END = re.compile(r"(?<=\S)(?![^\W\u3040-\u9fff]|[/\\*@]|[.-]\w|(?<=/)\w)")
 _MOST_ENDS, _LONGEST_PATH, _MOST_NAMED = 40, 1000, 20
+_LEAST_LIKENESS = 0.85
 
 
 def with_files(settings: Settings, files: Files | None, paths: Paths) -> Settings:
@@ -84,6 +86,8 @@ def _read_marks(text: str, paths: Paths, is_lenient: bool) -> tuple[str, list[st
             is_a_call = rest.startswith(f"{starts[0]}(")
             if quoted or (not is_a_call and _looks_like_a_path(starts[0], paths)):
                 name = starts[0]
+            elif not is_a_call:
+                name = next((start for start in starts if _is_mistyped(start, paths)), None)
         marked.extend(_existing(name, paths) if name else ())
         return "" if name else "@"
 
@@ -106,6 +110,17 @@ def _looks_like_a_path(name: str, paths: Paths) -> bool:
     top, slash, _ = name.partition("/")
     is_in_a_folder = slash and (top in ("..", "~", name[:-1]) or (top and _is_there(top, paths)))
     return bool(is_in_a_folder) or is_a_file_type(name)
+
+
+def _is_mistyped(name: str, paths: Paths) -> bool:
+    """It starts nearly like a folder's name, or like a name that has as many spaces."""
+    top = name.partition("/")[0].casefold()
+    names = (
+        base.casefold()
+        for base, entry in paths.draft.listing(".").items()
+        if base.count(" ") == top.count(" ") and (" " in base or entry.is_dir())
+    )
+    return bool(get_close_matches(top, [n for n in names if n[0] != "."], 1, _LEAST_LIKENESS))
 
 
 def _existing(given: str, paths: Paths) -> list[str]:

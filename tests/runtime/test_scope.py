@@ -58,6 +58,7 @@ def test_marked_paths_become_ordinary_names(folder, goal, files):
     [
         "Mail ann@docs or x@a.md, ask @bruno, and meet @ 5 or @.",
         "Add @property, @pytest.fixture and @app.html('/') to a.md",
+        "Send @ann my file.csv, and tell @bruno about b.md",
         'Install @types/node, and import "@/lib/x.js"',
         "Explain `curl -d @a.md` and\n```\n@docs\n```",
     ],
@@ -72,6 +73,9 @@ def test_other_signs_are_plain_text(folder, goal):
         ("Sum @wage.csv.", None, "no 'wage.csv'.*docs/wages.csv"),
         ("Sum @docs/wages", None, "no 'docs/wages'.*docs/wages.csv"),
         ('Sum @"my fil.csv"', None, "Closest: my file.csv"),
+        ("Sum @my fil.csv by day", None, "no 'my fil.csv'.*Closest: my file.csv"),
+        ("Look in @privat, please", None, "no 'privat'"),
+        ("Read @privat/diary", None, "no 'privat/diary'"),
         ('Sum @"my papers"', None, "no 'my papers'"),
         ("Read @.env", None, "protected"),
         ("Read @../a.md", None, "outside the workspace"),
@@ -169,6 +173,17 @@ def test_it_holds_on_resume_and_an_answer_adds_only_to_marked_files(folder, file
     found = results(agent.stream_resumed(waiting.run_id, answer="Use @b.md."))
     assert [one.status for one in found][:2] == ["ok", status]
     assert all(one.status == "error" for one in found[2:])
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_what_is_said_at_a_review_adds_no_file(folder, later):
+    actions = [call("write_file", path="new.md", content="x"), answer()]
+    model = ScriptedModel([*actions, call("read_file", path="b.md"), answer()])
+    replies = ["Use @b.md.", True]
+    agent = Agent(model, workspace=folder, approver=None if later else lambda _: replies.pop(0))
+    result = agent.run("Work on @a.md", job="look_up")
+    result = agent.resume("last", answer=replies[0]) if later else result
+    assert result.calls[-1].error.error_code == "not_allowed"
 
 
 def test_it_holds_for_one_run(folder):
