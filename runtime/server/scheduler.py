@@ -23,7 +23,7 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.state import ENDED, RunState
 from onbelay.runtime.journal.store import Journal, new_run_id
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.profile import Profile
@@ -155,6 +155,8 @@ class Scheduler:
         run = RunState.of(history)
         takes_text = run.question or (run.asked and run.asked.approval.takes_feedback)
         waits = {"approve": run.asked, "answer": takes_text} if waiting_id(run) else {}
+        if run.keeps_a_draft and run.end and run.end.status in ENDED:
+            waits = {"answer": True}
         if not all(map(waits.get, reply)) or wait_id not in (None, waiting_id(run)):
             raise Refusal(409, "not_waiting", "The run does not wait for that. Look at it again.")
         settings = run.settings or Settings(goal="")

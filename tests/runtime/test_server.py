@@ -316,6 +316,17 @@ def test_a_token_limit_below_one_is_no_limit(folder, tmp_path):
             assert limits.get("max_reply_tokens") == wanted, fields
 
 
+def test_a_run_that_gave_up_with_a_draft_takes_an_answer(folder, tmp_path):
+    fill(folder, RENT)
+    actions = [TWO_TRIES[0], {"action": "give_up", "reason": "I cannot."}, *TWO_TRIES[2:]]
+    with serving(folder, script_file(tmp_path / "s", actions)) as web:
+        run = web.post("/runs", json={"goal": "Raise it.", "wait": True}).json()
+        assert run["status"] == "gave_up"
+        said = {"answer": "It is 995.", "wait": True}
+        run = web.post(f"/runs/{run['run_id']}/answer", json=said).json()
+        assert "-rent: 950\n+rent: 995" in run["approval"]["preview"]
+
+
 def test_a_review_is_sent_back_and_then_accepted(folder, tmp_path):
     fill(folder, RENT)
     with serving(folder, script_file(tmp_path / "s", TWO_TRIES)) as web:
