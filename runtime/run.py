@@ -12,7 +12,8 @@ from onbelay.models.grammar.shape import Shape
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.journal.events import Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.state import Output, Result, RunState
+from onbelay.runtime.journal.result import Output, Result
+from onbelay.runtime.journal.state import RunState
 from onbelay.tools.copies import drop_stale
 from onbelay.tools.errors import SetupError
 from onbelay.tools.invoke import CALLERS_LOOP

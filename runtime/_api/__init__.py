@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.journal.errors import JournalError, RunTaken, UndoError
     from onbelay.runtime.journal.events import Event
     from onbelay.runtime.journal.pruning import prune
-    from onbelay.runtime.journal.state import Result
+    from onbelay.runtime.journal.result import Result
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.recall.memory import Memory
@@ -94,7 +94,7 @@ _HOMES = {
     "runtime.journal.store": ("Journal",),
     "runtime.limits": ("Limits",),
     "runtime.recall.memory": ("Memory",),
-    "runtime.journal.state": ("Result",),
+    "runtime.journal.result": ("Result",),
     "runtime.traces.replay": ("replay",),
     "runtime.traces.telemetry": ("Telemetry",),
     "runtime.undo": ("undo",),

@@ -19,7 +19,8 @@ from onbelay.runtime.checks.answers import DRY_RUN, UNDO
 from onbelay.runtime.cli.meter import Meter
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, read_line, say, someone_is_there
 from onbelay.runtime.journal.events import ApprovalAsked, ChangesAccepted, Event
-from onbelay.runtime.journal.state import Result, RunState
+from onbelay.runtime.journal.result import Result
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run

@@ -1,24 +1,21 @@
-"""A run's state, which is a fold over its events, and the result that it ends in."""
+"""A run's state, which is a fold over its events."""
 
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Self
-
-from typing_extensions import TypeVar
+from typing import Any, Self
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event, State
+from onbelay.runtime.journal.result import MadeCall, Result
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.wire import written
-from onbelay.runtime.limits import Status
 from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
-from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.recovery import Drafted, Trail
@@ -31,45 +28,6 @@ HORIZON = 50
 ENDED = ("done", "gave_up", "no_progress")
 _MOST_CALLS = 1000
 _AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, events.RunUndone)
-
-
-Output = TypeVar("Output", default=Any)
-
-
-@dataclass(frozen=True)
-class MadeCall:
-    tool_name: str
-    input: dict[str, Any]
-    result: Any = None
-    """As the model was shown it. None if the call failed."""
-    error: Failure | None = None
-
-
-@dataclass(frozen=True)
-class Result(Generic[Output]):
-    run_id: str
-    status: Status
-    answer: str | None
-    """The answer (as JSON, if it is typed). At a limit or without progress, what was found."""
-    reason: str | None
-    """Why the run is not done, or the question for a person."""
-    steps: int
-    usage: Usage
-    output: Output | None = None
-    """The typed answer, if `output=` was given and the run is done."""
-    checked: bool = False
-    """Whether code has verified evidence that bears on the result being right."""
-    evidence: tuple[events.Evidence, ...] = ()
-    calls: tuple[MadeCall, ...] = field(default=(), repr=False)
-    """The last thousand that ended, in their order."""
-    approval: Approval | None = field(default=None, repr=False)
-    """What a `needs_human` run waits on, if it is a yes, a no or a review."""
-
-    def as_json(self) -> dict[str, Any]:
-        data = {key: value for key, value in vars(self).items() if key not in ("output", "calls")}
-        data["evidence"] = [item.model_dump() for item in self.evidence]
-        data["approval"] = self.approval and self.approval.model_dump(mode="json")
-        return data | {"usage": asdict(self.usage) | {"tokens": self.usage.tokens}}
 
 
 @dataclass
@@ -492,25 +450,6 @@ class RunState:
     @property
     def has_slipped(self) -> bool:
         return any(step.slip for step in self.steps)
-
-    def read_whole(self) -> set[str]:
-        """Files whose whole text is in the prompt, and has not been changed by the run since."""
-        read: set[str] = set()
-        for attempt in self.attempts(self.shown):
-            if attempt.outcome and attempt.succeeded:
-                if attempt.changes:
-                    read -= {change.path for change in attempt.changes.changes}
-                path = str(attempt.call.input.get("path"))
-                whole = attempt.outcome.complete and not path.lower().endswith((".html", ".htm"))
-                if attempt.call.tool_name == "read_file" and whole:
-                    read.add(path)
-        return read
-
-    def leads(self, files: Iterable[str]) -> bool:
-        """Whether, after reading, the results name one of these files that is still unread."""
-        reading = any(attempt.call.tool_name == "read_file" for attempt in self.attempts())
-        text, unread = self.results_text() if reading else "", set(files) - self.read_whole()
-        return any(name.rpartition("/")[2] in text for name in unread)
 
     def tools_used(self) -> set[str]:
         return self._used
