@@ -11,12 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from onbelay.tools.callables import open_parameters
 from onbelay.tools.errors import SetupError, ToolError
 
-NAMES = "x-names"
-FilePath = Annotated[str, Field(json_schema_extra={NAMES: "file"})]
-"""The path of an existing file. The grammar offers only those."""
-NewPath = Annotated[str, Field(json_schema_extra={NAMES: "new"})]
-Pattern = Annotated[str, Field(json_schema_extra={NAMES: "pattern"})]
-
 _CONFIG = ConfigDict(extra="forbid", regex_engine="python-re")  # Rust's has no lookaheads
 
 

@@ -59,7 +59,7 @@ class Tool:
     drop: tuple[str, ...] = ()
     """Fields to remove from a JSON result, at any depth."""
     needs: tuple[str, ...] = ()
-    """For built-in tools: what must exist, or be asked for, for the tool to be offered."""
+    """Tags by which the runtime tells built-in tools apart. No other tool has any."""
 
     states_risk: bool = True
     """If not, `risk` is only the default, and nothing says that the tool changes nothing."""

@@ -54,7 +54,7 @@ def stage(calls: Sequence[Call], workspace: Workspace, services: Services) -> li
     return results
 
 
-@tool(risk="code", needs=("file", "command", "tests"), timeout=None)
+@tool(risk="code", needs=("command",), timeout=None)
 def run_tests(
     script: list[str] | None = None,
     calls: Annotated[list[Call] | None, Field(json_schema_extra={"x-unlisted": True})] = None,

@@ -41,7 +41,7 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     return _result(ended, workspace)
 
 
-@tool(risk="code", needs=("file", "command"), timeout=None)
+@tool(risk="code", needs=("command",), timeout=None)
 def run_command(command: str, *, workspace: Workspace, services: Services) -> str:
     """Run a shell command such as grep, sort, mv or python x.py.
 

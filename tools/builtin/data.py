@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from onbelay.tools.arguments import NewPath
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
@@ -29,7 +28,7 @@ _COUNTED_QUANTITY = re.compile(
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
 
-@tool(risk="read", pure=True, needs=("table", "query"), timeout=_SECONDS)
+@tool(risk="read", pure=True, needs=("table",), timeout=_SECONDS)
 def query_database(sql: str, *, workspace: Workspace, services: Services) -> str | Digested:
     """Run a DuckDB SELECT on the tables.
 
@@ -68,7 +67,7 @@ def _shown(answer: Answer, sql: str) -> str:
     return "\n".join([NO_ROWS if empty else as_csv([answer.names, *answer.rows]), *_notes(answer)])
 
 
-@tool(risk="write", needs=("table", "create", "chart"), timeout=_SECONDS)
+@tool(risk="write", needs=("table",), timeout=_SECONDS)
 def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services) -> str:
     """Save a chart of a SELECT that gives labels and numbers.
 
@@ -89,7 +88,7 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     return "\n".join([f"Drew {chart.title} in {path}.", *_notes(answer), *fonts])
 
 
-@tool(risk="write", needs=("table", "create", "report"), timeout=_SECONDS)
+@tool(risk="write", needs=("table",), timeout=_SECONDS)
 def write_report(
     path: str, chart_sql: str, text: str, *, workspace: Workspace, services: Services
 ) -> str:
@@ -116,8 +115,8 @@ def write_report(
     return "\n".join([f"Wrote {report}, with a chart of {chart.title}.", *_notes(answer)])
 
 
-@tool(risk="write", needs=("table", "create", "export"), timeout=_SECONDS)
-def save_query(sql: str, path: NewPath, *, workspace: Workspace, services: Services) -> str:
+@tool(risk="write", needs=("table",), timeout=_SECONDS)
+def save_query(sql: str, path: str, *, workspace: Workspace, services: Services) -> str:
     """Save the rows of a SELECT as a file.
 
     Args:

@@ -13,7 +13,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from onbelay.tools.arguments import NewPath
 from onbelay.tools.budget import Budget
 from onbelay.tools.builtin.reading import matching_files, skipped_note
 from onbelay.tools.documents.reading import BY_OCR, Document
@@ -62,7 +61,7 @@ class _Item(NamedTuple):
     shown: str
 
 
-@tool(risk="read", pure=True, needs=("file", "each"), timeout=None)
+@tool(risk="read", pure=True, needs=("each",), timeout=None)
 def map_files(
     pattern: str, question: str, fields: Fields, *, workspace: Workspace, services: Services
 ) -> Digested:
@@ -81,12 +80,12 @@ def map_files(
     return Digested(f"{as_csv([table.names, *table.rows])}\n{notes}", notes)
 
 
-@tool(risk="write", needs=("file", "each", "create"), timeout=None)
+@tool(risk="write", needs=("each",), timeout=None)
 def save_map(
     pattern: str,
     question: str,
     fields: Fields,
-    path: NewPath,
+    path: str,
     *,
     workspace: Workspace,
     services: Services,

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onbelay.tools.arguments import FilePath
 from onbelay.tools.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services, Writer
@@ -20,9 +19,9 @@ SUMMARY_PROMPT = "{text}\n\nSummarise the text above in at most {length} words, 
 _SENTENCES = re.compile(r".*(?:[.!?](?=\s|$)|[。！？])", re.DOTALL)
 
 
-@tool(risk="read", pure=True, needs=("file", "words"))
+@tool(risk="read", pure=True, needs=("file",))
 def count_word_frequency(
-    path: FilePath, top: Annotated[int, Field(ge=1, le=100)] = 5, *, workspace: Workspace
+    path: str, top: Annotated[int, Field(ge=1, le=100)] = 5, *, workspace: Workspace
 ) -> str:
     """Find the most frequent words in a file.
 
@@ -55,9 +54,9 @@ def _listing(ranked: list[tuple[str, int]], top: int) -> str:
     return f"{shown}, and {tied} more as frequent" if tied else shown
 
 
-@tool(risk="read", pure=True, needs=("file", "summary"), timeout=None)
+@tool(risk="read", pure=True, needs=("file",), timeout=None)
 def generate_summary(
-    path: FilePath,
+    path: str,
     length: Annotated[int, Field(ge=5, le=500)] = 60,
     *,
     workspace: Workspace,

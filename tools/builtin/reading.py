@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from onbelay.tools import long_text
-from onbelay.tools.arguments import FilePath
 from onbelay.tools.budget import Page
 from onbelay.tools.documents.reading import PAGES, is_converted
 from onbelay.tools.errors import ToolError
@@ -35,7 +34,7 @@ def skipped_note(workspace: Workspace) -> list[str]:
     return skipped + [f"[{note}]" for note in workspace.left_out()]
 
 
-@tool(risk="read", pure=True, needs=("file", "listing"))
+@tool(risk="read", pure=True, needs=("file",))
 def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     """List files and their sizes.
 
@@ -61,9 +60,9 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
     return "\n".join([head, *skipped_note(workspace), *rows])
 
 
-@tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
+@tool(risk="read", pure=True, needs=("file",), timeout=1800)
 def read_file(
-    path: FilePath,
+    path: str,
     page: int = 1,
     source: bool = False,
     lines: str = "",

@@ -48,7 +48,7 @@ class Holders:
         return [*named, *self.notes]
 
 
-@tool(risk="write", needs=("edit", "file"), timeout=1800)
+@tool(risk="write", needs=("edit",), timeout=1800)
 def replace_in_files(
     old: str, new: str, path: str = ".", *, workspace: Workspace, services: Services
 ) -> str:

@@ -195,7 +195,7 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-@tool(risk="read", pure=True, needs=("file", "text"), timeout=1800)
+@tool(risk="read", pure=True, needs=("file",), timeout=1800)
 def search_files(
     query: str, path: str = ".", every: bool = False, *, workspace: Workspace, services: Services
 ) -> str:

@@ -1,6 +1,5 @@
 """The tool that changes a table by SQL."""
 
-from onbelay.tools.arguments import FilePath
 from onbelay.tools.services import Services
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
@@ -8,7 +7,7 @@ from onbelay.tools.workspace import Workspace
 
 @tool(risk="write", needs=("table", "edit"), timeout=600)
 def edit_table(
-    path: FilePath, sql: str, table: str = "", *, workspace: Workspace, services: Services
+    path: str, sql: str, table: str = "", *, workspace: Workspace, services: Services
 ) -> str:
     """Change a CSV or xlsx file in place by SQL: UPDATE, INSERT, DELETE or ALTER TABLE.
 

@@ -10,7 +10,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onbelay.tools.arguments import FilePath, NewPath, Pattern
 from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
@@ -27,8 +26,8 @@ NOT_TEXT = {
 }
 
 
-@tool(risk="write", needs=("create", "plain_file"))
-def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
+@tool(risk="write", needs=("file",))
+def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     """Write a text file, a new docx from Markdown, or a new xlsx from CSV.
 
     Folders are made as needed. Example: {"path": "out/notes.md", "content": "# Notes\\n"}
@@ -60,9 +59,9 @@ def write_file(path: NewPath, content: str, *, workspace: Workspace) -> str:
     return f"Wrote {name} ({plural(len(content.splitlines()), 'line')})."
 
 
-@tool(risk="write", needs=("edit", "file"), timeout=600)
+@tool(risk="write", needs=("edit",), timeout=600)
 def edit_file(
-    path: FilePath,
+    path: str,
     old: str,
     new: str,
     every: bool = False,
@@ -214,8 +213,8 @@ def _check_is_text(name: str) -> None:
         raise ToolError("not_text", why, f"{hint} a .md or .csv file.")
 
 
-@tool(risk="write", needs=("move", "file"))
-def move_files(pattern: Pattern, to: str, *, workspace: Workspace) -> str:
+@tool(risk="write", needs=("file",))
+def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
     """Move all files that match a pattern like *.log into a folder, or rename one file.
 
     Example: {"pattern": "*.jpg", "to": "photos/"}
@@ -268,8 +267,8 @@ def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
     return f" Not matched: {some(rest)}." if rest else ""
 
 
-@tool(risk="write", needs=("copy", "file"))
-def copy_file(path: FilePath, to: str, *, workspace: Workspace) -> str:
+@tool(risk="write", needs=("file",))
+def copy_file(path: str, to: str, *, workspace: Workspace) -> str:
     """Copy a file.
 
     Args:
@@ -287,8 +286,8 @@ def copy_file(path: FilePath, to: str, *, workspace: Workspace) -> str:
     return f"Copied {source} to {target}."
 
 
-@tool(risk="write", needs=("delete", "file"))
-def delete_files(pattern: Pattern, *, workspace: Workspace) -> str:
+@tool(risk="write", needs=("file",))
+def delete_files(pattern: str, *, workspace: Workspace) -> str:
     """Delete all files that match a pattern like *.bak, or **/*.bak for subfolders too.
 
     Args:
