@@ -228,6 +228,7 @@ def test_several_files_change_together_or_not_at_all(folder):
     (folder / "web.ini").chmod(0o444)
     result, *_ = change(folder, "Web and jobs use new.lan, not old.lan", "edit_file.", **SWAP)
     assert (result.status, changed(folder, HOSTS)) == ("gave_up", {})
+    assert "web.ini is marked read-only" in result.reason
 
 
 def refusing(call):
