@@ -51,14 +51,15 @@ class GoalDecider:
         self._settings, self._output, self._dependencies = settings, output, dependencies
         self._client, self._notes, self._jobs = dependencies.client, notes, jobs
         self._worker: Solver | Planner | None = None
+        self._is_planning = False
 
     def check(self, run: RunState) -> None:
         if not run.plan or run.sent_back:  # there, a part that is stuck fails by itself
             check_progress(run)
 
     def decide(self, run: RunState) -> Iterator[Event]:
-        if run.plan and run.sent_back:  # what the user wants changed is no part of the plan
-            self._worker = None
+        if self._is_planning and run.sent_back:  # what is to be different is no part of the plan
+            self._worker, self._is_planning = None, False
         if self._worker is None:
             # A run from journal 2 has steps and no Intent, so each further change asks.
             is_due = run.answers_read < len(run.answers) if run.intent else not run.count
@@ -194,6 +195,7 @@ class GoalDecider:
         is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
         is_planned = settings.plan or run.plan or (is_wanted and not dependencies.own_tools)
         if is_planned and not run.sent_back:
+            self._is_planning = True
             return Planner(task, dependencies, bool(settings.plan), self._jobs is None)
         return Solver(Context(task, dependencies))
 
