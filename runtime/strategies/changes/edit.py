@@ -49,7 +49,7 @@ def edit(context: Context, run: RunState) -> Steps:
         yield AskHuman(question=str(unclear))
     except Failed as failed:
         context.clear_checks()
-        if not run.answers and not gives_a_value(context):
+        if not (run.answers or context.edit_kind == "fix_bug" or gives_a_value(context)):
             yield AskHuman(question="What exactly should change, and to what?")
         cause = prompts.SAME_TEXT if str(failed) == prompts.UNCHANGED else failed
         yield GiveUp(reason=f"Nothing changed. {cause} {_unscanned(context)}".rstrip())
