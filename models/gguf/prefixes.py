@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 FORMAT = 2
 """A SHA-256 of the rest, the number of tokens and the tokens (32 bits each), then the state."""
-MOST_BYTES = 512 * 2**20
+MOST_BYTES = 2**30
 MOST_FILES = 64
 _DIGEST, _WORD = 32, 4
 _log = logging.getLogger("onbelay.engine")
