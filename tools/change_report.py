@@ -1,5 +1,6 @@
 """A change set as a person is shown it: before an approval, and in the answer."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -93,7 +94,9 @@ class ChangeReport:
             for table in tables:
                 yield from self._rows(table)
         else:
-            yield from (f"{_title(table)}:" for table in tables)
+            # Of several edits to one table, only their sum is shown, which no count describes.
+            sheets = Counter(table.sheet for table in tables)
+            yield from (f"{_title(table)}:" for table in tables if sheets[table.sheet] == 1)
             yield from self._compared(name, before, after)
 
     def _compared(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:

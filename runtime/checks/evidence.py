@@ -65,7 +65,8 @@ def doubt_about(changes: Iterable[Attempt], run: RunState) -> str:
         doubt = verdict_on_change(run).doubt
         if run.decided.doubt or not doubt:
             return doubt
-    return next((one.drafted.doubt for one in changes if one.drafted and one.drafted.doubt), "")
+    doubts = [one.drafted.doubt for one in changes if one.drafted and one.drafted.doubt]
+    return doubts[-1] if doubts else ""
 
 
 def verdict_on_change(run: RunState) -> Verdict:

@@ -55,8 +55,10 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     ending = outcome_of_changes(run, context) if run.changed() else honest(answer, run, context)
     if not isinstance(ending, FinalAnswer):
         return ending
-    # A goal may ask for a change, and for something to be told.
-    words = [said] if run.changed() else []
+    # A goal may ask for a change, and for something to be told. But after a strategy's draft was
+    # sent back, a small model only copies the report that it finds in its prompt.
+    is_a_copy = run.sent_back and any(step.by_rule for step in run.steps)
+    words = [said] if run.changed() and not is_a_copy else []
     if words and (figures := unsupported(said, run, context)):
         words.append(f"(No tool's result shows {some(figures)}.)")
     return FinalAnswer(answer=clean("\n".join([*words, *gaps, as_text(ending.answer)])))
