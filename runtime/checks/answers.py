@@ -72,13 +72,19 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         passed = [check.source for check in checks if check.kind == "check"]
         lines.append(f"Checks passed: {'; '.join(passed)}.")
     lines += [check.source for check in checks if check.kind == "caveat"]
-    intent = context.task.intent
-    if lines and "organise" not in intent.jobs and not intent.is_open:
-        names = {path.rpartition("/")[2] for path in intent.to_change}
-        left = {name for name in names if not any(p.endswith(name) for p in run.changed())}
-        lines += [f"Not changed: {some(sorted(left))}."] if left else []
+    lines += [left] if lines and (left := left_unchanged(run, context)) else []
     lines += afterword(run) if _NO_CHANGE not in lines[:1] else []
     return FinalAnswer(answer=clean("\n".join(lines)))
+
+
+def left_unchanged(run: RunState, context: Context) -> str:
+    """A sentence on the files that the goal names for changing, and that are as they were."""
+    intent = context.task.intent
+    if "organise" in intent.jobs or intent.is_open:
+        return ""
+    names = {path.rpartition("/")[2] for path in intent.to_change}
+    left = {name for name in names if not any(path.endswith(name) for path in run.changed())}
+    return f"Not changed: {some(sorted(left))}." if left else ""
 
 
 def _failed_changes(run: RunState, context: Context) -> list[str]:

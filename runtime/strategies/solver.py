@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks.answers import outcome_of_changes
+from onbelay.runtime.checks.answers import left_unchanged, outcome_of_changes
 from onbelay.runtime.checks.evidence import cleaned
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
@@ -87,6 +87,8 @@ class Solver:
         if not (strategies := self._strategies):
             return None
         last = run.attempts(run.steps[-1:])
+        if run.changed() and (left := left_unchanged(run, self.context)):
+            return HandedOver(reason=left)
         if run.changed() or any(attempt.error_code == "declined" for attempt in last):
             ending = outcome_of_changes(run, self.context)
             is_typed = self.context.task.output and isinstance(ending, FinalAnswer)

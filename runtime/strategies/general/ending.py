@@ -6,7 +6,7 @@ from typing import Any
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks.actions import unsupported
-from onbelay.runtime.checks.answers import honest, outcome_of_changes
+from onbelay.runtime.checks.answers import honest, left_unchanged, outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
@@ -28,6 +28,8 @@ def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure 
     if has_heard or "parts" not in reply or not context.dependencies.aids.checks:
         return None
     gaps = list(_gaps(run, context))
+    if run.changed() and (left := left_unchanged(run, context)):
+        gaps.append(left)
     if run.changed() and isinstance(failed := outcome_of_changes(run, context), GiveUp):
         gaps.append(failed.reason)
     message = prompts.BEFORE_ENDING.format(gaps=" ".join(gaps))
@@ -38,14 +40,14 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     """The run is not done if the model says so of a part, or if a file was out of its reach."""
     clean, said = context.box.policy.filter_answer, as_text(answer.answer)
     undone = [f"Not done: {part['part']}" for part in reply.get("parts", ()) if not part["done"]]
-    protected = _describe_protected(run, context)
+    protected, unread = describe_protected(run, context)
     if not (run.sent_back and "parts" in reply):  # or the user could never have the rest
         undone += protected
     if undone:
-        return GiveUp(reason=clean("\n".join([*undone, said])))
+        return GiveUp(reason=clean("\n".join([*undone, *unread, said])))
     if "parts" not in reply:  # a script, or a goal for the user's own tools
         return honest(answer, run, context)
-    gaps = [*protected, *_gaps(run, context)]
+    gaps = [*protected, *unread, *_gaps(run, context)]
     for gap in gaps:
         context.doubt(gap)
     if _are_tests_mended(run):
@@ -64,16 +66,18 @@ def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -
     return FinalAnswer(answer=clean("\n".join([*words, *gaps, as_text(ending.answer)])))
 
 
-def _describe_protected(run: RunState, context: Context) -> list[str]:
-    """A line on the protected files that the goal or the model wanted to change, if any."""
-    tools = context.box.tools
-    refused = (
-        attempt.text.partition(" is protected")[0]
-        for attempt in run.attempts()
-        if attempt.error_code == "protected" and tools[attempt.call.tool_name].risk == "write"
-    )
-    names = list(dict.fromkeys([*context.task.intent.barred, *refused]))
-    return [f"Not changed, as it is protected: {some(names)}."] if names else []
+def describe_protected(run: RunState, context: Context) -> tuple[list[str], list[str]]:
+    """A line on the protected files that were to change, and one on those that were to be read."""
+    to_change, to_read = list(context.task.intent.barred), []
+    for attempt in run.attempts():
+        if attempt.error_code == "protected":
+            writes = context.box.tools[attempt.call.tool_name].risk == "write"
+            (to_change if writes else to_read).append(attempt.text.partition(" is protected")[0])
+
+    def line(start: str, names: list[str]) -> list[str]:
+        return [f"{start}, as it is protected: {some([*dict.fromkeys(names)])}."] * bool(names)
+
+    return line("Not changed", to_change), line("Not read", sorted({*to_read} - {*to_change}))
 
 
 def _gaps(run: RunState, context: Context) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from onbelay.models.errors import AmbiguousDate, ModelError
@@ -110,6 +111,9 @@ class GeneralLoop:
         self._check_names(action)
         written, action = action, self._grounded(action, run)
         left_out = [call for call in calls_of(written) if call not in calls_of(action)]
+        if isinstance(action, GiveUp) and self._is_on_files:
+            protected = chain(*ending.describe_protected(run, context))
+            action = filtered(GiveUp(reason="\n".join([action.reason, *protected])), context)
         obeys = "forbidden" in reply.value  # which may sound like an apology
         context.clear_checks()
         if isinstance(action, FinalAnswer) and not (reply.cut or obeys):

@@ -69,6 +69,23 @@ def test_a_protected_file_that_was_only_looked_for_stops_nothing(folder):
     actions = [calls(call("read_file", path="locked/pay.txt")), EDIT, finish()]
     result, _, changed = end(folder, "Put Lena on the rota.", actions)
     assert (result.status, changed) == ("done", ["rota.txt"])
+    assert "Not read, as it is protected: locked/pay.txt." in result.answer
+
+
+def test_a_model_that_gives_up_need_not_name_the_protected_file(folder):
+    actions = [calls(call("read_file", path="locked/pay.txt")), {"give_up": "I cannot."}]
+    result, _, _ = end(folder, "Raise the pay.", actions)
+    assert result.reason == "I cannot.\nNot read, as it is protected: locked/pay.txt."
+
+
+def test_a_strategy_that_leaves_a_named_file_unchanged_hands_over(folder):
+    fill(folder, FILES)
+    marks = "create_file. rota.txt: write note.txt: write"
+    model = Actor([EDIT, finish()], intent=marks, write="Lena is on.\n", pick="rota.txt")
+    result = Agent(model, workspace=folder, approver=yes).run("Put Lena in rota.txt and note.txt")
+    assert "Not changed: rota.txt." in model.prompts["general"][0]
+    assert result.status == "done" and "Not changed" not in result.answer
+    assert contents(folder)["rota.txt"] == b"Monday: Lena\n" and "note.txt" in contents(folder)
 
 
 @pytest.mark.parametrize("look", [[], [calls(call("list_files"))]])
