@@ -12,6 +12,7 @@ from onbelay.runtime.actions import CallTool
 from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.checks.evidence import verdict_on_change
 from onbelay.runtime.checks.gate import Gate
+from onbelay.runtime.checks.review import Review
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.intent.scope import files_after, restrict
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
@@ -30,7 +31,6 @@ from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.recall.remembering import Remembering
-from onbelay.runtime.review import Review
 from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider

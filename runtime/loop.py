@@ -9,6 +9,7 @@ from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
 from onbelay.runtime.actions import AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
 from onbelay.runtime.checks.evidence import evidence_of, is_checked
+from onbelay.runtime.checks.review import Review
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.intent.answers import stated_reading
 from onbelay.runtime.journal import events, progress
@@ -17,7 +18,6 @@ from onbelay.runtime.journal.events import Decided, Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop, how_to_raise
-from onbelay.runtime.review import Review
 from onbelay.tools.calls import Call, Outcome
 from onbelay.tools.changes.approval import Unanswered
 from onbelay.tools.changes.recovery import Drafted

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.recall.memory import Memory
     from onbelay.runtime.traces.replay import replay
     from onbelay.runtime.traces.telemetry import Telemetry
-    from onbelay.runtime.undo import undo
+    from onbelay.runtime.traces.undo import undo
     from onbelay.runtime.workers.queue import submit
     from onbelay.tools.builtin.defaults import builtin_tools
     from onbelay.tools.calls import Call
@@ -97,7 +97,7 @@ _HOMES = {
     "runtime.journal.result": ("Result",),
     "runtime.traces.replay": ("replay",),
     "runtime.traces.telemetry": ("Telemetry",),
-    "runtime.undo": ("undo",),
+    "runtime.traces.undo": ("undo",),
     "runtime.workers.queue": ("submit",),
     "tools.changes.approval": ("Approval",),
     "tools.builtin.defaults": ("builtin_tools",),

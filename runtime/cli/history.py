@@ -101,7 +101,7 @@ def undo(
     ] = False,
 ) -> None:
     """Restore everything that a run changed. Later edits are never overwritten."""
-    from onbelay.runtime import undo as library
+    from onbelay.runtime.traces import undo as library
 
     def ask(listing: str) -> bool:
         say(listing)

@@ -15,7 +15,7 @@ from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.run import state_of
 from onbelay.runtime.traces.output import as_lines
-from onbelay.runtime.undo import undo
+from onbelay.runtime.traces.undo import undo
 from onbelay.tools.errors import SetupError
 from onbelay.tools.paths import Paths
 from onbelay.tools.text import one_line, plural

@@ -18,12 +18,12 @@ from pydantic import Field
 from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
 from onbelay.models.model import Progress
-from onbelay.runtime import undo as undoing
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.server.refusal import Refusal
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.views import RunView, view
+from onbelay.runtime.traces import undo as undoing
 from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError

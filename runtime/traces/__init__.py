@@ -1,1 +1,1 @@
-"""Reading a run afterwards: its steps, as a page, replayed, or as telemetry."""
+"""What can be done with a past run: read it, replay it, export it, or undo it."""

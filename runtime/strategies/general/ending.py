@@ -22,12 +22,15 @@ _ONLY_NAMING = ("list_files", "read_file")  # their results may name a file that
 _WRITTEN = ("content", "old", "new")  # and so may these inputs
 
 
-def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure | None:
+def objection_to_ending(run: RunState, context: Context) -> Failure | None:
     """The model hears once of what the record shows to be left out. It may have a reason."""
     has_heard = any(step.rejection and step.rejection.error_code == _GAP for step in run.steps)
-    if has_heard or "parts" not in reply or not context.dependencies.aids.checks:
+    if has_heard or not context.dependencies.aids.checks:
         return None
     gaps = list(_gaps(run, context))
+    is_a_question = context.task.intent.jobs == ("look_up",) and not context.task.known
+    if is_a_question and context.overview.files and not run.attempts():
+        gaps.append(prompts.NOT_LOOKED)
     if run.changed() and (left := left_unchanged(run, context)):
         gaps.append(left)
     if run.changed() and isinstance(failed := outcome_of_changes(run, context), GiveUp):
@@ -36,16 +39,21 @@ def objection_to_ending(reply: Any, run: RunState, context: Context) -> Failure 
     return Failure(error_code=_GAP, message=message) if gaps else None
 
 
-def conclude(answer: FinalAnswer, reply: Any, run: RunState, context: Context) -> Action:
-    """The run is not done if the model says so of a part, or if a file was out of its reach."""
+def conclude(
+    answer: FinalAnswer, parts: list[dict[str, Any]] | None, run: RunState, context: Context
+) -> Action:
+    """The run is not done if the model says so of a part, or if a file was out of its reach.
+
+    A script, and a goal for the user's own tools, have no `parts`.
+    """
     clean, said = context.box.policy.filter_answer, as_text(answer.answer)
-    undone = [f"Not done: {part['part']}" for part in reply.get("parts", ()) if not part["done"]]
+    undone = [f"Not done: {part['part']}" for part in parts or () if not part["done"]]
     protected, unread = describe_protected(run, context)
-    if not (run.sent_back and "parts" in reply):  # or the user could never have the rest
+    if not (run.sent_back and parts is not None):  # or the user could never have the rest
         undone += protected
     if undone:
         return GiveUp(reason=clean("\n".join([*undone, *unread, said])))
-    if "parts" not in reply:  # a script, or a goal for the user's own tools
+    if parts is None:
         return honest(answer, run, context)
     gaps = [*protected, *unread, *_gaps(run, context)]
     for gap in gaps:

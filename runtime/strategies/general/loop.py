@@ -74,8 +74,13 @@ class GeneralLoop:
             moves = Moves(tools, not run.lacks(tools), most_calls=self._client.profile.calls)
         has_orders = context.is_for_own_tools and bool(context.box.instructions)
         forbidden = has_orders and not (self._task.output or is_fruitless(run))
+        is_hard = bool(self._task.intent.several_steps or run.handed_over or run.sent_back)
         return replace(
-            moves, forbidden=forbidden, why=context.is_for_own_tools, parts=self._is_on_files
+            moves,
+            forbidden=forbidden,
+            why=context.is_for_own_tools,
+            parts=self._is_on_files,
+            needs_parts=is_hard,
         )
 
     def _reply(self, run: RunState, moves: Moves) -> Completion:
@@ -117,9 +122,12 @@ class GeneralLoop:
         obeys = "forbidden" in reply.value  # which may sound like an apology
         context.clear_checks()
         if isinstance(action, FinalAnswer) and not (reply.cut or obeys):
-            if fault := ending.objection_to_ending(reply.value, run, context):
+            # A script's long form is the user's own word.
+            is_held = self._is_on_files and "action" not in reply.value
+            if is_held and (fault := ending.objection_to_ending(run, context)):
                 return self._rejected(reply, fault)
-            action = ending.conclude(action, reply.value, run, context)
+            parts = reply.value.get("parts", []) if is_held else None
+            action = ending.conclude(action, parts, run, context)
         if calls_of(action) and (name := self._imagined_tool(wire.reason_in(reply.value), run)):
             message = own_tools.NO_SUCH_TOOL.format(name=name)
             return self._rejected(reply, Failure(error_code="unknown_tool", message=message))
@@ -160,7 +168,8 @@ class GeneralLoop:
         if run.steps or self._task.known or not (context.is_for_own_tools and self._aids.checks):
             return False
         own = context.dependencies.own_tools
-        return "use_tools" in read_intent(self._client, run.typed, [], {}, own, []).jobs
+        jobs = read_intent(self._client, run.typed, [], {}, own, []).jobs
+        return "use_tools" in jobs or "look_up" in jobs
 
     def _imagined_tool(self, why: str, run: RunState) -> str | None:
         """A model that wants a tool which it lacks is forced by the grammar to call another."""

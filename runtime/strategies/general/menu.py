@@ -31,7 +31,8 @@ class Moves:
     why: bool = False
     """Whether a reply starts with its reason."""
     parts: bool = False
-    """Whether an answer starts with the goal's parts, and says of each if it is done."""
+    """Whether an answer may start with the goal's parts, and say of each if it is done."""
+    needs_parts: bool = False
 
     @property
     def only_call(self) -> Call | None:
@@ -52,10 +53,12 @@ def schema_of(moves: Moves, output: Shape | None) -> Schema:
         definitions[f"tool{index}"] = relocate(arguments, pointer)
         calls.append(record({"name": {"const": tool.name}, "arguments": {"$ref": pointer}}))
     listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1}
-    parts = {"parts": _PARTS} if moves.parts else {}
+    answer = {"answer": {"$ref": "#/$defs/answer"}}
+    may_answer = moves.answer or not calls
     options: list[tuple[dict[str, Schema], bool]] = [
         ({"calls": listed | {"maxItems": moves.most_calls}}, bool(calls)),
-        (parts | {"answer": {"$ref": "#/$defs/answer"}}, moves.answer or not calls),
+        ({"parts": _PARTS, **answer}, may_answer and moves.parts),
+        (answer, may_answer and not (moves.parts and moves.needs_parts)),
         ({"forbidden": TEXT}, moves.answer and moves.forbidden),
         ({"give_up": TEXT}, moves.give_up or not calls),
         ({"ask_user": TEXT}, moves.ask),

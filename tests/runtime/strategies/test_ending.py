@@ -172,3 +172,11 @@ def test_a_change_is_checked_if_unchanged_tests_failed_before_it_and_pass_after(
     result, _, changed = end(folder, "Mend area.", actions, files=CODE, approver=None)
     expected = ("done", [path]) if checked else ("needs_human", [])
     assert (result.status, changed, result.checked) == (*expected, checked)
+
+
+def test_a_question_about_the_files_is_not_answered_without_a_look(folder):
+    fill(folder, FILES)
+    actions = [finish("Nobody."), calls(call("read_file", path="rota.txt")), finish("Ines.")]
+    model = Actor(actions, intent="search_files in many steps.")
+    result = Agent(model, workspace=folder).run("Who works on Monday?")
+    assert result.answer == "Ines." and len(events_of(result, "rejected")) == 1
