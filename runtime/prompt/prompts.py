@@ -17,6 +17,11 @@ changes go into a draft, which your later calls see, and which the user reviews 
     "parts": '"parts": [{"part": TEXT, "done": BOOL}, ...], ',
     "when": "at the end. List each thing that the goal asks for, and if a result shows it done",
 }
+TO_WRITE = {
+    "advice": " Keep a report short. It gives each unusual row, and calls no other unusual.",
+    "parts": "",
+    "when": "once you have written the file",
+}
 OFF_FILES = {"advice": "", "parts": "", "when": "once you know it"}
 
 SYSTEM_WITHOUT_TOOLS = """\

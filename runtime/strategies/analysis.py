@@ -24,13 +24,13 @@ def analysis(context: Context, run: RunState) -> Steps:
     file = chosen_file(context, tables, prompts.PICK_TO_READ)
     if file and "analyse" in context.approaches and (sql := _rows(context, file.tables[0])):
         yield from made(context, [call("query_database", sql=sql)])
-    raise ToGeneralLoop("query_database", "run_python", *_writers(context))
+    raise ToGeneralLoop("query_database", *_other_tools(context))
 
 
-def _writers(context: Context) -> list[str]:
+def _other_tools(context: Context) -> list[str]:
     intent = context.task.intent
     if not intent.changing_jobs:
-        return []
+        return ["run_python"]
     if "analyse" not in context.approaches:
         return ["draw_chart"]
     is_text = all(path.endswith((".md", ".txt")) for path in intent.to_change)

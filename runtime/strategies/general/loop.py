@@ -47,7 +47,12 @@ class GeneralLoop:
         self._is_steered = self._aids.narrowing and (
             not self._is_on_files or (bool(only) and context.is_chain)
         )
-        system = system_for(context, self._tools, self._is_on_files)
+        # With a few tools for writing, a small model would rather answer that it has written.
+        self._writes_first = self.is_narrowed and self._is_on_files and bool(intent.changing_jobs)
+        wording = prompts.ON_FILES if self._is_on_files else prompts.OFF_FILES
+        system = system_for(
+            context, self._tools, prompts.TO_WRITE if self._writes_first else wording
+        )
         opening = opening_of(context, run.handed_over.reason if run.handed_over else "")
         self._window = Window(self._client, context.box.tools, system, opening)
 
@@ -71,7 +76,8 @@ class GeneralLoop:
         if self._is_steered:
             moves = Steering(context, tools, run).moves()
         else:
-            moves = Moves(tools, not run.lacks(tools), most_calls=self._client.profile.calls)
+            may_answer = not run.lacks(tools) and bool(run.changed() or not self._writes_first)
+            moves = Moves(tools, may_answer, most_calls=self._client.profile.calls)
         has_orders = context.is_for_own_tools and bool(context.box.instructions)
         forbidden = has_orders and not (self._task.output or is_fruitless(run))
         is_hard = bool(self._task.intent.several_steps or run.handed_over or run.sent_back)
@@ -79,7 +85,7 @@ class GeneralLoop:
             moves,
             forbidden=forbidden,
             why=context.is_for_own_tools,
-            parts=self._is_on_files,
+            parts=self._is_on_files and not self._writes_first,
             needs_parts=is_hard,
         )
 
@@ -138,6 +144,8 @@ class GeneralLoop:
         if not reply.cut and (fault := self._fault(claimed, run)):
             if (last_word := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
+            if last_word is action:
+                context.doubt(fault.message.partition(". ")[0] + ".")
             action = last_word
         if isinstance(action, GiveUp) and run.handed_over and not run.changed():
             reasons = dict.fromkeys(filter(None, [run.handed_over.reason, action.reason]))
@@ -233,7 +241,7 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
         return None
     cause = fault.message.partition(". ")[0].rstrip(".")
     if fault.error_code == "unsupported_figure":
-        return action  # the user sees it in the review
+        return action  # with a doubt, which the review shows
     if isinstance(action, FinalAnswer):
         said = as_text(action.answer)
         return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")

@@ -1,6 +1,6 @@
 """The start of the general loop's prompt: the tools, the workspace and the goal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onbelay.models.grammar.signature import type_text
 from onbelay.models.typed.fields import asked
@@ -18,7 +18,7 @@ from onbelay.tools.tool import Tool
 _MOST_DESCRIBED = 6
 
 
-def system_for(context: Context, tools: Sequence[Tool], is_on_files: bool) -> str:
+def system_for(context: Context, tools: Sequence[Tool], wording: Mapping[str, str]) -> str:
     client, output = context.client, context.task.output
     # A result that is cut says itself how to get the rest, and so does a summary.
     shown = [tool for tool in tools if {"stored", "dropped"}.isdisjoint(tool.needs)]
@@ -37,7 +37,7 @@ def system_for(context: Context, tools: Sequence[Tool], is_on_files: bool) -> st
         tools="\n".join(lines),
         most=client.profile.calls,
         answer=type_text(asked(output.schema)) if output else "TEXT",
-        **(prompts.ON_FILES if is_on_files else prompts.OFF_FILES),
+        **wording,
     )
     return context.system(system)
 

@@ -180,3 +180,12 @@ def test_a_question_about_the_files_is_not_answered_without_a_look(folder):
     model = Actor(actions, intent="search_files in many steps.")
     result = Agent(model, workspace=folder).run("Who works on Monday?")
     assert result.answer == "Ines." and len(events_of(result, "rejected")) == 1
+
+
+def test_the_review_names_a_figure_that_the_model_insists_on(folder):
+    fill(folder, FILES)
+    write = calls(call("write_file", path="pay.txt", content="Ines gets 6709.\n"))
+    actions = [calls(call("read_file", path="rota.txt")), write, write, finish()]
+    model = Actor(actions, intent="create_file in many steps.")
+    approval = Agent(model, workspace=folder).run("Write down what Ines gets.").approval
+    assert approval.reasons == ("it is not checked (no result shows 6709)",)
