@@ -76,7 +76,7 @@ def conclude(
 
 def describe_protected(run: RunState, context: Context) -> tuple[list[str], list[str]]:
     """A line on the protected files that were to change, and one on those that were to be read."""
-    to_change, to_read = list(context.task.intent.barred), []
+    to_change, to_read = list(context.task.intent.barred), list[str]()
     for attempt in run.attempts():
         if attempt.error_code == "protected":
             writes = context.box.tools[attempt.call.tool_name].risk == "write"
