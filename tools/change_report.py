@@ -14,9 +14,9 @@ from onbelay.tools.diffs import hunks
 from onbelay.tools.documents.reading import LARGEST_READ, SLIDES, WORD, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.redaction import Redaction
-from onbelay.tools.tables import sheets
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
+from onbelay.tools.tables.reading import sheets
 from onbelay.tools.text import decode, plural
 
 _LARGEST_TABLE_AS_TEXT = 1_000_000

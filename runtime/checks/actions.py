@@ -11,7 +11,7 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.overview import MOST_NAMES
 from onbelay.tools.calls import Call, Failure
 from onbelay.tools.results import as_text
-from onbelay.tools.tables.units import units_in
+from onbelay.tools.tables.values.units import units_in
 from onbelay.tools.text import some
 from onbelay.tools.tool import Tool
 

@@ -13,7 +13,7 @@ from onbelay.tools.change_report import ChangeReport
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.permissions import lineage
 from onbelay.tools.results import as_text
-from onbelay.tools.tables.query import SPLIT_BY_UNIT
+from onbelay.tools.tables.querying.query import SPLIT_BY_UNIT
 from onbelay.tools.text import one_line, some
 
 _LONGEST_JUDGED = 320  # characters

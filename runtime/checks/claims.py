@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from itertools import combinations_with_replacement
 
 from onbelay.tools.calls import Call
-from onbelay.tools.tables.dates import DATE_IN_DIGITS, DATE_IN_TEXT, spellings
-from onbelay.tools.tables.units import unit_beside
+from onbelay.tools.tables.values.dates import DATE_IN_DIGITS, DATE_IN_TEXT, spellings
+from onbelay.tools.tables.values.units import unit_beside
 from onbelay.tools.text import normalise, stems
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")

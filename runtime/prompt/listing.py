@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from onbelay.runtime.prompt import prompts
 from onbelay.tools.budget import Budget
-from onbelay.tools.tables.catalogue import is_data
-from onbelay.tools.tables.outline import Line, joins
+from onbelay.tools.tables.schema.catalogue import is_data
+from onbelay.tools.tables.schema.outline import Line, joins
 from onbelay.tools.text import plural, some
 
 _MOST_FOLDERS = 200

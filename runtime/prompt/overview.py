@@ -18,9 +18,9 @@ from onbelay.tools.executor import Toolbox
 from onbelay.tools.hidden import is_hidden
 from onbelay.tools.paths import Paths
 from onbelay.tools.stamps import stamp
-from onbelay.tools.tables.cache import Cache
-from onbelay.tools.tables.catalogue import Catalogue, is_data
-from onbelay.tools.tables.outline import MOST_TABLES, Line, outline
+from onbelay.tools.tables.converting.cache import Cache
+from onbelay.tools.tables.schema.catalogue import Catalogue, is_data
+from onbelay.tools.tables.schema.outline import MOST_TABLES, Line, outline
 from onbelay.tools.workspace import Workspace
 
 MOST_NAMES = 200

@@ -13,8 +13,8 @@ from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.stamps import stamp
-from onbelay.tools.tables.catalogue import is_data
-from onbelay.tools.tables.outline import Line
+from onbelay.tools.tables.schema.catalogue import is_data
+from onbelay.tools.tables.schema.outline import Line
 from onbelay.tools.text import normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 

@@ -7,7 +7,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, chosen_file, made
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.outline import Line
+from onbelay.tools.tables.schema.outline import Line
 
 _DAY = timedelta(days=1)
 _ALL, _OTHER = "none", "a named date, month or year"

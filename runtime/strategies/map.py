@@ -13,7 +13,7 @@ from onbelay.runtime.strategies.changes.create import new_paths
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.paths import matches
-from onbelay.tools.tables.catalogue import is_data
+from onbelay.tools.tables.schema.catalogue import is_data
 from onbelay.tools.text import plural, stems
 
 _LEAST_FILES = 3

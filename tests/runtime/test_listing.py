@@ -9,9 +9,9 @@ from onbelay import ScriptedModel
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.listing import list_files, list_tables
 from onbelay.tools.budget import Budget
-from onbelay.tools.tables.catalogue import Table
 from onbelay.tools.tables.description import Column, Description
-from onbelay.tools.tables.outline import Line
+from onbelay.tools.tables.schema.catalogue import Table
+from onbelay.tools.tables.schema.outline import Line
 
 COUNT = ScriptedModel([]).count
 

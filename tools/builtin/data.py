@@ -8,13 +8,13 @@ from urllib.parse import quote
 from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
-from onbelay.tools.tables.answer import Answer
 from onbelay.tools.tables.cells import as_csv, cell_text
-from onbelay.tools.tables.charts import chart_of, picture
-from onbelay.tools.tables.digest import digest
-from onbelay.tools.tables.query import answered
-from onbelay.tools.tables.saving import FORMATS, saved
-from onbelay.tools.tables.sql import statements
+from onbelay.tools.tables.querying.answer import Answer
+from onbelay.tools.tables.querying.digest import digest
+from onbelay.tools.tables.querying.query import answered
+from onbelay.tools.tables.querying.sql import statements
+from onbelay.tools.tables.saving.charts import chart_of, picture
+from onbelay.tools.tables.saving.files import FORMATS, saved
 from onbelay.tools.text import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace

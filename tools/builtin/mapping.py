@@ -20,8 +20,8 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv, is_amount, saved_text
-from onbelay.tools.tables.saving import csv_file
-from onbelay.tools.tables.units import totals, unit_beside, units_in
+from onbelay.tools.tables.saving.files import csv_file
+from onbelay.tools.tables.values.units import totals, unit_beside, units_in
 from onbelay.tools.text import plural, some, stems
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace

@@ -22,7 +22,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.passages import SIZE, Passage, passages_of
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
-from onbelay.tools.tables.units import totals, unit_within
+from onbelay.tools.tables.values.units import totals, unit_within
 from onbelay.tools.text import has_stem, normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.word_scan import weights_of, words_held

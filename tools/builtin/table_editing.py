@@ -20,7 +20,7 @@ def edit_table(
         table: Which sheet, if there are several.
     """
     from onbelay.tools.tables.editing.table_file import open_table_file, parse_edits
-    from onbelay.tools.tables.loading import QuerySettings
+    from onbelay.tools.tables.querying.loading import QuerySettings
 
     settings, summaries, notes = QuerySettings.of(services), [], []
     for statements in parse_edits(sql, settings):

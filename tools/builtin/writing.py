@@ -46,7 +46,7 @@ def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     is_new = not ((workspace.paths.root / name).exists() and workspace.paths.at(name).exists())
     if name.lower().endswith((".docx", ".xlsx")) and is_new:
         from onbelay.tools.office.new_document import new_document
-        from onbelay.tools.tables.new_workbook import new_workbook
+        from onbelay.tools.tables.saving.new_workbook import new_workbook
 
         _check_no_placeholder(workspace, name, "", content)
         make = new_document if name.lower().endswith(".docx") else new_workbook

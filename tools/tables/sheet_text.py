@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import Document
-from onbelay.tools.tables import sources
-from onbelay.tools.tables.cache import explained
 from onbelay.tools.tables.cells import saved_text
+from onbelay.tools.tables.converting.cache import explained
 from onbelay.tools.tables.grids import DATABASES, NATIVE, WORKBOOKS, Grid
+from onbelay.tools.tables.reading import sources
 from onbelay.tools.workspace import Workspace
 
 _MOST_OF_A_SHEET, _MOST_OF_A_DATABASE = 20_000, 20  # rows

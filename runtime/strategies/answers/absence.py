@@ -7,7 +7,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.prompt.examples import COLUMN, MISSING, TO_FIND_COLUMN
 from onbelay.runtime.strategies.answers.queries import Query
 from onbelay.runtime.strategies.answers.schema import Schema
-from onbelay.tools.tables.logs import MESSAGE, PATTERN
+from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
 from onbelay.tools.text import some, stems
 
 _MOST_COLUMNS = 60

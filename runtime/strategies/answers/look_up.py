@@ -16,7 +16,7 @@ from onbelay.runtime.strategies.strategy import (
     chosen_file,
     made,
 )
-from onbelay.tools.tables.sources import WITH_TABLES
+from onbelay.tools.tables.reading.sources import WITH_TABLES
 
 _FEW_ENTRIES = 4
 

@@ -13,10 +13,10 @@ from sqlglot import exp
 
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.answers.schema import Schema, Shown
-from onbelay.tools.tables.catalogue import is_reserved, key
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.logs import MESSAGE, PATTERN
-from onbelay.tools.tables.sql import LONGEST
+from onbelay.tools.tables.querying.sql import LONGEST
+from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
+from onbelay.tools.tables.schema.catalogue import is_reserved, key
 from onbelay.tools.text import plain_words, without_accents
 
 _DIALECT = "duckdb"

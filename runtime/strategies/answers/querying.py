@@ -26,7 +26,7 @@ from onbelay.runtime.strategies.answers.schema import Schema
 from onbelay.runtime.strategies.strategy import call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.sql import fuller
+from onbelay.tools.tables.querying.sql import fuller
 from onbelay.tools.text import plain_words, some, stems
 
 _FENCE = "```sql\n"

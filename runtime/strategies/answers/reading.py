@@ -34,7 +34,7 @@ from onbelay.runtime.strategies.answers.quotes import (
 from onbelay.runtime.strategies.answers.typed import typed_from
 from onbelay.runtime.strategies.fences import literal
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, labelled, told
-from onbelay.tools.tables.units import units_in
+from onbelay.tools.tables.values.units import units_in
 
 _AT_ONCE = Form(300, ANY_TEXT)
 _REASONED = Form(200, rf"{literal(prompts.REASONING)}[^\n]+{prompts.SHORT_ANSWER}[^\n]+")

@@ -13,13 +13,13 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.tools.alignment import shared_ends
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
-from onbelay.tools.tables.cache import Cache, explained
-from onbelay.tools.tables.catalogue import Table, as_sql, is_data, is_reserved, key
 from onbelay.tools.tables.cells import as_csv, literal
+from onbelay.tools.tables.converting.cache import Cache, explained
 from onbelay.tools.tables.description import Column, Description
-from onbelay.tools.tables.logs import MESSAGE, PATTERN
-from onbelay.tools.tables.outline import MOST_COLUMNS, Line, column_name
-from onbelay.tools.tables.profile import Profile
+from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
+from onbelay.tools.tables.schema.catalogue import Table, as_sql, is_data, is_reserved, key
+from onbelay.tools.tables.schema.outline import MOST_COLUMNS, Line, column_name
+from onbelay.tools.tables.schema.profile import Profile
 from onbelay.tools.text import one_line, plain_words, stems
 
 _MOST_DETAILED = 4

@@ -20,10 +20,10 @@ from onbelay.runtime.strategies.strategy import call, told
 from onbelay.tools.budget import Budget
 from onbelay.tools.calls import Ambiguous
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.catalogue import as_sql, key
 from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.description import NUMERIC, Column
-from onbelay.tools.tables.loading import QuerySettings
+from onbelay.tools.tables.querying.loading import QuerySettings
+from onbelay.tools.tables.schema.catalogue import as_sql, key
 from onbelay.tools.text import one_line, stems
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from onbelay.runtime.strategies.changes.trials import is_test
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calls import Failure
 from onbelay.tools.results import as_text
-from onbelay.tools.tables.catalogue import key
+from onbelay.tools.tables.schema.catalogue import key
 from onbelay.tools.text import some
 
 _GAP = "incomplete"

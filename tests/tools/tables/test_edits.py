@@ -5,7 +5,7 @@ import random
 import pytest
 
 from onbelay import undo
-from onbelay.tools.tables import bulk
+from onbelay.tools.tables.converting import large_csv as bulk
 from tests.scripts import answer, call, contents, fill, play, use, yes
 from tests.tools.tables.test_tables import ask
 

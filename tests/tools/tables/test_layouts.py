@@ -7,7 +7,8 @@ from random import Random
 import openpyxl
 import pytest
 
-from onbelay.tools.tables import bulk, cache, series
+from onbelay.tools.tables.converting import cache, series
+from onbelay.tools.tables.converting import large_csv as bulk
 from tests.scripts import fill
 from tests.tools.documents.making import sample, saved
 from tests.tools.tables.test_tables import ask, read

@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from onbelay import Agent
-from onbelay.tools.tables import cache
+from onbelay.tools.tables.converting import cache
 from tests.scripts import Recorder, answer, call, contents, fill, play, use
 
 ROWS = [("2026-01-05", "Café", 1234.5), ("2026-01-20", "Bar", -20.25), ("2026-02-03", "Café", 7)]

@@ -21,7 +21,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from onbelay.tools.tables.answer import Answer
+    from onbelay.tools.tables.querying.answer import Answer
     from onbelay.tools.workspace import Workspace
 
 __all__ = ["query", "read_table", "read_text"]
@@ -55,8 +55,8 @@ def query(sql: str) -> Any:
     from onbelay.tools.budget import Budget
     from onbelay.tools.calls import Ambiguous
     from onbelay.tools.errors import ToolError
-    from onbelay.tools.tables.loading import QuerySettings
-    from onbelay.tools.tables.query import querying
+    from onbelay.tools.tables.querying.loading import QuerySettings
+    from onbelay.tools.tables.querying.query import querying
 
     given, budget = _read_settings(), Budget(2000, len)
     today = date.fromisoformat(given["today"]) if given["today"] else None
@@ -73,8 +73,8 @@ def query(sql: str) -> Any:
 
 def _make_frame(answer: "Answer") -> Any:
     """A column that is shown as its file spells it stays text: as a number it could be wrong."""
-    from onbelay.tools.tables.answer import RESULT, Cell
     from onbelay.tools.tables.cells import cell_text
+    from onbelay.tools.tables.querying.answer import RESULT, Cell
 
     frame = answer.database.sql(f"FROM {RESULT}").df().iloc[:, : len(answer.names)]
     rows: list[list[Cell]] = []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time
 from itertools import islice, product
 
-from onbelay.tools.tables.dates import MONTH_NAMES, TIME, spellings
+from onbelay.tools.tables.values.dates import MONTH_NAMES, TIME, spellings
 
 Field = Callable[[date], str]
 """Writes one part of a date."""

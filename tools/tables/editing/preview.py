@@ -9,13 +9,13 @@ import sqlglot
 from sqlglot import exp
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.catalogue import Table, key
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import Column
 from onbelay.tools.tables.editing.statements import parse_statements
 from onbelay.tools.tables.editing.table_file import TableFile
 from onbelay.tools.tables.grids import UNCALCULATED, quoted
-from onbelay.tools.tables.query import querying
+from onbelay.tools.tables.querying.query import querying
+from onbelay.tools.tables.schema.catalogue import Table, key
 from onbelay.tools.text import normalise, some
 
 _MOST_CELLS = 2_000_000

@@ -9,16 +9,16 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.answer import Cell
 from onbelay.tools.tables.cells import is_amount, literal, saved_text
-from onbelay.tools.tables.columns import ABOUT_VERSIONS
-from onbelay.tools.tables.dates import TIME, spellings
 from onbelay.tools.tables.description import NUMERIC, Column
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
 from onbelay.tools.tables.editing.edit import NewCell, unstorable
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.numbers import SIGN, Numbers, is_number, read_number
-from onbelay.tools.tables.units import MONEY, with_unit
+from onbelay.tools.tables.querying.answer import Cell
+from onbelay.tools.tables.values.columns import ABOUT_VERSIONS
+from onbelay.tools.tables.values.dates import TIME, spellings
+from onbelay.tools.tables.values.numbers import SIGN, Numbers, is_number, read_number
+from onbelay.tools.tables.values.units import MONEY, with_unit
 
 Sample = tuple[str, Any]
 """A cell's text, and the value that it was read as."""

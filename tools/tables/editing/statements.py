@@ -10,9 +10,9 @@ from sqlglot import exp
 from sqlglot.expressions import Expr
 from sqlglot.tokenizer_core import Token, TokenType
 
-from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.editing.edit import mistake
 from onbelay.tools.tables.grids import NATIVE
+from onbelay.tools.tables.schema.catalogue import key
 
 _NAME = r"""(?:"(?:[^"]|"")+"|'(?:[^']|'')+'|[^\s"',;()]+)"""
 _COLUMN = rf"(?:column\s+)?(?:if\s+(?:not\s+)?exists\s+)?(?P<name>{_NAME})"

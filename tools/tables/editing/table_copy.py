@@ -8,14 +8,14 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from onbelay.tools.tables.cache import Loaded
-from onbelay.tools.tables.catalogue import key
 from onbelay.tools.tables.cells import is_amount
+from onbelay.tools.tables.converting.cache import Loaded
 from onbelay.tools.tables.description import MAYBE_TOTAL, PLACE, Column, Extent
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
 from onbelay.tools.tables.editing.edit import Cells, NewCell, mistake
 from onbelay.tools.tables.editing.spelling import Sample, Spelling, dated, decimal_marks
 from onbelay.tools.tables.grids import quoted
+from onbelay.tools.tables.schema.catalogue import key
 from onbelay.tools.text import some
 
 if TYPE_CHECKING:

@@ -12,23 +12,23 @@ from sqlglot.expressions import Expr
 
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cache import Loaded, explained
-from onbelay.tools.tables.catalogue import Catalogue, Table, key
-from onbelay.tools.tables.convert import convert_by_rows
+from onbelay.tools.tables.converting.cache import Loaded, explained
+from onbelay.tools.tables.converting.convert import convert_by_rows
 from onbelay.tools.tables.description import Extent
 from onbelay.tools.tables.editing.delimited import write_delimited
 from onbelay.tools.tables.editing.edit import Edit, mistake
 from onbelay.tools.tables.editing.effect import Effect, fingerprint
-from onbelay.tools.tables.editing.running import Runner
+from onbelay.tools.tables.editing.runner import Runner
 from onbelay.tools.tables.editing.statements import Statement, parse_statements, table_of
 from onbelay.tools.tables.editing.table_copy import BEFORE, TableCopy
 from onbelay.tools.tables.grids import DELIMITED
-from onbelay.tools.tables.loading import Loader, QuerySettings
-from onbelay.tools.tables.query import Query, querying
-from onbelay.tools.tables.settling import settle
-from onbelay.tools.tables.sheets import real_format
-from onbelay.tools.tables.sql import tidied
-from onbelay.tools.tables.views import Choice
+from onbelay.tools.tables.querying.loading import Loader, QuerySettings
+from onbelay.tools.tables.querying.query import Query, querying
+from onbelay.tools.tables.querying.settling import settle
+from onbelay.tools.tables.querying.sql import tidied
+from onbelay.tools.tables.querying.views import Choice
+from onbelay.tools.tables.reading.sheets import real_format
+from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key
 from onbelay.tools.text import some
 from onbelay.tools.work_folder import work_folder
 from onbelay.tools.workspace import Workspace

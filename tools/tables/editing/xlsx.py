@@ -8,14 +8,14 @@ from decimal import Decimal
 from typing import Any
 
 from onbelay.tools.office.xlsx.editing import Formatted, SheetEdit, edit_sheet
-from onbelay.tools.tables import number_formats
-from onbelay.tools.tables.dates import TIME
 from onbelay.tools.tables.description import Extent
 from onbelay.tools.tables.editing.edit import Cells, Edit, NewCell
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.numbers import SIGN
-from onbelay.tools.tables.units import unit_named
-from onbelay.tools.tables.workbook import Markup
+from onbelay.tools.tables.reading import number_formats
+from onbelay.tools.tables.reading.sheet_xml import Markup
+from onbelay.tools.tables.values.dates import TIME
+from onbelay.tools.tables.values.numbers import SIGN
+from onbelay.tools.tables.values.units import unit_named
 
 
 def write_workbook(

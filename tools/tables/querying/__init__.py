@@ -1,0 +1,1 @@
+"""Checking and running a SELECT over the workspace's tables."""

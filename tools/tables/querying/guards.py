@@ -1,0 +1,245 @@
+"""Keeping one SELECT from mixing units or zones, and from using what cannot be trusted."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+from sqlglot.expressions import Expr
+from sqlglot.optimizer.scope import walk_in_scope
+
+from onbelay.tools.errors import ToolError
+from onbelay.tools.tables.grids import NATIVE
+from onbelay.tools.tables.querying.origins import (
+    FIELDS,
+    PICKS,
+    WRAPPERS,
+    Origin,
+    call,
+    holding,
+    instant,
+    is_aggregate,
+    operand,
+)
+from onbelay.tools.tables.querying.views import MIXED
+from onbelay.tools.tables.values.units import MONEY, unit_named
+
+_RANKINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Greatest, exp.Least)
+_OF_TWO_TIMES = (exp.Sub, exp.EQ, exp.NEQ, exp.DateDiff, *_RANKINGS)
+_COUNTS_SECONDS = re.compile(r"(?i)age|date_?sub|epoch\w*|unix_\w+|\w+_to_unix")
+_GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+Of = Callable[[Expr], Origin]
+Edit = tuple[Expr, Callable[[Expr], Expr]]
+"""A node, and what makes its replacement."""
+
+
+def guard(select: exp.Select, of: Of, by_unit: bool) -> None:
+    """With `by_unit`, a ranking is made for each unit."""
+    edits = [edit for node in walk_in_scope(select) for edit in _edits(node, of)]
+    _order(select, of, by_unit)
+    for node, make in sorted(edits, key=lambda edit: -edit[0].depth):
+        place = exp.paren(exp.null())
+        node.replace(place)
+        place.set("this", make(node))
+
+
+def order_by_instant(select: exp.Select, of: Of) -> None:
+    """In windows and aggregates. It comes first, as what stands beside their values copies them."""
+    for node in [node for node in walk_in_scope(select) if isinstance(node, exp.Ordered)]:
+        if not isinstance(_grandparent(node), exp.Select) and (zone := of(node.this).zone):
+            node.set("this", instant(node.this, zone))
+
+
+def group_by_unit(select: exp.Select, of: Of) -> Expr | None:
+    """Give each unit its own row, where that only adds rows. Returns SQL for a row's unit."""
+    summed = [
+        operand(node)
+        for node in walk_in_scope(select)
+        if is_aggregate(node) and not isinstance(_whole(node), exp.Window) and of(node).unit
+    ]
+    sources = (
+        of(column).unit for value in summed for column in value.find_all(exp.Column, *FIELDS)
+    )
+    units = {unit.sql(): unit for unit in sources if unit}
+    order = select.args.get("order")
+    ranked = order and of(order.expressions[0].this).unit and _can_rank_apart(select)
+    if not units or select.args.get("having") or (select.args.get("limit") and not ranked):
+        return None
+    unit = call("coalesce", *units.values())
+    if not select.args.get("group") and not select.find(exp.Count):
+        select.having(call("count", call("coalesce", *summed)) > 0, copy=False)
+    select.group_by(unit.copy(), copy=False)
+    if not order:
+        keys = [key for key in select.args["group"].expressions if not isinstance(key, _GROUPINGS)]
+        select.order_by(*(exp.Ordered(this=key.copy()) for key in keys), copy=False)
+    return unit
+
+
+def _edits(node: Expr, of: Of) -> Iterator[Edit]:
+    if isinstance(node, exp.Column):
+        _check_secret(node, of(node))
+    elif is_aggregate(node):
+        yield from _of_aggregate(node, of)
+    elif isinstance(node, exp.Ordered) and not isinstance(_grandparent(node), exp.Select):
+        yield from _of_inner_order(node, of)
+    elif isinstance(node, exp.Like | exp.ILike):
+        yield from _of_pattern(node, of(node.this))
+    elif _asks_for_words(node) and (origin := of(node.this)).has_words:
+        text = call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE))
+        yield node.this, lambda _: exp.Collate(this=text, expression=exp.var("NOCASE"))
+    elif isinstance(node, exp.AtTimeZone):
+        if zone := of(node.this).zone:
+            utc = exp.Literal.string("UTC")
+            yield node.this, lambda value: call("timezone", utc, instant(value, zone))
+    elif isinstance(node, exp.Substring | exp.Left | exp.Right):
+        if (origin := of(node.this)).unit and "text" in origin.beside:  # it cuts off the sign
+            yield (
+                node.this,
+                lambda _: call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE)),
+            )
+    elif _counts_seconds(node):
+        for child in node.iter_expressions():
+            yield from _by_instant(child, of(child))
+    elif isinstance(node, (exp.Add, *_OF_TWO_TIMES)):
+        operands = [(child, of(child)) for child in node.iter_expressions()]
+        if isinstance(node, _RANKINGS):
+            for _, origin in operands:
+                _check_order(origin)
+        if sum(bool(origin.zone) for _, origin in operands) > 1:
+            for child, origin in operands:
+                yield from _by_instant(child, origin)
+        units = [origin.unit for _, origin in operands if origin.unit]
+        if units[1:] and not isinstance(node, exp.EQ | exp.NEQ):
+            yield node, _unless_different(call("least", *units), call("greatest", *units))
+
+
+def _asks_for_words(node: Expr) -> bool:
+    """`due = 'tbc'` is about the cell's text, which the parsed date no longer shows."""
+    if not isinstance(node, exp.EQ | exp.NEQ | exp.In) or not isinstance(node.this, exp.Column):
+        return False
+    given = node.expressions or [node.expression]
+    return all(one and one.is_string and not re.search(r"\d", one.name) for one in given)
+
+
+def _counts_seconds(node: Expr) -> bool:
+    if isinstance(node, exp.Extract):
+        return node.name.lower() == "epoch"
+    if not isinstance(node, exp.Func):
+        return False
+    name = node.name if isinstance(node, exp.Anonymous) else node.sql_name()
+    return bool(_COUNTS_SECONDS.fullmatch(name))
+
+
+def _of_pattern(like: Expr, origin: Origin) -> Iterator[Edit]:
+    """`price LIKE '$%'` asks for a currency, which the parsed number no longer shows."""
+    sign = like.expression.name.strip("% ")
+    if origin.unit and re.fullmatch(MONEY, sign):
+        compare = exp.NEQ if like.args.get("negate") else exp.EQ
+        test = compare(this=origin.unit.copy(), expression=exp.Literal.string(unit_named(sign)))
+        yield like, lambda _: test
+
+
+def _of_aggregate(node: Expr, of: Of) -> Iterator[Edit]:
+    ranks = isinstance(node, exp.ArgMax | exp.ArgMin)
+    value = node.expression if ranks else operand(node)
+    origin = of(value)
+    if ranks or isinstance(node, exp.Min | exp.Max):
+        _check_order(origin)
+    if ranks:
+        yield from _by_instant(value, origin)
+    elif isinstance(node, exp.Min | exp.Max) and origin.zone:
+        picked = call(f"arg_{node.key}", value, instant(value, origin.zone))
+        node.replace(picked)
+    if origin.unit and (ranks or (of(node).unit and not isinstance(node, PICKS))):
+        low, high = (_over(node, end(this=origin.unit.copy())) for end in (exp.Min, exp.Max))
+        yield _whole(node), _unless_different(low, high)
+
+
+def _of_inner_order(node: exp.Ordered, of: Of) -> Iterator[Edit]:
+    """The order of a window, or of an aggregate's values."""
+    origin, window = of(node.this), _grandparent(node)
+    _check_order(origin)
+    if origin.unit and isinstance(window, exp.Window):
+        parts = window.args.get("partition_by") or []
+        low, high = (_across(end(this=origin.unit.copy()), parts) for end in (exp.Min, exp.Max))
+        yield window, _unless_different(low, high)
+
+
+def _order(select: exp.Select, of: Of, by_unit: bool) -> None:
+    order, limit = select.args.get("order"), select.args.get("limit")
+    for place, key in enumerate(list(order.expressions) if order else []):
+        origin, value = of(key.this), key.this
+        if limit:
+            _check_order(origin)
+        if origin.zone:
+            key.set("this", instant(value, origin.zone))
+        elif order and origin.unit and not place:
+            if limit and by_unit and _can_rank_apart(select):
+                rank = _across(exp.RowNumber(), [origin.unit])
+                rank.set("order", order.copy())
+                ranked = exp.LTE(this=rank, expression=limit.pop().expression)
+                select.qualify(ranked, value.copy().is_(exp.null()).not_(), copy=False)
+            elif limit:
+                low, high = (
+                    _across(end(this=origin.unit.copy()), []) for end in (exp.Min, exp.Max)
+                )
+                key.set("this", _unless_different(low, high)(value))
+                continue
+            order.set("expressions", [exp.Ordered(this=origin.unit.copy()), *order.expressions])
+
+
+def _can_rank_apart(select: exp.Select) -> bool:
+    return not any(select.args.get(clause) for clause in ("offset", "distinct", "qualify"))
+
+
+def _by_instant(node: Expr, origin: Origin) -> Iterator[Edit]:
+    if zone := origin.zone:
+        yield node, lambda value: instant(value, zone)
+
+
+def _unless_different(low: Expr, high: Expr) -> Callable[[Expr], Expr]:
+    message = call("concat", exp.Literal.string(MIXED), low, exp.Literal.string(" and "), high)
+    differ = exp.NEQ(this=low, expression=high)
+    return lambda value: exp.case().when(differ, call("error", message)).else_(value)
+
+
+def _whole(aggregate: Expr) -> Expr:
+    """With its FILTER and its OVER."""
+    while isinstance(aggregate.parent, WRAPPERS) and aggregate.arg_key == "this":
+        aggregate = aggregate.parent
+    return aggregate
+
+
+def _over(aggregate: Expr, other: Expr) -> Expr:
+    """Another aggregate, over the same rows."""
+    while isinstance(aggregate.parent, WRAPPERS) and aggregate.arg_key == "this":
+        aggregate = aggregate.parent
+        if isinstance(aggregate, exp.Filter | exp.Window):
+            other = holding(aggregate, other)
+    return other
+
+
+def _across(function: Expr, parts: list[Expr]) -> Expr:
+    return exp.Window(this=function, partition_by=[part.copy() for part in parts], over="OVER")
+
+
+def _grandparent(node: Expr) -> Expr | None:
+    return node.parent and node.parent.parent
+
+
+def _check_order(origin: Origin) -> None:
+    if origin.unordered:
+        raise ToolError(
+            "bad_sql",
+            f"The column {origin.unordered} is text, in which 9 would come after 10.",
+            "Convert it with TRY_CAST or strptime before you compare it.",
+        )
+
+
+def _check_secret(column: exp.Column, origin: Origin) -> None:
+    """All its values look alike, so whatever is computed from them would be false."""
+    if origin.secret and not isinstance(column.parent, exp.Alias | exp.Select | exp.Is | exp.Count):
+        raise ToolError(
+            "not_allowed",
+            f"The column {origin.secret} holds secrets, which are hidden and cannot be compared.",
+            "Leave it out.",
+        )

@@ -1,0 +1,1 @@
+"""Reading each kind of file into grids of cells."""

@@ -1,0 +1,1 @@
+"""Writing rows as a new file or a chart."""

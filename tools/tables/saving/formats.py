@@ -1,0 +1,97 @@
+"""Rows in the formats other than CSV."""
+
+import html
+import io
+import json
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from onbelay.tools.tables.cells import is_amount, saved_text
+from onbelay.tools.tables.querying.answer import Cell
+from onbelay.tools.tables.values.numbers import Numbers
+from onbelay.tools.text import spelled_out
+
+Rows = Sequence[Sequence[Cell]]
+
+
+def _text(cell: Cell) -> str:
+    return cell.spelled(saved_text(cell.value))
+
+
+def _typed(cell: Cell) -> Any:
+    """An amount with a currency stays text, as a bare number would lose it."""
+    if is_amount(cell.value) and not (cell.unit or Numbers([_text(cell)]).signs):
+        return (
+            float(saved_text(cell.value)) if isinstance(cell.value, float | Decimal) else cell.value
+        )
+    return cell.value if isinstance(cell.value, bool | list | dict | None) else _text(cell)
+
+
+def _records(names: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
+    return [dict(zip(names, map(_typed, row), strict=True)) for row in rows]
+
+
+def _json(names: Sequence[str], rows: Rows) -> str:
+    return json.dumps(_records(names, rows), ensure_ascii=False, indent=2, default=str) + "\n"
+
+
+def _json_lines(names: Sequence[str], rows: Rows) -> str:
+    lines = (json.dumps(one, ensure_ascii=False, default=str) for one in _records(names, rows))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _markdown(names: Sequence[str], rows: Rows) -> str:
+    def line(texts: Sequence[str]) -> str:
+        plain = (
+            " ".join(text.split()).replace("<", "&lt;").replace("![", "!\\[") for text in texts
+        )
+        return "| " + " | ".join(text.replace("|", "\\|") for text in plain) + " |\n"
+
+    return "".join(map(line, [names, ["---"] * len(names), *([*map(_text, row)] for row in rows)]))
+
+
+def _page(names: Sequence[str], rows: Rows) -> str:
+    def line(tag: str, texts: Sequence[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>\n"
+
+    body = "".join(line("td", [*map(_text, row)]) for row in rows)
+    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<table>\n{line("th", names)}{body}</table>\n'
+
+
+def _lines(names: Sequence[str], rows: Rows) -> str:
+    """One column is a bare list."""
+    lines = [names] if names[1:] else []
+    return "".join("\t".join(line) + "\n" for line in [*lines, *([*map(_text, r)] for r in rows)])
+
+
+def _workbook(names: Sequence[str], rows: Rows) -> bytes:
+    import openpyxl
+
+    def stored(cell: Cell) -> Any:
+        if isinstance(cell.value, date) and not (isinstance(cell.value, datetime) and cell.zone):
+            return (
+                cell.value.replace(tzinfo=None) if isinstance(cell.value, datetime) else cell.value
+            )
+        value = _typed(cell)
+        return spelled_out(str(value)) if isinstance(value, str | list | dict) else value
+
+    book = openpyxl.Workbook()
+    page = book.worksheets[0]
+    for row in [[Cell(name) for name in names], *rows]:
+        page.append([stored(cell) for cell in row])
+    for cell in (cell for row in page.iter_rows() for cell in row if cell.data_type == "f"):
+        cell.data_type = "s"
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+WRITERS: dict[str, Callable[[Sequence[str], Rows], str | bytes]] = {
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".md": _markdown,
+    ".html": _page,
+    ".txt": _lines,
+    ".xlsx": _workbook,
+}

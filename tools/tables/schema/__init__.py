@@ -1,0 +1,1 @@
+"""Which tables a workspace has, and what they hold."""
