@@ -24,10 +24,10 @@ from onbelay.runtime.assembly import Assembly
 from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place, state_folder
 from onbelay.runtime.journal.result import Output, Result
 from onbelay.runtime.journal.resuming import Reply
 from onbelay.runtime.journal.settings import Settings, plain
+from onbelay.runtime.journal.storage.place import Place, state_folder
 from onbelay.runtime.journal.store import new_run_id
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Observer

@@ -19,7 +19,7 @@ from onbelay.models.catalogue.store import locate, models_folder, other_models
 from onbelay.models.loading import usable_cores
 from onbelay.models.window import CPU_WINDOW, PROCESS_BYTES, measure_free_memory
 from onbelay.runtime.journal.errors import JournalError
-from onbelay.runtime.journal.place import state_folder
+from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.recall import embedders
 from onbelay.runtime.recall.memory import Memory

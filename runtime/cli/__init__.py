@@ -1,1 +1,1 @@
-"""Commands: each parses, calls the library and renders."""
+"""The command line: its commands, and the terminal that they share."""

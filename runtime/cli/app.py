@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from onbelay.runtime.cli import (
+from onbelay.runtime.cli.commands import (
     airgap,
     chat,
     evaluate,

@@ -14,7 +14,6 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from onbelay.runtime.journal.database import Database
 from onbelay.runtime.journal.errors import JournalError, RunTaken
 from onbelay.runtime.journal.events import (
     CallFinished,
@@ -25,9 +24,10 @@ from onbelay.runtime.journal.events import (
     RunUndone,
     StepStarted,
 )
-from onbelay.runtime.journal.files import Files
-from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.storage.database import Database
+from onbelay.runtime.journal.storage.files import Files
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.journal.store import Journal, as_stored, database_of
 from onbelay.runtime.limits import Status
 from onbelay.tools.changes.locks import locked

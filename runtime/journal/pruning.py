@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.runtime.journal.store import Journal, database_of
 
 

@@ -9,12 +9,12 @@ from typing import Self
 
 from pydantic import ConfigDict, TypeAdapter
 
-from onbelay.runtime.journal.database import Database, connect
 from onbelay.runtime.journal.errors import JournalError, Unreadable
 from onbelay.runtime.journal.events import Event, Resumed, RunFinished, RunStarted, Totals
-from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.steps import StepTrace, steps_of
+from onbelay.runtime.journal.storage.database import Database, connect
+from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import one_line, quotes, writable
 

@@ -14,7 +14,7 @@ from onbelay.memory.passages import passages
 from onbelay.memory.search import Searcher
 from onbelay.memory.shelf import Shelf
 from onbelay.models.catalogue.store import Reporter, models_folder
-from onbelay.runtime.journal.place import state_folder
+from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.sightings import Sightings
 from onbelay.tools.credentials import is_store

@@ -18,7 +18,7 @@ from onbelay.memory.statements import is_preference
 from onbelay.models.catalogue.entries import DEFAULT_EMBEDDER, EMBEDDERS
 from onbelay.models.catalogue.store import Reporter, pull
 from onbelay.models.errors import ModelError
-from onbelay.runtime.journal.place import state_folder
+from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.runtime.recall import documents, embedders
 from onbelay.tools.text import quotes, stems, writable
 

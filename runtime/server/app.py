@@ -14,9 +14,9 @@ from starlette.middleware.cors import CORSMiddleware
 from onbelay.models.errors import SchemaError
 from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.server import completions, runs
-from onbelay.runtime.server.gate import Gate, Rules
+from onbelay.runtime.server.access import Gate, Rules
+from onbelay.runtime.server.errors import Problem, Refusal
 from onbelay.runtime.server.patience import ImpatientProtocol
-from onbelay.runtime.server.refusal import Problem, Refusal
 from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text import writable

@@ -20,7 +20,7 @@ from onbelay.models.errors import ModelError
 from onbelay.models.model import Progress
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.errors import Refusal
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.views import RunView, view
 from onbelay.runtime.traces import undo as undoing

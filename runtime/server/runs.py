@@ -14,7 +14,7 @@ from onbelay.runtime import jobs
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.errors import Refusal
 from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
 from onbelay.runtime.server.views import RunView, view

@@ -21,15 +21,15 @@ from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import ENDED, RunState
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.journal.store import Journal, new_run_id
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.profile import Profile
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
-from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.errors import Refusal
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.paths import Paths
 from onbelay.tools.sandbox_settings import Sandbox

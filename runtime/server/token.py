@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.tools.private_file import write_private
 
 

@@ -9,7 +9,7 @@ from onbelay.models.model import Model, Progress
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Reader, Said
-from onbelay.runtime.journal.place import StrPath
+from onbelay.runtime.journal.storage.place import StrPath
 from onbelay.runtime.journal.store import Journal
 from onbelay.tools.errors import SetupError
 from onbelay.tools.policy import Policy

@@ -11,8 +11,8 @@ from onbelay.memory.notes import RecallError
 from onbelay.runtime.journal.errors import UndoError
 from onbelay.runtime.journal.events import RunUndone, UndoStarted
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.recall.memory import Memory
 from onbelay.tools.changes.apply import (
     Conflict,

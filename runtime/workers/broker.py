@@ -13,7 +13,7 @@ from celery import Celery, signals
 from kombu.exceptions import KombuError
 
 from onbelay.runtime.journal.errors import JournalError
-from onbelay.runtime.journal.place import PERCENT_ENCODE, has_stray_password
+from onbelay.runtime.journal.storage.place import PERCENT_ENCODE, has_stray_password
 from onbelay.runtime.workers.worker import Worker
 from onbelay.tools.errors import SetupError
 

@@ -8,8 +8,8 @@ from onbelay.runtime.aids import Effort, checked_effort
 from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.journal.events import RunStarted
 from onbelay.runtime.journal.lease import unheld
-from onbelay.runtime.journal.place import Place, StrPath
 from onbelay.runtime.journal.settings import Settings, plain
+from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.runtime.journal.store import Journal, database_of, new_run_id
 from onbelay.runtime.limits import Limits
 from onbelay.tools.errors import SetupError

@@ -9,8 +9,8 @@ from onbelay.models.model import Model
 from onbelay.runtime.journal.errors import JournalError, RunTaken, Unreadable
 from onbelay.runtime.journal.events import Resumed, RunFinished
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory

@@ -104,8 +104,8 @@ def surface():
 
     import onbelay as library
     from onbelay.runtime.cli.app import app
+    from onbelay.runtime.server.access import Rules
     from onbelay.runtime.server.app import application
-    from onbelay.runtime.server.gate import Rules
 
     def parameters(function):
         listed = inspect.signature(function).parameters.values()

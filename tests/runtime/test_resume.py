@@ -25,7 +25,7 @@ from onbelay import (
 )
 from onbelay.runtime.journal.events import StepStarted
 from onbelay.runtime.journal.lease import Lease
-from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.storage.place import Place
 from tests.scripts import (
     Recorder,
     answer,

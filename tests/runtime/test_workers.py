@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from onbelay import Agent, Journal, JournalError, Limits, ScriptedModel, prune, submit, undo
-from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.workers.queue import waiting
 from onbelay.runtime.workers.worker import Worker
 from tests.scripts import answer, call, contents, fill, onbelay, script_file, yes

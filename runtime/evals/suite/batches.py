@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, money, table, task
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, TOWNS, money, table, task
 from onbelay.runtime.evals.tasks import Task
 
 _VERDICTS = {

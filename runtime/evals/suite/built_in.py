@@ -14,7 +14,7 @@ from onbelay.runtime.evals.suite import (
     project_work,
     tables,
 )
-from onbelay.runtime.evals.suite.making import clutter
+from onbelay.runtime.evals.suite.builders import clutter
 from onbelay.runtime.evals.tasks import Task
 
 

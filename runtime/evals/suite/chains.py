@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from random import Random
 
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, day, task
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, TOWNS, day, task
 from onbelay.runtime.evals.tasks import Task
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tool import tool

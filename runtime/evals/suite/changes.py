@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from random import Random
 
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, task
 from onbelay.runtime.evals.suite.documents import project
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, task
 from onbelay.runtime.evals.tasks import Task
 
 

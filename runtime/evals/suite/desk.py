@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from onbelay.runtime.evals.suite.making import FIRMS, money, task
+from onbelay.runtime.evals.suite.builders import FIRMS, money, task
 from onbelay.runtime.evals.tasks import Task
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tool import Tool, tool

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from random import Random
 
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, day, money, others, task
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, TOWNS, day, money, others, task
 from onbelay.runtime.evals.tasks import Task
 
 _FILLER = (

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, TOWNS, day, money, table, task
 from onbelay.runtime.evals.suite.documents import office, project
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, day, money, table, task
 from onbelay.runtime.evals.tasks import Task
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from random import Random
 
-from onbelay.runtime.evals.suite.making import (
+from onbelay.runtime.evals.suite.builders import (
     FIRMS,
     PEOPLE,
     TOWNS,

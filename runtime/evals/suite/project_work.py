@@ -2,7 +2,7 @@
 
 from random import Random
 
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, day, others, table, task
+from onbelay.runtime.evals.suite.builders import FIRMS, PEOPLE, TOWNS, day, others, table, task
 from onbelay.runtime.evals.tasks import Task
 
 _SHOP = {

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from random import Random
 from statistics import fmean
 
-from onbelay.runtime.evals.suite.making import FIRMS, PEOPLE, TOWNS, day, money, others, table, task
+from onbelay.runtime.evals.suite.builders import (
+    FIRMS,
+    PEOPLE,
+    TOWNS,
+    day,
+    money,
+    others,
+    table,
+    task,
+)
 from onbelay.runtime.evals.tasks import Task
 
 

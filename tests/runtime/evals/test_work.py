@@ -6,7 +6,7 @@ from functools import cache, partial
 import pytest
 
 from onbelay import Agent, ScriptedModel
-from onbelay.runtime.cli.evaluate import _trials
+from onbelay.runtime.cli.commands.evaluate import _trials
 from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.trials import furnished, task_trial
 from tests.scripts import answer, call, use

@@ -77,7 +77,7 @@ def evaluate(
     from onbelay.runtime.evals.evaluation import Evaluation
     from onbelay.runtime.evals.results import Report
     from onbelay.runtime.evals.trials import fingerprint
-    from onbelay.runtime.journal.place import state_folder
+    from onbelay.runtime.journal.storage.place import state_folder
 
     trials = _trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
     aids = Aids.without(Aids().names if plain else without) if plain or without else None

@@ -53,7 +53,7 @@ def list_models(as_json: AsJson = False) -> None:
 def pull(name: Name = DEFAULT_MODEL) -> None:
     """Download a model and print its path. An interrupted download resumes."""
     from onbelay.models.catalogue import store
-    from onbelay.runtime.cli.meter import Meter
+    from onbelay.runtime.cli.progress import Meter
 
     meter = Meter()
     try:

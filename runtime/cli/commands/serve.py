@@ -50,8 +50,8 @@ def serve(
     from onbelay.tools.errors import SetupError
 
     try:
+        from onbelay.runtime.server.access import Rules
         from onbelay.runtime.server.app import application, listen, serve_on
-        from onbelay.runtime.server.gate import Rules
         from onbelay.runtime.server.scheduler import Scheduler
         from onbelay.runtime.server.token import own_token
     except ImportError:

@@ -7,8 +7,8 @@ import re
 import shutil
 from pathlib import Path
 
-from onbelay.runtime.journal.database import Database
-from onbelay.runtime.journal.place import Place
+from onbelay.runtime.journal.storage.database import Database
+from onbelay.runtime.journal.storage.place import Place
 
 _PART = 4_000_000
 _NAME = re.compile(r"blobs/[0-9a-f]{64}|results/\d+\.txt")

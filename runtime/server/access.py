@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from onbelay.runtime.server.refusal import Refusal
+from onbelay.runtime.server.errors import Refusal
 
 LARGEST_REQUEST = 1_000_000
 _UPLOAD_SECONDS = 30

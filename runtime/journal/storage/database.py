@@ -14,8 +14,8 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from onbelay.runtime.journal.errors import JournalError
-from onbelay.runtime.journal.formats import FORMAT, MIGRATIONS, too_new
-from onbelay.runtime.journal.place import Place, keep_private
+from onbelay.runtime.journal.storage.formats import FORMAT, MIGRATIONS, too_new
+from onbelay.runtime.journal.storage.place import Place, keep_private
 
 
 class Database(Protocol):
@@ -43,7 +43,7 @@ def connect(place: Place) -> Database:
     if place.url is None:
         return Sqlite(place.home)
     try:
-        from onbelay.runtime.journal.postgres import Postgres
+        from onbelay.runtime.journal.storage.postgres import Postgres
     except ImportError:
         raise JournalError(
             "A journal in PostgreSQL needs the workers extra: pip install 'onbelay[workers]'."

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from onbelay.runtime.journal.errors import JournalError
-from onbelay.runtime.journal.formats import FORMAT, MIGRATIONS, too_new
+from onbelay.runtime.journal.storage.formats import FORMAT, MIGRATIONS, too_new
 
 PATIENCE = 120.0
 """Seconds for which a server that went away is waited for."""

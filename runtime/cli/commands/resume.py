@@ -58,10 +58,10 @@ def resume(
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.lease import Lease
-    from onbelay.runtime.journal.place import Place
     from onbelay.runtime.journal.resuming import Reply, is_idle
     from onbelay.runtime.journal.settings import Settings, plain
     from onbelay.runtime.journal.state import RunState
+    from onbelay.runtime.journal.storage.place import Place
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.run import state_of

@@ -44,7 +44,7 @@ Embedder = Annotated[
 @contextmanager
 def _opened(embedder: str | None = None) -> Iterator["Memory"]:
     from onbelay.models.catalogue.store import Reporter
-    from onbelay.runtime.cli.meter import Meter
+    from onbelay.runtime.cli.progress import Meter
     from onbelay.runtime.recall.memory import Memory
 
     meter = Meter()

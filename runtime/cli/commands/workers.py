@@ -101,7 +101,7 @@ def worker(
     """Load a model once, and advance queued runs until Ctrl-C or SIGTERM."""
     from onbelay.models.loading import check_url
     from onbelay.runtime.cli.watch import Watcher
-    from onbelay.runtime.journal.place import Place
+    from onbelay.runtime.journal.storage.place import Place
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.workers.worker import Worker
     from onbelay.tools.own import tools_in

@@ -35,8 +35,8 @@ def chat(
 ) -> None:
     """Talk to the agent. Each turn is a run, and /help lists the commands."""
     from onbelay.runtime.agent import Agent
+    from onbelay.runtime.cli.conversation import Conversation
     from onbelay.runtime.cli.setup import agent_options, described
-    from onbelay.runtime.cli.talk import Conversation
     from onbelay.runtime.cli.watch import Watcher
 
     if not sys.stdout.isatty():  # the line editor needs a terminal's

@@ -1,0 +1,1 @@
+"""Where the journal is kept: a state folder, and SQLite or PostgreSQL."""
