@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from onbelay import Agent, load_model
-from onbelay.tools.results import Store, as_text
+from onbelay.tools.calling.results import Store, as_text
 
 GOAL = "Analyse last month's sales, find the anomalies and write a report."
 EXAMPLE = Path(__file__).parent.parent / "examples" / "sales"

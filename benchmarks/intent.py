@@ -18,7 +18,7 @@ from onbelay.runtime.jobs import CHANGING_JOBS
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 
 
 def measure(model, cases, folder):

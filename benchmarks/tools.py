@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from onbelay import Agent, Sandbox, ScriptedModel
-from onbelay.tools.sandbox.choice import self_test
-from onbelay.tools.sandbox_settings import BACKENDS
+from onbelay.tools.access.sandbox_settings import BACKENDS
+from onbelay.tools.sandbox.confinement.choice import self_test
 
 
 def sandbox(work: Path) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from random import Random
 
 from onbelay import Agent, Journal, ScriptedModel, submit, undo
-from onbelay.tools.own import tools_in
+from onbelay.tools.tool_files import tools_in
 from tests.scripts import answer, call, contents, fill, script_file, yes
 from tests.servers import Crew, Postgres, Redis, serving, until
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from onbelay.tools.calls import Call, Record
+from onbelay.tools.calling.calls import Call, Record
 
 MOST_CALLS = 8
 DEEPEST = 100

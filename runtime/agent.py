@@ -34,18 +34,18 @@ from onbelay.runtime.loop import Observer
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import AsyncRun, Run
+from onbelay.tools.access.permissions import Permissions
+from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.builtin.past import recall, remember, search_history
 from onbelay.tools.builtin.reading import read_result
+from onbelay.tools.calling.policy import Policy
 from onbelay.tools.changes.approval import Approver
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.paths import Paths
-from onbelay.tools.permissions import Permissions
-from onbelay.tools.policy import Policy
-from onbelay.tools.sandbox_settings import Sandbox
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text import is_writable, writable
+from onbelay.tools.text.words import is_writable, writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.tool import tool as make_tool
 

@@ -21,16 +21,16 @@ from onbelay.runtime.agent import Agent
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.recall.memory import Memory
+from onbelay.tools.access.permissions import Permissions, literal_pattern
+from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.errors import SetupError, ToolError
+from onbelay.tools.files.paths import expanded, inside
 from onbelay.tools.mcp.server import McpServer
-from onbelay.tools.own import tools_in
-from onbelay.tools.paths import expanded, inside
-from onbelay.tools.permissions import Permissions, literal_pattern
-from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text import decode
+from onbelay.tools.text.words import decode
 from onbelay.tools.tool import Tool
+from onbelay.tools.tool_files import tools_in
 
 FORMAT = 1
 LARGEST = 1_000_000

@@ -34,20 +34,20 @@ from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
-from onbelay.tools.budget import Budget
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import REDACTED
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.policy import Policy
+from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.changes.sightings import Sightings
-from onbelay.tools.copies import drop_stale
+from onbelay.tools.changes.seen_files import Sightings
+from onbelay.tools.disk.caches import drop_stale
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Mode, Toolbox
-from onbelay.tools.policy import Policy
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.results import Store
-from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
-from onbelay.tools.text import writable
+from onbelay.tools.text.words import writable
 from onbelay.tools.workspace import Workspace
 
 _LEAST_PROMPT = 100  # tokens, beside the goal

@@ -20,12 +20,12 @@ from onbelay.runtime.prompt.listing import list_files
 from onbelay.runtime.prompt.overview import Overview
 from onbelay.runtime.prompt.ranking import Ranking
 from onbelay.runtime.prompt.way_out import WayOut
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.results import Store
-from onbelay.tools.text import one_line
+from onbelay.tools.text.words import one_line
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from onbelay.tools.calls import Record
+from onbelay.tools.calling.calls import Record
 from onbelay.tools.changes.grant import Grant
 from onbelay.tools.errors import SetupError
 

@@ -18,11 +18,11 @@ from onbelay.runtime.journal.events import Decided, Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop, how_to_raise
-from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.calling.calls import Call, Outcome
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import Unanswered
 from onbelay.tools.changes.recovery import Drafted
 from onbelay.tools.executor import Answered, Asked, Execution, Executor
-from onbelay.tools.results import as_text
 
 Observer = Callable[[Event], None]
 

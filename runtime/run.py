@@ -14,9 +14,9 @@ from onbelay.runtime.journal.events import Event, RunFinished
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.result import Output, Result
 from onbelay.runtime.journal.state import RunState
-from onbelay.tools.copies import drop_stale
+from onbelay.tools.calling.invoke import CALLERS_LOOP
+from onbelay.tools.disk.caches import drop_stale
 from onbelay.tools.errors import SetupError
-from onbelay.tools.invoke import CALLERS_LOOP
 
 T = TypeVar("T")
 

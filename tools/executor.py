@@ -10,24 +10,24 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from onbelay.tools.calls import Call, Outcome
-from onbelay.tools.change_report import ChangeReport
+from onbelay.tools.access.sandbox_settings import Sandbox
+from onbelay.tools.access.secrets import REDACTED
+from onbelay.tools.calling.calls import Call, Outcome
+from onbelay.tools.calling.invoke import in_thread
+from onbelay.tools.calling.policy import Policy
+from onbelay.tools.calling.results import Pipeline, as_text
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Verdict
 from onbelay.tools.changes.change_set import Blobs, same
-from onbelay.tools.changes.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.invoke import in_thread
-from onbelay.tools.paths import Paths
-from onbelay.tools.policy import Policy
-from onbelay.tools.results import Pipeline, as_text
+from onbelay.tools.files.paths import Paths
+from onbelay.tools.review.content_checks import check_content
+from onbelay.tools.review.losses import Knowledge, check_placeholders, losses
+from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.runner import Ran, Runner
-from onbelay.tools.sandbox_settings import Sandbox
-from onbelay.tools.secrets import REDACTED
 from onbelay.tools.services import Services
-from onbelay.tools.syntax import check_content
-from onbelay.tools.text import writable
+from onbelay.tools.text.words import writable
 from onbelay.tools.tool import Tool
 
 _MOST_ERRORS = 20

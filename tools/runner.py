@@ -8,21 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from onbelay.tools.budget import Page
-from onbelay.tools.calls import Call, Outcome
+from onbelay.tools.calling.budget import Page
+from onbelay.tools.calling.calls import Call, Outcome
+from onbelay.tools.calling.invoke import TimedOut, invoke
+from onbelay.tools.calling.results import Digested, Pipeline
+from onbelay.tools.calling.values import plain_value
 from onbelay.tools.changes.change_set import Blobs, ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows
-from onbelay.tools.changes.sightings import Sighting, Sightings
+from onbelay.tools.changes.seen_files import Sighting, Sightings
+from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.errors import ToolError
-from onbelay.tools.invoke import TimedOut, invoke
-from onbelay.tools.paths import Paths
-from onbelay.tools.results import Digested, Pipeline
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.sandbox.isolated import call_isolated
 from onbelay.tools.services import Services
-from onbelay.tools.stamps import Stamp, stamp
-from onbelay.tools.text import writable
+from onbelay.tools.text.words import writable
 from onbelay.tools.tool import Tool
-from onbelay.tools.values import plain_value
 from onbelay.tools.workspace import Workspace
 
 RETRY_WAITS = (0.25, 1.0)
@@ -126,7 +126,7 @@ class Runner:
         def made_plain(value: Any, check: Callable[[], None]) -> Any:
             if isinstance(value, Page | Digested):
                 return replace(value, text=writable(value.text))
-            return plain_value(tool, value, check)
+            return plain_value(value, tool.returns, tool.drop, check)
 
         if tool.pure and not provided:  # it may open the files that its input names by itself
             for value in call.input.values():

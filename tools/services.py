@@ -6,12 +6,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
 
-from onbelay.tools.arguments import Provided
-from onbelay.tools.budget import Budget
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.sandbox_settings import Sandbox
+from onbelay.tools.calling.arguments import Provided
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.results import Store
 from onbelay.tools.documents.converter import Converter
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.results import Store
-from onbelay.tools.sandbox_settings import Sandbox
 
 
 class Sizes(Protocol):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
-from onbelay.tools.arguments import Arguments
-from onbelay.tools.callables import docstring_of, name_of
+from onbelay.tools.calling.arguments import Arguments
+from onbelay.tools.calling.callables import docstring_of, name_of
 from onbelay.tools.errors import SetupError
 
 Risk = Literal["read", "code", "write", "high"]

@@ -10,21 +10,21 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from onbelay.tools.arguments import Provided
+from onbelay.tools.access.permissions import lineage
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.calling.arguments import Provided
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
 from onbelay.tools.changes.changed_rows import ChangedRows
-from onbelay.tools.changes.sightings import Sightings
+from onbelay.tools.changes.seen_files import Sightings
+from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import KINDS, LITTER
-from onbelay.tools.ignored import IGNORE_FILE
-from onbelay.tools.paths import Paths, matcher
-from onbelay.tools.permissions import lineage
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.stamps import Stamp, stamp
-from onbelay.tools.text import decode, plural, some, writable
-from onbelay.tools.text_form import in_form_of
+from onbelay.tools.files.hidden import KINDS, LITTER
+from onbelay.tools.files.ignored import IGNORE_FILE
+from onbelay.tools.files.paths import Paths, matcher
+from onbelay.tools.text.file_form import in_form_of
+from onbelay.tools.text.words import decode, plural, some, writable
 
 _MOST_COUNTED = 20_000
 _WHY_LEFT_OUT = {

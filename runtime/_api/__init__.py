@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from onbelay.runtime.traces.telemetry import Telemetry
     from onbelay.runtime.traces.undo import undo
     from onbelay.runtime.workers.queue import submit
+    from onbelay.tools.access.permissions import Permissions
+    from onbelay.tools.access.sandbox_settings import Sandbox
     from onbelay.tools.builtin.defaults import builtin_tools
-    from onbelay.tools.calls import Call
+    from onbelay.tools.calling.calls import Call
+    from onbelay.tools.calling.policy import Policy
     from onbelay.tools.changes.approval import Approval
     from onbelay.tools.errors import SetupError, ToolError
     from onbelay.tools.mcp.server import McpServer
-    from onbelay.tools.permissions import Permissions
-    from onbelay.tools.policy import Policy
-    from onbelay.tools.sandbox_settings import Sandbox
     from onbelay.tools.tool import Tool, tool
     from onbelay.tools.workspace import Workspace
 
@@ -101,12 +101,12 @@ _HOMES = {
     "runtime.workers.queue": ("submit",),
     "tools.changes.approval": ("Approval",),
     "tools.builtin.defaults": ("builtin_tools",),
-    "tools.calls": ("Call",),
+    "tools.calling.calls": ("Call",),
     "tools.errors": ("SetupError", "ToolError"),
     "tools.mcp.server": ("McpServer",),
-    "tools.permissions": ("Permissions",),
-    "tools.policy": ("Policy",),
-    "tools.sandbox_settings": ("Sandbox",),
+    "tools.access.permissions": ("Permissions",),
+    "tools.calling.policy": ("Policy",),
+    "tools.access.sandbox_settings": ("Sandbox",),
     "tools.tool": ("Tool", "tool"),
     "tools.workspace": ("Workspace",),
 }

@@ -9,12 +9,12 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.change_report import ChangeReport
+from onbelay.tools.access.permissions import lineage
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.permissions import lineage
-from onbelay.tools.results import as_text
+from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.tables.querying.query import SPLIT_BY_UNIT
-from onbelay.tools.text import one_line, some
+from onbelay.tools.text.words import one_line, some
 
 _LONGEST_JUDGED = 320  # characters
 UNDO = "To take it back: onbelay undo {run}"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import combinations_with_replacement
 
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.tables.values.dates import DATE_IN_DIGITS, DATE_IN_TEXT, spellings
 from onbelay.tools.tables.values.units import unit_beside
-from onbelay.tools.text import normalise, stems
+from onbelay.tools.text.words import normalise, stems
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)

@@ -7,9 +7,9 @@ from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.agreement import ONE_ATTEMPT
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import Verdict, classify
 from onbelay.tools.documents.reading import BY_OCR
-from onbelay.tools.results import as_text
 
 MOST_EVIDENCE = 20
 _LONGEST = 500  # characters

@@ -9,16 +9,16 @@ from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Guard, Stop
-from onbelay.tools.calls import Call, Failure
-from onbelay.tools.change_report import ChangeReport
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.calling.calls import Call, Failure
 from onbelay.tools.changes.apply import Conflict, after_crash, apply
 from onbelay.tools.changes.approval import Approval, Asker
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, same
 from onbelay.tools.changes.recovery import Hold
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import Paths
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.text import some, writable
+from onbelay.tools.files.paths import Paths
+from onbelay.tools.review.report import ChangeReport
+from onbelay.tools.text.words import some, writable
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from onbelay.tools.private_file import write_private
-from onbelay.tools.text import quotes
+from onbelay.tools.disk.private_file import write_private
+from onbelay.tools.text.words import quotes
 
 FILE = "chat_history"
 

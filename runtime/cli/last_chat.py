@@ -10,7 +10,7 @@ from pathlib import Path
 from onbelay.runtime.journal.errors import JournalError
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
-from onbelay.tools.private_file import write_private
+from onbelay.tools.disk.private_file import write_private
 
 FORMAT = 1
 MOST_RUNS = 50

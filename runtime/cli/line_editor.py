@@ -11,8 +11,8 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import KINDS
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.hidden import KINDS
+from onbelay.tools.files.paths import Paths
 
 KEYS = "Alt-Enter, Ctrl-J or a \\ before Enter starts a new line. Tab completes a file's name."
 KEYS += "\nWith @ before a name, the turn uses that file or folder and no others."

@@ -14,7 +14,7 @@ from onbelay.runtime.actions import calls_of
 from onbelay.runtime.evals.tasks import TODAY
 from onbelay.runtime.evals.trials import MakeAgent, Trial, Tried, fingerprint
 from onbelay.runtime.journal.events import Decided, Event
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tool import Tool
 

@@ -25,8 +25,8 @@ from onbelay.runtime.evals.trials import Trial, Tried
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.traces.narrate import narrate
+from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.errors import SetupError
-from onbelay.tools.permissions import Permissions
 
 
 @dataclass(frozen=True)

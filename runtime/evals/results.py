@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from onbelay.tools.calls import Record
+from onbelay.tools.calling.calls import Record
 from onbelay.tools.errors import SetupError
 
 _Z = 1.96

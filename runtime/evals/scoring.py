@@ -11,11 +11,11 @@ from typing import Any
 
 from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
 from onbelay.runtime.journal.state import RunState
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.documents.reading import WORD, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import matches
-from onbelay.tools.text import normalise, some
+from onbelay.tools.files.paths import matches
+from onbelay.tools.text.words import normalise, some
 
 Files = Mapping[str, bytes]
 _NUMBER = re.compile(r"(?<![\d.a-z])(?<!\w-)\d+(?:,\d{3})*(?:\.\d+)?(?!\d|-\d)")

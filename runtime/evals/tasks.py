@@ -12,9 +12,9 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from onbelay.models.errors import SchemaError
 from onbelay.models.grammar.shape import Shape
-from onbelay.tools.calls import Call, Record
+from onbelay.tools.calling.calls import Call, Record
 from onbelay.tools.errors import SetupError
-from onbelay.tools.own import tools_in
+from onbelay.tools.tool_files import tools_in
 
 TODAY = date(2026, 3, 18)
 LARGEST_FIXTURES = 100_000_000

@@ -3,9 +3,9 @@
 from onbelay.runtime.journal.events import ReadingStated
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.calls import Doubt
+from onbelay.tools.calling.calls import Doubt
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text import plain_words
+from onbelay.tools.text.words import plain_words
 
 _NEITHER = "neither"
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from onbelay.runtime.journal.events import Known
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.text import one_line, plain_words
+from onbelay.tools.text.words import one_line, plain_words
 
 _MOST_TURNS = 3
 _MOST_TOKENS = 80

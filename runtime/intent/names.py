@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.jobs import Intent
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import Kind
-from onbelay.tools.paths import Paths
-from onbelay.tools.text import normalise
+from onbelay.tools.files.hidden import Kind
+from onbelay.tools.files.paths import Paths
+from onbelay.tools.text.words import normalise
 
 QUOTED = (
     r"""(?P<quoted>"[^"\n]{1,300}"|'[^'\n]{1,300}'|`[^`\n]{1,300}`"""

@@ -11,11 +11,11 @@ from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.exchanges import Exchange
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.limits import Status
-from onbelay.tools.calls import Call, Failure, Outcome, Record
+from onbelay.tools.calling.calls import Call, Failure, Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted, Staged
-from onbelay.tools.changes.sightings import Sighting
+from onbelay.tools.changes.seen_files import Sighting
 
 NO_MODEL = "none"
 State = Literal["waiting", "planning", "acting", "observing", "finished"]

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from onbelay.models.model import Completion, Message, Model, Request, Usage
-from onbelay.tools.calls import Record
-from onbelay.tools.results import as_text
-from onbelay.tools.text import writable
+from onbelay.tools.calling.calls import Record
+from onbelay.tools.calling.results import as_text
+from onbelay.tools.text.words import writable
 
 
 class Delta(Record):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from onbelay.models.typed.extraction import REPAIRS
 from onbelay.runtime.journal.state import RunState, Step
 from onbelay.runtime.limits import Limits, Stop, limit_reached
-from onbelay.tools.calls import Call, Failure
+from onbelay.tools.calling.calls import Call, Failure
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.errors import ToolError
-from onbelay.tools.results import as_text
-from onbelay.tools.text import plural
+from onbelay.tools.text.words import plural
 
 MOST_STALE_STEPS = 2
 _REPLY = "The model's reply"

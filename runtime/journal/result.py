@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 from onbelay.models.model import Usage
 from onbelay.runtime.journal import events
 from onbelay.runtime.limits import Status
-from onbelay.tools.calls import Failure
+from onbelay.tools.calling.calls import Failure
 from onbelay.tools.changes.approval import Approval
 
 Output = TypeVar("Output", default=Any)

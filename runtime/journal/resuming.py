@@ -7,11 +7,16 @@ from pathlib import Path
 from onbelay.runtime.journal.settings import Settings, plain
 from onbelay.runtime.journal.state import ENDED, RunState
 from onbelay.runtime.limits import Limits
+from onbelay.tools.access.permissions import (
+    BASIC_COMMANDS,
+    COMMANDS,
+    PROTECTED,
+    recorded_permissions,
+)
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.permissions import BASIC_COMMANDS, COMMANDS, PROTECTED, recorded_permissions
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 
 
 @dataclass(frozen=True)

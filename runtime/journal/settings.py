@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.jobs import Job
-from onbelay.tools.calls import Record
+from onbelay.tools.calling.calls import Record
 
 
 class Settings(Record):

@@ -15,12 +15,12 @@ from onbelay.runtime.journal.events import Event, State
 from onbelay.runtime.journal.result import MadeCall, Result
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.wire import written
-from onbelay.tools.calls import Call, Doubt, Failure, Outcome, Success
+from onbelay.tools.calling.calls import Call, Doubt, Failure, Outcome, Success
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.recovery import Drafted, Trail
-from onbelay.tools.results import as_text
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 from onbelay.tools.tool import Tool
 
 HORIZON = 50

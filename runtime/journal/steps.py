@@ -9,7 +9,7 @@ from onbelay.runtime.actions import Action
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Reader
-from onbelay.tools.calls import Failure, Success
+from onbelay.tools.calling.calls import Failure, Success
 
 PHASES = ("reading", "writing", "tools", "waiting", "runtime")
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from onbelay.tools.builtin.word_scan import weights_of
 from onbelay.tools.documents.reading import DOCUMENTS, EDITED_AS_SOURCE, OFFICE, PICTURES
 from onbelay.tools.errors import ToolError
-from onbelay.tools.rough_text import PACKAGES
-from onbelay.tools.text import decode, has_stem, normalise, stems, words
-from onbelay.tools.word_scan import weights_of
+from onbelay.tools.files.rough_text import PACKAGES
+from onbelay.tools.text.words import decode, has_stem, normalise, stems, words
 from onbelay.tools.workspace import Workspace, in_cloud
 
 LARGEST_OPENED = 300_000

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from onbelay.runtime.journal.events import Known
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.policy import Policy
 from onbelay.tools.errors import SetupError
-from onbelay.tools.policy import Policy
-from onbelay.tools.text import writable
+from onbelay.tools.text.words import writable
 
 Turn = tuple[str, str]
 """What the user said, and the answer."""

@@ -11,13 +11,13 @@ from onbelay.runtime.prompt.candidates import (
     by_relevance,
     scan_files,
 )
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.hidden import is_hidden
-from onbelay.tools.paths import Paths
-from onbelay.tools.stamps import stamp
+from onbelay.tools.files.hidden import is_hidden
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables.converting.cache import Cache
 from onbelay.tools.tables.schema.catalogue import Catalogue, is_data
 from onbelay.tools.tables.schema.outline import MOST_TABLES, Line, outline

@@ -9,13 +9,13 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.prompt.candidates import LARGEST_OPENED, MOST_TERMS, terms_in
 from onbelay.runtime.prompt.overview import MOST_CONVERTED, MOST_NAMES, MOST_OPENED_BYTES, Overview
+from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.stamps import stamp
 from onbelay.tools.tables.schema.catalogue import is_data
 from onbelay.tools.tables.schema.outline import Line
-from onbelay.tools.text import normalise, one_line, stems
+from onbelay.tools.text.words import normalise, one_line, stems
 from onbelay.tools.workspace import Workspace
 
 _SHORT_TABLE = 1500  # characters. A longer one is queried, however large the window is

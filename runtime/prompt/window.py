@@ -9,8 +9,8 @@ from onbelay.runtime.journal.state import RunState, Step
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.prompt import prompts, summary
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.budget import Budget
-from onbelay.tools.results import as_text
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.tool import Tool
 
 REMIND_EVERY = 4

@@ -15,17 +15,17 @@ from onbelay.memory.search import Searcher
 from onbelay.memory.shelf import Shelf
 from onbelay.models.catalogue.store import Reporter, models_folder
 from onbelay.runtime.journal.storage.place import state_folder
+from onbelay.tools.access.credentials import is_store
+from onbelay.tools.access.permissions import Permissions
+from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.changes.sightings import Sightings
-from onbelay.tools.credentials import is_store
+from onbelay.tools.changes.seen_files import Sightings
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import kind_of_folder, kind_of_name
-from onbelay.tools.paths import Paths
-from onbelay.tools.permissions import Permissions
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.text import is_writable, writable
+from onbelay.tools.files.hidden import kind_of_folder, kind_of_name
+from onbelay.tools.files.paths import Paths
+from onbelay.tools.text.words import is_writable, writable
 from onbelay.tools.workspace import Workspace
 
 LONGEST_DOCUMENT = 5_000_000  # characters

@@ -8,10 +8,10 @@ from onbelay.models.catalogue.entries import EMBEDDERS
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.recall import embedders
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.results import Store, as_text
 from onbelay.tools.errors import ToolError
-from onbelay.tools.results import Store, as_text
-from onbelay.tools.text import normalise, one_line, stems
+from onbelay.tools.text.words import normalise, one_line, stems
 
 MOST_COMPARED = 1000  # passages, by meaning: about ten seconds
 _SHOWN = 3

@@ -8,7 +8,7 @@ from pathlib import Path
 from onbelay.memory.notes import Hit
 from onbelay.runtime.journal.events import Known
 from onbelay.runtime.prompt import prompts
-from onbelay.tools.text import stems
+from onbelay.tools.text.words import stems
 
 _ID = re.compile(r"\b([A-Z]{1,6})-?(\d{2,})\b")
 _STATED = ("fact", "preference")

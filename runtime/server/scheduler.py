@@ -30,9 +30,9 @@ from onbelay.runtime.profile import Profile
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
 from onbelay.runtime.server.errors import Refusal
+from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.paths import Paths
-from onbelay.tools.sandbox_settings import Sandbox
+from onbelay.tools.files.paths import Paths
 
 T = TypeVar("T", Limits, Sandbox)
 _KEPT_UNJOURNALLED = 200

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from onbelay.runtime.journal.storage.place import Place
-from onbelay.tools.private_file import write_private
+from onbelay.tools.disk.private_file import write_private
 
 
 def own_token() -> tuple[str, Path]:

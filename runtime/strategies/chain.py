@@ -6,9 +6,9 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made, reads
-from onbelay.tools.calls import Call
-from onbelay.tools.key_sentences import PARTICULAR
-from onbelay.tools.text import has_digits, one_line
+from onbelay.tools.calling.calls import Call
+from onbelay.tools.text.key_sentences import PARTICULAR
+from onbelay.tools.text.words import has_digits, one_line
 
 _LONGEST_READ = 2000  # characters
 

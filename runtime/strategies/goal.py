@@ -28,8 +28,8 @@ from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.strategies.parts import wants_a_plan
 from onbelay.runtime.strategies.remember import dictated, remember
-from onbelay.tools.budget import Budget
-from onbelay.tools.text import stems
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.text.words import stems
 
 if TYPE_CHECKING:
     from onbelay.runtime.strategies.plan import Planner

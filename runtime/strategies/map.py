@@ -12,9 +12,9 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.changes.create import new_paths
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
-from onbelay.tools.paths import matches
+from onbelay.tools.files.paths import matches
 from onbelay.tools.tables.schema.catalogue import is_data
-from onbelay.tools.text import plural, stems
+from onbelay.tools.text.words import plural, stems
 
 _LEAST_FILES = 3
 _MOST_GROUPS = 8

@@ -26,10 +26,10 @@ from onbelay.runtime.limits import Stop
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.parts import plan, revised
 from onbelay.runtime.strategies.solver import Solver
-from onbelay.tools.budget import Budget
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.calls import Call
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import Approval
-from onbelay.tools.results import as_text
 
 MOST_REVISIONS = 2
 

@@ -10,7 +10,7 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.fences import fenced
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 
 Steps = Generator[Action, list[Attempt], None]
 _MOST_OFFERED = 8

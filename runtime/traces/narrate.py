@@ -6,11 +6,11 @@ from datetime import datetime
 from onbelay.models.model import Usage
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
-from onbelay.tools.calls import Outcome
+from onbelay.tools.calling.calls import Outcome
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.results import as_text
-from onbelay.tools.text import one_line, plural, some
+from onbelay.tools.text.words import one_line, plural, some
 
 _TELLING = ("quote", "query", "rows", "sum", "caveat")
 _MOST_LINES = 6

@@ -11,8 +11,8 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Reader, Said
 from onbelay.runtime.journal.storage.place import StrPath
 from onbelay.runtime.journal.store import Journal
+from onbelay.tools.calling.policy import Policy
 from onbelay.tools.errors import SetupError
-from onbelay.tools.policy import Policy
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from opentelemetry.trace import Span, StatusCode
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.exchanges import Exchange
-from onbelay.tools.loopback import is_on_this_machine
+from onbelay.tools.access.loopback import is_on_this_machine
 
 _PROVIDER = {"gen_ai.provider.name": "llama.cpp"}
 _TOKEN_BUCKETS = [4**power for power in range(14)]

@@ -24,8 +24,8 @@ from onbelay.tools.changes.apply import (
 )
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves, same
-from onbelay.tools.copies import drop_stale
-from onbelay.tools.text import some
+from onbelay.tools.disk.caches import drop_stale
+from onbelay.tools.text.words import some
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from onbelay.runtime.journal.settings import Settings, plain
 from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.runtime.journal.store import Journal, database_of, new_run_id
 from onbelay.runtime.limits import Limits
+from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.errors import SetupError
-from onbelay.tools.paths import Paths
-from onbelay.tools.permissions import Permissions
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text import writable
+from onbelay.tools.text.words import writable
 
 DEFAULT_QUEUE = "onbelay"
 LONGEST_GOAL = 1_000_000

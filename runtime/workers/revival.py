@@ -12,9 +12,9 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.run import Run
+from onbelay.tools.access.permissions import recorded_permissions
+from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.builtin.defaults import builtin_tools
-from onbelay.tools.permissions import recorded_permissions
-from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.tool import Tool
 
 

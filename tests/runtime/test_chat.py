@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 
 from onbelay import Journal, Permissions
 from onbelay.runtime.cli.line_editor import Names
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 from tests.scripts import answer, call, fill, onbelay, script_file
 
 UP, LEFT = "\x1b[A", "\x1b[D"

@@ -5,7 +5,7 @@ import pytest
 
 from onbelay import Agent, Limits, ScriptedModel, builtin_tools
 from onbelay.runtime.run import state_of
-from onbelay.tools.key_sentences import PARTICULAR, gist
+from onbelay.tools.text.key_sentences import PARTICULAR, gist
 from tests.scripts import Recorder, answer, call, fill, play
 
 

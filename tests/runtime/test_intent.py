@@ -8,7 +8,7 @@ import pytest
 from onbelay import Agent, Aids, Journal, Limits, Permissions, SetupError
 from onbelay.runtime.intent.names import named_files
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 from tests.scripts import UNCHECKED, Actor, answer, call, contents, fill, onbelay, play, script_file
 
 FILES = {"a.txt": "old\n", "b.txt": "other\n"}

@@ -9,9 +9,9 @@ import pytest
 
 from onbelay import Agent, Permissions
 from onbelay.runtime.prompt import candidates
-from onbelay.tools import stamps
 from onbelay.tools.builtin import search
-from onbelay.tools.paths import Paths
+from onbelay.tools.disk import stamps
+from onbelay.tools.files.paths import Paths
 from tests.scripts import Actor, answer, call, fill, pdf, play, use, yes
 
 GOAL = "What is the rent for the zeppelin hangar?"
@@ -120,7 +120,7 @@ def test_a_walk_sees_what_has_changed_since(folder):
 
 
 def test_a_run_sees_its_own_changes_where_folders_are_not_dated(folder, monkeypatch):
-    monkeypatch.setattr("onbelay.tools.walk.stamp", lambda path: (1, 1, 1, 1))
+    monkeypatch.setattr("onbelay.tools.files.walk.stamp", lambda path: (1, 1, 1, 1))
     fill(folder, {"a/b.txt": "x"})
     move = call("move_files", pattern="a/b.txt", to="a/c.txt")
     actions = [call("list_files"), move, call("list_files", pattern="*.txt"), answer()]

@@ -22,7 +22,7 @@ from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.evidence import doubt_about
 from onbelay.runtime.journal.events import Decided, Evidence, RunStarted
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted

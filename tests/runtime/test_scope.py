@@ -5,7 +5,7 @@ import pytest
 from onbelay import Agent, Journal, Permissions, ScriptedModel, SetupError, submit
 from onbelay.runtime.intent.scope import with_files
 from onbelay.runtime.journal.settings import Settings
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 from tests.scripts import Actor, Recorder, answer, call, contents, fill, yes
 
 FILES = {

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from onbelay.tools import diffs
+from onbelay.tools.text import diffs
 from tests.scripts import answer, call, fill, play
 
 FILLER = [f"item{n}: {n}" for n in range(8)]

@@ -9,18 +9,18 @@ import openpyxl
 import pytest
 
 from onbelay import Permissions, Workspace, builtin_tools, tool
-from onbelay.tools.budget import Budget
-from onbelay.tools.calls import Call
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.sandbox_settings import Sandbox
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.calls import Call
+from onbelay.tools.calling.policy import Policy
+from onbelay.tools.calling.results import Pipeline, Store
 from onbelay.tools.changes.apply import Conflict, apply
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.documents.converter import Converter
-from onbelay.tools.paths import Paths
-from onbelay.tools.policy import Policy
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.results import Pipeline, Store
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.runner import Runner
-from onbelay.tools.sandbox_settings import Sandbox
 from onbelay.tools.services import Services
 from tests.scripts import contents, fill
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from onbelay import Agent, Permissions, Sandbox, ScriptedModel
-from onbelay.tools import hidden
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import Paths
+from onbelay.tools.files import hidden
+from onbelay.tools.files.paths import Paths
 from tests.scripts import (
     GIVE_UP,
     UNCHECKED,

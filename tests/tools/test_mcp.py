@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 from onbelay import Agent, McpServer, Permissions, ScriptedModel, SetupError, tool
 from onbelay.models.model import Message, Request
-from onbelay.tools.loopback import is_on_this_machine
+from onbelay.tools.access.loopback import is_on_this_machine
 from tests.programs import program
 from tests.scripts import answer, call, play, yes
 from tests.servers import free_port, until

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from onbelay import Permissions, SetupError, ToolError
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 from tests.scripts import answer, call, contents, fill, play, use
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from onbelay import Agent, Permissions, ScriptedModel, SetupError, load_agent, tool
-from onbelay.tools.paths import Paths
+from onbelay.tools.files.paths import Paths
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, play, script_file, use
 
 FILES = [

@@ -1,7 +1,7 @@
 import pytest
 
 from onbelay import Agent
-from onbelay.tools.text import has_stem, stems
+from onbelay.tools.text.words import has_stem, stems
 from tests.scripts import Recorder, answer, call, fill, use
 
 

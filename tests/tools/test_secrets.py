@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 
 from onbelay import Agent, Aids, Journal, Sandbox
+from onbelay.tools.access.secrets import redact, redact_value
 from onbelay.tools.sandbox import exposure
-from onbelay.tools.secrets import redact, redact_value
 from tests.scripts import Recorder, answer, call, contents, fill, play, use, yes
 
 SECRET = "sunflower"

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import pytest
 
 from onbelay import Journal, Limits, Workspace, tool, undo
-from onbelay.tools import values
+from onbelay.tools.calling import values
 from tests.scripts import answer, call, contents, onbelay, play, yes
 
 

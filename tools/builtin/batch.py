@@ -8,7 +8,7 @@ from pydantic import Field
 
 from onbelay.tools.builtin import writing
 from onbelay.tools.builtin.table_editing import edit_table
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.failures import shorten_output
 from onbelay.tools.sandbox.project import Project

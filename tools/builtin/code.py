@@ -2,15 +2,15 @@
 
 import re
 
-from onbelay.tools.budget import Budget
+from onbelay.tools.access.sandbox_settings import Finished
+from onbelay.tools.calling.budget import Budget
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.commands import check_command
 from onbelay.tools.sandbox.failures import shorten_output
 from onbelay.tools.sandbox.session import run_in_sandbox
-from onbelay.tools.sandbox_settings import Finished
 from onbelay.tools.services import Services
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

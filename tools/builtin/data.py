@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from onbelay.tools.calling.results import Digested
 from onbelay.tools.errors import ToolError
-from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.querying.answer import Answer
@@ -15,7 +15,7 @@ from onbelay.tools.tables.querying.query import answered
 from onbelay.tools.tables.querying.sql import statements
 from onbelay.tools.tables.saving.charts import chart_of, picture
 from onbelay.tools.tables.saving.files import FORMATS, saved
-from onbelay.tools.text import plural
+from onbelay.tools.text.words import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -13,16 +13,16 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from onbelay.tools.budget import Budget
 from onbelay.tools.builtin.reading import matching_files, skipped_note
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.results import Digested
 from onbelay.tools.documents.reading import BY_OCR, Document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.results import Digested
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv, is_amount, saved_text
 from onbelay.tools.tables.saving.files import csv_file
 from onbelay.tools.tables.values.units import totals, unit_beside, units_in
-from onbelay.tools.text import plural, some, stems
+from onbelay.tools.text.words import plural, some, stems
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services, Writer
-from onbelay.tools.text import COMMON_WORDS, normalise, words
+from onbelay.tools.text.words import COMMON_WORDS, normalise, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from onbelay.tools import long_text
-from onbelay.tools.budget import Page
+from onbelay.tools.calling.budget import Page
+from onbelay.tools.calling.results import further_on
 from onbelay.tools.documents.reading import PAGES, is_converted
 from onbelay.tools.errors import ToolError
-from onbelay.tools.results import further_on
+from onbelay.tools.files import long_text
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.tables.sheet_text import read_any_file
-from onbelay.tools.text import normalise, plural, some
+from onbelay.tools.text.words import normalise, plural, some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

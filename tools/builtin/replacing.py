@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from onbelay.tools.builtin.reading import matching_files
+from onbelay.tools.builtin.word_scan import words_held
 from onbelay.tools.builtin.writing import replace_in_file
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.reading import (
@@ -15,12 +16,11 @@ from onbelay.tools.documents.reading import (
     workbook_text,
 )
 from onbelay.tools.errors import ToolError
-from onbelay.tools.long_text import LARGE, pieces
+from onbelay.tools.files.long_text import LARGE, pieces
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
-from onbelay.tools.text import bound_to_words, normalise, plural, some
+from onbelay.tools.text.words import bound_to_words, normalise, plural, some
 from onbelay.tools.tool import tool
-from onbelay.tools.word_scan import words_held
 from onbelay.tools.workspace import Workspace
 
 _OPAQUE = (".doc", ".ppt", ".pages", ".key", ".numbers", ".parquet")

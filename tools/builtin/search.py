@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from itertools import chain, islice
 
-from onbelay.tools import long_text
 from onbelay.tools.builtin.reading import (
     around,
     is_large_text,
@@ -17,15 +16,16 @@ from onbelay.tools.builtin.reading import (
     number_lines,
     skipped_note,
 )
+from onbelay.tools.builtin.word_scan import weights_of, words_held
 from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
-from onbelay.tools.passages import SIZE, Passage, passages_of
+from onbelay.tools.files import long_text
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.tables.values.units import totals, unit_within
-from onbelay.tools.text import has_stem, normalise, plural, some, stems, words
+from onbelay.tools.text.passages import SIZE, Passage, passages_of
+from onbelay.tools.text.words import has_stem, normalise, plural, some, stems, words
 from onbelay.tools.tool import tool
-from onbelay.tools.word_scan import weights_of, words_held
 from onbelay.tools.workspace import Workspace
 
 MOST_PICTURES = 10

@@ -10,14 +10,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.builtin.reading import matching_files
+from onbelay.tools.builtin.word_scan import words_held
 from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
-from onbelay.tools.secrets import REDACTED
-from onbelay.tools.text import bound_to_words, encoding_note, normalise, plural, some
-from onbelay.tools.text_form import TextForm
+from onbelay.tools.text.file_form import TextForm
+from onbelay.tools.text.words import bound_to_words, encoding_note, normalise, plural, some
 from onbelay.tools.tool import tool
-from onbelay.tools.word_scan import words_held
 from onbelay.tools.workspace import Workspace
 
 NOT_TEXT = {

@@ -4,11 +4,11 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from onbelay.tools.calls import Call, Record
+from onbelay.tools.calling.calls import Call, Record
+from onbelay.tools.calling.invoke import invoke
 from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, moves
 from onbelay.tools.changes.grant import Kind
 from onbelay.tools.errors import Interrupt, SetupError
-from onbelay.tools.invoke import invoke
 
 PAST_TENSE = {"create": "Created", "edit": "Changed", "move": "Moved", "delete": "Deleted"}
 _YES_OR_NO = re.compile(r"(?i)\W*(?:(yes|y)|no|n|nope)?(?:,? (?:please|thanks|thank you))?\W*")

@@ -14,9 +14,9 @@ from typing import BinaryIO, Literal
 
 from pydantic import Field
 
-from onbelay.tools.calls import Record
+from onbelay.tools.access.permissions import lineage
+from onbelay.tools.calling.calls import Record
 from onbelay.tools.changes.attributes import attributes_of
-from onbelay.tools.permissions import lineage
 
 LARGEST_HASHED_TO_MOVE = 1_000_000
 _UNREAD = "unread-"

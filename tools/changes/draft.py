@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from onbelay.tools.access.permissions import lineage
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, digest_of, moves
-from onbelay.tools.permissions import lineage
-from onbelay.tools.stamps import stamp
+from onbelay.tools.disk.stamps import stamp
 
 Locate = Callable[[str], Path]
 """From a name to where its content is: `paths.at`, or `root.joinpath` for the real file."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pydantic import Field
 
-from onbelay.tools.calls import Outcome, Record
+from onbelay.tools.calling.calls import Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools import copies
+from onbelay.tools.disk import caches as copies
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.documents import ocr
 from onbelay.tools.documents.reading import Document, is_converted, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.work_folder import work_folder
 
 LARGEST = 500_000_000
 _QUIET_SECONDS = 1.0

@@ -15,9 +15,9 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from onbelay.tools.access.loopback import is_on_this_machine
 from onbelay.tools.errors import ToolError
-from onbelay.tools.loopback import is_on_this_machine
-from onbelay.tools.text import one_line
+from onbelay.tools.text.words import one_line
 
 
 class Server(Protocol):

@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 from functools import partial
 from itertools import pairwise
 
-from onbelay.tools.alignment import origins, shared_ends
 from onbelay.tools.documents.blocks import NOTES, Block, can_join
 from onbelay.tools.office.runs import MOST_COMPARED, split_tokens
+from onbelay.tools.text.alignment import origins, shared_ends
 
 _NOTE_WEIGHT = 1000  # a note's mark alone shows where its paragraph went
 _COUNTERS = (

@@ -24,7 +24,7 @@ from onbelay.tools.office.runs import (
 from onbelay.tools.office.xlsx.formulas import rename_sheets
 from onbelay.tools.office.xlsx.replacing import replace_in_workbook
 from onbelay.tools.office.xlsx.workbook import Workbook
-from onbelay.tools.text import bound_to_words
+from onbelay.tools.text.words import bound_to_words
 
 _DRAWINGS = r"(word|ppt)/(charts/chart\w*|diagrams/data\d*|drawings/\w+|comments/\w+)\.xml"
 _CHART_TEXTS = ("strCache", "strLit", "multiLvlStrCache", "txData")

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from onbelay.tools.alignment import shared_ends
 from onbelay.tools.documents.package import Element, local_name
+from onbelay.tools.text.alignment import shared_ends
 
 Splice = tuple[int, int, str]
 """The start and the end of a stretch of text, and what takes its place."""

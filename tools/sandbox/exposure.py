@@ -7,15 +7,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import REDACTED, find_secrets
+from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import Paths
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.secrets import REDACTED, find_secrets
-from onbelay.tools.stamps import stamp
+from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.sheet_text import read_sheets
-from onbelay.tools.text import decode
+from onbelay.tools.text.words import decode
 from onbelay.tools.workspace import Workspace
 
 _LARGEST_UNNAMED = 5_000_000

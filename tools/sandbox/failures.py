@@ -2,7 +2,7 @@
 
 import re
 
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
 
 _TRACEBACK = "Traceback (most recent call last)"
 _LONGEST_LINE = 400

@@ -6,13 +6,15 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from onbelay.tools import errors, text, values
-from onbelay.tools.callables import definition_of
+from onbelay.tools import errors
+from onbelay.tools.calling import values
+from onbelay.tools.calling.callables import definition_of
 from onbelay.tools.errors import ToolError
-from onbelay.tools.own import neighbour_modules
-from onbelay.tools.sandbox.backends import libraries
+from onbelay.tools.sandbox.confinement.backends import libraries
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
+from onbelay.tools.text import words as text
+from onbelay.tools.tool_files import neighbour_modules
 from onbelay.tools.workspace import Workspace
 
 _PICKLING = threading.Lock()  # cloudpickle's list of modules is global

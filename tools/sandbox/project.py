@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import Paths
-from onbelay.tools.sandbox.backends import PYTHON, packages
+from onbelay.tools.files.paths import Paths
+from onbelay.tools.sandbox.confinement.backends import PYTHON, packages
 
 _ENVIRONMENTS = (".venv", "venv")
 _PROGRAMS = ("/usr/local/bin", "/usr/bin", "/bin")

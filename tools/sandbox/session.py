@@ -9,18 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from onbelay.tools.access.permissions import PYTHON_COMMANDS
+from onbelay.tools.access.sandbox_settings import Finished, View
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
-from onbelay.tools.permissions import PYTHON_COMMANDS
-from onbelay.tools.sandbox.backends import PYTHON, SHELL, libraries, located
-from onbelay.tools.sandbox.choice import backend_for
+from onbelay.tools.sandbox.confinement.backends import PYTHON, SHELL, libraries, located
+from onbelay.tools.sandbox.confinement.choice import backend_for
+from onbelay.tools.sandbox.confinement.monty import run_monty
+from onbelay.tools.sandbox.confinement.process import run_confined
 from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, text_of, within_reach
-from onbelay.tools.sandbox.monty import run_monty
-from onbelay.tools.sandbox.process import run_confined
 from onbelay.tools.sandbox.project import Project
 from onbelay.tools.sandbox.stage import Stage
-from onbelay.tools.sandbox_settings import Finished, View
 from onbelay.tools.services import Services
-from onbelay.tools.work_folder import work_folder
 from onbelay.tools.workspace import Workspace
 
 Kind = Literal["code", "command", "function"]

@@ -10,16 +10,16 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from onbelay.tools.access.permissions import lineage
+from onbelay.tools.access.sandbox_settings import MB, Sandbox
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retargeted
 from onbelay.tools.changes.draft import Listed
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import LITTER, without_whole_caches
-from onbelay.tools.permissions import lineage
+from onbelay.tools.files.hidden import LITTER, without_whole_caches
 from onbelay.tools.sandbox.exposure import within_reach
 from onbelay.tools.sandbox.origins import origins
-from onbelay.tools.sandbox_settings import MB, Sandbox
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from onbelay.tools.calls import Record
+from onbelay.tools.calling.calls import Record
 from onbelay.tools.tables.readings import Ambiguity
 
 FEW_VALUES = 12

@@ -13,7 +13,7 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TextIO
 
-from onbelay.tools.long_text import open_text
+from onbelay.tools.files.long_text import open_text
 
 DELIMITED = {".csv", ".tsv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}

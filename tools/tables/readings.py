@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from onbelay.tools.calls import Record
+from onbelay.tools.calling.calls import Record
 from onbelay.tools.errors import SetupError
-from onbelay.tools.paths import matches
+from onbelay.tools.files.paths import matches
 
 READINGS = {
     "order": ("day-first", "month-first", "year-first"),

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.grids import LONGEST_CELL
-from onbelay.tools.text import normalise
+from onbelay.tools.text.words import normalise
 
 ANY_CASE = "COLLATE any_case"
 _SECONDS = 30

@@ -14,8 +14,8 @@ from onbelay.runtime.cli.terminal import (
     say,
     someone_is_there,
 )
-from onbelay.tools.private_file import write_private
-from onbelay.tools.text import plural, some
+from onbelay.tools.disk.private_file import write_private
+from onbelay.tools.text.words import plural, some
 
 
 def trace(

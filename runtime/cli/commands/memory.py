@@ -10,8 +10,8 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from onbelay.runtime.cli.options import AsJson, Yes
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
-from onbelay.tools.private_file import write_private
-from onbelay.tools.text import one_line, plural, some
+from onbelay.tools.disk.private_file import write_private
+from onbelay.tools.text.words import one_line, plural, some
 
 if TYPE_CHECKING:
     from onbelay.memory.notes import Note
@@ -25,7 +25,7 @@ app = Typer(
 
 
 def _folder(given: Path | None) -> Path | None:
-    from onbelay.tools.paths import expanded
+    from onbelay.tools.files.paths import expanded
 
     if given and not expanded(given).is_dir():
         raise BadParameter(f"{given} is not a folder.")
@@ -63,7 +63,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Keep a note, and print its id. It is global unless a workspace is given."""
-    from onbelay.tools.text import encoding_of
+    from onbelay.tools.text.words import encoding_of
 
     if text == "-":
         data = sys.stdin.buffer.read()
@@ -136,7 +136,7 @@ def forget(
     """Erase notes from the memory's files, and name the traces that still quote them."""
     from onbelay.runtime.cli import chat_history
     from onbelay.runtime.journal.store import Journal
-    from onbelay.tools.paths import expanded
+    from onbelay.tools.files.paths import expanded
 
     if bool(ids) + bool(source) + everything != 1:
         raise BadParameter("Give ids, --source or --all.")

@@ -67,7 +67,7 @@ def resume(
     from onbelay.runtime.run import state_of
     from onbelay.runtime.strategies.direct import NoModel
     from onbelay.runtime.workers.revival import continued
-    from onbelay.tools.own import tools_in
+    from onbelay.tools.tool_files import tools_in
 
     watcher = Watcher(yes)
     with Journal() as journal:

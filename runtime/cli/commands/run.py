@@ -111,8 +111,8 @@ def run(
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.jobs import checked_job
     from onbelay.runtime.run import state_of
+    from onbelay.tools.access.sandbox_settings import Sandbox
     from onbelay.tools.errors import SetupError
-    from onbelay.tools.sandbox_settings import Sandbox
 
     watcher, stated_job = Watcher(yes), checked_job(job)
     limits = {"max_steps": max_steps, "max_seconds": max_seconds, "max_tokens": max_tokens}

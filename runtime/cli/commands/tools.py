@@ -64,8 +64,8 @@ def call(
     from onbelay.runtime.journal.events import ApplyFinished, CallFinished
     from onbelay.runtime.run import state_of
     from onbelay.runtime.strategies.direct import NoModel
-    from onbelay.tools.calls import Failure
-    from onbelay.tools.results import as_text
+    from onbelay.tools.calling.calls import Failure
+    from onbelay.tools.calling.results import as_text
 
     try:
         arguments = {**json.loads(given)}

@@ -58,8 +58,8 @@ def submit(
     from onbelay.runtime.aids import checked_effort
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.workers import queue as library
-    from onbelay.tools.permissions import Permissions
-    from onbelay.tools.text import plural
+    from onbelay.tools.access.permissions import Permissions
+    from onbelay.tools.text.words import plural
 
     if (goal is None) == (file is None):
         raise BadParameter("Give a goal, or --file.")
@@ -104,7 +104,7 @@ def worker(
     from onbelay.runtime.journal.storage.place import Place
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.workers.worker import Worker
-    from onbelay.tools.own import tools_in
+    from onbelay.tools.tool_files import tools_in
 
     watcher, bell, own = (
         Watcher(yes=False),
@@ -138,7 +138,7 @@ def _broker(url: str, queue: str) -> "Broker":
 
 def _goals_in(file: Path) -> list[str]:
     from onbelay.tools.errors import SetupError, ToolError
-    from onbelay.tools.text import decode
+    from onbelay.tools.text.words import decode
 
     with file.open("rb") as source:
         data = source.read(LARGEST_GOAL_FILE + 1)

@@ -17,7 +17,7 @@ from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.querying.sql import LONGEST
 from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.schema.catalogue import is_reserved, key
-from onbelay.tools.text import plain_words, without_accents
+from onbelay.tools.text.words import plain_words, without_accents
 
 _DIALECT = "duckdb"
 _CLOSE, _LEAST_GUESSED = 0.88, 4

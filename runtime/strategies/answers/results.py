@@ -9,7 +9,7 @@ from functools import cached_property
 from onbelay.runtime.checks import sums
 from onbelay.runtime.strategies.answers.queries import Query
 from onbelay.tools.tables.querying.query import REAL_VALUES
-from onbelay.tools.text import plain_words
+from onbelay.tools.text.words import plain_words
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _AMOUNT = re.compile(r"(\W{0,3})(\d+(?:\.\d+)?)\W{0,3}")

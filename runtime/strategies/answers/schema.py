@@ -10,7 +10,6 @@ from typing import Any
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.tools.alignment import shared_ends
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import as_csv, literal
@@ -20,7 +19,8 @@ from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.schema.catalogue import Table, as_sql, is_data, is_reserved, key
 from onbelay.tools.tables.schema.outline import MOST_COLUMNS, Line, column_name
 from onbelay.tools.tables.schema.profile import Profile
-from onbelay.tools.text import one_line, plain_words, stems
+from onbelay.tools.text.alignment import shared_ends
+from onbelay.tools.text.words import one_line, plain_words, stems
 
 _MOST_DETAILED = 4
 _MOST_TABLES = 12

@@ -17,7 +17,7 @@ from onbelay.runtime.strategies.answers.quotes import as_evidence, closest_quote
 from onbelay.runtime.strategies.answers.reading import sentence_for
 from onbelay.runtime.strategies.answers.results import Rows
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
-from onbelay.tools.text import plain_words
+from onbelay.tools.text.words import plain_words
 
 _MOST_TOLD = 6  # rows
 

@@ -16,7 +16,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop
-from onbelay.tools.text import has_digits, some
+from onbelay.tools.text.words import has_digits, some
 
 
 def typed(context: Context, run: RunState) -> Steps:

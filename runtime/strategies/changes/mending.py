@@ -3,8 +3,8 @@
 import re
 
 from onbelay.runtime.intent.approach import EditKind
-from onbelay.tools.alignment import origins
-from onbelay.tools.text import stems
+from onbelay.tools.text.alignment import origins
+from onbelay.tools.text.words import stems
 
 _FEW_LINES = 3
 _DEFINITION = re.compile(r"\s*(?:def|class|function|import|from) ")

@@ -28,9 +28,9 @@ from onbelay.runtime.strategies.changes.selection import (
     the_one,
 )
 from onbelay.runtime.strategies.strategy import Steps, call, told
-from onbelay.tools.calls import Call
-from onbelay.tools.permissions import lineage
-from onbelay.tools.text import one_line, plain_words, some, stems
+from onbelay.tools.access.permissions import lineage
+from onbelay.tools.calling.calls import Call
+from onbelay.tools.text.words import one_line, plain_words, some, stems
 
 _EXAMPLES = 3
 _OPENING = "```bash\n"

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import product
 from pathlib import PurePosixPath
 
-from onbelay.tools.alignment import shared_ends
+from onbelay.tools.text.alignment import shared_ends
 
 Rule = Callable[[str], str]
 _DATED = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?)?(?!\d)")

@@ -9,10 +9,10 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.strategy import Steps, call
-from onbelay.tools.alignment import shared_ends
 from onbelay.tools.builtin.replacing import Holders, find_holders
 from onbelay.tools.tables.grids import DELIMITED
-from onbelay.tools.text import bound_to_words, one_line, some, stems
+from onbelay.tools.text.alignment import shared_ends
+from onbelay.tools.text.words import bound_to_words, one_line, some, stems
 
 _PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
 _MOST_SHOWN = 6

@@ -17,14 +17,14 @@ from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.proposal import Change, Failed
 from onbelay.runtime.strategies.strategy import call, told
-from onbelay.tools.budget import Budget
-from onbelay.tools.calls import Ambiguous
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.calls import Ambiguous
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.description import NUMERIC, Column
 from onbelay.tools.tables.querying.loading import QuerySettings
 from onbelay.tools.tables.schema.catalogue import as_sql, key
-from onbelay.tools.text import one_line, stems
+from onbelay.tools.text.words import one_line, stems
 
 if TYPE_CHECKING:
     from onbelay.tools.tables.editing.preview import Preview

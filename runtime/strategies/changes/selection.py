@@ -24,9 +24,9 @@ from onbelay.runtime.strategies.changes.path_rules import date_in
 from onbelay.runtime.strategies.strategy import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
-from onbelay.tools.hidden import is_hidden
+from onbelay.tools.files.hidden import is_hidden
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.text import normalise, one_line, plural, some, stems, writable
+from onbelay.tools.text.words import normalise, one_line, plural, some, stems, writable
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
 _MOST_GROUPS = 8

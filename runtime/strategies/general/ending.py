@@ -12,10 +12,10 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.changes.trials import is_test
 from onbelay.tools.builtin.batch import FAILED, PASSED
-from onbelay.tools.calls import Failure
-from onbelay.tools.results import as_text
+from onbelay.tools.calling.calls import Failure
+from onbelay.tools.calling.results import as_text
 from onbelay.tools.tables.schema.catalogue import key
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 
 _GAP = "incomplete"
 _ONLY_NAMING = ("list_files", "read_file")  # their results may name a file that was not read

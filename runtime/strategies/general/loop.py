@@ -27,9 +27,9 @@ from onbelay.runtime.strategies.general.menu import Moves, schema_of
 from onbelay.runtime.strategies.general.opening import opening_of, system_for
 from onbelay.runtime.strategies.general.steering import Steering, is_fruitless
 from onbelay.runtime.strategies.general.toolset import READERS, offered_tools
-from onbelay.tools.calls import Failure
-from onbelay.tools.results import as_text
-from onbelay.tools.text import some, writable
+from onbelay.tools.calling.calls import Failure
+from onbelay.tools.calling.results import as_text
+from onbelay.tools.text.words import some, writable
 
 
 class GeneralLoop:

@@ -6,7 +6,7 @@ from onbelay.models.grammar.schema import Schema, record, relocate
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.typed.fields import asked
 from onbelay.runtime.actions import MOST_CALLS
-from onbelay.tools.calls import Call
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.tool import Tool
 
 TEXT: Schema = {"type": "string", "minLength": 1}

@@ -11,8 +11,8 @@ from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.strategies.chain import next_links
 from onbelay.runtime.strategies.general.menu import Moves
-from onbelay.tools.key_sentences import PARTICULAR
-from onbelay.tools.text import normalise
+from onbelay.tools.text.key_sentences import PARTICULAR
+from onbelay.tools.text.words import normalise
 from onbelay.tools.tool import Tool
 
 _NOTHING = ("[]", "{}", "null", "")

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from onbelay.runtime.context import Context
-from onbelay.tools.sandbox.choice import has_commands
-from onbelay.tools.text import stems
+from onbelay.tools.sandbox.confinement.choice import has_commands
+from onbelay.tools.text.words import stems
 from onbelay.tools.tool import Tool
 
 READERS = ("read_file", "search_files", "query_database", "run_python")

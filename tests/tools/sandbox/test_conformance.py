@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from onbelay import Agent, Permissions, Sandbox, ScriptedModel, ToolError, tool
 from onbelay.runtime.strategies.answers import script
-from onbelay.tools.sandbox import choice
+from onbelay.tools.sandbox.confinement import choice
 from tests.scripts import answer, call, contents, fill, play, script_file, yes
 
 NATIVE = {"linux": ["bubblewrap", "landlock"], "darwin": ["seatbelt"]}.get(sys.platform, [])
@@ -345,7 +345,7 @@ def test_without_a_system_sandbox_python_runs_in_monty_and_commands_are_off(fold
 
 
 def test_the_self_test_rejects_a_backend_that_does_not_confine(monkeypatch):
-    from onbelay.tools.sandbox.backends import NATIVE, Launch
+    from onbelay.tools.sandbox.confinement.backends import NATIVE, Launch
 
     def leaky(view, command):
         return Launch(command, str(view.folder), str(view.scratch))

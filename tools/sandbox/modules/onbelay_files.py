@@ -52,8 +52,8 @@ def read_table(name: str | os.PathLike[str]) -> Any:
 
 def query(sql: str) -> Any:
     """The rows of a DuckDB SELECT, as a DataFrame."""
-    from onbelay.tools.budget import Budget
-    from onbelay.tools.calls import Ambiguous
+    from onbelay.tools.calling.budget import Budget
+    from onbelay.tools.calling.calls import Ambiguous
     from onbelay.tools.errors import ToolError
     from onbelay.tools.tables.querying.loading import QuerySettings
     from onbelay.tools.tables.querying.query import querying
@@ -93,12 +93,12 @@ def _make_frame(answer: "Answer") -> Any:
 @contextmanager
 def _open_workspace() -> Iterator["Workspace"]:
     """A new one each time, as the code may have written files. The sandbox does the confining."""
+    from onbelay.tools.access.permissions import Permissions
+    from onbelay.tools.access.redaction import Redaction
     from onbelay.tools.changes.change_set import Blobs
-    from onbelay.tools.changes.sightings import Sightings
+    from onbelay.tools.changes.seen_files import Sightings
     from onbelay.tools.documents.converter import Converter
-    from onbelay.tools.paths import Paths
-    from onbelay.tools.permissions import Permissions
-    from onbelay.tools.redaction import Redaction
+    from onbelay.tools.files.paths import Paths
     from onbelay.tools.workspace import Workspace
 
     given = _read_settings()

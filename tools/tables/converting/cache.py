@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools import copies
+from onbelay.tools.disk import caches as copies
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
@@ -16,7 +17,6 @@ from onbelay.tools.tables.converting import series
 from onbelay.tools.tables.converting.convert import convert
 from onbelay.tools.tables.description import Description
 from onbelay.tools.tables.grids import DELIMITED
-from onbelay.tools.work_folder import work_folder
 
 LARGEST = 2 * 10**9
 _LARGEST_SUMMED = 20_000_000

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onbelay.tools.access.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.documents.converter import Converter
-from onbelay.tools.long_text import file_encoding_note, open_text
-from onbelay.tools.secrets import REDACTED, is_secret_field, redact
+from onbelay.tools.files.long_text import file_encoding_note, open_text
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.converting import large_csv as bulk
@@ -35,7 +35,7 @@ from onbelay.tools.tables.reading import forms, sources
 from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.values.columns import Parsed, read_columns, samples_of
 from onbelay.tools.tables.values.unit_columns import add_units, priced_fields
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onbelay.tools.secrets import HINT, may_be_secret_field
+from onbelay.tools.access.secrets import HINT, may_be_secret_field
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.secrets import names_a_value

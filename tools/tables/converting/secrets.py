@@ -6,7 +6,13 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from onbelay.tools.secrets import HINT, REDACTED, is_secret_field, may_be_secret_field, redact_value
+from onbelay.tools.access.secrets import (
+    HINT,
+    REDACTED,
+    is_secret_field,
+    may_be_secret_field,
+    redact_value,
+)
 from onbelay.tools.tables.cells import literal, stacked
 from onbelay.tools.tables.grids import NATIVE
 

@@ -11,7 +11,7 @@ from onbelay.tools.tables.description import Extent
 from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
 from onbelay.tools.tables.grids import DECLARED, FORMULA, LONGEST_CELL, NATIVE
 from onbelay.tools.tables.values.numbers import is_number
-from onbelay.tools.text_form import TextForm
+from onbelay.tools.text.file_form import TextForm
 
 
 class _Record(NamedTuple):

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.changes.changed_rows import MOST_SHOWN_ROWS, ChangedRow, ChangedRows
-from onbelay.tools.secrets import REDACTED
 from onbelay.tools.tables.description import PLACE
 from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.schema.catalogue import Table
-from onbelay.tools.text import plural
+from onbelay.tools.text.words import plural
 
 
 class Effect:

@@ -9,8 +9,8 @@ from decimal import Decimal
 from sqlglot import exp
 from sqlglot.expressions import Expr
 
+from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.errors import ToolError
-from onbelay.tools.secrets import REDACTED
 from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.editing.edit import NewCell, mistake, unstorable
 from onbelay.tools.tables.editing.spelling import ISO
@@ -35,7 +35,7 @@ from onbelay.tools.tables.querying.sql import tables_named
 from onbelay.tools.tables.querying.views import Choice, View
 from onbelay.tools.tables.schema.catalogue import Table
 from onbelay.tools.tables.values.numbers import SIGN
-from onbelay.tools.text import plural, some
+from onbelay.tools.text.words import plural, some
 
 MOST_CHANGED_CELLS = 1_000_000
 

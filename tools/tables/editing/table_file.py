@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlglot.expressions import Expr
 
 from onbelay.tools.changes.changed_rows import ChangedRows
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.converting.cache import Loaded, explained
 from onbelay.tools.tables.converting.convert import convert_by_rows
@@ -29,8 +30,7 @@ from onbelay.tools.tables.querying.sql import tidied
 from onbelay.tools.tables.querying.views import Choice
 from onbelay.tools.tables.reading.sheets import real_format
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key
-from onbelay.tools.text import some
-from onbelay.tools.work_folder import work_folder
+from onbelay.tools.text.words import some
 from onbelay.tools.workspace import Workspace
 
 _LONGEST_SQL = 200_000  # characters, as it may hold many rows

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
 from onbelay.tools.tables.converting.cache import Cache, Loaded, explained

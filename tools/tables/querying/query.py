@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import literal
@@ -26,8 +27,7 @@ from onbelay.tools.tables.querying.views import (
 )
 from onbelay.tools.tables.schema.catalogue import as_sql, is_table, key
 from onbelay.tools.tables.schema.outline import column_name, outline
-from onbelay.tools.text import plural, some
-from onbelay.tools.work_folder import work_folder
+from onbelay.tools.text.words import plural, some
 from onbelay.tools.workspace import Workspace
 
 if TYPE_CHECKING:

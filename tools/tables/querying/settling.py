@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice, product
 from typing import TypeVar
 
-from onbelay.tools.calls import Ambiguous, Doubt
+from onbelay.tools.calling.calls import Ambiguous, Doubt
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.querying.views import Choice, View
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from onbelay.tools.long_text import open_text
+from onbelay.tools.files.long_text import open_text
 from onbelay.tools.tables.grids import Grid
-from onbelay.tools.text import some
+from onbelay.tools.text.words import some
 
 _MOST_FIELDS = 20
 LARGEST_FORM = 4000

@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from onbelay.tools.long_text import open_text
-from onbelay.tools.secrets import REDACTED, redact
+from onbelay.tools.access.secrets import REDACTED, redact
+from onbelay.tools.files.long_text import open_text
 from onbelay.tools.tables.grids import Grid, cell_of
 from onbelay.tools.tables.reading.nested_json import flattened
 

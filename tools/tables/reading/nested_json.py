@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from onbelay.tools.long_text import open_text
+from onbelay.tools.files.long_text import open_text
 from onbelay.tools.tables.grids import Grid, cell_of
 
 LARGEST = 20_000_000

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+from onbelay.tools.access.secrets import REDACTED, redact
 from onbelay.tools.errors import ToolError
-from onbelay.tools.secrets import REDACTED, redact
 from onbelay.tools.tables.cells import every_digit, is_amount, saved_text
 from onbelay.tools.tables.grids import FORMULA, NATIVE
 from onbelay.tools.tables.querying.answer import MOST_ROWS, Answer, Cell

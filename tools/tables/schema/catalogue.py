@@ -10,16 +10,16 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import PurePosixPath
 
+from onbelay.tools.access.permissions import lineage
 from onbelay.tools.changes.draft import Locate
+from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import ToolError
-from onbelay.tools.paths import matches
-from onbelay.tools.permissions import lineage
-from onbelay.tools.stamps import stamp
+from onbelay.tools.files.paths import matches
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.converting.cache import explained
 from onbelay.tools.tables.reading import forms, logs, sources
-from onbelay.tools.text import normalise, some
+from onbelay.tools.text.words import normalise, some
 
 MOST_JOINED = 500
 MOST_FORMS = 20_000

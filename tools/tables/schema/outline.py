@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from onbelay.tools.budget import Budget
+from onbelay.tools.calling.budget import Budget
+from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.cache import Cache, explained
@@ -17,8 +18,7 @@ from onbelay.tools.tables.layout.headers import Layout
 from onbelay.tools.tables.reading.forms import forms
 from onbelay.tools.tables.reading.sources import WITH_TABLES, grid_of
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, as_sql, key
-from onbelay.tools.text import some, stems
-from onbelay.tools.work_folder import work_folder
+from onbelay.tools.text.words import some, stems
 
 MOST_TABLES = 24
 _MOST_LOADED_FORMS = 300

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from onbelay import Sandbox
-from onbelay.tools.sandbox.choice import self_test
+from onbelay.tools.sandbox.confinement.choice import self_test
 from tests.runtime.strategies.changes.acting import change, changed
 from tests.scripts import answer, call, fill, play
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from onbelay.tools.access.permissions import last_names, lineage
 from onbelay.tools.changes.draft import Draft
-from onbelay.tools.permissions import last_names, lineage
-from onbelay.tools.stamps import Stamp, stamp
+from onbelay.tools.disk.stamps import Stamp, stamp
 
 IGNORE_FILE = ".gitignore"
 _LARGEST = 200_000

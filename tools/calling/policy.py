@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from onbelay.tools.calls import Call
-from onbelay.tools.secrets import redact_value
+from onbelay.tools.access.secrets import redact_value
+from onbelay.tools.calling.calls import Call
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from functools import cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.draft import Locate
-from onbelay.tools.diffs import hunks
 from onbelay.tools.documents.reading import LARGEST_READ, SLIDES, WORD, read_document
 from onbelay.tools.errors import ToolError
-from onbelay.tools.redaction import Redaction
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
 from onbelay.tools.tables.reading import sheets
-from onbelay.tools.text import decode, plural
+from onbelay.tools.text.diffs import hunks
+from onbelay.tools.text.words import decode, plural
 
 _LARGEST_TABLE_AS_TEXT = 1_000_000
 _PREVIEW_LINES, _LEAST_PREVIEW_LINES, _MOST_PREVIEWED = 200, 12, 50

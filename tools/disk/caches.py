@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from onbelay.tools.stamps import stamp
+from onbelay.tools.disk.stamps import stamp
 
 FORMAT = 7  # an entry of any other format is dropped
 _FOLDERS = ("tables", "documents")

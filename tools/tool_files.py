@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from onbelay.tools.errors import SetupError
-from onbelay.tools.paths import expanded
+from onbelay.tools.files.paths import expanded
 from onbelay.tools.tool import Tool, tool
 
 

@@ -14,9 +14,9 @@ from typing import IO
 
 import psutil
 
+from onbelay.tools.access.sandbox_settings import MB, Finished, Sandbox, View
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.backends import MODULES, NATIVE, PYTHON, Launch, packages
-from onbelay.tools.sandbox_settings import MB, Finished, Sandbox, View
+from onbelay.tools.sandbox.confinement.backends import MODULES, NATIVE, PYTHON, Launch, packages
 
 _JAIL = str(Path(__file__).with_name("jail.py"))
 _DEEPEST = 100

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import find_secrets
 from onbelay.tools.errors import ToolError
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.secrets import find_secrets
-from onbelay.tools.text import encoding_note, encoding_of, normalise
+from onbelay.tools.text.words import encoding_note, encoding_of, normalise
 
 LARGE = 2_000_000  # bytes
 _PIECE = 1 << 18

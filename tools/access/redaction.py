@@ -9,7 +9,7 @@ from contextlib import suppress
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus
 
-from onbelay.tools.secrets import REDACTED, Span, find_secrets, hidden, redact
+from onbelay.tools.access.secrets import REDACTED, Span, find_secrets, hidden, redact
 
 _SHORTEST_KNOWN = 4
 _TELLING_START = 20

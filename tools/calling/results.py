@@ -12,14 +12,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from onbelay.tools.budget import Budget, Page
-from onbelay.tools.calls import Ambiguous, Failure, Outcome, Success
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import redact_value
+from onbelay.tools.calling.budget import Budget, Page
+from onbelay.tools.calling.calls import Ambiguous, Failure, Outcome, Success
+from onbelay.tools.calling.policy import Policy, each_string
 from onbelay.tools.errors import ToolError
-from onbelay.tools.key_sentences import standouts
-from onbelay.tools.policy import Policy, each_string
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.secrets import redact_value
-from onbelay.tools.text import writable
+from onbelay.tools.text.key_sentences import standouts
+from onbelay.tools.text.words import writable
 
 _LAST_LINES = 3
 _MANY_ITEMS = 10_000

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from onbelay.tools.permissions import PYTHON_COMMANDS, lineage
-from onbelay.tools.sandbox.seccomp import system_call_filter
-from onbelay.tools.sandbox_settings import View
+from onbelay.tools.access.permissions import PYTHON_COMMANDS, lineage
+from onbelay.tools.access.sandbox_settings import View
+from onbelay.tools.sandbox.confinement.seccomp import system_call_filter
 
 PYTHON = os.path.realpath(sys.executable)
 SHELL = "/bin/sh"
-MODULES = Path(__file__).resolve().with_name("modules")
+MODULES = Path(__file__).resolve().parents[1] / "modules"
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/etc/alternatives", "/etc/localtime", "/usr/share/zoneinfo"),
@@ -97,7 +97,7 @@ def bubblewrap(view: View, command: list[str]) -> Launch:
 
 
 def landlock(view: View, command: list[str]) -> Launch:
-    from onbelay.tools.sandbox.jail import landlock_version
+    from onbelay.tools.sandbox.confinement.jail import landlock_version
 
     if (version := landlock_version()) < 3:  # before that, any file could be truncated
         raise OSError("Landlock needs Linux 6.2 or later")

@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
 from onbelay.tools.changes.draft import Locate
-from onbelay.tools.changes.losses import LARGEST_COMPARED, text_in
 from onbelay.tools.errors import ToolError
+from onbelay.tools.review.losses import LARGEST_COMPARED, text_in
 from onbelay.tools.tables.grids import separator_of
 
 

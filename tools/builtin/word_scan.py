@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 
+from onbelay.tools.disk.stamps import stamp_of
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
-from onbelay.tools.long_text import LARGE
-from onbelay.tools.rough_text import PACKAGES
-from onbelay.tools.stamps import stamp_of
-from onbelay.tools.text import normalise
+from onbelay.tools.files.long_text import LARGE
+from onbelay.tools.files.rough_text import PACKAGES
+from onbelay.tools.text.words import normalise
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _NOT_PLAIN = (*DOCUMENTS, *PICTURES, *PACKAGES, ".doc", ".icloud")

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from wcmatch import glob
 
+from onbelay.tools.access.credentials import is_profile, is_store
+from onbelay.tools.access.permissions import Permissions, lineage
+from onbelay.tools.access.reach import Reach
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.draft import Draft, Listed
-from onbelay.tools.credentials import is_profile, is_store
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.hidden import KINDS, Kind, paths_named
-from onbelay.tools.permissions import Permissions, lineage
-from onbelay.tools.reach import Reach
-from onbelay.tools.rough_text import RoughTexts
-from onbelay.tools.text import writable
-from onbelay.tools.walk import Skipped, Walk
+from onbelay.tools.files.hidden import KINDS, Kind, paths_named
+from onbelay.tools.files.rough_text import RoughTexts
+from onbelay.tools.files.walk import Skipped, Walk
+from onbelay.tools.text.words import writable
 
 _SHELL_RULES = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _STATE = ("runs", "results", "stages", "tables", "locks", "evals", "memory")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from onbelay.tools.callables import open_parameters
+from onbelay.tools.calling.callables import open_parameters
 from onbelay.tools.errors import SetupError, ToolError
 
 _CONFIG = ConfigDict(extra="forbid", regex_engine="python-re")  # Rust's has no lookaheads

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from onbelay.tools.access.credentials import is_profile
+from onbelay.tools.access.permissions import lineage
 from onbelay.tools.changes.draft import Draft, Listed
-from onbelay.tools.credentials import is_profile
-from onbelay.tools.hidden import (
+from onbelay.tools.disk.stamps import Stamp, is_settled, stamp
+from onbelay.tools.files.hidden import (
     KINDS,
     Kind,
     kind_of_entry,
@@ -16,9 +18,7 @@ from onbelay.tools.hidden import (
     kind_of_name,
     paths_named,
 )
-from onbelay.tools.ignored import IGNORE_FILE, Ignored
-from onbelay.tools.permissions import lineage
-from onbelay.tools.stamps import Stamp, is_settled, stamp
+from onbelay.tools.files.ignored import IGNORE_FILE, Ignored
 
 Skipped = Callable[[str, str], None]
 """Hears of an entry that is left out, and why: `protected`, `hidden`, `cache`, `trash`, `ignored`,

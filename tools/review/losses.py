@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import REDACTED, find_secrets
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
 from onbelay.tools.changes.draft import Locate
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
-from onbelay.tools.redaction import Redaction
-from onbelay.tools.secrets import REDACTED, find_secrets
-from onbelay.tools.text import decode, plain_words, some
+from onbelay.tools.text.words import decode, plain_words, some
 
 _TRIFLE = 1000  # bytes
 _FEW_LINES = 2

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from onbelay.tools.invoke import TimedOut, invoke
-from onbelay.tools.sandbox_settings import MB, Finished, Sandbox, View
+from onbelay.tools.access.sandbox_settings import MB, Finished, Sandbox, View
+from onbelay.tools.calling.invoke import TimedOut, invoke
 
 
 def run_monty(limits: Sandbox, view: View, code: str, check: Callable[[], None]) -> Finished:

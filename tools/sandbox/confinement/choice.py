@@ -5,10 +5,10 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from onbelay.tools.access.sandbox_settings import BACKENDS, Sandbox, View
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.backends import NATIVE, PYTHON
-from onbelay.tools.sandbox.process import run_confined
-from onbelay.tools.sandbox_settings import BACKENDS, Sandbox, View
+from onbelay.tools.sandbox.confinement.backends import NATIVE, PYTHON
+from onbelay.tools.sandbox.confinement.process import run_confined
 
 _PROBE = """
 import _socket, sys

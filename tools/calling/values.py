@@ -28,10 +28,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from onbelay.tools.calling.invoke import awaited
 from onbelay.tools.errors import ToolError
-from onbelay.tools.invoke import awaited
-from onbelay.tools.text import writable
-from onbelay.tools.tool import Tool
+from onbelay.tools.text.words import writable
 
 LARGEST_RESULT = 200_000_000
 MOST_GENERATED = 1_000_000
@@ -44,12 +43,12 @@ _UNKNOWN = ...
 _WEB_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
 
 
-def plain_value(tool: Tool, value: Any, check: Callable[[], None]) -> Any:
+def plain_value(value: Any, returns: str, drop: Collection[str], check: Callable[[], None]) -> Any:
     """In the promised format. A generator is run to its end, so `check` can stop this."""
-    if tool.returns == "json" and isinstance(value, str | bytes):
+    if returns == "json" and isinstance(value, str | bytes):
         value = _parse(value if isinstance(value, str) else value.decode(errors="replace"))
     try:
-        return Converter(partial(awaited, check=check), tool.drop, check).convert(value)
+        return Converter(partial(awaited, check=check), drop, check).convert(value)
     except RecursionError:
         raise ToolError("bad_result", "The result is nested too deeply, or in itself.") from None
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from onbelay.tools.permissions import lineage
+from onbelay.tools.access.permissions import lineage
 
 # Elsewhere, a name that is typed in another case is usually the same file.
 _fold = str if sys.platform == "linux" else str.casefold

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from onbelay.tools.text import stems
+from onbelay.tools.text.words import stems
 
 PARTICULAR = re.compile(
     r"(?<![\w./@-])(?:[\w./@:-]{0,80}\d(?:[\w./@:-]{0,80}\w)?"

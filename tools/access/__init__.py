@@ -1,0 +1,1 @@
+"""What a run may use and see: allow-lists, limits and secrets."""

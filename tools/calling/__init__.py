@@ -1,0 +1,1 @@
+"""One call of a tool: its arguments, its result, and the result's budget."""

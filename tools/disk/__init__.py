@@ -1,0 +1,1 @@
+"""Scratch folders, caches and private files, and whether a file has changed."""

@@ -1,0 +1,1 @@
+"""The checks that staged changes pass, and how a person is shown them."""

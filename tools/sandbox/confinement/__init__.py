@@ -1,0 +1,1 @@
+"""The ways in which each system confines a program."""

@@ -1,0 +1,1 @@
+"""Plain text: its encoding, words, passages and diffs."""
