@@ -45,7 +45,7 @@ from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text.words import is_writable, writable
+from onbelay.tools.text.display import is_writable, writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.tool import tool as make_tool
 

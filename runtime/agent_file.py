@@ -28,7 +28,7 @@ from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import expanded, inside
 from onbelay.tools.mcp.server import McpServer
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text.words import decode
+from onbelay.tools.text.decoding import decode
 from onbelay.tools.tool import Tool
 from onbelay.tools.tool_files import tools_in
 

@@ -47,7 +47,7 @@ from onbelay.tools.documents.converter import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Mode, Toolbox
 from onbelay.tools.services import Services
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 from onbelay.tools.workspace import Workspace
 
 _LEAST_PROMPT = 100  # tokens, beside the goal

@@ -25,7 +25,7 @@ from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.documents.converter import Converter
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.text.words import one_line
+from onbelay.tools.text.display import one_line
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
 

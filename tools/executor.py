@@ -27,7 +27,7 @@ from onbelay.tools.review.losses import Knowledge, check_placeholders, losses
 from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.runner import Ran, Runner
 from onbelay.tools.services import Services
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 from onbelay.tools.tool import Tool
 
 _MOST_ERRORS = 20

@@ -21,7 +21,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.sandbox.isolated import call_isolated
 from onbelay.tools.services import Services
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
 

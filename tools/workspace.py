@@ -23,8 +23,9 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import KINDS, LITTER
 from onbelay.tools.files.ignored import IGNORE_FILE
 from onbelay.tools.files.paths import Paths, matcher
+from onbelay.tools.text.decoding import decode
+from onbelay.tools.text.display import plural, some, writable
 from onbelay.tools.text.file_form import in_form_of
-from onbelay.tools.text.words import decode, plural, some, writable
 
 _MOST_COUNTED = 20_000
 _WHY_LEFT_OUT = {

@@ -27,7 +27,7 @@ from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.sandbox.confinement.backends import NATIVE
 from onbelay.tools.sandbox.confinement.choice import backend_for, self_test
-from onbelay.tools.text.words import one_line, plural
+from onbelay.tools.text.display import one_line, plural
 
 _GB = 1e9
 _USUAL_CACHE_BYTES = 300_000  # a token, for a model that is not here to be asked

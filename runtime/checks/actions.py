@@ -12,7 +12,7 @@ from onbelay.runtime.prompt.overview import MOST_NAMES
 from onbelay.tools.calling.calls import Call, Failure
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.tables.values.units import units_in
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
 
 DATA_SUFFIXES = (".txt", ".md", ".csv", ".json", ".ini", ".conf", ".cfg", ".toml", ".yaml", ".yml")

@@ -14,7 +14,7 @@ from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.tables.querying.query import SPLIT_BY_UNIT
-from onbelay.tools.text.words import one_line, some
+from onbelay.tools.text.display import one_line, some
 
 _LONGEST_JUDGED = 320  # characters
 UNDO = "To take it back: onbelay undo {run}"

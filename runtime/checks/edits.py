@@ -14,7 +14,8 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import is_code
 from onbelay.tools.review.content_checks import must_parse, new_syntax_error
-from onbelay.tools.text.words import normalise, one_line, plain_words, some, stems, without_accents
+from onbelay.tools.text.display import one_line, some
+from onbelay.tools.text.words import normalise, plain_words, stems, without_accents
 
 _FEW_LINES = 2
 _FEW_WORDS = 6

@@ -7,7 +7,7 @@ from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Change, ChangeSet
 from onbelay.tools.changes.grant import Grant, Kind
 from onbelay.tools.files.paths import Paths
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 
 MOST_UNASKED_FILES = 20
 Applied = Sequence[tuple[ChangeSet, bool]]

@@ -18,7 +18,7 @@ from onbelay.tools.changes.recovery import Hold
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.review.report import ChangeReport
-from onbelay.tools.text.words import some, writable
+from onbelay.tools.text.display import some, writable
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from onbelay.runtime.traces.output import as_lines
 from onbelay.runtime.traces.undo import undo
 from onbelay.tools.errors import SetupError
 from onbelay.tools.files.paths import Paths
-from onbelay.tools.text.words import one_line, plural
+from onbelay.tools.text.display import one_line, plural
 
 COMMANDS = {
     "/undo": "Take back the last turn that changed files",

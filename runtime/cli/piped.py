@@ -11,7 +11,8 @@ import psutil
 
 from onbelay.runtime.cli.terminal import say
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.text.words import decode, plural
+from onbelay.tools.text.decoding import decode
+from onbelay.tools.text.display import plural
 
 _WRAPPERS = ("timeout", "time", "sudo", "uv", "strace", "unshare")
 LARGEST = 1_000_000

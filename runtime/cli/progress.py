@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from onbelay.runtime.cli.terminal import say
-from onbelay.tools.text.words import spelled_out
+from onbelay.tools.text.display import spelled_out
 
 if TYPE_CHECKING:
     from rich.live import Live

@@ -17,7 +17,7 @@ from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal.store import Journal
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 
 def described(

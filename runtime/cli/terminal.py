@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from onbelay.runtime.cli.stdout import results
-from onbelay.tools.text.words import spelled_out
+from onbelay.tools.text.display import spelled_out
 
 
 def emit(text: str) -> None:

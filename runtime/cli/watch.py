@@ -26,7 +26,7 @@ from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import Run
 from onbelay.runtime.traces.narrate import narrate, spent, support
 from onbelay.tools.changes.approval import Approval, Approver, read_reply
-from onbelay.tools.text.words import plural
+from onbelay.tools.text.display import plural
 
 EXIT_CODES = {"done": 0, "needs_human": 3}
 _QUIET_SECONDS = 0.2

@@ -15,7 +15,8 @@ from onbelay.tools.calling.calls import Call
 from onbelay.tools.documents.reading import WORD, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import matches
-from onbelay.tools.text.words import normalise, some
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import normalise
 
 Files = Mapping[str, bytes]
 _NUMBER = re.compile(r"(?<![\d.a-z])(?<!\w-)\d+(?:,\d{3})*(?:\.\d+)?(?!\d|-\d)")

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.text.words import one_line
+from onbelay.tools.text.display import one_line
 
 Approach = Literal[
     "find_fact",

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from onbelay.runtime.journal.events import Known
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
-from onbelay.tools.text.words import one_line, plain_words
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import plain_words
 
 _MOST_TURNS = 3
 _MOST_TOKENS = 80

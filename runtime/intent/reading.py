@@ -10,7 +10,7 @@ from onbelay.runtime.jobs import CHANGING_JOBS, Intent, Job
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.calling.budget import Budget
-from onbelay.tools.text.words import one_line, some
+from onbelay.tools.text.display import one_line, some
 
 LABELS: dict[str, Job] = {
     "chat": "reply",

@@ -10,7 +10,7 @@ from onbelay.runtime.intent.names import QUOTED, is_a_file_type, named_files
 from onbelay.runtime.journal.settings import Settings
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths, expanded
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 Files = Collection[str | os.PathLike[str]]
 _CODE = r"```.*?```|`[^`@\n][^`\n]*`"

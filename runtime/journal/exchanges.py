@@ -13,7 +13,7 @@ from typing import Any, Self
 from onbelay.models.model import Completion, Message, Model, Request, Usage
 from onbelay.tools.calling.calls import Record
 from onbelay.tools.calling.results import as_text
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 
 class Delta(Record):

@@ -8,7 +8,7 @@ from onbelay.runtime.limits import Limits, Stop, limit_reached
 from onbelay.tools.calling.calls import Call, Failure
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import plural
+from onbelay.tools.text.display import plural
 
 MOST_STALE_STEPS = 2
 _REPLY = "The model's reply"

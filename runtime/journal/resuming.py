@@ -16,7 +16,7 @@ from onbelay.tools.access.permissions import (
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.recovery import Drafted, Trail
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
 
 HORIZON = 50

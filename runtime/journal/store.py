@@ -16,7 +16,8 @@ from onbelay.runtime.journal.steps import StepTrace, steps_of
 from onbelay.runtime.journal.storage.database import Database, connect
 from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.tools.errors import SetupError
-from onbelay.tools.text.words import one_line, quotes, writable
+from onbelay.tools.text.display import one_line, writable
+from onbelay.tools.text.words import quotes
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
 _PAGE = 500

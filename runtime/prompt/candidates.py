@@ -10,7 +10,8 @@ from onbelay.tools.builtin.word_scan import weights_of
 from onbelay.tools.documents.reading import DOCUMENTS, EDITED_AS_SOURCE, OFFICE, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.rough_text import PACKAGES
-from onbelay.tools.text.words import decode, has_stem, normalise, stems, words
+from onbelay.tools.text.decoding import decode
+from onbelay.tools.text.words import has_stem, normalise, stems, words
 from onbelay.tools.workspace import Workspace, in_cloud
 
 LARGEST_OPENED = 300_000

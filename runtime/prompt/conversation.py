@@ -11,7 +11,7 @@ from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.policy import Policy
 from onbelay.tools.errors import SetupError
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 Turn = tuple[str, str]
 """What the user said, and the answer."""

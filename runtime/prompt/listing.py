@@ -10,7 +10,7 @@ from onbelay.runtime.prompt import prompts
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.tables.schema.catalogue import is_data
 from onbelay.tools.tables.schema.outline import Line, joins
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 
 _MOST_FOLDERS = 200
 _LONGEST_SERIES = 6

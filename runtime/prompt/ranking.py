@@ -15,7 +15,8 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.tables.schema.catalogue import is_data
 from onbelay.tools.tables.schema.outline import Line
-from onbelay.tools.text.words import normalise, one_line, stems
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import normalise, stems
 from onbelay.tools.workspace import Workspace
 
 _SHORT_TABLE = 1500  # characters. A longer one is queried, however large the window is

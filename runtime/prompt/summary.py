@@ -13,8 +13,9 @@ from onbelay.runtime.journal.events import Recap
 from onbelay.runtime.journal.state import RunState, Step
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import as_text
+from onbelay.tools.text.display import one_line
 from onbelay.tools.text.key_sentences import PARTICULAR, gist, sentences
-from onbelay.tools.text.words import one_line, stems
+from onbelay.tools.text.words import stems
 
 _MOST_FIGURES = 4
 _LONGEST_GIST = 300

@@ -25,7 +25,7 @@ from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import kind_of_folder, kind_of_name
 from onbelay.tools.files.paths import Paths
-from onbelay.tools.text.words import is_writable, writable
+from onbelay.tools.text.display import is_writable, writable
 from onbelay.tools.workspace import Workspace
 
 LONGEST_DOCUMENT = 5_000_000  # characters

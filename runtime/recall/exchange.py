@@ -12,7 +12,7 @@ from onbelay.memory.notes import Note, RecallError
 from onbelay.memory.statements import is_preference
 from onbelay.runtime.recall.memory import scope
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import decode
+from onbelay.tools.text.decoding import decode
 
 FORMAT = 1
 _MOMENT = TypeAdapter(datetime)

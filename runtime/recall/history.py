@@ -11,7 +11,8 @@ from onbelay.runtime.recall import embedders
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Store, as_text
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import normalise, one_line, stems
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import normalise, stems
 
 MOST_COMPARED = 1000  # passages, by meaning: about ten seconds
 _SHOWN = 3

@@ -20,7 +20,8 @@ from onbelay.models.catalogue.store import Reporter, pull
 from onbelay.models.errors import ModelError
 from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.runtime.recall import documents, embedders
-from onbelay.tools.text.words import quotes, stems, writable
+from onbelay.tools.text.display import writable
+from onbelay.tools.text.words import quotes, stems
 
 StrPath = str | os.PathLike[str]
 MOST_HITS = 1000

@@ -17,7 +17,7 @@ from onbelay.runtime.recall.memory import Memory, new_note, reach, scope
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.text.words import is_writable, one_line, plural, some
+from onbelay.tools.text.display import is_writable, one_line, plural, some
 
 MOST_TRACKED_FILES = 1000
 _CANDIDATES = 20

@@ -19,7 +19,7 @@ from onbelay.runtime.server.errors import Problem, Refusal
 from onbelay.runtime.server.patience import ImpatientProtocol
 from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.tools.errors import SetupError
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 
 def application(scheduler: Scheduler, rules: Rules) -> FastAPI:

@@ -21,7 +21,7 @@ from onbelay.runtime.server.scheduler import Job, Scheduler
 from onbelay.runtime.server.streams import EventStream, message, outlast
 from onbelay.runtime.server.views import RunView, view
 from onbelay.runtime.traces.narrate import narrate, support
-from onbelay.tools.text.words import fence_for
+from onbelay.tools.text.display import fence_for
 
 NAME = "onbelay"
 _EFFORTS: dict[str, Effort] = {"minimal": "low", "low": "low", "medium": "normal", "high": "high"}

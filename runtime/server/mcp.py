@@ -27,7 +27,7 @@ from onbelay.runtime.traces import undo as undoing
 from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.changes.approval import read_reply
 from onbelay.tools.errors import SetupError
-from onbelay.tools.text.words import plural
+from onbelay.tools.text.display import plural
 
 Reply = types.CallToolResult | types.InputRequiredResult
 Folder = Annotated[str, Field(description="A folder in the server's root.")]

@@ -7,8 +7,9 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made, reads
 from onbelay.tools.calling.calls import Call
+from onbelay.tools.text.display import one_line
 from onbelay.tools.text.key_sentences import PARTICULAR
-from onbelay.tools.text.words import has_digits, one_line
+from onbelay.tools.text.words import has_digits
 
 _LONGEST_READ = 2000  # characters
 

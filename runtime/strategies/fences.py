@@ -7,7 +7,7 @@ from dataclasses import replace
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import FewShot
-from onbelay.tools.text.words import fence_for
+from onbelay.tools.text.display import fence_for
 
 
 def fenced(text: str, language: str = "") -> str:

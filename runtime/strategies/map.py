@@ -14,7 +14,8 @@ from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.files.paths import matches
 from onbelay.tools.tables.schema.catalogue import is_data
-from onbelay.tools.text.words import plural, stems
+from onbelay.tools.text.display import plural
+from onbelay.tools.text.words import stems
 
 _LEAST_FILES = 3
 _MOST_GROUPS = 8

@@ -11,8 +11,9 @@ from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.tools.access.secrets import REDACTED
+from onbelay.tools.text.display import one_line
 from onbelay.tools.text.key_sentences import sentences
-from onbelay.tools.text.words import one_line, stems
+from onbelay.tools.text.words import stems
 
 _MOST_SENTENCES = 6
 _LONGEST_COMPARED = 300  # characters

@@ -10,7 +10,8 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import not_found
 from onbelay.runtime.strategies.strategy import Steps, told
-from onbelay.tools.text.words import one_line, stems
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import stems
 
 _LONGEST_APOLOGY = 600  # characters
 _LONGEST_TABLE = 300  # characters

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from onbelay.tools.text.words import spelled_out
+from onbelay.tools.text.display import spelled_out
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

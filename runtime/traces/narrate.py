@@ -10,7 +10,7 @@ from onbelay.tools.calling.calls import Outcome
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.text.words import one_line, plural, some
+from onbelay.tools.text.display import one_line, plural, some
 
 _TELLING = ("quote", "query", "rows", "sum", "caveat")
 _MOST_LINES = 6

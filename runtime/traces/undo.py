@@ -25,7 +25,7 @@ from onbelay.tools.changes.apply import (
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, moves, same
 from onbelay.tools.disk.caches import drop_stale
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 
 @dataclass(frozen=True)

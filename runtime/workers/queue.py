@@ -16,7 +16,7 @@ from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.errors import SetupError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables.readings import checked_readings
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 DEFAULT_QUEUE = "onbelay"
 LONGEST_GOAL = 1_000_000

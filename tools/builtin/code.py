@@ -10,7 +10,7 @@ from onbelay.tools.sandbox.commands import check_command
 from onbelay.tools.sandbox.failures import shorten_output
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -15,7 +15,7 @@ from onbelay.tools.tables.querying.query import answered
 from onbelay.tools.tables.querying.sql import statements
 from onbelay.tools.tables.saving.charts import chart_of, picture
 from onbelay.tools.tables.saving.files import FORMATS, saved
-from onbelay.tools.text.words import plural
+from onbelay.tools.text.display import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -22,7 +22,8 @@ from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv, is_amount, saved_text
 from onbelay.tools.tables.saving.files import csv_file
 from onbelay.tools.tables.values.units import totals, unit_beside, units_in
-from onbelay.tools.text.words import plural, some, stems
+from onbelay.tools.text.display import plural, some
+from onbelay.tools.text.words import stems
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

@@ -15,7 +15,8 @@ from onbelay.tools.files import long_text
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.tables.sheet_text import read_any_file
-from onbelay.tools.text.words import normalise, plural, some
+from onbelay.tools.text.display import plural, some
+from onbelay.tools.text.words import normalise
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

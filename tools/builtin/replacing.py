@@ -19,7 +19,8 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files.long_text import LARGE, pieces
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
-from onbelay.tools.text.words import bound_to_words, normalise, plural, some
+from onbelay.tools.text.display import plural, some
+from onbelay.tools.text.words import bound_to_words, normalise
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

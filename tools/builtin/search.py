@@ -23,8 +23,9 @@ from onbelay.tools.files import long_text
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.tables.values.units import totals, unit_within
+from onbelay.tools.text.display import plural, some
 from onbelay.tools.text.passages import SIZE, Passage, passages_of
-from onbelay.tools.text.words import has_stem, normalise, plural, some, stems, words
+from onbelay.tools.text.words import has_stem, normalise, stems, words
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

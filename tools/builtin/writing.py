@@ -15,8 +15,10 @@ from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.builtin.word_scan import words_held
 from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
+from onbelay.tools.text.decoding import encoding_note
+from onbelay.tools.text.display import plural, some
 from onbelay.tools.text.file_form import TextForm
-from onbelay.tools.text.words import bound_to_words, encoding_note, normalise, plural, some
+from onbelay.tools.text.words import bound_to_words, normalise
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 

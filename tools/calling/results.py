@@ -18,8 +18,8 @@ from onbelay.tools.calling.budget import Budget, Page
 from onbelay.tools.calling.calls import Ambiguous, Failure, Outcome, Success
 from onbelay.tools.calling.policy import Policy, each_string
 from onbelay.tools.errors import ToolError
+from onbelay.tools.text.display import writable
 from onbelay.tools.text.key_sentences import standouts
-from onbelay.tools.text.words import writable
 
 _LAST_LINES = 3
 _MANY_ITEMS = 10_000

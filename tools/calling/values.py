@@ -30,7 +30,7 @@ from pydantic_core import to_jsonable_python
 
 from onbelay.tools.calling.invoke import awaited
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 LARGEST_RESULT = 200_000_000
 MOST_GENERATED = 1_000_000

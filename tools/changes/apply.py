@@ -18,7 +18,7 @@ from onbelay.tools.changes.change_set import (
     same,
 )
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 _DRAFT = ".onbelay-"
 _PIECE = 1 << 20

@@ -9,7 +9,7 @@ from onbelay.tools.changes.change_set import Change, moves
 from onbelay.tools.changes.draft import Locate
 from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import is_writable
+from onbelay.tools.text.display import is_writable
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from onbelay.tools.documents import ocr
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import decode, encoding_note
+from onbelay.tools.text.decoding import decode, encoding_note
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # starts an old Office file, and one with a password
 LARGEST_UNPACKED = 200_000_000

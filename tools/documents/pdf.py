@@ -24,7 +24,7 @@ from onbelay.tools.documents.pdf_turns import (
     turned_level,
 )
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 MOST_PAGES = 5000
 _LARGE_PICTURE = 0.15  # of the page

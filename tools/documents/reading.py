@@ -19,7 +19,8 @@ from onbelay.tools.documents.conversion import (
 )
 from onbelay.tools.documents.sheet_spans import check_spans
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import decode, encoding_note, plural, writable
+from onbelay.tools.text.decoding import decode, encoding_note
+from onbelay.tools.text.display import plural, writable
 
 LARGEST_READ = 100_000_000
 MOST_DEPTH = 3  # of attachments

@@ -10,7 +10,8 @@ from typing import TextIO
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.access.secrets import find_secrets
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import encoding_note, encoding_of, normalise
+from onbelay.tools.text.decoding import encoding_note, encoding_of
+from onbelay.tools.text.words import normalise
 
 LARGE = 2_000_000  # bytes
 _PIECE = 1 << 18

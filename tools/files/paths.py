@@ -21,7 +21,7 @@ from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.hidden import KINDS, Kind, paths_named
 from onbelay.tools.files.rough_text import RoughTexts
 from onbelay.tools.files.walk import Skipped, Walk
-from onbelay.tools.text.words import writable
+from onbelay.tools.text.display import writable
 
 _SHELL_RULES = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _STATE = ("runs", "results", "stages", "tables", "locks", "evals", "memory")

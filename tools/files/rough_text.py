@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from onbelay.tools.disk.stamps import Stamp, is_settled, stamp_of
 from onbelay.tools.documents.reading import PAGES
-from onbelay.tools.text.words import decode, normalise
+from onbelay.tools.text.decoding import decode
+from onbelay.tools.text.words import normalise
 
 PACKAGES = (".docx", ".docm", ".pptx", ".xlsx", ".xlsm", ".odt", ".odp", ".ods", ".epub")
 _PART_WITH_TEXT = re.compile(

@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from onbelay.tools.access.loopback import is_on_this_machine
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import one_line
+from onbelay.tools.text.display import one_line
 
 
 class Server(Protocol):

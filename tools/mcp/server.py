@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.builtin.past import recall, remember, search_history
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.text.words import one_line, some
+from onbelay.tools.text.display import one_line, some
 from onbelay.tools.tool import Tool
 
 if TYPE_CHECKING:

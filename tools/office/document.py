@@ -16,7 +16,7 @@ from onbelay.tools.office.placing import Placer
 from onbelay.tools.office.runs import Splice, apply_splices
 from onbelay.tools.office.slide_paragraphs import SlideEditor
 from onbelay.tools.office.word_paragraphs import WordEditor
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 
 class OfficeDocument:

@@ -11,7 +11,9 @@ from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
 from onbelay.tools.changes.draft import Locate
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import decode, plain_words, some
+from onbelay.tools.text.decoding import decode
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import plain_words
 
 _TRIFLE = 1000  # bytes
 _FEW_LINES = 2

@@ -16,8 +16,9 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
 from onbelay.tools.tables.reading import sheets
+from onbelay.tools.text.decoding import decode
 from onbelay.tools.text.diffs import hunks
-from onbelay.tools.text.words import decode, plural
+from onbelay.tools.text.display import plural
 
 _LARGEST_TABLE_AS_TEXT = 1_000_000
 _PREVIEW_LINES, _LEAST_PREVIEW_LINES, _MOST_PREVIEWED = 200, 12, 50

@@ -15,7 +15,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.sheet_text import read_sheets
-from onbelay.tools.text.words import decode
+from onbelay.tools.text.decoding import decode
 from onbelay.tools.workspace import Workspace
 
 _LARGEST_UNNAMED = 5_000_000

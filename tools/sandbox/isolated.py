@@ -13,7 +13,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.sandbox.confinement.backends import libraries
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
-from onbelay.tools.text import words as text
+from onbelay.tools.text import display
 from onbelay.tools.tool_files import neighbour_modules
 from onbelay.tools.workspace import Workspace
 
@@ -45,7 +45,7 @@ def _pickled(function: Callable[..., Any], arguments: dict[str, Any]) -> bytes:
     installed = file.startswith(tuple(f"{folder}/" for folder in libraries()))
     with _PICKLING:
         known = cloudpickle.list_registry_pickle_by_value()
-        wanted = {errors, text, values, *neighbour_modules()}
+        wanted = {errors, display, values, *neighbour_modules()}
         wanted |= {own} if own and not installed else set()
         carried = [module for module in wanted if module.__name__ not in known]
         for module in carried:

@@ -19,7 +19,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import LITTER, without_whole_caches
 from onbelay.tools.sandbox.exposure import within_reach
 from onbelay.tools.sandbox.origins import origins
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.workspace import Workspace, in_cloud
 
 _MOST_HIDDEN = 2000

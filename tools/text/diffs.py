@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate, groupby, zip_longest
 
 from onbelay.tools.text.alignment import shared_ends
+from onbelay.tools.text.display import one_line
 from onbelay.tools.text.headings import header_of, headings_of
-from onbelay.tools.text.words import one_line
 
 _AROUND, _LONGEST_TURN = 3, 8  # lines
 _MOST_ALIGNED = 5000  # lines. Beyond that, aligning them all takes too long

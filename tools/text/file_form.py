@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.text.words import decode
+from onbelay.tools.text.decoding import decode
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",

@@ -15,7 +15,7 @@ from onbelay.runtime.cli.terminal import (
     someone_is_there,
 )
 from onbelay.tools.disk.private_file import write_private
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 
 
 def trace(

@@ -11,7 +11,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 from onbelay.runtime.cli.options import AsJson, Yes
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
 from onbelay.tools.disk.private_file import write_private
-from onbelay.tools.text.words import one_line, plural, some
+from onbelay.tools.text.display import one_line, plural, some
 
 if TYPE_CHECKING:
     from onbelay.memory.notes import Note
@@ -63,7 +63,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Keep a note, and print its id. It is global unless a workspace is given."""
-    from onbelay.tools.text.words import encoding_of
+    from onbelay.tools.text.decoding import encoding_of
 
     if text == "-":
         data = sys.stdin.buffer.read()

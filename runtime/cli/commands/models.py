@@ -78,7 +78,7 @@ def path(name: Name = DEFAULT_MODEL) -> None:
 def stop() -> None:
     """End the background processes that --keep-alive has left, and free their memory."""
     from onbelay.models.kept.sockets import stop_all
-    from onbelay.tools.text.words import plural
+    from onbelay.tools.text.display import plural
 
     stopped = stop_all()
     say(f"Stopped {plural(stopped, 'model')}." if stopped else "No model is kept loaded.")

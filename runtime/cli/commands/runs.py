@@ -10,7 +10,7 @@ from typer import BadParameter, Exit, Option
 
 from onbelay.runtime.cli.options import AsJson, Yes
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
-from onbelay.tools.text.words import one_line, plural
+from onbelay.tools.text.display import one_line, plural
 
 if TYPE_CHECKING:
     from onbelay.runtime.journal.store import RunSummary

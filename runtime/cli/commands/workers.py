@@ -59,7 +59,7 @@ def submit(
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.workers import queue as library
     from onbelay.tools.access.permissions import Permissions
-    from onbelay.tools.text.words import plural
+    from onbelay.tools.text.display import plural
 
     if (goal is None) == (file is None):
         raise BadParameter("Give a goal, or --file.")
@@ -138,7 +138,7 @@ def _broker(url: str, queue: str) -> "Broker":
 
 def _goals_in(file: Path) -> list[str]:
     from onbelay.tools.errors import SetupError, ToolError
-    from onbelay.tools.text.words import decode
+    from onbelay.tools.text.decoding import decode
 
     with file.open("rb") as source:
         data = source.read(LARGEST_GOAL_FILE + 1)

@@ -8,7 +8,8 @@ from onbelay.runtime.prompt.examples import COLUMN, MISSING, TO_FIND_COLUMN
 from onbelay.runtime.strategies.answers.queries import Query
 from onbelay.runtime.strategies.answers.schema import Schema
 from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
-from onbelay.tools.text.words import some, stems
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import stems
 
 _MOST_COLUMNS = 60
 

@@ -14,7 +14,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import ANSWER, ARITHMETIC, NO_SUM, PROGRAM, REPLY_KIND, STEPS
 from onbelay.runtime.strategies.strategy import Steps, told
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 _LONGEST_GOAL = 1200  # characters
 _MOST_SLIPS = 3

@@ -11,7 +11,7 @@ from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.strategy import Steps, call, made, reads, within
 from onbelay.tools.calling.calls import Call
-from onbelay.tools.text.words import one_line, some
+from onbelay.tools.text.display import one_line, some
 
 _FIRST_ROOM, _SECOND_ROOM = 1800, 3000  # characters
 _LONGEST_QUERY = 300

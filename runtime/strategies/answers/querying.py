@@ -27,7 +27,8 @@ from onbelay.runtime.strategies.strategy import call, labelled, made, reads, tol
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.querying.sql import fuller
-from onbelay.tools.text.words import plain_words, some, stems
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import plain_words, stems
 
 _FENCE = "```sql\n"
 _QUERY = _FENCE + r"(SELECT|WITH)[^;`]+(;\n|```)"

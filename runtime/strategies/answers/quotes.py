@@ -13,8 +13,9 @@ from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
+from onbelay.tools.text.display import some, writable
 from onbelay.tools.text.passages import passages_of, place_in, span_of
-from onbelay.tools.text.words import plain_words, some, stems, writable
+from onbelay.tools.text.words import plain_words, stems
 
 _FOUND = re.compile(r"(?m)^(.+?):(\d+): (?:\(.*?\) )?")
 _MARK = "\n> "

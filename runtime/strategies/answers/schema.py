@@ -20,7 +20,8 @@ from onbelay.tools.tables.schema.catalogue import Table, as_sql, is_data, is_res
 from onbelay.tools.tables.schema.outline import MOST_COLUMNS, Line, column_name
 from onbelay.tools.tables.schema.profile import Profile
 from onbelay.tools.text.alignment import shared_ends
-from onbelay.tools.text.words import one_line, plain_words, stems
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import plain_words, stems
 
 _MOST_DETAILED = 4
 _MOST_TABLES = 12

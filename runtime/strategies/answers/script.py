@@ -13,7 +13,7 @@ from onbelay.runtime.strategies.fences import fenced, written
 from onbelay.runtime.strategies.strategy import Steps, call, made, told
 from onbelay.tools.builtin.code import NO_OUTPUT
 from onbelay.tools.sandbox.confinement.choice import has_commands
-from onbelay.tools.text.words import one_line
+from onbelay.tools.text.display import one_line
 
 _MOST_SCRIPTS = 2
 _MOST_FILES = 3

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import examples
-from onbelay.tools.text.words import one_line, writable
+from onbelay.tools.text.display import one_line, writable
 
 _MOST_LISTED = 40
 _PATH = r'PATH: /"[^"\\$`*?\n]{1,200}"/'

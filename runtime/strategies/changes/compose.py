@@ -23,7 +23,7 @@ from onbelay.runtime.strategies.strategy import (
 )
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calling.calls import Call
-from onbelay.tools.text.words import one_line
+from onbelay.tools.text.display import one_line
 
 _MOST_TRIES = 3
 _SOURCE_ROOM = 2500  # characters

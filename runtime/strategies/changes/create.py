@@ -17,7 +17,8 @@ from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_file
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving.files import FORMATS
-from onbelay.tools.text.words import COMMON_WORDS, some
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import COMMON_WORDS
 
 _NAME = r"`(\.?[\w-]{1,40}( [\w-]{1,20}){0,5}\.[a-z]{1,7}|\.[a-z]{2,14}|[A-Z][a-zA-Z]{3,12})`"
 _MOST_FILES = 4

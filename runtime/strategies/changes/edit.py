@@ -29,7 +29,8 @@ from onbelay.runtime.strategies.strategy import (
     within,
 )
 from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
-from onbelay.tools.text.words import plain_words, some, stems
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import plain_words, stems
 
 _MOST_FILES = 5
 _CLEAR_LEAD = 1.5

@@ -30,7 +30,8 @@ from onbelay.runtime.strategies.changes.selection import (
 from onbelay.runtime.strategies.strategy import Steps, call, told
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.calling.calls import Call
-from onbelay.tools.text.words import one_line, plain_words, some, stems
+from onbelay.tools.text.display import one_line, some
+from onbelay.tools.text.words import plain_words, stems
 
 _EXAMPLES = 3
 _OPENING = "```bash\n"

@@ -17,7 +17,7 @@ from onbelay.runtime.strategies.changes.trials import Trial, has_tests, is_test,
 from onbelay.runtime.strategies.fences import explained, fenced
 from onbelay.runtime.strategies.strategy import Steps, made, reads
 from onbelay.tools.builtin.batch import FAILED, PASSED
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 
 DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
 _RELATIVE_IMPORT = re.compile(r"(?m)^from \.")

@@ -12,7 +12,8 @@ from onbelay.runtime.strategies.strategy import Steps, call
 from onbelay.tools.builtin.replacing import Holders, find_holders
 from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.text.alignment import shared_ends
-from onbelay.tools.text.words import bound_to_words, one_line, some, stems
+from onbelay.tools.text.display import one_line, some
+from onbelay.tools.text.words import bound_to_words, stems
 
 _PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
 _MOST_SHOWN = 6

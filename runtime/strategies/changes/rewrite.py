@@ -20,7 +20,8 @@ from onbelay.runtime.strategies.changes.trials import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, in_a_fence, inside_of, written
 from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
 from onbelay.tools.documents.reading import SLIDES, WORD
-from onbelay.tools.text.words import plain_words, some, stems
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import plain_words, stems
 
 MOST_TRIES = 3
 _LEAST_UNNAMED = 2

@@ -24,7 +24,8 @@ from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.description import NUMERIC, Column
 from onbelay.tools.tables.querying.loading import QuerySettings
 from onbelay.tools.tables.schema.catalogue import as_sql, key
-from onbelay.tools.text.words import one_line, stems
+from onbelay.tools.text.display import one_line
+from onbelay.tools.text.words import stems
 
 if TYPE_CHECKING:
     from onbelay.tools.tables.editing.preview import Preview

@@ -26,7 +26,8 @@ from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import is_hidden
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.text.words import normalise, one_line, plural, some, stems, writable
+from onbelay.tools.text.display import one_line, plural, some, writable
+from onbelay.tools.text.words import normalise, stems
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
 _MOST_GROUPS = 8

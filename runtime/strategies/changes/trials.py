@@ -14,7 +14,7 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.strategy import call, made
 from onbelay.tools.builtin.batch import FAILED, NOT_RUN, PASSED
 from onbelay.tools.calling.calls import Call
-from onbelay.tools.text.words import one_line, some
+from onbelay.tools.text.display import one_line, some
 
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?/|__tests__/|conftest\.|test_|tests?\.)|[._](?:test|spec)\."

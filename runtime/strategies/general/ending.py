@@ -15,7 +15,7 @@ from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.tables.schema.catalogue import key
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 _GAP = "incomplete"
 _ONLY_NAMING = ("list_files", "read_file")  # their results may name a file that was not read

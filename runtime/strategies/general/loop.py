@@ -29,7 +29,7 @@ from onbelay.runtime.strategies.general.steering import Steering, is_fruitless
 from onbelay.runtime.strategies.general.toolset import READERS, offered_tools
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text
-from onbelay.tools.text.words import some, writable
+from onbelay.tools.text.display import some, writable
 
 
 class GeneralLoop:

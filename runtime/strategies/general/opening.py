@@ -12,7 +12,7 @@ from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.general.toolset import most_relevant
 from onbelay.tools.calling.budget import Budget
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
 
 _MOST_DESCRIBED = 6

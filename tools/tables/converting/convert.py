@@ -35,7 +35,7 @@ from onbelay.tools.tables.reading import forms, sources
 from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.values.columns import Parsed, read_columns, samples_of
 from onbelay.tools.tables.values.unit_columns import add_units, priced_fields
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation

@@ -13,7 +13,7 @@ from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, Tabl
 from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.schema.catalogue import Table
-from onbelay.tools.text.words import plural
+from onbelay.tools.text.display import plural
 
 
 class Effect:

@@ -16,7 +16,8 @@ from onbelay.tools.tables.editing.table_file import TableFile
 from onbelay.tools.tables.grids import UNCALCULATED, quoted
 from onbelay.tools.tables.querying.query import querying
 from onbelay.tools.tables.schema.catalogue import Table, key
-from onbelay.tools.text.words import normalise, some
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import normalise
 
 _MOST_CELLS = 2_000_000
 _MOST_COMPARED = 5000

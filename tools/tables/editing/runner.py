@@ -35,7 +35,7 @@ from onbelay.tools.tables.querying.sql import tables_named
 from onbelay.tools.tables.querying.views import Choice, View
 from onbelay.tools.tables.schema.catalogue import Table
 from onbelay.tools.tables.values.numbers import SIGN
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 
 MOST_CHANGED_CELLS = 1_000_000
 

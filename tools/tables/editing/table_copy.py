@@ -16,7 +16,7 @@ from onbelay.tools.tables.editing.edit import Cells, NewCell, mistake
 from onbelay.tools.tables.editing.spelling import Sample, Spelling, dated, decimal_marks
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.schema.catalogue import key
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

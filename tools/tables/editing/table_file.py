@@ -30,7 +30,7 @@ from onbelay.tools.tables.querying.sql import tidied
 from onbelay.tools.tables.querying.views import Choice
 from onbelay.tools.tables.reading.sheets import real_format
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 from onbelay.tools.workspace import Workspace
 
 _LONGEST_SQL = 200_000  # characters, as it may hold many rows

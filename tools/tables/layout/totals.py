@@ -10,7 +10,7 @@ from onbelay.tools.tables.description import PLACE
 from onbelay.tools.tables.grids import UNCALCULATED
 from onbelay.tools.tables.layout.footnotes import MOST_LINES, find_remarks
 from onbelay.tools.tables.values.numbers import is_number, number_sql
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -6,7 +6,7 @@ from onbelay.tools.tables.cells import as_csv, cell_text, literal
 from onbelay.tools.tables.description import FEW_VALUES, NUMERIC
 from onbelay.tools.tables.querying.answer import RESULT, Answer
 from onbelay.tools.tables.values.units import with_unit
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 _LABELS = re.compile(r"(?:^|[\W_])(?:id|no|number|code|zip|year)$", re.IGNORECASE)
 _MOST_UNUSUAL = 6

@@ -27,7 +27,7 @@ from onbelay.tools.tables.querying.views import (
 )
 from onbelay.tools.tables.schema.catalogue import as_sql, is_table, key
 from onbelay.tools.tables.schema.outline import column_name, outline
-from onbelay.tools.text.words import plural, some
+from onbelay.tools.text.display import plural, some
 from onbelay.tools.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from onbelay.tools.tables.readings import READINGS, Ambiguity, stated_for
 from onbelay.tools.tables.schema.catalogue import Table, key
 from onbelay.tools.tables.values.dates import ZONED
 from onbelay.tools.tables.values.units import MONEY
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onbelay.tools.files.long_text import open_text
 from onbelay.tools.tables.grids import Grid
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 _MOST_FIELDS = 20
 LARGEST_FORM = 4000

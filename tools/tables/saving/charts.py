@@ -11,7 +11,7 @@ from onbelay.tools.tables.cells import cell_text
 from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.querying.answer import RESULT, Answer
 from onbelay.tools.tables.querying.digest import amounts, unit_of
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

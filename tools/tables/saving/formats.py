@@ -11,7 +11,7 @@ from typing import Any
 from onbelay.tools.tables.cells import is_amount, saved_text
 from onbelay.tools.tables.querying.answer import Cell
 from onbelay.tools.tables.values.numbers import Numbers
-from onbelay.tools.text.words import spelled_out
+from onbelay.tools.text.display import spelled_out
 
 Rows = Sequence[Sequence[Cell]]
 

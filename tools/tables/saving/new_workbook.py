@@ -10,7 +10,7 @@ import openpyxl
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.grids import separator_of
-from onbelay.tools.text.words import spelled_out
+from onbelay.tools.text.display import spelled_out
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d+)?")  # 007 and a card's number stay text
 _TITLE = re.compile(r"[^\\/*?:\[\]]{1,31}")

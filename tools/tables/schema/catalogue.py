@@ -19,7 +19,8 @@ from onbelay.tools.files.paths import matches
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.converting.cache import explained
 from onbelay.tools.tables.reading import forms, logs, sources
-from onbelay.tools.text.words import normalise, some
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import normalise
 
 MOST_JOINED = 500
 MOST_FORMS = 20_000

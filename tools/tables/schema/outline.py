@@ -18,7 +18,8 @@ from onbelay.tools.tables.layout.headers import Layout
 from onbelay.tools.tables.reading.forms import forms
 from onbelay.tools.tables.reading.sources import WITH_TABLES, grid_of
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, as_sql, key
-from onbelay.tools.text.words import some, stems
+from onbelay.tools.text.display import some
+from onbelay.tools.text.words import stems
 
 MOST_TABLES = 24
 _MOST_LOADED_FORMS = 300

@@ -13,7 +13,7 @@ from onbelay.tools.tables.readings import Ambiguity
 from onbelay.tools.tables.values.dates import TIME, Dates, Days, spellings, with_time, zone_sql
 from onbelay.tools.tables.values.numbers import POINTS, SIGN, Numbers, is_number
 from onbelay.tools.tables.values.units import unit_named, unit_sql
-from onbelay.tools.text.words import some
+from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
