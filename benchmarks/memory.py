@@ -88,11 +88,11 @@ def main() -> None:
         with chroma.library().PersistentClient(
             memory.folder / "chroma", chroma.settings()
         ) as client:
-            collection, shelf = chroma.collection(client, "notes"), memory._shelf
+            collection, store = chroma.collection(client, "notes"), memory._store
 
             def plain(query):
                 keys = collection.query(embed("minilm", [query]), n_results=5)["ids"][0]
-                return [found.text for found in shelf.fetch(keys)]
+                return [found.text for found in store.fetch(keys)]
 
             measure("plain Chroma", plain, sample)
 

@@ -1,4 +1,4 @@
-"""A memory in a folder: the ledger, and an embedded Chroma that indexes its vectors.
+"""A memory in a folder: the database, and an embedded Chroma that indexes its vectors.
 
 Embedded Chroma is neither safe across processes nor after a crash. So it is used under a lock, is
 opened anew once another process has written to it, and is rebuilt unless its files are exactly as
@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from onbelay.memory import chroma
-from onbelay.memory.ledger import Ledger
+from onbelay.memory.database import Database
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Vectors
+from onbelay.memory.store import Embed, Entry, Found, Progress, Reach, Vectors
 
 T = TypeVar("T")
 NEWEST = 2000
@@ -28,7 +28,7 @@ _OPEN: dict[Path, tuple[str, Any, Any]] = {}
 """The edition, client and collection by folder. A process gets only one engine for each."""
 
 
-class EmbeddedShelf:
+class FolderStore:
     def __init__(
         self,
         folder: Path,
@@ -39,46 +39,46 @@ class EmbeddedShelf:
     ) -> None:
         self._embed, self._default, self._say = embed, default, say
         self._index, self._lock = folder / "chroma", FileLock(folder / "chroma.lock")
-        self._ledger = Ledger(folder / "notes.sqlite")
-        self.holding, self.about = self._ledger.holding, self._ledger.about
-        self.renew_terms = self._ledger.renew_terms
+        self._database = Database(folder / "notes.sqlite")
+        self.holding, self.about = self._database.holding, self._database.about
+        self.renew_terms = self._database.renew_terms
         if wanted and wanted != self.embedder():
             embed(wanted, ["…"])  # the old vectors stay until new ones can be made
             with self._lock:
                 if not self.is_empty(None):
                     say(f"The embedder is now {wanted}, so all notes are indexed again.")
-                self._ledger.change_embedder(wanted)
+                self._database.change_embedder(wanted)
 
     def embedder(self) -> str:
-        return self._ledger.setting("embedder") or self._default
+        return self._database.setting("embedder") or self._default
 
     def is_empty(self, reach: Reach) -> bool:
-        return not self._ledger.count(reach, 1)
+        return not self._database.count(reach, 1)
 
     def put(self, entries: Sequence[Entry], replacing: Sequence[str] = ()) -> None:
-        self._ledger.put(entries, replacing)
+        self._database.put(entries, replacing)
 
     def erase(self, ids: Sequence[str]) -> None:
         with self._lock:
-            self._ledger.put([], ids)
-            self._ledger.compact()
+            self._database.put([], ids)
+            self._database.compact()
             # Chroma only marks a vector as deleted, and much of a text can be told from it.
             self._discard()
 
     def notes(self, kind: Kind | None = None, prefix: str = "") -> Iterator[Note]:
-        return self._ledger.notes(kind, prefix)
+        return self._database.notes(kind, prefix)
 
     def fetch(self, keys: Sequence[str]) -> list[Found]:
-        return self._ledger.fetch(keys)
+        return self._database.fetch(keys)
 
     def embed_new(self, progress: Progress, most: int | None = None) -> int:
-        total, done = self._ledger.backlog(), 0
+        total, done = self._database.backlog(), 0
         while done < (wanted := min(total, most or total)):
             with self._lock:  # taken for each batch, so that others can search meanwhile
-                if not (batch := self._ledger.unembedded(min(wanted - done, _EMBEDDED_AT_ONCE))):
+                if not (batch := self._database.unembedded(min(wanted - done, _EMBEDDED_AT_ONCE))):
                     return 0
                 keys, texts = zip(*batch, strict=True)
-                self._ledger.embedded(keys, self._embed(self.embedder(), texts))
+                self._database.embedded(keys, self._embed(self.embedder(), texts))
             done += len(batch)
             if total > _EMBEDDED_AT_ONCE and not most:
                 progress(done, total)
@@ -88,7 +88,7 @@ class EmbeddedShelf:
         self._with_index(lambda collection: None)
 
     def nearest(self, vector: Vectors, reach: Reach, most: int) -> list[str]:
-        recent, vectors = self._ledger.newest(reach, NEWEST + 1)
+        recent, vectors = self._database.newest(reach, NEWEST + 1)
         exact = [recent[i] for i in (-vectors @ vector).argsort()[:most]] if recent else []
         if len(recent) <= NEWEST:
             return exact
@@ -107,11 +107,11 @@ class EmbeddedShelf:
     def close(self) -> None:
         with self._lock:
             if self._index in _OPEN:
-                intact = self._ledger.setting("index") == self._fingerprint()
+                intact = self._database.setting("index") == self._fingerprint()
                 self._shut()
                 if intact:
-                    self._ledger.set("index", self._fingerprint())
-            self._ledger.close()
+                    self._database.set("index", self._fingerprint())
+            self._database.close()
 
     def _with_index(self, use: Callable[[Any], T]) -> T:
         with self._lock:
@@ -130,17 +130,17 @@ class EmbeddedShelf:
                             f"The index in {self._index} cannot be used ({error}). No note is "
                             "lost. Check that the disk is not full."
                         ) from None
-                    self._ledger.set("index", "damaged")
+                    self._database.set("index", "damaged")
         raise AssertionError
 
     @contextmanager
     def _checked(self) -> Iterator[Any]:
-        ledger = self._ledger
-        if (left_as := ledger.setting("index")) != self._fingerprint() or not left_as:
+        database = self._database
+        if (left_as := database.setting("index")) != self._fingerprint() or not left_as:
             if left_as:
                 self._say("The memory's index is not as it was left, so it is rebuilt.")
             self._discard()
-        if self._index in _OPEN and _OPEN[self._index][0] != ledger.setting("edition"):
+        if self._index in _OPEN and _OPEN[self._index][0] != database.setting("edition"):
             self._shut()
         if self._index in _OPEN:
             _, client, collection = _OPEN[self._index]
@@ -148,20 +148,20 @@ class EmbeddedShelf:
             client = chroma.library().PersistentClient(self._index, chroma.settings())
             _OPEN[self._index] = ("", client, None)
             collection = chroma.collection(client, "notes")
-        while batch := ledger.pending(chroma.BATCH):
-            ledger.set("edition", secrets.token_hex(8))
+        while batch := database.pending(chroma.BATCH):
+            database.set("edition", secrets.token_hex(8))
             _update(collection, batch)
-            ledger.indexed([key for key, _, _ in batch])
-        _OPEN[self._index] = (ledger.setting("edition"), client, collection)
+            database.indexed([key for key, _, _ in batch])
+        _OPEN[self._index] = (database.setting("edition"), client, collection)
         yield collection
-        if (now := self._fingerprint()) != ledger.setting("index"):
-            ledger.set("index", now)
+        if (now := self._fingerprint()) != database.setting("index"):
+            database.set("index", now)
 
     def _discard(self) -> None:
         self._shut()
-        self._ledger.set("index", "")
-        self._ledger.set("edition", secrets.token_hex(8))
-        self._ledger.unindex()
+        self._database.set("index", "")
+        self._database.set("edition", secrets.token_hex(8))
+        self._database.unindex()
         shutil.rmtree(self._index, ignore_errors=True)
         with suppress(OSError):
             self._index.unlink()

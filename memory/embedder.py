@@ -9,7 +9,7 @@ import numpy as np
 
 from onbelay.memory.bert import Bert
 from onbelay.memory.notes import RecallError
-from onbelay.memory.shelf import Vectors
+from onbelay.memory.store import Vectors
 
 _MOST_TOKENS = 256
 

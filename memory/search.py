@@ -9,8 +9,8 @@ from pathlib import PurePath
 
 from onbelay.memory.notes import Hit, Note
 from onbelay.memory.passages import passages
-from onbelay.memory.shelf import Chunk, Entry, Found, Reach, Shelf, Vectors
 from onbelay.memory.statements import Statement
+from onbelay.memory.store import Chunk, Entry, Found, MemoryStore, Reach, Vectors
 from onbelay.memory.terms import pairs, parts, without_unspaced
 
 _CANDIDATES = 40
@@ -37,11 +37,11 @@ class Searcher:
         return [*map(_hash, self._terms_in(note, text))]
 
     def search(
-        self, shelf: Shelf, query: str, vector: Vectors | None, reach: Reach, limit: int
+        self, store: MemoryStore, query: str, vector: Vectors | None, reach: Reach, limit: int
     ) -> list[Hit]:
         """The best first, and each note once. Without a vector, only words are compared."""
         terms = sorted(self._terms(query), key=lambda term: not _is_id(term))[:_MOST_TERMS]
-        holders = {term: shelf.holding(_hash(term), reach, _COMMON) for term in terms}
+        holders = {term: store.holding(_hash(term), reach, _COMMON) for term in terms}
         weights = {term: math.log(1 + _COMMON / (len(keys) + 1)) for term, keys in holders.items()}
         rare = {term for term in terms if 0 < len(holders[term]) <= _RARE}
         ids = set(filter(_is_id, rare))
@@ -50,7 +50,7 @@ class Searcher:
             tally.update(dict.fromkeys(keys, round(100 * weights[term]) * (1 + (term in ids))))
         most = max(_CANDIDATES, limit)
         keys = [key for key, _ in tally.most_common(most)]
-        keys += [] if vector is None else shelf.nearest(vector, reach, most)
+        keys += [] if vector is None else store.nearest(vector, reach, most)
 
         def hit(found: Found) -> Hit:
             held = weights.keys() & self._terms_in(found.note, found.text)
@@ -64,11 +64,11 @@ class Searcher:
             return Hit(found.note, found.text, score, similarity, coverage, by_id == 1)
 
         best: dict[str, Hit] = {}
-        hits = map(hit, shelf.fetch(list(dict.fromkeys(keys))))
+        hits = map(hit, store.fetch(list(dict.fromkeys(keys))))
         for one in sorted(hits, key=lambda one: (-one.score, -one.note.at)):
             if len(best) == limit:
                 break
-            if newer := successor(shelf, one.note, reach):  # it takes the older one's place
+            if newer := successor(store, one.note, reach):  # it takes the older one's place
                 one = Hit(newer, newer.text, one.score, one.similarity, one.coverage, False)
             best.setdefault(one.note.id, one)
         return list(best.values())
@@ -83,17 +83,17 @@ class Searcher:
         return list(dict.fromkeys([*joined, *self._stems(without_unspaced(text)), *pairs(text)]))
 
 
-def successor(shelf: Shelf, note: Note, reach: Reach = None) -> Note | None:
+def successor(store: MemoryStore, note: Note, reach: Reach = None) -> Note | None:
     """The newest note that supersedes this one, within `reach` or else where it holds itself."""
     reach = reach or ["", note.workspace or ""]
     if note.kind in ("fact", "preference"):
-        corrections = [one.note for one in shelf.fetch(shelf.about(_hash(note.id), reach))]
+        corrections = [one.note for one in store.fetch(store.about(_hash(note.id), reach))]
         if later := [other for other in corrections if other.at > note.at]:
             newest = max(later, key=lambda other: other.at)
-            return successor(shelf, newest, reach) or newest
+            return successor(store, newest, reach) or newest
     if (statement := _statement(note)) is None:
         return None
-    found = shelf.fetch(shelf.about(_hash(statement.topic), reach))
+    found = store.fetch(store.about(_hash(statement.topic), reach))
     newest = note
     for other in sorted((one.note for one in found), key=lambda other: other.at):
         old, new = _statement(newest), _statement(other)

@@ -10,13 +10,13 @@ import numpy as np
 
 from onbelay.memory import chroma
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import Embed, Entry, Found, Progress, Reach, Terms, Vectors
+from onbelay.memory.store import Embed, Entry, Found, Progress, Reach, Terms, Vectors
 
 FORMAT = 1
 _SECONDS = 60
 
 
-class ServerShelf:
+class ServerStore:
     """One record for each chunk. The first of a note's records also has the note, as JSON."""
 
     def __init__(self, url: str, embed: Embed, wanted: str | None, default: str) -> None:

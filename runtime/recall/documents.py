@@ -12,7 +12,7 @@ from typing import Literal
 from onbelay.memory.notes import Note, RecallError, stamps
 from onbelay.memory.passages import passages
 from onbelay.memory.search import Searcher
-from onbelay.memory.shelf import Shelf
+from onbelay.memory.store import MemoryStore
 from onbelay.models.catalogue.store import Reporter, models_folder
 from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.tools.access.credentials import is_store
@@ -45,7 +45,7 @@ class Indexed:
 
 
 def index(
-    folder: Path, scope: str | None, shelf: Shelf, searcher: Searcher, reporter: Reporter
+    folder: Path, scope: str | None, store: MemoryStore, searcher: Searcher, reporter: Reporter
 ) -> Indexed:
     if not folder.expanduser().is_dir():
         raise RecallError(f"{folder} is not a folder. Name the folder that holds the documents.")
@@ -53,7 +53,7 @@ def index(
     unused = Sightings(paths.at), Blobs(paths.root)  # it only reads
     workspace = Workspace(paths, *unused, Redaction(), Converter())
     known = defaultdict(list)
-    for note in shelf.notes("passage"):
+    for note in store.notes("passage"):
         if note.workspace == scope and Path(note.source).is_relative_to(paths.root):
             known[note.source].append((note.id, note.files))
     done, names = Indexed(skipped=workspace.skipped), workspace.glob(".", ignoring=True)
@@ -73,13 +73,13 @@ def index(
         kept = partial(Note, kind="passage", workspace=scope, source=path, files=now)
         notes = (kept(text=text, place=place, at=time.time()) for place, text in found)
         entries = [searcher.entry(note.named(path, n)) for n, note in enumerate(notes)]
-        shelf.put(entries, [key for key, _ in old])
+        store.put(entries, [key for key, _ in old])
         if found[100:] or done.read % _FILES_AT_ONCE == 0:
-            shelf.embed_new(partial(reporter.progress, "indexing"))
+            store.embed_new(partial(reporter.progress, "indexing"))
     # One that still exists was indexed from a folder that this walk leaves out.
     if gone := [old for p, old in known.items() if is_withheld(p) or not Path(p).is_file()]:
         done.removed = len(gone)
-        shelf.erase([key for old in gone for key, _ in old])
+        store.erase([key for old in gone for key, _ in old])
     done.skipped += workspace.left_out()
     return done
 

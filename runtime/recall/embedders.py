@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from onbelay.memory.notes import RecallError
-from onbelay.memory.shelf import Vectors
+from onbelay.memory.store import Vectors
 from onbelay.models.catalogue.entries import EMBEDDERS
 from onbelay.models.catalogue.store import locate
 

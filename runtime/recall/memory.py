@@ -13,8 +13,8 @@ from typing import Self
 from onbelay.memory import terms
 from onbelay.memory.notes import LONGEST_NOTE, Hit, Kind, Note, RecallError
 from onbelay.memory.search import Searcher, successor
-from onbelay.memory.shelf import Reach, Shelf
 from onbelay.memory.statements import is_preference
+from onbelay.memory.store import MemoryStore, Reach
 from onbelay.models.catalogue.entries import DEFAULT_EMBEDDER, EMBEDDERS
 from onbelay.models.catalogue.store import Reporter, pull
 from onbelay.models.errors import ModelError
@@ -68,53 +68,53 @@ class Memory:
     def put(self, notes: Iterable[Note]) -> int:
         """Keep notes as they are, such as those of an export. Returns how many."""
         total, waiting = 0, iter(notes)
-        with self._open(fetching=True) as shelf:
+        with self._open(fetching=True) as store:
             while batch := list(islice(waiting, _BATCH)):
-                shelf.put([self._searcher.entry(n if n.id else n.named()) for n in batch])
+                store.put([self._searcher.entry(n if n.id else n.named()) for n in batch])
                 total += len(batch)
-            self._catch_up(shelf)
+            self._catch_up(store)
         return total
 
     def search(self, query: str, *, workspace: StrPath | None = None, limit: int = 5) -> list[Hit]:
         """The best first, among the global notes and a workspace's, or by default among all."""
         if not query.strip() or not 0 < limit <= MOST_HITS:
             raise RecallError(f"Give words to look for, and a limit from 1 to {MOST_HITS}.")
-        with self._open() as shelf:
-            if shelf.is_empty(reach(workspace)):
+        with self._open() as store:
+            if store.is_empty(reach(workspace)):
                 return []
             self.fetch_embedder()
-            shelf.embed_new(self._progress)
+            store.embed_new(self._progress)
         return self.find(query, reach(workspace), limit)[0]
 
     def notes(self, kind: Kind | None = None) -> list[Note]:
         """Newest first."""
-        with self._open() as shelf:
-            return sorted(shelf.notes(kind), key=lambda note: -note.at)
+        with self._open() as store:
+            return sorted(store.notes(kind), key=lambda note: -note.at)
 
     def superseded(self, note: Note) -> Note | None:
         """The newer note that has taken this one's place, if any."""
-        with self._open() as shelf:
-            return successor(shelf, note)
+        with self._open() as store:
+            return successor(store, note)
 
     def forget(self, *ids: str) -> list[Note]:
         """Erase notes, by their ids or the starts of them, with the summaries that drew on them."""
-        with self._open() as shelf:
-            notes = [_only(list(islice(shelf.notes(prefix=start), 100)), start) for start in ids]
+        with self._open() as store:
+            notes = [_only(list(islice(store.notes(prefix=start), 100)), start) for start in ids]
         return self.erase(notes)
 
     def index(self, folder: StrPath, *, workspace: StrPath | None = None) -> documents.Indexed:
         """Make a folder's documents findable. Only files that have changed are read again."""
-        with self._open(fetching=True) as shelf:
+        with self._open(fetching=True) as store:
             done = documents.index(
-                Path(folder), scope(workspace), shelf, self._searcher, self.reporter
+                Path(folder), scope(workspace), store, self._searcher, self.reporter
             )
-            self._catch_up(shelf)
+            self._catch_up(store)
         return done
 
     def close(self) -> None:
         with self._turn:
-            if shelf := vars(self).pop("_shelf", None):
-                shelf.close()
+            if store := vars(self).pop("_store", None):
+                store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -126,22 +126,22 @@ class Memory:
 
     @property
     def embedder(self) -> str:
-        with self._open() as shelf:
-            return shelf.embedder()
+        with self._open() as store:
+            return store.embedder()
 
     def fetch_embedder(self) -> None:
         self._fetch(self._wanted or self.embedder)
 
     def is_empty(self, within: Reach) -> bool:
-        with self._open() as shelf:
-            return shelf.is_empty(within)
+        with self._open() as store:
+            return store.is_empty(within)
 
     @property
     def is_in_use(self) -> bool:
         """Whether it holds more than the summaries that every run leaves."""
         kinds: tuple[Kind, ...] = ("fact", "preference", "passage")
-        with self._open() as shelf:
-            return any(next(shelf.notes(kind), None) for kind in kinds)
+        with self._open() as store:
+            return any(next(store.notes(kind), None) for kind in kinds)
 
     def warm(self, workspace: StrPath) -> None:
         """Do in the background what a first search would wait for. That search reports errors."""
@@ -156,37 +156,37 @@ class Memory:
     def find(self, query: str, within: Reach, limit: int) -> tuple[list[Hit], str]:
         """The hits, and why only words were compared in some or all notes, if so."""
         query, gap = query[:_LONGEST_QUERY].encode(errors="replace").decode(), ""
-        with self._open() as shelf:
-            name, vector = shelf.embedder(), None
+        with self._open() as store:
+            name, vector = store.embedder(), None
             if not embedders.is_here(name):
                 gap = f"Only words were compared. {embedders.how_to_get(name)}"
             elif embedders.understands(name, query):
-                if left := shelf.embed_new(self._progress, _EMBEDDED_IN_PASSING):
+                if left := store.embed_new(self._progress, _EMBEDDED_IN_PASSING):
                     gap = f"{left} pieces are not yet indexed. Any `memory search` mends that."
                 vector = embedders.embed(name, [query])[0]
-            hits = self._searcher.search(shelf, query, vector, within, limit)
-            changed = shelf.embedder() != name  # by another process, meanwhile
+            hits = self._searcher.search(store, query, vector, within, limit)
+            changed = store.embedder() != name  # by another process, meanwhile
         return self.find(query, within, limit) if changed else (hits, gap)
 
     def jot(self, note: Note) -> None:
         """Keep a note durably, and leave its indexing to the next search."""
-        with self._open() as shelf:
-            shelf.put([self._searcher.entry(note)])
+        with self._open() as store:
+            store.put([self._searcher.entry(note)])
 
     def erase(self, notes: Sequence[Note]) -> list[Note]:
         gone = {note.id: note for note in notes}
         quoted = quotes([note.text for note in notes if note.kind != "passage"])
-        with self._open() as shelf:
-            for summary in sorted(shelf.notes("summary"), key=lambda note: note.at):
+        with self._open() as store:
+            for summary in sorted(store.notes("summary"), key=lambda note: note.at):
                 if quoted(summary.text) or not gone.keys().isdisjoint(summary.draws_on):
                     gone[summary.id] = summary
             if gone:
-                shelf.erase(list(gone))
+                store.erase(list(gone))
         return list(gone.values())
 
-    def _catch_up(self, shelf: Shelf) -> None:
-        shelf.embed_new(self._progress)
-        shelf.update_index()
+    def _catch_up(self, store: MemoryStore) -> None:
+        store.embed_new(self._progress)
+        store.update_index()
 
     def _progress(self, done: int, total: int) -> None:
         self.reporter.progress("indexing", done, total)
@@ -199,12 +199,12 @@ class Memory:
             raise RecallError(f"{cause}. {embedders.how_to_get(name)}") from None
 
     @contextmanager
-    def _open(self, fetching: bool = False) -> Iterator[Shelf]:
+    def _open(self, fetching: bool = False) -> Iterator[MemoryStore]:
         try:
             with self._turn:
                 if fetching:
                     self.fetch_embedder()
-                yield self._shelf
+                yield self._store
         except OSError as error:
             raise RecallError(
                 f"The memory in {self.location} cannot be used: {error.strerror or error}. Check "
@@ -212,23 +212,23 @@ class Memory:
             ) from None
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        shelf = self._opened()
-        shelf.renew_terms(terms.VERSION, self._searcher.hashes)
-        return shelf
+    def _store(self) -> MemoryStore:
+        store = self._opened()
+        store.renew_terms(terms.VERSION, self._searcher.hashes)
+        return store
 
-    def _opened(self) -> Shelf:
+    def _opened(self) -> MemoryStore:
         if self.folder is None:
-            from onbelay.memory.server import ServerShelf
+            from onbelay.memory.server import ServerStore
 
-            return ServerShelf(self.location, embedders.embed, self._wanted, DEFAULT_EMBEDDER)
-        from onbelay.memory.embedded import EmbeddedShelf
+            return ServerStore(self.location, embedders.embed, self._wanted, DEFAULT_EMBEDDER)
+        from onbelay.memory.embedded import FolderStore
 
         if self._wanted:
             self._fetch(self._wanted)
         for folder in (self.folder.parent, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return EmbeddedShelf(
+        return FolderStore(
             self.folder, embedders.embed, self._wanted, DEFAULT_EMBEDDER, self.reporter.say
         )
 

@@ -45,7 +45,7 @@ class Found:
     vector: Vectors | None
 
 
-class Shelf(Protocol):
+class MemoryStore(Protocol):
     def embedder(self) -> str:
         """The name of the one that made all its vectors."""
 

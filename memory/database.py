@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.shelf import MOST_VERSIONS, Entry, Found, Reach, Terms, Vectors
+from onbelay.memory.store import MOST_VERSIONS, Entry, Found, Reach, Terms, Vectors
 
 FORMAT = 1
 _TABLES = f"""
@@ -41,16 +41,16 @@ COMMIT;
 """
 
 
-class Ledger:
+class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explained():
-            self._database = sqlite3.connect(
+            self._connection = sqlite3.connect(
                 path, timeout=120, isolation_level=None, check_same_thread=False
             )
-            self._database.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             if (found := self._one("PRAGMA user_version")) == 0:
-                self._database.executescript(_TABLES)
+                self._connection.executescript(_TABLES)
             elif found != FORMAT:
                 self.close()
                 raise RecallError(
@@ -165,7 +165,7 @@ class Ledger:
             database.execute("INSERT INTO pending SELECT id FROM chunks")
 
     def close(self) -> None:
-        self._database.close()
+        self._connection.close()
 
     def _note(self, data: str) -> Note:
         with self._explained():
@@ -173,16 +173,16 @@ class Ledger:
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._explained():
-            return self._database.execute(query, values).fetchall()
+            return self._connection.execute(query, values).fetchall()
 
     def _one(self, query: str, *values: object) -> Any:
         return self._rows(query, *values)[0][0]
 
     @contextmanager
     def _transaction(self, mode: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
-        with self._explained(), self._database:
-            self._database.execute(f"BEGIN {mode}")
-            yield self._database
+        with self._explained(), self._connection:
+            self._connection.execute(f"BEGIN {mode}")
+            yield self._connection
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
