@@ -43,7 +43,7 @@ from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.seen_files import Sightings
 from onbelay.tools.disk.caches import drop_stale
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Mode, Toolbox
 from onbelay.tools.services import Services

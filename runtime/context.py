@@ -23,7 +23,7 @@ from onbelay.runtime.prompt.way_out import WayOut
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.text.display import one_line
 from onbelay.tools.tool import Tool

@@ -11,7 +11,7 @@ from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.calling.arguments import Provided
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Store
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 
 
 class Sizes(Protocol):

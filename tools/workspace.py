@@ -17,7 +17,7 @@ from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, re
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.seen_files import Sightings
 from onbelay.tools.disk.stamps import Stamp, stamp
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import KINDS, LITTER

@@ -13,7 +13,7 @@ from onbelay.runtime.prompt.candidates import (
 )
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.disk.stamps import stamp
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.files.hidden import is_hidden

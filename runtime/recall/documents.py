@@ -20,7 +20,7 @@ from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.seen_files import Sightings
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import kind_of_folder, kind_of_name

@@ -18,7 +18,7 @@ from onbelay.tools.calling.results import Pipeline, Store
 from onbelay.tools.changes.apply import Conflict, apply
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.runner import Runner
 from onbelay.tools.services import Services

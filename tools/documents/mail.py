@@ -11,7 +11,7 @@ from typing import Any
 import webencodings
 
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.pages import page_text
+from onbelay.tools.documents.html import page_text
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 _WORD = re.compile(r"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")

@@ -8,10 +8,10 @@ from html import escape
 from typing import Any
 
 from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.html import page_text
 from onbelay.tools.documents.numbering import Counter, numeral
-from onbelay.tools.documents.package import local_name
-from onbelay.tools.documents.pages import page_text
-from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.ooxml.package import local_name
+from onbelay.tools.documents.ooxml.parts import Parts
 from onbelay.tools.documents.slide_order import Shape, in_reading_order
 from onbelay.tools.documents.symbols import as_shown
 from onbelay.tools.errors import ToolError

@@ -17,7 +17,7 @@ from onbelay.tools.documents.conversion import (
     Rows,
     check_unpacked,
 )
-from onbelay.tools.documents.sheet_spans import check_spans
+from onbelay.tools.documents.sparse_sheets import check_spans
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.decoding import decode, encoding_note
 from onbelay.tools.text.display import plural, writable
@@ -34,16 +34,16 @@ OFFICE = (*WORD, *SLIDES, *EXCEL)
 """The formats that are edited in place."""
 # The module and function of each reader. They are slow to import.
 _READERS = {
-    **dict.fromkeys(WORD, "word.read"),
-    **dict.fromkeys(SLIDES, "slides.read"),
+    **dict.fromkeys(WORD, "ooxml.word.read"),
+    **dict.fromkeys(SLIDES, "ooxml.slides.read"),
     **dict.fromkeys((".odt", ".odp"), "open_document.read"),
     **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail.read"),
     ".msg": "mail.read_outlook",
     ".mbox": "mail.read_mailbox",
     ".emlx": "mail.read_apple",
-    ".rtf": "rich_text.read",
-    ".epub": "ebook.read",
-    ".pdf": "pdf.read",
+    ".rtf": "rtf.read",
+    ".epub": "epub.read",
+    ".pdf": "pdf.text.read",
 }
 DOCUMENTS = tuple(_READERS)
 """The formats whose text has to be extracted."""
@@ -168,10 +168,10 @@ def _reader(suffix: str) -> Callable[[bytes, Conversion], str]:
     if suffix in PICTURES:
         return _picture
     if suffix in PAGES:
-        from onbelay.tools.documents.pages import page_text
+        from onbelay.tools.documents.html import page_text
 
         return lambda data, conversion: page_text(conversion.decode(data), conversion)
-    module, _, function = _READERS[suffix].partition(".")
+    module, _, function = _READERS[suffix].rpartition(".")
     reader: Callable[[bytes, Conversion], str] = getattr(
         import_module(f"{__package__}.{module}"), function
     )

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from onbelay.tools.documents.package import Element, local_name, serialise
-from onbelay.tools.documents.parts import Parts
-from onbelay.tools.documents.word import find_parts
-from onbelay.tools.documents.word_styles import attribute_of
+from onbelay.tools.documents.ooxml.package import Element, local_name, serialise
+from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.word import find_parts
+from onbelay.tools.documents.ooxml.word_styles import attribute_of
 from onbelay.tools.office.addresses import follow_text
 from onbelay.tools.office.links import find_links, retarget
 from onbelay.tools.office.paragraphs import find_all

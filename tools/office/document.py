@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 
-from onbelay.tools.documents import slides, word
-from onbelay.tools.documents.blocks import Block
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.parts import Parts
+from onbelay.tools.documents.ooxml import slides, word
+from onbelay.tools.documents.ooxml.blocks import Block
+from onbelay.tools.documents.ooxml.parts import Parts
 from onbelay.tools.documents.reading import SLIDES, reading_errors
 from onbelay.tools.office.block_editing import BlockEditor
 from onbelay.tools.office.consequences import Snapshot

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import partial
 from itertools import pairwise
 
-from onbelay.tools.documents.blocks import NOTES, Block, can_join
+from onbelay.tools.documents.ooxml.blocks import NOTES, Block, can_join
 from onbelay.tools.office.runs import MOST_COMPARED, split_tokens
 from onbelay.tools.text.alignment import origins, shared_ends
 

@@ -8,8 +8,8 @@ from itertools import groupby
 
 from lxml import etree
 
-from onbelay.tools.documents.package import Element, Package, add_child, link_id, local_name
-from onbelay.tools.documents.word_styles import attribute_of
+from onbelay.tools.documents.ooxml.package import Element, Package, add_child, link_id, local_name
+from onbelay.tools.documents.ooxml.word_styles import attribute_of
 from onbelay.tools.office.paragraphs import find_all, properties_of, strip
 from onbelay.tools.office.runs import set_text
 from onbelay.tools.office.word_paragraphs import WordEditor

@@ -13,8 +13,8 @@ from itertools import accumulate
 
 from lxml import etree
 
-from onbelay.tools.documents.blocks import Block, Piece
-from onbelay.tools.documents.package import Element, local_name
+from onbelay.tools.documents.ooxml.blocks import Block, Piece
+from onbelay.tools.documents.ooxml.package import Element, local_name
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.runs import Splice, set_text
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from onbelay.tools.documents import slides
-from onbelay.tools.documents.blocks import Block
-from onbelay.tools.documents.drawings import drawing_text
+from onbelay.tools.documents.ooxml import slides
+from onbelay.tools.documents.ooxml.blocks import Block
+from onbelay.tools.documents.ooxml.drawings import drawing_text
 from onbelay.tools.documents.reading import EXCEL
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.document import OfficeDocument
@@ -21,9 +21,9 @@ from onbelay.tools.office.runs import (
     replace_in_runs,
     storable,
 )
-from onbelay.tools.office.xlsx.formulas import rename_sheets
+from onbelay.tools.office.xlsx.formulas.tokens import rename_sheets
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.replacing import replace_in_workbook
-from onbelay.tools.office.xlsx.workbook import Workbook
 from onbelay.tools.text.words import bound_to_words
 
 _DRAWINGS = r"(word|ppt)/(charts/chart\w*|diagrams/data\d*|drawings/\w+|comments/\w+)\.xml"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from onbelay.tools.documents.package import Element, local_name
+from onbelay.tools.documents.ooxml.package import Element, local_name
 from onbelay.tools.text.alignment import shared_ends
 
 Splice = tuple[int, int, str]

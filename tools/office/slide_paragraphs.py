@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from lxml import etree
 
-from onbelay.tools.documents.package import Element, add_child
+from onbelay.tools.documents.ooxml.package import Element, add_child
 from onbelay.tools.office.paragraphs import ParagraphEditor, append_runs, content_of, strip
 
 

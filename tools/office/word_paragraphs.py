@@ -7,10 +7,10 @@ from itertools import count
 
 from lxml import etree
 
-from onbelay.tools.documents.package import Element, add_child, local_name
-from onbelay.tools.documents.parts import Parts
-from onbelay.tools.documents.word import find_parts, main_part
-from onbelay.tools.documents.word_styles import attribute_of, is_on
+from onbelay.tools.documents.ooxml.package import Element, add_child, local_name
+from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.word import find_parts, main_part
+from onbelay.tools.documents.ooxml.word_styles import attribute_of, is_on
 from onbelay.tools.office.paragraphs import (
     ParagraphEditor,
     content_of,

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import Document
 from onbelay.tools.tables.cells import saved_text
 from onbelay.tools.tables.converting.cache import explained

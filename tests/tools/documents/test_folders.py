@@ -4,7 +4,7 @@ import pytest
 
 from onbelay import Agent, ScriptedModel
 from onbelay.tools import workspace
-from onbelay.tools.documents import converter
+from onbelay.tools.documents import cache as converter
 from onbelay.tools.files import long_text
 from tests.scripts import Recorder, answer, call, fill, pdf, play, use
 from tests.tools.documents.making import picture, sample

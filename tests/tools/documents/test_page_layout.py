@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
+from onbelay.tools.documents.html import spread
 from onbelay.tools.documents.page_layout import Word, text_of
-from onbelay.tools.documents.pages import spread
 
 PROSE = "the wheel turns all day and the stones grind the corn for us"
 

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from onbelay.tools.office.xlsx.areas import Area, Place, parse_areas
-from onbelay.tools.office.xlsx.cell_formulas import find_formulas, unshare
+from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas, unshare
+from onbelay.tools.office.xlsx.formulas.recalculation import Changes, recalculate, report_uncomputed
+from onbelay.tools.office.xlsx.layout.table_ranges import sync_tables
 from onbelay.tools.office.xlsx.links import read_links, update_links
 from onbelay.tools.office.xlsx.moves import Move
-from onbelay.tools.office.xlsx.recalculation import Changes, recalculate, report_uncomputed
-from onbelay.tools.office.xlsx.styles import Styles
-from onbelay.tools.office.xlsx.table_upkeep import sync_tables
+from onbelay.tools.office.xlsx.parts.areas import Area, Place, parse_areas
+from onbelay.tools.office.xlsx.parts.styles import Styles
+from onbelay.tools.office.xlsx.parts.workbook import Workbook, list_cells
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 from onbelay.tools.office.xlsx.values import Value, check_places, convert, write_value
-from onbelay.tools.office.xlsx.workbook import Workbook, list_cells
-from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 
 class CellWriter:

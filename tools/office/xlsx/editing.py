@@ -3,19 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from onbelay.tools.office.xlsx import new_cells
-from onbelay.tools.office.xlsx.areas import Area, Place
-from onbelay.tools.office.xlsx.caches import refresh_caches
 from onbelay.tools.office.xlsx.cell_writer import CellWriter
-from onbelay.tools.office.xlsx.following import apply_move
+from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
+from onbelay.tools.office.xlsx.formulas.recalculation import Changes, rebuild_calc_chain
+from onbelay.tools.office.xlsx.layout import new_cells
+from onbelay.tools.office.xlsx.layout.moving import apply_move
+from onbelay.tools.office.xlsx.layout.planning import plan_columns, plan_rows, plan_sort
 from onbelay.tools.office.xlsx.links import copy_links_down
 from onbelay.tools.office.xlsx.moves import Move, Shift
-from onbelay.tools.office.xlsx.planning import plan_columns, plan_rows, plan_sort
-from onbelay.tools.office.xlsx.recalculation import Changes, rebuild_calc_chain
-from onbelay.tools.office.xlsx.strings import USE
+from onbelay.tools.office.xlsx.parts.areas import Area, Place
+from onbelay.tools.office.xlsx.parts.strings import USE
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 from onbelay.tools.office.xlsx.values import Formatted, Value
-from onbelay.tools.office.xlsx.workbook import Workbook
-from onbelay.tools.office.xlsx.worksheet import Worksheet
 
 __all__ = ["Edited", "Formatted", "SheetEdit", "Value", "edit_sheet"]
 NewRow = tuple[int, Mapping[int, Value]]

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from onbelay.tools.documents.package import Element, add_child, link_id
+from onbelay.tools.documents.ooxml.package import Element, add_child, link_id
 from onbelay.tools.office.addresses import follow_text
-from onbelay.tools.office.xlsx.areas import Place, name_cell, parse_areas
-from onbelay.tools.office.xlsx.attachments import remove_links
-from onbelay.tools.office.xlsx.cells import Stored
-from onbelay.tools.office.xlsx.workbook import Workbook
-from onbelay.tools.office.xlsx.worksheet import Worksheet
+from onbelay.tools.office.xlsx.layout.sheet_settings import remove_links
+from onbelay.tools.office.xlsx.parts.areas import Place, name_cell, parse_areas
+from onbelay.tools.office.xlsx.parts.cells import Stored
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
 
 def read_links(book: Workbook, sheet: Worksheet) -> dict[Place, tuple[Element, str]]:

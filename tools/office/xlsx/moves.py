@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from onbelay.tools.office.xlsx.areas import LAST_COLUMN, LAST_ROW, Area, Place
+from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ import re
 
 from lxml import etree
 
-from onbelay.tools.documents.package import Element, local_name
+from onbelay.tools.documents.ooxml.package import Element, local_name
 from onbelay.tools.office.paragraphs import strip
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
-from onbelay.tools.office.xlsx.areas import WHOLE_SHEET, name_cell
-from onbelay.tools.office.xlsx.caches import refresh_caches
-from onbelay.tools.office.xlsx.cell_formulas import find_formulas
-from onbelay.tools.office.xlsx.cells import Cell, encode_text, escape, read_text, unescape
-from onbelay.tools.office.xlsx.formulas import rename_sheets, rewrite_literals
+from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
+from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
+from onbelay.tools.office.xlsx.formulas.recalculation import Changes, recalculate, report_uncomputed
+from onbelay.tools.office.xlsx.formulas.references import rewrite_formulas
+from onbelay.tools.office.xlsx.formulas.tokens import rename_sheets, rewrite_literals
+from onbelay.tools.office.xlsx.layout.table_ranges import sync_tables
 from onbelay.tools.office.xlsx.links import read_links, update_links
-from onbelay.tools.office.xlsx.recalculation import Changes, recalculate, report_uncomputed
-from onbelay.tools.office.xlsx.references import rewrite_formulas
-from onbelay.tools.office.xlsx.strings import USE
-from onbelay.tools.office.xlsx.table_upkeep import sync_tables
+from onbelay.tools.office.xlsx.parts.areas import WHOLE_SHEET, name_cell
+from onbelay.tools.office.xlsx.parts.cells import Cell, encode_text, escape, read_text, unescape
+from onbelay.tools.office.xlsx.parts.strings import USE
+from onbelay.tools.office.xlsx.parts.workbook import Location, Workbook, list_cells
 from onbelay.tools.office.xlsx.values import check_text
-from onbelay.tools.office.xlsx.workbook import Location, Workbook, list_cells
 
 _HEADER_CODE = re.compile(r'(&(?:"[^"]*"|K[\dA-Fa-f]{2}[\dA-Fa-f+-]{4}|\d+|.))', re.DOTALL)
 _KEEPS_A_WORD = '"KBIUESXY0123456789'  # codes of formats, which may stand within one

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from onbelay.tools.office.xlsx.areas import Area, Place, name_cell
-from onbelay.tools.office.xlsx.cell_formulas import find_formulas
-from onbelay.tools.office.xlsx.dates import to_serial
-from onbelay.tools.office.xlsx.styles import Shown, Styles
-from onbelay.tools.office.xlsx.workbook import Workbook
-from onbelay.tools.office.xlsx.worksheet import Worksheet
+from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
+from onbelay.tools.office.xlsx.parts.areas import Area, Place, name_cell
+from onbelay.tools.office.xlsx.parts.dates import to_serial
+from onbelay.tools.office.xlsx.parts.styles import Shown, Styles
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
 Plain = str | bool | int | float | Decimal | date | time | timedelta | None
 LONGEST_TEXT = 32_767

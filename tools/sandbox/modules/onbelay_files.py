@@ -97,7 +97,7 @@ def _open_workspace() -> Iterator["Workspace"]:
     from onbelay.tools.access.redaction import Redaction
     from onbelay.tools.changes.change_set import Blobs
     from onbelay.tools.changes.seen_files import Sightings
-    from onbelay.tools.documents.converter import Converter
+    from onbelay.tools.documents.cache import Converter
     from onbelay.tools.files.paths import Paths
     from onbelay.tools.workspace import Workspace
 

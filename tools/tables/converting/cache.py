@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onbelay.tools.disk import caches as copies
 from onbelay.tools.disk.work_folder import work_folder
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting import series

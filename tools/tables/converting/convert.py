@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onbelay.tools.access.secrets import REDACTED, is_secret_field, redact
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.files.long_text import file_encoding_note, open_text
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal, stacked

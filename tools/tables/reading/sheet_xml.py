@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
 
-from onbelay.tools.documents.sheet_spans import column_of
+from onbelay.tools.documents.sparse_sheets import column_of
 from onbelay.tools.tables.reading.number_formats import Place, matters
 
 _NO_VALUE = re.compile(

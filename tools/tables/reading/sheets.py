@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.tools.documents.conversion import COMPOUND_FILE, check_unpacked
-from onbelay.tools.documents.sheet_spans import check_span, check_spans
+from onbelay.tools.documents.sparse_sheets import check_span, check_spans
 from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
 from onbelay.tools.tables.reading import number_formats
 from onbelay.tools.tables.reading.number_formats import Place
@@ -57,7 +57,7 @@ def sheet(path: Path, name: str) -> Iterator[Grid]:
         markup = Markup.of(path, name) if kind == "xlsx" else Markup()
         check_span(markup.cells)
         if markup.lacks_values:
-            from onbelay.tools.office.xlsx.recalculation import fill_in_values
+            from onbelay.tools.office.xlsx.formulas.recalculation import fill_in_values
 
             computed = BytesIO(fill_in_values(path.name, path.read_bytes(), name))
             markup = Markup.of(computed, name)

@@ -4,8 +4,8 @@ import re
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.conversion import Rows
-from onbelay.tools.documents.converter import Converter
 from onbelay.tools.documents.reading import (
     BY_OCR,
     DOCUMENTS,

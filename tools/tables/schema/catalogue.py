@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.changes.draft import Locate
 from onbelay.tools.disk.stamps import stamp
-from onbelay.tools.documents.converter import Converter
+from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import matches
 from onbelay.tools.tables import grids

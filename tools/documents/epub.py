@@ -1,0 +1,53 @@
+"""EPUB: an archive of pages, with a list of their order."""
+
+import posixpath
+from functools import partial
+from urllib.parse import unquote
+
+from lxml import etree
+
+from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.html import page_text
+from onbelay.tools.documents.ooxml.package import local_name
+from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.errors import ToolError
+
+
+def read(data: bytes, conversion: Conversion) -> str:
+    files = Parts(data, conversion)
+    container = parsed_xml(files.markup("META-INF/container.xml"))
+    package = container.find(".//{*}rootfile").get("full-path")
+    root = parsed_xml(files.markup(package))
+    paths = {item.get("id"): _beside(package, item.get("href")) for item in root.iter("{*}item")}
+    chapters = dict.fromkeys(paths[reference.get("idref")] for reference in root.iter("{*}itemref"))
+    locks = conversion.admit(files.file("META-INF/encryption.xml") or b"")
+    if any(name.encode() in locks for name in chapters):
+        raise ToolError("unreadable", f"{conversion.name} is locked by DRM.")
+
+    def picture(chapter: str, source: str) -> bytes | None:
+        return files.file(_beside(chapter, source))
+
+    parts = [one.text or "" for one in root.iter("{*}title", "{*}creator")]
+    for number, name in enumerate(chapters, 1):
+        conversion.report(number, len(chapters))
+        if name in files.package:
+            markup = _html(files.markup(name), conversion)
+            parts.append(page_text(markup, conversion, partial(picture, name)))
+        else:
+            conversion.gaps.append(f"{name}, which is missing")
+    return "\n".join(filter(None, parts))
+
+
+def _beside(file: str, link: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), unquote(link)))
+
+
+def _html(data: bytes, conversion: Conversion) -> str:
+    """Read as HTML, XHTML's `<title/>` would swallow the page."""
+    try:
+        root = parsed_xml(data)
+    except etree.XMLSyntaxError:
+        return conversion.decode(data)
+    for element in root.iter(etree.Element):
+        element.tag = local_name(element)
+    return str(etree.tostring(root, method="html", encoding="unicode"))

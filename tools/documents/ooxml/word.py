@@ -1,0 +1,223 @@
+"""Word documents: the body, then the notes, the comments, the headers and the charts."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+
+from onbelay.tools.documents.conversion import Conversion
+from onbelay.tools.documents.ooxml.blocks import (
+    Block,
+    Content,
+    cell_block,
+    label_blocks,
+    merged_cell,
+    pair_twins,
+    paragraph_blocks,
+    row_blocks,
+)
+from onbelay.tools.documents.ooxml.drawings import drawing_text
+from onbelay.tools.documents.ooxml.package import Element, add_child, local_name
+from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.word_runs import RunReader
+from onbelay.tools.documents.ooxml.word_styles import (
+    Numbering,
+    Styles,
+    attribute_of,
+    by_id,
+    value_of,
+)
+
+_WRAPPERS = ("sdt", "sdtContent", "customXml", "ins", "moveTo")
+_MOST_COLUMNS = 1000
+
+
+def read(data: bytes, conversion: Conversion) -> str:
+    return content_of(Parts(data, conversion)).text
+
+
+def content_of(parts: Parts) -> Content:
+    reader = _Reader(parts)
+    main = reader.main
+    body = parts.tree(main).find("{*}body")
+    blocks = reader.story(body, main)
+    last = next((one for one in reversed(body) if local_name(one) != "sectPr"), None)
+    if last is None:  # Word itself shows an empty paragraph
+        body.insert(0, last := add_child(body, "p"))
+    content = Content(list(blocks), reader.unshown, blocks, last)
+    content.blocks += reader.notes()
+    margins: dict[tuple[str, ...], list[Block]] = {}
+    for part in sorted({*find_parts(parts, "header"), *find_parts(parts, "footer")}):
+        own = reader.story(parts.tree(part), part)
+        first = margins.setdefault(tuple(block.text for block in own), own)
+        if first is own or not pair_twins(first, own):
+            content.blocks += own
+    for part in parts.matching(r"word/(charts/chart|diagrams/data)\d*\.xml"):
+        content.blocks += label_blocks(drawing_text(parts.tree(part), parts.conversion), part)
+    return content
+
+
+def main_part(parts: Parts) -> str:
+    found = parts.related("", "officeDocument") or parts.matching(r"word/document\d*\.xml")
+    return found[0] if found else parts.package.main_part
+
+
+def find_parts(parts: Parts, kind: str) -> list[str]:
+    """Such as the `header` parts."""
+    return parts.related(main_part(parts), kind) or parts.matching(rf"word/{kind}\d*\.xml")
+
+
+def _children(parent: Element) -> Iterator[Element]:
+    """Paragraphs, tables, rows or cells, also those inside content controls."""
+    for child in parent:
+        if (name := local_name(child)) in _WRAPPERS:
+            yield from _children(child)
+        elif name == "AlternateContent" and len(child):
+            yield from _children(child[-1])
+        else:
+            yield child
+
+
+class _Reader:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._conversion = parts, parts.conversion
+        self.main = self._part = main_part(parts)
+        self._styles = Styles(self._first_tree("styles"))
+        self._numbering = Numbering(self._first_tree("numbering"), self._styles)
+        self._runs = RunReader(self._styles, self._describe)
+        self._notes = {
+            (kind, key): (part, note)
+            for kind in ("footnote", "endnote", "comment")
+            for part in find_parts(parts, f"{kind}s")[:1]
+            for key, note in by_id(parts.tree(part), kind, "id").items()
+        }
+        self._cited: dict[bool, dict[tuple[str, str], str]] = {False: {}, True: {}}
+        """The numbers of notes, and those of comments."""
+        self._floating: list[Element] = []
+        self.unshown: list[Block] = []
+
+    def story(self, root: Element, part: str, number: str = "") -> list[Block]:
+        self._part, self._runs = part, RunReader(self._styles, self._describe)
+        return list(self._blocks(root, number))
+
+    def notes(self) -> Iterator[Block]:
+        for is_comment, cited in self._cited.items():
+            for key, number in list(cited.items()):
+                part, note = self._notes[key]
+                yield from label_blocks(f"Comment [{number}]" * is_comment)
+                yield from self.story(note, part, f"{number}." * (not is_comment))
+        for key, (part, note) in self._notes.items():
+            if key not in self._cited[key[0] == "comment"]:
+                self.unshown += self._for_a_copy().story(note, part)
+
+    def _first_tree(self, kind: str) -> Element:
+        return next(map(self._parts.tree, find_parts(self._parts, kind)), None)
+
+    def _blocks(self, parent: Element, number: str = "") -> Iterator[Block]:
+        joined: list[Element] = []  # by a tracked deletion of their ends
+        for child in _children(parent):
+            name = local_name(child)
+            if name == "p" and (joined or len(child)):
+                joined.append(child)
+                if _is_deleted(child.find("{*}pPr/{*}rPr")):
+                    continue
+            if joined and name in ("p", "tbl"):
+                yield from self._paragraph(joined, number)
+                joined, number = [], ""
+            if name == "tbl":
+                yield from self._table(child)
+            elif name == "altChunk":
+                self._describe(child)
+        if joined:
+            yield from self._paragraph(joined, number)
+
+    def _paragraph(self, paragraphs: list[Element], number: str) -> Iterator[Block]:
+        number = number or self._numbering.mark(paragraphs[-1])
+        pieces = [piece for paragraph in paragraphs for piece in self._runs.pieces(paragraph)]
+        floating, self._floating = self._floating, []
+        yield from paragraph_blocks(pieces, self._part, paragraphs, number)
+        for holder in floating:
+            yield from self._drawing(holder)
+
+    def _describe(self, element: Element) -> str:
+        name = local_name(element)
+        key = name.removesuffix("Reference"), attribute_of(element, "id") if element.attrib else ""
+        if key in self._notes:
+            cited = self._cited[key[0] == "comment"]
+            initials = attribute_of(self._notes[key][1], "initials")[:5] or "C"
+            number = initials * (key[0] == "comment") + str(len(cited) + 1)
+            return f"[{cited.setdefault(key, number)}]"
+        if name in ("altChunk", "subDoc") or element.find(".//{*}OLEObject") is not None:
+            self._conversion.gaps.append("an embedded file")
+        if name not in ("drawing", "pict", "object", "AlternateContent"):
+            return ""
+        self._floating.append(element)
+        about = element.find(".//{*}docPr") if element.find(".//{*}blip") is not None else None
+        told = "" if about is None else about.get("descr", "").strip() or about.get("title", "")
+        return f"[Picture: {' '.join(told.split())}]" if told.strip() else ""
+
+    def _drawing(self, holder: Element) -> list[Block]:
+        """Word stores a text box twice, for new programs and for old ones."""
+        first, *others = list(holder) if local_name(holder) == "AlternateContent" else [holder]
+        copies = [self._for_a_copy()._boxes(other) for other in others]
+        blocks = self._boxes(first)
+        for own in copies:
+            if not blocks:
+                blocks = own
+            elif not pair_twins(blocks, own):
+                self.unshown += own
+        images = first.iter("{*}blip", "{*}imagedata") if self._conversion.reads_pictures else ()
+        ids = (to for one in images for key, to in one.items() if key.endswith(("}embed", "}id")))
+        for target in filter(None, (self._parts.target(self._part, one) for one in ids)):
+            blocks += label_blocks(self._conversion.picture(self._parts.file(target) or b""))
+        return blocks
+
+    def _boxes(self, holder: Element) -> list[Block]:
+        blocks: list[Block] = []
+        for child in holder:
+            is_box = local_name(child) == "txbxContent"
+            blocks += self._blocks(child) if is_box else self._boxes(child)
+        return blocks
+
+    def _for_a_copy(self) -> "_Reader":
+        """A reader whose numbers and tables do not count."""
+        other = copy(self)
+        other._conversion = replace(self._conversion, tables=[], reads_pictures=False)
+        other._numbering, other._floating = self._numbering.fork(), []
+        other._runs = RunReader(self._styles, other._describe)
+        return other
+
+    def _table(self, table: Element) -> list[Block]:
+        rows = [
+            (row, [cell for cell in _children(row) if local_name(cell) == "tc"])
+            for row in _children(table)
+            if local_name(row) == "tr" and not _is_deleted(row.find("{*}trPr"))
+        ]
+        if not any(cells[1:] for _, cells in rows):  # it only arranges the page
+            return [block for _, cells in rows for cell in cells for block in self._blocks(cell)]
+        tables, known = self._conversion.tables, len(self._conversion.tables)
+        grid: list[tuple[Element, list[Block]]] = []
+        for row, elements in rows:
+            above, cells = grid[-1][1] if grid else [], self._blanks(row, "trPr", "gridBefore", 0)
+            for element in elements:
+                if value_of(element, "tcPr", "vMerge") in ("", "continue") and above[len(cells) :]:
+                    cells.append(merged_cell(element, above[len(cells)]))
+                else:
+                    cells.append(cell_block(element, list(self._blocks(element)), self._part))
+                cells += self._blanks(element, "tcPr", "gridSpan", 1)
+            grid.append((row, cells))
+        inner = [tables.pop() for _ in tables[known:]]
+        blocks = row_blocks(grid, self._part, self._conversion)
+        tables += reversed(inner)
+        return blocks
+
+    def _blanks(self, element: Element, properties: str, name: str, own: int) -> list[Block]:
+        """For the columns that a row skips, or that a cell covers beside its own."""
+        count = min(int(value_of(element, properties, name) or own), _MOST_COLUMNS) - own
+        self._conversion.spend(elements=max(count, 0))
+        return [Block([]) for _ in range(count)]
+
+
+def _is_deleted(properties: Element) -> bool:
+    return properties is not None and any(
+        local_name(one) in ("del", "moveFrom") for one in properties
+    )

@@ -1,0 +1,1 @@
+"""PDF: its text, tables, form values and comments."""

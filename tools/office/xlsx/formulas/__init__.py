@@ -1,0 +1,1 @@
+"""Formulas: where they are, what they read, and computing their values."""

@@ -1,0 +1,1 @@
+"""Adding, removing and sorting rows and columns, and updating all that refers to them."""

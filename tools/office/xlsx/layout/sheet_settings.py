@@ -1,0 +1,174 @@
+"""What a sheet sets for its cells, following them: rules, merges, links, filters and widths."""
+
+from copy import deepcopy
+from itertools import groupby
+
+from onbelay.tools.documents.ooxml.package import Element, link_id, local_name
+from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
+from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, parse_areas
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
+
+_NEED_A_CHILD = {"mergeCells", "hyperlinks", "dataValidations", "conditionalFormattings", "cols"}
+_NEED_A_CHILD |= {"ignoredErrors", "protectedRanges", "sparklineGroups", "ext", "extLst"}
+_NEED_A_CHILD |= {"rowBreaks", "colBreaks", "cellWatches", "sortState"}
+
+
+def move_attachments(book: Workbook, sheet: Worksheet, move: Move) -> None:
+    root = sheet.root
+    for element in root.xpath("//*[@sqref][local-name() != 'selection']"):
+        if areas := move_areas(parse_areas(element.get("sqref")), move, grows=_is_down(move)):
+            _set_areas(element, "sqref", areas)
+        else:
+            remove(element)
+    for element in list(root.iter("{*}sqref")):
+        grows = _is_down(move) and local_name(element.getparent()) != "sparkline"
+        if areas := move_areas(parse_areas(element.text), move, grows):
+            element.text = " ".join(map(str, areas))
+        else:
+            remove(element.getparent())
+    for merge in root.findall("{*}mergeCells/{*}mergeCell"):
+        if not move_range(merge, move) or ":" not in merge.get("ref"):
+            remove(merge)
+    _move_links(book, sheet, move)
+    if isinstance(move, Shift):
+        move_filters(root, move)
+        _move_breaks(root, move)
+        _move_frozen_panes(root, move)
+        for size in root.iterfind("{*}dimension"):
+            move_range(size, move, grows=True)
+        if not move.is_rows:
+            _move_widths(root, move)
+
+
+def move_areas(areas: list[Area], move: Move, grows: bool = False) -> list[Area]:
+    """A rule for some of the rows that are sorted goes with these rows."""
+    moved: list[Area] = []
+    for area in areas:
+        if isinstance(move, Shift) or area.top == area.bottom:
+            moved += filter(None, [move.move_area(area, grows)])
+        elif area.overlaps(move.region) and not _spans_rows(area, move.region):
+            moved += _sort_area(area, move)
+        else:
+            moved.append(area)
+    return moved
+
+
+def move_range(element: Element, move: Move, grows: bool = False, attribute: str = "ref") -> bool:
+    """Returns whether any of it is left."""
+    areas = [move.move_area(area, grows) for area in parse_areas(element.get(attribute))]
+    if any(areas):
+        _set_areas(element, attribute, list(filter(None, areas)))
+    return any(areas)
+
+
+def move_filters(root: Element, move: Shift) -> None:
+    """Of a sheet or of an Excel table."""
+    for element in list(root.iter("{*}autoFilter")):
+        for old in parse_areas(element.get("ref")):
+            new = move.move_area(old, grows=True)
+            for column in element.findall("{*}filterColumn") if new and not move.is_rows else ():
+                line = old.left + int(column.get("colId", 0))
+                if new and (target := line if new == old else move.move_line(line)):
+                    column.set("colId", str(target - new.left))
+                else:
+                    element.remove(column)
+        if element.get("ref") and not move_range(element, move, grows=True):
+            remove(element)
+    for element in reversed(list(root.iter("{*}sortState", "{*}sortCondition"))):
+        grows = move.is_rows or local_name(element) == "sortState"
+        if not move_range(element, move, grows):
+            remove(element)
+
+
+def remove(element: Element) -> None:
+    """And each parent that may not be left empty."""
+    if (parent := element.getparent()) is None:
+        return
+    parent.remove(element)
+    if parent.get("count", "").isdecimal():  # lxml's len() walks all the children
+        parent.set("count", str(max(0, int(parent.get("count")) - 1)))
+    is_empty = next(iter(parent), None) is None
+    if is_empty and local_name(parent) == "sparklines":
+        remove(parent.getparent())
+    elif is_empty and local_name(parent) in _NEED_A_CHILD:
+        remove(parent)
+
+
+def remove_links(book: Workbook, sheet: Worksheet, links: list[Element]) -> None:
+    """With their addresses, unless another link has the same."""
+    for link in links:
+        remove(link)
+    unused = set(map(link_id, links)) - set(map(link_id, sheet.root.iter("{*}hyperlink"))) - {""}
+    if unused:
+        book.package.unrelate(sheet.part, *unused)
+
+
+def _is_down(move: Move) -> bool:
+    return isinstance(move, Shift) and move.is_rows
+
+
+def _set_areas(element: Element, attribute: str, areas: list[Area]) -> None:
+    if areas != parse_areas(element.get(attribute)):
+        element.set(attribute, " ".join(map(str, areas)))
+
+
+def _spans_rows(area: Area, other: Area) -> bool:
+    return area.top <= other.top and other.bottom <= area.bottom
+
+
+def _sort_area(area: Area, move: Sort) -> list[Area]:
+    inside = range(max(area.top, move.region.top), min(area.bottom, move.region.bottom) + 1)
+    rows = sorted(move.move_area(area._replace(top=row, bottom=row)).top for row in inside)
+    spans = [(area.top, inside.start - 1), (inside.stop, area.bottom)]
+    for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+        numbers = [row for _, row in run]
+        spans.append((numbers[0], numbers[-1]))
+    return [area._replace(top=top, bottom=bottom) for top, bottom in sorted(spans) if top <= bottom]
+
+
+def _move_links(book: Workbook, sheet: Worksheet, move: Move) -> None:
+    gone = []
+    for link in sheet.root.findall("{*}hyperlinks/{*}hyperlink"):
+        if not (areas := move_areas(parse_areas(link.get("ref")), move)):
+            gone.append(link)
+        for area in areas[1:]:
+            link.addnext(twin := deepcopy(link))
+            twin.set("ref", str(area))
+        if areas:
+            _set_areas(link, "ref", areas[:1])
+    remove_links(book, sheet, gone)
+
+
+def _move_breaks(root: Element, move: Shift) -> None:
+    is_whole = move.region.bottom == LAST_ROW and move.region.right == LAST_COLUMN
+    for breaks in root.findall("{*}rowBreaks" if move.is_rows else "{*}colBreaks") * is_whole:
+        seen = {0}
+        for one in list(breaks):
+            line = move.move_span(1, int(one.get("id", 0)))[1]
+            one.set("id", str(line))
+            if line in seen:
+                remove(one)
+            seen.add(line)
+        if "manualBreakCount" in breaks.attrib:
+            breaks.set("manualBreakCount", str(len(breaks.xpath("*[@man='1' or @man='true']"))))
+
+
+def _move_frozen_panes(root: Element, move: Shift) -> None:
+    split = "ySplit" if move.is_rows else "xSplit"
+    for pane in root.iter("{*}pane"):
+        lines = int(float(pane.get(split, 0))) if pane.get("state", "").startswith("frozen") else 0
+        if lines and 0 < (moved := move.move_span(1, lines)[1]) != lines:
+            pane.set(split, str(moved))
+
+
+def _move_widths(root: Element, move: Shift) -> None:
+    """A width is for a whole column, and so goes with the table's part of it."""
+    for column in root.findall("{*}cols/{*}col"):
+        first, last = int(column.get("min", 1)), int(column.get("max", 1))
+        if move.added and move.region.right < LAST_COLUMN:
+            continue
+        first, last = move.move_span(first, last)
+        column.attrib.update({"min": str(first), "max": str(last)})
+        if first > last:
+            remove(column)

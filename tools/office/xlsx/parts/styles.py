@@ -1,0 +1,108 @@
+"""The number formats of cell styles."""
+
+import posixpath
+import re
+from copy import deepcopy
+from functools import cached_property
+from typing import Literal
+
+from onbelay.tools.documents.ooxml.package import Element, add_child
+from onbelay.tools.office.xlsx.parts.workbook import Workbook
+
+Shown = Literal["number", "date", "time", "duration"]
+_SHOWN: dict[int, Shown] = dict.fromkeys([*range(14, 23), *range(27, 37), *range(50, 59)], "date")
+_SHOWN |= {18: "time", 19: "time", 20: "time", 21: "time", 45: "time", 46: "duration", 47: "time"}
+_BUILT_IN = {"General": 0, "0%": 9, "0.00%": 10}
+_FIRST_CUSTOM = 164
+_NO_CODE = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general', re.IGNORECASE)
+_CONTENT_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.styles+xml"
+_PLAIN = """<styleSheet xmlns="{}"><fonts count="1"><font><sz val="11"/><name val="Calibri"/>\
+</font></fonts><fills count="2"><fill><patternFill patternType="none"/></fill><fill>\
+<patternFill patternType="gray125"/></fill></fills><borders count="1"><border/></borders>\
+<cellStyleXfs count="1"><xf/></cellStyleXfs><cellXfs count="1">\
+<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/></cellXfs></styleSheet>"""
+
+
+class Styles:
+    def __init__(self, book: Workbook) -> None:
+        self._book = book
+        self._derived: dict[tuple[int, str], int] = {}
+
+    def shows(self, style: int) -> Shown:
+        number = self._format_of(style)
+        if number not in self._codes:
+            return _SHOWN.get(number, "number")
+        code = _NO_CODE.sub("", self._codes[number]).lower()
+        if "[" in code:
+            return "duration"
+        if re.search("[hs]", code) and not re.search("[dy]", code):
+            return "time"
+        return "date" if re.search("[dmy]", code) else "number"
+
+    def with_format(self, style: int, code: str) -> int:
+        """A style that differs from this one only in its number format."""
+        if (style, code) not in self._derived:
+            self._derived[style, code] = self._derive(style, code)
+        return self._derived[style, code]
+
+    def _derive(self, style: int, code: str) -> int:
+        if code == "General" and not self._format_of(style):
+            return style
+        if not self._styles:
+            self._add_part()
+        number = (_BUILT_IN | {code: n for n, code in self._codes.items()}).get(code)
+        number = self._add_format(code) if number is None else number
+        if number == self._format_of(style):
+            return style
+        new = deepcopy(self._styles[style if style < len(self._styles) else 0])
+        new.attrib.update({"numFmtId": str(number), "applyNumberFormat": "1"})
+        for index, other in enumerate(self._styles):
+            if _describe(other) == _describe(new):
+                return index
+        parent = self._styles[0].getparent()
+        parent.append(new)
+        self._styles.append(new)
+        parent.set("count", str(len(self._styles)))
+        return len(self._styles) - 1
+
+    def _format_of(self, style: int) -> int:
+        return int(self._styles[style].get("numFmtId", 0)) if style < len(self._styles) else 0
+
+    @cached_property
+    def _styles(self) -> list[Element]:
+        return self._find("{*}cellXfs/{*}xf")
+
+    @cached_property
+    def _codes(self) -> dict[int, str]:
+        formats = self._find("{*}numFmts/{*}numFmt")
+        return {int(one.get("numFmtId")): one.get("formatCode", "") for one in formats}
+
+    def _find(self, path: str) -> list[Element]:
+        roots = self._book.related_trees(self._book.part, "styles")
+        return [element for root in roots for element in root.iterfind(path)]
+
+    def _add_format(self, code: str) -> int:
+        root = self._styles[0].getparent().getparent()
+        if (formats := root.find("{*}numFmts")) is None:
+            root.insert(0, formats := add_child(root, "numFmts"))
+        taken = [int(one.get("numFmtId")) for one in root.iter("{*}numFmt")]
+        number = max([_FIRST_CUSTOM - 1, *taken]) + 1
+        add_child(formats, "numFmt", numFmtId=str(number), formatCode=code)
+        formats.set("count", str(len(formats)))
+        self._codes[number] = code
+        return number
+
+    def _add_part(self) -> None:
+        book = self._book
+        plain = _PLAIN.format(book.namespace).encode()
+        if empty := book.related_trees(book.part, "styles"):
+            empty[0][:] = book.package.parse_xml(plain)
+        else:
+            part = posixpath.join(posixpath.dirname(book.part), "styles.xml")
+            book.package.write(part, plain, _CONTENT_TYPE)
+            book.package.relate(book.part, "styles", part)
+        del self._styles
+
+
+def _describe(style: Element) -> list[tuple[str, dict[str, str]]]:
+    return [(element.tag, dict(element.attrib)) for element in style.iter()]
