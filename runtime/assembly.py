@@ -41,7 +41,6 @@ from onbelay.tools.calling.policy import Policy
 from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.changes.seen_files import Sightings
 from onbelay.tools.disk.caches import drop_stale
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import SetupError
@@ -149,7 +148,7 @@ class Assembly:
         return Dependencies(
             *(client, box, self.limits, self.aids, self.effort, self.larger, results),
             ask or Asker(box.approver, None),
-            lambda: Workspace(box.paths, Sightings(box.paths.at), blobs, redaction, converter),
+            lambda: Workspace(box.paths, redaction, converter),
             converter,
         )
 
@@ -238,7 +237,6 @@ class Assembly:
             box.paths.draft.add(changes)
         executor = Executor(
             box,
-            self._blobs,
             lambda: None if is_users_own_step() else verdict_on_change(run),
             services,
             dependencies.ask,
@@ -258,7 +256,7 @@ class Assembly:
         if history and not run.start.is_queued:
             finished = (event for event in history if isinstance(event, CallFinished))
             seen = {name: how for event in finished for name, how in event.seen.items()}
-            executor.sightings.restore(seen, run.start.at)
+            executor.seen.restore(seen, run.start.at)
             for attempt in run.attempts():
                 if attempt.outcome:
                     executor.learn(attempt.call, attempt.outcome, attempt.trail)

@@ -172,7 +172,7 @@ class Loop:
                 case Drafted():
                     drafted = milestone
         self._executor.learn(attempt.call, outcome, attempt.trail)
-        usage, seen = self._client.take_side_usage(), self._executor.sightings.take_news()
+        usage, seen = self._client.take_side_usage(), self._executor.seen.take_news()
         yield self._record(
             events.CallFinished(
                 call_id=call_id, outcome=outcome, usage=usage, seen=seen, drafted=drafted

@@ -18,7 +18,7 @@ from onbelay.tools.calling.policy import Policy
 from onbelay.tools.calling.results import Pipeline, as_text
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Verdict
-from onbelay.tools.changes.change_set import Blobs, same
+from onbelay.tools.changes.change_set import same
 from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
@@ -108,21 +108,20 @@ class Executor:
     def __init__(
         self,
         toolbox: Toolbox,
-        blobs: Blobs,
         verdict: Callable[[], Verdict | None],
         services: Services,
         ask: Asker,
         mode: Mode,
     ) -> None:
         """The user's own step has no verdict."""
-        self._box, self._blobs = toolbox, blobs
+        self._box, self._blobs = toolbox, toolbox.paths.draft.blobs
         self._verdict, self._asker = verdict, ask
         self._redaction, self._mode = services.redaction, mode
         self._pipeline = Pipeline(
             toolbox.policy, self._redaction, services.budget, services.results
         )
-        self._runner = Runner(toolbox.paths, self._blobs, services, self._pipeline)
-        self.consulted, self.sightings = self._runner.consulted, self._runner.sightings
+        self._runner = Runner(toolbox.paths, services, self._pipeline)
+        self.consulted, self.seen = self._runner.consulted, self._runner.seen
         self._timed_out: list[Call] = []
         self._in_doubt: list[Call] = []
         self._errors: deque[str] = deque(maxlen=_MOST_ERRORS)
@@ -269,15 +268,15 @@ class Executor:
         shown = ChangeReport(changes, at, self._blobs, self._redaction, ran.changed_rows)
         clean = self._box.policy.filter_result
         report = writable(clean("\n".join([shown.summary(), *ran.notes])))
-        knowledge = Knowledge(self.sightings.saw_whole)
+        knowledge = Knowledge(self.seen.saw_whole)
         if not self._mode.by_a_person:
             code = " ".join(map(as_text, call.input.values())) if tool.runs_code else None
-            knowledge = Knowledge(self.sightings.saw_whole, ran.replaced, code)
+            knowledge = Knowledge(self.seen.saw_whole, ran.replaced, code)
         lost = losses(changes, at, self._blobs, knowledge)
         verdict = self._verdict() if tool.needs else None  # an own tool asks as its risk says
         notes = [*ran.notes, *(verdict.caveats if verdict else ())]
         draft.add(changes)
-        self.sightings.wrote(changes.changes, dictated=call.tool_name == "write_file")
+        self.seen.wrote(changes.changes, dictated=call.tool_name == "write_file")
         yield Drafted(
             changes=changes,
             concerns=tuple(map(writable, [*lost, *ran.concerns])),

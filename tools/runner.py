@@ -13,9 +13,9 @@ from onbelay.tools.calling.calls import Call, Outcome
 from onbelay.tools.calling.invoke import TimedOut, invoke
 from onbelay.tools.calling.results import Digested, Pipeline
 from onbelay.tools.calling.values import plain_value
-from onbelay.tools.changes.change_set import Blobs, ChangeSet
+from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.changed_rows import ChangedRows
-from onbelay.tools.changes.seen_files import Sighting, Sightings
+from onbelay.tools.changes.seen_files import SeenFiles, SeenVersion
 from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import Paths
@@ -44,10 +44,9 @@ class Ran:
 
 
 class Runner:
-    def __init__(self, paths: Paths, blobs: Blobs, services: Services, pipeline: Pipeline) -> None:
-        self._paths, self._blobs, self._services = paths, blobs, services
-        self._pipeline = pipeline
-        self.sightings = Sightings(paths.at)
+    def __init__(self, paths: Paths, services: Services, pipeline: Pipeline) -> None:
+        self._paths, self._services, self._pipeline = paths, services, pipeline
+        self.seen = SeenFiles(paths.at)
         self.consulted: set[str] = set()
         """The files and folders that the run's results rest on."""
         self._cache: dict[str, tuple[Outcome, dict[str, Stamp]]] = {}
@@ -64,11 +63,7 @@ class Runner:
         for candidate in self._candidates(tool, errors):
             attempts += 1
             workspace = Workspace(
-                self._paths,
-                self.sightings,
-                self._blobs,
-                self._services.redaction,
-                self._services.converter,
+                self._paths, self._services.redaction, self._services.converter, self.seen
             )
             try:
                 outcome = self._attempt(candidate, call, workspace)
@@ -149,8 +144,8 @@ class Runner:
             value, None if from_sources else workspace.exposed, self._services.step_budget()
         )
         for name, page, pages in workspace.shown:
-            version = Sighting(workspace.consulted[name], digest=workspace.digests.get(name, ""))
-            self.sightings.saw(name, version, page if unaltered else None, pages)
+            version = SeenVersion(workspace.consulted[name], digest=workspace.digests.get(name, ""))
+            self.seen.saw(name, version, page if unaltered else None, pages)
         return outcome
 
 

@@ -13,9 +13,9 @@ from itertools import islice
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.calling.arguments import Provided
-from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry, retargeted
+from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, retargeted
 from onbelay.tools.changes.changed_rows import ChangedRows
-from onbelay.tools.changes.seen_files import Sightings
+from onbelay.tools.changes.seen_files import SeenFiles
 from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import LARGEST_READ, Document, read_document
@@ -57,13 +57,13 @@ class Workspace(Provided):
     def __init__(
         self,
         paths: Paths,
-        sightings: Sightings,
-        blobs: Blobs,
         redaction: Redaction,
         converter: Converter,
+        seen: SeenFiles | None = None,
     ) -> None:
-        self.paths, self.blobs, self._sightings = paths, blobs, sightings
+        self.paths, self.blobs = paths, paths.draft.blobs
         self.redaction, self.converter = redaction, converter
+        self._seen = seen or SeenFiles(paths.at)
         self._staged: dict[str, Change] = {}
         self.digests: dict[str, str] = {}
         """Of the files that the call has read."""
@@ -132,7 +132,7 @@ class Workspace(Provided):
         if before and self.digests.get(name, before.content) != before.content:
             raise ToolError("conflict", f"{name} changed while it was being read.", "Try again.")
         if before and name not in self.digests:
-            self._sightings.check_overwrite(name, before.content)
+            self._seen.check_overwrite(name, before.content)
             self.replaced.add(name)
         self._make_room(name)
         entry = self._current(name) if name in self._staged else before
@@ -145,7 +145,7 @@ class Workspace(Provided):
             self.paths.resolve(source, follow=False),
             self.paths.resolve(target, follow=False),
         )
-        self._removable(old, read=self._sightings.knows_content(old))
+        self._removable(old, read=self._seen.knows_content(old))
         self.move_all({old: new})
 
     def delete(self, path: StrPath) -> None:
@@ -227,7 +227,7 @@ class Workspace(Provided):
     def move_all(self, pairs: Mapping[str, str]) -> None:
         """Files, links and their folders, by their real names. Links keep their targets."""
         for old, new in pairs.items():
-            entry = self._current(old, read=self._sightings.knows_content(old))
+            entry = self._current(old, read=self._seen.knows_content(old))
             if entry is None:
                 raise ToolError("not_found", f"There is no file {old}.", self.closest(old))
             if entry.kind == "special":

@@ -15,7 +15,7 @@ from onbelay.tools.calling.calls import Call, Failure, Outcome, Record
 from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted, Staged
-from onbelay.tools.changes.seen_files import Sighting
+from onbelay.tools.changes.seen_files import SeenVersion
 
 NO_MODEL = "none"
 State = Literal["waiting", "planning", "acting", "observing", "finished"]
@@ -351,7 +351,7 @@ class CallFinished(_Event):
     outcome: Outcome
     usage: Usage = Usage()
     """What the tool itself asked of the model."""
-    seen: dict[str, Sighting] = Field(default={}, repr=False)
+    seen: dict[str, SeenVersion] = Field(default={}, repr=False)
     drafted: Drafted | None = Field(default=None, repr=False)
 
 

@@ -18,8 +18,6 @@ from onbelay.runtime.journal.storage.place import state_folder
 from onbelay.tools.access.credentials import is_store
 from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.access.redaction import Redaction
-from onbelay.tools.changes.change_set import Blobs
-from onbelay.tools.changes.seen_files import Sightings
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
@@ -50,8 +48,7 @@ def index(
     if not folder.expanduser().is_dir():
         raise RecallError(f"{folder} is not a folder. Name the folder that holds the documents.")
     paths = Paths(folder, Permissions(), [state_folder(), models_folder()])
-    unused = Sightings(paths.at), Blobs(paths.root)  # it only reads
-    workspace = Workspace(paths, *unused, Redaction(), Converter())
+    workspace = Workspace(paths, Redaction(), Converter())
     known = defaultdict(list)
     for note in store.notes("passage"):
         if note.workspace == scope and Path(note.source).is_relative_to(paths.root):

@@ -41,7 +41,7 @@ class Bench:
             *(Sandbox(**limits), None, tuple, redaction, Converter(state), state, lambda: None),
         )
         pipeline = Pipeline(Policy(), redaction, budget, results)
-        self.runner = Runner(self.paths, self.blobs, services, pipeline)
+        self.runner = Runner(self.paths, services, pipeline)
 
     def __call__(self, chosen, /, **arguments):
         """The result's text, or the error's code."""
@@ -54,7 +54,7 @@ class Bench:
                 self.draft.clear()
             else:
                 self.draft.add(ran.changes)
-            self.runner.sightings.wrote(ran.changes.changes, chosen.name == "write_file")
+            self.runner.seen.wrote(ran.changes.changes, chosen.name == "write_file")
         result = ran.outcome.result
         return result.error_code if result.status == "error" else result.content
 

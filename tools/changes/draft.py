@@ -31,7 +31,7 @@ class Draft:
     ) -> None:
         """`folder` is the draft's alone, and may be lost. `notify` hears of each changed name."""
         self._notify = notify
-        self._root, self._blobs, self._folder = root, blobs, folder
+        self._root, self.blobs, self._folder = root, blobs, folder
         self._fold = str.casefold if _ignores_case(root) else str
         self._changes: dict[str, Change] = {}
         self._children: defaultdict[str, set[str]] = defaultdict(set)
@@ -87,9 +87,9 @@ class Draft:
         for after in (change.after for change in net.changes if change.path not in moved):
             # A file that took another's place is no plain move, so its diff needs its content.
             is_small_file = after and after.kind == "file" and not after.is_unread
-            if after and is_small_file and not self._blobs.path(after.content).exists():
+            if after and is_small_file and not self.blobs.path(after.content).exists():
                 with suppress(OSError):
-                    self._blobs.keep_file(self._content_of(after))
+                    self.blobs.keep_file(self._content_of(after))
         return net
 
     def clear(self) -> None:
@@ -229,7 +229,7 @@ class Draft:
 
     def _content_of(self, entry: Entry) -> Path:
         """The real file that it was moved from, or else what the run wrote."""
-        blob, origin = self._blobs.path(entry.content), None
+        blob, origin = self.blobs.path(entry.content), None
         if entry.mtime_ns is not None:
             origin = self._origins.get((entry.inode, entry.content))
         if origin is None and not blob.exists():
@@ -251,7 +251,7 @@ class Draft:
                 return copy
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             copy.parent.mkdir(exist_ok=True)
-            if source != self._blobs.path(entry.content):
+            if source != self.blobs.path(entry.content):
                 with suppress(OSError):  # Windows lets few users make links
                     copy.symlink_to(source)
                     return copy

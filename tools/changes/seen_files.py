@@ -13,34 +13,34 @@ from onbelay.tools.text.display import is_writable
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenVersion:
     stamp: Stamp
     whole: bool = False
     pages: tuple[int, ...] = ()
     digest: str = ""
     """Of the content, if it was read. Two quick edits can leave a file's stamp the same."""
 
-    def is_of(self, other: "Sighting") -> bool:
+    def is_of(self, other: "SeenVersion") -> bool:
         if self.digest and other.digest:
             return self.digest == other.digest
         return self.stamp == other.stamp
 
 
-class Sightings:
+class SeenFiles:
     def __init__(self, at: Locate) -> None:
         self._at, self._started_ns = at, time.time_ns()
-        self._files: dict[str, Sighting] = {}
+        self._files: dict[str, SeenVersion] = {}
         self._news: set[str] = set()
 
-    def take_news(self) -> dict[str, Sighting]:
+    def take_news(self) -> dict[str, SeenVersion]:
         """What was seen since the last time, for the journal."""
         names = [self._news.pop() for _ in range(len(self._news))]
         return {name: self._files[name] for name in names if is_writable(name)}
 
-    def restore(self, seen: Mapping[str, Sighting], started: float) -> None:
+    def restore(self, seen: Mapping[str, SeenVersion], started: float) -> None:
         self._files, self._started_ns = dict(seen), int(started * 1e9)
 
-    def saw(self, name: str, version: Sighting, page: int | None, pages: int) -> None:
+    def saw(self, name: str, version: SeenVersion, page: int | None, pages: int) -> None:
         """The model was shown a page of a file, word for word, or (None) some lesser view."""
         known = self._files.get(name)
         if known is None or not known.is_of(version):
@@ -62,7 +62,7 @@ class Sightings:
             current = known and before and known.digest in ("", before.content)
             whole = dictated or before is None or bool(known and known.whole and current)
             digest = after.content if after and not after.is_unread else ""
-            self._files[change.path] = Sighting(
+            self._files[change.path] = SeenVersion(
                 None if digest else stamp(self._at(change.path)), whole, (), digest
             )
             self._news.add(change.path)
@@ -80,7 +80,7 @@ class Sightings:
         if known is None:
             if now and self._started_ns < now[3]:
                 raise Conflict([name])
-        elif not known.is_of(Sighting(now, digest=digest)):
+        elif not known.is_of(SeenVersion(now, digest=digest)):
             raise Conflict([name])
         elif not known.whole:
             raise ToolError(

@@ -95,8 +95,6 @@ def _open_workspace() -> Iterator["Workspace"]:
     """A new one each time, as the code may have written files. The sandbox does the confining."""
     from onbelay.tools.access.permissions import Permissions
     from onbelay.tools.access.redaction import Redaction
-    from onbelay.tools.changes.change_set import Blobs
-    from onbelay.tools.changes.seen_files import Sightings
     from onbelay.tools.documents.cache import Converter
     from onbelay.tools.files.paths import Paths
     from onbelay.tools.workspace import Workspace
@@ -105,7 +103,7 @@ def _open_workspace() -> Iterator["Workspace"]:
     root, redaction = Path(os.environ["ONBELAY_WORKSPACE"]), Redaction(given["redacts"])
     paths = Paths(root, Permissions(protected=["!*"]), sources=[root / n for n in given["hidden"]])
     try:
-        yield Workspace(paths, Sightings(paths.at), Blobs(_SCRATCH), redaction, Converter())
+        yield Workspace(paths, redaction, Converter())
     finally:
         if redaction.has_hidden:  # so that a placeholder which the code writes is refused
             (_SCRATCH / "redacted").write_bytes(b"")
