@@ -1,5 +1,6 @@
 """What every model offers, real or scripted."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -200,8 +201,9 @@ class Model(ABC):
         """Return a value that is valid for `schema`, or raise. With none, return the reply's text.
 
         A JSON Schema gives plain data, and a type gives an instance. Dates are converted from the
-        prompt's own words, and an optional text that the prompt should give and does not is None.
-        Decoding is greedy unless `temperature` is above 0.
+        prompt's own words. No valid value is altered: one that the prompt should give and does not
+        is sent back once, and a doubt that remains is a warning on the `onbelay` logger. Decoding
+        is greedy unless `temperature` is above 0.
 
         Args:
             prompt: A text, or messages such as `{"role": "user", "content": text}`.
@@ -227,8 +229,10 @@ class Model(ABC):
         if schema is None:
             return ask([("system", system), *turns] if system else turns, None)
         shape = Shape(schema)
-        extraction = Extraction(shape, ask, self.copied_fields, readings)
-        return shape.parse(extraction.value(turns, system).value)
+        result = Extraction(shape, ask, self.copied_fields, readings).value(turns, system)
+        for doubt in result.doubts:
+            logging.getLogger("onbelay").warning(doubt)
+        return shape.parse(result.value)
 
 
 def messages_of(turns: Turns) -> list[Message]:

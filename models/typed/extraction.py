@@ -1,11 +1,13 @@
-"""Asking a model for a value, and holding it against the text that it is to come from."""
+"""Asking a model for a typed value, and tracing each part of it to the text that it comes from.
+
+A value that is valid as written is never altered: it is accepted, sent back with a reason, or
+reported as a doubt. Only a date or a time that was copied in the text's own form is converted.
+"""
 
 import json
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from onbelay.models.errors import InvalidOutput
@@ -19,9 +21,10 @@ REPAIRS = 2
 Turns = Sequence[tuple[str, str]]
 """Each is a role and its text."""
 Ask = Callable[[Turns, Schema], Any]
-_NOT_COPIED = {"enum", "const"}
 _LONGEST_ORDER = 100  # characters
 _LONGEST_COPIED = 8  # words
+_STANDARD_TIME = re.compile(r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:\.\d+)?")
+_ZONE = re.compile(r"(?:Z|[+-]\d\d:\d\d)$")
 
 
 @dataclass
@@ -33,7 +36,9 @@ class Extracted:
     unfound: dict[str, Any] = field(default_factory=dict)
     """By field: a value that does not stand in the text."""
     converted: list[str] = field(default_factory=list)
-    """The fields, among those found, that the model gives in another unit than the text."""
+    """The fields, among those found, whose number is not the one that the text has."""
+    doubts: list[str] = field(default_factory=list)
+    """For the user: a year that was assumed, or a value that was sent back and not corrected."""
 
     @property
     def as_written(self) -> list[Any]:
@@ -53,7 +58,10 @@ class Extraction:
     def __init__(
         self, shape: Shape, ask: Ask, known: dict[str, bool] | None, readings: Sequence[str] = ()
     ) -> None:
-        """`known` remembers what the model says of fields. Without it, no value is dropped."""
+        """`known` remembers which fields the model takes to be copied from a text.
+
+        It is None for a script, whose valid values are never sent back.
+        """
         self._shape, self._ask, self._known, self._readings = shape, ask, known, readings
         self.schema = asked(shape.schema)
 
@@ -63,13 +71,19 @@ class Extraction:
         turns = [*self.opening(system), *turns]
         order = system.rpartition("\n")[2][-_LONGEST_ORDER:] or turns[-1][1]
         undated: set[str] = set()
-        for _ in range(1 + REPAIRS):
+        was_questioned = self._known is None
+        for repairs_left in reversed(range(1 + REPAIRS)):
             value = self._ask(turns, schema or self.schema)
             said = json.dumps(value, ensure_ascii=False)
             try:
                 result = self.settled(value, text, order)
                 for path in undated & result.unfound.keys():  # it has made up the missing part
                     raise _NoDate(path, prompts.NOT_THERE)
+                suspects = dict(self._list_suspects(result, text, order))
+                if suspects and repairs_left and not was_questioned:
+                    was_questioned = True
+                    raise ValueError(". ".join(suspects.values()))
+                result.doubts += (f"The model's {path} is not in the text." for path in suspects)
                 return result
             except ValueError as error:
                 fault = error
@@ -77,8 +91,8 @@ class Extraction:
             turns = [*turns, ("assistant", said), ("user", prompts.REPAIR.format(fault=fault))]
         if isinstance(fault, _NoDate):
             raise InvalidOutput(
-                f"No whole date for {fault.path} was found in the text, and a missing day or month "
-                f"is not made up. The model wrote {said[:200]}. Make the field optional, or a text."
+                f"No whole date for {fault.path} was found in the text, and a missing part is not "
+                f"made up. The model wrote {said[:200]}. Make the field optional, or a text."
             )
         raise InvalidOutput(
             f"The model wrote {said[:200]}, which is invalid: {fault}. "
@@ -92,112 +106,94 @@ class Extraction:
         return [("system", "\n\n".join(filter(None, parts)))]
 
     def settled(self, value: Any, text: str, order: str) -> Extracted:
-        """With its dates converted, and without what was made up. ValueError names a fault."""
+        """With its dates converted, and its parts traced to the text. ValueError names a fault."""
         box, result = [value], Extracted(None)
         for leaf in list(leaves(box, self._shape.schema)):
-            is_time = is_a_time(leaf.node)
-            is_copy = is_time and _spelled(leaf.value, text) is not None
-            if leaf.node.keys() & _NOT_COPIED or isinstance(leaf.value, bool):
-                result.unfound[leaf.path] = leaf.value
+            if leaf.is_a_choice:
+                words = None
             elif not isinstance(leaf.value, str):
-                self._settle_number(leaf, text, order, result)
-            elif words := self._converted(leaf, text) if is_time else _spelled(leaf.value, text):
-                result.found[leaf.path] = words
-            elif not (is_copy or self._is_made_up(leaf, text, order)):
-                result.unfound[leaf.path] = leaf.value
-            elif leaf.is_optional:
-                leaf.holder[leaf.key] = None
+                amount = written.find_amount(leaf.value, text)
+                words = amount.written if amount else None
+                result.converted += [leaf.path] if amount and not amount.is_equal else []
+            elif not is_a_time(leaf.node):
+                words = _find_words(leaf.value, text)
             else:
-                raise _NoDate(leaf.path, prompts.IN_PART if is_copy else prompts.NOT_THERE)
+                words = self._convert_time(leaf, text, order, result)
+            if words:
+                result.found[leaf.path] = words
+            elif leaf.value is not None:
+                result.unfound[leaf.path] = leaf.value
         self._shape.parse(box[0])
         result.value = box[0]
         return result
 
-    def _settle_number(self, leaf: Leaf, text: str, order: str, result: Extracted) -> None:
-        if (found := written.amount(leaf.value, text)) is None:
-            # Much that is made up is some number of the text times 60 or 1,000, so the model says.
-            found = written.measure(leaf.value, text) if self._known is not None else None
-            found = None if found and self._is_same_unit(leaf, found, order) else found
-        if found is None:  # it may stand there in words
-            result.unfound[leaf.path] = leaf.value
-            return
-        result.found[leaf.path] = found.written
-        if self._is_misread(leaf, found, order):
-            number = math.copysign(found.number, leaf.value)
-            leaf.holder[leaf.key] = int(number) if number.is_integer() else number
-        elif found.is_scaled or found.may_be_misread:
-            result.converted.append(leaf.path)
+    def _list_suspects(self, result: Extracted, text: str, order: str) -> Iterator[tuple[str, str]]:
+        """The fields that are valid but probably wrong, each with the reason to give the model."""
+        for leaf in leaves([result.value], self._shape.schema):
+            if leaf.path in result.converted:
+                amount = written.find_amount(leaf.value, text)
+                if amount and amount.is_cut_short:
+                    yield leaf.path, prompts.CUT_SHORT.format(name=leaf.path, amount=amount)
+            is_a_text = isinstance(leaf.value, str) and not leaf.is_a_choice
+            may_be_absent = is_a_text and leaf.is_optional and leaf.path in result.unfound
+            if may_be_absent and self._is_made_up(leaf, text, order):
+                yield leaf.path, prompts.NOT_GIVEN.format(name=leaf.path)
 
-    def _is_misread(self, leaf: Leaf, found: written.Amount, order: str) -> bool:
-        """1999 for 19.99 is a slip in `total`, and right in `total_cents`. The model says which."""
-        is_whole = found.number == found.number.to_integral_value()
-        if not found.may_be_misread or (leaf.node.get("type") == "integer" and not is_whole):
-            return False
-        if not found.is_scaled:  # it has lost digits
-            return True
-        return self._is_same_unit(leaf, found, order)
-
-    def _is_same_unit(self, leaf: Leaf, found: written.Amount, order: str) -> bool:
-        question = prompts.AMOUNT.format(field=_about(leaf, order), phrase=found.phrase)
-        return self._says(prompts.SAME_UNIT, question, prompts.UNITS)
-
-    def _says(self, examples: Turns, question: str, no_or_yes: list[str]) -> bool:
-        if self._known is None:
-            return False
-        if question not in self._known:
-            said = self._ask([*examples, ("user", question)], {"enum": no_or_yes})
-            self._known[question] = said == no_or_yes[1]
-        return self._known[question]
-
-    def _converted(self, leaf: Leaf, text: str) -> str | None:
-        """The words that give a date or a time, which is converted from them."""
-        given, form = leaf.value, leaf.node["format"]
-        words = _spelled(given, text)
+    def _convert_time(self, leaf: Leaf, text: str, order: str, result: Extracted) -> str | None:
+        """Put a date or a time into its standard form. Returns the text's words for it."""
+        words, form = _find_words(leaf.value, text), leaf.node["format"]
         if form == "time":
-            leaf.holder[leaf.key] = self._zoned(time := written.clock(given) or given)
-            return words or _spelled(time[:5].lstrip("0"), text)
-        if (moment := written.moment(given, text, self._readings)) is None:
+            self._store_time(leaf, time := written.parse_time(leaf.value) or leaf.value)
+            words = words or _find_words(time[:5].lstrip("0"), text)
+        elif moments := written.parse_date(leaf.value, text, self._readings):
+            if len(moments) > 1:
+                raise _NoDate(leaf.path, prompts.NO_YEAR)
+            day = moments[0].date()
+            if form == "date":
+                leaf.holder[leaf.key] = day.isoformat()
+            else:
+                self._store_time(leaf, moments[0].isoformat())
+            words = words or written.find_date(day, text, self._readings)
+            if words and f"{day:%y}" not in words and str(day.year) not in text:
+                result.doubts.append(f"With no year for {leaf.path} in the text, it is this year.")
+        elif leaf.is_optional and (words or self._is_made_up(leaf, text, order)):
+            leaf.holder[leaf.key] = None  # it has no day or month, and only null makes none up
             return None
-        if words is None and (words := written.spelling_of(moment.date(), text)):
-            meant = written.moment(words, text, self._readings, moment.year) or moment
-            moment = datetime.combine(meant.date(), moment.timetz())
-        if form == "date":
-            leaf.holder[leaf.key] = moment.date().isoformat()
-        else:
-            leaf.holder[leaf.key] = self._zoned(moment.isoformat())
+        elif words:
+            raise _NoDate(leaf.path, prompts.IN_PART)
+        if not (words or leaf.is_optional) and self._is_made_up(leaf, text, order):
+            raise _NoDate(leaf.path, prompts.NOT_THERE)
         return words
 
-    def _zoned(self, time: str) -> str:
+    def _store_time(self, leaf: Leaf, standard: str) -> None:
         """JSON Schema's formats need a zone, and Python's types do not."""
-        has_one = self._shape.is_a_type or re.search(r"(?:Z|[+-]\d\d:\d\d)$", time)
-        return time if has_one else f"{time}Z"
+        is_of_its_form = ("T" in leaf.value) == ("T" in standard)
+        is_standard = is_of_its_form and _STANDARD_TIME.fullmatch(_ZONE.sub("", leaf.value))
+        time = leaf.value if is_standard else standard
+        leaf.holder[leaf.key] = time if self._shape.is_a_type or _ZONE.search(time) else f"{time}Z"
 
     def _is_made_up(self, leaf: Leaf, text: str, order: str) -> bool:
-        """For a text or a date that the text lacks."""
-        if self._known is None or not (leaf.is_optional or is_a_time(leaf.node)):
+        """For a value that the text lacks: whether the model says that the field is for copying."""
+        if self._known is None or _is_a_paraphrase(leaf, text):
             return False
-        if _retells(leaf, text):
-            return False
-        if leaf.is_optional and leaf.value.lower() in (leaf.description.lower(), "none", "null"):
-            return True  # it has copied the description, or spelled out that there is none
-        return self._says(prompts.COPIED, _about(leaf, order), prompts.KINDS)
+        name = re.sub(r"\[\d+\]", "", leaf.path)
+        meaning = f" ({leaf.description})" if leaf.description else ""
+        task = order.strip().partition("\n")[0][:_LONGEST_ORDER]
+        question = prompts.FIELD.format(order=task, field=name + meaning)
+        if question not in self._known:
+            kind = self._ask([*prompts.COPIED, ("user", question)], {"enum": prompts.KINDS})
+            self._known[question] = kind == "copied"
+        return self._known[question]
 
 
-def _about(leaf: Leaf, order: str) -> str:
-    name = re.sub(r"\[\d+\]", "", leaf.path)
-    meaning = f" ({leaf.description})" if leaf.description else ""
-    task = order.strip().partition("\n")[0][:_LONGEST_ORDER]
-    return prompts.FIELD.format(order=task, field=name + meaning)
-
-
-def _retells(leaf: Leaf, text: str) -> bool:
+def _is_a_paraphrase(leaf: Leaf, text: str) -> bool:
     """A sentence, or a phrase with some of the text's words, is no invented name or id."""
     words = [] if is_a_time(leaf.node) else leaf.value.split()
-    is_drawn = words[2:] and any(_spelled(word, text) for word in words if word[4:].isalpha())
+    is_drawn = words[2:] and any(_find_words(word, text) for word in words if word[4:].isalpha())
     return bool(is_drawn) or len(words) > _LONGEST_COPIED
 
 
-def _spelled(value: str, text: str) -> str | None:
+def _find_words(value: str, text: str) -> str | None:
     """As the text has it, whatever the case and the spacing."""
     pattern = r"\s+".join(map(re.escape, value.split()))
     found = re.search(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", text, re.IGNORECASE)

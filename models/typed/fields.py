@@ -55,6 +55,11 @@ class Leaf:
     def value(self) -> Any:
         return self.holder[self.key]
 
+    @property
+    def is_a_choice(self) -> bool:
+        """Whether the model picks it, and does not copy it."""
+        return isinstance(self.value, bool) or "enum" in self.node or "const" in self.node
+
 
 def leaves(box: list[Any], root: Schema) -> Iterator[Leaf]:
     """Of the one value in `box`, which is a list so that a bare value can be replaced too."""

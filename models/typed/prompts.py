@@ -22,6 +22,9 @@ Is this kettle in stock at Harlow's?
 REPAIR = "Correct this: {fault}"
 NOT_THERE = "{name} does not stand in the text. Copy the whole of it exactly"
 IN_PART = "{name} needs a day and a month. Copy the whole of it exactly"
+NO_YEAR = "{name} needs its year. Write the day, the month and the year"
+NOT_GIVEN = "the text does not give {name}. Make it null, unless you can copy it exactly"
+CUT_SHORT = "the text has {amount.written} for {name}, and that number is {amount.number}"
 
 KINDS = ["mine", "copied"]
 FIELD = "Task: {order}\nField: {field}"
@@ -40,27 +43,6 @@ COPIED = [
         for turn in (
             ("user", FIELD.format(order=order, field=field)),
             ("assistant", json.dumps(kind)),
-        )
-    ),
-]
-
-UNITS = ["other", "same"]
-AMOUNT = "{field}\nText: {phrase}"
-SAME_UNIT = [
-    ("system", "Does the field ask for the same unit as the text has, or for another?"),
-    *(
-        turn
-        for order, field, phrase, unit in (
-            ("Read this bill", "price_pence", "costs £4.20 each", "other"),
-            ("Read this bill", "price", "costs £4.20 each", "same"),
-            ("Fill in the form", "length_cm", "about 31,5 cm long", "same"),
-            ("Fill in the form", "mass (In kilograms)", "weighs 2,750 g net", "other"),
-            ("How much was paid?", "sum", "we paid 3.400,00 by", "same"),
-            ("Give the fee in cents", "value", "a fee of $7.50 is", "other"),
-        )
-        for turn in (
-            ("user", AMOUNT.format(field=FIELD.format(order=order, field=field), phrase=phrase)),
-            ("assistant", json.dumps(unit)),
         )
     ),
 ]

@@ -1,8 +1,7 @@
-"""Dates, times and amounts as people write them. Libraries convert them."""
+"""Dates, times and amounts as people write them."""
 
 import re
 from calendar import isleap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -17,31 +16,48 @@ _WITHOUT_YEAR = re.compile(r"\D*(\d\d?([./])\d\d?)\.?(?![\d./:])")
 _SHORT_YEAR = re.compile(r"['’](\d\d)(?!\d)")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|2[01])\d\d(?!\d)")
 _NO_YEAR = re.compile(r"[$€£¥#] ?\d+|[A-Za-z]-?\d+|\d{4}[.,]\d\d(?![\d.])|\d+ ?[$€£¥%]")
+_MOST_WORDS, _MOST_DATES, _MOST_YEARS = 5, 40, 4
+
 _NUMBER = re.compile(r"\d{1,20}(?:[.,'’]\d{1,20}|[ \xa0\u202f]\d{3}(?!\d)){0,8}")
-_MOST_WORDS, _MOST_DATES = 5, 40
-_BESIDE = 12  # characters
-_FACTORS = (7, 12, 24, 60, 1440, 3600, *(10**power for power in (1, 2, 3, 6, 9)))
-_MEASURE = re.compile(r"(?<![\w.,])\d{1,9}(?:[.,]\d{1,2})?(?= ?[^\W\d])")
-_MOST_PLACES = 9  # by which a change of unit moves the point
+_FRACTION = re.compile(r"([.,])(\d{1,2}|\d{4,})$")  # three digits are a group of thousands
+_UNIT = re.compile(r" ?(?:[^\W\d]|[$€£¥%])")
+_POWERS = tuple(10**power for power in range(1, 10))
+_TIME_FACTORS = (7, 12, 24, 60, 1440, 3600)
 
 
-def moment(
+def parse_date(
     written: str, text: str, readings: Sequence[str], likely_year: int | None = None
-) -> datetime | None:
-    """`text` is what it stands in, whose other dates may prove the order of day and month.
+) -> list[datetime]:
+    """What it can mean: nothing without a day and a month, and several if its year is in doubt.
 
-    Raises AmbiguousDate if nothing does. Without a day and a month, it is None.
+    `text` is what it stands in, whose other dates may prove the order of day and month. Raises
+    AmbiguousDate if nothing does.
     """
     written = _SHORT_YEAR.sub(r" 20\1", written)
-    year = None if _YEAR.search(written) else _year_of(written, text, likely_year)
+    years = [None] if _YEAR.search(written) else _list_years(written, text, likely_year)
+    moments = (_parse_in_year(written, year, text, readings) for year in years)
+    return list(dict.fromkeys(filter(None, moments)))
+
+
+def _list_years(written: str, text: str, likely: int | None) -> list[int]:
+    """The one that follows it in the text, or else the text's others, or else this one."""
+    if found := re.search(rf"{re.escape(written)}\.?,? ({_YEAR.pattern})(?![.,]\d)", text):
+        return [int(found[1])]
+    years = list(dict.fromkeys(map(int, _YEAR.findall(_NO_YEAR.sub(" ", text)))))
+    return [likely] if likely and likely in years else years[:_MOST_YEARS] or [date.today().year]
+
+
+def _parse_in_year(
+    written: str, year: int | None, text: str, readings: Sequence[str]
+) -> datetime | None:
     if year and not _IN_DIGITS.search(written) and (pair := _WITHOUT_YEAR.match(written)):
         written = f"{pair[1]}{pair[2]}{year}{written[pair.end() :]}"
     if not (found := _IN_DIGITS.search(written)) or _ISO.match(written):
         # The library stumbles over some words before the day, as in "Montag, den 2. Mai".
-        parsed = _parsed(written, None, year) or _parsed(re.sub(r"^\D+", "", written), None, year)
-        is_moved = year and parsed and f"{parsed:%m%d}" == "0229" and not isleap(int(year))
+        parsed = _parse(written, None, year) or _parse(re.sub(r"^\D+", "", written), None, year)
+        is_moved = year and parsed and f"{parsed:%m%d}" == "0229" and not isleap(year)
         return None if is_moved and f"{parsed:%y}" not in written else parsed
-    first, second = _parsed(written, "DMY"), _parsed(written, "MDY")
+    first, second = _parse(written, "DMY"), _parse(written, "MDY")
     if max(int(found[1]), int(found[3])) > 12 or first == second:
         return first if int(found[3]) <= 12 else second
     pairs = [(int(one[1]), int(one[3])) for one in _IN_DIGITS.finditer(text) if one[2] == found[2]]
@@ -53,32 +69,22 @@ def moment(
     return first if order[0] == DAY_FIRST else second
 
 
-def _year_of(written: str, text: str, likely: int | None) -> str:
-    """The one that follows it in the text, or else another of the text's, or else this one."""
-    if found := re.search(rf"{re.escape(written)}\.?,? ({_YEAR.pattern})(?![.,]\d)", text):
-        return found[1]
-    years = Counter(_YEAR.findall(_NO_YEAR.sub(" ", text)))
-    if str(likely) in years:
-        return str(likely)
-    return max(years, key=years.__getitem__, default=str(date.today().year))
-
-
-def clock(written: str) -> str | None:
-    found = _parsed(written, None, parts=[])
+def parse_time(written: str) -> str | None:
+    found = _parse(written, None, parts=[])
     return found.timetz().isoformat() if found else None
 
 
-def _parsed(
+def _parse(
     written: str,
     order: str | None,
-    year: str | None = None,
+    year: int | None = None,
     parts: Sequence[str] = ("day", "month"),
 ) -> datetime | None:
     import dateparser
 
     settings: dict[str, object] = {"REQUIRE_PARTS": list(parts), "PARSERS": ["absolute-time"]}
     settings |= {"DATE_ORDER": order} if order else {}
-    settings |= {"RELATIVE_BASE": datetime(int(year), 1, 1)} if year else {}
+    settings |= {"RELATIVE_BASE": datetime(year, 1, 1)} if year else {}
     settings |= {"DATE_ORDER": "YMD"} if _YEAR.match(written) else {}
     try:
         found: datetime | None = dateparser.parse(written[:80], settings=settings)
@@ -87,30 +93,30 @@ def _parsed(
     return found
 
 
-def spelling_of(day: date, text: str) -> str | None:
-    """Where a model has converted a date itself: the words that it came from."""
+def find_date(day: date, text: str, readings: Sequence[str]) -> str | None:
+    """Where a model has converted a date itself: the words of the text that mean it."""
     if day.isoformat() in text:
         return day.isoformat()
-    for found in _IN_DIGITS.finditer(text):
-        if {int(found[1]), int(found[3])} == {day.day, day.month} and found[0].endswith(
-            f"{day:%y}"
-        ):
-            return found[0]
-    for words in _near(str(day.day), text):
-        parsed = _parsed(words, None, str(day.year))
-        if parsed and parsed.date() == day:
+    for words in _list_spellings(day, text):
+        if any(meant.date() == day for meant in parse_date(words, text, readings, day.year)):
             return words
     return None
 
 
-def _near(number: str, text: str) -> Iterator[str]:
-    """The runs of words that have this day of a month at or near their start, longest first."""
+def _list_spellings(day: date, text: str) -> Iterator[str]:
+    """The words that have its day and month. The text may give them another order or year."""
+    for found in _IN_DIGITS.finditer(text):
+        has_its_numbers = {int(found[1]), int(found[3])} == {day.day, day.month}
+        if has_its_numbers and found[0].endswith(f"{day:%y}"):
+            yield found[0]
     words = text.split()
-    places = [i for i, word in enumerate(words) if re.search(rf"(?<!\d)0?{number}(?!\d)", word)]
+    places = [i for i, word in enumerate(words) if re.search(rf"(?<!\d)0?{day.day}(?!\d)", word)]
     for place in places[:_MOST_DATES]:
         for length in range(_MOST_WORDS, 0, -1):
             for start in (place, max(place - 1, 0)):
-                yield " ".join(words[start : start + length]).strip(".,;:()")
+                run = " ".join(words[start : start + length]).strip(".,;:()")
+                if (parsed := _parse(run, None, day.year)) and parsed.date() == day:
+                    yield run
 
 
 @dataclass(frozen=True)
@@ -119,46 +125,36 @@ class Amount:
 
     written: str
     number: Decimal
-    phrase: str = ""
-    """With what stands beside it, such as its unit."""
-    is_scaled: bool = False
-    """By a power of ten, as dollars are to cents."""
-    may_be_misread: bool = False
-    """With its separators dropped, or its first one taken for the point: 1.234 for 1.234,50."""
+    is_equal: bool
+    is_cut_short: bool = False
+    """Whether its first separator was taken for the point: 1.234 for 1.234,50."""
 
 
-def amount(value: float, text: str) -> Amount | None:
-    """The one number of the text that the value can come from."""
-    from price_parser.parser import parse_number
-
-    wanted, related = abs(Decimal(str(value))), {}
+def find_amount(value: float, text: str) -> Amount | None:
+    """The number of the text that equals the value, or else the first that it can come from."""
+    wanted, related = abs(Decimal(str(value))), None
     for found in _NUMBER.finditer(text):
         plain = re.sub(r"['’\s]", "", written := found[0])
-        if (number := parse_number(plain)) is None:
+        if (number := _parse_number(plain)) is None:
             continue
         if wanted == number or (re.fullmatch(r"\d+\.\d+", plain) and wanted == Decimal(plain)):
-            return Amount(written, number)
-        places = wanted.adjusted() - number.adjusted()
-        is_scaled = abs(places) <= _MOST_PLACES and wanted == number.scaleb(places)
-        phrase = _phrase(found)
+            return Amount(written, number, True)
+        before = text[max(found.start() - 2, 0) : found.start()]
+        has_unit = _UNIT.match(text, found.end()) or re.search("[$€£¥]", before)
         # Any round figure that a model makes up is some bare digit of the text, scaled.
-        is_scaled &= not re.fullmatch(r"\d0*", plain) or bool(re.search("[$€£¥%]", phrase))
+        powers = _POWERS if has_unit or not re.fullmatch(r"\d0*", plain) else ()
+        factors = [*powers, *(_TIME_FACTORS if has_unit else ())]
+        is_scaled = any(wanted == number * by or number == wanted * by for by in factors)
         groups = re.split("[.,]", plain)
-        misread = wanted in (Decimal("".join(groups)), Decimal(".".join(groups[:2])))
-        if is_scaled or misread:
-            related[number] = Amount(written, number, phrase, is_scaled, misread)
-    return next(iter(related.values())) if len(related) == 1 else None
+        is_cut_short = len(groups) > 2 and wanted == Decimal(".".join(groups[:2]))
+        if not related and (is_scaled or is_cut_short):
+            related = Amount(written, number, False, is_cut_short)
+    return related
 
 
-def measure(value: float, text: str) -> Amount | None:
-    """The first number with a word after it that a change of unit turns into the value."""
-    wanted = abs(Decimal(str(value)))
-    for found in _MEASURE.finditer(text) if wanted else ():
-        number = Decimal(found[0].replace(",", "."))
-        if any(wanted == number * factor or number == wanted * factor for factor in _FACTORS):
-            return Amount(found[0], number, _phrase(found), is_scaled=True)
-    return None
-
-
-def _phrase(found: re.Match[str]) -> str:
-    return " ".join(found.string[max(found.start() - _BESIDE, 0) : found.end() + _BESIDE].split())
+def _parse_number(plain: str) -> Decimal | None:
+    """With either a point or a comma before its fraction. None for such as 1.2.3."""
+    whole, point, fraction, *_ = [*_FRACTION.split(plain), "", ""]
+    if point and point in whole:
+        return None
+    return Decimal(f"{re.sub('[.,]', '', whole)}.{fraction or 0}")

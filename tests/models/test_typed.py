@@ -7,8 +7,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from onbelay import Agent, AmbiguousDate, ModelError, ScriptedModel
-from onbelay.models.typed import prompts
-from tests.scripts import SIDE_CALLS, Actor, answer, call, fill, onbelay, script_file
+from tests.scripts import Actor, answer, call, fill, onbelay, script_file
 
 
 class Bill(BaseModel):
@@ -17,8 +16,10 @@ class Bill(BaseModel):
     order: str | None = Field(None, description="Such as PO-1")
 
 
-def bill(text, readings=(), copied="copied", **said):
-    model = Actor(typed={"day": None, "total": None, "order": None} | said, copied=copied)
+def bill(text, readings=(), copied="copied", then=None, **said):
+    """`then` is what the model corrects if its reply is sent back. By default it holds to it."""
+    first = {"day": None, "total": None, "order": None} | said
+    model = Actor(typed=[first, first | (then or {})], copied=copied)
     return model.generate(text, Bill, readings=readings), model
 
 
@@ -44,17 +45,50 @@ def test_a_date_is_copied_and_converted(written):
     assert bill(text, day="2026-03-14")[0].day == dt.date(2026, 3, 14)
 
 
-@pytest.mark.parametrize("said", ["03/04/2026", "2026-03-04"])
+@pytest.mark.parametrize("said", ["03/04/2026", "2026-04-03"])
 def test_an_ambiguous_date_is_settled_by_the_text_or_a_reading_and_never_guessed(said):
     with pytest.raises(AmbiguousDate, match="day-first"):
         bill("Of 03/04/2026.", day=said)
     assert bill("Of 03/04/2026, due 17/04/2026.", day=said)[0].day.month == 4
-    assert bill("Of 03/04/2026.", ["month-first"], day=said)[0].day.month == 3
+    assert bill("Of 03/04/2026.", ["day-first"], day=said)[0].day.month == 4
+    assert bill("Of 03/04/2026.", ["month-first"], day="03/04/2026")[0].day.month == 3
     assert bill("Vom 03.04.2026.", day="03.04.2026")[0].day.month == 4
 
 
-def test_a_date_with_no_year_takes_that_of_the_text():
+@pytest.mark.parametrize(
+    ("text", "said", "copy", "day"),
+    [
+        ("Of 03/04/2026, due 17/04/2026.", "2026-03-04", "03/04/2026", dt.date(2026, 4, 3)),
+        ("For 2025. Of 14 March.", "2019-03-14", "14 March", dt.date(2025, 3, 14)),
+        ("Of 14 March 2025.", "2019-03-14", "14 March 2025", dt.date(2025, 3, 14)),
+        ("From 2019 to 2020. Of 14 March.", "14 March", "14 March 2020", dt.date(2020, 3, 14)),
+    ],
+)
+def test_a_date_that_the_text_does_not_bear_out_is_sent_back(text, said, copy, day):
+    assert bill(text, day=said, then={"day": copy})[0].day == day
+    with pytest.raises(ModelError, match="No whole date for day"):
+        bill(text, day=said)
+
+
+@pytest.mark.parametrize(
+    ("form", "said", "value"),
+    [
+        ("date-time", "2026-03-14T15:30:00.250Z", "2026-03-14T15:30:00.250Z"),
+        ("date-time", "2026-03-14", "2026-03-14T00:00:00Z"),
+        ("time", "15:30:00Z", "15:30:00Z"),
+        ("time", "15:30", "15:30:00Z"),
+    ],
+)
+def test_a_time_is_converted_only_if_it_is_not_valid_as_written(form, said, value):
+    schema = {"type": "string", "format": form}
+    assert Actor(typed=said).generate("On 14 March 2026 at 15:30.", schema) == value
+
+
+def test_a_date_with_no_year_takes_that_of_the_text(caplog):
     assert bill("Accounts for 2019. Paid on 2 May.", day="2 May")[0].day == dt.date(2019, 5, 2)
+    assert not caplog.text
+    assert bill("Paid on 2 May.", day="2 May")[0].day.year == dt.date.today().year
+    assert "no year for day" in caplog.text
 
 
 def test_a_date_that_the_text_lacks_is_refused_unless_it_is_the_models_to_give():
@@ -63,19 +97,26 @@ def test_a_date_that_the_text_lacks_is_refused_unless_it_is_the_models_to_give()
     assert bill("Invent a bill.", copied="mine", day="2026-01-02")[0].day.day == 2
 
 
-def test_an_optional_value_that_the_text_lacks_is_none_and_the_fields_are_shown():
-    value, model = bill("Of 2 May 2026.", day="2 May 2026", order="PO-1")
+def test_an_optional_value_that_the_text_lacks_is_sent_back_and_the_fields_are_shown(caplog):
+    value, model = bill("Of 2 May 2026.", day="2 May 2026", order="PO-1", then={"order": None})
     assert value.order is None and "(Such as PO-1)" in model.systems["typed"]
+    assert "does not give order" in model.prompts["typed"][-1] and not caplog.text
     assert bill("Of 2 May 2026.", copied="mine", day="2 May 2026", order="PO-1")[0].order == "PO-1"
     assert bill("Of 2 May 2026, po-7.", day="2 May 2026", order="PO-7")[0].order == "PO-7"
 
 
-@pytest.mark.parametrize(
-    ("written", "said", "total"),
-    [("1.234,50 €", 1.234, 1234.5), ("$1,234.50", 1234.5, 1234.5), ("1.250 kg", 1.25, 1.25)],
-)
-def test_an_amount_is_the_one_that_is_written(written, said, total):
-    assert bill(f"2 May 2026: {written}", day="2 May 2026", total=said)[0].total == total
+@pytest.mark.parametrize(("name", "said"), [("order", "PO-1"), ("order", "None"), ("total", 1.234)])
+def test_a_valid_value_that_the_model_holds_to_stands_with_a_warning(name, said, caplog):
+    value, model = bill("2 May 2026: 1.234,50 €", day="2 May 2026", **{name: said})
+    assert getattr(value, name) == said and len(model.prompts["typed"]) == 2
+    assert f"{name} is not in the text" in caplog.text
+
+
+@pytest.mark.parametrize(("written", "total"), [("1.234,50 €", 1234.5), ("$1,234.00", 1234)])
+def test_an_amount_that_stops_at_its_second_separator_is_sent_back(written, total):
+    said = {"day": "2 May 2026", "total": 1.234, "then": {"total": total}}
+    value, model = bill(f"2 May 2026: {written}", **said)
+    assert value.total == total and f"that number is {total}" in model.prompts["typed"][-1]
 
 
 def test_any_type_a_system_text_and_messages(medium):
@@ -137,11 +178,6 @@ def test_a_shell_script_gets_a_typed_result(folder, tmp_path):
     assert onbelay("run", "When?", *options, tmp_path / "s.json" / "..").returncode == 2
 
 
-@pytest.mark.parametrize("said", ["Such as PO-1", "None"])
-def test_a_description_or_the_word_none_is_no_value(said):
-    assert bill("Of 2 May 2026.", copied="mine", day="2 May 2026", order=said)[0].order is None
-
-
 def test_a_short_summary_is_kept():
     said = {"day": "2 May 2026", "order": "Ropes were sold"}
     assert bill("2 May 2026: we sent three ropes.", **said)[0].order == "Ropes were sold"
@@ -151,12 +187,13 @@ def test_a_short_summary_is_kept():
     ("written", "said"),
     [
         *(("$19.99", 1999), ("19,99 €", 1999), ("$1,234.50", 123450), ("$20", 2000)),
-        *(("2.5 cm", 25), ("1,500 g", 1.5), ("12.5%", 0.125), ("1.234,00 g", 1.234)),
-        *(("1.5 hours", 90), ("2 kg", 2000)),
+        *(("2.5 cm", 25), ("1,500 g", 1.5), ("12.5%", 0.125), ("12,5 kg", 125)),
+        *(("1.5 hours", 90), ("2 kg", 2000), ("$1,234.50", 1234.5), ("1.250 kg", 1.25)),
     ],
 )
-def test_a_value_in_another_unit_stands(written, said):
-    assert bill(f"14 May 2026: {written}", day="14 May 2026", total=said)[0].total == said
+def test_a_number_stands_as_the_model_gave_it(written, said):
+    value, model = bill(f"14 May 2026: {written}", day="14 May 2026", total=said)
+    assert value.total == said and sum(map(len, model.prompts.values())) == 1
 
 
 def test_a_value_in_another_unit_is_traced_to_its_words_and_not_checked(folder):
@@ -168,17 +205,6 @@ def test_a_value_in_another_unit_is_traced_to_its_words_and_not_checked(folder):
     result = Agent(model, workspace=folder).run("What is the total?", output=Receipt)
     assert (result.output.total_cents, result.checked) == (1999, False)
     assert "19.99" in [one.text for one in result.evidence]
-
-
-@pytest.mark.parametrize(
-    ("written", "said", "total"),
-    [("1.234,00 €", 1.234, 1234), ("$1,250.00", 125000, 1250), ("12,5 kg", 125, 12.5)],
-)
-def test_a_misread_separator_is_repaired_if_the_unit_is_the_same(written, said, total, monkeypatch):
-    monkeypatch.setitem(SIDE_CALLS, "unit", prompts.SAME_UNIT[0][1])
-    for unit, wanted in (("same", total), ("other", said)):
-        assert Actor(typed=said, unit=unit).generate(f"It is {written}.", float) == wanted
-    assert Actor(typed=1999, unit="same").generate("It is $19.99.", int) == 1999
 
 
 def test_a_value_in_another_unit_may_come_from_a_tools_result(folder):
@@ -207,7 +233,6 @@ def test_a_missing_day_or_month_is_never_made_up(written, copied):
     [
         ("Of 14 March 2025. Due in 2026, or late in 2026.", "14 March", 2025),
         ("Of 14 March. Total $1850.00, order PO-1999.", "14 March", dt.date.today().year),
-        ("Of 14 March.", "2019-03-14", dt.date.today().year),
         ("In 2020 and 2020 we paid. In 2019 it was 14 March.", "2019-03-14", 2019),
         ("For 2019. Of 14/03.", "14/03", 2019),
     ],
@@ -222,14 +247,11 @@ def test_a_day_and_a_month_with_no_year_can_be_ambiguous_too():
 
 
 @pytest.mark.parametrize(("written", "said"), [("3 hours", 180), ("1.5 h", 90), ("3k", 3000)])
-def test_a_measure_from_a_file_stands_if_the_unit_is_another(folder, written, said, monkeypatch):
+def test_a_measure_from_a_file_stands_and_is_not_checked(folder, written, said):
     class Note(BaseModel):
         amount: int
 
-    monkeypatch.setitem(SIDE_CALLS, "unit", prompts.SAME_UNIT[0][1])
     fill(folder, {"note.txt": f"It took {written}."})
-    for unit, status in (("other", "done"), ("same", "gave_up")):
-        replies = {"intent": "search_files.", "typed": {"amount": said}, "unit": unit}
-        model = Actor([answer({"amount": said})] * 4, **replies)
-        result = Agent(model, workspace=folder).run("Read note.txt", output=Note)
-        assert (result.status, result.checked) == (status, False)
+    model = Actor(intent="search_files.", typed={"amount": said})
+    result = Agent(model, workspace=folder).run("Read note.txt", output=Note)
+    assert (result.status, result.output.amount, result.checked) == ("done", said, False)
