@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
+from onbelay.tools.tables.grids import quoted
+
 
 def is_amount(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
@@ -56,8 +58,8 @@ def stacked(relation: str, columns: Sequence[str], also: str = "") -> str:
     One query for all of them keeps a wide table from taking a query for each.
     """
     names = f"unnest([{', '.join(map(literal, columns))}]::VARCHAR[])"
-    values = f"unnest([{', '.join(f'{chr(34)}{name}{chr(34)}' for name in columns)}]::VARCHAR[])"
+    values = f"unnest([{', '.join(map(quoted, columns))}]::VARCHAR[])"
     if len(columns) == 1:
-        names, values = literal(columns[0]), f'"{columns[0]}"'
+        names, values = literal(columns[0]), quoted(columns[0])
     every = f"SELECT {names} AS cell, {values} AS value, {also} FROM {relation}"
     return f"(FROM ({every}) WHERE value IS NOT NULL)"

@@ -44,6 +44,18 @@ class Column(Record):
     secret: bool = False
     uncalculated: bool = False
 
+    @property
+    def is_number(self) -> bool:
+        return bool(NUMERIC.fullmatch(self.type))
+
+    @property
+    def is_date(self) -> bool:
+        return self.type in ("DATE", "TIMESTAMP")
+
+    @property
+    def first_variant(self) -> str:
+        return next(iter(self.stored.values()))
+
     def variants(self, readings: Collection[str]) -> list[str]:
         """The stored columns that agree best with these readings."""
         agreement = {

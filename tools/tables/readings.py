@@ -49,3 +49,9 @@ def stated_for(label: str, file: str, stated: Iterable[str]) -> list[str]:
         elif subject in (label, file) or file.startswith(f"{subject}/") or matches(file, subject):
             own.append(name)
     return own + general
+
+
+def find_agreed(proven: Iterable[str]) -> list[str]:
+    """Of readings that some tables prove, those that none of the others contradicts."""
+    by_kind = map(set(proven).intersection, READINGS.values())
+    return [name for names in by_kind if len(names) == 1 for name in names]

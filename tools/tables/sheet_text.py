@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -39,8 +38,8 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Grid]]:
     """Each whole, also where it holds several tables."""
     for part in sources.parts(path, Converter()):
         if not sources.name_in_stack(path, part):
-            with sources.grid_of(path, part, Converter()) or nullcontext(Grid(iter(()))) as grid:
-                yield part, grid
+            with sources.grid_of([path], part, Converter()) as grid:
+                yield part, grid or Grid(iter(()))
 
 
 def _format_rows(grid: Grid, most: int) -> str:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from onbelay import undo
-from onbelay.tools.tables.converting import large_csv as bulk
+from onbelay.tools.tables.converting import large_csv
 from tests.scripts import answer, call, contents, fill, play, use, yes
 from tests.tools.tables.test_tables import ask
 
@@ -363,7 +363,7 @@ def test_secrets_are_neither_shown_nor_spread(folder):
 
 
 def test_a_file_that_is_read_in_bulk_is_edited_by_its_real_lines(folder, monkeypatch):
-    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    monkeypatch.setattr(large_csv, "LEAST_BYTES", 0)
     fill(folder, {"t.csv": "a,n\nx,1\n\ny,2\nz,4\n"})
     use(folder, "edit_table", path="t.csv", sql="UPDATE t SET n = 5 WHERE a = 'y'")
     assert contents(folder) == {"t.csv": b"a,n\nx,1\n\ny,5\nz,4\n"}

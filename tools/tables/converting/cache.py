@@ -13,10 +13,9 @@ from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.tables.converting import series
 from onbelay.tools.tables.converting.convert import convert
 from onbelay.tools.tables.description import Description
-from onbelay.tools.tables.grids import DELIMITED
+from onbelay.tools.tables.reading import series
 
 LARGEST = 2 * 10**9
 _LARGEST_SUMMED = 20_000_000
@@ -77,9 +76,8 @@ class Cache:
             target = draft / "content"
             description = convert(paths, part, target, scratch, self.converter, self._hides_secrets)
             if copies.version(paths) != version:
-                raise ToolError(
-                    "conflict", f"{paths[0].name} changed while it was read.", "Try again."
-                )
+                message = f"{paths[0].name} changed while it was read."
+                raise ToolError("conflict", message, "Try again.")
             if found := self.find(paths, part):  # another process was quicker
                 return found
             sealed = f"{_seal(target)}\n{description.model_dump_json()}"
@@ -90,10 +88,7 @@ class Cache:
 
     def load_series(self, paths: Sequence[Path], names: Sequence[str]) -> Loaded | None:
         """Many small files in one conversion. None if any might read differently by itself."""
-        if len(paths) < series.LEAST_FILES or not all(
-            path.suffix.lower() in DELIMITED and path.stat().st_size <= series.LARGEST_FILE
-            for path in paths
-        ):
+        if not series.suits(paths):
             return None
         with suppress(ValueError):
             table = (loaded := self.load(paths, json.dumps(names))).description

@@ -1,22 +1,19 @@
 """From a table as it was saved to a typed Parquet file, and a description of it."""
 
 import csv
-import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from onbelay.tools.access.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.files.long_text import file_encoding_note, open_text
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal, stacked
-from onbelay.tools.tables.converting import large_csv as bulk
-from onbelay.tools.tables.converting import series
+from onbelay.tools.tables.converting import large_csv
 from onbelay.tools.tables.converting.secrets import hide_secrets
 from onbelay.tools.tables.description import (
     FEW_VALUES,
@@ -27,19 +24,23 @@ from onbelay.tools.tables.description import (
     Description,
     Extent,
 )
-from onbelay.tools.tables.engine import MEMORY_MB, connection
+from onbelay.tools.tables.engine import (
+    MEMORY_MB,
+    Database,
+    connection,
+    fetch_column,
+    fetch_row,
+    fetch_types,
+)
 from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.layout.stacked import SECTION, Stack
 from onbelay.tools.tables.layout.totals import NonData, non_data
-from onbelay.tools.tables.reading import forms, sources
+from onbelay.tools.tables.reading import sources
 from onbelay.tools.tables.readings import Ambiguity
-from onbelay.tools.tables.values.columns import Parsed, read_columns, samples_of
+from onbelay.tools.tables.values.columns import Parsed, samples_of, type_columns
+from onbelay.tools.tables.values.dates import zone_sql
 from onbelay.tools.tables.values.unit_columns import add_units, priced_fields
 from onbelay.tools.text.display import some
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
-    from duckdb.sqltypes import DuckDBPyType
 
 _SPACES = literal(" \t\r\n\u00a0\u3000\ufeff")
 _CELLS_AT_ONCE, _WIDE = 2_000_000, 100
@@ -52,7 +53,7 @@ class _Source:
     """What is known of the view `source`, whose columns are `c0`, `c1` and so on, and `row`."""
 
     names: dict[str, str]
-    textual: list[str]
+    textual: set[str]
     """The columns whose type is yet to be found."""
     separator: str = ","
     notes: list[str] = field(default_factory=list)
@@ -67,17 +68,16 @@ def convert(
 ) -> Description:
     """Raises ValueError, or a parser's error, for an unreadable file.
 
-    Several paths are forms, or a series if `part` is the folder that their names start from.
     With `hides`, secrets are hidden. A large, plain CSV file gets no extent.
     """
     path = paths[0]
-    if not paths[1:] and not part and bulk.suits(path):
+    if not paths[1:] and not part and large_csv.suits(path):
         (folder := scratch / "start").mkdir()
         with suppress(ValueError):  # its first lines may end inside quotes
-            head = grids.first_lines(path, folder, bulk.SAMPLE_BYTES)
+            head = grids.first_lines(path, folder, large_csv.SAMPLE_BYTES)
             start = convert_by_rows([head], "", folder / "start.parquet", folder, converter, hides)
             with connection(scratch, converter.check) as database:
-                if whole := bulk.converted(database, path, start, target):
+                if whole := large_csv.converted(database, path, start, target):
                     return _with_values(database, whole, target)
     return convert_by_rows(paths, part, target, scratch, converter, hides)
 
@@ -87,112 +87,102 @@ def convert_by_rows(
 ) -> Description:
     path = paths[0]
     with connection(scratch, converter.check) as database:
-        if path.suffix.lower() == ".parquet":
-            source = _load_parquet(database, path, scratch)
-        elif paths[1:]:
-            with series.joined(paths, json.loads(part)) if part else forms.forms(paths) as grid:
-                source = _load_grid(database, grid, "", scratch, converter.check)
-        elif opened := sources.grid_of(path, part, converter):
-            with opened as grid:
-                wanted = sources.name_in_stack(path, part)
+        with sources.grid_of(paths, part, converter) as grid:
+            if grid:
+                wanted = "" if paths[1:] else sources.name_in_stack(path, part)
                 source = _load_grid(database, grid, wanted, scratch, converter.check)
-        else:
-            source = _load_json(database, path, scratch)
+            elif path.suffix.lower() == ".parquet":
+                source = _load_parquet(database, path, scratch)
+            else:
+                source = _load_json(database, path, scratch)
         if sources.is_text(path):
             source.notes.extend(islice(filter(None, map(file_encoding_note, paths)), 1))
         return _with_values(database, _store(database, source, target, hides), target)
 
 
-def _store(
-    database: "DuckDBPyConnection", source: _Source, target: Path, hides_secrets: bool
-) -> Description:
+def _store(database: Database, source: _Source, target: Path, hides_secrets: bool) -> Description:
     hidden = hide_secrets(database, source.names if hides_secrets else {})
     columns = _parse(database, source)
-    beside = {cell: _beside(cell, columns[cell], source, hidden) for cell in columns}
+    beside = {column.cell: _beside(column, source, hidden) for column in columns}
     selected = [f"list_contains({[-1, *source.maybe_totals]}, row) AS {MAYBE_TOTAL}"]
     selected += [PLACE] if source.extent else []
-    for cell, column in columns.items():
-        stored = column.variants | beside[cell]
-        selected += [f"{sql} AS {quoted(f'{cell} {what}')}" for what, sql in stored.items()]
-    joins = " ".join(column.join for column in columns.values()).strip()
+    for column in columns:
+        stored = column.variants | beside[column.cell]
+        selected += [f"{sql} AS {quoted(f'{column.cell} {what}')}" for what, sql in stored.items()]
+    joins = " ".join(column.join for column in columns).strip()
     query = f"SELECT {', '.join(selected)} FROM data {joins} {'ORDER BY row' if joins else ''}"
-    database.execute(f"COPY ({query}) TO {literal(target)} ({_parquet(len(selected))})")
-    types = _types(database.sql(f"FROM read_parquet({literal(target)})"))
-    described = [
-        _describe(cell, source.names[cell], column, [*beside[cell]], types).model_copy(
-            update={
-                "secret": cell in hidden and is_secret_field(source.names[cell]),
-                "uncalculated": cell in source.uncalculated,
-            }
+    _write_parquet(database, query, target, len(selected))
+    types = fetch_types(database, f"read_parquet({literal(target)})")
+
+    def describe(column: Parsed) -> Column:
+        cell = column.cell
+        stored = {readings: f"{cell} {readings}" for readings in column.variants}
+        kind = types[next(iter(stored.values()))]
+        return Column(
+            **vars(column),
+            type=str(kind),
+            stored=stored,
+            beside={what: f"{cell} {what}" for what in beside[cell]},
+            priced_fields=priced_fields(kind),
+            secret=cell in hidden and is_secret_field(column.name),
+            uncalculated=cell in source.uncalculated,
         )
-        for cell, column in columns.items()
-    ]
-    ambiguities = {k: a for column in columns.values() for k, a in column.ambiguities.items()}
+
+    ambiguities = {k: a for column in columns for k, a in column.ambiguities.items()}
     for example in source.maybe_totals.values():
         ambiguities["total"] = Ambiguity(example=example, meanings=_AS_TOTAL)
     return Description(
         rows=None,
-        columns=tuple(described),
+        columns=tuple(map(describe, columns)),
         notes=tuple(map(redact, source.notes) if hides_secrets else source.notes),
         separator=source.separator,
         ambiguities=ambiguities,
-        proven=tuple(sorted({name for column in columns.values() for name in column.proven})),
+        proven=tuple(sorted({name for column in columns for name in column.proven})),
         hides_secrets=bool(hidden),
         extent=source.extent,
     )
 
 
-def _parquet(width: int) -> str:
+def _write_parquet(database: Database, query: str, target: Path, width: int) -> None:
     """The writer holds a group of rows, and a dictionary for each column, in memory."""
-    rows = min(max(_CELLS_AT_ONCE // width, 2048), 122_880)
-    return f"FORMAT parquet, ROW_GROUP_SIZE {rows}" + (
-        ", DICTIONARY_SIZE_LIMIT 0" if width > _WIDE else ""
-    )
+    options = f"FORMAT parquet, ROW_GROUP_SIZE {min(max(_CELLS_AT_ONCE // width, 2048), 122_880)}"
+    options += ", DICTIONARY_SIZE_LIMIT 0" if width > _WIDE else ""
+    database.execute(f"COPY ({query}) TO {literal(target)} ({options})")
 
 
-def _types(relation: "DuckDBPyRelation") -> dict[str, "DuckDBPyType"]:
-    return dict(zip(relation.columns, relation.types, strict=True))
-
-
-def _parse(database: "DuckDBPyConnection", source: _Source) -> dict[str, Parsed]:
-    types = {name: str(kind) for name, kind in _types(database.sql("FROM data")).items()}
+def _parse(database: Database, source: _Source) -> list[Parsed]:
+    types = {cell: str(kind) for cell, kind in fetch_types(database, "data").items()}
     samples = samples_of(database, [cell for cell in source.names if types[cell] == "VARCHAR"])
-    names = {cell: source.names[cell] for cell in source.textual}
-    found = read_columns(database, names, samples, source.separator)
-    columns = {}
-    for cell in source.names:
-        is_number, is_text = bool(NUMERIC.fullmatch(types[cell])), types[cell] == "VARCHAR"
-        columns[cell] = found.get(cell) or Parsed({"": cell}, is_number=is_number, is_text=is_text)
-    add_units(database, source.names, columns, samples)
+    columns = []
+    for cell, name in source.names.items():
+        column = Parsed(cell, name, samples.get(cell, []), {"": cell}, is_text=cell in samples)
+        column.is_number = bool(NUMERIC.fullmatch(types[cell]))
+        columns.append(column)
+    type_columns(database, [c for c in columns if c.cell in source.textual], source.separator)
+    add_units(database, columns)
     return columns
 
 
-def _beside(cell: str, column: Parsed, source: _Source, hidden: list[str]) -> dict[str, str]:
+def _beside(column: Parsed, source: _Source, hidden: list[str]) -> dict[str, str]:
     """SQL for what is stored beside each value."""
-    found = {"unit": column.unit and f"if({column.sql} IS NULL, NULL, {column.unit})"}
+    cell, found = column.cell, {}
+    if column.unit:
+        found["unit"] = f"if({column.sql} IS NULL, NULL, {column.unit})"
     if cell in hidden:
         found["text"] = f"{cell}_source::VARCHAR"
     elif cell in source.textual and not column.is_text:
         found["text"] = cell
     elif column.is_number:
         found["text"] = f"chr(31) || {cell}::VARCHAR"
-    return {what: sql for what, sql in (found | {"zone": column.zone}).items() if sql}
+    return found | {"zone": zone_sql(cell)} if column.zones else found
 
 
 def _load_grid(
-    database: "DuckDBPyConnection",
-    grid: Grid,
-    wanted: str,
-    scratch: Path,
-    check: Callable[[], None],
+    database: Database, grid: Grid, wanted: str, scratch: Path, check: Callable[[], None]
 ) -> _Source:
     stack = Stack(grid, wanted)
-    layout, even, raw, rows = (
-        stack.layout,
-        scratch / "even.csv",
-        scratch / "raw.parquet",
-        stack.body(),
-    )
+    layout, rows = stack.layout, stack.body()
+    even, raw = scratch / "even.csv", scratch / "raw.parquet"
     with even.open("w", encoding="utf-8", newline="") as file:
         writer, position = csv.writer(file, quoting=csv.QUOTE_ALL), -1
         while position != (position := file.tell()):
@@ -210,31 +200,23 @@ def _load_grid(
     query = f"SELECT {tidy} AS cells, title, {PLACE} FROM {source}"
     if grid.has_layout:
         header = ", ".join(literal(text) if text else "NULL" for text in layout.header)
-        repeats = (
-            f"cells IS NOT DISTINCT FROM [{header}]::VARCHAR[]"
-            if names.keys() - {"c0"}
-            else "false"
-        )
+        repeats = f"cells IS NOT DISTINCT FROM [{header}]::VARCHAR[]" if len(names) > 1 else "false"
         query = f"FROM ({query}) WHERE list_count(cells) > 0 AND NOT ({repeats})"
     cells = ", ".join(f"cells[{place}] AS {cell}" for place, cell in enumerate(names, 1))
-    query = f"SELECT {cells}, title, {PLACE} FROM ({query})"
-    database.execute(f"COPY ({query}) TO {literal(raw)} ({_parquet(len(names))})")
+    _write_parquet(database, f"SELECT {cells}, title, {PLACE} FROM ({query})", raw, len(names))
     even.unlink()
     database.execute(f"CREATE VIEW raw AS SELECT *, file_row_number AS row FROM {literal(raw)}")
     unnamed = [cell for cell, text in zip(names, layout.headings, strict=True) if not text]
     for cell in set(unnamed) - _cells_with(database, unnamed, "true"):
         del names[cell]
     last_rows = "SELECT max(row) FROM raw GROUP BY title"
-    ends = (
-        [row for (row,) in database.execute(last_rows).fetchall()] if len(stack.titles) > 1 else []
-    )
+    ends = fetch_column(database, last_rows) if len(stack.titles) > 1 else []
     summed = {place for place, _ in grid.sums}
     other = non_data(database, [*names], ends, summed) if grid.has_layout and names else NonData()
-    extent = _extent(database, stack, [*names], other, grid.sums) if grid.has_layout else None
+    extent = _extent(database, stack, [*names], other, grid) if grid.has_layout else None
     notes, selected = [*_notes_on(stack, wanted), *layout.notes, *other.notes], [*names]
-    uncalculated = _cells_with(
-        database, selected if grid.has_formulas else [], f"value = {literal(UNCALCULATED)}"
-    )
+    with_formulas = [*names] if grid.has_formulas else []
+    uncalculated = _cells_with(database, with_formulas, f"value = {literal(UNCALCULATED)}")
     if len(stack.titles) > 1:
         names[cell := f"c{len(layout.names)}"] = _section_name(layout.names)
         selected.append(f"title AS {cell}")
@@ -242,22 +224,18 @@ def _load_grid(
     database.execute(
         f"CREATE VIEW source AS SELECT {', '.join([*selected, 'row', PLACE])} FROM raw {kept}"
     )
-    return _Source(names, [*names], grid.separator, notes, other.doubtful, uncalculated, extent)
+    return _Source(names, {*names}, grid.separator, notes, other.doubtful, uncalculated, extent)
 
 
 def _extent(
-    database: "DuckDBPyConnection",
-    stack: Stack,
-    cells: list[str],
-    other: NonData,
-    sums: frozenset[tuple[int, int]],
+    database: Database, stack: Stack, cells: list[str], other: NonData, grid: Grid
 ) -> Extent:
     columns = [stack.left + int(cell[1:]) for cell in cells]
     rows = [*other.summaries, *other.doubtful]
     query = f"SELECT {', '.join([PLACE, *cells])} FROM raw WHERE row IN {rows} ORDER BY row"
     summaries = {
         place: tuple(
-            None if (place, column) in sums else text
+            None if (place, column) in grid.sums else text
             for column, text in zip(columns, texts, strict=True)
         )
         for place, *texts in (database.execute(query).fetchall() if rows else ())
@@ -273,9 +251,9 @@ def _extent(
     )
 
 
-def _cells_with(database: "DuckDBPyConnection", cells: list[str], test: str) -> set[str]:
+def _cells_with(database: Database, cells: list[str], test: str) -> set[str]:
     query = f"SELECT DISTINCT cell FROM {stacked('raw', cells)} WHERE {test}"
-    return {cell for (cell,) in database.execute(query).fetchall()} if cells else set()
+    return set(fetch_column(database, query) if cells else ())
 
 
 def _section_name(taken: list[str]) -> str:
@@ -292,7 +270,7 @@ def _notes_on(stack: Stack, wanted: str) -> Iterator[str]:
         yield f"Other tables stand below or beside it, and are not part of it: {some(others, 4)}."
 
 
-def _load_parquet(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _Source:
+def _load_parquet(database: Database, path: Path, scratch: Path) -> _Source:
     shutil.copyfile(path, raw := scratch / "raw.parquet")  # its own name might be read as a pattern
     columns = database.sql(f"FROM read_parquet({literal(raw)})").columns
     names = {f"c{index}": name for index, name in enumerate(columns)}
@@ -300,7 +278,7 @@ def _load_parquet(database: "DuckDBPyConnection", path: Path, scratch: Path) -> 
         f"""CREATE VIEW source AS SELECT *, row_number() OVER () AS row
         FROM read_parquet({literal(raw)}) AS file({", ".join(names)})"""
     )
-    return _Source(names, [])
+    return _Source(names, set())
 
 
 def _tidy(cell: str) -> str:
@@ -314,7 +292,7 @@ def _tidy(cell: str) -> str:
         ELSE {trimmed} END"""
 
 
-def _load_json(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _Source:
+def _load_json(database: Database, path: Path, scratch: Path) -> _Source:
     plain, raw = scratch / "plain.json", scratch / "raw.parquet"
     with open_text(path) as source, plain.open("w", encoding="utf-8", newline="") as file:
         shutil.copyfileobj(source, file)
@@ -345,62 +323,28 @@ def _load_json(database: "DuckDBPyConnection", path: Path, scratch: Path) -> _So
         selected.append(f"{value} AS {cell}")
     records.select(", ".join(selected)).write_parquet(str(raw))
     database.execute(f"CREATE VIEW source AS SELECT *, file_row_number AS row FROM {literal(raw)}")
-    return _Source(names, textual)
+    return _Source(names, set(textual))
 
 
-def _describe(
-    cell: str, name: str, column: Parsed, beside: list[str], types: dict[str, "DuckDBPyType"]
-) -> Column:
-    stored = {readings: f"{cell} {readings}" for readings in column.variants}
-    kind = types[next(iter(stored.values()))]
-    return Column(
-        name=name,
-        type=str(kind),
-        notes=tuple(column.notes),
-        stored=stored,
-        beside={what: f"{cell} {what}" for what in beside},
-        units=tuple(column.units),
-        is_measure=column.is_measure,
-        is_bare_amount=column.is_bare_amount,
-        names_currencies=column.names_currencies,
-        priced_fields=priced_fields(kind),
-        zones=tuple(column.zones),
-        unordered=column.unordered,
-    )
-
-
-def _with_values(database: "DuckDBPyConnection", table: Description, file: Path) -> Description:
+def _with_values(database: Database, table: Description, file: Path) -> Description:
     """With its number of rows, the values of columns that have few, and the ends of its dates."""
-    stored, first = (
-        f"read_parquet({literal(file)})",
-        f"(FROM read_parquet({literal(file)}) LIMIT 2000)",
-    )
-    names = {next(iter(column.stored.values())): column for column in table.columns}
+    stored = f"read_parquet({literal(file)})"
+    names = {column.first_variant: column for column in table.columns}
     texts = [name for name, column in names.items() if column.type == "VARCHAR"]
-    dates = [
-        n
-        for n, c in names.items()
-        if c.type.startswith(("DATE", "TIMESTAMP")) and len(c.stored) == 1
-    ]
-    ends = "".join(f", min({quoted(name)})::TEXT, max({quoted(name)})::TEXT" for name in dates)
-    [(rows, *found)] = database.execute(f"SELECT count(*){ends} FROM {stored}").fetchall()
-    facts = {
-        n: {"low": low, "high": high}
-        for n, low, high in zip(dates, found[::2], found[1::2], strict=True)
-    }
-    values: dict[str, list[str]] = {name: [] for name in texts}
+    dated = (name for name in names if names[name].type.startswith(("DATE", "TIMESTAMP")))
+    dates = [name for name in dated if len(names[name].stored) == 1]
+    ends = (f", {{low: min({name})::TEXT, high: max({name})::TEXT}}" for name in map(quoted, dates))
+    rows, *found = fetch_row(database, f"SELECT count(*){''.join(ends)} FROM {stored}")
+    facts = dict(zip(dates, found, strict=True))
+    first = f"(FROM {stored} LIMIT 2000)"
     for relation in (first, stored) if rows > 2000 else (stored,):  # the first rows rule out most
-        distinct = f"SELECT DISTINCT cell, value FROM {stacked(relation, [*values])}"
+        distinct = f"SELECT DISTINCT cell, value FROM {stacked(relation, texts)}"
         query = f"SELECT cell, min(value, {FEW_VALUES + 1}) FROM ({distinct}) GROUP BY cell"
-        listed = dict(database.execute(query).fetchall() if values else ())
-        values = {
-            name: listed.get(name, []) for name in values if len(listed.get(name, ())) <= FEW_VALUES
-        }
+        values = dict(database.execute(query).fetchall() if texts else ())
+        texts = [name for name in texts if len(values.get(name, ())) <= FEW_VALUES]
     for name, few in values.items():
-        if all(len(value) <= 40 and REDACTED not in value for value in few):
+        if len(few) <= FEW_VALUES and all(len(one) <= 40 and REDACTED not in one for one in few):
             facts[name] = {"values": tuple(few)}
     unknown = {"values": (), "low": None, "high": None}
-    columns = (
-        column.model_copy(update=unknown | facts.get(name, {})) for name, column in names.items()
-    )
+    columns = (names[name].model_copy(update=unknown | facts.get(name, {})) for name in names)
     return table.model_copy(update={"rows": rows, "columns": tuple(columns)})

@@ -5,18 +5,15 @@ Each value is checked on the way. At the first that is not plain, the general co
 
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from onbelay.tools.access.secrets import HINT, may_be_secret_field
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.secrets import names_a_value
 from onbelay.tools.tables.description import MAYBE_TOTAL, Column, Description
+from onbelay.tools.tables.engine import Database
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.layout.totals import ANY_LABEL, may_be_no_data
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 LEAST_BYTES = 10_000_000
 SAMPLE_BYTES = 500_000
@@ -32,7 +29,7 @@ _UNTIDY = r"^[\s\x{a0}\x{3000}\x{feff}\x1f']|[\s\x{a0}\x{3000}\x{feff}]$|^[ï¼Œ-ï
 
 
 def converted(
-    database: "DuckDBPyConnection", path: Path, start: Description, target: Path
+    database: Database, path: Path, start: Description, target: Path
 ) -> Description | None:
     """`start` describes the file's first rows. The columns' values and ends are left to fill in."""
     import duckdb

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from onbelay.tools.access.secrets import (
     HINT,
@@ -14,10 +13,8 @@ from onbelay.tools.access.secrets import (
     redact_value,
 )
 from onbelay.tools.tables.cells import literal, stacked
+from onbelay.tools.tables.engine import Database, create_lookup, fetch_column, fetch_types
 from onbelay.tools.tables.grids import NATIVE
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _VALUE = re.compile("(?i)value|wert|valeur|valor|值")
 
@@ -27,18 +24,17 @@ def names_a_value(name: str) -> bool:
     return bool(_VALUE.fullmatch(name))
 
 
-def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> list[str]:
+def hide_secrets(database: Database, names: Mapping[str, str]) -> list[str]:
     """Make the view `data` from the view `source`, and give the cells that differ in it.
 
     What such a cell held stays beside it, as `{cell}_source`.
     """
-    source = database.sql("FROM source")
-    types = dict(zip(source.columns, map(str, source.types), strict=True))
+    types = {cell: str(kind) for cell, kind in fetch_types(database, "source").items()}
     shown: dict[str, str] = {}
     joins = []
     texts = stacked("source", [cell for cell in names if types[cell] == "VARCHAR"])
     query = f"SELECT DISTINCT cell FROM {texts} WHERE regexp_matches(value, ?)"
-    hinted = {cell for (cell,) in database.execute(query, [HINT]).fetchall()}
+    hinted = set(fetch_column(database, query, HINT))
     for cell, name in names.items():
         kind = types[cell]
         if is_secret_field(name) and kind != "BOOLEAN":
@@ -68,7 +64,7 @@ def hide_secrets(database: "DuckDBPyConnection", names: Mapping[str, str]) -> li
     return list(shown)
 
 
-def _look_up_secrets(database: "DuckDBPyConnection", cell: str, name: str, text: str) -> bool:
+def _look_up_secrets(database: Database, cell: str, name: str, text: str) -> bool:
     """Make the table `hidden_{cell}` of the values that hold a secret, if there are any."""
     hint = "." if may_be_secret_field(name) else HINT
     suspects = database.execute(
@@ -81,16 +77,13 @@ def _look_up_secrets(database: "DuckDBPyConnection", cell: str, name: str, text:
             if (hidden := redact_value({name: value})[name]) != value:
                 found[written] = hidden if text == cell else json.dumps(hidden)
     if found:
-        database.execute(
-            f"CREATE TABLE hidden_{cell} AS SELECT key, value ->> '$' AS shown FROM json_each(?)",
-            [json.dumps(found)],
-        )
+        create_lookup(database, f"hidden_{cell}", found, "value ->> '$' AS shown")
     return bool(found)
 
 
-def _secret_labels(database: "DuckDBPyConnection", label: str, cell: str) -> list[str]:
+def _secret_labels(database: Database, label: str, cell: str) -> list[str]:
     """In a list of settings, the names of the secret ones. Beside figures alone they are topics."""
     query = f"SELECT DISTINCT {label} FROM source WHERE regexp_matches({label} || ':', ?)"
-    labels = [t for (t,) in database.execute(query, [HINT]).fetchall() if is_secret_field(t)]
+    labels = list(filter(is_secret_field, fetch_column(database, query, HINT)))
     words = f"FROM source WHERE NOT regexp_full_match({cell}, '{NATIVE}?[-0-9.,% ]+') LIMIT 1"
     return labels if labels and database.execute(words).fetchall() else []

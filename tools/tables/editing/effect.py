@@ -11,6 +11,7 @@ from onbelay.tools.tables.description import PLACE
 from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.editing.totals import Summaries
+from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.schema.catalogue import Table
 from onbelay.tools.text.display import plural
@@ -47,7 +48,7 @@ class Effect:
                 raise unstorable("The table has no header row, so its columns have no names.")
             self.notes.append("The table has no header row, so the new column has no name.")
         gone = f"SELECT {PLACE} FROM {BEFORE} ANTI JOIN {AFTER} USING (number) ORDER BY 1"
-        removed = [place for (place,) in copy.fetch(gone)]
+        removed = fetch_column(copy.database, gone)
         new = copy.fetch(f"SELECT number FROM {AFTER} WHERE number > {copy.count} ORDER BY 1")
         added = self._summaries.place_rows([copy.changes[number] for (number,) in new])
         cells: dict[int, Cells] = defaultdict(dict)
@@ -74,19 +75,13 @@ class Effect:
         places = sorted({*changed, *edit.removed, *edit.order})[:MOST_SHOWN_ROWS]
         if edit.dropped and not places:
             first = f"SELECT {PLACE} FROM {BEFORE} LIMIT {MOST_SHOWN_ROWS}"
-            places = [place for (place,) in copy.fetch(first)]
+            places = fetch_column(copy.database, first)
         texts = self._texts([*places, *(edit.order[p] for p in places if p in edit.order)])
-        removed = set(edit.removed)
-        rows = [
-            ChangedRow(
-                place + 1,
-                [*texts[place].values()],
-                None
-                if place in removed
-                else self._row(texts[edit.order.get(place, place)], changed.get(place, {})),
-            )
-            for place in places
-        ]
+        removed, rows = set(edit.removed), []
+        for place in places:
+            new = self._row(texts[edit.order.get(place, place)], changed.get(place, {}))
+            old = [*texts[place].values()]
+            rows.append(ChangedRow(place + 1, old, None if place in removed else new))
         for count, row in enumerate(edit.added[: MOST_SHOWN_ROWS - len(rows)], 2):
             number = row.after - bisect_left(edit.removed, row.after + 1) + count
             rows.append(ChangedRow(number, None, self._row({}, row.cells)))
@@ -104,21 +99,14 @@ class Effect:
         columns = self._copy.extent.columns
         shown = (f"if(contains(v{i}::VARCHAR, '{REDACTED}'), v{i}::VARCHAR, t{i})" for i in columns)
         query = f"SELECT {PLACE}, {', '.join(shown)} FROM {BEFORE} WHERE {PLACE} IN {[-1, *places]}"
-        hidden = [self._copy.original[index].secret for index in columns]
-        rows = {
-            place: [
-                REDACTED if text and hides else text
-                for text, hides in zip(texts, hidden, strict=True)
-            ]
-            for place, texts in self._summaries.rows.items()
-        } | {place: texts for place, *texts in self._copy.fetch(query)}
-        return {
-            place: {
-                index: (text or "").lstrip(NATIVE).replace(UNCALCULATED, "")
-                for index, text in zip(columns, texts, strict=True)
-            }
-            for place, texts in rows.items()
-        }
+        data = {place: texts for place, *texts in self._copy.fetch(query)}
+        found: dict[int, dict[int, str]] = defaultdict(dict)
+        for place, texts in (self._summaries.rows | data).items():
+            for index, text in zip(columns, texts, strict=True):
+                is_secret = text and place not in data and self._copy.original[index].secret
+                plain = (text or "").lstrip(NATIVE).replace(UNCALCULATED, "")
+                found[place][index] = REDACTED if is_secret else plain
+        return found
 
     def _row(self, old: Mapping[int, str], new: Cells) -> list[str]:
         columns = self._copy.columns

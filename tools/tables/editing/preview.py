@@ -54,9 +54,8 @@ def _preview(file: TableFile, table: Table) -> Preview:
             value = quoted(column.beside["text"] if view.in_doubt(table, column) else value)
             is_text = column.type == "VARCHAR"
             shown.append(f"nullif({value}, {literal(UNCALCULATED)})" if is_text else value)
-        rows = (
-            f"SELECT {', '.join(shown)} FROM {loaded.relation} LIMIT {_MOST_CELLS // len(columns)}"
-        )
+        most = _MOST_CELLS // len(columns)
+        rows = f"SELECT {', '.join(shown)} FROM {loaded.relation} LIMIT {most}"
         return Preview(file.name_of(table), columns, query.database.execute(rows).fetchall())
 
 

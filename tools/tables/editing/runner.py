@@ -11,7 +11,6 @@ from sqlglot.expressions import Expr
 
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.editing.edit import NewCell, mistake, unstorable
 from onbelay.tools.tables.editing.spelling import ISO
 from onbelay.tools.tables.editing.statements import (
@@ -28,6 +27,7 @@ from onbelay.tools.tables.editing.statements import (
     target_of,
 )
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
+from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.querying.answer import RESULT, Answer, Cell
 from onbelay.tools.tables.querying.query import Purpose, Query
@@ -88,7 +88,7 @@ class Runner:
         own = [View("", name, {self._table: copy.as_loaded()}, ()) for name in self._names]
         query.views = [*own, *self._other_views]
         for view in query.views:
-            view.create(query.database, self._choice, None)
+            view.create(query.database, self._choice)
         written = bind_row_numbers(select, self._names, copy.row_name).sql("duckdb")
         for _, name in tables_named(query.database, written):  # raises unless it only reads
             if name.lower() in (BEFORE, AFTER, RESULT):  # these hold the secrets that views hide
@@ -123,9 +123,7 @@ class Runner:
     def _set_column(self, index: int, value: Expr, fields: str, fills_gaps: bool) -> None:
         """`fields` is SQL for the value in the result. Cells that hold it already are left."""
         column, spelling = self._copy.columns[index], self._copy.spelling(index)
-        on_text = NUMERIC.fullmatch(column.type) and applied_to_text(
-            value, column.name, f"t{index}"
-        )
+        on_text = column.is_number and applied_to_text(value, column.name, f"t{index}")
         rows = self._copy.fetch(
             f"""SELECT value0, v{index}, coalesce(t{index}, ''),
             {f"{on_text}, NULL, NULL, NULL" if on_text else fields}
@@ -228,7 +226,7 @@ class Runner:
         number = exp.Ordered(this=exp.column(self._copy.row_name, quoted=True))
         sort.args["order"].set("expressions", [*keys, number])
         self._match(sort, (), "draw")
-        self.order = [number for (number,) in self._copy.fetch(f"SELECT value0 FROM {RESULT}")]
+        self.order = fetch_column(self._copy.database, f"SELECT value0 FROM {RESULT}")
 
 
 def _cell_sql(answer: Answer, place: int) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import is_amount, literal, saved_text
-from onbelay.tools.tables.description import NUMERIC, Column
+from onbelay.tools.tables.description import Column
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
 from onbelay.tools.tables.editing.edit import NewCell, unstorable
 from onbelay.tools.tables.grids import NATIVE
@@ -46,8 +46,7 @@ class Spelling:
         """`point` and `dates` are those of the table, for a column that shows none of its own."""
         self._name, self._type = column.name, column.type
         self._is_blank = not samples
-        self._holds_numbers = bool(NUMERIC.fullmatch(column.type))
-        self._holds_dates = column.type in ("DATE", "TIMESTAMP")
+        self._holds_numbers, self._holds_dates = column.is_number, column.is_date
         self._holds_times = any(re.fullmatch(r"\d\d:\d\d:\d\d", text) for text, _ in samples)
         self._point = min(decimal_marks(samples), default=point)
         self._dates = DateSpelling(days) if (days := dated(samples)) else dates
@@ -132,9 +131,8 @@ class Spelling:
 
     def _of_truth(self, value: bool, old: str) -> NewCell:
         like, text = old or self._example, str(value).lower()
-        return NewCell(
-            text.upper() if like.isupper() else text.title() if like.istitle() else text, value
-        )
+        text = text.upper() if like.isupper() else text.title() if like.istitle() else text
+        return NewCell(text, value)
 
     def _of_number(self, amount: Decimal, old: str, is_exact: bool) -> NewCell:
         """Only a computed amount is rounded, and only in a column that always has its cents."""
@@ -170,9 +168,8 @@ class Spelling:
             return self._of_date(days.pop(), old)
         if len(days) == 1 and clock:
             with suppress(ValueError):
-                hour = (
-                    int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else clock[1]
-                )
+                hour = int(clock[1])
+                hour = hour % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else hour
                 hours = time.fromisoformat(f"{hour:0>2}:{clock[2]}:{clock[3] or '00'}")
                 moment = datetime.combine(days.pop(), hours)
                 if clock[5]:  # it keeps its own zone

@@ -161,7 +161,7 @@ def applied_to_text(value: Expr, name: str, text: str) -> str:
 
 def may_give_null(value: Expr) -> bool:
     """Whether it says so, or copies a cell. Else NULL only means that an operand is empty."""
-    nulls = (one for one in value.find_all(exp.Null, exp.Nullif))
+    nulls = value.find_all(exp.Null, exp.Nullif)
     is_copy = isinstance(value.unnest(), exp.Column | exp.Var)
     return is_copy or any(not isinstance(one.parent, exp.Is) for one in nulls)
 

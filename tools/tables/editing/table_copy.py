@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onbelay.tools.tables.cells import is_amount
 from onbelay.tools.tables.converting.cache import Loaded
@@ -14,12 +14,12 @@ from onbelay.tools.tables.description import MAYBE_TOTAL, PLACE, Column, Extent
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
 from onbelay.tools.tables.editing.edit import Cells, NewCell, mistake
 from onbelay.tools.tables.editing.spelling import Sample, Spelling, dated, decimal_marks
+from onbelay.tools.tables.engine import (
+    Database,
+)
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.schema.catalogue import key
+from onbelay.tools.tables.schema.catalogue import squash
 from onbelay.tools.text.display import some
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 BEFORE, AFTER = "__before", "__after"
 """Each has a row's `number` from 1, its place, and a value `v3` and a text `t3` for column 3."""
@@ -33,11 +33,9 @@ _WIDER = {("BIGINT", "DOUBLE"): "DOUBLE", ("DATE", "TIMESTAMP"): "TIMESTAMP"}
 class TableCopy:
     """Columns are known by their places in the file, and rows by their numbers."""
 
-    def __init__(
-        self, database: "DuckDBPyConnection", loaded: Loaded, readings: Collection[str]
-    ) -> None:
+    def __init__(self, database: Database, loaded: Loaded, readings: Collection[str]) -> None:
         assert loaded.description.extent
-        self._database, self._loaded, self._readings = database, loaded, readings
+        self.database, self._loaded, self._readings = database, loaded, readings
         self.extent: Extent = loaded.description.extent
         self.original: dict[int, Column] = {}
         selected = ["row_number() OVER () AS number", PLACE]
@@ -57,15 +55,14 @@ class TableCopy:
         """Of the rows that it had. Those with a higher number are new."""
         self.columns = dict(self.original)
         self.changes: dict[int, Cells] = defaultdict(dict)
-        self.row_name = "rowid" + "_" * any(
-            c.name.lower() == "rowid" for c in self.columns.values()
-        )
+        is_taken = any(column.name.lower() == "rowid" for column in self.columns.values())
+        self.row_name = "rowid_" if is_taken else "rowid"
         """What SQL calls a row's number."""
         self._last_row = self.count
         self._spellings: dict[int, Spelling] = {}
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        return self._database.execute(sql).fetchall()
+        return self.database.execute(sql).fetchall()
 
     def as_loaded(self) -> Loaded:
         """As it is now, for a view."""
@@ -78,8 +75,7 @@ class TableCopy:
         """One that can be changed, under any spelling that a query accepts for it."""
         names = {index: column.name for index, column in self.columns.items()}
         found = [i for i, own in names.items() if own.casefold() == name.casefold()]
-        bare = key(name).replace("_", "")
-        found = found or [i for i, own in names.items() if key(own).replace("_", "") == bare]
+        found = found or [i for i, own in names.items() if squash(own) == squash(name)]
         if len(found) != 1:
             raise mistake(f"There is no column {name}. There are: {some([*names.values()], 30)}.")
         return found[0]
@@ -90,8 +86,8 @@ class TableCopy:
         index = max([*self.extent.columns, *self.columns.keys() - {SECTION}]) + 1
         self.columns[index] = _stored(Column(name=name, type=kind), index, ["text"])
         stored = "VARCHAR" if kind == "UNKNOWN" else kind
-        self._database.execute(f"ALTER TABLE {AFTER} ADD COLUMN v{index} {stored}")
-        self._database.execute(f"ALTER TABLE {AFTER} ADD COLUMN t{index} VARCHAR")
+        self.database.execute(f"ALTER TABLE {AFTER} ADD COLUMN v{index} {stored}")
+        self.database.execute(f"ALTER TABLE {AFTER} ADD COLUMN t{index} VARCHAR")
 
     def rename_column(self, index: int, name: str) -> None:
         self._check_name(name, index)
@@ -106,23 +102,23 @@ class TableCopy:
             cells.pop(index, None)
         if index not in self.original:  # the next new column may get its place
             for stored in (f"v{index}", f"t{index}"):
-                self._database.execute(f"ALTER TABLE {AFTER} DROP COLUMN {stored}")
+                self.database.execute(f"ALTER TABLE {AFTER} DROP COLUMN {stored}")
 
     def _check_name(self, name: str, own: int | None) -> None:
         taken = [column.name for index, column in self.columns.items() if index != own]
-        if not name.strip() or name.casefold() in map(str.casefold, [*taken, self.row_name]):
-            raise mistake(
-                f"There is a column {name} already." if name else "A column needs a name."
-            )
+        if not name:
+            raise mistake("A column needs a name.")
+        if name.isspace() or name.casefold() in map(str.casefold, [*taken, self.row_name]):
+            raise mistake(f"There is a column {name} already.")
 
     def delete_rows(self, query: str) -> None:
         """Those whose numbers a query gives."""
-        self._database.execute(f"DELETE FROM {AFTER} WHERE number IN ({query})")
+        self.database.execute(f"DELETE FROM {AFTER} WHERE number IN ({query})")
 
     def add_rows(self, count: int) -> range:
         numbers = range(self._last_row + 1, self._last_row + 1 + count)
         rows = f"FROM range({numbers.start}, {numbers.stop})"
-        self._database.execute(f"INSERT INTO {AFTER} (number) {rows}")
+        self.database.execute(f"INSERT INTO {AFTER} (number) {rows}")
         self._last_row += count
         return numbers
 
@@ -131,7 +127,7 @@ class TableCopy:
         kind = self._widen(index, {_type_of(cell.value) for cell in cells.values() if cell.text})
         rows = [{"n": n, "v": cell.value, "t": cell.text or None} for n, cell in cells.items()]
         shape = json.dumps([{"n": "BIGINT", "v": "VARCHAR", "t": "VARCHAR"}])
-        self._database.execute(
+        self.database.execute(
             f"""UPDATE {AFTER} SET v{index} = TRY_CAST(v AS {kind}), t{index} = t
             FROM (SELECT unnest(from_json(?, '{shape}'), recursive := true)) WHERE number = n""",
             [json.dumps(rows, default=str)],
@@ -147,7 +143,7 @@ class TableCopy:
             kind = min(kinds - {"VARCHAR"} or kinds)
         kind = next((_WIDER[kind, other] for other in kinds if (kind, other) in _WIDER), kind)
         if kind != column.type:
-            self._database.execute(f"ALTER TABLE {AFTER} ALTER v{index} TYPE {kind}")
+            self.database.execute(f"ALTER TABLE {AFTER} ALTER v{index} TYPE {kind}")
             self.columns[index] = column.model_copy(update={"type": kind})
         return "VARCHAR" if kind == "UNKNOWN" else kind
 
@@ -164,9 +160,8 @@ class TableCopy:
     @cached_property
     def _usual_forms(self) -> tuple[str, DateSpelling]:
         """The table's decimal mark and form of dates, for a column that shows none of its own."""
-        types = {index: column.type for index, column in self.original.items()}
-        with_fractions = [index for index, kind in types.items() if kind == "DOUBLE"]
-        with_dates = [index for index, kind in types.items() if kind in ("DATE", "TIMESTAMP")]
+        with_fractions = [i for i, column in self.original.items() if column.type == "DOUBLE"]
+        with_dates = [i for i, column in self.original.items() if column.is_date]
         numbers = [one for index in with_fractions[:_FEW_COLUMNS] for one in self._samples(index)]
         commas = "decimal-comma" in {*self._readings, *self._loaded.description.proven}
         point = max(decimal_marks(numbers), default="," if commas else ".")
@@ -174,11 +169,11 @@ class TableCopy:
 
     def _samples(self, index: int) -> list[Sample]:
         """Of a column's first rows: a cell of each shape, or a few different days."""
-        kind = self.original[index].type
+        column = self.original[index]
         shape, most = f"regexp_replace(t{index}, '[0-9]', '0', 'g')", _MOST_SHAPES
-        if kind in ("DATE", "TIMESTAMP"):
+        if column.is_date:
             shape, most = f"v{index}::DATE", _MOST_DAYS
-        count = 1 if kind == "VARCHAR" else _SAMPLED_ROWS
+        count = 1 if column.type == "VARCHAR" else _SAMPLED_ROWS
         return self.fetch(
             f"""SELECT max(t{index}), arg_max(v{index}, t{index})
             FROM (FROM {BEFORE} WHERE v{index} NOT NULL LIMIT {count})

@@ -29,7 +29,7 @@ from onbelay.tools.tables.querying.settling import settle
 from onbelay.tools.tables.querying.sql import tidied
 from onbelay.tools.tables.querying.views import Choice
 from onbelay.tools.tables.reading.sheets import real_format
-from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key
+from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key, rank_tables
 from onbelay.tools.text.display import some
 from onbelay.tools.workspace import Workspace
 
@@ -85,18 +85,16 @@ class TableFile:
         self._scratch, self._file = scratch, workspace.paths.at(name)
         suffix = PurePosixPath(name).suffix.lower()
         self.is_workbook = suffix in (".xlsx", ".xlsm")
-        unsupported = ToolError(
-            "not_supported", f"{name} cannot be edited. Save it as xlsx or CSV."
-        )
+        unsupported = f"{name} cannot be edited. Save it as xlsx or CSV."
         if not self.is_workbook and suffix not in DELIMITED:
-            raise unsupported
+            raise ToolError("not_supported", unsupported)
         self.data = workspace.read_bytes(name)
         if hashlib.sha256(self.data).hexdigest() != workspace.digests.get(name):
             self._file = scratch / "staged" / name  # an earlier edit of this call has changed it
             self._file.parent.mkdir(parents=True)
             self._file.write_bytes(self.data)
         if self.is_workbook and real_format(self._file) != "xlsx":
-            raise unsupported
+            raise ToolError("not_supported", unsupported)
         catalogue = Catalogue(lambda _: self._file, [name], workspace.converter)
         self.tables = catalogue.tables_in(name)
         if not self.tables:
@@ -114,11 +112,7 @@ class TableFile:
         """Those with the best claim to a name. Any that a query uses will do."""
         exact = [table for table in self.tables if name in (table.label, table.part)]
         own = [table for table in self.tables if self.name_of(table) == key(name)]
-        aliases = [
-            (rank, t) for t in self.tables for alias, rank in t.aliases() if alias == key(name)
-        ]
-        best = min((rank for rank, _ in aliases), default=0)
-        return exact or own or list(dict.fromkeys(t for rank, t in aliases if rank == best))
+        return exact or own or rank_tables(self.tables, name)[1]
 
     def load(self, table: Table) -> Loaded:
         if table not in self._loaded:
@@ -144,9 +138,8 @@ class TableFile:
         sql = "; ".join(tree.sql("duckdb") for tree in trees)
         with querying(self.workspace, self.settings) as query, query.explaining(sql):
             loaded = query.loader.use(table, self.load(table))
-            named = {
-                (one.db, one.name) for tree in trees for one in tree.find_all(exp.Table) if one.name
-            }
+            tables = (one for tree in trees for one in tree.find_all(exp.Table))
+            named = {(one.db, one.name) for one in tables if one.name}
             own = {table_of(one) for one in statements}
             own |= {name for db, name in named if not db and self.find(name) == [table]}
             query.views = [view := query.loader.make_view("", min(own), {table: loaded})]

@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from onbelay.tools.tables.cells import is_amount
-from onbelay.tools.tables.description import NUMERIC, PLACE
+from onbelay.tools.tables.description import PLACE
 from onbelay.tools.tables.editing.edit import Cells, NewRow, unstorable
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
+from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.layout.totals import (
     ANY_LABEL,
     MAY_BE_A_MEAN,
     NAMES_TOO,
-    STATISTICS,
+    parse_statistic,
     tolerance,
 )
 from onbelay.tools.tables.querying.answer import Cell
@@ -39,7 +40,7 @@ class Summaries:
     def __init__(self, copy: TableCopy) -> None:
         self._copy, extent = copy, copy.extent
         query = f"SELECT {PLACE} FROM {BEFORE} WHERE {PLACE} IN {[-1, *extent.summaries]}"
-        data = {place for (place,) in copy.fetch(query)}
+        data = set(fetch_column(copy.database, query))
         self.rows = {place: row for place, row in extent.summaries.items() if place not in data}
         """The texts of each row of totals or statistics."""
         self._borders = sorted({*self.rows, *extent.sections})
@@ -107,14 +108,14 @@ class Summaries:
         labels = [cell.text for cell in cells.values() if isinstance(cell.value, str)]
         if len(labels) != 1:
             return False
-        function = _function_named(labels[0])
+        function = parse_statistic(labels[0])
         if function and labels[0] not in NAMES_TOO:
             return True
         function = "mean" if MAY_BE_A_MEAN.fullmatch(labels[0]) else function
         if not function and not re.fullmatch(ANY_LABEL, labels[0]):
             return False
         for index, cell in cells.items():
-            if is_amount(cell.value) and NUMERIC.fullmatch(self._copy.columns[index].type):
+            if is_amount(cell.value) and self._copy.columns[index].is_number:
                 values = [value for _, value in self._figures(AFTER, index)]
                 if values[1:] and _is_about(cell.value, values, function or "sum", cell.text):  # type: ignore[arg-type]
                     return True
@@ -124,7 +125,7 @@ class Summaries:
         """New figures in these columns, for the totals that were true before."""
         copy, found = self._copy, defaultdict[int, Cells](dict)
         for position, index in enumerate(copy.extent.columns if self.rows else ()):
-            if index not in columns or not NUMERIC.fullmatch(copy.original[index].type):
+            if index not in columns or not copy.original[index].is_number:
                 continue
             before, after = self._figures(BEFORE, index), self._figures(AFTER, index)
             for row in added:
@@ -166,7 +167,7 @@ class Summaries:
         opening: float | None,
     ) -> float | None:
         """By the rule that gave its old figure. None if none does, and NaN if it now has none."""
-        named = next(filter(None, (_function_named(t or "") for t in self.rows[place])), None)
+        named = next(filter(None, (parse_statistic(t or "") for t in self.rows[place])), None)
         for function in [named] if named else ["sum", "mean"]:
             for span in self._spans(place):
                 values, new = _within(before, span), _within(after, span)
@@ -195,13 +196,6 @@ class Summaries:
     def _figures(self, relation: str, index: int) -> Figures:
         rows = f"FROM {relation} WHERE {PLACE} NOT NULL AND TRY_CAST(v{index} AS DOUBLE) NOT NULL"
         return self._copy.fetch(f"SELECT {PLACE}, v{index}::DOUBLE {rows} ORDER BY {PLACE}")
-
-
-def _function_named(label: str) -> str | None:
-    names = STATISTICS.items()
-    return next(
-        (name for form, name in names if re.fullmatch(f"(?i)(?:{form})[ :：]*", label)), None
-    )
 
 
 def _within(figures: Figures, span: tuple[float, float]) -> list[float]:

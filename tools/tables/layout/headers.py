@@ -55,9 +55,6 @@ class Layout:
         """The rows below the header, as they are."""
         return enumerate(chain(self._head[self.start :], self._grid.rows), self.start + 1)
 
-    def body(self) -> Iterator[list[str]]:
-        return (self.fitted(number, row) for number, row in self.numbered())
-
     def fitted(self, number: int, row: list[str]) -> list[str]:
         """To the header's width."""
         if len(row) == (width := len(self.header)):
@@ -82,13 +79,9 @@ def filled(row: list[str]) -> set[int]:
 def kind_of(cell: str) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", cell):
         return "year"
-    return (
-        "number"
-        if is_number(cell) or cell == UNCALCULATED
-        else "date"
-        if spellings(cell)
-        else "word"
-    )
+    if is_number(cell) or cell == UNCALCULATED:
+        return "number"
+    return "date" if spellings(cell) else "word"
 
 
 def is_wordy(row: list[str]) -> bool:
@@ -166,31 +159,25 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     wide = [index for index, cells in enumerate(cells_of) if len(cells) >= least]
     counts = Counter(column for index in wide for column in cells_of[index])
     usual = {column for column, count in counts.items() if count * 2 > len(wide)}
-
-    def wordy(index: int) -> bool:
-        return is_wordy(rows[index])
-
     # The corner above row labels is often left empty.
     corner = {min(usual)} if usual else set()
     full = [index for index in wide if usual - corner <= cells_of[index]] or wide
     first = full[0]
-    if wordy(first):
+    if is_wordy(rows[first]):
         # A title with a comma, or lines such as "Owner,Bob", and then a gap.
         for index, following in pairwise(full[1:8]):
             if any(kind_of(cell) == "number" for row in rows[:index] for cell in row if cell):
                 break
-            if (
-                wordy(index)
-                and not cells_of[index - 1]
-                and cells_of[index + 1]
-                and not wordy(following)
-            ):
+            is_set_off = not cells_of[index - 1] and cells_of[index + 1]
+            if is_set_off and is_wordy(rows[index]) and not is_wordy(rows[following]):
                 return index, True
         return first, True
-    if first and len(cells_of[first - 1]) >= max(least, len(usual) / 2) and wordy(first - 1):
+    enough = max(least, len(usual) / 2)
+    if first and len(cells_of[first - 1]) >= enough and is_wordy(rows[first - 1]):
         return first - 1, True  # a header with gaps
     for index in full[1:10]:  # what came before was a block of "Exported: date" lines
-        if wordy(index) and not cells_of[index - 1] and not re.fullmatch(LABEL, rows[index][0]):
+        row = rows[index]
+        if is_wordy(row) and not cells_of[index - 1] and not re.fullmatch(LABEL, row[0]):
             return index, True
     below = rows[full[1]] if full[1:] else rows[first]
     pairs = [(kind_of(a), kind_of(b)) for a, b in zip(rows[first], below, strict=False) if a and b]

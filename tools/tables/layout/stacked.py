@@ -1,4 +1,4 @@
-"""Tables that stand under each other in one sheet or file.
+"""Tables that stand under or beside each other in one sheet or file.
 
 Those with the same header are one table, with a column for their titles. One with another header
 is a table of its own, named by its title.
@@ -7,11 +7,10 @@ is a table of its own, named by its title.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
 
 from onbelay.tools.tables.grids import NATIVE, Grid
 from onbelay.tools.tables.layout.headers import Layout, filled, is_wordy, kind_of
-from onbelay.tools.tables.layout.side_by_side import blocks
 from onbelay.tools.tables.layout.totals import LABEL
 
 SECTION = "section"
@@ -25,7 +24,7 @@ class Stack:
     def __init__(self, grid: Grid, wanted: str = "") -> None:
         """`wanted` is the name of a later table. By default it is the first."""
         first = Layout(grid)
-        beside = blocks(first) if grid.has_layout else {}
+        beside = _split_side_by_side(first) if grid.has_layout else {}
         self.top, self.start, self.left = first.top, first.start, grid.left
         """These and `headers` are the wanted table's places in the file, from 0."""
         self.headers = [] if first.header_row is None else [first.header_row]
@@ -93,10 +92,8 @@ class Stack:
                     yield from ((name, title, *one) for one in before)
                     sections, self._header, waiting, last = sections + 1, row, [], []
                     title = own or f"table {sections}"
-                    taken = title in self.names.values()
-                    name = self.names.setdefault(
-                        _key(row), f"{title} {sections}" if taken else title
-                    )
+                    free = f"{title} {sections}" if title in self.names.values() else title
+                    name = self.names.setdefault(_key(row), free)
                     if name == self._wanted:
                         self.sections.append(number - 1 + self._shift)
                     continue
@@ -106,6 +103,24 @@ class Stack:
             last = row
             yield name, title, number, row
         yield from ((name, title, *one) for one in waiting)
+
+
+def _split_side_by_side(layout: Layout) -> dict[str, slice]:
+    """Each table's columns, by its first heading. Empty if the gaps only space out one table."""
+    rows = layout.first_rows
+    used = set().union(filled(layout.header), *map(filled, rows))
+    places = range(len(layout.header))
+    runs = [[*run] for is_used, run in groupby(places, used.__contains__) if is_used]
+    if len(runs) < 2 or min(map(len, runs)) < 2 or not all(layout.header[run[0]] for run in runs):
+        return {}
+    lengths = {sum(not filled(row).isdisjoint(run) for row in rows) for run in runs}
+    headings = [{layout.header[place].casefold() for place in run} - {""} for run in runs]
+    has_labels = all(
+        kind_of(row[run[0]]) != "number" for run in runs for row in rows if run[0] in filled(row)
+    )
+    if not (has_labels and (len(lengths) > 1 or headings[0] & headings[1])):
+        return {}
+    return {layout.names[run[0]]: slice(run[0], run[-1] + 1) for run in runs}
 
 
 def _key(header: list[str]) -> tuple[str, ...]:

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import PLACE
+from onbelay.tools.tables.engine import Database, fetch_column, fetch_row
 from onbelay.tools.tables.grids import UNCALCULATED
 from onbelay.tools.tables.layout.footnotes import MOST_LINES, find_remarks
 from onbelay.tools.tables.values.numbers import is_number, number_sql
 from onbelay.tools.text.display import some
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _WORD = (
     "(?:grand |sub-? ?|overall )?total(?:s|e|es)?|sum|(?:zwischen)?summe|somme|totaal|"
@@ -23,15 +21,10 @@ _WORD = (
 )
 LABEL = f"(?i)(?:{_WORD})[ :：]*"
 ANY_LABEL = f"{LABEL}|(?:{_WORD})[ :(].*|.* (?:{_WORD}|ergebnis):?|all|overall"
-STATISTICS = {
-    "average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|平均值?": "mean",
-    "median": "median",
-    "count": "count",
-    "min|minimum": "min",
-    "max|maximum": "max",
-}
-"""By their labels."""
-_STATISTIC = re.compile(f"(?i)(?:{'|'.join(STATISTICS)})[ :：]*")
+_STATISTIC = re.compile(
+    "(?i)(?:(?P<mean>average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|平均值?)"
+    "|(?P<median>median)|(?P<count>count)|(?P<min>min|minimum)|(?P<max>max|maximum))[ :：]*"
+)
 MAY_BE_A_MEAN = re.compile(r"(?i)(?:average|avg\.?|mean) .+|.+ (?:average|avg|mean):?")
 """Such as "Average price". It is one only if its figure is."""
 _LABELLED = re.compile(ANY_LABEL)
@@ -70,16 +63,20 @@ class NonData:
     """Of those left out, the ones with figures that come from the data."""
 
 
+def parse_statistic(label: str) -> str | None:
+    """The `mean`, `median`, `count`, `min` or `max` that a row's label names."""
+    return found.lastgroup if (found := _STATISTIC.fullmatch(label)) else None
+
+
 def may_be_no_data(row: Sequence[str]) -> bool:
     """A quick test, which a total, a statistic or a footnote never escapes."""
     first = [cell.strip() for cell in row[:2]]
-    is_labelled = any(map(_is_a_label, first))
-    is_labelled = is_labelled or bool(MAY_BE_A_MEAN.fullmatch(first[0]))
+    is_labelled = any(map(_is_a_label, first)) or bool(MAY_BE_A_MEAN.fullmatch(first[0]))
     return is_labelled or not first[0] or (len(row) > 1 and not any(map(str.strip, row[1:])))
 
 
 def non_data(
-    database: "DuckDBPyConnection",
+    database: Database,
     cells: Sequence[str],
     ends: Sequence[int],
     summed: Collection[int],
@@ -89,7 +86,7 @@ def non_data(
     `ends` are the last rows of its sections, if it has any. `summed` are the places of the rows
     with a formula that sums up.
     """
-    [(count,)] = database.sql("SELECT count(*) FROM raw").fetchall()
+    [count] = fetch_row(database, "SELECT count(*) FROM raw")
     last_rows = f"""SELECT row, {PLACE}, {", ".join(cells)} FROM raw
         WHERE row >= {count - _TAIL - MOST_LINES}"""
     rows = database.execute(last_rows).fetchall()
@@ -124,13 +121,10 @@ def non_data(
         elif label and suspect.bare and label.lower() != "all" and row == last:
             notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
     balances: dict[int, str] = {}
-    if (
-        not suspects
-        and _may_be_a_sum(rest)
-        and _adding_up(database, cells, [_Suspect(last, "?", False, False)], last, ())
-    ):
+    unlabelled = [_Suspect(last, "?", bare=False, gaps=False)]
+    if not suspects and _may_be_a_sum(rest) and _adding_up(database, cells, unlabelled, last, ()):
         label = " ".join(filter(None, rest[0][1:]))[:60]
-        [first] = database.execute(f"SELECT {', '.join(cells)} FROM raw WHERE row = 0").fetchall()
+        first = fetch_row(database, f"SELECT {', '.join(cells)} FROM raw WHERE row = 0")
         opening = " ".join(filter(None, first))[:60]
         if _BALANCE.fullmatch(label) and _BALANCE.fullmatch(opening):
             balances = {0: opening, last: label}
@@ -138,11 +132,8 @@ def non_data(
             doubtful[last] = f'the row "{label}", which is the sum of the others,'
     if totals:
         notes.insert(0, f"Its total {'rows are' if totals[1:] else 'row is'} left out.")
-    for what, found in (
-        ("a statistic", statistics),
-        ("a footnote", footnotes),
-        ("a balance", balances),
-    ):
+    others = {"a statistic": statistics, "a footnote": footnotes, "a balance": balances}
+    for what, found in others.items():
         notes += [f"Left out as {what}: {some([t[:40] for t in found.values()], 2)}"] * bool(found)
     summaries = [*totals, *statistics, *balances]
     return NonData([*summaries, *footnotes], list(dict.fromkeys(notes))[:4], doubtful, summaries)
@@ -156,12 +147,17 @@ def _is_counted(row: int, suspects: list[_Suspect], adding: set[int], ends: Sequ
     return len(adding) == 1 if later.is_formula else bool(later.label)
 
 
-def _is_too_small(database: "DuckDBPyConnection", cells: Sequence[str], row: int) -> bool:
+def _is_too_small(database: Database, cells: Sequence[str], row: int) -> bool:
     """Whether each number of a row is below one above it, and so cannot be their sum."""
-    numbers = (f"TRY_CAST({number_sql(cell, '')} AS DOUBLE)" for cell in cells)
+    numbers = _numbers_sql(cells, [""])
     tests = (f"max({n}) FILTER (row = {row}) < max({n}) AND min({n}) >= 0" for n in numbers)
-    [found] = database.execute(f"SELECT {', '.join(tests)} FROM raw WHERE row <= {row}").fetchall()
+    found = fetch_row(database, f"SELECT {', '.join(tests)} FROM raw WHERE row <= {row}")
     return True in found and False not in found
+
+
+def _numbers_sql(cells: Sequence[str], points: Sequence[str] = ".,") -> list[str]:
+    """Each cell under each decimal mark, as the columns have no types yet."""
+    return [f"TRY_CAST({number_sql(cell, point)} AS DOUBLE)" for cell in cells for point in points]
 
 
 def _is_a_label(text: str) -> bool:
@@ -183,13 +179,13 @@ def _may_be_a_sum(tail: list[Row]) -> bool:
 
 
 def _suspects(
-    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row], summed: Collection[int]
+    database: Database, cells: Sequence[str], tail: list[Row], summed: Collection[int]
 ) -> list[_Suspect]:
-    pattern, last = ANY_LABEL, tail[0][0] if tail else -1
-    labelled = " OR ".join(f"regexp_full_match({cell}, {literal(pattern)})" for cell in cells[:2])
+    last = tail[0][0] if tail else -1
+    labelled = " OR ".join(f"regexp_full_match({cell}, {literal(ANY_LABEL)})" for cell in cells[:2])
     query = f"""SELECT row FROM raw WHERE row <= {last} AND ({labelled} OR {cells[0]} IS NULL)
         ORDER BY row DESC LIMIT {_MOST_SUSPECTS}"""
-    if not (places := [row for (row,) in database.execute(query).fetchall()]):
+    if not (places := fetch_column(database, query)):
         return []
     query = f"SELECT row, {PLACE}, {', '.join(cells)} FROM raw WHERE row IN {places}"
     rows = sorted(database.execute(query).fetchall(), key=lambda row: row[0])
@@ -200,7 +196,7 @@ def _suspects(
         if not any(values) and place not in summed:
             continue
         texts = [value for value in values if value is not None and not is_number(value)]
-        label = next((text for text in texts[:2] if re.fullmatch(pattern, text)), "")
+        label = next((text for text in texts[:2] if _LABELLED.fullmatch(text)), "")
         gaps = bool(data) and any(
             value is None and all(other[i] is not None for other in data)
             for i, value in enumerate(values, 1)
@@ -219,38 +215,36 @@ def _statistics(tail: list[Row]) -> dict[int, str]:
         texts = [value for value in values if value is not None and not is_number(value)]
         if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]):
             may_be_people = all(text in NAMES_TOO for text in found.values())
-            if may_be_people and len(found) == 1 and not _is_an_end(tail, 0):
+            if may_be_people and len(found) == 1 and not _is_an_end(tail):
                 return {}
             return found if tail[index + 1 :] else {}
         found[row] = texts[0]
     return {}
 
 
-def _named_mean(
-    database: "DuckDBPyConnection", cells: Sequence[str], tail: list[Row]
-) -> dict[int, str]:
+def _named_mean(database: Database, cells: Sequence[str], tail: list[Row]) -> dict[int, str]:
     row, *values = tail[0] if tail[2:] else (0,)
     texts = [value for value in values if value and not is_number(value)]
     if len(texts) != 1 or not MAY_BE_A_MEAN.fullmatch(texts[0]):
         return {}
-    numbers = (f"TRY_CAST({number_sql(cell, point)} AS DOUBLE)" for cell in cells for point in ".,")
+    numbers = _numbers_sql(cells)
     test = "abs(max({0}) FILTER (row = {1}) - avg({0}) FILTER (row < {1})) < 0.0051"
     tests = ", ".join(f"{test.format(n, row)} AND min({n}) < max({n})" for n in numbers)
     is_labelled = " OR ".join(f"regexp_full_match({cell}, {literal(LABEL)})" for cell in cells)
     query = f"SELECT {tests} FROM raw WHERE NOT coalesce({is_labelled}, false)"
-    return {row: texts[0]} if any(database.execute(query).fetchall()[0]) else {}
+    return {row: texts[0]} if any(fetch_row(database, query)) else {}
 
 
-def _is_an_end(tail: list[Row], place: int) -> bool:
-    """Whether each of a row's numbers repeats one above it, or the row has gaps."""
-    above = tail[place + 1 :]
-    numbers = [(i, v) for i, v in enumerate(tail[place]) if i and v is not None and is_number(v)]
-    has_gaps = any(v is None and all(row[i] for row in above) for i, v in enumerate(tail[place]))
+def _is_an_end(tail: list[Row]) -> bool:
+    """Whether each of the last row's numbers repeats one above it, or the row has gaps."""
+    last, *above = tail
+    numbers = [(i, v) for i, v in enumerate(last) if i and v is not None and is_number(v)]
+    has_gaps = any(v is None and all(row[i] for row in above) for i, v in enumerate(last))
     return has_gaps or all(any(row[i] == value for row in above) for i, value in numbers)
 
 
 def _adding_up(
-    database: "DuckDBPyConnection",
+    database: Database,
     cells: Sequence[str],
     suspects: list[_Suspect],
     last: int,
@@ -262,9 +256,7 @@ def _adding_up(
     """
     if not suspects:
         return set()
-    sums = ", ".join(
-        f"sum(TRY_CAST({number_sql(cell, point)} AS DOUBLE))" for cell in cells for point in ".,"
-    )
+    sums = ", ".join(f"sum({number})" for number in _numbers_sql(cells))
     by_row = {suspect.row: suspect for suspect in suspects}
     blocks = database.sql(
         f"""SELECT mark, row = mark AND row IN {[*by_row]} AS own, count(*), {sums} FROM raw

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from onbelay.tools.tables.cells import cell_text, every_digit
+from onbelay.tools.tables.cells import cell_text, every_digit, saved_text
+from onbelay.tools.tables.engine import (
+    Database,
+)
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.values.units import unit_in_header, unit_named, with_unit
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 RESULT = "__result"
 MOST_ROWS = 100_000
@@ -26,6 +26,10 @@ class Cell:
     """Unless its column's name or another cell of its row gives it."""
     zone: int | None = None
 
+    @property
+    def saved(self) -> str:
+        return self.spelled(saved_text(self.value))
+
     def spelled(self, value: str) -> str:
         """The source's text, or else this spelling of the value with its unit or zone."""
         if self.text is not None:
@@ -38,7 +42,7 @@ class Cell:
 
 @dataclass
 class Answer:
-    database: "DuckDBPyConnection"
+    database: Database
     names: list[str]
     beside: list[tuple[int, str]]
     """The columns `text3`, `unit3` and so on that stand beside `value3`."""
@@ -81,10 +85,8 @@ class Answer:
             yield [Cell(value, **extra) for value, extra in zip(row, extras, strict=False)]
 
     def _stored(self, condition: str) -> Iterator[tuple[Any, ...]]:
-        size, cursor = (
-            0,
-            self.database.execute(f"FROM {RESULT} WHERE {condition} LIMIT {MOST_ROWS}"),
-        )
+        cursor = self.database.execute(f"FROM {RESULT} WHERE {condition} LIMIT {MOST_ROWS}")
+        size = 0
         while size < _MOST_CHARACTERS and (batch := cursor.fetchmany(100)):
             size += len(str([row[: len(self.names)] for row in batch]))
             yield from batch

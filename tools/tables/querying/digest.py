@@ -49,16 +49,9 @@ def digest(answer: Answer) -> str:
             lines.append(f"{name} is empty in {empty} rows")
         elif empty:
             unusual.append((f"value{index} IS NULL", literal(f"no {name}"), "rowid"))
-        if (
-            answer.types[index] == "VARCHAR"
-            and len(breakdowns) < 2
-            and (
-                found := [
-                    line for amount in numeric[:-3:-1] for line in _breakdown(answer, index, amount)
-                ]
-            )
-        ):
-            breakdowns.append(found)
+        if answer.types[index] == "VARCHAR" and len(breakdowns) < 2:
+            found = [line for last in numeric[:-3:-1] for line in _breakdown(answer, index, last)]
+            breakdowns += [found] if found else []
     by_amount = [line for lines in zip(*breakdowns, strict=False) for line in lines]
     return "\n".join(lines + _examples(answer, unusual) + by_amount)
 

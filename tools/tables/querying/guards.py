@@ -84,18 +84,14 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
     elif isinstance(node, exp.Like | exp.ILike):
         yield from _of_pattern(node, of(node.this))
     elif _asks_for_words(node) and (origin := of(node.this)).has_words:
-        text = call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE))
-        yield node.this, lambda _: exp.Collate(this=text, expression=exp.var("NOCASE"))
+        yield node.this, lambda _: exp.Collate(this=_text_of(origin), expression=exp.var("NOCASE"))
     elif isinstance(node, exp.AtTimeZone):
         if zone := of(node.this).zone:
             utc = exp.Literal.string("UTC")
             yield node.this, lambda value: call("timezone", utc, instant(value, zone))
     elif isinstance(node, exp.Substring | exp.Left | exp.Right):
         if (origin := of(node.this)).unit and "text" in origin.beside:  # it cuts off the sign
-            yield (
-                node.this,
-                lambda _: call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE)),
-            )
+            yield node.this, lambda _: _text_of(origin)
     elif _counts_seconds(node):
         for child in node.iter_expressions():
             yield from _by_instant(child, of(child))
@@ -110,6 +106,10 @@ def _edits(node: Expr, of: Of) -> Iterator[Edit]:
         units = [origin.unit for _, origin in operands if origin.unit]
         if units[1:] and not isinstance(node, exp.EQ | exp.NEQ):
             yield node, _unless_different(call("least", *units), call("greatest", *units))
+
+
+def _text_of(origin: Origin) -> Expr:
+    return call("ltrim", origin.beside["text"], exp.Literal.string(NATIVE))
 
 
 def _asks_for_words(node: Expr) -> bool:
@@ -159,9 +159,7 @@ def _of_inner_order(node: exp.Ordered, of: Of) -> Iterator[Edit]:
     origin, window = of(node.this), _grandparent(node)
     _check_order(origin)
     if origin.unit and isinstance(window, exp.Window):
-        parts = window.args.get("partition_by") or []
-        low, high = (_across(end(this=origin.unit.copy()), parts) for end in (exp.Min, exp.Max))
-        yield window, _unless_different(low, high)
+        yield window, _unless_mixed(origin.unit, window.args.get("partition_by") or [])
 
 
 def _order(select: exp.Select, of: Of, by_unit: bool) -> None:
@@ -179,10 +177,7 @@ def _order(select: exp.Select, of: Of, by_unit: bool) -> None:
                 ranked = exp.LTE(this=rank, expression=limit.pop().expression)
                 select.qualify(ranked, value.copy().is_(exp.null()).not_(), copy=False)
             elif limit:
-                low, high = (
-                    _across(end(this=origin.unit.copy()), []) for end in (exp.Min, exp.Max)
-                )
-                key.set("this", _unless_different(low, high)(value))
+                key.set("this", _unless_mixed(origin.unit, [])(value))
                 continue
             order.set("expressions", [exp.Ordered(this=origin.unit.copy()), *order.expressions])
 
@@ -194,6 +189,11 @@ def _can_rank_apart(select: exp.Select) -> bool:
 def _by_instant(node: Expr, origin: Origin) -> Iterator[Edit]:
     if zone := origin.zone:
         yield node, lambda value: instant(value, zone)
+
+
+def _unless_mixed(unit: Expr, partition: list[Expr]) -> Callable[[Expr], Expr]:
+    ends = (_across(end(this=unit.copy()), partition) for end in (exp.Min, exp.Max))
+    return _unless_different(*ends)
 
 
 def _unless_different(low: Expr, high: Expr) -> Callable[[Expr], Expr]:

@@ -13,9 +13,9 @@ from onbelay.tools.calling.budget import Budget
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
 from onbelay.tools.tables.converting.cache import Cache, Loaded, explained
-from onbelay.tools.tables.converting.series import LEAST_FILES, series_of
 from onbelay.tools.tables.querying.views import View, traced_name
-from onbelay.tools.tables.readings import READINGS
+from onbelay.tools.tables.reading.series import LEAST_FILES, series_of
+from onbelay.tools.tables.readings import find_agreed
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table
 from onbelay.tools.workspace import Workspace
 
@@ -49,9 +49,8 @@ class Loader:
     @cached_property
     def catalogue(self) -> Catalogue:
         workspace = self._workspace
-        return Catalogue(
-            workspace.paths.at, workspace.walk(".", naming=self.naming), workspace.converter
-        )
+        files = workspace.walk(".", naming=self.naming)
+        return Catalogue(workspace.paths.at, files, workspace.converter)
 
     def find_view(self, schema: str, name: str) -> View | None:
         tables = self.catalogue.find(traced_name(schema, name))
@@ -103,5 +102,4 @@ class Loader:
                 if path.stat().st_size <= _LARGEST_NEIGHBOUR:
                     other = self.cache.load([path], table.part).description
                     proven.update(other.proven if [c.name for c in other.columns] == own else ())
-        agreed = (proven.intersection(names) for names in READINGS.values())
-        return [name for names in agreed if len(names) == 1 for name in names]
+        return find_agreed(proven)

@@ -3,35 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal
+from contextlib import contextmanager, suppress
+from typing import Literal
 
 from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import NUMERIC
-from onbelay.tools.tables.engine import MEMORY_MB, connection
+from onbelay.tools.tables.engine import (
+    MEMORY_MB,
+    Database,
+    connection,
+)
 from onbelay.tools.tables.querying.answer import RESULT, Answer
 from onbelay.tools.tables.querying.loading import Loader, QuerySettings
 from onbelay.tools.tables.querying.settling import settle
 from onbelay.tools.tables.querying.sql import mended, tables_named, tidied
-from onbelay.tools.tables.querying.views import (
-    MIXED,
-    NO_VALUE,
-    Choice,
-    Facts,
-    View,
-    facts_of,
-    traced_name,
-)
-from onbelay.tools.tables.schema.catalogue import as_sql, is_table, key
+from onbelay.tools.tables.querying.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of
+from onbelay.tools.tables.schema.catalogue import as_sql, is_table, squash
 from onbelay.tools.tables.schema.outline import column_name, outline
 from onbelay.tools.text.display import plural, some
 from onbelay.tools.workspace import Workspace
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 MOST_RESULT_ROWS = 20_000_000
 SPLIT_BY_UNIT = "cannot be added up or compared, so each has its own rows."
@@ -62,9 +55,7 @@ def querying(workspace: Workspace, settings: QuerySettings) -> Iterator["Query"]
 
 
 class Query:
-    def __init__(
-        self, database: "DuckDBPyConnection", workspace: Workspace, settings: QuerySettings
-    ) -> None:
+    def __init__(self, database: Database, workspace: Workspace, settings: QuerySettings) -> None:
         self.database, self._workspace, self._settings = database, workspace, settings
         self.loader = Loader(workspace, settings)
         self.views: list[View] = []
@@ -94,7 +85,7 @@ class Query:
         self.loader.naming = sql
         for schema, name in names:
             if view := self.loader.find_view(schema, name):  # else it may be the name of a WITH
-                view.create(self.database, {}, None)
+                view.create(self.database, {})
                 self.views.append(view)
         files = ", ".join(literal(loaded.file) for loaded in self.loader.used.values())
         self.database.execute(f"SET allowed_paths = [{files}]; SET enable_external_access = false")
@@ -119,9 +110,7 @@ class Query:
         """The query with its slips mended, and the names of its columns."""
         import duckdb
 
-        known = [
-            c.name for v in self.views for t in v.tables.values() for c in t.description.columns
-        ]
+        known = [column.name for view in self.views for column in view.every_column()]
         for _ in range(_MOST_MENDS):
             try:
                 return sql, self.database.sql(sql).columns
@@ -156,9 +145,8 @@ class Query:
             value = f"value{index}::VARCHAR"
             if NUMERIC.fullmatch(kind):
                 value = f"printf('%.12g', value{index}::DOUBLE)"
-            cells.append(
-                value if respelled else f"coalesce({answer.column(index, 'text')}, {value})"
-            )
+            text = "NULL" if respelled else answer.column(index, "text")
+            cells.append(f"coalesce({text}, {value})")
         return answer.fetch(f"SELECT count(*), sum(hash(row({', '.join(cells)}))) FROM {RESULT}")[0]
 
     def _apart(self, sql: str, names: list[str], choice: Choice, purpose: Purpose) -> Answer:
@@ -179,13 +167,7 @@ class Query:
         self, sql: str, names: list[str], choice: Choice, purpose: Purpose, by_unit: bool = False
     ) -> Answer:
         """Run a bound query under one choice of readings. Its result replaces the one before."""
-        facts = facts_of(self.views, sql, purpose == "save", purpose == "show")
-        beside: list[tuple[int, str]] = []
-        if traced := self._traced(sql, names, choice, facts, by_unit):
-            sql, names, beside = traced
-        else:
-            for view in self.views if choice else ():
-                view.create(self.database, choice, None)
+        sql, names, beside = self._trace(sql, names, choice, purpose, by_unit) or (sql, names, [])
         result = self.database.sql(sql)
         stored = [f"value{i}" for i in range(len(names))] + [f"{what}{i}" for i, what in beside]
         # For a time with a zone, Python would need pytz.
@@ -199,43 +181,34 @@ class Query:
             raise ToolError("too_large", message, "Filter or group it.")
         return answer
 
-    def _traced(
-        self,
-        sql: str,
-        names: list[str],
-        choice: Choice,
-        facts: list[dict[str, Facts]],
-        by_unit: bool,
+    def _trace(
+        self, sql: str, names: list[str], choice: Choice, purpose: Purpose, by_unit: bool
     ) -> tuple[str, list[str], list[tuple[int, str]]] | None:
-        """The query, its names and what it has beside them. None if it can run as it is."""
+        """Make the views. Gives the query, its names and what it has beside them, if rewritten."""
         import duckdb
 
-        special = [each for columns in facts for each in columns.values() if each != Facts()]
-        if not special or re.match(r"(?i)\s*(?:describe|show)\b", sql):
-            return None
-        from onbelay.tools.tables.querying.tracing import Untraceable, trace
+        facts = facts_of(self.views, sql, purpose == "save", purpose == "show")
+        special = [(name, f) for of in facts.values() for name, f in of.items() if f != Facts()]
+        if special and not re.match(r"(?i)\s*(?:describe|show)\b", sql):
+            from onbelay.tools.tables.querying.tracing import Untraceable, trace
 
-        views = dict(zip(self.views, facts, strict=True))
-        try:
-            traced = trace(
-                sql, {traced_name(v.schema, v.name): f for v, f in views.items()}, by_unit
-            )
-            for view, columns in views.items():
-                view.create(self.database, choice, columns)
-            names = [*names, "unit"] if traced.adds_unit else names
-            if len(self.database.sql(traced.sql).columns) == len(names) + len(traced.beside):
-                return traced.sql, names, traced.beside
-        except (Untraceable, duckdb.BinderException, duckdb.ParserException):
-            pass
-        used = (f for of in facts for name, f in of.items() if _is_used(sql, name))
-        if any({"unit", "zone"} & {*f.beside} or f.loses_by_parsing for f in used):
-            raise ToolError(
-                "bad_sql",
-                "In this form of query, values would lose their spelling, currency or time zone.",
-                "Write it as a plain SELECT that names its columns.",
-            )
-        for view in views:
-            view.create(self.database, choice, None)
+            with suppress(Untraceable, duckdb.BinderException, duckdb.ParserException):
+                traced = trace(sql, {view.full_name: of for view, of in facts.items()}, by_unit)
+                for view, of in facts.items():
+                    view.create(self.database, choice, of)
+                names = [*names, "unit"] if traced.adds_unit else names
+                if len(self.database.sql(traced.sql).columns) == len(names) + len(traced.beside):
+                    return traced.sql, names, traced.beside
+            used = (f for name, f in special if _is_used(sql, name))
+            if any({"unit", "zone"} & {*f.beside} or f.loses_by_parsing for f in used):
+                raise ToolError(
+                    "bad_sql",
+                    "In this form of query, values would lose their spelling, currency or time "
+                    "zone.",
+                    "Write it as a plain SELECT that names its columns.",
+                )
+        for view in self.views if choice or special else ():
+            view.create(self.database, choice)
         return None
 
     def notes(self, sql: str) -> list[str]:
@@ -272,8 +245,7 @@ class Query:
             f"{name} is a DATE: compare it with 'YYYY-MM-DD', or use month() and year()."
             for view in self.views
             for name, found in view.columns().items()
-            if _mentions(sql, name)
-            and any(c.type in ("DATE", "TIMESTAMP") and view.in_doubt(t, c) for t, c in found)
+            if _mentions(sql, name) and any(c.is_date and view.in_doubt(t, c) for t, c in found)
         ]
 
     def _tables(self) -> str:
@@ -312,11 +284,8 @@ class Query:
         place = re.search(r"(?m)^LINE (\d+): (.*)", error)
         if place and place[2] != sql.strip() and place[2].strip(". ") in sql:
             message += f" In line {place[1]}: {place[2].strip()}\n"
-        return ToolError(
-            "bad_sql",
-            message,
-            " ".join([*columns, *self.notes(sql), *self._dates_as_written(sql)]),
-        )
+        hint = " ".join([*columns, *self.notes(sql), *self._dates_as_written(sql)])
+        return ToolError("bad_sql", message, hint)
 
 
 def _is_used(sql: str, column: str) -> bool:
@@ -324,4 +293,4 @@ def _is_used(sql: str, column: str) -> bool:
 
 
 def _mentions(sql: str, column: str) -> bool:
-    return key(column).replace("_", "") in key(sql).replace("_", "")
+    return squash(column) in squash(sql)

@@ -4,16 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import literal
+from onbelay.tools.tables.engine import (
+    Database,
+    fetch_column,
+)
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.schema.catalogue import key
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from onbelay.tools.tables.schema.catalogue import squash
 
 LONGEST = 20_000
 _MOST_STATEMENTS = 8
@@ -89,12 +90,12 @@ def statements(sql: str) -> list[str]:
     return found if selects and 1 < len(found) <= _MOST_STATEMENTS else [sql]
 
 
-def tables_named(database: "DuckDBPyConnection", sql: str) -> list[tuple[str, str]]:
+def tables_named(database: Database, sql: str) -> list[tuple[str, str]]:
     """Each schema and table in a query. Raises unless it only reads."""
     statements = database.extract_statements(sql)
     if [statement.type.name for statement in statements] != ["SELECT"]:
         raise ToolError("read_only", _READ_ONLY, "")
-    tree = json.loads(database.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
+    tree = json.loads(fetch_column(database, "SELECT json_serialize_sql(?)", sql)[0])
     if tree["error"]:
         raise ToolError("read_only", _READ_ONLY, "")
     names = []
@@ -129,8 +130,8 @@ def mended(sql: str, error: str, columns: Sequence[str]) -> str | None:
     if missing is None:
         return None
     wrong = missing[1]
-    bare = key(wrong).replace("_", "")
-    alike = {name for name in columns if key(name).replace("_", "") == bare and name != wrong}
+    bare = squash(wrong)
+    alike = {name for name in columns if squash(name) == bare and name != wrong}
     if len(alike) == 1:
         pattern, right = rf"(?<!\w){re.escape(wrong)}(?![\w(])", quoted(alike.pop())
         found = rf"(?P<hit>{re.escape(quoted(wrong))}|{pattern})|{_STRING}|{_NAME}"

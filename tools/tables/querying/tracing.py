@@ -10,6 +10,7 @@ from sqlglot.expressions import Expr
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope, walk_in_scope
 
+from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.querying.guards import group_by_unit, guard, order_by_instant
 from onbelay.tools.tables.querying.origins import (
     FIELDS,
@@ -63,12 +64,11 @@ def _qualified(tree: Expr, views: Mapping[str, Mapping[str, Facts]]) -> exp.Sele
             table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
             table.set("this", exp.to_identifier(traced_name(table.db, table.name), quoted=True))
             table.set("db", None)
-    schema = {name: dict.fromkeys(columns, "UNKNOWN") for name, columns in views.items()}
-    quoted = {
-        _in_quotes(t): {_in_quotes(c): kind for c, kind in columns.items()}
-        for t, columns in schema.items()
+    schema: dict[str, object] = {
+        quoted(name): dict.fromkeys(map(quoted, columns), "UNKNOWN")
+        for name, columns in views.items()
     }
-    tree = qualify(tree, dialect="duckdb", schema=dict(quoted), validate_qualify_columns=False)
+    tree = qualify(tree, dialect="duckdb", schema=schema, validate_qualify_columns=False)
     selects = list(tree.find_all(exp.Select))
     if not isinstance(tree, exp.Select) or tree.find(*_OPAQUE) or any(s.is_star for s in selects):
         raise Untraceable
@@ -87,19 +87,12 @@ def _mark_zones(tree: Expr) -> None:
             (literal.parent if isinstance(literal.parent, exp.Cast) else literal).replace(time)
 
 
-def _in_quotes(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql(dialect="duckdb")
-
-
 def _without_set_modifiers(tree: Expr) -> Expr:
     """The order, the limit and the DISTINCT of a UNION move to a SELECT around it."""
     for union in reversed(list(tree.find_all(exp.SetOperation))):
         distinct = isinstance(union, exp.Union) and union.args.get("distinct")
-        moved = {
-            key: union.args[key].pop()
-            for key in ("order", "limit", "offset")
-            if union.args.get(key)
-        }
+        clauses = filter(union.args.get, ("order", "limit", "offset"))
+        moved = {key: union.args[key].pop() for key in clauses}
         if distinct or moved or union is tree:
             outer = exp.Select(expressions=[exp.Star()], **moved).distinct(distinct=bool(distinct))
             nested = isinstance(union.parent, exp.SetOperation)
@@ -121,9 +114,8 @@ def _spell_out_keys(select: exp.Select) -> None:
     if order := select.args.get("order"):
         first = order.expressions[0]
         if isinstance(first.this, exp.Var) and first.name.upper() == "ALL":
-            order.set(
-                "expressions", [exp.Ordered(**first.args | {"this": v.copy()}) for v in values]
-            )
+            ordered = [exp.Ordered(**first.args | {"this": value.copy()}) for value in values]
+            order.set("expressions", ordered)
         for column in [node for node in walk_in_scope(order) if isinstance(node, exp.Column)]:
             value = named.get(column.name)
             if not column.table and value and value.find(exp.Column, exp.Star):
@@ -251,28 +243,25 @@ class _Tracer:
                 raise Untraceable
             facts = self._views.get(source.name.casefold(), {}).get(name, Facts())
             origin = Origin({}, facts.is_measure, facts.unordered, facts.secret, facts.has_words)
-            beside = list(facts.beside)
+            kept = list(facts.beside)
             if facts.is_bare_amount and (unit := self._joined_currency(owner)):
                 joined["unit"] = unit
         elif isinstance(source, Scope) and isinstance(source.expression, exp.Query):
             self.expose(source.expression)
             outputs = self._known(source.expression)
             origin = next((o for other, o in outputs if other.casefold() == name), Origin())
-            beside = list(origin.beside)
+            kept = list(origin.beside)
         else:
             return Origin()
-        own = {
-            w: exp.column(beside_name(column.name, w), column.table, quoted=True) for w in beside
-        }
+        own = {w: exp.column(beside_name(column.name, w), column.table, quoted=True) for w in kept}
         return replace(origin, beside={**own, **joined})
 
     def _joined_currency(self, scope: Scope) -> Expr | None:
         for alias, source in scope.sources.items():
-            columns = (
-                self._views.get(source.name.casefold(), {}) if isinstance(source, exp.Table) else {}
-            )
-            if name := next((name for name in columns if columns[name].names_currencies), None):
-                return call("upper", exp.column(name, alias, quoted=True))
+            table = source.name.casefold() if isinstance(source, exp.Table) else ""
+            for name, facts in self._views.get(table, {}).items():
+                if facts.names_currencies:
+                    return call("upper", exp.column(name, alias, quoted=True))
         return None
 
 

@@ -4,20 +4,19 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.cache import Loaded
 from onbelay.tools.tables.description import MAYBE_TOTAL, Column
+from onbelay.tools.tables.engine import (
+    Database,
+)
 from onbelay.tools.tables.grids import UNCALCULATED, quoted
-from onbelay.tools.tables.readings import READINGS, Ambiguity, stated_for
-from onbelay.tools.tables.schema.catalogue import Table, key
+from onbelay.tools.tables.readings import READINGS, Ambiguity, find_agreed, stated_for
+from onbelay.tools.tables.schema.catalogue import Table, key, squash
 from onbelay.tools.tables.values.dates import ZONED
 from onbelay.tools.tables.values.units import MONEY
 from onbelay.tools.text.display import some
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 # How the errors start that a query raises by itself.
 MIXED = "It mixes "
@@ -69,19 +68,15 @@ class View:
         self, schema: str, name: str, tables: Mapping[Table, Loaded], stated: Sequence[str]
     ) -> None:
         self.schema, self.name, self.tables = schema, name, tables
+        self.full_name = traced_name(schema, name)
         self.is_union = len(tables) > 1 or any(table.is_a_series for table in tables)
         self.folder = posixpath.commonpath([posixpath.dirname(f) for t in tables for f in t.files])
         self.subject = (self.folder or name) if self.is_union else next(iter(tables)).label
-        proven = {name for loaded in tables.values() for name in loaded.description.proven}
-        shared = [
-            found[0]
-            for names in READINGS.values()
-            if len(found := [*proven.intersection(names)]) == 1
-        ]
+        shared = find_agreed(name for one in tables.values() for name in one.description.proven)
+        own = [r.rpartition("=")[2] for r in stated if r.rpartition("=")[0] == self.subject]
         self._settled: dict[Table, set[str]] = {table: set() for table in tables}
         self.doubts: dict[OpenDoubt, Ambiguity] = {}
         for table, loaded in tables.items():
-            own = [r.rpartition("=")[2] for r in stated if r.rpartition("=")[0] == self.subject]
             known = [*own, *shared, *stated_for(table.label, table.file, stated)]
             for kind, ambiguity in loaded.description.ambiguities.items():
                 if reading := next((name for name in known if name in ambiguity.meanings), None):
@@ -99,6 +94,9 @@ class View:
                 found.setdefault("file", [])
         return found
 
+    def every_column(self) -> list[Column]:
+        return [column for one in self.tables.values() for column in one.description.columns]
+
     def readings(self, table: Table, choice: Choice) -> set[str]:
         """Those that are settled, and the chosen ones where none is."""
         chosen = {name for doubt, name in choice.items() if doubt in self.doubts}
@@ -110,11 +108,11 @@ class View:
         return len(column.variants(self._settled[table])) > 1
 
     def create(
-        self, database: "DuckDBPyConnection", choice: Choice, facts: Mapping[str, Facts] | None
+        self, database: Database, choice: Choice, facts: Mapping[str, Facts] | None = None
     ) -> None:
         """With `facts`, it has what stands beside the values too, for a traced query."""
         parts = [self._select(table, choice, facts or {}) for table in self.tables]
-        name = quoted(traced_name(self.schema, self.name))
+        name = quoted(self.full_name)
         if self.schema and facts is None:
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(self.schema)}")
             name = f"{quoted(self.schema)}.{quoted(self.name)}"
@@ -159,15 +157,15 @@ def _loses_by_parsing(view: View, table: Table, column: Column) -> bool:
 
 def facts_of(
     views: Sequence[View], sql: str, all_texts: bool, doubtful_texts: bool
-) -> list[dict[str, Facts]]:
+) -> dict[View, dict[str, Facts]]:
     """For each view. Units and zones count only if the views have several between them."""
-    every = [c for view in views for found in view.columns().values() for _, c in found]
+    every = [column for view in views for column in view.every_column()]
     several_currencies = len({u for c in every if not c.is_measure for u in c.units}) > 1
     several_currencies |= bool(_ASKS_FOR_A_CURRENCY.search(sql) or _CUTS_TEXT.search(sql))
     several_zones = len({zone for column in every for zone in column.zones}) > 1
     several_zones |= bool(ZONED.search(sql) or _ASKS_FOR_AN_INSTANT.search(sql))
     joins_currencies = len(views) > 1 and any(column.names_currencies for column in every)
-    worded = {key(name).replace("_", "") for name in _ASKS_FOR_A_WORD.findall(sql)}
+    worded = {squash(name) for name in _ASKS_FOR_A_WORD.findall(sql)}
 
     def facts(view: View, name: str, found: list[tuple[Table, Column]]) -> Facts:
         columns = [column for _, column in found]
@@ -175,7 +173,7 @@ def facts_of(
         is_measure = any(column.is_measure for column in columns)
         doubtful = doubtful_texts and any(view.in_doubt(table, c) for table, c in found)
         is_parsed = all(re.match("BIG|DOU|DAT|TIM", c.type) and "text" in c.beside for c in columns)
-        has_words = bool(columns) and is_parsed and key(name).replace("_", "") in worded
+        has_words = bool(columns) and is_parsed and squash(name) in worded
         wanted = {
             "text": all_texts or has_words or doubtful or bool(units and _CUTS_TEXT.search(sql)),
             "unit": len(units) > 1 or (several_currencies and not is_measure),
@@ -196,4 +194,4 @@ def facts_of(
             has_words,
         )
 
-    return [{name: facts(v, name, found) for name, found in v.columns().items()} for v in views]
+    return {v: {name: facts(v, name, found) for name, found in v.columns().items()} for v in views}

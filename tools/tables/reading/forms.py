@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from onbelay.tools.files.long_text import open_text
@@ -31,8 +31,7 @@ def are_forms(paths: Sequence[Path]) -> bool:
     return False
 
 
-@contextmanager
-def forms(paths: Sequence[Path]) -> Iterator[Grid]:
+def forms(paths: Sequence[Path]) -> Grid:
     found = [{"file": path.name} | fields(path) for path in paths]
     counts = Counter(name for one in found for name in one)
     names = [name for name, count in counts.items() if count >= 2][:_MOST_FIELDS]
@@ -40,4 +39,4 @@ def forms(paths: Sequence[Path]) -> Iterator[Grid]:
     odd = [one["file"] for one in found if not usual <= one.keys()]
     notes = (f"Some fields were not found in {some(odd, 3)}.",) if odd else ()
     rows = [names, *([one.get(name, "") for name in names] for one in found)]
-    yield Grid(iter(rows), ",", has_layout=False, notes=notes)
+    return Grid(iter(rows), ",", has_layout=False, notes=notes)

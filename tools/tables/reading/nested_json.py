@@ -2,8 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,8 @@ LARGEST = 20_000_000
 _DEEPEST = 12
 _LEAST_ALIKE = 3
 Row = dict[str, Any]
+Keys = tuple[str, ...]
+"""Those that lead to a value."""
 
 
 def flattened(record: Any, prefix: str = "") -> Row:
@@ -27,17 +28,15 @@ def flattened(record: Any, prefix: str = "") -> Row:
 
 def inner_lists(path: Path) -> dict[str, list[Row]]:
     """By name. There are none if the file's own table is flat already."""
-    tables: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
+    tables: defaultdict[Keys, list[Row]] = defaultdict(list)
     if path.stat().st_size > LARGEST:
         return {}
     with open_text(path) as file, suppress(ValueError, RecursionError):
         is_lines = path.suffix.lower() != ".json"
         data = [json.loads(line) for line in file if line.strip()] if is_lines else json.load(file)
         _gather(data, (), {}, tables)
-        tops = [
-            place for place in tables if not any(place[:n] in tables for n in range(len(place)))
-        ]
-        if len(tops) == 1 and isinstance(_at(data, tops[0][:1]), list):
+        tops = [one for one in tables if not any(one[:n] in tables for n in range(len(one)))]
+        if len(tops) == 1 and isinstance(data[tops[0][0]] if tops[0] else data, list):
             del tables[tops[0]]  # the file's own table
     last = [place[-1] if place else "entries" for place in tables]
     return {
@@ -46,13 +45,7 @@ def inner_lists(path: Path) -> dict[str, list[Row]]:
     }
 
 
-def _at(data: Any, place: tuple[str, ...]) -> Any:
-    return data[place[0]] if place else data
-
-
-def _gather(
-    value: Any, place: tuple[str, ...], above: Row, tables: dict[tuple[str, ...], list[Row]]
-) -> None:
+def _gather(value: Any, place: Keys, above: Row, tables: dict[Keys, list[Row]]) -> None:
     if len(place) > _DEEPEST:
         return
     if (records := _records(value, is_in_a_record=bool(above))) is None:
@@ -82,9 +75,8 @@ def _records(value: Any, is_in_a_record: bool) -> list[Any] | None:
     return [{"key": name} | item for name, item in value.items()]
 
 
-@contextmanager
-def inner_list(path: Path, name: str) -> Iterator[Grid]:
+def inner_list(path: Path, name: str) -> Grid:
     rows = inner_lists(path)[name]
     names = list(dict.fromkeys(field for row in rows for field in row))
     cells = ([cell_of(row.get(field)) for field in names] for row in rows)
-    yield Grid(chain([names], cells), ",", has_layout=False)
+    return Grid(chain([names], cells), ",", has_layout=False)

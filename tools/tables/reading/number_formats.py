@@ -1,5 +1,6 @@
 """What a workbook's cell shows and its value lacks: a currency, a percentage or leading zeros."""
 
+import io
 import locale
 import re
 import zipfile
@@ -13,15 +14,11 @@ Place = tuple[int, int]
 """A row and a column, from 0."""
 _LITERAL = re.compile(r'\[\$([^\]-]+)[^\]]*\]|"([^"]*)"|\[[^\]]*\]|[_*].|\\(.)|([$€£¥₹₩₽₺₪฿])')
 _PADDED = re.compile(r'(?:0|[- ()/]|"[^"]*"|\\.)+')
-_DOLLARS = ("AUD", "CAD", "NZD", "HKD", "SGD", "TWD", "MXN", "ARS", "CLP", "COP")
 _SHARED_SIGNS = {
-    sign: {currency[:2]: currency for currency in currencies}
-    for sign, currencies in {
-        "$": _DOLLARS,
-        "¥": ["CNY"],
-        "￥": ["CNY"],
-        "kr": ["SEK", "NOK", "DKK"],
-    }.items()
+    "$": ("AUD", "CAD", "NZD", "HKD", "SGD", "TWD", "MXN", "ARS", "CLP", "COP"),
+    "¥": ("CNY",),
+    "￥": ("CNY",),
+    "kr": ("SEK", "NOK", "DKK"),
 }
 _QUOTED = re.compile(r'"([^"]*)"|\\(.)|(.)')
 
@@ -47,7 +44,8 @@ def _in_its_country(sign: str, code: str) -> str:
     """Excel names a sign's country by a number or a tag, as in [$kr-41D] and [$$-en-AU]."""
     found = re.search(r"\[\$[^\]-]+-(?:([0-9A-Fa-f]+)|[^\]]*-([A-Z]{2}))\]", code)
     tag = found and (found[2] or locale.windows_locale.get(int(found[1], 16) & 0xFFFF))
-    return _SHARED_SIGNS.get(sign.rstrip("."), {}).get((tag or "")[-2:], sign)
+    country, currencies = (tag or "")[-2:], _SHARED_SIGNS.get(sign.rstrip("."), ())
+    return next((currency for currency in currencies if currency[:2] == country), sign)
 
 
 def _digits(number: Decimal) -> str:
@@ -72,20 +70,14 @@ def _padded(digits: str, code: str) -> str:
 def in_xls(path: Path, name: str) -> dict[Place, str]:
     import xlrd
 
-    with xlrd.open_workbook(
-        str(path), formatting_info=True, on_demand=True, logfile=_Quiet()
-    ) as book:
+    warnings = io.StringIO()  # which it would print
+    with xlrd.open_workbook(str(path), warnings, formatting_info=True, on_demand=True) as book:
         codes = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
         special = {index: code for index, code in enumerate(codes) if matters(code)}
         sheet = book.sheet_by_name(name)
         places = ((row, column) for row in range(sheet.nrows) for column in range(sheet.ncols))
         styles = ((place, sheet.cell_xf_index(*place)) for place in places)
         return {place: special[style] for place, style in styles if style in special}
-
-
-class _Quiet:
-    def write(self, text: str) -> None:
-        """xlrd prints its warnings."""
 
 
 def in_ods(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, Place]]]:
@@ -100,10 +92,8 @@ def in_ods(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, P
     for row in next(one for one in tables if attribute(one, "name") == name).iter("{*}table-row"):
         left, height = 0, int(attribute(row, "number-rows-repeated", "1"))
         for cell in row:
-            width, text = (
-                int(attribute(cell, "number-columns-repeated", "1")),
-                cell.findtext("{*}p", ""),
-            )
+            width = int(attribute(cell, "number-columns-repeated", "1"))
+            text = cell.findtext("{*}p", "")
             kind, code = attribute(cell, "value-type"), ""
             if kind == "percentage":
                 code = "0%"
@@ -113,10 +103,8 @@ def in_ods(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, P
                 code = re.sub(r"\d", "0", text)
             if code:
                 formats |= {(top + r, left + c): code for r in range(height) for c in range(width)}
-            down, across = (
-                int(attribute(cell, f"number-{s}-spanned", "1")) for s in ("rows", "columns")
-            )
-            if down > 1:
+            if (down := int(attribute(cell, "number-rows-spanned", "1"))) > 1:
+                across = int(attribute(cell, "number-columns-spanned", "1"))
                 merged.append(((top, left), (top + down - 1, left + across - 1)))
             left += width
         top += height

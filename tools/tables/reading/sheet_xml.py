@@ -20,10 +20,8 @@ _SUM = re.compile(
     rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>=?(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+\)</f>'
 )
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
-_BUILT_IN = {
-    "9": "0%",
-    "10": "0.00%",
-}  # the currencies of the others depend on the reader's country
+# The currencies of the other built-in formats depend on the reader's country.
+_BUILT_IN = {"9": "0%", "10": "0.00%"}
 
 
 @dataclass(frozen=True)
@@ -47,16 +45,13 @@ class Markup:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = (
-            ["Its formulas that give an error count as empty."] if b' t="e"' in self.cells else []
-        )
-        if _HIDDEN_ROW.search(self.cells):
-            notes.append("Its hidden or filtered rows are counted too.")
-        if self._has_struck_cells():
-            notes.append("Its struck-out cells are counted too.")
-        if b"<legacyDrawing " in self.cells:
-            notes.append("The comments on its cells were not read.")
-        return tuple(notes)
+        notes = {
+            "Its formulas that give an error count as empty.": b' t="e"' in self.cells,
+            "Its hidden or filtered rows are counted too.": _HIDDEN_ROW.search(self.cells),
+            "Its struck-out cells are counted too.": self._has_struck_cells(),
+            "The comments on its cells were not read.": b"<legacyDrawing " in self.cells,
+        }
+        return tuple(note for note, applies in notes.items() if applies)
 
     def _has_struck_cells(self) -> bool:
         if b"<strike" not in self.styles:

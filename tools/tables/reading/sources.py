@@ -1,6 +1,8 @@
 """Which tables a file holds, and the cells of each."""
 
+import json
 import re
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
@@ -19,8 +21,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.grids import Grid
 from onbelay.tools.tables.layout.stacked import Stack
-from onbelay.tools.tables.reading import logs, sheets
-from onbelay.tools.tables.reading import nested_json as nested
+from onbelay.tools.tables.reading import forms, logs, nested_json, series, sheets
 
 WITH_TABLES = (*DOCUMENTS, *PAGES, ".md")
 """Documents, whose tables are called table1, table2 and so on."""
@@ -43,7 +44,7 @@ def parts(path: Path, converter: Converter) -> list[str]:
         case "log":
             return [""] if logs.is_named_as_log(path.name) or logs.reads_like_a_log(path) else []
         case "json":
-            return ["", *nested.inner_lists(path)]
+            return ["", *nested_json.inner_lists(path)]
         case "database":
             return grids.database_tables(path)
         case "document":
@@ -53,15 +54,22 @@ def parts(path: Path, converter: Converter) -> list[str]:
     return [""]
 
 
-def grid_of(path: Path, part: str, converter: Converter) -> AbstractContextManager[Grid] | None:
-    """None for a format that DuckDB reads by itself."""
-    match _kind(path):
+def grid_of(
+    paths: Sequence[Path], part: str, converter: Converter
+) -> AbstractContextManager[Grid | None]:
+    """None for a format that DuckDB reads by itself.
+
+    Several paths are forms, or a series if `part` lists their names in JSON.
+    """
+    if paths[1:]:
+        return nullcontext(series.joined(paths, json.loads(part)) if part else forms.forms(paths))
+    match _kind(path := paths[0]):
         case "delimited":
             return grids.delimited(path)
         case "log":
             return logs.log(path)
         case "json" if part:
-            return nested.inner_list(path, part)
+            return nullcontext(nested_json.inner_list(path, part))
         case "database":
             return grids.database_table(path, part)
         case "workbook":
@@ -71,7 +79,7 @@ def grid_of(path: Path, part: str, converter: Converter) -> AbstractContextManag
             rows = document.tables[int(part.removeprefix("table")) - 1]
             notes = (BY_OCR if document.by_ocr else "", document.encoding_note)
             return nullcontext(Grid(iter(rows), notes=tuple(filter(None, notes))))
-    return None
+    return nullcontext()
 
 
 def name_in_stack(path: Path, part: str) -> str:
@@ -128,11 +136,8 @@ def _document(path: Path, converter: Converter) -> Document:
             return Document("", tables=_xml_sheets(data))
         return read_document(f"{path.name}.html", data)
     document = converter.document(path, path.name, path.read_bytes)
-    return (
-        Document("", tables=markdown_tables(document.text))
-        if path.suffix.lower() == ".md"
-        else document
-    )
+    is_markdown = path.suffix.lower() == ".md"
+    return Document("", tables=markdown_tables(document.text)) if is_markdown else document
 
 
 def _xml_sheets(data: bytes) -> list[Rows]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from onbelay.tools.access.secrets import REDACTED, redact
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cells import every_digit, is_amount, saved_text
+from onbelay.tools.tables.cells import every_digit, is_amount
 from onbelay.tools.tables.grids import FORMULA, NATIVE
 from onbelay.tools.tables.querying.answer import MOST_ROWS, Answer, Cell
 from onbelay.tools.tables.saving.formats import WRITERS
@@ -31,7 +31,7 @@ def csv_file(rows: Iterable[Sequence[Any]], separator: str = ",") -> tuple[str, 
         written = []
         for given in row:
             cell = given if isinstance(given, Cell) else Cell(given)
-            spelled = cell.spelled(saved_text(cell.value))
+            spelled = cell.saved
             if not is_amount(cell.value) and _FORMULA.match(spelled):
                 spelled, disarmed = f"'{spelled}", True
             written.append(spelled)
@@ -59,11 +59,8 @@ def saved(answer: Answer, suffix: str) -> tuple[str | bytes, bool]:
         content, disarmed = WRITERS[suffix](answer.names, rows), False
     else:
         content, disarmed = csv_file([answer.names, *rows], "," if suffix == ".csv" else "\t")
-    hidden = sum(
-        REDACTED in str(c.value) and REDACTED not in (c.text or REDACTED)
-        for row in rows
-        for c in row
-    )
+    secrets = (cell for row in rows for cell in row if REDACTED in str(cell.value))
+    hidden = sum(REDACTED not in cell.text for cell in secrets if cell.text)
     if hidden and (
         suffix in WRITERS or redact(str(content), f"saved{suffix}").count(REDACTED) < hidden
     ):

@@ -5,7 +5,6 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from onbelay.tools.tables.cells import is_amount, saved_text
@@ -16,17 +15,15 @@ from onbelay.tools.text.display import spelled_out
 Rows = Sequence[Sequence[Cell]]
 
 
-def _text(cell: Cell) -> str:
-    return cell.spelled(saved_text(cell.value))
-
-
 def _typed(cell: Cell) -> Any:
     """An amount with a currency stays text, as a bare number would lose it."""
-    if is_amount(cell.value) and not (cell.unit or Numbers([_text(cell)]).signs):
-        return (
-            float(saved_text(cell.value)) if isinstance(cell.value, float | Decimal) else cell.value
-        )
-    return cell.value if isinstance(cell.value, bool | list | dict | None) else _text(cell)
+    if is_amount(cell.value) and not (cell.unit or Numbers([cell.saved]).signs):
+        return cell.value if isinstance(cell.value, int) else float(saved_text(cell.value))
+    return cell.value if isinstance(cell.value, bool | list | dict | None) else cell.saved
+
+
+def _texts(rows: Rows) -> list[list[str]]:
+    return [[cell.saved for cell in row] for row in rows]
 
 
 def _records(names: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
@@ -49,21 +46,21 @@ def _markdown(names: Sequence[str], rows: Rows) -> str:
         )
         return "| " + " | ".join(text.replace("|", "\\|") for text in plain) + " |\n"
 
-    return "".join(map(line, [names, ["---"] * len(names), *([*map(_text, row)] for row in rows)]))
+    return "".join(map(line, [names, ["---"] * len(names), *_texts(rows)]))
 
 
 def _page(names: Sequence[str], rows: Rows) -> str:
     def line(tag: str, texts: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>\n"
 
-    body = "".join(line("td", [*map(_text, row)]) for row in rows)
+    body = "".join(line("td", texts) for texts in _texts(rows))
     return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<table>\n{line("th", names)}{body}</table>\n'
 
 
 def _lines(names: Sequence[str], rows: Rows) -> str:
     """One column is a bare list."""
     lines = [names] if names[1:] else []
-    return "".join("\t".join(line) + "\n" for line in [*lines, *([*map(_text, r)] for r in rows)])
+    return "".join("\t".join(line) + "\n" for line in [*lines, *_texts(rows)])
 
 
 def _workbook(names: Sequence[str], rows: Rows) -> bytes:

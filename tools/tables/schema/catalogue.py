@@ -41,6 +41,11 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalise(name)))
 
 
+def squash(name: str) -> str:
+    """As `key`, and also the same for `UnitPrice`."""
+    return key(name).replace("_", "")
+
+
 def _stem_key(file: str) -> str:
     """Without pathlib, which is slow for 100,000 names."""
     name = file.rpartition("/")[2]
@@ -80,6 +85,12 @@ class Table:
         return bool(self.forms and self.part)
 
     @property
+    def is_inner(self) -> bool:
+        """It stands within or below its file's own table."""
+        suffix = PurePosixPath(self.file).suffix.lower() if self.part else ""
+        return suffix in grids.JSON | grids.DELIMITED
+
+    @property
     def files(self) -> tuple[str, ...]:
         return self.forms or (self.file,)
 
@@ -93,7 +104,7 @@ class Table:
         ranked = [(path.stem, 2), (path.with_suffix(""), 1), (path.name, 2), (path, 1)]
         if path.suffix[1:].isdigit():  # app.log.1 is not to be called app.log
             del ranked[:2]
-        whole = [(key(str(name)), rank + 3 * (not self.alone)) for name, rank in ranked[::-1]][::-1]
+        whole = [(key(str(name)), rank + 3 * (not self.alone)) for name, rank in ranked]
         if not self.part:
             return whole
         own = [(key(f"{name} {self.part}"), rank) for name, rank in ranked]
@@ -105,6 +116,14 @@ class Table:
         if path.suffix.lower() in sources.WITH_TABLES:  # a file of data has the better claim
             return [(name, rank + 3) for name, rank in (whole + own if self.alone else own + whole)]
         return whole + own + bare if self.alone else own + bare + whole
+
+
+def rank_tables(tables: Iterable[Table], name: str) -> tuple[int, list[Table]]:
+    """Those with the best claim to a name, after that claim's rank."""
+    wanted = key(name)
+    ranked = [(rank, t) for t in tables for alias, rank in t.aliases() if alias == wanted]
+    best = min((rank for rank, _ in ranked), default=99)
+    return best, list(dict.fromkeys(table for rank, table in ranked if rank == best))
 
 
 class Catalogue:
@@ -149,15 +168,12 @@ class Catalogue:
     def long_texts(self) -> list[str]:
         """The first, which may be logs or have tabs between their cells."""
         names = sorted(self._unmarked, key=lambda name: not name.endswith(".txt"))[:_MOST_SIZED]
-        sizes = ((name, stamp(self.at(name))) for name in names)
-        likely = (
-            name for name, status in sizes if status and self._may_be_a_table(name, status[1])
-        )
-        return list(islice(likely, _MOST_OPENED))
+        return list(islice(filter(self._may_be_a_table, names), _MOST_OPENED))
 
-    def _may_be_a_table(self, name: str, size: int) -> bool:
+    def _may_be_a_table(self, name: str) -> bool:
         with suppress(OSError):
-            return size > _SHORT_TEXT or (name.endswith(".txt") and grids.has_tabs(self.at(name)))
+            if status := stamp(path := self.at(name)):
+                return status[1] > _SHORT_TEXT or (name.endswith(".txt") and grids.has_tabs(path))
         return False
 
     @cached_property
@@ -182,10 +198,9 @@ class Catalogue:
             tables = [table for file in dict.fromkeys(group) for table in self.tables_in(file)]
             if exact := [table for table in tables if table.label == name.removeprefix("./")]:
                 return exact
-            ranked = [(rank, t) for t in tables for alias, rank in t.aliases() if alias == wanted]
-            best = min((rank for rank, _ in ranked), default=99)
-            if best < 3 or (ranked and group is not files):
-                return list(dict.fromkeys(table for rank, table in ranked if rank == best))
+            rank, found = rank_tables(tables, name)
+            if rank < 3 or (found and group is not files):
+                return found
         return []
 
     def find(self, name: str) -> list[Table]:
@@ -205,14 +220,7 @@ class Catalogue:
         files = [file for file in files if file not in self._texts]
         if len(files) > MOST_JOINED:
             raise ToolError("too_large", f"{name} is over {MOST_JOINED} files.", "Take fewer.")
-        tables = [
-            table
-            for file in files
-            for table in self.tables_in(file)
-            if not (
-                table.part and PurePosixPath(file).suffix.lower() in grids.JSON | grids.DELIMITED
-            )
-        ]
+        tables = [table for file in files for table in self.tables_in(file) if not table.is_inner]
         if faults := [self.faults[file] for file in files if file in self.faults]:
             raise faults[0]
         return tables

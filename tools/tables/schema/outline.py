@@ -13,6 +13,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.cache import Cache, explained
 from onbelay.tools.tables.description import FEW_VALUES, Column, Description
+from onbelay.tools.tables.engine import connect
 from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, first_lines
 from onbelay.tools.tables.layout.headers import Layout
 from onbelay.tools.tables.reading.forms import forms
@@ -110,36 +111,30 @@ def _in_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> I
     small = (n for n in documents if catalogue.at(n).stat().st_size <= _LARGEST_DOCUMENT)
     for file in dict.fromkeys([*(name for name in named if name in catalogue.documents), *small]):
         for table in catalogue.tables_in(file):
-            if opened := grid_of(catalogue.at(file), table.part, cache.converter):
-                with opened as grid:
-                    rows = list(grid.rows)
-                if rows[_SHORT_TABLE:] or not all(map(all, rows[1:])):
-                    yield table
+            with grid_of([catalogue.at(file)], table.part, cache.converter) as grid:
+                rows = list(grid.rows) if grid else []
+            if rows[_SHORT_TABLE:] or not all(map(all, rows[1:])):
+                yield table
 
 
 def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
     """Of a large file that was never queried, only the header is read."""
     path = paths[0]
     if len(paths) > _MOST_LOADED_FORMS:
-        paths = paths[1:4]
-        with forms(paths) as grid:
-            return _header(Layout(grid).names)
+        return _header(Layout(forms(paths[1:4])).names)
     if loaded := cache.find(paths, part):
         return loaded.description
     if path.stat().st_size <= _LARGEST_LOADED or path.suffix.lower() in WITH_TABLES:
         return cache.load(paths, part).description
     names: list[str] = []
     if path.suffix.lower() == ".parquet":
-        import duckdb
-
-        with duckdb.connect() as database:
+        with connect() as database:
             names = database.read_parquet(str(path)).columns
     elif path.suffix.lower() not in WORKBOOKS:
         with work_folder(cache.state) as scratch:
             start = path if path.suffix.lower() in DATABASES else first_lines(path, scratch, _HEAD)
-            if opened := grid_of(start, part, cache.converter):
-                with opened as grid:
-                    names = Layout(grid).names
+            with grid_of([start], part, cache.converter) as grid:
+                names = Layout(grid).names if grid else []
     return _header(names)
 
 

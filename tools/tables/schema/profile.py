@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.cache import Loaded
+from onbelay.tools.tables.engine import connect, fetch_column
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
 from onbelay.tools.tables.schema.catalogue import key
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 MOST_VALUES = 5000
 _MOST_ROWS = 200_000
@@ -32,45 +29,36 @@ class Profile:
     def values(self) -> dict[str, list[str]]:
         """The first distinct ones of each text column."""
         texts = [name for name, column in self.columns.items() if column.type == "VARCHAR"]
-        with _connection() as database:
-            return {
-                name: [value for (value,) in database.sql(self._distinct(name)).fetchall()]
-                for name in texts
-            }
+        with connect() as database:
+            return {name: fetch_column(database, self._distinct(name)) for name in texts}
 
     def has_all_values(self, column: str) -> bool:
         return self._is_whole and len(self.values[column]) < MOST_VALUES
 
     def first_row(self) -> list[Any]:
         table = self._tables[0]
-        cells = (
-            f"{quoted(next(iter(c.stored.values())))}::TEXT" for c in table.description.columns
-        )
-        with _connection() as database:
-            query = f"SELECT {', '.join(cells)} FROM read_parquet({literal(table.file)}) LIMIT 1"
-            return [cell for row in database.sql(query).fetchall() for cell in row]
+        cells = ", ".join(f"{quoted(c.first_variant)}::TEXT" for c in table.description.columns)
+        rows = _fetch(f"SELECT {cells} FROM {table.relation} LIMIT 1")
+        return list(rows[0]) if rows else []
 
     def kinds(self) -> list[str]:
         """Of a log: a message of each of its commonest kinds."""
         query = f"""SELECT min({MESSAGE}) FROM ({self._rows([MESSAGE, PATTERN])})
             GROUP BY string_split({PATTERN}, ' ')[:2] ORDER BY count(*) DESC, 1 LIMIT 3"""
-        with _connection() as database:
-            return [message for (message,) in database.sql(query).fetchall() if message]
+        return [message for (message,) in _fetch(query) if message]
 
     def repeats(self, columns: Sequence[str]) -> bool:
         """Whether two rows have the same values in these columns."""
         query = f"""FROM ({self._rows(columns)}) WHERE {quoted(columns[0])} NOT NULL
             GROUP BY {", ".join(map(quoted, columns))} HAVING count(*) > 1 LIMIT 1"""
-        with _connection() as database:
-            return bool(database.sql(f"SELECT 1 {query}").fetchall())
+        return bool(_fetch(f"SELECT 1 {query}"))
 
     def is_a_counter(self, column: str) -> bool:
         """Whether it rises a little in each row of a dated table, as a meter's readings do."""
         is_dated = any(one.low for one in self.columns.values())
         if not is_dated or column not in self.columns or self.columns[column].type not in _NUMBERS:
             return False
-        with _connection() as database:
-            rows = database.sql(f"FROM ({self._rows([column])}) LIMIT 1000").fetchall()
+        rows = _fetch(f"FROM ({self._rows([column])}) LIMIT 1000")
         values = [float(value) for (value,) in rows if value is not None]
         steps = [(after - before, before) for before, after in pairwise(values)]
         varies = len({step for step, _ in steps}) > 2
@@ -83,17 +71,16 @@ class Profile:
 
     def _rows(self, columns: Sequence[str]) -> str:
         def select(table: Loaded) -> str:
-            stored = {key(c.name): next(iter(c.stored.values())) for c in table.description.columns}
+            stored = {key(c.name): c.first_variant for c in table.description.columns}
             cells = ", ".join(
                 f"{quoted(stored[name]) if name in stored else 'NULL'}::TEXT AS {quoted(name)}"
                 for name in columns
             )
-            return f"SELECT {cells} FROM read_parquet({literal(table.file)})"
+            return f"SELECT {cells} FROM {table.relation}"
 
         return f"{' UNION ALL '.join(map(select, self._tables))} LIMIT {_MOST_ROWS}"
 
 
-def _connection() -> "DuckDBPyConnection":
-    import duckdb
-
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+def _fetch(sql: str) -> list[tuple[Any, ...]]:
+    with connect() as database:
+        return database.execute(sql).fetchall()

@@ -1,17 +1,19 @@
 """Units that stand apart from their numbers: in the header, or in a column of their own."""
 
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.description import NUMERIC
+from onbelay.tools.tables.engine import (
+    Database,
+    SqlType,
+    fetch_column,
+    fetch_row,
+)
 from onbelay.tools.tables.values.columns import Parsed
 from onbelay.tools.tables.values.units import MONEY, unit_in_header, unit_named, unit_sql
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-    from duckdb.sqltypes import DuckDBPyType
 
 _MOST_UNITS = 200
 _SAMPLE = 200
@@ -37,62 +39,57 @@ _NO_AMOUNT = re.compile(
 )
 
 
-def add_units(
-    database: "DuckDBPyConnection",
-    names: Mapping[str, str],
-    columns: Mapping[str, Parsed],
-    samples: Mapping[str, list[str]],
-) -> None:
+def add_units(database: Database, columns: Sequence[Parsed]) -> None:
     """To the columns of numbers whose cells name none."""
-    for cell, column in columns.items():
-        if column.is_number and (unit := unit_in_header(names[cell])):
+    for column in columns:
+        if column.is_number and (unit := unit_in_header(column.name)):
             column.unit = f"coalesce({column.unit or 'NULL'}, {literal(unit)})"
             column.units = sorted({unit, *column.units})
-    cells = list(columns)
-    bare = [cell for cell in cells if columns[cell].is_number and not columns[cell].unit]
-    amounts = [cell for cell in bare if not _NO_AMOUNT.search(names[cell])]
-    owners: dict[str, list[tuple[float, str, list[str]]]] = {cell: [] for cell in bare}
-    for place, cell in enumerate(cells):
-        if not columns[cell].is_text:
+    bare = {place: one for place, one in enumerate(columns) if one.is_number and not one.unit}
+    amounts = [place for place in bare if not _NO_AMOUNT.search(bare[place].name)]
+    named = [place for place in amounts if _AMOUNT.search(bare[place].name)]
+    distances: dict[int, tuple[float, str]] = {}  # to the nearest column of units
+    for place, column in enumerate(columns):
+        if not (spellings := _list_units(database, column)):
             continue
-        if _UNIT.fullmatch(names[cell]):
-            measured = [other for other in cells[max(place - 1, 0) : place] if other in bare]
-        elif _CURRENCY.search(names[cell]) or any(
-            re.fullmatch(MONEY, s) for s in samples[cell][:1]
-        ):
-            beside = [other for other in cells[max(place - 1, 0) : place + 2] if other in amounts]
-            named = [other for other in amounts if _AMOUNT.search(names[other])]
-            measured = (
-                [*named, *(c for c in amounts if _has_cents(database, columns[c]))]
-                if named
-                else beside
-            )
+        if is_measure := bool(_UNIT.fullmatch(column.name)):
+            measured = [place - 1] if place - 1 in bare else []
+            unit, units = f"lower({column.cell})", set(map(str.lower, spellings))
         else:
-            continue
-        query = f"SELECT DISTINCT upper({cell}) FROM data WHERE {cell} NOT NULL LIMIT {_MOST_UNITS}"
-        spellings = [text for (text,) in database.sql(query).fetchall()]
-        if spellings and len(spellings) < _MOST_UNITS and _are_units(names[cell], spellings):
-            columns[cell].names_currencies = len(spellings) > 1 and not _UNIT.fullmatch(names[cell])
-            for other in measured:
-                owners[other].append((abs(cells.index(other) - place + 0.5), cell, spellings))
-    for cell, found in owners.items():
-        columns[cell].is_bare_amount = (
-            not found and cell in amounts and bool(_AMOUNT.search(names[cell]))
-        )
-        if found:
-            _, owner, spellings = min(found)
-            if _UNIT.fullmatch(names[owner]):
-                unit, units = f"lower({owner})", {spelling.lower() for spelling in spellings}
-                columns[cell].is_measure = True
-            else:
-                unit, units = (
-                    unit_sql(f"upper({owner})", spellings),
-                    set(map(unit_named, spellings)),
-                )
-            columns[cell].unit, columns[cell].units = unit, sorted(units)
+            column.names_currencies = len(spellings) > 1
+            measured = [other for other in amounts if abs(other - place) == 1]
+            if named:
+                measured = [o for o in amounts if o in named or _has_cents(database, bare[o])]
+            unit = unit_sql(f"upper({column.cell})", spellings)
+            units = set(map(unit_named, spellings))
+        for other in measured:
+            distance, number = (abs(other - place + 0.5), column.cell), bare[other]
+            if distance <= distances.setdefault(other, distance):
+                distances[other] = distance
+                number.unit, number.units, number.is_measure = unit, sorted(units), is_measure
+    for place in named:
+        bare[place].is_bare_amount = place not in distances
 
 
-def priced_fields(kind: "DuckDBPyType") -> dict[str, str]:
+def _list_units(database: Database, column: Parsed) -> list[str]:
+    """Its distinct values, if it is a column of currencies or of measures."""
+    if not column.is_text:
+        return []
+    if _UNIT.fullmatch(column.name):  # not the units of a building or of a firm
+        shape = _MEASURES.pattern
+    elif _CURRENCY.search(column.name):
+        shape = r"\D{1,30}"
+    elif column.sample and re.fullmatch(MONEY, column.sample[0]):
+        shape = MONEY
+    else:
+        return []
+    query = f"SELECT DISTINCT upper({column.cell}) FROM data WHERE {column.cell} NOT NULL"
+    found = fetch_column(database, f"{query} LIMIT {_MOST_UNITS}")
+    fitting = sum(bool(re.fullmatch(shape, text)) for text in found)
+    return found if len(found) < _MOST_UNITS and fitting * 3 >= len(found) * 2 else []
+
+
+def priced_fields(kind: SqlType) -> dict[str, str]:
     """In nested records, each amount's field and that of its currency."""
     if kind.id not in ("struct", "list"):
         return {}
@@ -104,15 +101,7 @@ def priced_fields(kind: "DuckDBPyType") -> dict[str, str]:
     return found
 
 
-def _has_cents(database: "DuckDBPyConnection", column: Parsed) -> bool:
+def _has_cents(database: Database, column: Parsed) -> bool:
     first = f"SELECT {column.sql}::DOUBLE AS n FROM data LIMIT {_SAMPLE}"
     query = f"SELECT bool_and(n = round(n, 2)) AND bool_or(n <> round(n, 1)) FROM ({first})"
-    return bool(database.sql(query).fetchall()[0][0])
-
-
-def _are_units(name: str, spellings: list[str]) -> bool:
-    if _UNIT.fullmatch(name):  # not the units of a building or of a firm
-        shape = _MEASURES.pattern
-    else:
-        shape = r"\D{1,30}" if _CURRENCY.search(name) else MONEY
-    return sum(bool(re.fullmatch(shape, s)) for s in spellings) * 3 >= len(spellings) * 2
+    return bool(fetch_row(database, query)[0])

@@ -1,8 +1,7 @@
 """Many small files with the same header as one grid. Converting each would take far longer."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from onbelay.tools.tables import grids
@@ -12,7 +11,14 @@ from onbelay.tools.tables.layout.totals import may_be_no_data
 from onbelay.tools.tables.values.dates import MONTHS
 
 LEAST_FILES = 12
-LARGEST_FILE = 200_000
+_LARGEST_FILE = 200_000
+
+
+def suits(paths: Sequence[Path]) -> bool:
+    return len(paths) >= LEAST_FILES and all(
+        path.suffix.lower() in grids.DELIMITED and path.stat().st_size <= _LARGEST_FILE
+        for path in paths
+    )
 
 
 def series_of(file: str) -> str:
@@ -22,8 +28,7 @@ def series_of(file: str) -> str:
     return f"{folder}/{' '.join(word for word in words if word not in MONTHS)}"
 
 
-@contextmanager
-def joined(paths: Sequence[Path], names: Sequence[str]) -> Iterator[Grid]:
+def joined(paths: Sequence[Path], names: Sequence[str]) -> Grid:
     """With a column `file`. Raises ValueError unless each is only a header and plain rows."""
     with grids.delimited(paths[0]) as grid:
         layout, separator = Layout(grid), grid.separator
@@ -38,4 +43,4 @@ def joined(paths: Sequence[Path], names: Sequence[str]) -> Iterator[Grid]:
         if any(len(row) != len(header) or row == header or may_be_no_data(row) for row in body):
             raise ValueError
         rows += ([*row, name] for row in body)
-    yield Grid(iter(rows), separator, has_layout=False)
+    return Grid(iter(rows), separator, has_layout=False)
