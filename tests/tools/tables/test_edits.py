@@ -241,6 +241,19 @@ def test_a_table_is_edited_as_it_is_saved(folder, old, sql, new):
     assert contents(folder) == {"t.csv": new.encode()}
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'ALTER TABLE t ADD COLUMN "Net price" AS price - tax',
+        'ALTER TABLE t ADD COLUMN "Net price" DOUBLE; UPDATE t SET "Net price" = price - tax',
+    ],
+)
+def test_a_computed_column_is_added_under_its_own_name(folder, sql):
+    fill(folder, {"t.csv": "price,tax\n12,2\n6,1\n"})
+    use(folder, "edit_table", path="t.csv", sql=sql)
+    assert contents(folder) == {"t.csv": b"price,tax,Net price\n12,2,10\n6,1,5\n"}
+
+
 REFUSED = {
     "UPDATE t SET n = 1 WHERE item = 'Pie'": "no_match",
     'UPDATE t SET n = 5 WHERE "gone" != 1': "bad_sql",

@@ -26,6 +26,14 @@ def cells(text):
     return list(csv.reader(io.StringIO(text, newline="")))
 
 
+def test_a_time_in_utc_keeps_its_zone_beside_others_in_a_workbook(folder):
+    times = ["2026-03-01T10:00Z", "2026-03-01T10:00+01:00"]
+    fill(folder, {"t.csv": "\n".join(["sent", *times])})
+    use(folder, "save_query", sql="FROM t", path="out.xlsx")
+    sheet = openpyxl.load_workbook(folder / "out.xlsx").active
+    assert [cell.value for cell in sheet["A"]][1:] == times
+
+
 def test_every_digit_is_saved(folder):
     fill(folder, {"t.csv": "a,b,c\n0.000012345678,12345678901234567,0.12345678901234567\n"})
     assert saved(folder, "FROM t") == (folder / "t.csv").read_text()

@@ -268,10 +268,46 @@ def test_a_folder_or_pattern_is_one_table(folder):
         assert result == "a,n,file\nx,1,days/1.csv\ny,2.5,days/2.csv"
 
 
+def test_a_repair_that_changes_the_meaning_is_noted(folder):
+    fill(folder, {"t.csv": "region,n\nNorth,2\nnorth,3\n"})
+    taken = "[There is no column \"NORTH\", so that was taken for the text 'NORTH'.]"
+    assert ask(folder, 'SELECT sum(n) AS s FROM t WHERE region = "NORTH"') == f"s\n5\n{taken}"
+    assert "s\n5\n[The ORDER BY was left out" in ask(folder, "SELECT sum(n) s FROM t ORDER BY n")
+    edit = use(folder, "edit_table", path="t.csv", sql='UPDATE t SET n = 1 WHERE region = "NORTH"')
+    assert taken in edit.content
+
+
+@pytest.mark.parametrize("price", ["5", "€5"])  # with two currencies, the query is traced
+def test_an_alias_may_be_another_spelling_of_a_column(folder, price):
+    fill(folder, {"t.csv": f"Staff no,pay\n7,$1\n9,{price}\n"})
+    sql = 'SELECT -"Staff no" AS staff_no FROM t ORDER BY staff_no'
+    assert ask(folder, sql) == "staff_no\n-9\n-7"
+    assert ask(folder, f"SELECT min(staff_no) AS staff_no FROM ({sql})") == "staff_no\n-9"
+
+
+@pytest.mark.parametrize(
+    ("condition", "codes"),
+    [
+        ("code LIKE 'ab%'", ["ab2"]),
+        ("code NOT LIKE 'ab%'", ["AB1"]),
+        ("code NOT LIKE 'ab%' ESCAPE '!'", ["AB1"]),
+        ("'ab1 ab2' LIKE '%' || code || '%'", ["ab2"]),
+        ("code ILIKE 'ab%'", ["AB1", "ab2"]),
+        ("code COLLATE NOCASE LIKE 'ab%'", ["AB1", "ab2"]),
+        ("code IN ('ab1')", ["AB1"]),
+    ],
+)
+def test_like_minds_case_in_queries_and_edits(folder, condition, codes):
+    fill(folder, {"t.csv": "code,n\nAB1,1\nab2,1\n"})
+    assert ask(folder, f"SELECT code FROM t WHERE {condition}").split()[1:] == codes
+    use(folder, "edit_table", path="t.csv", sql=f"UPDATE t SET n = 2 WHERE {condition}")
+    assert ask(folder, "SELECT code FROM t WHERE n = 2").split()[1:] == codes
+
+
 def test_slips_are_forgiven_and_errors_say_what_there_is(folder):
     fill(folder, {"t.csv": " Unit Price ,Region,Day\n2,North,2026-01-05\n3,north,2026-02-05\n"})
     for price in ("unit_price", "t.UnitPrice", "`Unit Price`"):
-        assert ask(folder, f'SELECT sum({price}) AS s FROM T WHERE region = "NORTH";') == "s\n5"
+        assert ask(folder, f"SELECT sum({price}) AS s FROM T WHERE region = 'NORTH';") == "s\n5"
     assert ask(folder, "SELECT count(*) AS n FROM t WHERE day LIKE '2026-01%'") == "n\n1"
     assert "t has: unit_price, region, day" in ask(folder, "SELECT cost FROM t")
     assert "t(unit_price" in ask(folder, "SELECT * FROM nothing")

@@ -132,6 +132,10 @@ def test_a_query_may_treat_an_amount_as_its_file_spells_it(folder):
         assert rows(read(folder, "n\n$100\n$250", f"SELECT {sql}"))[0].lstrip("$") == "350"
 
 
+def test_a_piece_of_an_amount_does_not_get_its_sign_again(folder):
+    assert rows(read(folder, "n\n$100\n€250", "SELECT left(n, 2) FROM t")) == ["$1", "€2"]
+
+
 def test_currencies_in_headers_and_units_of_measure_are_kept_apart(folder):
     both = "SELECT sum(price_usd + price_eur) FROM t"
     assert read(folder, "price_usd,price_eur\n1,2", both).startswith("mixed_units")

@@ -53,8 +53,6 @@ class Runner:
         """The numbers of the rows, if they are to be sorted."""
         self.notes: list[str] = []
         self.concerns: list[str] = []
-        self.is_repaired = False
-        """A name in double quotes had to be taken for a string."""
 
     def run(self, statement: Statement) -> None:
         if isinstance(statement, Expr):
@@ -94,7 +92,6 @@ class Runner:
             if name.lower() in (BEFORE, AFTER, RESULT):  # these hold the secrets that views hide
                 raise mistake(f"There is no table {name}.")
         sql, names = query.bind(written)
-        self.is_repaired |= sql.count("'") != written.count("'")
         answer = query.execute(sql, names, self._choice, purpose)
         if answer.count * (len(names) - 1) > MOST_CHANGED_CELLS:
             raise ToolError("too_large", f"That sets over {MOST_CHANGED_CELLS:,} cells at once.")

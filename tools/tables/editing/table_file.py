@@ -151,7 +151,7 @@ class TableFile:
                 runner = Runner(query, choice, table, sorted(own), copy)
                 for statement in statements:
                     runner.run(statement)
-                return self._trial(table, copy, runner)
+                return self._trial(table, copy, runner, query.repairs)
 
             return settle([*query.views], attempt, lambda trial: trial.fingerprint)
 
@@ -193,7 +193,7 @@ class TableFile:
             message = f"{stale[0]} is changed by the same call, so it cannot be read yet."
             raise ToolError("conflict", message, "Make the changes one after the other.")
 
-    def _trial(self, table: Table, copy: TableCopy, runner: Runner) -> Trial:
+    def _trial(self, table: Table, copy: TableCopy, runner: Runner, repairs: list[str]) -> Trial:
         effect = Effect(copy, runner.order)
         edit, concerns = effect.edit, runner.concerns
         if copy.count > 1 and len(edit.removed) == copy.count:
@@ -203,6 +203,7 @@ class TableFile:
         [(first, last)] = copy.fetch(f"SELECT min(place), max(place) FROM {BEFORE}")
         start = copy.extent.start
         read = filter(_CONCERNS_AN_EDIT.search, self.load(table).description.notes)
+        notes = [*repairs, *runner.notes, *effect.notes[:3]]
         return Trial(
             table=table,
             extent=copy.extent,
@@ -211,7 +212,7 @@ class TableFile:
             fingerprint=fingerprint(edit, self.is_workbook),
             changed_rows=effect.describe(table),
             changed_data=effect.describe(table, with_totals=False),
-            notes=[*runner.notes, *effect.notes[:3], *(f"{table.label}: {note}" for note in read)],
+            notes=[*notes, *(f"{table.label}: {note}" for note in read)],
             concerns=concerns,
-            is_repaired=runner.is_repaired,
+            is_repaired=bool(repairs),
         )

@@ -37,7 +37,8 @@ class Cell:
         if self.zone is not None and value:
             hours, minutes = divmod(abs(self.zone), 60)
             return f"{value}{'-' if self.zone < 0 else '+'}{hours:02}:{minutes:02}"
-        return with_unit(value, self.unit) if value else value
+        is_named = isinstance(self.value, str) and self.unit and self.unit in value
+        return with_unit(value, self.unit) if value and not is_named else value
 
 
 @dataclass

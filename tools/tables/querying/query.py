@@ -36,6 +36,12 @@ _LISTINGS = re.compile(
 _EVERY_COLUMN = re.compile(
     r"(?i)(?<!\()\*\s*(?:,|from|exclude|replace)|(?:^|\()\s*from|\bcolumns\s*\(|^\s*summarize|#\d"
 )
+# A column of few values ignores case in = and GROUP BY. Its collation would make LIKE do so too.
+_LIKE_MINDS_CASE = """
+    CREATE MACRO exact(text) AS text::VARCHAR COLLATE "binary";
+    CREATE MACRO "~~"(a, b) AS system.main."~~"(exact(a), exact(b));
+    CREATE MACRO "!~~"(a, b) AS system.main."!~~"(exact(a), exact(b));
+    CREATE MACRO like_escape(a, b, c) AS system.main.like_escape(exact(a), exact(b), c)"""
 Purpose = Literal["show", "save", "draw"]
 
 
@@ -59,6 +65,8 @@ class Query:
         self.database, self._workspace, self._settings = database, workspace, settings
         self.loader = Loader(workspace, settings)
         self.views: list[View] = []
+        self.repairs: list[str] = []
+        """Notes on what had to be changed for the SQL to run."""
 
     def run(self, sql: str, purpose: Purpose) -> Answer:
         if _LISTINGS.search(sql):
@@ -74,7 +82,7 @@ class Query:
             lambda choice: self._apart(sql, names, choice, purpose),
             lambda answer: self._fingerprint(answer, sql, purpose),
         )
-        answer.notes += self.notes(sql)
+        answer.notes += [*self.repairs, *self.notes(sql)]
         nothing = not any(cell for row in answer.shown("rowid < 2") for cell in row)
         if nothing and re.search(r"(?i)\bwhere\b", sql):
             answer.notes += self.real_values(sql)
@@ -87,6 +95,8 @@ class Query:
             if view := self.loader.find_view(schema, name):  # else it may be the name of a WITH
                 view.create(self.database, {})
                 self.views.append(view)
+        if re.search(r"(?i)like|~~", sql) and "collate" not in sql.lower():
+            self.database.execute(_LIKE_MINDS_CASE)
         files = ", ".join(literal(loaded.file) for loaded in self.loader.used.values())
         self.database.execute(f"SET allowed_paths = [{files}]; SET enable_external_access = false")
         self.database.execute("SET old_implicit_casting = true; SET lock_configuration = true")
@@ -115,8 +125,10 @@ class Query:
             try:
                 return sql, self.database.sql(sql).columns
             except duckdb.BinderException as error:
-                if (better := mended(sql, str(error), known)) is None:
+                better, note = mended(sql, str(error), known)
+                if better == sql:
                     raise
+                self.repairs += [note] if note and note not in self.repairs else []
                 sql = better
         return sql, self.database.sql(sql).columns
 

@@ -121,24 +121,23 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
             waiting += item
 
 
-def mended(sql: str, error: str, columns: Sequence[str]) -> str | None:
-    """The query with an unknown column respelled, or with a value in double quotes as a string."""
+def mended(sql: str, error: str, columns: Sequence[str]) -> tuple[str, str]:
+    """For a query that failed with this error: the query with its one repair, if any, and a note.
+
+    Another spelling of a column needs no note, as the tables are shown with such names.
+    """
     if "must appear in the GROUP BY" in error and not re.search(r"(?i)group by|limit", sql):
-        unordered = re.sub(r"(?is)\s+order by [^()]*$", "", sql)  # one row has no order
-        return None if unordered == sql else unordered
+        unordered = re.sub(r"(?is)\s+order by [^()]*$", "", sql)
+        return unordered, "The ORDER BY was left out, as the result is one row."
     missing = re.search(r'[Cc]olumn (?:named )?"(.+?)"', error.partition("\n")[0])
     if missing is None:
-        return None
+        return sql, ""
     wrong = missing[1]
-    bare = squash(wrong)
-    alike = {name for name in columns if squash(name) == bare and name != wrong}
+    alike = {name for name in columns if squash(name) == squash(wrong) and name != wrong}
     if len(alike) == 1:
         pattern, right = rf"(?<!\w){re.escape(wrong)}(?![\w(])", quoted(alike.pop())
         found = rf"(?P<hit>{re.escape(quoted(wrong))}|{pattern})|{_STRING}|{_NAME}"
-        result = re.sub(found, lambda m: right if m["hit"] else m[0], sql, flags=re.IGNORECASE)
-    else:
-        found = (
-            rf"(?P<lead>(?:[=<>]|\b(?:i?like|between|and|in\s*\())\s*){re.escape(quoted(wrong))}"
-        )
-        result = re.sub(found, lambda m: m["lead"] + literal(wrong), sql, flags=re.IGNORECASE)
-    return None if result == sql else result
+        return re.sub(found, lambda m: right if m["hit"] else m[0], sql, flags=re.IGNORECASE), ""
+    found = rf"(?P<lead>(?:[=<>]|\b(?:i?like|between|and|in\s*\())\s*){re.escape(quoted(wrong))}"
+    note = f"There is no column {quoted(wrong)}, so that was taken for the text {literal(wrong)}."
+    return re.sub(found, lambda m: m["lead"] + literal(wrong), sql, flags=re.IGNORECASE), note

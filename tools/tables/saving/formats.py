@@ -4,7 +4,7 @@ import html
 import io
 import json
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 from onbelay.tools.tables.cells import is_amount, saved_text
@@ -67,10 +67,8 @@ def _workbook(names: Sequence[str], rows: Rows) -> bytes:
     import openpyxl
 
     def stored(cell: Cell) -> Any:
-        if isinstance(cell.value, date) and not (isinstance(cell.value, datetime) and cell.zone):
-            return (
-                cell.value.replace(tzinfo=None) if isinstance(cell.value, datetime) else cell.value
-            )
+        if isinstance(cell.value, date) and cell.zone is None:  # a workbook's times have none
+            return cell.value
         value = _typed(cell)
         return spelled_out(str(value)) if isinstance(value, str | list | dict) else value
 
