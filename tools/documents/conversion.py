@@ -1,6 +1,7 @@
 """What the readers of all formats share while a file is converted."""
 
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from onbelay.tools.documents import ocr
+from onbelay.tools.documents.page_layout import text_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.decoding import decode, encoding_note
 
@@ -16,6 +18,7 @@ LARGEST_UNPACKED = 200_000_000
 MOST_ELEMENTS = 1_000_000  # of one file's markup, so that it is read within 1 GB
 MOST_CHARACTERS = 60_000_000
 MOST_RECOGNISED = 100  # pages and pictures of one file
+HTML_WEIGHT = 2  # markup that is read as HTML takes twice the time and memory
 CELL_MARK = " | "
 Rows = list[list[str]]
 Report = Callable[[int, int], None]
@@ -100,8 +103,6 @@ class Conversion:
         return ""
 
     def recognise(self, image: Any) -> str:
-        from onbelay.tools.documents.page_layout import text_of
-
         self.report(0, 0)
         self.recognised += 1
         text = text_of(ocr.words_in(image), self.table)
@@ -110,6 +111,11 @@ class Conversion:
     @property
     def why_not_recognised(self) -> str:
         return f"OCR stops after {MOST_RECOGNISED}" if ocr.is_installed() else ocr.MISSING
+
+
+def merged_cell_text(text: str) -> str:
+    """What a merged cell shows in its later rows: a label repeats, and an amount counts once."""
+    return "" if re.fullmatch(r"\W{0,3}\d[\d.,' ]*\W{0,3}", text) else text
 
 
 def check_unpacked(name: str, file: IO[bytes] | str) -> None:

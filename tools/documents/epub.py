@@ -6,32 +6,36 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.conversion import HTML_WEIGHT, Conversion, parsed_xml
 from onbelay.tools.documents.html import page_text
-from onbelay.tools.documents.ooxml.package import local_name
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import local_name
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.errors import ToolError
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    files = Parts(data, conversion)
-    container = parsed_xml(files.markup("META-INF/container.xml"))
-    package = container.find(".//{*}rootfile").get("full-path")
-    root = parsed_xml(files.markup(package))
-    paths = {item.get("id"): _beside(package, item.get("href")) for item in root.iter("{*}item")}
+    package = Package(conversion.name, data)
+
+    def read_markup(part: str) -> bytes:
+        return conversion.admit(package.read(part), HTML_WEIGHT)
+
+    container = parsed_xml(read_markup("META-INF/container.xml"))
+    index = container.find(".//{*}rootfile").get("full-path")
+    root = parsed_xml(read_markup(index))
+    paths = {item.get("id"): _beside(index, item.get("href")) for item in root.iter("{*}item")}
     chapters = dict.fromkeys(paths[reference.get("idref")] for reference in root.iter("{*}itemref"))
-    locks = conversion.admit(files.file("META-INF/encryption.xml") or b"")
+    locks = conversion.admit(package.get("META-INF/encryption.xml"))
     if any(name.encode() in locks for name in chapters):
         raise ToolError("unreadable", f"{conversion.name} is locked by DRM.")
 
-    def picture(chapter: str, source: str) -> bytes | None:
-        return files.file(_beside(chapter, source))
+    def picture(chapter: str, source: str) -> bytes:
+        return package.get(_beside(chapter, source))
 
     parts = [one.text or "" for one in root.iter("{*}title", "{*}creator")]
     for number, name in enumerate(chapters, 1):
         conversion.report(number, len(chapters))
-        if name in files.package:
-            markup = _html(files.markup(name), conversion)
+        if name in package:
+            markup = _html(read_markup(name), conversion)
             parts.append(page_text(markup, conversion, partial(picture, name)))
         else:
             conversion.gaps.append(f"{name}, which is missing")

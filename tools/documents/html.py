@@ -11,25 +11,27 @@ from inscriptis.html_engine import Inscriptis
 from inscriptis.model.config import ParserConfig
 from lxml import etree, html
 
-from onbelay.tools.documents.conversion import Conversion, Rows
+from onbelay.tools.documents.conversion import Conversion, Rows, merged_cell_text
+from onbelay.tools.documents.formatting import to_subscript, to_superscript
 from onbelay.tools.documents.numbering import numeral
 from onbelay.tools.errors import ToolError
 
 MOST_CELLS = 2_000_000
 MOST_NESTING = 250
-_RAISED = str.maketrans("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿ")
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _UNSEEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _STRUCK = re.compile(r"(?i)text-decoration[^;]*line-through")
 _CLASS = re.compile(r"(?:^|,)\s*\w*\.([\w-]+)\s*(?=,|$)")
 _MATH = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
-_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
 _BARE = "\ue000"  # stands for an empty cell, whose spaces would be dropped
 _AS_A_BROWSER = ParserConfig(css=CSS_PROFILES["strict"])  # the default puts spaces around spans
-Pictures = Callable[[str], bytes | None]
+Pictures = Callable[[str], bytes]
 
 
-def page_text(markup: str, conversion: Conversion, pictures: Pictures = lambda name: None) -> str:
+def read(data: bytes, conversion: Conversion) -> str:
+    return page_text(conversion.decode(data), conversion)
+
+
+def page_text(markup: str, conversion: Conversion, pictures: Pictures = lambda name: b"") -> str:
     """`pictures` gives those that lie beside the page, by their `src`."""
     if (root := _parsed(markup, conversion.name)) is None:
         return ""
@@ -48,31 +50,8 @@ def page_text(markup: str, conversion: Conversion, pictures: Pictures = lambda n
     return _text(root).replace(_BARE, "")
 
 
-def raised(text: str) -> str:
-    """10 with a raised 2 must not read as 102."""
-    if not re.search(r"\d", text) or "[" in text:  # as in 4th, or the mark of a note
-        return text
-    high = text.translate(_RAISED)
-    return high if not re.search(r"[!-~]", high) else f"^({text})"
-
-
-def struck(text: str) -> str:
-    return f"[struck out: {text.strip()}]" if text.strip() else text
-
-
-def is_amount(text: str) -> bool:
-    return bool(_AMOUNT.fullmatch(text))
-
-
-def lowered(text: str) -> str:
-    return text.translate(_LOWERED)
-
-
 def spread(cells: list[list[tuple[str, int, int]]]) -> Rows:
-    """Rows of cells with their text, width and height, as a grid.
-
-    A label holds for each row that it spans. An amount must count once.
-    """
+    """Rows of cells with their text, width and height, as a grid."""
     rows: Rows = []
     hanging: dict[int, tuple[str, int]] = {}
     size = 0
@@ -85,7 +64,7 @@ def spread(cells: list[list[tuple[str, int, int]]]) -> Rows:
             for offset in range(width):
                 row[column + offset] = "" if offset else text
                 if height > 1:
-                    label = "" if offset or is_amount(text) else text
+                    label = "" if offset else merged_cell_text(text)
                     hanging[column + offset] = label, number + height - 1
         rows.append([row.get(index, "") for index in range(max(row, default=-1) + 1)])
         size = max(size, len(rows[-1]))
@@ -126,9 +105,9 @@ def _mark(element: Any, conversion: Conversion, pictures: Pictures) -> None:
         for cell in element:
             cell.set("style", style)
     elif tag == "sup":
-        _replace(element, raised(element.text_content()))
+        _replace(element, to_superscript(element.text_content()))
     elif tag == "sub":
-        _replace(element, lowered(element.text_content()))
+        _replace(element, to_subscript(element.text_content()))
     elif tag == "img":
         data = _inline(source := element.get("src", "")) or pictures(source)
         about = f"[Picture: {alt}]" if (alt := element.get("alt", "").strip()) else ""

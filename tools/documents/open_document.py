@@ -7,13 +7,13 @@ import re
 from html import escape
 from typing import Any
 
-from onbelay.tools.documents.conversion import Conversion, parsed_xml
+from onbelay.tools.documents.conversion import HTML_WEIGHT, Conversion, parsed_xml
+from onbelay.tools.documents.formatting import decode_symbols
 from onbelay.tools.documents.html import page_text
 from onbelay.tools.documents.numbering import Counter, numeral
-from onbelay.tools.documents.ooxml.package import local_name
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import local_name
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.slide_order import Shape, in_reading_order
-from onbelay.tools.documents.symbols import as_shown
 from onbelay.tools.errors import ToolError
 
 _TAGS = {"table": "table", "table-row": "tr", "line-break": "br", "text-box": "div"}
@@ -29,15 +29,15 @@ _MOST_STYLES = 20  # that are based on each other
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    files = Parts(data, conversion)
-    if b"encryption-data" in (files.file("META-INF/manifest.xml") or b""):
+    package = Package(conversion.name, data)
+    if b"encryption-data" in package.get("META-INF/manifest.xml"):
         raise ToolError("unreadable", f"{conversion.name} is password-protected.")
-    names = [*files.matching("styles.xml"), "content.xml"]
-    roots = [parsed_xml(files.markup(name)) for name in names]
+    names = [*package.matching("styles.xml"), "content.xml"]
+    roots = [parsed_xml(conversion.admit(package.read(name), HTML_WEIGHT)) for name in names]
     writer = _Writer(roots, conversion)
     margins = (one for one in roots[0].iter("{*}header", "{*}footer"))
     markup = "".join(map(writer.html, [roots[-1].find("{*}body"), *margins]))
-    return page_text(markup, conversion, files.file)
+    return page_text(markup, conversion, package.get)
 
 
 def attribute(element: Any, name: str, default: str = "") -> str:
@@ -156,7 +156,7 @@ class _Writer:
             return ""
         if not len(element):
             font = self._fonts.get(self._setting(style, "font-name"), "")
-            inside = escape(as_shown(element.text or "", font))
+            inside = escape(decode_symbols(element.text or "", font))
         if self._setting(style, "text-line-through-style") not in ("", "none"):
             inside = f"<s>{inside}</s>"
         position = self._setting(style, "text-position") or "0"

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -25,6 +25,7 @@ from onbelay.tools.text.display import plural, writable
 LARGEST_READ = 100_000_000
 MOST_DEPTH = 3  # of attachments
 MOST_ATTACHMENTS = 100
+BY_OCR = "Text in it came from OCR, and may have errors."
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 PAGES = (".html", ".htm", ".xhtml")
 EDITED_AS_SOURCE = (*PAGES, ".rtf", ".eml")
@@ -72,9 +73,6 @@ class Document:
         """What a reader of any part of it should know."""
         notes = (self.gap and f"Not read: {self.gap}.", BY_OCR * self.by_ocr, self.encoding_note)
         return list(filter(None, notes))
-
-
-BY_OCR = "Text in it came from OCR, and may have errors."
 
 
 def is_converted(name: str) -> bool:
@@ -141,7 +139,10 @@ def _converted(name: str, data: bytes, conversion: Conversion) -> str:
     if suffix != ".msg" and data.startswith(COMPOUND_FILE):
         raise ToolError("unreadable", f"{name} is password-protected, or in an old Office format.")
     with reading_errors(conversion):
-        return _reader(suffix)(data, conversion)
+        if suffix in PICTURES:
+            return _picture(data, conversion)
+        module, _, function = ("html.read" if suffix in PAGES else _READERS[suffix]).rpartition(".")
+        return str(getattr(import_module(f"{__package__}.{module}"), function)(data, conversion))
 
 
 @contextmanager
@@ -151,9 +152,9 @@ def reading_errors(conversion: Conversion) -> Iterator[None]:
     try:
         yield
     except ToolError as error:
-        raise (
-            error if name in error.message else ToolError(error.code, f"{name}: {error}")
-        ) from None
+        if name in error.message:
+            raise
+        raise ToolError(error.code, f"{name}: {error}") from None
     except ImportError as error:
         raise ToolError(
             "unreadable", f"{name} needs {error.name}. Install onbelay again."
@@ -162,20 +163,6 @@ def reading_errors(conversion: Conversion) -> Iterator[None]:
         conversion.report(0, 0)  # unless it was this that raised
         cause = str(error).partition("\n")[0][:200] or type(error).__name__
         raise ToolError("unreadable", f"{name} is damaged ({cause}).") from None
-
-
-def _reader(suffix: str) -> Callable[[bytes, Conversion], str]:
-    if suffix in PICTURES:
-        return _picture
-    if suffix in PAGES:
-        from onbelay.tools.documents.html import page_text
-
-        return lambda data, conversion: page_text(conversion.decode(data), conversion)
-    module, _, function = _READERS[suffix].rpartition(".")
-    reader: Callable[[bytes, Conversion], str] = getattr(
-        import_module(f"{__package__}.{module}"), function
-    )
-    return reader
 
 
 def _picture(data: bytes, conversion: Conversion) -> str:

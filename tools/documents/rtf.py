@@ -6,9 +6,14 @@ from itertools import groupby, pairwise
 
 from striprtf.striprtf import rtf_to_text
 
-from onbelay.tools.documents import symbols
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.html import raised, spread, struck
+from onbelay.tools.documents.formatting import (
+    SYMBOL_FONTS,
+    decode_symbols,
+    mark_struck,
+    to_superscript,
+)
+from onbelay.tools.documents.html import spread
 
 # Characters for private use, which pass through striprtf.
 _CELL, _EDGES, _OPEN, _CLOSE = "\ue001", "\ue002", "\ue003", "\ue004"
@@ -67,12 +72,12 @@ def _with_form_values(source: str, conversion: Conversion) -> str:
 
 
 def _with_symbols(source: str) -> str:
-    fonts = {number: name for number, name in _FONT.findall(source) if name in symbols.FONTS}
+    fonts = {number: name for number, name in _FONT.findall(source) if name in SYMBOL_FONTS}
 
     def shown(run: re.Match[str]) -> str:
         if run[1] not in fonts or run[2].rstrip().endswith(";"):  # or the table of fonts
             return run[0]
-        signs = symbols.as_shown(rtf_to_text(f"{{{run[2]}}}", "latin-1"), fonts[run[1]])
+        signs = decode_symbols(rtf_to_text(f"{{{run[2]}}}", "latin-1"), fonts[run[1]])
         units = array("H", signs.encode("utf-16")[2:])
         return "{\\uc1 " + "".join(f"\\u{unit}?" for unit in units) + "}"
 
@@ -107,7 +112,9 @@ def _plain(source: str) -> str:
 def _formatted(found: re.Match[str]) -> str:
     if found[1] in ("v", "deleted"):
         return ""
-    return raised(found[2]) if found[1].startswith(("super", "up")) else struck(found[2])
+    return (
+        to_superscript(found[2]) if found[1].startswith(("super", "up")) else mark_struck(found[2])
+    )
 
 
 def _end_of_group(source: str, start: int) -> int:

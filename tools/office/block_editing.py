@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from onbelay.tools.documents.ooxml.blocks import NOTES, Block, chain_blocks
-from onbelay.tools.documents.ooxml.package import Element
+from onbelay.tools.documents.ooxml.elements import Element
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.line_changes import number_pattern, without_number
 from onbelay.tools.office.paragraphs import ParagraphEditor

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from lxml import etree
-
-from onbelay.tools.documents.ooxml.package import Element, local_name, serialise
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import (
+    Element,
+    attribute_of,
+    find_all,
+    local_name,
+    qualify,
+)
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.ooxml.word import find_parts
-from onbelay.tools.documents.ooxml.word_styles import attribute_of
 from onbelay.tools.office.addresses import follow_text
 from onbelay.tools.office.links import find_links, retarget
-from onbelay.tools.office.paragraphs import find_all
 from onbelay.tools.office.word_paragraphs import WordEditor
 
 _NOTES = ("footnoteReference", "endnoteReference", "commentReference")
@@ -20,28 +22,22 @@ _PICTURES = ("drawing", "pict", "object")
 class Snapshot:
     """Of a part, before it is changed."""
 
-    def __init__(self, parts: Parts, part: str) -> None:
-        self._parts, self._part, self._root = parts, part, parts.tree(part)
-        self._content = hash(serialise(self._root))
+    def __init__(self, package: Package, part: str) -> None:
+        self._package, self._part, self._root = package, part, package.edit(part)
         self._link_texts: dict[str, dict[str, None]] = {}
-        for link in find_links(parts.package, part, self._root):
+        for link in find_links(package, part, self._root):
             self._link_texts.setdefault(link.address, {})[link.text] = None
         self._controls = {one: _text_of(one) for one in find_all(self._root, "sdt")}
         self._notes, self._pictures = self._cited(), self._count_pictures()
 
-    @property
-    def is_changed(self) -> bool:
-        return hash(serialise(self._root)) != self._content
-
     def follow_links(self, tracker: WordEditor | None) -> Iterator[str]:
         """Gives the new address of each link that now leads elsewhere."""
-        package = self._parts.package
-        for link in list(find_links(package, self._part, self._root)):
+        for link in list(find_links(self._package, self._part, self._root)):
             texts = self._link_texts.get(link.address, {}) if link.address else {}
             olds = () if link.text in texts else texts
             addresses = (follow_text(link.address, old, link.text) for old in olds)
             if address := next(filter(None, addresses), ""):
-                retarget(link, address, package, self._part, tracker)
+                retarget(link, address, self._package, self._part, tracker)
                 yield address
 
     def follow_controls(self) -> Iterator[str]:
@@ -50,15 +46,15 @@ class Snapshot:
             if (text := _text_of(control)) == old:
                 continue
             for setting in control.findall("{*}sdtPr/*"):
-                name, space = local_name(setting), f"{{{etree.QName(setting).namespace}}}"
+                name = local_name(setting)
                 if name in ("showingPlcHdr", "dataBinding"):
                     setting.getparent().remove(setting)
                 if name == "dataBinding":
-                    file = self._parts.package.name
+                    file = self._package.name
                     yield f"A field in {file} no longer follows the document's properties."
-                setting.attrib.pop(f"{space}fullDate", None)
+                setting.attrib.pop(qualify(setting, "fullDate"), None)
                 for state in setting.iterfind("{*}checked"):
-                    state.set(f"{space}val", "0" if "☐" in text else "1")
+                    state.set(qualify(setting, "val"), "0" if "☐" in text else "1")
             for style in control.findall("{*}sdtContent//{*}rStyle"):
                 if attribute_of(style, "val") == "PlaceholderText":
                     style.getparent().remove(style)
@@ -69,8 +65,8 @@ class Snapshot:
             for mark in list(find_all(self._root, f"{kind}RangeStart", f"{kind}RangeEnd")):
                 if attribute_of(mark, "id") == key:
                     mark.getparent().remove(mark)
-            for part in find_parts(self._parts, f"{kind}s"):
-                notes = self._parts.tree(part).findall(f"{{*}}{kind}")
+            for part in find_parts(self._package, f"{kind}s"):
+                notes = self._package.tree(part).findall(f"{{*}}{kind}")
                 yield from ((kind, part, one) for one in notes if attribute_of(one, "id") == key)
 
     @property

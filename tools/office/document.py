@@ -7,7 +7,8 @@ from itertools import accumulate, groupby, pairwise
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.ooxml import slides, word
 from onbelay.tools.documents.ooxml.blocks import Block
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import Element
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.reading import SLIDES, reading_errors
 from onbelay.tools.office.block_editing import BlockEditor
 from onbelay.tools.office.consequences import Snapshot
@@ -24,31 +25,33 @@ class OfficeDocument:
 
     def __init__(self, name: str, data: bytes) -> None:
         self.name, self.is_slides = name, name.lower().endswith(SLIDES)
-        conversion = Conversion(name, reads_pictures=False)
+        self.conversion = conversion = Conversion(name, reads_pictures=False)
         with reading_errors(conversion):
-            self.parts = Parts(data, conversion)
-            self.content = (slides if self.is_slides else word).content_of(self.parts)
-            words = None if self.is_slides else WordEditor(self.parts)
+            self.package = Package(name, data, conversion.admit)
+            self.content = (slides if self.is_slides else word).content_of(self.package, conversion)
+            words = None if self.is_slides else WordEditor(self.package)
         self.notes: list[str] = []
         self.concerns: list[str] = []
         self._tracker = words if words and words.is_tracking else None
         self._paragraphs = words or SlideEditor(name)
         self.editor = BlockEditor(self._paragraphs)
         self._placer = Placer(self.content, self.editor, self.touch, may_move=not self._tracker)
-        self._snapshots: dict[str, Snapshot] = {}
+        self._snapshots: dict[Element, Snapshot] = {}
         if words and words.is_locked:
             self.concerns.append(f"it changes {name}, which is locked against editing")
-        if self.parts.matching("_xmlsignatures/.*"):
+        if self.package.is_signed:
             self.concerns.append(f"it breaks the digital signature of {name}")
 
     def touch(self, part: str) -> None:
         """To be called before a part's tree is changed."""
-        if part and part not in self._snapshots:
-            self._snapshots[part] = Snapshot(self.parts, part)
+        if part and (root := self.package.tree(part)) not in self._snapshots:
+            self._snapshots[root] = Snapshot(self.package, part)
 
     def append(self, text: str) -> None:
         body = self.content.body
-        self.touch(body[-1].part if body else "" if self.is_slides else word.main_part(self.parts))
+        self.touch(
+            body[-1].part if body else "" if self.is_slides else word.main_part(self.package)
+        )
         if lines := _lines(text):
             self._placer.append(lines)
 
@@ -94,17 +97,15 @@ class OfficeDocument:
             if snapshot.has_lost_pictures:
                 self.concerns.append(f"it deletes a picture of {self.name} with its row")
         self._paragraphs.tidy()
-        changed = [part for part, snapshot in self._snapshots.items() if snapshot.is_changed]
-        for part in changed:
-            self.parts.package.write(part, self.parts.tree(part))
         if addresses:
             targets = some(list(dict.fromkeys(addresses)))
             self.notes.append(f"Links in {self.name} follow their new text, to {targets}.")
         if self._tracker:
+            changed = self.package.changed_parts()
             has_drawing = any("/charts/" in part or "/diagrams/" in part for part in changed)
             but = ", but for charts and diagrams, where Word tracks nothing" * has_drawing
             self.notes.append(f"{self.name} tracks changes, so this one is tracked{but}.")
-        return self.parts.package.save()
+        return self.package.save()
 
     def _is_direct(self, block: Block, splices: Sequence[Splice], text: str) -> bool:
         """Whether the line stays one line, so that each splice can be made where it is."""

@@ -6,12 +6,19 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from lxml import etree
-
-from onbelay.tools.documents.ooxml.package import Element, Package, add_child, link_id, local_name
-from onbelay.tools.documents.ooxml.word_styles import attribute_of
-from onbelay.tools.office.paragraphs import find_all, properties_of, strip
-from onbelay.tools.office.runs import set_text
+from onbelay.tools.documents.ooxml.elements import (
+    Element,
+    add_child,
+    attribute_of,
+    find_all,
+    link_id,
+    local_name,
+    qualify,
+    remove_all,
+    set_text,
+)
+from onbelay.tools.documents.ooxml.package import Package
+from onbelay.tools.office.paragraphs import properties_of
 from onbelay.tools.office.word_paragraphs import WordEditor
 
 _FIELD = re.compile(r'\s*HYPERLINK\s+(?:"([^"]*)"|([^\s\\"]\S*))(?:\s+\\l\s+"([^"]*)")?')
@@ -66,11 +73,10 @@ def retarget(
         return
     if tracker:
         holder = _tracked_copy(link, tracker)
-    space = f"{{{etree.QName(holder).namespace}}}"
     if local_name(holder) == "fldSimple":
-        holder.set(f"{space}instr", _with_address(attribute_of(holder, "instr"), address))
+        holder.set(qualify(holder, "instr"), _with_address(attribute_of(holder, "instr"), address))
         return
-    holder.attrib.pop(f"{space}anchor", None)
+    holder.attrib.pop(qualify(holder, "anchor"), None)
     holders, key = [holder, *link.holders[1:]], link_id(holder)
     users = holder.getroottree().xpath("//*[@*[local-name() = 'id'] = $key]", key=key)
     if len(users) == len(holders):
@@ -101,7 +107,7 @@ def _tracked_copy(link: Link, tracker: WordEditor) -> Element:
 
 def _run_like(model: Element, name: str, text: str) -> Element:
     run = model.makeelement(model.tag)
-    run.extend(strip(deepcopy(one), "rPrChange") for one in properties_of(model))
+    run.extend(remove_all(deepcopy(one), "rPrChange") for one in properties_of(model))
     set_text(add_child(run, name), text)
     return run
 

@@ -7,16 +7,16 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from copy import deepcopy
 from itertools import accumulate
 
 from lxml import etree
 
 from onbelay.tools.documents.ooxml.blocks import Block, Piece
-from onbelay.tools.documents.ooxml.package import Element, local_name
+from onbelay.tools.documents.ooxml.elements import Element, local_name, set_text
 from onbelay.tools.errors import ToolError
-from onbelay.tools.office.runs import Splice, set_text
+from onbelay.tools.office.runs import Splice
 
 _Stretch = tuple[Piece, int, int]
 
@@ -269,14 +269,3 @@ def _is_property(element: Element) -> bool:
 
 def append_runs(paragraph: Element, runs: Iterable[Element]) -> None:
     paragraph.extend([*runs, *paragraph.findall("{*}endParaRPr")])
-
-
-def strip(root: Element, *names: str) -> Element:
-    """Takes these descendants out, and returns the root."""
-    for element in list(find_all(root, *names)):
-        element.getparent().remove(element)
-    return root
-
-
-def find_all(root: Element, *names: str) -> Iterator[Element]:
-    yield from root.iterdescendants(*(f"{{*}}{name}" for name in names))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from onbelay.tools.documents.ooxml.blocks import NOTES, Block, Content
-from onbelay.tools.documents.ooxml.package import Element, local_name
+from onbelay.tools.documents.ooxml.elements import Element, local_name
 from onbelay.tools.office.block_editing import BlockEditor
 from onbelay.tools.office.line_changes import number_pattern, without_number
 

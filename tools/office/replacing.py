@@ -9,11 +9,11 @@ from itertools import accumulate
 from onbelay.tools.documents.ooxml import slides
 from onbelay.tools.documents.ooxml.blocks import Block
 from onbelay.tools.documents.ooxml.drawings import drawing_text
+from onbelay.tools.documents.ooxml.elements import find_all
 from onbelay.tools.documents.reading import EXCEL
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.document import OfficeDocument
 from onbelay.tools.office.line_changes import Group
-from onbelay.tools.office.paragraphs import find_all
 from onbelay.tools.office.runs import (
     Splice,
     narrow_splices,
@@ -82,15 +82,15 @@ def replace_text(
 def _replace_everywhere(
     document: OfficeDocument, pattern: re.Pattern[str], new: str, every: bool
 ) -> int:
-    parts, content, name = document.parts, document.content, document.name
-    around = slides.unshown_blocks(parts, content) if document.is_slides else content.unshown
+    package, content, name = document.package, document.content, document.name
+    around = slides.unshown_blocks(package, content) if document.is_slides else content.unshown
     found = [(own, list(_find(own, pattern, new))) for own in (content.blocks, around)]
     count = sum(len(splices) for _, splices in found)
     for blocks, splices in found if every or count == 1 else ():
         _splice(document, blocks, splices, "", new)
-    for part in parts.matching(_DRAWINGS):
+    for part in package.matching(_DRAWINGS):
         count += _replace_in_part(document, part, pattern, new)
-    for part, root in list(parts.trees.items()):
+    for part, root in list(package.trees.items()):
         for tag, key in _TOLD.items():
             for element in (one for one in find_all(root, tag) if pattern.search(one.get(key, ""))):
                 document.touch(part)
@@ -99,7 +99,7 @@ def _replace_everywhere(
     fixed = (p.text for b in content.blocks if b.paragraphs for p in b.pieces if p.role == "fixed")
     if any(map(pattern.search, fixed)):
         document.notes.append(f"In {name}, it also stands in a formula or a field, which was left.")
-    if "an embedded file" in parts.conversion.gaps:
+    if "an embedded file" in document.conversion.gaps:
         document.notes.append(f"A file that is embedded in {name} was not searched.")
     return count
 
@@ -142,7 +142,7 @@ def _rewrite_drawing(document: OfficeDocument, group: Group, old: str, new: str)
         for was, now in [(old, new)] if old and is_short else [pair for pair in words if pair[0]]:
             pattern = re.escape(was) if is_short else bound_to_words(re.escape(was), was)
             _replace_in_part(document, block.part, re.compile(pattern), now)
-        if drawing_text(document.parts.tree(block.part), document.parts.conversion) == wanted:
+        if drawing_text(document.package.tree(block.part), document.conversion) == wanted:
             return
     why = "slides, comments and a chart's figures cannot be added, deleted or changed"
     raise document.editor.refusal(why, "Change only their words.")
@@ -152,19 +152,19 @@ def _replace_in_part(
     document: OfficeDocument, part: str, pattern: re.Pattern[str], new: str
 ) -> int:
     """A diagram also has a drawing of itself, and a chart a workbook that it is made from."""
-    parts, root = document.parts, document.parts.tree(part)
+    package, root = document.package, document.package.tree(part)
     document.touch(part)
     texts = [one for holder in find_all(root, *_CHART_TEXTS) for one in find_all(holder, "v")]
     texts += [*root.iterfind(".//{*}tx/{*}v"), *root.iterfind(".//{*}strDim/{*}lvl/{*}pt")]
     count = replace_in_drawing(root, pattern, new)
     count += sum(replace_in_runs([one], pattern, new) for one in [*texts, *find_all(root, "text")])
-    for drawing in parts.matching(part.replace("/data", "/drawing")) if "/data" in part else ():
+    for drawing in package.matching(part.replace("/data", "/drawing")) if "/data" in part else ():
         _replace_in_part(document, drawing, pattern, new)
-    for embedded in parts.related(part, "package") if count else ():
+    for embedded in package.related(part, "package") if count else ():
         if embedded.lower().endswith(EXCEL):
-            book = Workbook(f"A chart's workbook in {document.name}", parts.package.read(embedded))
+            book = Workbook(f"A chart's workbook in {document.name}", package.read(embedded))
             if replace_in_workbook(book, pattern, new):
-                parts.package.write(embedded, book.save())
+                package.write(embedded, book.save())
                 for source in find_all(root, "f"):
                     source.text = rename_sheets(source.text or "", book.renamed)
     figures = (one for holder in find_all(root, "numCache") for one in find_all(holder, "v"))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from onbelay.tools.documents.ooxml.package import Element, local_name
+from onbelay.tools.documents.ooxml.elements import Element, local_name, set_text
 from onbelay.tools.text.alignment import shared_ends
 
 Splice = tuple[int, int, str]
@@ -124,10 +124,3 @@ def _lines(paragraphs: Iterable[Element]) -> Iterator[list[Element]]:
                 yield line
                 line = []
         yield line
-
-
-def set_text(element: Element, text: str) -> None:
-    """Word and Excel drop spaces at its ends unless told not to. DrawingML must not be told."""
-    element.text = text
-    if text != text.strip() and re.search("wordprocessingml|spreadsheetml", element.tag):
-        element.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")

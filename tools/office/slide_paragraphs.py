@@ -2,10 +2,8 @@
 
 from copy import deepcopy
 
-from lxml import etree
-
-from onbelay.tools.documents.ooxml.package import Element, add_child
-from onbelay.tools.office.paragraphs import ParagraphEditor, append_runs, content_of, strip
+from onbelay.tools.documents.ooxml.elements import Element, add_child, qualify, remove_all
+from onbelay.tools.office.paragraphs import ParagraphEditor, append_runs, content_of
 
 
 class SlideEditor(ParagraphEditor):
@@ -15,7 +13,7 @@ class SlideEditor(ParagraphEditor):
         if frame.findall("{*}p")[1:]:
             frame.remove(paragraph)
         else:
-            strip(paragraph, "r", "br", "fld")
+            remove_all(paragraph, "r", "br", "fld")
 
     def delete_row(self, row: Element) -> None:
         table = row.getparent()
@@ -25,21 +23,20 @@ class SlideEditor(ParagraphEditor):
     def new_paragraph(self, model: Element) -> Element:
         paragraph = model.makeelement(model.tag)
         paragraph.extend(map(deepcopy, [*model.findall("{*}pPr"), *model.findall("{*}endParaRPr")]))
-        return strip(paragraph, "hlinkClick")
+        return remove_all(paragraph, "hlinkClick")
 
     def new_row(self, model: Element) -> Element:
-        row = strip(deepcopy(model), "extLst")  # with the row's id
+        row = remove_all(deepcopy(model), "extLst")  # with the row's id
         for cell in row.iterfind("{*}tc"):
             for name in ("rowSpan", "vMerge", "id"):
                 cell.attrib.pop(name, None)
             for frame in cell.iterfind("{*}txBody"):
                 first = frame.find("{*}p")
-                strip(frame, "p").append(self.new_paragraph(first))
+                remove_all(frame, "p").append(self.new_paragraph(first))
         return row
 
     def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
-        namespace = etree.QName(paragraph).namespace
-        run = paragraph.makeelement(etree.QName(namespace, "br" if text == "\n" else "r"))
+        run = paragraph.makeelement(qualify(paragraph, "br" if text == "\n" else "r"))
         form = paragraph.find("{*}endParaRPr") if model is None else model.find("{*}rPr")
         if form is not None:
             add_child(run, "rPr", **form.attrib).extend(map(deepcopy, form))

@@ -7,18 +7,20 @@ from itertools import count
 
 from lxml import etree
 
-from onbelay.tools.documents.ooxml.package import Element, add_child, local_name
-from onbelay.tools.documents.ooxml.parts import Parts
-from onbelay.tools.documents.ooxml.word import find_parts, main_part
-from onbelay.tools.documents.ooxml.word_styles import attribute_of, is_on
-from onbelay.tools.office.paragraphs import (
-    ParagraphEditor,
-    content_of,
+from onbelay.tools.documents.ooxml.elements import (
+    Element,
+    add_child,
+    attribute_of,
     find_all,
-    paragraph_of,
-    strip,
+    local_name,
+    qualify,
+    remove_all,
+    set_text,
 )
-from onbelay.tools.office.runs import set_text
+from onbelay.tools.documents.ooxml.package import Package
+from onbelay.tools.documents.ooxml.word import find_parts, main_part
+from onbelay.tools.documents.ooxml.word_styles import is_on
+from onbelay.tools.office.paragraphs import ParagraphEditor, content_of, paragraph_of
 
 AUTHOR = "onbelay"
 _INSERTIONS = ("ins", "moveTo")
@@ -33,11 +35,11 @@ _WHEN_DELETED = {"t": "delText", "instrText": "delInstrText"}
 
 
 class WordEditor(ParagraphEditor):
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts.package.name)
-        self._parts, self._time = parts, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        self._space = f"{{{etree.QName(parts.tree(main_part(parts))).namespace}}}"
-        settings = list(map(parts.tree, find_parts(parts, "settings")))
+    def __init__(self, package: Package) -> None:
+        super().__init__(package.name)
+        self._package, self._time = package, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._space = qualify(package.tree(main_part(package)), "")
+        settings = list(map(package.tree, find_parts(package, "settings")))
         locks = (one for root in settings for one in root.iterfind("{*}documentProtection"))
         enforced = (one for one in locks if attribute_of(one, "enforcement") in ("1", "true", "on"))
         lock = next((attribute_of(one, "edit") for one in enforced), "none")
@@ -81,7 +83,9 @@ class WordEditor(ParagraphEditor):
     def new_paragraph(self, model: Element) -> Element:
         paragraph = etree.Element(f"{self._space}p")
         for properties in () if model is None else model.findall("{*}pPr"):
-            paragraph.append(strip(deepcopy(properties), *_REVISIONS, "sectPr", "pageBreakBefore"))
+            paragraph.append(
+                remove_all(deepcopy(properties), *_REVISIONS, "sectPr", "pageBreakBefore")
+            )
         if self.is_tracking:
             self._mark_end(paragraph, "ins")
         return paragraph
@@ -92,7 +96,7 @@ class WordEditor(ParagraphEditor):
         cells = [one for one in find_all(model, "tc") if next(one.iterancestors("{*}tr")) is model]
         for cell in cells:
             add_child(row, "tc").extend(map(deepcopy, cell.findall("{*}tcPr")))
-        strip(row, *_REVISIONS, "vMerge", "tblHeader", "cnfStyle")
+        remove_all(row, *_REVISIONS, "vMerge", "tblHeader", "cnfStyle")
         for new, old in zip(row.findall("{*}tc"), cells, strict=True):
             new.append(self.new_paragraph(old.find(".//{*}p")))
         if self.is_tracking:
@@ -111,7 +115,7 @@ class WordEditor(ParagraphEditor):
     def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
         run = etree.Element(f"{self._space}r")
         forms = paragraph.findall("{*}pPr/{*}rPr") if model is None else model.findall("{*}rPr")
-        run.extend(strip(deepcopy(form), *_REVISIONS, "vanish") for form in forms)
+        run.extend(remove_all(deepcopy(form), *_REVISIONS, "vanish") for form in forms)
         if sign := {"\n": "br", "\t": "tab"}.get(text):
             add_child(run, sign)
         else:
@@ -202,7 +206,7 @@ class WordEditor(ParagraphEditor):
     @cached_property
     def _ids(self) -> "count[int]":
         names = (*_REVISIONS, *_RANGES, "comment", "sectPrChange", "tblPrChange")
-        trees = self._parts.trees.values()
+        trees = self._package.trees.values()
         taken = (attribute_of(one, "id") for root in trees for one in find_all(root, *names))
         return count(max((int(one) for one in taken if one.isdecimal()), default=0) + 1)
 

@@ -210,6 +210,11 @@ def test_a_filled_form():
     ]
 
 
+def test_a_form_field_whose_value_is_null_is_not_filled_in():
+    data = form(("Phone", {"/FT": "/Tx", "/T": "phone", "/V": "/nil"})).replace(b"/nil", b"null")
+    assert text_of("a.pdf", data).endswith("Phone: (not filled in)")
+
+
 def scans():
     image, document = picture("The gate code is 4417"), docx.Document()
     Image.open(io.BytesIO(image)).convert("RGB").save(scan := io.BytesIO(), "pdf")

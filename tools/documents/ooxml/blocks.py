@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.html import is_amount, raised
-from onbelay.tools.documents.ooxml.package import Element
+from onbelay.tools.documents.conversion import Conversion, merged_cell_text
+from onbelay.tools.documents.formatting import to_superscript
+from onbelay.tools.documents.ooxml.elements import Element
 
 NOTES = "[Notes: "
 _IN_A_CELL = str.maketrans("|\n\t", "¦  ")
@@ -99,7 +99,7 @@ def paragraph_blocks(
 def raise_pieces(pieces: list[Piece]) -> list[Piece]:
     """Those of text that stands high, as the 2 of 10²."""
     plain = "".join(piece.text for piece in pieces)
-    high = raised(plain)
+    high = to_superscript(plain)
     if len(high) != len(plain):
         return enclose(pieces, "^(", ")", "raised")
     start = 0
@@ -157,9 +157,8 @@ def cell_block(element: Element, blocks: list[Block], part: str) -> Block:
 
 
 def merged_cell(element: Element, above: Block) -> Block:
-    """A label holds for each row that it spans. An amount must count once."""
     above = above.above or above
-    return Block([Piece("" if is_amount(above.text) else above.text)], element=element, above=above)
+    return Block([Piece(merged_cell_text(above.text))], element=element, above=above)
 
 
 def row_blocks(

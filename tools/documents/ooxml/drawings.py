@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.ooxml.package import local_name
+from onbelay.tools.documents.ooxml.elements import local_name
 
 
 def drawing_text(root: Any, conversion: Conversion) -> str:

@@ -21,8 +21,8 @@ from onbelay.tools.documents.ooxml.blocks import (
     text_piece,
 )
 from onbelay.tools.documents.ooxml.drawings import drawing_text
-from onbelay.tools.documents.ooxml.package import Element, link_id, local_name
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import Element, link_id, local_name
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.slide_order import Shape, in_reading_order
 
 _STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
@@ -35,50 +35,50 @@ _Box = tuple[float, float, float, float]
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    return content_of(Parts(data, conversion)).text
+    return content_of(Package(conversion.name, data, conversion.admit), conversion).text
 
 
-def content_of(parts: Parts) -> Content:
-    main, content = parts.package.main_part, Content([])
-    listed = parts.tree(main).iterfind("{*}sldIdLst/{*}sldId")
-    slides = list(dict.fromkeys(parts.target(main, link_id(one)) for one in listed))
+def content_of(package: Package, conversion: Conversion) -> Content:
+    main, content = package.main_part, Content([])
+    listed = package.tree(main).iterfind("{*}sldIdLst/{*}sldId")
+    slides = list(dict.fromkeys(package.target(main, link_id(one)) for one in listed))
     seen: set[str] = set()
     for number, part in enumerate(slides, 1):
-        parts.conversion.report(number, len(slides))
-        root = parts.tree(part)
+        conversion.report(number, len(slides))
+        root = package.tree(part)
         content.blocks += label_blocks(f"[slide {number}]")
         content.blocks += label_blocks("(hidden)" * (root.get("show") in ("0", "false")))
-        shapes = in_reading_order(_place_shapes(root.find("{*}cSld/{*}spTree"), parts, part))
+        shapes = in_reading_order(_place_shapes(root.find("{*}cSld/{*}spTree"), package, part))
         content.body = [
             block
             for shape in sorted(shapes, key=lambda shape: _kind(shape) != "title")
-            for block in _shape_blocks(shape, part, parts.conversion)
+            for block in _shape_blocks(shape, part, conversion)
         ]
-        content.blocks += [*content.body, *_related(part, parts, seen)]
+        content.blocks += [*content.body, *_related(part, package, conversion, seen)]
         if root.find(".//{*}AlternateContent//{*}sp") is not None:
-            parts.conversion.gaps.append(f"a formula or a special shape on slide {number}")
+            conversion.gaps.append(f"a formula or a special shape on slide {number}")
     return content
 
 
-def unshown_blocks(parts: Parts, content: Content) -> list[Block]:
+def unshown_blocks(package: Package, content: Content) -> list[Block]:
     """The paragraphs of layouts, masters and whatever else was not read as a slide's text."""
     shown = {paragraph for block in content.blocks for paragraph in block.paragraphs}
     return [
         block
-        for part in parts.matching(r"ppt/(slide|notes|handout)\w*/[^/]+\.xml")
-        for frame in parts.tree(part).iter("{*}txBody")
+        for part in package.matching(r"ppt/(slide|notes|handout)\w*/[^/]+\.xml")
+        for frame in package.tree(part).iter("{*}txBody")
         if shown.isdisjoint(frame)
         for block in _frame_blocks(frame.getparent(), part)
     ]
 
 
-def _place_shapes(group: Element, parts: Parts, part: str) -> list[Shape]:
+def _place_shapes(group: Element, package: Package, part: str) -> list[Shape]:
     shapes = []
     for child in group:
-        if local_name(child) == "grpSp" and (members := _place_shapes(child, parts, part)):
+        if local_name(child) == "grpSp" and (members := _place_shapes(child, package, part)):
             shapes.append(_place_group(child.find("{*}grpSpPr/{*}xfrm"), members))
         elif local_name(child) != "AlternateContent" and any(t.text for t in child.iter("{*}t")):
-            shapes.append(Shape(child, *_box_of(child, parts, part)))
+            shapes.append(Shape(child, *_box_of(child, package, part)))
     return shapes
 
 
@@ -108,16 +108,16 @@ def _box(frame: Element, corner: str, size: str) -> _Box | None:
     return float(at.get("x")), float(at.get("y")), float(extent.get("cx")), float(extent.get("cy"))
 
 
-def _box_of(shape: Element, parts: Parts, part: str) -> _Box:
+def _box_of(shape: Element, package: Package, part: str) -> _Box:
     """A placeholder may take its place from the slide's layout, and that from the master."""
     for kind in ("slideLayout", "slideMaster", ""):
         frames = [*shape.iterfind("{*}spPr/{*}xfrm"), *shape.iterfind("{*}xfrm")]
         if frames and (box := _box(frames[0], "off", "ext")):
             return box
-        if (own := shape.find("*/{*}nvPr/{*}ph")) is None or not parts.related(part, kind):
+        if (own := shape.find("*/{*}nvPr/{*}ph")) is None or not package.related(part, kind):
             break
-        part = parts.related(part, kind)[0]
-        for model in parts.tree(part).find("{*}cSld/{*}spTree")[:_MOST_IN_A_LAYOUT]:
+        part = package.related(part, kind)[0]
+        for model in package.tree(part).find("{*}cSld/{*}spTree")[:_MOST_IN_A_LAYOUT]:
             if (other := model.find("*/{*}nvPr/{*}ph")) is None:
                 continue
             is_same = other.get("idx", "0") == own.get("idx", "0")
@@ -188,20 +188,21 @@ def _look(run: Element) -> tuple[bool, bool]:
     return form.get("baseline", "0")[0] not in "0-", form.get("strike", "noStrike") != "noStrike"
 
 
-def _related(slide: str, parts: Parts, seen: set[str]) -> Iterator[Block]:
+def _related(
+    slide: str, package: Package, conversion: Conversion, seen: set[str]
+) -> Iterator[Block]:
     """Only a picture is given again when another slide has it too."""
-    conversion = parts.conversion
-    for link in parts.links(slide).values():
-        if not (part := parts.target(slide, link.id)) or (part in seen and link.kind != "image"):
+    for link in package.relationships(slide).values():
+        if not (part := link.part) or (part in seen and link.kind != "image"):
             continue
         seen.add(part)
         match link.kind:
             case "image" if conversion.reads_pictures:
-                yield from label_blocks(conversion.picture(parts.file(part) or b""))
+                yield from label_blocks(conversion.picture(package.get(part)))
             case "chart" | "diagramData" | "comments":
-                yield from label_blocks(drawing_text(parts.tree(part), conversion), part)
+                yield from label_blocks(drawing_text(package.tree(part), conversion), part)
             case "notesSlide":
-                shapes = (one for one in parts.tree(part).iter("{*}sp") if _kind(one) == "body")
+                shapes = (one for one in package.tree(part).iter("{*}sp") if _kind(one) == "body")
                 if blocks := [block for one in shapes for block in _frame_blocks(one, part)]:
                     pieces = [Piece(NOTES), *chain_blocks(blocks, "\n"), Piece("]")]
                     yield Block(pieces, part, [one.paragraphs[0] for one in blocks])

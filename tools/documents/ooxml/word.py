@@ -16,29 +16,23 @@ from onbelay.tools.documents.ooxml.blocks import (
     row_blocks,
 )
 from onbelay.tools.documents.ooxml.drawings import drawing_text
-from onbelay.tools.documents.ooxml.package import Element, add_child, local_name
-from onbelay.tools.documents.ooxml.parts import Parts
+from onbelay.tools.documents.ooxml.elements import Element, add_child, attribute_of, local_name
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.ooxml.word_runs import RunReader
-from onbelay.tools.documents.ooxml.word_styles import (
-    Numbering,
-    Styles,
-    attribute_of,
-    by_id,
-    value_of,
-)
+from onbelay.tools.documents.ooxml.word_styles import Numbering, Styles, by_id, value_of
 
 _WRAPPERS = ("sdt", "sdtContent", "customXml", "ins", "moveTo")
 _MOST_COLUMNS = 1000
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    return content_of(Parts(data, conversion)).text
+    return content_of(Package(conversion.name, data, conversion.admit), conversion).text
 
 
-def content_of(parts: Parts) -> Content:
-    reader = _Reader(parts)
+def content_of(package: Package, conversion: Conversion) -> Content:
+    reader = _Reader(package, conversion)
     main = reader.main
-    body = parts.tree(main).find("{*}body")
+    body = package.tree(main).find("{*}body")
     blocks = reader.story(body, main)
     last = next((one for one in reversed(body) if local_name(one) != "sectPr"), None)
     if last is None:  # Word itself shows an empty paragraph
@@ -46,24 +40,24 @@ def content_of(parts: Parts) -> Content:
     content = Content(list(blocks), reader.unshown, blocks, last)
     content.blocks += reader.notes()
     margins: dict[tuple[str, ...], list[Block]] = {}
-    for part in sorted({*find_parts(parts, "header"), *find_parts(parts, "footer")}):
-        own = reader.story(parts.tree(part), part)
+    for part in sorted({*find_parts(package, "header"), *find_parts(package, "footer")}):
+        own = reader.story(package.tree(part), part)
         first = margins.setdefault(tuple(block.text for block in own), own)
         if first is own or not pair_twins(first, own):
             content.blocks += own
-    for part in parts.matching(r"word/(charts/chart|diagrams/data)\d*\.xml"):
-        content.blocks += label_blocks(drawing_text(parts.tree(part), parts.conversion), part)
+    for part in package.matching(r"word/(charts/chart|diagrams/data)\d*\.xml"):
+        content.blocks += label_blocks(drawing_text(package.tree(part), conversion), part)
     return content
 
 
-def main_part(parts: Parts) -> str:
-    found = parts.related("", "officeDocument") or parts.matching(r"word/document\d*\.xml")
-    return found[0] if found else parts.package.main_part
+def main_part(package: Package) -> str:
+    found = package.related("", "officeDocument") or package.matching(r"word/document\d*\.xml")
+    return found[0] if found else package.main_part
 
 
-def find_parts(parts: Parts, kind: str) -> list[str]:
+def find_parts(package: Package, kind: str) -> list[str]:
     """Such as the `header` parts."""
-    return parts.related(main_part(parts), kind) or parts.matching(rf"word/{kind}\d*\.xml")
+    return package.related(main_part(package), kind) or package.matching(rf"word/{kind}\d*\.xml")
 
 
 def _children(parent: Element) -> Iterator[Element]:
@@ -78,17 +72,17 @@ def _children(parent: Element) -> Iterator[Element]:
 
 
 class _Reader:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._conversion = parts, parts.conversion
-        self.main = self._part = main_part(parts)
+    def __init__(self, package: Package, conversion: Conversion) -> None:
+        self._package, self._conversion = package, conversion
+        self.main = self._part = main_part(package)
         self._styles = Styles(self._first_tree("styles"))
         self._numbering = Numbering(self._first_tree("numbering"), self._styles)
         self._runs = RunReader(self._styles, self._describe)
         self._notes = {
             (kind, key): (part, note)
             for kind in ("footnote", "endnote", "comment")
-            for part in find_parts(parts, f"{kind}s")[:1]
-            for key, note in by_id(parts.tree(part), kind, "id").items()
+            for part in find_parts(package, f"{kind}s")[:1]
+            for key, note in by_id(package.tree(part), kind, "id").items()
         }
         self._cited: dict[bool, dict[tuple[str, str], str]] = {False: {}, True: {}}
         """The numbers of notes, and those of comments."""
@@ -110,7 +104,7 @@ class _Reader:
                 self.unshown += self._for_a_copy().story(note, part)
 
     def _first_tree(self, kind: str) -> Element:
-        return next(map(self._parts.tree, find_parts(self._parts, kind)), None)
+        return next(map(self._package.tree, find_parts(self._package, kind)), None)
 
     def _blocks(self, parent: Element, number: str = "") -> Iterator[Block]:
         joined: list[Element] = []  # by a tracked deletion of their ends
@@ -167,8 +161,8 @@ class _Reader:
                 self.unshown += own
         images = first.iter("{*}blip", "{*}imagedata") if self._conversion.reads_pictures else ()
         ids = (to for one in images for key, to in one.items() if key.endswith(("}embed", "}id")))
-        for target in filter(None, (self._parts.target(self._part, one) for one in ids)):
-            blocks += label_blocks(self._conversion.picture(self._parts.file(target) or b""))
+        for target in filter(None, (self._package.target(self._part, one) for one in ids)):
+            blocks += label_blocks(self._conversion.picture(self._package.get(target)))
         return blocks
 
     def _boxes(self, holder: Element) -> list[Block]:

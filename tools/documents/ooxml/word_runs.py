@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from onbelay.tools.documents.html import lowered
+from onbelay.tools.documents.formatting import SYMBOL_FONTS, decode_symbols, to_subscript
 from onbelay.tools.documents.ooxml.blocks import Piece, raise_pieces, strike_pieces, text_piece
-from onbelay.tools.documents.ooxml.package import Element, local_name
-from onbelay.tools.documents.ooxml.word_styles import Styles, attribute_of, is_on, value_of
-from onbelay.tools.documents.symbols import FONTS, as_shown
+from onbelay.tools.documents.ooxml.elements import Element, attribute_of, local_name
+from onbelay.tools.documents.ooxml.word_styles import Styles, is_on, value_of
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNSEEN = {"pPr", "rPr", "sdtPr", "sdtEndPr", "rubyPr", "rt", "del", "moveFrom"}
@@ -33,7 +32,7 @@ class RunReader:
             for height, level in groupby(same, lambda pair: pair[1][1]):
                 own = [piece for piece, _ in level]
                 for piece in own if height == "subscript" else ():
-                    piece.text, piece.within = lowered(piece.text), "raised"
+                    piece.text, piece.within = to_subscript(piece.text), "raised"
                 stretch += raise_pieces(own) if height == "superscript" else own
             pieces += strike_pieces(stretch) if is_struck else stretch
         return pieces
@@ -72,12 +71,15 @@ class RunReader:
                 case "rPr" | "instrText":
                     pass
                 case "t" if child.text and not is_hidden:
-                    piece = text_piece(child, "symbol" if font in FONTS else inside)
-                    piece.text = as_shown(piece.text, font)
+                    piece = text_piece(child, "symbol" if font in SYMBOL_FONTS else inside)
+                    piece.text = decode_symbols(piece.text, font)
                     yield piece, look
                 case "sym" if not is_hidden:
                     code = chr(int(attribute_of(child, "char") or "20", 16))
-                    yield Piece(as_shown(code, attribute_of(child, "font")), "sign", child), look
+                    yield (
+                        Piece(decode_symbols(code, attribute_of(child, "font")), "sign", child),
+                        look,
+                    )
                 case name if name in _SIGNS and not is_hidden:
                     yield Piece(_SIGNS[name], "sign", child, inside), _PLAIN
                 case "ruby":

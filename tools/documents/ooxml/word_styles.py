@@ -5,7 +5,7 @@ from collections import ChainMap, defaultdict
 from copy import copy
 
 from onbelay.tools.documents.numbering import Counter, numeral
-from onbelay.tools.documents.ooxml.package import Element, local_name
+from onbelay.tools.documents.ooxml.elements import Element, attribute_of, local_name
 
 _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
 _STYLES |= {"decimalZero": "01", "russianLower": "а", "russianUpper": "А", "hebrew1": "א"}
@@ -28,11 +28,6 @@ def value_of(element: Element, *path: str) -> str | None:
         if (element := next(element.iterchildren(f"{{*}}{step}"), None)) is None:
             return None
     return attribute_of(element, "val")
-
-
-def attribute_of(element: Element, name: str) -> str:
-    """One in the element's own namespace, which is another in a strict file."""
-    return str(element.get(element.tag[: element.tag.find("}") + 1] + name, ""))
 
 
 def is_on(element: Element) -> bool:

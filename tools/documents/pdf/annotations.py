@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from onbelay.tools.documents.html import struck
+from onbelay.tools.documents.formatting import mark_struck
 
 _PUSH_BUTTON, _PASSWORD = 1 << 16, 1 << 13
 _REACH = 200  # points
@@ -20,7 +20,7 @@ def annotations(page: Any, layer: Any) -> Iterator[str]:
         if one.get("/Subtype") == "/Widget":
             yield _field(one, box, layer)
         elif one.get("/Subtype") == "/StrikeOut":
-            yield struck(layer.get_text_bounded(*box))
+            yield mark_struck(layer.get_text_bounded(*box))
         elif one.get("/Subtype") not in ("/Popup", "/Link") and one.get("/Contents"):
             yield f"[Comment: {' '.join(str(one['/Contents']).split())}]"
 
@@ -51,8 +51,10 @@ def _field(widget: Any, box: list[float], layer: Any) -> str:
 
 
 def _inherited(field: Any, key: str) -> Any:
+    from pypdf.generic import is_null_or_none
+
     for _ in range(_MOST_PARENTS):
         if key in field or "/Parent" not in field:
             break
         field = field["/Parent"]
-    return field[key] if key in field else None  # noqa: SIM401  (`get` leaves a reference)
+    return None if is_null_or_none(field.get(key)) else field[key]

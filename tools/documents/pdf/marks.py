@@ -5,7 +5,7 @@ from typing import Any
 
 import pypdfium2 as pdfium
 
-from onbelay.tools.documents.html import raised
+from onbelay.tools.documents.formatting import to_superscript
 
 Box = tuple[float, float, float, float]
 _THIN = 2.5  # points
@@ -34,7 +34,7 @@ def write_out_marks(page: Any) -> None:
         is_raised = before["top"] < char["bottom"] < before["bottom"] - before["height"] / 4
         goes_on = before["text"] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻" and char["bottom"] == before["bottom"]
         if goes_on or (is_raised and before["text"].isdigit()):
-            char["text"] = "⁻" if char["text"] in ("-", "−") else raised(char["text"])
+            char["text"] = "⁻" if char["text"] in ("-", "−") else to_superscript(char["text"])
     lines = [one for one in [*page.lines, *page.rects] if one["height"] < _THIN < one["width"]]
 
     def is_struck(char: dict[str, Any]) -> bool:

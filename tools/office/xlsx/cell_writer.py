@@ -9,7 +9,6 @@ from onbelay.tools.office.xlsx.layout.table_ranges import sync_tables
 from onbelay.tools.office.xlsx.links import read_links, update_links
 from onbelay.tools.office.xlsx.moves import Move
 from onbelay.tools.office.xlsx.parts.areas import Area, Place, parse_areas
-from onbelay.tools.office.xlsx.parts.styles import Styles
 from onbelay.tools.office.xlsx.parts.workbook import Workbook, list_cells
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 from onbelay.tools.office.xlsx.values import Value, check_places, convert, write_value
@@ -18,7 +17,6 @@ from onbelay.tools.office.xlsx.values import Value, check_places, convert, write
 class CellWriter:
     def __init__(self, book: Workbook, sheet: Worksheet, changes: Changes) -> None:
         self._book, self._sheet, self._changes = book, sheet, changes
-        self.styles = Styles(book)
         self._offered: dict[Place, Value] = {}
         """Values for cells that have a formula, which may come to the same."""
         self._new_formulas: set[Place] = set()
@@ -69,10 +67,10 @@ class CellWriter:
             )
             self._replaced |= replaced
             self._changes.moves_formulas = True
-        linked = read_links(book, sheet).keys() & values.keys()
+        linked = read_links(sheet).keys() & values.keys()
         was = {place: book.value(sheet.cell(place)) for place in sorted(linked)}
         for place, value in values.items():
-            write_value(book, self.styles, sheet, place, value)
+            write_value(book, sheet, place, value)
             self._changes.cells.add((sheet, place))
         if was:
             update_links(book, sheet, was)

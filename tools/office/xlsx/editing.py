@@ -84,7 +84,7 @@ class _Editor:
         strings = {int(index) for row in rows for index in USE.findall(sheet.rows.get(row, b""))}
         if edit.added_columns:
             self._move(plan_columns(book, sheet, self.table, added=edit.added_columns))
-            new_cells.copy_formats_across(self.writer.styles, sheet, self.table, edit.added_columns)
+            new_cells.copy_formats_across(book.styles, sheet, self.table, edit.added_columns)
             self.table = self.table._replace(right=self.table.right + edit.added_columns)
         self.writer.write(edit.values)
         deleted = self._add_data_rows()
@@ -161,5 +161,5 @@ class _Editor:
 
     def _past_excel_table(self, row: int) -> int:
         """Any row within one counts as its data."""
-        areas = (table.area for table in self.book.tables if table.sheet is self.sheet)
+        areas = (table.area for table in self.book.tables_in(self.sheet))
         return max([row, *(a.bottom for a in areas if row in a.rows and a.overlaps(self.table))])

@@ -92,8 +92,7 @@ class Sort:
         is_inside = self.region.left <= left and right <= self.region.right
         if top != bottom or not is_inside or (left == right and left in self.staying):
             return area
-        row = self.targets.get(top, top)
-        return Area(row, left, row, right)
+        return area.in_row(self.targets.get(top, top))
 
     def move_place(self, place: Place) -> Place:
         return self.move_area(Area.of(place)).corner

@@ -4,8 +4,7 @@ import re
 
 from lxml import etree
 
-from onbelay.tools.documents.ooxml.package import Element, local_name
-from onbelay.tools.office.paragraphs import strip
+from onbelay.tools.documents.ooxml.elements import Element, local_name, remove_all
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
 from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
 from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
@@ -49,7 +48,7 @@ class _Replacer:
     def run(self) -> None:
         book = self.book
         links = {
-            sheet: {place: book.value(sheet.cell(place)) for place in read_links(book, sheet)}
+            sheet: {place: book.value(sheet.cell(place)) for place in read_links(sheet)}
             for sheet in book.sheets
         }
         self._replace_in_cells()
@@ -63,7 +62,7 @@ class _Replacer:
             update_links(book, sheet, changed)
             self._replace_around_cells(sheet.root, sheet.part)
         for part in book.package.related(book.part, "chartsheet"):
-            self._replace_around_cells(book.tree(part), part)
+            self._replace_around_cells(book.package.edit(part), part)
         for chart in book.charts:
             self.count += replace_in_drawing(chart, self.pattern, self.new)
             for text in chart.xpath("//*[local-name()='v'][not(ancestor::*/*[local-name()='f'])]"):
@@ -119,7 +118,7 @@ class _Replacer:
                     or b'"str"' in xml
                     or not shared.keys().isdisjoint(map(int, USE.findall(xml)))
                 ):
-                    for place, cell in sheet.cells_in(WHOLE_SHEET._replace(top=row, bottom=row)):
+                    for place, cell in sheet.cells_in(WHOLE_SHEET.in_row(row)):
                         count = self._replace_in_cell((sheet, place), cell, shared)
                         if count:
                             self.count += count
@@ -161,20 +160,17 @@ class _Replacer:
         for thread in book.related_trees(part, "threadedComment"):
             for text in thread.iter("{*}text"):  # each has a plain twin, which was counted
                 if replace_in_runs([text], self.pattern, self.new):
-                    strip(text.getparent(), "mentions")  # which count its characters
+                    remove_all(text.getparent(), "mentions")  # which count its characters
         for drawing in book.package.related(part, "drawing"):
             charts = book.package.related(drawing, "chart")
             shapes = [
                 one for chart in charts for one in book.package.related(chart, "chartUserShapes")
             ]
             for one in (drawing, *shapes, *book.package.related(drawing, "diagramData")):
-                self.count += replace_in_drawing(book.tree(one), self.pattern, self.new)
+                self.count += replace_in_drawing(book.package.edit(one), self.pattern, self.new)
             for copy in book.related_trees(drawing, "diagramDrawing"):
                 replace_in_drawing(copy, self.pattern, self.new)
-        for vml in book.package.related(part, "vmlDrawing"):
-            old = book.package.read(vml)
-            if (new := _VML_TEXT.sub(self._replace_in_label, old)) != old:
-                book.package.write(vml, new)
+        book.rewrite_vml(part, _VML_TEXT, self._replace_in_label)
 
     def _replace_in_label(self, box: re.Match[bytes]) -> bytes:
         def replace(found: re.Match[str]) -> str:

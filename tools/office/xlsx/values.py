@@ -11,8 +11,8 @@ from decimal import Decimal
 
 from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.parts.areas import Area, Place, name_cell
-from onbelay.tools.office.xlsx.parts.dates import to_serial
-from onbelay.tools.office.xlsx.parts.styles import Shown, Styles
+from onbelay.tools.office.xlsx.parts.cells import to_serial
+from onbelay.tools.office.xlsx.parts.styles import Shown
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
@@ -68,11 +68,9 @@ def convert(book: Workbook, value: Value, place: Place) -> str | float | bool | 
     raise book.refuse(f"{value}, the value for {name_cell(place)}, {why}", "Give it as text.")
 
 
-def write_value(
-    book: Workbook, styles: Styles, sheet: Worksheet, place: Place, value: Value
-) -> None:
+def write_value(book: Workbook, sheet: Worksheet, place: Place, value: Value) -> None:
     """In place of a formula too. The cell keeps its style, unless that would hide what it holds."""
-    cell, stored = sheet.cell(place), convert(book, value, place)
+    styles, cell, stored = book.styles, sheet.cell(place), convert(book, value, place)
     if stored is None and not cell.content and cell.formula is None:
         return
     style = cell.style if cell.attributes or cell.content else _style_of_line(sheet, place)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from onbelay.tools.documents.ooxml.package import Element, add_child, link_id, local_name
+from onbelay.tools.documents.ooxml.elements import Element, add_child, link_id, local_name
 from onbelay.tools.office.xlsx.formulas.precedents import Range, expand, find_precedents
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN

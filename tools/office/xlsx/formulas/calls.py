@@ -8,7 +8,7 @@ import ironcalc
 from onbelay.tools.office.xlsx.formulas.precedents import Range
 from onbelay.tools.office.xlsx.formulas.tokens import quote_sheet
 from onbelay.tools.office.xlsx.parts.areas import Area, name_cell
-from onbelay.tools.office.xlsx.parts.dates import DAYS_TO_1904
+from onbelay.tools.office.xlsx.parts.cells import DAYS_TO_1904
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
@@ -93,7 +93,7 @@ class Calls:
         return f"INDEX({table},{place},{other})" if is_down else f"INDEX({table},{other},{place})"
 
     def _is_filtered(self, sheet: Worksheet) -> bool:
-        roots = [sheet.root, *(table.root for table in self.book.tables if table.sheet is sheet)]
+        roots = [sheet.root, *(table.root for table in self.book.tables_in(sheet))]
         return any(root.find("{*}autoFilter/{*}filterColumn") is not None for root in roots)
 
 

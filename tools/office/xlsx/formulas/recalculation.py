@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from onbelay.tools.documents.ooxml.package import add_child
+from onbelay.tools.documents.ooxml.elements import add_child
 from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.formulas.dependencies import Dependencies
 from onbelay.tools.office.xlsx.formulas.precedents import Range
@@ -127,8 +127,8 @@ def report_uncomputed(book: Workbook, changes: Changes) -> None:
 
 def rebuild_calc_chain(book: Workbook) -> None:
     """It lists the cells that have formulas. Excel takes one that has none for damage."""
-    for link in book.package.relationships(book.part).values():
-        if link.kind != "calcChain" or link.target not in book.package:
+    for link_id, link in book.package.relationships(book.part).items():
+        if link.kind != "calcChain" or not link.part:
             continue
         ids = {tab.get("name"): tab.get("sheetId") for tab in book.tabs}
         entries = [
@@ -138,8 +138,8 @@ def rebuild_calc_chain(book: Workbook) -> None:
             for formula in find_formulas(sheet)
         ]
         if entries:
-            chain = f'<calcChain xmlns="{book.namespace}">{"".join(entries)}</calcChain>'
-            book.package.write(link.target, chain.encode())
+            chain = f'<calcChain xmlns="{book.package.namespace}">{"".join(entries)}</calcChain>'
+            book.package.write(link.part, chain.encode())
         else:
-            book.package.remove(link.target)
-            book.package.unrelate(book.part, link.id)
+            book.package.remove(link.part)
+            book.package.unrelate(book.part, {link_id})

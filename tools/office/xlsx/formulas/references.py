@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
-from onbelay.tools.documents.ooxml.package import Element, local_name
+from onbelay.tools.documents.ooxml.elements import Element, local_name
 from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas, set_formula, unshare
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN
 from onbelay.tools.office.xlsx.parts.areas import Area, name_cell, parse_areas
@@ -62,7 +63,7 @@ def rewrite_formulas(book: Workbook, rewrite: Rewrite) -> list[Location]:
         elif not attribute and element.text:
             element.text = rewrite_other(element.text, site)
     for sheet in book.sheets:
-        _rewrite_vml(book, sheet, rewrite_other)
+        book.rewrite_vml(sheet.part, _IN_VML, partial(_rewrite_control, rewrite_other, sheet))
     broken[:0] = [f"the formulas of {list_cells(broken_cells)}"] if broken_cells else []
     if broken:
         book.concerns.append(f"would turn {', '.join(dict.fromkeys(broken))} into {BROKEN} in")
@@ -117,14 +118,7 @@ def _find_in_sheet(book: Workbook, sheet: Worksheet) -> Iterator[tuple[Element, 
             yield shape, "textlink", Site("link", sheet, [], "a text box's link")
 
 
-def _rewrite_vml(book: Workbook, sheet: Worksheet, rewrite: Rewrite) -> None:
-    """Excel's VML is not always well-formed XML."""
-
-    def rewrite_one(found: re.Match[bytes]) -> bytes:
-        old = unescape(found[2].decode(errors="replace"))
-        text = rewrite(old, Site("link", sheet, [], "a control's link"))
-        return found[0] if text == old else found[1] + escape(text).encode()
-
-    for part in book.package.related(sheet.part, "vmlDrawing"):
-        if (new := _IN_VML.sub(rewrite_one, old := book.package.read(part))) != old:
-            book.package.write(part, new)
+def _rewrite_control(rewrite: Rewrite, sheet: Worksheet, found: re.Match[bytes]) -> bytes:
+    old = unescape(found[2].decode(errors="replace"))
+    text = rewrite(old, Site("link", sheet, [], "a control's link"))
+    return found[0] if text == old else found[1] + escape(text).encode()

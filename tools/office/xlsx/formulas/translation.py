@@ -19,7 +19,7 @@ from onbelay.tools.office.xlsx.formulas.tokens import (
     sheet_of,
 )
 from onbelay.tools.office.xlsx.parts.areas import Area
-from onbelay.tools.office.xlsx.parts.dates import to_serial
+from onbelay.tools.office.xlsx.parts.cells import to_serial
 from onbelay.tools.office.xlsx.parts.workbook import Location
 
 _ODD, _EVEN = range(1, 255, 2), range(2, 255, 2)

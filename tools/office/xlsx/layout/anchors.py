@@ -2,7 +2,7 @@
 
 import re
 
-from onbelay.tools.documents.ooxml.package import Element, link_id
+from onbelay.tools.documents.ooxml.elements import Element, link_id
 from onbelay.tools.office.xlsx.layout.sheet_settings import move_range, remove
 from onbelay.tools.office.xlsx.moves import Move, Sort
 from onbelay.tools.office.xlsx.parts.areas import Place, parse_areas
@@ -26,10 +26,7 @@ def move_anchors(book: Workbook, sheet: Worksheet, move: Move) -> None:
                 remove(comment)
     if gone:
         book.notes.append(f"The comments on {list_cells(gone)} went with their cells.")
-    for part in book.package.related(sheet.part, "vmlDrawing"):
-        old = book.package.read(part)
-        if (new := _SHAPE.sub(lambda shape: _move_shape(shape[0], move), old)) != old:
-            book.package.write(part, new)
+    book.rewrite_vml(sheet.part, _SHAPE, lambda shape: _move_shape(shape[0], move))
     for root in book.related_trees(sheet.part, "pivotTable"):
         for location in root.iterfind("{*}location"):
             move_range(location, move)
@@ -71,7 +68,7 @@ def _move_anchor(anchor: Element, move: Move) -> None:
 
 
 def _move_shape(shape: bytes, move: Move) -> bytes:
-    """A comment's box or a control. Excel's VML is not always well-formed XML."""
+    """A comment's box or a control."""
     fields = {
         name: list(map(int, re.findall(rb"-?\d+", text))) for _, name, text in _FIELD.findall(shape)
     }

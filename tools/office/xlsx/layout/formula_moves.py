@@ -60,7 +60,7 @@ def _sort_reference(
         if column in move.staying:
             return area
         if area.top == area.bottom == row and area.left in move.staying:
-            return area._replace(top=new_row, bottom=new_row)
+            return area.in_row(new_row)
     return move.move_area(area)
 
 
@@ -82,7 +82,7 @@ def _shift_reference(
         is_built_in = site.kind == "name" and not site.label
         return move.move_area(area, grows=is_built_in and area.left < area.right)
     if site.kind == "cell" and journey and _reads_row_above(reference, journey, move):
-        return area._replace(top=journey[1][0] - 1, bottom=journey[1][0] - 1)
+        return area.in_row(journey[1][0] - 1)
     is_down_a_column = area.top < area.bottom or (reference.is_range and area.left == area.right)
     # A running sum ends at its own row, wherever the table does.
     is_in_table = journey and site.kind != "link" and any(map(move.table.overlaps, site.areas))

@@ -11,7 +11,6 @@ from onbelay.tools.office.xlsx.layout.planning import end_of_block
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place, Reference
 from onbelay.tools.office.xlsx.parts.cells import Cell
-from onbelay.tools.office.xlsx.parts.styles import Styles
 from onbelay.tools.office.xlsx.parts.workbook import Location, Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
@@ -25,15 +24,13 @@ def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -
         table_ranges.drop_table_columns(book, sheet, move)
     rewrite_formulas(book, lambda text, site: move_formula(text, site, sheet, move))
     _move_formula_ranges(book, sheet, move)
-    sheet_settings.move_attachments(book, sheet, move)
+    sheet_settings.move_attachments(sheet, move)
     anchors.move_anchors(book, sheet, move)
-    table_ranges.move_tables(book, sheet, move)
     if isinstance(move, Sort):
         _sort_cells(sheet, move)
-    elif move.is_rows:
-        _shift_rows(sheet, move)
     else:
-        _shift_columns(sheet, move)
+        table_ranges.move_tables(book, sheet, move)
+        (_shift_rows if move.is_rows else _shift_columns)(sheet, move)
     changes.stale = _move_locations(changes.stale, sheet, move)
     changes.cells = _move_locations(changes.cells, sheet, move)
     changes.moved.append((sheet, move.region))
@@ -48,14 +45,14 @@ def _move_locations(locations: set[Location], sheet: Worksheet, move: Move) -> s
 def _keep_labels(book: Workbook, sheet: Worksheet, move: Shift, changes: Changes) -> None:
     """A label that holds for more than the cell that goes is handed to the next one: that of a
     merge, and one such as "Total" below the data. An amount goes with its own cell."""
-    styles, spans, table = Styles(book), sheet.merged, move.table
+    spans, table = sheet.merged, move.table
     if not move.is_rows:
         below = range(table.bottom + 1, end_of_block(sheet, table, table.bottom, 1) + 1)
         spans += [Area(row, table.left, row, table.right) for row in below]
     for area in spans:
         if move.takes_away(area.corner) and move.move_area(area):
             cell = sheet.cell(area.corner)
-            is_label = cell.kind != "n" or styles.shows(cell.style) == "date"
+            is_label = cell.kind != "n" or book.styles.shows(cell.style) == "date"
             edge = (
                 area._replace(right=area.left) if move.is_rows else area._replace(bottom=area.top)
             )

@@ -21,7 +21,7 @@ def copy_formats_down(sheet: Worksheet, move: Shift, sources: Mapping[int, int])
         if len(move.region.columns) == LAST_COLUMN:
             formats = {k: v for k, v in sheet.row_attributes(source).items() if k in _ROW_FORMATS}
             sheet.put_row(row, f'<row r="{row}"{spell_attributes(formats)}/>'.encode())
-        above = sheet.cells_in(move.table._replace(top=source, bottom=source))
+        above = sheet.cells_in(move.table.in_row(source))
         styled = {
             column: Cell({"s": str(cell.style)}).serialise((row, column))
             for (_, column), cell in above
@@ -35,7 +35,7 @@ def copy_formulas_down(
 ) -> list[Place]:
     """And sparklines. Returns the cells that got a formula."""
     above: dict[int, dict[int, tuple[str, Cell]]] = {row: {} for row in sources.values()}
-    for excel_table in (one for one in book.tables if one.sheet is sheet):
+    for excel_table in book.tables_in(sheet):
         body = excel_table.body
         for column, element in zip(body.columns, excel_table.columns, strict=False):
             if (text := element.findtext("{*}calculatedColumnFormula")) and column in table.columns:
@@ -69,7 +69,7 @@ def copy_merges_down(sheet: Worksheet, table: Area, sources: Mapping[int, int]) 
                 for row in (row for row, source in sources.items() if source == area.top):
                     if not set(sheet.filled_columns(row)) & set(area.columns[1:]):
                         merge.addnext(twin := deepcopy(merge))
-                        twin.set("ref", str(area._replace(top=row, bottom=row)))
+                        twin.set("ref", str(area.in_row(row)))
                 merge.getparent().set("count", str(len(merge.getparent())))
 
 
@@ -86,5 +86,5 @@ def _copy_sparklines(sheet: Worksheet, sources: Mapping[int, int]) -> None:
         for area in parse_areas(line.findtext("{*}sqref")) if line.findtext("{*}f") else ():
             for row in (row for row, source in sources.items() if source == area.top):
                 line.getparent().append(twin := deepcopy(line))
-                twin.find("{*}sqref").text = str(area._replace(top=row, bottom=row))
+                twin.find("{*}sqref").text = str(area.in_row(row))
                 twin.find("{*}f").text = copy_formula(line.findtext("{*}f"), row - area.top, 0)

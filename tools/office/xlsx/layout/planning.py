@@ -122,7 +122,7 @@ def _reads_other_rows(formula: Formula, sheet: Worksheet, table: Area) -> bool:
 def _has_neighbour(book: Workbook, sheet: Worksheet, table: Area, row: int) -> bool:
     if any(not table.left <= column <= table.right for column in sheet.filled_columns(row)):
         return True
-    areas = (other.area for other in book.tables if other.sheet is sheet)
+    areas = (other.area for other in book.tables_in(sheet))
     return any(row in area.rows and not area.overlaps(table) for area in areas)
 
 

@@ -3,10 +3,9 @@
 from copy import deepcopy
 from itertools import groupby
 
-from onbelay.tools.documents.ooxml.package import Element, link_id, local_name
+from onbelay.tools.documents.ooxml.elements import Element, link_id, local_name
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, parse_areas
-from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
 _NEED_A_CHILD = {"mergeCells", "hyperlinks", "dataValidations", "conditionalFormattings", "cols"}
@@ -14,7 +13,7 @@ _NEED_A_CHILD |= {"ignoredErrors", "protectedRanges", "sparklineGroups", "ext", 
 _NEED_A_CHILD |= {"rowBreaks", "colBreaks", "cellWatches", "sortState"}
 
 
-def move_attachments(book: Workbook, sheet: Worksheet, move: Move) -> None:
+def move_attachments(sheet: Worksheet, move: Move) -> None:
     root = sheet.root
     for element in root.xpath("//*[@sqref][local-name() != 'selection']"):
         if areas := move_areas(parse_areas(element.get("sqref")), move, grows=_is_down(move)):
@@ -30,7 +29,7 @@ def move_attachments(book: Workbook, sheet: Worksheet, move: Move) -> None:
     for merge in root.findall("{*}mergeCells/{*}mergeCell"):
         if not move_range(merge, move) or ":" not in merge.get("ref"):
             remove(merge)
-    _move_links(book, sheet, move)
+    _move_links(sheet, move)
     if isinstance(move, Shift):
         move_filters(root, move)
         _move_breaks(root, move)
@@ -95,13 +94,17 @@ def remove(element: Element) -> None:
         remove(parent)
 
 
-def remove_links(book: Workbook, sheet: Worksheet, links: list[Element]) -> None:
-    """With their addresses, unless another link has the same."""
+def remove_links(sheet: Worksheet, links: list[Element]) -> None:
     for link in links:
         remove(link)
-    unused = set(map(link_id, links)) - set(map(link_id, sheet.root.iter("{*}hyperlink"))) - {""}
-    if unused:
-        book.package.unrelate(sheet.part, *unused)
+    drop_unused_addresses(sheet, set(map(link_id, links)))
+
+
+def drop_unused_addresses(sheet: Worksheet, link_ids: set[str]) -> None:
+    """Several links may share one relationship."""
+    sheet.package.unrelate(
+        sheet.part, link_ids - set(map(link_id, sheet.root.iter("{*}hyperlink")))
+    )
 
 
 def _is_down(move: Move) -> bool:
@@ -119,7 +122,7 @@ def _spans_rows(area: Area, other: Area) -> bool:
 
 def _sort_area(area: Area, move: Sort) -> list[Area]:
     inside = range(max(area.top, move.region.top), min(area.bottom, move.region.bottom) + 1)
-    rows = sorted(move.move_area(area._replace(top=row, bottom=row)).top for row in inside)
+    rows = sorted(move.move_area(area.in_row(row)).top for row in inside)
     spans = [(area.top, inside.start - 1), (inside.stop, area.bottom)]
     for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
         numbers = [row for _, row in run]
@@ -127,7 +130,7 @@ def _sort_area(area: Area, move: Sort) -> list[Area]:
     return [area._replace(top=top, bottom=bottom) for top, bottom in sorted(spans) if top <= bottom]
 
 
-def _move_links(book: Workbook, sheet: Worksheet, move: Move) -> None:
+def _move_links(sheet: Worksheet, move: Move) -> None:
     gone = []
     for link in sheet.root.findall("{*}hyperlinks/{*}hyperlink"):
         if not (areas := move_areas(parse_areas(link.get("ref")), move)):
@@ -137,7 +140,7 @@ def _move_links(book: Workbook, sheet: Worksheet, move: Move) -> None:
             twin.set("ref", str(area))
         if areas:
             _set_areas(link, "ref", areas[:1])
-    remove_links(book, sheet, gone)
+    remove_links(sheet, gone)
 
 
 def _move_breaks(root: Element, move: Shift) -> None:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from itertools import count
 
-from onbelay.tools.documents.ooxml.package import add_child
+from onbelay.tools.documents.ooxml.elements import add_child
 from onbelay.tools.office.xlsx.formulas.references import Site, rewrite_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN, TOKEN, Token
 from onbelay.tools.office.xlsx.layout.sheet_settings import move_filters, move_range, remove
-from onbelay.tools.office.xlsx.moves import Move, Shift
+from onbelay.tools.office.xlsx.moves import Shift
 from onbelay.tools.office.xlsx.parts.areas import Area, name_cell
 from onbelay.tools.office.xlsx.parts.cells import decode_text, encode_text
 from onbelay.tools.office.xlsx.parts.excel_tables import ITEM, ExcelTable, quote_item, unquote_item
@@ -20,20 +20,15 @@ _LONGEST_HEADING = 255
 
 def drop_table_columns(book: Workbook, sheet: Worksheet, move: Shift) -> None:
     """Before the move: a reference by name breaks with its column, or narrows to what is left."""
-    for table in book.tables:
-        if table.sheet is sheet:
-            columns = zip(table.area.columns, table.headings, strict=False)
-            kept = {
-                h.lower(): None if move.takes_away((table.area.top, n)) else h for n, h in columns
-            }
-            if not all(kept.values()):
-                _rename_references(book, table, kept, move.takes_away)
+    for table in book.tables_in(sheet):
+        columns = zip(table.area.columns, table.headings, strict=False)
+        kept = {h.lower(): None if move.takes_away((table.area.top, n)) else h for n, h in columns}
+        if not all(kept.values()):
+            _rename_references(book, table, kept, move.takes_away)
 
 
-def move_tables(book: Workbook, sheet: Worksheet, move: Move) -> None:
-    for table in book.tables:
-        if table.sheet is not sheet or not isinstance(move, Shift):
-            continue
+def move_tables(book: Workbook, sheet: Worksheet, move: Shift) -> None:
+    for table in book.tables_in(sheet):
         old, body = table.area, move.move_area(table.body, grows=True)
         has_totals = table.body.bottom < old.bottom
         move_filters(table.root, move)

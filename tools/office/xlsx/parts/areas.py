@@ -43,6 +43,10 @@ class Area(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top + 1, self.right - self.left + 1
 
+    def in_row(self, row: int) -> "Area":
+        """The same columns, in that row alone."""
+        return self._replace(top=row, bottom=row)
+
     def places(self) -> Iterator[Place]:
         return ((row, column) for row in self.rows for column in self.columns)
 

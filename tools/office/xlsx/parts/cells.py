@@ -2,9 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
 
 from onbelay.tools.office.xlsx.parts.areas import Area, Place, name_cell, parse_areas
 
+DAYS_TO_1904 = 1462
+_DAY = timedelta(days=1)
+_START = datetime(1899, 12, 30)
+_MARCH_1900 = 61
 _ATTRIBUTE = re.compile(r"""([\w:.-]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
 _PARTS = re.compile(
     r"<c\b([^>]*?)(?:/>|>\s*(?:<f\b([^>]*?)(?:/>|>([^<]*)</f>))?(.*)</c>)", re.DOTALL
@@ -98,6 +103,19 @@ class Cell:
     def drop_formula(self) -> None:
         self.formula, self.formula_attributes = None, {}
         self.attributes.pop("cm", None)  # marks a formula that spills
+
+
+def to_serial(value: date | time | timedelta, is_1904: bool) -> float:
+    """A date or a time as the number of days that a cell stores."""
+    if isinstance(value, timedelta):
+        return value / _DAY
+    if isinstance(value, time):
+        return (datetime.combine(_START, value) - _START) / _DAY
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    days = (moment - _START) / _DAY
+    if is_1904:
+        return days - DAYS_TO_1904
+    return days - 1 if days < _MARCH_1900 else days  # Excel counts a 29 February 1900
 
 
 def spell_value(value: str | float | CellError) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from onbelay.tools.documents.ooxml.package import Element
+from onbelay.tools.documents.ooxml.elements import Element
 from onbelay.tools.office.xlsx.parts.areas import Area, parse_areas
 from onbelay.tools.office.xlsx.parts.cells import decode_text
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet

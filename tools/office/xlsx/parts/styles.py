@@ -6,8 +6,8 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Literal
 
-from onbelay.tools.documents.ooxml.package import Element, add_child
-from onbelay.tools.office.xlsx.parts.workbook import Workbook
+from onbelay.tools.documents.ooxml.elements import Element, add_child
+from onbelay.tools.documents.ooxml.package import Package
 
 Shown = Literal["number", "date", "time", "duration"]
 _SHOWN: dict[int, Shown] = dict.fromkeys([*range(14, 23), *range(27, 37), *range(50, 59)], "date")
@@ -24,8 +24,8 @@ _PLAIN = """<styleSheet xmlns="{}"><fonts count="1"><font><sz val="11"/><name va
 
 
 class Styles:
-    def __init__(self, book: Workbook) -> None:
-        self._book = book
+    def __init__(self, package: Package) -> None:
+        self._package = package
         self._derived: dict[tuple[int, str], int] = {}
 
     def shows(self, style: int) -> Shown:
@@ -78,8 +78,8 @@ class Styles:
         return {int(one.get("numFmtId")): one.get("formatCode", "") for one in formats}
 
     def _find(self, path: str) -> list[Element]:
-        roots = self._book.related_trees(self._book.part, "styles")
-        return [element for root in roots for element in root.iterfind(path)]
+        parts = self._package.related(self._package.main_part, "styles")
+        return [one for part in parts for one in self._package.edit(part).iterfind(path)]
 
     def _add_format(self, code: str) -> int:
         root = self._styles[0].getparent().getparent()
@@ -93,14 +93,14 @@ class Styles:
         return number
 
     def _add_part(self) -> None:
-        book = self._book
-        plain = _PLAIN.format(book.namespace).encode()
-        if empty := book.related_trees(book.part, "styles"):
-            empty[0][:] = book.package.parse_xml(plain)
+        package, book = self._package, self._package.main_part
+        plain = _PLAIN.format(package.namespace).encode()
+        if empty := package.related(book, "styles"):
+            package.edit(empty[0])[:] = package.parse_xml(plain)
         else:
-            part = posixpath.join(posixpath.dirname(book.part), "styles.xml")
-            book.package.write(part, plain, _CONTENT_TYPE)
-            book.package.relate(book.part, "styles", part)
+            part = posixpath.join(posixpath.dirname(book), "styles.xml")
+            package.write(part, plain, _CONTENT_TYPE)
+            package.relate(book, "styles", part)
         del self._styles
 
 

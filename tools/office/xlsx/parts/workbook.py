@@ -1,16 +1,18 @@
 """A workbook's parts, each read when it is first needed, and written only if it changed."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 
-from onbelay.tools.documents.ooxml.package import Element, Package, link_id, serialise
+from onbelay.tools.documents.ooxml.elements import Element, link_id
+from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.xlsx.parts.areas import Place, name_cell
-from onbelay.tools.office.xlsx.parts.cells import Cell, CellError, Stored
-from onbelay.tools.office.xlsx.parts.dates import to_serial
+from onbelay.tools.office.xlsx.parts.cells import Cell, CellError, Stored, to_serial
 from onbelay.tools.office.xlsx.parts.excel_tables import ExcelTable
 from onbelay.tools.office.xlsx.parts.strings import SharedStrings
+from onbelay.tools.office.xlsx.parts.styles import Styles
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
 Location = tuple[Worksheet, Place]
@@ -22,9 +24,7 @@ class Workbook:
     def __init__(self, name: str, data: bytes) -> None:
         self.package = Package(name, data)
         self.part = self.package.main_part
-        self._trees: dict[str, tuple[Element, bytes]] = {}
-        self.root = self.tree(self.part)
-        self.namespace = str(self.root.tag)[1:].partition("}")[0]
+        self.root = self.package.edit(self.part)
         links = self.package.relationships(self.part)
         self.tabs = list(self.root.iterfind("{*}sheets/{*}sheet"))
         """The element of each sheet, also of one that is only a chart."""
@@ -37,18 +37,19 @@ class Workbook:
         self.renamed: dict[str, str] = {}
         """The new titles of sheets, by their old ones in lower case."""
         self.notes: list[str] = []
-        is_signed = any(part.startswith("_xmlsignatures/") for part in self.package.parts)
-        self.concerns = ["would break the digital signature in"] * is_signed
-
-    def tree(self, part: str) -> Element:
-        """What is changed in it is saved."""
-        if part not in self._trees:
-            root = self.package.parse(part)
-            self._trees[part] = root, serialise(root)
-        return self._trees[part][0]
+        self.concerns = ["would break the digital signature in"] * self.package.is_signed
 
     def related_trees(self, part: str, *kinds: str) -> list[Element]:
-        return [self.tree(target) for target in self.package.related(part, *kinds)]
+        """What is changed in them is saved."""
+        return [self.package.edit(target) for target in self.package.related(part, *kinds)]
+
+    def rewrite_vml(
+        self, part: str, pattern: re.Pattern[bytes], rewrite: Callable[[re.Match[bytes]], bytes]
+    ) -> None:
+        """Change a sheet's comment boxes and controls as text: VML is not always well-formed."""
+        for vml in self.package.related(part, "vmlDrawing"):
+            if (new := pattern.sub(rewrite, old := self.package.read(vml))) != old:
+                self.package.write(vml, new)
 
     def find_sheet(self, title: str) -> Worksheet | None:
         return self._by_title.get(title.lower())
@@ -70,6 +71,10 @@ class Workbook:
         return SharedStrings(self.package)
 
     @cached_property
+    def styles(self) -> Styles:
+        return Styles(self.package)
+
+    @cached_property
     def tables(self) -> list[ExcelTable]:
         return [
             ExcelTable(sheet, root)
@@ -77,13 +82,14 @@ class Workbook:
             for root in self.related_trees(sheet.part, "table")
         ]
 
+    def tables_in(self, sheet: Worksheet) -> list[ExcelTable]:
+        return [table for table in self.tables if table.sheet is sheet]
+
     def find_table(self, reference: str, at: Location | None) -> ExcelTable | None:
         """A reference that has no table's name means the table that it stands in."""
         if name := reference.partition("[")[0].lower():
             return next((table for table in self.tables if table.name.lower() == name), None)
-        return next(
-            (t for t in self.tables if at and t.sheet is at[0] and t.area.holds(at[1])), None
-        )
+        return next((t for t in self.tables_in(at[0]) if t.area.holds(at[1])), None) if at else None
 
     @cached_property
     def names(self) -> dict[tuple[Worksheet | None, str], Element]:
@@ -147,9 +153,6 @@ class Workbook:
         for sheet in self.sheets:
             sheet.save()
             sheet.rows.clear()  # so that a large sheet is not held twice while it is packed
-        for part, (root, before) in self._trees.items():
-            if part in self.package and (after := serialise(root)) != before:
-                self.package.write(part, after)
         return self.package.save()
 
 

@@ -7,7 +7,8 @@ from itertools import chain, pairwise
 
 from lxml import etree
 
-from onbelay.tools.documents.ooxml.package import Element, Package, serialise
+from onbelay.tools.documents.ooxml.elements import Element
+from onbelay.tools.documents.ooxml.package import Package, serialise
 from onbelay.tools.office.xlsx.parts.areas import (
     Area,
     Place,
