@@ -73,12 +73,9 @@ def _gguf(folder: Path) -> Path:
 
 def _convert(folder: Path, target: Path) -> None:
     import gguf
-    from safetensors.numpy import load_file
+    from gguf.utility import SafetensorsLocal
 
-    config, weights = (
-        json.loads((folder / "config.json").read_bytes()),
-        load_file(folder / "model.safetensors"),
-    )
+    config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, "bert")
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -96,11 +93,12 @@ def _convert(folder: Path, target: Path) -> None:
         names |= {
             f"encoder.layer.{n}.{theirs}": f"blk.{n}.{ours}" for theirs, ours in _LAYER.items()
         }
-    for name, tensor in weights.items():
+    for name, tensor in SafetensorsLocal(folder / "model.safetensors").tensors.items():
         part, _, kind = name.rpartition(".")
         if part in names:
-            is_large = names[part] == "token_embd"
-            writer.add_tensor(f"{names[part]}.{kind}", tensor.astype("f2" if is_large else "f4"))
+            weights = gguf.dequantize(tensor.mmap_bytes(), gguf.GGMLQuantizationType[tensor.dtype])
+            stored = weights.astype("f2" if names[part] == "token_embd" else "f4")
+            writer.add_tensor(f"{names[part]}.{kind}", np.asarray(stored).reshape(tensor.shape))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -52,15 +52,15 @@ class Database:
             if (found := self._one("PRAGMA user_version")) == 0:
                 self._connection.executescript(_TABLES)
             elif found != FORMAT:
-                self.close()
+                self._connection.close()
                 raise RecallError(
                     f"{path} has format {found}, and this onbelay reads {FORMAT}. Upgrade it."
                 )
 
-    def setting(self, name: str) -> str:
+    def get_setting(self, name: str) -> str:
         return str(self._one("SELECT max(value) FROM settings WHERE name = ?", name) or "")
 
-    def set(self, name: str, value: str) -> None:
+    def set_setting(self, name: str, value: str) -> None:
         self._rows("REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def put(self, entries: Sequence[Entry], replacing: Sequence[str] = ()) -> None:
@@ -78,7 +78,7 @@ class Database:
                     database.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?)", pairs)
 
     def renew_terms(self, version: int, terms: Terms) -> None:
-        if self.setting("terms") == str(version):
+        if self.get_setting("terms") == str(version):
             return
         with self._transaction() as database:
             database.execute("DELETE FROM terms")
@@ -86,13 +86,9 @@ class Database:
             for key, data, text in database.execute(chunks):
                 pairs = ((term, key) for term in terms(self._note(data), text))
                 database.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?)", pairs)
-            self.set("terms", str(version))
+            self.set_setting("terms", str(version))
 
-    def compact(self) -> None:
-        """Pages that were split or moved may still hold copies of deleted rows."""
-        self._rows("VACUUM")
-
-    def notes(self, kind: Kind | None, prefix: str) -> Iterator[Note]:
+    def notes(self, kind: Kind | None = None, prefix: str = "") -> Iterator[Note]:
         """In batches, so that a slow reader does not hold up writers."""
         last, of_kind = 0, "kind = ?" if kind else "? IS NULL"
         named = "+rowid > ? AND id BETWEEN ? AND ?" if prefix else "rowid > ?"
@@ -102,22 +98,21 @@ class Database:
             last = rows[-1][0]
             yield from (self._note(data) for _, data in rows)
 
-    def holding(self, term: int, reach: Reach, most: int) -> list[str]:
+    def find_by_term(self, term: int, reach: Reach, most: int) -> list[str]:
         query = f"""SELECT chunk FROM terms CROSS JOIN chunks ON id = chunk
             WHERE term = ? AND {_within(reach)} ORDER BY chunk DESC LIMIT {most}"""
         return [str(key) for (key,) in self._rows(query, term, *reach or ())]
 
-    def about(self, topic: int, reach: Reach) -> list[str]:
+    def find_by_topic(self, topic: int, reach: Reach) -> list[str]:
         query = f"""SELECT (SELECT min(id) FROM chunks WHERE note = notes.id)
             FROM notes INDEXED BY notes_by_topic WHERE topic = ? AND {_within(reach)}
             ORDER BY json_extract(data, '$.at') DESC LIMIT {MOST_VERSIONS}"""
         return [str(key) for (key,) in self._rows(query, topic, *reach or ())]
 
-    def count(self, reach: Reach, most: int) -> int:
-        query = f"SELECT count(*) FROM (SELECT 1 FROM chunks WHERE {_within(reach)} LIMIT {most})"
-        return int(self._one(query, *reach or ()))
+    def is_empty(self, reach: Reach) -> bool:
+        return not self._rows(f"SELECT 1 FROM chunks WHERE {_within(reach)} LIMIT 1", *reach or ())
 
-    def newest(self, reach: Reach, most: int) -> tuple[list[str], Vectors]:
+    def list_newest(self, reach: Reach, most: int) -> tuple[list[str], Vectors]:
         query = f"""SELECT id, vector FROM chunks WHERE vector IS NOT NULL AND id IN
             (SELECT id FROM chunks WHERE {_within(reach)} ORDER BY id DESC LIMIT {most})"""
         rows = self._rows(query, *reach or ())
@@ -133,10 +128,10 @@ class Database:
             }
         return [Found(notes[name], text, _vector(data)) for name, text, data in rows]
 
-    def unembedded(self, most: int) -> list[tuple[int, str]]:
+    def list_unembedded(self, most: int) -> list[tuple[int, str]]:
         return self._rows(f"SELECT id, text FROM chunks WHERE vector IS NULL LIMIT {most}")
 
-    def embedded(self, keys: Sequence[int], vectors: Vectors) -> None:
+    def store_vectors(self, keys: Sequence[int], vectors: Vectors) -> None:
         rows = zip((vector.astype("<f2").tobytes() for vector in vectors), keys, strict=True)
         with self._transaction() as database:
             database.executemany("UPDATE chunks SET vector = ? WHERE id = ?", rows)
@@ -144,22 +139,22 @@ class Database:
     def change_embedder(self, name: str) -> None:
         with self._transaction() as database:
             database.execute("UPDATE chunks SET vector = NULL")
-            self.set("embedder", name)
-            self.set("index", "")
+            self.set_setting("embedder", name)
+            self.set_setting("index", "")
 
-    def backlog(self) -> int:
+    def count_unembedded(self) -> int:
         return int(self._one("SELECT count(*) FROM chunks WHERE vector IS NULL"))
 
-    def pending(self, most: int) -> list[tuple[int, str, Vectors | None]]:
+    def list_pending(self, most: int) -> list[tuple[int, str, Vectors | None]]:
         """The key, scope and vector of chunks that are new. One that is gone has no vector."""
         query = f"""SELECT chunk, scope, vector FROM pending LEFT JOIN chunks ON id = chunk
             WHERE id IS NULL OR vector IS NOT NULL LIMIT {most}"""
         return [(key, scope, _vector(data)) for key, scope, data in self._rows(query)]
 
-    def indexed(self, keys: Sequence[int]) -> None:
+    def mark_indexed(self, keys: Sequence[int]) -> None:
         self._rows(f"DELETE FROM pending WHERE chunk IN ({_marks(keys)})", *keys)
 
-    def unindex(self) -> None:
+    def mark_all_pending(self) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM pending")
             database.execute("INSERT INTO pending SELECT id FROM chunks")

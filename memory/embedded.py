@@ -16,8 +16,8 @@ from filelock import FileLock
 
 from onbelay.memory import chroma
 from onbelay.memory.database import Database
-from onbelay.memory.notes import Kind, Note, RecallError
-from onbelay.memory.store import Embed, Entry, Found, Progress, Reach, Vectors
+from onbelay.memory.notes import RecallError
+from onbelay.memory.store import Embed, Progress, Reach, Vectors
 
 T = TypeVar("T")
 NEWEST = 2000
@@ -28,7 +28,7 @@ _OPEN: dict[Path, tuple[str, Any, Any]] = {}
 """The edition, client and collection by folder. A process gets only one engine for each."""
 
 
-class FolderStore:
+class FolderStore(Database):
     def __init__(
         self,
         folder: Path,
@@ -39,46 +39,32 @@ class FolderStore:
     ) -> None:
         self._embed, self._default, self._say = embed, default, say
         self._index, self._lock = folder / "chroma", FileLock(folder / "chroma.lock")
-        self._database = Database(folder / "notes.sqlite")
-        self.holding, self.about = self._database.holding, self._database.about
-        self.renew_terms = self._database.renew_terms
+        super().__init__(folder / "notes.sqlite")
         if wanted and wanted != self.embedder():
             embed(wanted, ["…"])  # the old vectors stay until new ones can be made
             with self._lock:
                 if not self.is_empty(None):
                     say(f"The embedder is now {wanted}, so all notes are indexed again.")
-                self._database.change_embedder(wanted)
+                self.change_embedder(wanted)
 
     def embedder(self) -> str:
-        return self._database.setting("embedder") or self._default
-
-    def is_empty(self, reach: Reach) -> bool:
-        return not self._database.count(reach, 1)
-
-    def put(self, entries: Sequence[Entry], replacing: Sequence[str] = ()) -> None:
-        self._database.put(entries, replacing)
+        return self.get_setting("embedder") or self._default
 
     def erase(self, ids: Sequence[str]) -> None:
         with self._lock:
-            self._database.put([], ids)
-            self._database.compact()
+            self.put([], ids)
+            self._rows("VACUUM")  # pages that were split or moved may hold copies of deleted rows
             # Chroma only marks a vector as deleted, and much of a text can be told from it.
-            self._discard()
-
-    def notes(self, kind: Kind | None = None, prefix: str = "") -> Iterator[Note]:
-        return self._database.notes(kind, prefix)
-
-    def fetch(self, keys: Sequence[str]) -> list[Found]:
-        return self._database.fetch(keys)
+            self._discard_index()
 
     def embed_new(self, progress: Progress, most: int | None = None) -> int:
-        total, done = self._database.backlog(), 0
+        total, done = self.count_unembedded(), 0
         while done < (wanted := min(total, most or total)):
             with self._lock:  # taken for each batch, so that others can search meanwhile
-                if not (batch := self._database.unembedded(min(wanted - done, _EMBEDDED_AT_ONCE))):
+                if not (batch := self.list_unembedded(min(wanted - done, _EMBEDDED_AT_ONCE))):
                     return 0
                 keys, texts = zip(*batch, strict=True)
-                self._database.embedded(keys, self._embed(self.embedder(), texts))
+                self.store_vectors(keys, self._embed(self.embedder(), texts))
             done += len(batch)
             if total > _EMBEDDED_AT_ONCE and not most:
                 progress(done, total)
@@ -87,8 +73,8 @@ class FolderStore:
     def update_index(self) -> None:
         self._with_index(lambda collection: None)
 
-    def nearest(self, vector: Vectors, reach: Reach, most: int) -> list[str]:
-        recent, vectors = self._database.newest(reach, NEWEST + 1)
+    def find_nearest(self, vector: Vectors, reach: Reach, most: int) -> list[str]:
+        recent, vectors = self.list_newest(reach, NEWEST + 1)
         exact = [recent[i] for i in (-vectors @ vector).argsort()[:most]] if recent else []
         if len(recent) <= NEWEST:
             return exact
@@ -107,17 +93,17 @@ class FolderStore:
     def close(self) -> None:
         with self._lock:
             if self._index in _OPEN:
-                intact = self._database.setting("index") == self._fingerprint()
-                self._shut()
+                intact = self.get_setting("index") == self._fingerprint()
+                self._close_index()
                 if intact:
-                    self._database.set("index", self._fingerprint())
-            self._database.close()
+                    self.set_setting("index", self._fingerprint())
+            super().close()
 
     def _with_index(self, use: Callable[[Any], T]) -> T:
         with self._lock:
             for last_try in (False, True):
                 try:
-                    with self._checked() as collection:
+                    with self._open_index() as collection:
                         return use(collection)
                 except RecallError:
                     raise
@@ -130,43 +116,42 @@ class FolderStore:
                             f"The index in {self._index} cannot be used ({error}). No note is "
                             "lost. Check that the disk is not full."
                         ) from None
-                    self._database.set("index", "damaged")
+                    self.set_setting("index", "damaged")
         raise AssertionError
 
     @contextmanager
-    def _checked(self) -> Iterator[Any]:
-        database = self._database
-        if (left_as := database.setting("index")) != self._fingerprint() or not left_as:
+    def _open_index(self) -> Iterator[Any]:
+        if (left_as := self.get_setting("index")) != self._fingerprint() or not left_as:
             if left_as:
                 self._say("The memory's index is not as it was left, so it is rebuilt.")
-            self._discard()
-        if self._index in _OPEN and _OPEN[self._index][0] != database.setting("edition"):
-            self._shut()
+            self._discard_index()
+        if self._index in _OPEN and _OPEN[self._index][0] != self.get_setting("edition"):
+            self._close_index()
         if self._index in _OPEN:
             _, client, collection = _OPEN[self._index]
         else:
             client = chroma.library().PersistentClient(self._index, chroma.settings())
             _OPEN[self._index] = ("", client, None)
             collection = chroma.collection(client, "notes")
-        while batch := database.pending(chroma.BATCH):
-            database.set("edition", secrets.token_hex(8))
+        while batch := self.list_pending(chroma.BATCH):
+            self.set_setting("edition", secrets.token_hex(8))
             _update(collection, batch)
-            database.indexed([key for key, _, _ in batch])
-        _OPEN[self._index] = (database.setting("edition"), client, collection)
+            self.mark_indexed([key for key, _, _ in batch])
+        _OPEN[self._index] = (self.get_setting("edition"), client, collection)
         yield collection
-        if (now := self._fingerprint()) != database.setting("index"):
-            database.set("index", now)
+        if (now := self._fingerprint()) != self.get_setting("index"):
+            self.set_setting("index", now)
 
-    def _discard(self) -> None:
-        self._shut()
-        self._database.set("index", "")
-        self._database.set("edition", secrets.token_hex(8))
-        self._database.unindex()
+    def _discard_index(self) -> None:
+        self._close_index()
+        self.set_setting("index", "")
+        self.set_setting("edition", secrets.token_hex(8))
+        self.mark_all_pending()
         shutil.rmtree(self._index, ignore_errors=True)
         with suppress(OSError):
             self._index.unlink()
 
-    def _shut(self) -> None:
+    def _close_index(self) -> None:
         if opened := _OPEN.pop(self._index, None):
             opened[1].close()
 

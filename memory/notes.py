@@ -48,6 +48,11 @@ class Note(BaseModel):
         )
 
     @property
+    def is_stated(self) -> bool:
+        """Whether someone told it, so that a newer note can correct it."""
+        return self.kind in ("fact", "preference")
+
+    @property
     def is_the_agents(self) -> bool:
         """Whether the model wrote it, perhaps from a file."""
         return self.source.startswith("agent ")

@@ -41,7 +41,7 @@ class Searcher:
     ) -> list[Hit]:
         """The best first, and each note once. Without a vector, only words are compared."""
         terms = sorted(self._terms(query), key=lambda term: not _is_id(term))[:_MOST_TERMS]
-        holders = {term: store.holding(_hash(term), reach, _COMMON) for term in terms}
+        holders = {term: store.find_by_term(_hash(term), reach, _COMMON) for term in terms}
         weights = {term: math.log(1 + _COMMON / (len(keys) + 1)) for term, keys in holders.items()}
         rare = {term for term in terms if 0 < len(holders[term]) <= _RARE}
         ids = set(filter(_is_id, rare))
@@ -50,7 +50,7 @@ class Searcher:
             tally.update(dict.fromkeys(keys, round(100 * weights[term]) * (1 + (term in ids))))
         most = max(_CANDIDATES, limit)
         keys = [key for key, _ in tally.most_common(most)]
-        keys += [] if vector is None else store.nearest(vector, reach, most)
+        keys += [] if vector is None else store.find_nearest(vector, reach, most)
 
         def hit(found: Found) -> Hit:
             held = weights.keys() & self._terms_in(found.note, found.text)
@@ -86,14 +86,14 @@ class Searcher:
 def successor(store: MemoryStore, note: Note, reach: Reach = None) -> Note | None:
     """The newest note that supersedes this one, within `reach` or else where it holds itself."""
     reach = reach or ["", note.workspace or ""]
-    if note.kind in ("fact", "preference"):
-        corrections = [one.note for one in store.fetch(store.about(_hash(note.id), reach))]
+    if note.is_stated:
+        corrections = [one.note for one in store.fetch(store.find_by_topic(_hash(note.id), reach))]
         if later := [other for other in corrections if other.at > note.at]:
             newest = max(later, key=lambda other: other.at)
             return successor(store, newest, reach) or newest
     if (statement := _statement(note)) is None:
         return None
-    found = store.fetch(store.about(_hash(statement.topic), reach))
+    found = store.fetch(store.find_by_topic(_hash(statement.topic), reach))
     newest = note
     for other in sorted((one.note for one in found), key=lambda other: other.at):
         old, new = _statement(newest), _statement(other)
@@ -107,7 +107,7 @@ def successor(store: MemoryStore, note: Note, reach: Reach = None) -> Note | Non
 
 
 def _statement(note: Note) -> Statement | None:
-    return Statement.of(note.text) if note.kind in ("fact", "preference") else None
+    return Statement.of(note.text) if note.is_stated else None
 
 
 def _is_id(term: str) -> bool:

@@ -101,15 +101,15 @@ class ServerStore:
                 return
             yield from (note for note in notes if note.id.startswith(prefix))
 
-    def nearest(self, vector: Vectors, reach: Reach, most: int) -> list[str]:
+    def find_nearest(self, vector: Vectors, reach: Reach, most: int) -> list[str]:
         where = None if reach is None else {"scope": {"$in": list(reach)}}
         with self._explained():
             return list(self._records.query([vector], n_results=most, where=where)["ids"][0])
 
-    def holding(self, term: int, reach: Reach, most: int) -> list[str]:
+    def find_by_term(self, term: int, reach: Reach, most: int) -> list[str]:
         return self._keys({"terms": {"$contains": f"{term:x}"}}, reach, most)
 
-    def about(self, topic: int, reach: Reach) -> list[str]:
+    def find_by_topic(self, topic: int, reach: Reach) -> list[str]:
         return self._keys({"topic": f"{topic:x}"}, reach, None)
 
     def fetch(self, keys: Sequence[str]) -> list[Found]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from onbelay.models.catalogue.entries import DEFAULT_MODEL, EMBEDDERS
 from onbelay.models.catalogue.store import pull
 from onbelay.models.errors import ModelError
-from onbelay.models.gguf.loading import Settings, load_file
+from onbelay.models.gguf.loading import load_file
+from onbelay.models.gguf.settings import Settings
 from onbelay.models.model import Model
 from onbelay.models.scripted import ScriptedModel
 
@@ -67,9 +68,9 @@ def load_model(
     )
     if keep_alive is None:
         return load_file(name, settings)
-    from onbelay.models.kept.model import kept_or_own
+    from onbelay.models.kept.client import load_kept
 
-    return kept_or_own(name, settings, keep_alive)
+    return load_kept(name, settings, keep_alive)
 
 
 def is_embedded(name: str) -> bool:

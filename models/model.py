@@ -1,6 +1,7 @@
 """What every model offers, real or scripted."""
 
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
-from onbelay.models.errors import ModelError, OutputCut
+from onbelay.models.errors import ContextOverflow, ModelError, OutputCut
 from onbelay.models.grammar.schema import Schema
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.typed.extraction import Extraction, Turns
@@ -217,10 +218,9 @@ class Model(ABC):
         """
 
         def ask(turns: Turns, asked: Schema | None) -> Any:
-            request = Request(
-                messages_of(turns), TEXT if asked is None else asked, max_tokens, temperature, seed
-            )
-            request = replace(request, pattern=ANY_TEXT if asked is None else None)
+            request = Request(messages_of(turns), asked or {}, max_tokens, temperature, seed)
+            if asked is None:
+                request = replace(request, schema=TEXT, pattern=ANY_TEXT)
             return self.complete(request).whole()
 
         turns = _turns(prompt)
@@ -233,6 +233,16 @@ class Model(ABC):
         for doubt in result.doubts:
             logging.getLogger("onbelay").warning(doubt)
         return shape.parse(result.value)
+
+
+def check_request(request: Request, prompt_tokens: int, window: int) -> None:
+    if request.max_tokens < 1 or not 0 <= request.temperature < math.inf:
+        raise ModelError("max_tokens must be at least 1, and temperature at least 0.")
+    if prompt_tokens >= window:
+        raise ContextOverflow(
+            f"The prompt has {prompt_tokens} tokens, and the window holds {window}. "
+            "Shorten the prompt or raise the context."
+        )
 
 
 def messages_of(turns: Turns) -> list[Message]:

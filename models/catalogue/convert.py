@@ -2,15 +2,14 @@
 
 import json
 import os
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import gguf
-import ml_dtypes
 import numpy as np
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 from onbelay.models.catalogue.download import NotServed, Report, download
 from onbelay.models.catalogue.entries import Recipe
@@ -57,27 +56,29 @@ def _write_unquantised(recipe: Recipe, folder: Path, target: Path, report: Repor
     _describe_vocabulary(writer, recipe, folder, config["vocab_size"])
     architecture = next(k for k, v in gguf.MODEL_ARCH_NAMES.items() if v == recipe.architecture)
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
-
-    with ExitStack() as stack:
-        stack.callback(writer.close)
-        plan = []
-        for path in sorted(folder.glob("*.safetensors")):
-            shard = stack.enter_context(safe_open(path, "numpy"))
-            for key in shard.keys():  # noqa: SIM118  (not a dict)
-                name = names.get_name(key, try_suffixes=(".weight",)) or key
-                shape = shard.get_slice(key).get_shape()
-                kind = Kind.F32 if len(shape) == 1 else Kind.BF16
-                stored = gguf.quant_shape_to_byte_shape(shape, kind)
-                writer.add_tensor_info(name, stored, np.dtype("uint8"), int(np.prod(stored)), kind)
-                plan.append((shard, key, name, kind))
+    plan = []
+    for path in sorted(folder.glob("*.safetensors")):
+        for key, tensor in SafetensorsLocal(path).tensors.items():
+            name = names.get_name(key, try_suffixes=(".weight",)) or key
+            kind = Kind.F32 if len(tensor.shape) == 1 else Kind.BF16
+            stored = gguf.quant_shape_to_byte_shape(tensor.shape, kind)
+            writer.add_tensor_info(name, stored, np.dtype("uint8"), int(np.prod(stored)), kind)
+            plan.append((tensor, name, kind))
+    with closing(writer):
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for done, (shard, key, name, kind) in enumerate(plan, 1):
-            weights = _for_rope(shard.get_tensor(key), name, config)
-            stored_as = np.float32 if kind == Kind.F32 else ml_dtypes.bfloat16
-            writer.write_tensor_data(np.ascontiguousarray(weights, stored_as).view(np.uint8))
+        for done, (tensor, name, kind) in enumerate(plan, 1):
+            writer.write_tensor_data(_for_rope(_read_rows(tensor, kind), name, config))
             report("converting", done, len(plan))
+
+
+def _read_rows(tensor: LocalTensor, kind: Kind) -> NDArray[np.uint8]:
+    """As bytes, since numpy has no bfloat16."""
+    rows = np.array(tensor.mmap_bytes()).reshape(*tensor.shape[:-1], -1)
+    if (given := gguf.GGMLQuantizationType[tensor.dtype]) != kind:
+        rows = gguf.quantize(gguf.dequantize(rows, given), kind)
+    return rows.view(np.uint8)
 
 
 def _for_rope(weights: NDArray[Any], name: str, config: dict[str, Any]) -> NDArray[Any]:

@@ -104,20 +104,16 @@ def pull(name: str, reporter: Reporter | None = None) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(f"{path}.lock")
         try:
-            lock.acquire(timeout=0)
+            held = lock.acquire(timeout=0)
         except TimeoutError:
             reporter.say(f"Waiting for another process that is fetching {name}.")
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             if not is_whole(path):
                 source.partial.mkdir(exist_ok=True)
-                for fetched, shard in zip(
-                    _fetch(name, source, reporter), shards(path), strict=True
-                ):
-                    fetched.replace(shard)
+                for file, shard in zip(_fetch(name, source, reporter), shards(path), strict=True):
+                    file.replace(shard)
                 shutil.rmtree(source.partial)
-        finally:
-            lock.release()
     except OSError as error:
         raise ModelError(
             f"{name} could not be stored in {path.parent}: {error.strerror or error}. Make room "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onbelay.models.errors import ContextOverflow, ModelError
+from onbelay.models.errors import ModelError
 from onbelay.models.gguf.engine import Engine, Logits, Pass
 from onbelay.models.gguf.prefixes import shared_length
 from onbelay.models.gguf.repetition import copied_on, drafted_on, looping_token
@@ -37,11 +37,6 @@ class Decoding:
         fixed: int = 0,
     ) -> None:
         """The first `fixed` tokens are kept in the request's folder of prefixes."""
-        if len(prompt) >= engine.context:
-            raise ContextOverflow(
-                f"The prompt has {len(prompt)} tokens, and the window holds {engine.context}. "
-                "Shorten the prompt or raise the context."
-            )
         self._started = time.perf_counter()
         self._engine, self._tokenizer, self._request = engine, tokenizer, request
         self._vocabulary = grammars.tokenizer

@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onbelay.models.errors import ModelError, UnusableFile
-from onbelay.models.gguf import recent, weights
-from onbelay.models.gguf.prefixes import Prefixes, shared_length
+from onbelay.models.gguf import weights
+from onbelay.models.gguf.prefixes import MOST_RECENT_BYTES, Prefixes, RecentPrompts, shared_length
+from onbelay.models.gguf.settings import Settings
 from onbelay.models.shards import shards
 from onbelay.models.window import CPU_WINDOW, list_windows, measure_free_memory
 
@@ -73,12 +74,7 @@ class Engine:
     """One loaded GGUF. Callers take turns: it has no lock of its own."""
 
     def __init__(
-        self,
-        path: Path,
-        context: int | None,
-        threads: int,
-        gpu_layers: int,
-        meanwhile: Callable[[llama.llama_model_p], None],
+        self, settings: Settings, meanwhile: Callable[[llama.llama_model_p], None]
     ) -> None:
         """While the weights load, `meanwhile` gets the vocabulary, which lasts until `close`."""
         start_engine()
@@ -86,7 +82,13 @@ class Engine:
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="onbelay-engine")
         self._aborting = False
         self._abort = llama.ggml_abort_callback(lambda _: self._aborting)
+        path, gpu_layers = settings.path, -1 if settings.gpu_layers is None else settings.gpu_layers
         self.on_gpu = gpu_layers != 0 and llama.llama_supports_gpu_offload()
+        if settings.gpu_layers and not self.on_gpu:
+            raise ModelError(
+                "GPU layers were asked for, but the engine was built without GPU support or finds "
+                "no GPU. Leave them out, or rebuild the engine as docs/install.md describes."
+            )
         self._batch_size = GPU_BATCH if self.on_gpu else CPU_BATCH
 
         file = path.stat()
@@ -105,18 +107,18 @@ class Engine:
             stack.callback(lambda: loading.exception() or llama.llama_model_free(loading.result()))
             meanwhile(words)
             self.model = loading.result()
-            windows = self._list_windows(path, context, gpu_layers, free - size)
+            windows = self._list_windows(path, settings.context, gpu_layers, free - size)
             self._rewinds = not (
                 llama.llama_model_is_recurrent(self.model)
                 or llama.llama_model_is_hybrid(self.model)
             )
             self._sliding_window = llama.llama_model_n_swa(self.model)
             self._lanes = [_Lane() for _ in range(LANES + (MOST_TOGETHER - 1) * self._rewinds)]
-            self._context = self._worker.submit(self._open_context, windows, threads).result()
+            self._context = self._worker.submit(self._open_context, windows, settings).result()
             self._loaded = stack.pop_all()
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self.model))
         self._memory = llama.llama_get_memory(self._context)
-        self._recent = recent.RecentPrompts()
+        self._recent = RecentPrompts()
         self._batch = llama.llama_batch_init(self._batch_size + _LEAST_REST, 0, 1)
 
     def _list_windows(
@@ -136,14 +138,14 @@ class Engine:
             _log.warning("Memory is short, so the window is only %d tokens.", windows[0])
         return windows
 
-    def _open_context(self, windows: Sequence[int], threads: int) -> llama.llama_context_p:
+    def _open_context(self, windows: Sequence[int], settings: Settings) -> llama.llama_context_p:
         """With the first of the windows for which there is memory."""
         options = llama.llama_context_default_params()
         options.n_seq_max = len(self._lanes)
         options.kv_unified = True  # so that lanes can share a prompt without a copy of it
         options.swa_full = True  # a pruned sliding window could not be rewound
         options.n_batch = options.n_ubatch = self._batch_size + _LEAST_REST
-        options.n_threads = options.n_threads_batch = threads
+        options.n_threads = options.n_threads_batch = settings.threads
         options.offload_kqv = options.op_offload = self.on_gpu
         # On a GPU, "auto" means on wherever the device has a kernel for it.
         options.flash_attn_type = (
@@ -177,7 +179,7 @@ class Engine:
         better = self._recent.take(prompt, max(shared, fixed) + _WORTH_KEEPING)
         lost = min(content.stop, len(held.tokens)) - max(shared, content.start)
         size = llama.llama_state_seq_get_size(self._context, lane)
-        if lost >= _WORTH_KEEPING and size <= recent.MOST_BYTES:
+        if lost >= _WORTH_KEEPING and size <= MOST_RECENT_BYTES:
             self._recent.keep(held.tokens, self._state(lane))
         if better:
             tokens, state = better
@@ -378,7 +380,7 @@ class Engine:
         """Empty every cache."""
         llama.llama_memory_clear(self._memory, True)
         self._lanes = [_Lane() for _ in self._lanes]
-        self._recent = recent.RecentPrompts()
+        self._recent = RecentPrompts()
 
     def close(self) -> None:
         self._worker.shutdown()

@@ -1,12 +1,10 @@
 """A GGUF model running in this process."""
 
-import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import llama_cpp
 
@@ -14,36 +12,38 @@ from onbelay.models.errors import ModelError, UnusableFile
 from onbelay.models.gguf.decoder import THOUGHT_TOKENS, Decoding
 from onbelay.models.gguf.engine import Engine
 from onbelay.models.gguf.prefixes import shared_length
+from onbelay.models.gguf.settings import Settings
 from onbelay.models.gguf.tokenizer import Tokenizer
 from onbelay.models.grammar.compiler import Grammars
-from onbelay.models.model import Completion, Message, Model, Progress, Request
+from onbelay.models.model import Completion, Message, Model, Progress, Request, check_request
 from onbelay.models.template import ChatTemplate, Piece, thought_end
 
 
 class LocalModel(Model):
     """Made by `load_model`. Threads may share it: they take turns."""
 
-    def __init__(
-        self,
-        name: str,
-        path: Path,
-        *,
-        context: int | None,
-        threads: int,
-        gpu_layers: int,
-        thinking: bool,
-        chat_template: str | None,
-    ) -> None:
-        self.name, self.path, self._thinking = name, path, thinking
-        self._turn = threading.RLock()
-        with _pointing_to_ollama(name, path):
-            self._engine = Engine(path, context, threads, gpu_layers, self._learn_words)
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self.path, self._thinking = name, settings.path, settings.thinking
+        self.recipe, self._turn = settings.recipe(name), threading.RLock()
+        try:
+            self._load(settings)
+        except UnusableFile as error:
+            if not self.path.name.startswith("sha256-"):
+                raise
+            # Some of Ollama's files load only in its engine, or have their template beside them.
+            raise ModelError(
+                f"Our engine cannot use Ollama's file for {name} ({error.cause}). Let Ollama run "
+                f"it: --model openai:{name.removeprefix('ollama:')} --url http://localhost:11434"
+            ) from None
+
+    def _load(self, settings: Settings) -> None:
+        self._engine = Engine(settings, self._learn_words)
         self._free = weakref.finalize(self, self._engine.close)
         self._free.atexit = False  # another thread may still be decoding at exit
         self.context = self._engine.context
         try:
-            with _pointing_to_ollama(name, path):
-                self._template = self._load_template(chat_template or self._engine.chat_template())
+            source = settings.chat_template or self._engine.chat_template()
+            self._template = self._load_template(source)
         except BaseException:
             self._free()
             raise
@@ -71,8 +71,6 @@ class LocalModel(Model):
         return self.candidates([request])[0]
 
     def candidates(self, requests: Sequence[Request]) -> list[Completion]:
-        if any(r.max_tokens < 1 or not 0 <= r.temperature < math.inf for r in requests):
-            raise ModelError("max_tokens must be at least 1, and temperature at least 0.")
         with self._in_use(lambda: requests[0].watch(Progress("reading", 0, 0))):
             prompts = [self._template.render(request.messages) for request in requests]
             first, *others = every = list(map(self._decoding, requests, prompts))
@@ -89,6 +87,7 @@ class LocalModel(Model):
 
     def _decoding(self, request: Request, pieces: Sequence[Piece]) -> Decoding:
         prompt = self._tokenizer.prompt(pieces)
+        check_request(request, len(prompt), self.context)
         fixed = self._fixed(request.messages[: request.fixed], prompt) if request.prefixes else 0
         return Decoding(self._engine, self._tokenizer, self._grammars, prompt, request, fixed)
 
@@ -128,17 +127,3 @@ class LocalModel(Model):
             yield
         finally:
             self._turn.release()
-
-
-@contextmanager
-def _pointing_to_ollama(name: str, path: Path) -> Iterator[None]:
-    """Some of its files load only in its own engine, or have their template beside them."""
-    try:
-        yield
-    except UnusableFile as error:
-        if not path.name.startswith("sha256-"):
-            raise
-        raise ModelError(
-            f"Our engine cannot use Ollama's file for {name} ({error.cause}). Let Ollama run it: "
-            f"--model openai:{name.removeprefix('ollama:')} --url http://localhost:11434"
-        ) from None

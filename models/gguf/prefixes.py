@@ -1,4 +1,4 @@
-"""The KV state of prompts' fixed starts, on disk, so that a new process need not read them."""
+"""Caches of KV state: of the fixed starts of prompts on disk, and of recent prompts in memory."""
 
 import hashlib
 import logging
@@ -14,6 +14,7 @@ FORMAT = 2
 """A SHA-256 of the rest, the number of tokens and the tokens (32 bits each), then the state."""
 MOST_BYTES = 2**30
 MOST_FILES = 64
+MOST_RECENT_BYTES = 256 * 2**20
 _DIGEST, _WORD = 32, 4
 _log = logging.getLogger("onbelay.engine")
 
@@ -25,8 +26,26 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next(place for place in range(size) if first[place] != second[place])
 
 
+class RecentPrompts:
+    """They hold users' files, so they never reach the disk."""
+
+    def __init__(self) -> None:
+        self._states: dict[tuple[int, ...], memoryview] = {}
+
+    def keep(self, tokens: Sequence[int], state: memoryview) -> None:
+        self._states.pop(tuple(tokens), None)
+        self._states[tuple(tokens)] = state
+        while sum(map(len, self._states.values())) > MOST_RECENT_BYTES:
+            del self._states[next(iter(self._states))]
+
+    def take(self, prompt: Sequence[int], least: int) -> tuple[Sequence[int], memoryview] | None:
+        """The one that shares the longest start with the prompt, if that has `least` tokens."""
+        best = max(self._states, key=lambda tokens: shared_length(tokens, prompt), default=())
+        return (best, self._states.pop(best)) if shared_length(best, prompt) >= least else None
+
+
 class Prefixes:
-    """A cache: a file that is missing, damaged or cannot be written only costs time.
+    """For a new process. A file that is missing, damaged or cannot be written only costs time.
 
     `identity` is all that a state depends on besides its tokens.
     """

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from onbelay.models.errors import ModelError
-from onbelay.models.gguf.loading import Settings, load_file
+from onbelay.models.gguf.loading import load_file
+from onbelay.models.gguf.settings import Settings
 from onbelay.models.kept.wire import messages_from, receive, request_from, send
 
 _BEAT = 0.1  # seconds
@@ -49,7 +50,7 @@ class Keeper:
             with connection, ThreadPoolExecutor(1) as worker:
                 while True:
                     name, given = receive(connection)
-                    job: Future[object] = worker.submit(self._work, call := _Call(), name, given)
+                    job: Future[object] = worker.submit(self._work, call := _Call(), name, *given)
                     try:
                         while not wait([job], _BEAT).done:
                             send(connection, "progress", call.progress)
@@ -65,7 +66,7 @@ class Keeper:
             self._last_used = time.monotonic()
             self._open.discard(connection)
 
-    def _work(self, call: "_Call", name: str, given: Any) -> object:
+    def _work(self, call: "_Call", name: str, given: Any = None) -> object:
         if name == "open":
             self._seconds = given or self._seconds
         model = self._loading.result()

@@ -14,7 +14,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from onbelay.models.gguf.loading import Settings
+from onbelay.models.gguf.settings import Settings
 
 SILENT_SECONDS = 20
 _STOP_SECONDS = 10

@@ -35,10 +35,6 @@ class _Turns:
 class OpenAiServer(Server):
     kind = "This server"
 
-    def __init__(self, connection: Connection, model: str, window: int | None = None) -> None:
-        super().__init__(connection, model)
-        self.window = window
-
     def stream(self, query: Query, tick: Tick) -> Generator[Chunk, None, None]:
         turns = _Turns(query)
         body: dict[str, Any] = {

@@ -21,8 +21,7 @@ class LlamaServer(Server):
     def __init__(
         self, connection: Connection, model: str, props: dict[str, Any], template: str | None
     ) -> None:
-        super().__init__(connection, model)
-        self.window = props["default_generation_settings"].get("n_ctx")
+        super().__init__(connection, model, props["default_generation_settings"].get("n_ctx"))
         self._template = ChatTemplate(
             template or props["chat_template"],
             props.get("bos_token", ""),

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -14,18 +13,11 @@ from pydantic_core import from_json
 from onbelay.models.errors import ContextOverflow, ModelError
 from onbelay.models.grammar.schema import Schema, record
 from onbelay.models.grammar.shape import Shape
-from onbelay.models.model import (
-    Completion,
-    Message,
-    Model,
-    Progress,
-    Request,
-    Usage,
-)
+from onbelay.models.model import Completion, Message, Model, Progress, Request, Usage, check_request
 from onbelay.models.remote.checked_text import CheckedText
 from onbelay.models.remote.connection import Refused, Tick
 from onbelay.models.remote.grammars import as_lark, portable, to_gbnf
-from onbelay.models.remote.server import Chunk, Query, Server
+from onbelay.models.remote.server import Query, Server
 from onbelay.models.window import LARGE_WINDOW, SMALL_WINDOW
 
 MOST_STEERS = 24
@@ -72,8 +64,6 @@ class ServedModel(Model):
     def complete(self, request: Request) -> Completion:
         if self._is_closed:
             raise ModelError(f"{self.name} was closed. Load it again.")
-        if request.max_tokens < 1 or not 0 <= request.temperature < math.inf:
-            raise ModelError("max_tokens must be at least 1, and temperature at least 0.")
         try:
             return _Exchange(self, request).completion()
         except (KeyError, TypeError, AttributeError) as error:
@@ -132,11 +122,7 @@ class _Exchange:
         self._started, self._reading_seconds, self._usage = time.perf_counter(), 0.0, Usage()
         self._progress = Progress("reading", 0, 0)
         self._size = model.measure(request.messages)
-        if self._size >= model.context:
-            raise ContextOverflow(
-                f"The prompt has {self._size} tokens, and the window holds {model.context}. "
-                "Shorten the prompt or raise the context."
-            )
+        check_request(request, self._size, model.context)
         most = min(request.max_tokens, model.context - self._size)
         self._query = Query(request.messages, most, request.temperature, request.random_seed)
 
@@ -243,7 +229,8 @@ class _Exchange:
         with closing(self._server.stream(replace(query, max_tokens=most), tick)) as chunks:
             for chunk in chunks:
                 size, cached = chunk.prompt_tokens or size, chunk.cached or cached
-                generated, pieces = chunk.generated or generated, pieces + _has_a_token(chunk)
+                generated = chunk.generated or generated
+                pieces += bool(chunk.text or chunk.is_reasoning)
                 text, has_reasoned = text + chunk.text, has_reasoned or chunk.is_reasoning
                 cut, is_over = cut or chunk.cut, is_over or chunk.is_last
                 self._progress = Progress("reading", max(chunk.read - cached, 0), size - cached)
@@ -281,7 +268,3 @@ def _after(start: str, text: str) -> str:
     if not found:
         return text
     return rest.partition("\n")[2] if start.endswith("\n") else rest
-
-
-def _has_a_token(chunk: Chunk) -> bool:
-    return bool(chunk.text) or chunk.is_reasoning

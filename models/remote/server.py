@@ -46,11 +46,10 @@ class Server(ABC):
     takes_gbnf = False
     takes_window = False
     """Whether each request says how large the window is to be."""
-    window: int | None = None
-    """The most tokens that it holds for a request, if it says."""
 
-    def __init__(self, connection: Connection, model: str) -> None:
-        self.connection, self.model = connection, model
+    def __init__(self, connection: Connection, model: str, window: int | None = None) -> None:
+        """`window` is the most tokens that it holds for a request, if it says."""
+        self.connection, self.model, self.window = connection, model, window
 
     @abstractmethod
     def stream(self, query: Query, tick: Tick) -> Generator[Chunk, None, None]: ...

@@ -130,7 +130,12 @@ class Memory:
             return store.embedder()
 
     def fetch_embedder(self) -> None:
-        self._fetch(self._wanted or self.embedder)
+        name = self._wanted or self.embedder
+        try:
+            pull(name, self.reporter)
+        except ModelError as error:
+            cause = str(error).partition(". ")[0]
+            raise RecallError(f"{cause}. {embedders.how_to_get(name)}") from None
 
     def is_empty(self, within: Reach) -> bool:
         with self._open() as store:
@@ -191,13 +196,6 @@ class Memory:
     def _progress(self, done: int, total: int) -> None:
         self.reporter.progress("indexing", done, total)
 
-    def _fetch(self, name: str) -> None:
-        try:
-            pull(name, self.reporter)
-        except ModelError as error:
-            cause = str(error).partition(". ")[0]
-            raise RecallError(f"{cause}. {embedders.how_to_get(name)}") from None
-
     @contextmanager
     def _open(self, fetching: bool = False) -> Iterator[MemoryStore]:
         try:
@@ -213,24 +211,23 @@ class Memory:
 
     @cached_property
     def _store(self) -> MemoryStore:
-        store = self._opened()
-        store.renew_terms(terms.VERSION, self._searcher.hashes)
-        return store
-
-    def _opened(self) -> MemoryStore:
+        store: MemoryStore
         if self.folder is None:
             from onbelay.memory.server import ServerStore
 
-            return ServerStore(self.location, embedders.embed, self._wanted, DEFAULT_EMBEDDER)
-        from onbelay.memory.embedded import FolderStore
+            store = ServerStore(self.location, embedders.embed, self._wanted, DEFAULT_EMBEDDER)
+        else:
+            from onbelay.memory.embedded import FolderStore
 
-        if self._wanted:
-            self._fetch(self._wanted)
-        for folder in (self.folder.parent, self.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return FolderStore(
-            self.folder, embedders.embed, self._wanted, DEFAULT_EMBEDDER, self.reporter.say
-        )
+            if self._wanted:
+                self.fetch_embedder()
+            for folder in (self.folder.parent, self.folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            store = FolderStore(
+                self.folder, embedders.embed, self._wanted, DEFAULT_EMBEDDER, self.reporter.say
+            )
+        store.renew_terms(terms.VERSION, self._searcher.hashes)
+        return store
 
 
 def new_note(text: str, workspace: StrPath | None, source: str, kind: Kind | None = None) -> Note:

@@ -51,9 +51,7 @@ class Remembering:
         within = reach(self._root)
         if self._memory.is_empty(within):
             return []
-        hits = [
-            hit for hit in self._memory.find(text, within, _CANDIDATES)[0] if _is_stated(hit.note)
-        ]
+        hits = [h for h in self._memory.find(text, within, _CANDIDATES)[0] if h.note.is_stated]
         alike = [hit.note for hit in relevance.relevant(hits, text)[:_MOST_CORRECTED]]
         stated = [*self._memory.notes("fact"), *self._memory.notes("preference")]
         here = [note for note in stated if note.workspace in (None, scope(self._root))]
@@ -189,7 +187,3 @@ class Remembering:
         except ToolError:
             return False
         return True
-
-
-def _is_stated(note: Note) -> bool:
-    return note.kind in ("fact", "preference")

@@ -11,7 +11,7 @@ import pytest
 
 from onbelay import ModelError, load_model
 from onbelay.models.errors import ContextOverflow
-from onbelay.models.kept import model as kept
+from onbelay.models.kept import client as kept
 from onbelay.models.kept import sockets
 from onbelay.models.model import ANY_TEXT, TEXT, Message, Request
 from tests.scripts import onbelay

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from onbelay import load_model
-from onbelay.models.gguf import decoder, engine, prefixes, recent, weights
+from onbelay.models.gguf import decoder, engine, prefixes, weights
 from onbelay.models.gguf.prefixes import Prefixes
 from onbelay.models.model import Message, Request
 from tests.models.random_models import random_model
@@ -172,8 +172,8 @@ def test_a_second_question_reads_only_itself_and_no_document_reaches_the_disk(sm
 
 
 def test_recent_prompts_keep_to_their_size(monkeypatch):
-    monkeypatch.setattr(recent, "MOST_BYTES", 25)
-    prompts = recent.RecentPrompts()
+    monkeypatch.setattr(prefixes, "MOST_RECENT_BYTES", 25)
+    prompts = prefixes.RecentPrompts()
     for token in range(3):
         prompts.keep([token] * 5, memoryview(bytes(10)))
     assert [prompts.take([token] * 9, 5) is not None for token in range(3)] == [False, True, True]
