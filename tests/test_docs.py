@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import docx
 import pytest
 
 from onbelay.models.catalogue.store import pull
@@ -35,7 +36,7 @@ def clone(folder, tmp_path, medium, warm, monkeypatch):
 def test_the_commands_run_and_leave_the_examples_as_they_were(clone):
     before = contents(clone)
     lines = "".join(blocks("README.md", "sh")).splitlines()
-    commands = [shlex.split(line)[2:] for line in lines if line != "python3 start.py test"]
+    commands = [shlex.split(line)[2:] for line in lines if "start.py test" not in line]
     assert [command[0] for command in commands] == ["run", "run", "trace", "undo", "chat"]
     lines = "".join(blocks("examples/README.md", "sh")).splitlines()
     commands += [words for line in lines if (words := shlex.split(line)[2:]) not in commands]
@@ -73,6 +74,27 @@ def test_the_example_engine_runs_an_agent(folder):
     [code] = blocks("docs/models.md", "python")
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=folder)
     assert re.match(r"(True|False)\ndone .*Paris", done.stdout), done.stderr
+
+
+@pytest.mark.parametrize("page", ["documents", "folders", "safety", "tables", "tools"])
+def test_tool_calls_print_what_the_page_shows(page, folder):
+    shutil.copytree(ROOT / "examples/report", folder / "examples/report")
+    (folder / ".cache").mkdir()
+    for name in (".env", ".notes", ".cache/page"):
+        (folder / name).write_text("rent")
+    (folder / "lease.txt").write_text("The rent is 950 a month.\n")
+    (folder / "prices.csv").write_text("item,price\nTea,£2.50\nCake,£3.20\n", "utf-8")
+    offer = docx.Document()
+    for line in ("Offer", "Acme pays 950 a month."):
+        offer.add_paragraph(line)
+    offer.save(folder / "offer.docx")
+
+    sessions = "".join(blocks(f"docs/{page}.md", "console"))
+    examples = re.findall(r"(?m)^\$ onbelay (tools call .*)\n((?:[^$].*\n)+)", sessions)
+    assert examples
+    for command, shown in examples:
+        done = onbelay(*shlex.split(command), cwd=folder)
+        assert done.stderr + done.stdout == shown
 
 
 def test_the_command_reference_is_up_to_date():
