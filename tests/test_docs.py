@@ -124,4 +124,5 @@ def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         text = (page.parent / (name or page.name)).read_text("utf-8")
         headings = re.findall(r"(?m)^#+ (.*)", text.lower().replace(",", ""))
-        assert not anchor or anchor.replace("-", " ") in headings, (name, anchor)
+        anchors = [heading.replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors, (name, anchor)
