@@ -15,7 +15,7 @@ from onbelay.memory.notes import RecallError
 from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import is_embedded, load_model, url_for
 from onbelay.models.model import Model, Progress
-from onbelay.runtime.checks.answers import DRY_RUN, UNDO
+from onbelay.runtime.checks.report import DRY_RUN, UNDO
 from onbelay.runtime.cli.progress import Meter
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, read_line, say, someone_is_there
 from onbelay.runtime.journal.events import ApprovalAsked, ChangesAccepted, Event

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, chosen_file, made
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, chosen_file, made
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.schema.outline import Line
 

@@ -5,7 +5,7 @@ import re
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made, reads
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made, reads
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line
 from onbelay.tools.text.key_sentences import PARTICULAR

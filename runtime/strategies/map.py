@@ -10,7 +10,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.changes.create import new_paths
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.files.paths import matches
 from onbelay.tools.tables.schema.catalogue import is_data

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
-from onbelay.runtime.checks.answers import afterword
+from onbelay.runtime.checks.report import afterword
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.reading import read_intent
 from onbelay.runtime.jobs import Intent

@@ -2,14 +2,14 @@
 
 from onbelay.models.model import ANY_TEXT, Message, Request
 from onbelay.runtime.actions import FinalAnswer, GiveUp
-from onbelay.runtime.checks.answers import is_refusal
+from onbelay.runtime.checks.report import is_refusal
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import not_found
-from onbelay.runtime.strategies.strategy import Steps, told
+from onbelay.runtime.strategies.steps import Steps, told
 from onbelay.tools.text.display import one_line
 from onbelay.tools.text.words import stems
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks.answers import left_unchanged, outcome_of_changes
 from onbelay.runtime.checks.evidence import cleaned
+from onbelay.runtime.checks.report import left_unchanged, outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.events import Decided, Escalated, Event, HandedOver, Rejected
@@ -31,7 +31,7 @@ from onbelay.runtime.strategies.reply import (
     plain_reply,
     reply,
 )
-from onbelay.runtime.strategies.strategy import Strategy, ToGeneralLoop
+from onbelay.runtime.strategies.steps import Strategy, ToGeneralLoop
 from onbelay.tools.tool import Tool
 
 STRATEGIES: dict[Job, tuple[Strategy, ...]] = {

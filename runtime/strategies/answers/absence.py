@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt.examples import COLUMN, MISSING, TO_FIND_COLUMN
-from onbelay.runtime.strategies.answers.queries import Query
 from onbelay.runtime.strategies.answers.schema import Schema
+from onbelay.runtime.strategies.answers.sql import Query
 from onbelay.tools.tables.reading.logs import MESSAGE, PATTERN
 from onbelay.tools.text.display import some
 from onbelay.tools.text.words import stems

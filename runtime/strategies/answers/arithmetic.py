@@ -13,7 +13,7 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import ANSWER, ARITHMETIC, NO_SUM, PROGRAM, REPLY_KIND, STEPS
-from onbelay.runtime.strategies.strategy import Steps, told
+from onbelay.runtime.strategies.steps import Steps, told
 from onbelay.tools.text.display import some
 
 _LONGEST_GOAL = 1200  # characters

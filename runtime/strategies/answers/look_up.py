@@ -9,7 +9,7 @@ from onbelay.runtime.strategies.answers.passages import passages
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.answers.script import computed, suits_a_script
 from onbelay.runtime.strategies.answers.table import queried
-from onbelay.runtime.strategies.strategy import (
+from onbelay.runtime.strategies.steps import (
     Steps,
     ToGeneralLoop,
     call,

@@ -9,7 +9,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
-from onbelay.runtime.strategies.strategy import Steps, call, made, reads, within
+from onbelay.runtime.strategies.steps import Steps, call, made, reads, within
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line, some
 

@@ -8,7 +8,7 @@ from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks import claims, sums
 from onbelay.runtime.checks.actions import objection
 from onbelay.runtime.checks.agreement import Poll
-from onbelay.runtime.checks.answers import is_refusal, with_every_unit
+from onbelay.runtime.checks.report import is_refusal, with_every_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
@@ -33,7 +33,7 @@ from onbelay.runtime.strategies.answers.quotes import (
 )
 from onbelay.runtime.strategies.answers.typed import typed_from
 from onbelay.runtime.strategies.fences import literal
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, labelled, told
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, labelled, told
 from onbelay.tools.tables.values.units import units_in
 
 _AT_ONCE = Form(300, ANY_TEXT)

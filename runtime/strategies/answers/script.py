@@ -10,7 +10,7 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.fences import fenced, written
-from onbelay.runtime.strategies.strategy import Steps, call, made, told
+from onbelay.runtime.strategies.steps import Steps, call, made, told
 from onbelay.tools.builtin.code import NO_OUTPUT
 from onbelay.tools.sandbox.confinement.choice import has_commands
 from onbelay.tools.text.display import one_line

@@ -5,18 +5,18 @@ from unicodedata import category
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks.actions import unsupported
-from onbelay.runtime.checks.answers import with_every_unit
+from onbelay.runtime.checks.report import with_every_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.answers.queries import Query, rows_behind, with_ties
-from onbelay.runtime.strategies.answers.querying import Querying
+from onbelay.runtime.strategies.answers.query import Querying
 from onbelay.runtime.strategies.answers.quotes import as_evidence, closest_quote, sources_in
 from onbelay.runtime.strategies.answers.reading import sentence_for
-from onbelay.runtime.strategies.answers.results import Rows
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
+from onbelay.runtime.strategies.answers.rows import Rows
+from onbelay.runtime.strategies.answers.sql import Query, rows_behind, with_ties
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made
 from onbelay.tools.text.words import plain_words
 
 _MOST_TOLD = 6  # rows

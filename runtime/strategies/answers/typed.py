@@ -15,7 +15,7 @@ from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall.relevance import listed
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop
 from onbelay.tools.text.display import some
 from onbelay.tools.text.words import has_digits
 

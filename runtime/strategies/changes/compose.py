@@ -8,11 +8,11 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.calls import Failed
 from onbelay.runtime.strategies.changes.mending import without_label
-from onbelay.runtime.strategies.changes.proposal import Failed
-from onbelay.runtime.strategies.changes.trials import trial
+from onbelay.runtime.strategies.changes.testing import trial
 from onbelay.runtime.strategies.fences import fenced, written
-from onbelay.runtime.strategies.strategy import (
+from onbelay.runtime.strategies.steps import (
     ToGeneralLoop,
     call,
     labelled,

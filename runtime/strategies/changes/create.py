@@ -12,9 +12,9 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile, is_code
 from onbelay.runtime.strategies.answers.script import extracted, produced, start_of, suits_a_script
 from onbelay.runtime.strategies.answers.table import exported, figures
+from onbelay.runtime.strategies.changes.calls import Failed, applied
 from onbelay.runtime.strategies.changes.compose import composed, sources_from
-from onbelay.runtime.strategies.changes.proposal import Failed, applied
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, chosen_file
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, chosen_file
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving.files import FORMATS
 from onbelay.tools.text.display import some

@@ -13,13 +13,13 @@ from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.proposal import Change, Failed, applied
+from onbelay.runtime.strategies.changes.calls import Change, Failed, applied
 from onbelay.runtime.strategies.changes.repair import DEFINITION, repair
 from onbelay.runtime.strategies.changes.replace import replaced_everywhere
 from onbelay.runtime.strategies.changes.rewrite import rewritten
 from onbelay.runtime.strategies.changes.rows import edited_rows
-from onbelay.runtime.strategies.changes.trials import is_test
-from onbelay.runtime.strategies.strategy import (
+from onbelay.runtime.strategies.changes.testing import is_test
+from onbelay.runtime.strategies.steps import (
     Steps,
     chosen_file,
     labelled,

@@ -14,11 +14,11 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.strategies.changes.calls import Failed, applied
 from onbelay.runtime.strategies.changes.commands import commanded, most_listed
 from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
 from onbelay.runtime.strategies.changes.edit import edit
 from onbelay.runtime.strategies.changes.path_rules import rules_behind
-from onbelay.runtime.strategies.changes.proposal import Failed, applied
 from onbelay.runtime.strategies.changes.selection import (
     MEDIA,
     Selection,
@@ -27,7 +27,7 @@ from onbelay.runtime.strategies.changes.selection import (
     selected,
     the_one,
 )
-from onbelay.runtime.strategies.strategy import Steps, call, told
+from onbelay.runtime.strategies.steps import Steps, call, told
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line, some

@@ -10,12 +10,12 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.calls import Failed, Rewrite, applied
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
 from onbelay.runtime.strategies.changes.mending import mended, without_label
-from onbelay.runtime.strategies.changes.proposal import Failed, Rewrite, applied
-from onbelay.runtime.strategies.changes.trials import Trial, has_tests, is_test, trial
+from onbelay.runtime.strategies.changes.testing import Trial, has_tests, is_test, trial
 from onbelay.runtime.strategies.fences import explained, fenced
-from onbelay.runtime.strategies.strategy import Steps, made, reads
+from onbelay.runtime.strategies.steps import Steps, made, reads
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.text.display import plural, some
 

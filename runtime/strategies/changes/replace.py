@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.proposal import Failed, applied
-from onbelay.runtime.strategies.changes.trials import fault_in_trial
-from onbelay.runtime.strategies.strategy import Steps, call
+from onbelay.runtime.strategies.changes.calls import Failed, applied
+from onbelay.runtime.strategies.changes.testing import fault_in_trial
+from onbelay.runtime.strategies.steps import Steps, call
 from onbelay.tools.builtin.replacing import Holders, find_holders
 from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.text.alignment import shared_ends

@@ -13,12 +13,12 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.strategies.changes.calls import Change, Failed, Rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt, places_for
 from onbelay.runtime.strategies.changes.mending import mended, without_label
-from onbelay.runtime.strategies.changes.proposal import Change, Failed, Rewrite
-from onbelay.runtime.strategies.changes.trials import fault_in_trial
+from onbelay.runtime.strategies.changes.testing import fault_in_trial
 from onbelay.runtime.strategies.fences import fenced, in_a_fence, inside_of, written
-from onbelay.runtime.strategies.strategy import ToGeneralLoop, call, made, told
+from onbelay.runtime.strategies.steps import ToGeneralLoop, call, made, told
 from onbelay.tools.documents.reading import SLIDES, WORD
 from onbelay.tools.text.display import some
 from onbelay.tools.text.words import plain_words, stems

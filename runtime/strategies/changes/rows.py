@@ -15,8 +15,8 @@ from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.proposal import Change, Failed
-from onbelay.runtime.strategies.strategy import call, told
+from onbelay.runtime.strategies.changes.calls import Change, Failed
+from onbelay.runtime.strategies.steps import call, told
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Ambiguous
 from onbelay.tools.errors import ToolError

@@ -21,7 +21,7 @@ from onbelay.runtime.jobs import Job
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.path_rules import date_in
-from onbelay.runtime.strategies.strategy import picked
+from onbelay.runtime.strategies.steps import picked
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import is_hidden

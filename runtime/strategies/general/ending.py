@@ -6,11 +6,11 @@ from typing import Any
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks.actions import unsupported
-from onbelay.runtime.checks.answers import honest, left_unchanged, outcome_of_changes
+from onbelay.runtime.checks.report import honest, left_unchanged, outcome_of_changes
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.changes.trials import is_test
+from onbelay.runtime.strategies.changes.testing import is_test
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text

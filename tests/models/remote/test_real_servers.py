@@ -14,7 +14,8 @@ from onbelay.models.model import Message, Request
 from onbelay.models.remote.chat_servers import OpenAiServer
 from onbelay.models.remote.served import ServedModel
 from onbelay.runtime.prompt.client import Form
-from onbelay.runtime.strategies.answers import arithmetic, querying
+from onbelay.runtime.strategies.answers import arithmetic
+from onbelay.runtime.strategies.answers import query as querying
 from onbelay.runtime.strategies.answers.quotes import Source, quoting
 from onbelay.runtime.strategies.changes import create, rows, selection
 from tests.models.random_models import random_model

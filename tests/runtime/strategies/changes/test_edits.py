@@ -5,8 +5,8 @@ import docx
 import pytest
 
 from onbelay import Agent, Aids, Permissions, Policy, ScriptedModel, ToolError, tool, undo
+from onbelay.runtime.strategies.changes.calls import Rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
-from onbelay.runtime.strategies.changes.proposal import Rewrite
 from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import answer, call, contents, fill, onbelay, play, script_file, use, yes
 

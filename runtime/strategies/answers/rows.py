@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from onbelay.runtime.checks import sums
-from onbelay.runtime.strategies.answers.queries import Query
+from onbelay.runtime.strategies.answers.sql import Query
 from onbelay.tools.tables.querying.query import REAL_VALUES
 from onbelay.tools.text.words import plain_words
 

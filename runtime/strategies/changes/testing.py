@@ -11,7 +11,7 @@ from onbelay.runtime.actions import Action
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.strategy import call, made
+from onbelay.runtime.strategies.steps import call, made
 from onbelay.tools.builtin.batch import FAILED, NOT_RUN, PASSED
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line, some

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from onbelay.runtime.actions import MOST_CALLS, GiveUp
 from onbelay.runtime.context import Context
-from onbelay.runtime.strategies.strategy import Steps, ToGeneralLoop, call, made
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.alignment import shared_ends

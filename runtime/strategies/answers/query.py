@@ -20,10 +20,10 @@ from onbelay.runtime.prompt.client import Form
 from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.absence import lacking_subject, no_column_for, subject_of
-from onbelay.runtime.strategies.answers.queries import Query, mended, with_column
-from onbelay.runtime.strategies.answers.results import Rows
+from onbelay.runtime.strategies.answers.rows import Rows
 from onbelay.runtime.strategies.answers.schema import Schema
-from onbelay.runtime.strategies.strategy import call, labelled, made, reads, told, within
+from onbelay.runtime.strategies.answers.sql import Query, mended, with_column
+from onbelay.runtime.strategies.steps import call, labelled, made, reads, told, within
 from onbelay.tools.builtin.data import NO_ROWS
 from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.querying.sql import fuller
