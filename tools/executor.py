@@ -22,8 +22,8 @@ from onbelay.tools.changes.change_set import same
 from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
-from onbelay.tools.review.content_checks import check_content
-from onbelay.tools.review.losses import Knowledge, check_placeholders, losses
+from onbelay.tools.review.content_checks import check_content, check_placeholders
+from onbelay.tools.review.losses import Knowledge, losses
 from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.runner import Ran, Runner
 from onbelay.tools.services import Services
@@ -114,8 +114,7 @@ class Executor:
         mode: Mode,
     ) -> None:
         """The user's own step has no verdict."""
-        self._box, self._blobs = toolbox, toolbox.paths.draft.blobs
-        self._verdict, self._asker = verdict, ask
+        self._box, self._verdict, self._asker = toolbox, verdict, ask
         self._redaction, self._mode = services.redaction, mode
         self._pipeline = Pipeline(
             toolbox.policy, self._redaction, services.budget, services.results
@@ -254,35 +253,37 @@ class Executor:
     def _add_to_draft(self, call: Call, ran: Ran) -> Execution:
         if (changes := ran.changes) is None:
             return ran.outcome
-        at, tool = self._box.paths.at, self._box.tools[call.tool_name]
+        draft, tool = self._box.paths.draft, self._box.tools[call.tool_name]
+        workspace, notes = ran.workspace, list(dict.fromkeys(ran.workspace.notes))
         if self._box.paths.permissions.read_only:
             raise ToolError("read_only", "This run is read-only, so the changes were discarded.")
         # Calls that ran side by side have not seen each other's changes.
-        draft = self._box.paths.draft
         files = (c for c in changes.changes if c.path in draft and not c.is_of_folder)
         if stale := [c.path for c in files if not same(draft.entry(c.path, False), c.before)]:
             raise Conflict(stale)
-        check_placeholders(changes, at, self._blobs, self._redaction)
+        check_placeholders(changes, draft, self._redaction)
         if self._mode.checks:
-            check_content(changes, at, self._blobs, self._errors)
-        shown = ChangeReport(changes, at, self._blobs, self._redaction, ran.changed_rows)
+            check_content(changes, draft, self._errors)
+        shown = ChangeReport(
+            changes, draft.at, draft.blobs, self._redaction, workspace.changed_rows
+        )
         clean = self._box.policy.filter_result
-        report = writable(clean("\n".join([shown.summary(), *ran.notes])))
+        report = writable(clean("\n".join([shown.summary(), *notes])))
         knowledge = Knowledge(self.seen.saw_whole)
         if not self._mode.by_a_person:
             code = " ".join(map(as_text, call.input.values())) if tool.runs_code else None
-            knowledge = Knowledge(self.seen.saw_whole, ran.replaced, code)
-        lost = losses(changes, at, self._blobs, knowledge)
+            knowledge = Knowledge(self.seen.saw_whole, workspace.replaced, code)
+        lost = losses(changes, draft, knowledge)
         verdict = self._verdict() if tool.needs else None  # an own tool asks as its risk says
-        notes = [*ran.notes, *(verdict.caveats if verdict else ())]
+        notes += verdict.caveats if verdict else ()
         draft.add(changes)
         self.seen.wrote(changes.changes, dictated=call.tool_name == "write_file")
         yield Drafted(
             changes=changes,
-            concerns=tuple(map(writable, [*lost, *ran.concerns])),
+            concerns=tuple(map(writable, [*lost, *workspace.concerns])),
             notes=tuple(writable(clean(note)) for note in notes),
             doubt=verdict.doubt if verdict else None,
-            rows=tuple(ran.changed_rows),
+            rows=tuple(workspace.changed_rows),
         )
         return ran.outcome.model_copy(update={"report": report})
 
@@ -295,10 +296,8 @@ class Executor:
 
 
 def _about(call: Call, reasons: list[str]) -> Approval:
-    shown, once = (
-        json.dumps(call.input, ensure_ascii=False, indent=2),
-        tuple(dict.fromkeys(reasons)),
-    )
+    shown = json.dumps(call.input, ensure_ascii=False, indent=2)
+    once = tuple(dict.fromkeys(reasons))
     in_doubt = _IN_DOUBT in reasons or _UNANSWERED in reasons
     return Approval(call=call, reasons=once, preview=shown, in_doubt=in_doubt)
 

@@ -3,18 +3,17 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from onbelay.tools.calling.budget import Page
 from onbelay.tools.calling.calls import Call, Outcome
-from onbelay.tools.calling.invoke import TimedOut, invoke
+from onbelay.tools.calling.invoke import TimedOut, awaited, invoke
 from onbelay.tools.calling.results import Digested, Pipeline
 from onbelay.tools.calling.values import plain_value
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.seen_files import SeenFiles, SeenVersion
 from onbelay.tools.disk.stamps import Stamp, stamp
 from onbelay.tools.errors import ToolError
@@ -34,13 +33,10 @@ _log = logging.getLogger("onbelay.tools")
 @dataclass(frozen=True)
 class Ran:
     outcome: Outcome
+    workspace: Workspace
+    """As the call left it."""
     changes: ChangeSet | None = None
     """Those that the call staged, if it succeeded."""
-    replaced: frozenset[str] = frozenset()
-    """The files that it wrote whole, and did not read."""
-    concerns: Sequence[str] = ()
-    notes: Sequence[str] = ()
-    changed_rows: Sequence[ChangedRows] = ()
 
 
 class Runner:
@@ -56,21 +52,19 @@ class Runner:
         known = self._cache.pop(key, None)
         if known and all(stamp(self._paths.at(name)) == at for name, at in known[1].items()):
             self._cache[key] = known
-            return Ran(known[0].model_copy(update={"cached": True}))
+            return Ran(known[0].model_copy(update={"cached": True}), self._open_workspace())
         started, attempts = time.perf_counter(), 0
         errors: list[ToolError] = []
-        changes, replaced = None, frozenset[str]()
+        changes = None
         for candidate in self._candidates(tool, errors):
             attempts += 1
-            workspace = Workspace(
-                self._paths, self._services.redaction, self._services.converter, self.seen
-            )
+            workspace = self._open_workspace()
             try:
                 outcome = self._attempt(candidate, call, workspace)
             except ToolError as failed:
                 errors.append(failed)
                 continue
-            changes, replaced = workspace.change_set(), frozenset(workspace.replaced)
+            changes = workspace.change_set()
             self.consulted.update(workspace.consulted)
             if tool.pure and candidate is tool and not changes.changes:
                 self._cache[key] = (outcome, workspace.consulted)
@@ -83,9 +77,10 @@ class Runner:
             )
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
-        notes = list(dict.fromkeys(workspace.notes))
-        outcome = outcome.model_copy(update=spent)
-        return Ran(outcome, changes, replaced, workspace.concerns, notes, workspace.changed_rows)
+        return Ran(outcome.model_copy(update=spent), workspace, changes)
+
+    def _open_workspace(self) -> Workspace:
+        return Workspace(self._paths, self._services.redaction, self._services.converter, self.seen)
 
     def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
         """The tool, again after each passing fault if that is safe, and then its fallback."""
@@ -105,20 +100,7 @@ class Runner:
         def work(check: Callable[[], None]) -> Any:
             workspace.converter = replace(self._services.converter, check=check)
             services = replace(self._services, check=check, converter=workspace.converter)
-            if tool.isolated:
-                sandbox = replace(
-                    services.sandbox, seconds=tool.timeout or services.sandbox.seconds
-                )
-                arguments, services = (
-                    tool.arguments.bind(call.input),
-                    replace(services, sandbox=sandbox),
-                )
-                return call_isolated(tool.function, arguments, workspace, services)
-            lent = {Workspace: workspace, Services: services}
-            extras = {name: lent[kind] for name, kind in provided.items()}
-            return tool.function(**tool.arguments.bind(call.input), **extras)
-
-        def made_plain(value: Any, check: Callable[[], None]) -> Any:
+            value = awaited(_call_function(tool, call, workspace, services), check)
             if isinstance(value, Page | Digested):
                 return replace(value, text=writable(value.text))
             return plain_value(value, tool.returns, tool.drop, check)
@@ -130,7 +112,7 @@ class Runner:
         timeout = None if tool.isolated else tool.timeout  # the sandbox keeps its own time
         try:
             polls = Services in provided.values()
-            value = invoke(work, timeout, self._services.check, polls, then=made_plain)
+            value = invoke(work, timeout, self._services.check, polls)
         except ToolError:
             raise
         except TimedOut:
@@ -147,6 +129,13 @@ class Runner:
             version = SeenVersion(workspace.consulted[name], digest=workspace.digests.get(name, ""))
             self.seen.saw(name, version, page if unaltered else None, pages)
         return outcome
+
+
+def _call_function(tool: Tool, call: Call, workspace: Workspace, services: Services) -> Any:
+    arguments = tool.arguments.bind(call.input)
+    if tool.isolated:
+        return call_isolated(tool, arguments, workspace, services)
+    return tool.function(**arguments, **tool.arguments.provide(workspace, services))
 
 
 def _timeout(tool: Tool) -> ToolError:

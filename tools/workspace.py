@@ -141,10 +141,8 @@ class Workspace(Provided):
 
     def move(self, source: StrPath, target: StrPath) -> None:
         """Move or rename a file. The target must not exist."""
-        old, new = (
-            self.paths.resolve(source, follow=False),
-            self.paths.resolve(target, follow=False),
-        )
+        old = self.paths.resolve(source, follow=False)
+        new = self.paths.resolve(target, follow=False)
         self._removable(old, read=self._seen.knows_content(old))
         self.move_all({old: new})
 
@@ -227,9 +225,7 @@ class Workspace(Provided):
     def move_all(self, pairs: Mapping[str, str]) -> None:
         """Files, links and their folders, by their real names. Links keep their targets."""
         for old, new in pairs.items():
-            entry = self._current(old, read=self._seen.knows_content(old))
-            if entry is None:
-                raise ToolError("not_found", f"There is no file {old}.", self.closest(old))
+            entry = self._existing(old, read=self._seen.knows_content(old))
             if entry.kind == "special":
                 raise ToolError("not_a_file", f"{old} is a pipe, socket or device.")
             if old == new:
@@ -252,12 +248,10 @@ class Workspace(Provided):
 
     def copy(self, old: str, new: str) -> None:
         """A file, by its real name. The target must not exist."""
-        entry = self._current(old)
-        assert entry
+        entry = self._existing(old)
         if self._current(new, read=False):
             raise ToolError("exists", f"{new} exists, so nothing was copied.", "Use another name.")
-        self.blobs.keep_bytes(data := self.read_bytes(old))
-        if hashlib.sha256(data).hexdigest() != entry.content:
+        if self.blobs.keep_bytes(self.read_bytes(old)) != entry.content:
             raise ToolError("conflict", f"{old} changed while it was being read.", "Try again.")
         self._make_room(new)
         self.stage(new, self._original(new), entry.as_copy())
@@ -309,7 +303,7 @@ class Workspace(Provided):
                 raise ToolError("exists", f"{folder} is a file, not a folder.", "Use another path.")
 
     def stage(self, name: str, before: Entry | None, after: Entry | None) -> None:
-        if name.encode(errors="replace").decode() != name:  # the journal could not record it
+        if writable(name) != name:  # the journal could not record it
             raise ToolError("bad_path", f"The name {name!a} is not valid text. Rename it by hand.")
         self.paths.expect_change(name)
         self._staged[name] = Change(path=name, before=before, after=after)
@@ -358,14 +352,16 @@ class Workspace(Provided):
             return self._staged[name].after
         return self.paths.draft.entry(name, read)
 
-    def _removable(self, name: str, read: bool) -> Entry:
-        entry = self._current(name, read)
-        if entry is None:
+    def _existing(self, name: str, read: bool = True) -> Entry:
+        if (entry := self._current(name, read)) is None:
             raise ToolError("not_found", f"There is no file {name}.", self.closest(name))
+        return entry
+
+    def _removable(self, name: str, read: bool) -> None:
+        entry = self._existing(name, read)
         if entry.kind not in ("file", "link"):
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
         self.stage(name, self._staged[name].before if name in self._staged else entry, entry)
-        return entry
 
     def _make_room(self, name: str) -> None:
         if parent := name.rpartition("/")[0]:

@@ -9,7 +9,8 @@ from contextlib import suppress
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus
 
-from onbelay.tools.access.secrets import REDACTED, Span, find_secrets, hidden, redact
+from onbelay.tools.access.secrets import REDACTED, Span, find_secrets, hidden, lower_case, redact
+from onbelay.tools.errors import ToolError
 
 _SHORTEST_KNOWN = 4
 _TELLING_START = 20
@@ -61,12 +62,12 @@ class Redaction:
         Another case, escapes, base64 and hex do not disguise one.
         """
         secrets = self._known.union(*(self._ordinary.get(name, ()) for name in sources))
-        find = _Finder({_lowered(form) for secret in secrets for form in _spellings(secret)})
+        find = _Finder({lower_case(form) for secret in secrets for form in _spellings(secret)})
 
         def mask(text: str) -> str:
-            found = [*find.spans(_lowered(text))] if secrets else []
+            found = [*find.spans(lower_case(text))] if secrets else []
             runs = set(_ENCODED.findall(text)) if secrets else ()
-            decoded = {run: _lowered(_decoded(run)) for run in runs}
+            decoded = {run: lower_case(_decoded(run)) for run in runs}
             if any(find.spans("\n".join(decoded.values()))):
                 telling = {run for run in runs if any(find.spans(decoded[run]))}
                 found += (run.span() for run in _ENCODED.finditer(text) if run[0] in telling)
@@ -89,6 +90,11 @@ class Redaction:
         return self.has_hidden or (
             redact(new.replace(REDACTED, stand_in), name).count(stand_in) < new.count(REDACTED)
         )
+
+    def check_placeholder(self, name: str, old: str, new: str) -> None:
+        if self.writes_placeholder(name, old, new):
+            why = f"{REDACTED} stands for a hidden secret, so {name} was not written."
+            raise ToolError("would_lose_content", why, "Leave that value out, or edit around it.")
 
 
 class _Finder:
@@ -121,10 +127,6 @@ class _Finder:
             for start, lead in self._by_word.get(word[0][:_WORD_START], ()):
                 if (place := word.start() - lead) >= 0 and text.startswith(start, place):
                     yield start, place
-
-
-def _lowered(text: str) -> str:
-    return text.replace("İ", "I").lower()  # the one letter whose lower case is longer
 
 
 def _spellings(secret: str) -> set[str]:

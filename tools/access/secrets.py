@@ -103,9 +103,13 @@ def may_be_secret_field(name: str) -> bool:
     return bool(_LOOSE_LABEL.search(name.lower()))
 
 
+def lower_case(text: str) -> str:
+    return text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+
+
 def find_secrets(text: str, name: str = "") -> list[Span]:
     """Where they stand, in order. `name` is the file's: in code, a bare word is a variable."""
-    lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    lowered = lower_case(text)
     if len(text) < 1000 and not _ANY_SIGN.search(lowered):
         return []
     signs = [sign for sign in SIGNS if sign in lowered]

@@ -48,8 +48,7 @@ def stage(calls: Sequence[Call], workspace: Workspace, services: Services) -> li
     for call in calls:
         if (writer := _WRITERS.get(call.tool_name)) is None:
             raise ToolError("unknown_tool", f"Only these can be combined: {', '.join(_WRITERS)}.")
-        lent = {"workspace": workspace, "services": services}
-        provided = {name: lent[name] for name in writer.arguments.provided}
+        provided = writer.arguments.provide(workspace, services)
         results.append(writer(**writer.arguments.bind(call.input), **provided))
     return results
 

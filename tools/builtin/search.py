@@ -398,9 +398,7 @@ def _report(found: _Findings, searched: int) -> list[str]:
         head += f". By file: {some([f'{name} {n}' for name, n in found.exact.most_common()], 12)}"
     if found.exact_lines <= MOST_PASSAGES and found.exact_passages:
         return [f"{head}.", *found.exact_passages]
-    if (
-        found.exact_lines > found.most_lines
-    ):  # the count is the result, and more lines would bury it
+    if found.exact_lines > found.most_lines:  # the count is the result: more lines would bury it
         first = found.exact_samples[:_EXAMPLES]
         return [f"{head}. The first {_EXAMPLES}:", *first, "The last:", found.exact_last]
     return [f"{head}.", *found.exact_samples]

@@ -10,7 +10,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.builtin.reading import matching_files
 from onbelay.tools.builtin.word_scan import words_held
 from onbelay.tools.documents.reading import OFFICE
@@ -50,7 +49,8 @@ def write_file(path: str, content: str, *, workspace: Workspace) -> str:
         from onbelay.tools.office.new_document import new_document
         from onbelay.tools.tables.saving.new_workbook import new_workbook
 
-        _check_no_placeholder(workspace, name, "", content)
+        # The executor checks plain text, and cannot see into a package.
+        workspace.redaction.check_placeholder(name, "", content)
         make = new_document if name.lower().endswith(".docx") else new_workbook
         workspace.write_bytes(name, make(content))
     else:
@@ -114,7 +114,7 @@ def _edit_office_file(
 ) -> str:
     from onbelay.tools.office.replacing import replace_text
 
-    _check_no_placeholder(workspace, path, old, new)
+    workspace.redaction.check_placeholder(path, old, new)
     data = workspace.read_bytes(path)
     made = replace_text(path, data, old, new, every, whole_words)
     _check_count(
@@ -126,13 +126,6 @@ def _edit_office_file(
     workspace.notes += [note for note in dict.fromkeys(made.notes) if note not in workspace.notes]
     workspace.concerns += dict.fromkeys(made.concerns)
     return f"Made {plural(made.count, 'replacement')} in {path}." if old else f"Appended to {path}."
-
-
-def _check_no_placeholder(workspace: Workspace, path: str, old: str, new: str) -> None:
-    """The executor looks for one in plain text, and cannot see into a package."""
-    if workspace.redaction.writes_placeholder(path, old, new):
-        why = f"{REDACTED} stands for a hidden secret, so {path} was not written."
-        raise ToolError("would_lose_content", why, "Leave that value out, or edit around it.")
 
 
 def _check_count(

@@ -1,8 +1,7 @@
 """A tool's input: its schema, and the way from JSON to the function's arguments."""
 
 import json
-import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
@@ -91,6 +90,11 @@ class Arguments:
         arguments.provided, arguments._model = provided, model
         return arguments
 
+    def provide(self, *values: Provided) -> dict[str, Provided]:
+        """The keyword arguments that the model does not give."""
+        by_type = {type(value): value for value in values}
+        return {name: by_type[kind] for name, kind in self.provided.items()}
+
     def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Raises ToolError for input that breaks any rule."""
         from jsonschema.exceptions import best_match
@@ -138,6 +142,6 @@ def _pattern(validator: object, pattern: str, value: object, schema: object) -> 
         yield Fault(f"{value!r} does not match {pattern!r}")
 
 
-def _invalid(path: typing.Iterable[object], message: str) -> ToolError:
+def _invalid(path: Iterable[object], message: str) -> ToolError:
     where = ".".join(map(str, path))
     return ToolError("invalid_input", f"{where or 'input'}: {message[-300:]}.", mendable=True)

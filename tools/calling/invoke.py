@@ -5,7 +5,7 @@ import contextvars
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cache
 from typing import Any, TypeVar
@@ -38,16 +38,17 @@ def in_thread(work: Callable[[], T]) -> "Future[T]":
 
 
 def invoke(
-    work: Callable[[Callable[[], None]], Any],
+    work: Callable[[Callable[[], None]], T],
     timeout: float | None,
     check: Callable[[], None],
     polls: bool,
-    then: Callable[[Any, Callable[[], None]], Any] = lambda value, check: value,
-) -> Any:
-    """Run `work`, which gets a `check` of its own, await its result if need be, and `then` it.
+) -> T:
+    """Run `work`, which gets a `check` of its own.
 
     A thread cannot be killed. Past the timeout it is abandoned, and its `check` raises.
     """
+    if timeout is None:
+        return work(check)
     abandoned = threading.Event()
 
     def own_check() -> None:
@@ -55,22 +56,11 @@ def invoke(
             raise Interrupt
         check()
 
-    def finish(value: Any) -> Any:
-        value = awaited(value, own_check) if inspect.isawaitable(value) else value
-        return then(value, own_check)
-
-    if timeout is None:
-        value = work(own_check)
-        if not inspect.isawaitable(value):
-            return finish(value)
-        future = in_thread(lambda: finish(value))  # the caller may be inside an event loop
-    else:
-        future = in_thread(lambda: finish(work(own_check)))
-    started = time.monotonic()
+    future, started = in_thread(lambda: work(own_check)), time.monotonic()
     try:
         while not wait([future], timeout=0.02).done:
             check()
-            if timeout is not None and time.monotonic() - started > timeout:
+            if time.monotonic() - started > timeout:
                 raise TimedOut
     except BaseException:
         abandoned.set()
@@ -79,12 +69,14 @@ def invoke(
     return future.result()
 
 
-def awaited(awaitable: Awaitable[T], check: Callable[[], None]) -> T:
-    """Its value, from the loop for async tools. It is cancelled once `check` raises."""
+def awaited(value: Any, check: Callable[[], None] = lambda: None) -> Any:
+    """Await it, if need be, on the loop for async tools. It is cancelled once `check` raises."""
+    if not inspect.isawaitable(value):
+        return value
 
-    async def guarded() -> T:
+    async def guarded() -> Any:
         try:
-            return await awaitable
+            return await value
         except SystemExit as error:  # it would end the loop
             raise RuntimeError(f"it called exit({error.code})") from None
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol, TextIO, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
@@ -125,7 +125,7 @@ class Link:
     async def _hold(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:
         try:
             async with AsyncExitStack() as stack:
-                transport = await self._transport(stack, self._complaints)
+                transport = await self._transport(stack)
                 client = await stack.enter_async_context(Client(transport))
                 if not ready.done():
                     ready.set_result(client)
@@ -134,7 +134,7 @@ class Link:
             if not ready.done():
                 ready.set_exception(error)
 
-    async def _transport(self, stack: AsyncExitStack, complaints: TextIO) -> Any:
+    async def _transport(self, stack: AsyncExitStack) -> Any:
         server = self._server
         if server.url:
             # A client that is given a transport takes no proxy from the environment.
@@ -147,7 +147,7 @@ class Link:
         start = StdioServerParameters(
             command=program, args=arguments, env=dict(server.env), cwd=server.folder
         )
-        return stdio_client(start, complaints)
+        return stdio_client(start, self._complaints)
 
     async def _shut_down(self) -> None:
         for call in list(self._calls):

@@ -101,19 +101,18 @@ class McpServer:
         async def function(**arguments: Any) -> Any:
             if (link := self._link) is None:
                 raise ToolError("server_down", f"{self} was closed.")
-            return _content(
-                await asyncio.wrap_future(link.submit(link.call(entry.name, arguments)))
-            )
+            result = await asyncio.wrap_future(link.submit(link.call(entry.name, arguments)))
+            return _content(result)
 
         reads = bool(entry.annotations and entry.annotations.read_only_hint)
-        about, risk = entry.description or entry.title or "", "read" if reads else "write"
+        about = entry.description or entry.title or ""
         tool = Tool.from_schema(name, about, entry.input_schema, function, timeout=self.timeout)
         # Servers describe at length. The rest is in the manual, which a bad call brings up.
         sentence = re.split(r"(?<=[a-z)]{2}\.) (?=[A-Z])", tool.description)[0]
         return replace(
             tool,
             description=one_line(sentence, _LONGEST_DESCRIPTION),
-            risk=risk,  # type: ignore[arg-type]
+            risk="read" if reads else "write",
             states_risk=True,
             allowed=_matches(entry.name, self._allowed),
         )
@@ -135,16 +134,16 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def _content(result: "types.CallToolResult") -> Any:
-    parts = []
+    parts, has_text = [], False
     for part in result.content:
         inner: Any = getattr(part, "resource", part)
         if hasattr(inner, "text"):
             parts.append(inner.text)
+            has_text |= bool(inner.text)
         else:
             what = getattr(inner, "uri", None) or inner.mime_type
             parts.append(f"[Not shown, as it is no text: {what}]")
     text, data = "\n".join(parts), result.structured_content
-    has_text = any(getattr(getattr(p, "resource", p), "text", "") for p in result.content)
     if data is not None and not has_text:
         if not (text.strip() or result.is_error):
             return data

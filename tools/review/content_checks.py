@@ -1,4 +1,4 @@
-"""Whether a file's new text is still of its format."""
+"""Checks on a file's new text: it still parses, and holds no error message or placeholder."""
 
 import configparser
 import csv
@@ -6,15 +6,18 @@ import io
 import json
 import tomllib
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 
-from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
-from onbelay.tools.changes.draft import Locate
+from onbelay.tools.access.redaction import Redaction
+from onbelay.tools.access.secrets import REDACTED
+from onbelay.tools.changes.change_set import ChangeSet, Entry, moves
+from onbelay.tools.changes.draft import Draft
+from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
-from onbelay.tools.review.losses import LARGEST_COMPARED, text_in
+from onbelay.tools.review.losses import text_in
 from onbelay.tools.tables.grids import separator_of
 
 
@@ -95,15 +98,26 @@ def new_syntax_error(name: str, old: str | None, new: str) -> str | None:
     return error if error and must_parse(name, old) else None
 
 
-def check_content(changes: ChangeSet, at: Locate, blobs: Blobs, errors: Collection[str]) -> None:
-    """Raise if a file would no longer parse, or would hold one of the run's error messages."""
+def _written_files(changes: ChangeSet) -> Iterator[tuple[str, Entry]]:
     moved = moves(changes.changes)
     for change in changes.changes:
-        name, after = change.path, change.after
-        if not after or after.kind != "file" or after.is_copy or name in moved:
+        if change.after and change.after.kind == "file" and change.path not in moved:
+            yield change.path, change.after
+
+
+def check_placeholders(changes: ChangeSet, draft: Draft, redaction: Redaction) -> None:
+    """Raise if a file would get a placeholder where a secret belongs."""
+    for name, entry in _written_files(changes):
+        if REDACTED in (new := text_in(draft.blobs.path(entry.content), LARGEST_READ) or ""):
+            redaction.check_placeholder(name, text_in(draft.at(name), LARGEST_READ) or "", new)
+
+
+def check_content(changes: ChangeSet, draft: Draft, errors: Collection[str]) -> None:
+    """Raise if a file would no longer parse, or would hold one of the run's error messages."""
+    for name, entry in _written_files(changes):
+        if entry.is_copy:
             continue
-        new = text_in(blobs.path(after.content), LARGEST_COMPARED) or ""
-        old = text_in(at(name), LARGEST_COMPARED)
+        old, new = text_in(draft.at(name)), text_in(draft.blobs.path(entry.content)) or ""
         if any(error in new and error not in (old or "") for error in errors):
             message = f"That is an error message, so {name} was not written."
             raise ToolError("bad_content", message, "Mend the error, or give up.")

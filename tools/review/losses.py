@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools.access.redaction import Redaction
-from onbelay.tools.access.secrets import REDACTED, find_secrets
-from onbelay.tools.changes.change_set import Blobs, ChangeSet, moves
-from onbelay.tools.changes.draft import Locate
-from onbelay.tools.documents.reading import LARGEST_READ
+from onbelay.tools.access.secrets import find_secrets
+from onbelay.tools.changes.change_set import ChangeSet
+from onbelay.tools.changes.draft import Draft
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.decoding import decode
 from onbelay.tools.text.display import some
@@ -17,7 +15,7 @@ from onbelay.tools.text.words import plain_words
 
 _TRIFLE = 1000  # bytes
 _FEW_LINES = 2
-LARGEST_COMPARED = 10_000_000
+_LARGEST_COMPARED = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,13 @@ class Knowledge:
     """If it ran code, its input. What that names is not lost unseen."""
 
 
-def losses(changes: ChangeSet, at: Locate, blobs: Blobs, knowledge: Knowledge) -> list[str]:
+def losses(changes: ChangeSet, draft: Draft, knowledge: Knowledge) -> list[str]:
     """Reasons to ask."""
     found: dict[str, list[str]] = {}
     for change in changes.changes:
         before, after = change.before, change.after
         if before and after and before.kind == after.kind == "file":
-            old, new = at(change.path), blobs.path(after.content)
+            old, new = draft.at(change.path), draft.blobs.path(after.content)
             if before.content != after.content and old.is_file() and new.is_file():
                 seen = knowledge.saw_whole(change.path, before.content)
                 if loss := next(_losses(change.path, old, new, seen, knowledge), None):
@@ -56,7 +54,7 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
     if now * 2 < was > now + _TRIFLE:
         yield "drops most of"
     unseen = "replaces content that the run has not read in"
-    before, after = (text_in(file, LARGEST_COMPARED) for file in (old, new))
+    before, after = text_in(old), text_in(new)
     if before is None or after is None:
         if name in knowledge.replaced or (knowledge.code is not None and now < was):
             yield unseen
@@ -74,26 +72,11 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
 
 
 def _drops_lines(old: Path, new: Path) -> bool:
-    before, after = (_lines(text_in(file, LARGEST_COMPARED) or "") for file in (old, new))
+    before, after = (_lines(text_in(file) or "") for file in (old, new))
     return len(before) - len(after) > _FEW_LINES
 
 
-def check_placeholders(changes: ChangeSet, at: Locate, blobs: Blobs, redaction: Redaction) -> None:
-    """Raise if a file would get a placeholder where a secret belongs."""
-    moved = moves(changes.changes)
-    for change in changes.changes:
-        if change.after and change.after.kind == "file" and change.path not in moved:
-            new = text_in(blobs.path(change.after.content), LARGEST_READ) or ""
-            old = text_in(at(change.path), LARGEST_READ) if REDACTED in new else ""
-            if redaction.writes_placeholder(change.path, old or "", new):
-                raise ToolError(
-                    "would_lose_content",
-                    f"{REDACTED} stands for a hidden secret, so {change.path} was not written.",
-                    "Leave that value out, or edit around it.",
-                )
-
-
-def text_in(file: Path, largest: int) -> str | None:
+def text_in(file: Path, largest: int = _LARGEST_COMPARED) -> str | None:
     with suppress(ToolError, OSError):
         if file.stat().st_size <= largest:
             return decode(file.name, file.read_bytes())[0]

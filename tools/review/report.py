@@ -18,7 +18,7 @@ from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
 from onbelay.tools.tables.reading import sheets
 from onbelay.tools.text.decoding import decode
 from onbelay.tools.text.diffs import hunks
-from onbelay.tools.text.display import plural
+from onbelay.tools.text.display import cut_to, plural
 
 _LARGEST_TABLE_AS_TEXT = 1_000_000
 _PREVIEW_LINES, _LEAST_PREVIEW_LINES, _MOST_PREVIEWED = 200, 12, 50
@@ -52,7 +52,7 @@ class ChangeReport:
             room = max(_PREVIEW_LINES // len(written), _LEAST_PREVIEW_LINES)
             diff = self._diff(name)
             lines += [f"--- {name}"] * (len(self._found) > 1)
-            lines += (_cut(line, _LONGEST_PREVIEWED) for line in diff[:room])
+            lines += (cut_to(line, _LONGEST_PREVIEWED) for line in diff[:room])
             if diff[room:]:
                 lines.append(f"(the rest of the diff is not shown{self._lengths.get(name, '')})")
         if more := written[_MOST_PREVIEWED:]:
@@ -68,7 +68,7 @@ class ChangeReport:
             )
             diff = self._diff(change.path) if kind in ("create", "edit") else []
             changed = [f"{line[0]} {line[1:]}".rstrip() for line in diff if line[0] in "+-"]
-            lines += (_cut(line, _LONGEST_LINE) for line in changed[:_MOST_LINES])
+            lines += (cut_to(line, _LONGEST_LINE) for line in changed[:_MOST_LINES])
             if rest := changed[_MOST_LINES:]:
                 lines.append(f"… and {'over ' * (len(diff) == _MOST_COUNTED)}{len(rest)} more")
             if changed[_MOST_LINES:] or not changed:
@@ -155,10 +155,6 @@ def _marked(was: list[str], now: list[str], old: list[str], new: list[str]) -> l
 
 def _title(table: ChangedRows) -> str:
     return f"In sheet {table.sheet}, {table.summary}" if table.sheet else f"In all, {table.summary}"
-
-
-def _cut(line: str, longest: int) -> str:
-    return f"{line[:longest]}…" if line[longest:] else line
 
 
 def _texts(name: str, entry: Entry | None, file: Path) -> tuple[dict[str, str], dict[str, str]]:

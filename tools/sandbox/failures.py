@@ -3,6 +3,7 @@
 import re
 
 from onbelay.tools.calling.budget import Budget
+from onbelay.tools.text.display import cut_to
 
 _TRACEBACK = "Traceback (most recent call last)"
 _LONGEST_LINE = 400
@@ -18,11 +19,7 @@ _NOISE = re.compile(
 def shorten_output(output: str, budget: Budget) -> str:
     """Without rulers, times and the frames of libraries. The first failure and the end stay."""
     plain = _NOISE.sub("", output.replace("/workspace/", ""))
-    lines = [
-        line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE)
-        for line in plain.split("\n")
-        if line.strip()
-    ]
+    lines = [cut_to(line, _LONGEST_LINE) for line in plain.split("\n") if line.strip()]
     if budget.fits(text := "\n".join(lines)):
         return text
     start = budget.scaled(0.6).head(text[max(text.find(_TRACEBACK), 0) :])

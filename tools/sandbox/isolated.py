@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from onbelay.tools import errors
@@ -14,6 +15,7 @@ from onbelay.tools.sandbox.confinement.backends import libraries
 from onbelay.tools.sandbox.session import run_in_sandbox
 from onbelay.tools.services import Services
 from onbelay.tools.text import display
+from onbelay.tools.tool import Tool
 from onbelay.tools.tool_files import neighbour_modules
 from onbelay.tools.workspace import Workspace
 
@@ -21,12 +23,11 @@ _PICKLING = threading.Lock()  # cloudpickle's list of modules is global
 
 
 def call_isolated(
-    function: Callable[..., Any],
-    arguments: dict[str, Any],
-    workspace: Workspace,
-    services: Services,
+    tool: Tool, arguments: dict[str, Any], workspace: Workspace, services: Services
 ) -> Any:
-    ended = run_in_sandbox("function", _pickled(function, arguments), workspace, services)
+    limits = replace(services.sandbox, seconds=tool.timeout or services.sandbox.seconds)
+    given = _pickled(tool.function, arguments)
+    ended = run_in_sandbox("function", given, workspace, replace(services, sandbox=limits))
     if ended.status or not ended.output:
         raise ToolError("tool_failed", ended.errors.strip()[-1000:] or "It gave no result.")
     reply = json.loads(ended.output)

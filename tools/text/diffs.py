@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, groupby, zip_longest
 
 from onbelay.tools.text.alignment import shared_ends
-from onbelay.tools.text.display import one_line
+from onbelay.tools.text.display import cut_to, one_line
 from onbelay.tools.text.headings import header_of, headings_of
 
 _AROUND, _LONGEST_TURN = 3, 8  # lines
@@ -58,10 +58,10 @@ def _hunk(
         yield f" {lines[header]}"
         yield from [" …"] * (header + 1 < place - _AROUND)
     for start, end, first, last in places:
-        yield from (f" {_start_of(line)}" for line in old[done:start])
+        yield from (f" {cut_to(line, _LONGEST_SHARED)}" for line in old[done:start])
         yield from _changed(old[start:end], new[first:last])
         done = end
-    yield from (f" {_start_of(line)}" for line in old[done : done + _AROUND])
+    yield from (f" {cut_to(line, _LONGEST_SHARED)}" for line in old[done : done + _AROUND])
 
 
 def _changed(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
@@ -76,7 +76,3 @@ def _changed(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
 def _differing(line: str, other: str | None) -> str:
     head, tail = (max(shared - _LONGEST_SHARED, 0) for shared in shared_ends(line, other or ""))
     return f"{'…' * bool(head)}{line[head : len(line) - tail]}{'…' * bool(tail)}"
-
-
-def _start_of(line: str) -> str:
-    return f"{line[:_LONGEST_SHARED]}…" if line[_LONGEST_SHARED:] else line

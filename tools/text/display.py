@@ -15,6 +15,10 @@ def one_line(text: str, width: int = 200) -> str:
     return line[: width - 1] + "…" if line[width:] or text[width * 4 :] else line
 
 
+def cut_to(line: str, longest: int) -> str:
+    return f"{line[:longest]}…" if line[longest:] else line
+
+
 def fence_for(text: str) -> str:
     """A Markdown fence that nothing in the text can close."""
     return "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])

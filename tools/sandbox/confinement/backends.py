@@ -23,9 +23,7 @@ _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/etc/alternatives", "/etc/localtime", "/usr/share/zoneinfo"),
     *("/System/Library", "/private/var/db/timezone", "/private/var/select"),
-    *map(
-        str, mimetypes.knownfiles
-    ),  # openpyxl reads those that exist, and Landlock cannot hide one
+    *map(str, mimetypes.knownfiles),  # openpyxl reads them, and Landlock cannot hide one
 )
 # DuckDB does not start if it sees these and cannot read them.
 _QUOTAS = (

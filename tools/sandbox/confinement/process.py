@@ -31,7 +31,7 @@ def run_confined(
     """Returns only once the program and all of its children are dead."""
     launch = NATIVE[backend][1](view, command)
     folders = [view.scratch, *[view.folder] * view.writable]
-    most_disk = disk_use(folders) + limits.disk_mb * MB
+    most_disk = _disk_use(folders) + limits.disk_mb * MB
     rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": max(most_disk, limits.output_mb * MB) + 1}
     if sys.platform == "linux":
         rlimits["RLIMIT_DATA"] = limits.memory_mb * MB
@@ -45,7 +45,7 @@ def run_confined(
             raise limits.exceeded("process")
         if sum(map(_memory, processes)) > limits.memory_mb * MB:
             raise limits.exceeded("memory")
-        if disk_use(folders) + _unlinked(processes, [output, errors]) > most_disk:
+        if _disk_use(folders) + _unlinked(processes, [output, errors]) > most_disk:
             raise limits.exceeded("disk")
 
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -99,7 +99,7 @@ def _environment(launch: Launch, view: View) -> dict[str, str]:
     }
 
 
-def disk_use(folders: list[Path]) -> int:
+def _disk_use(folders: list[Path]) -> int:
     total, waiting = 0, [(os.fspath(folder), 0) for folder in folders]
     while waiting:
         folder, depth = waiting.pop()
