@@ -13,9 +13,9 @@ from pathlib import Path
 from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.calling.calls import Call, Outcome
-from onbelay.tools.calling.invoke import in_thread
+from onbelay.tools.calling.invoke import start_in_thread
 from onbelay.tools.calling.policy import Policy
-from onbelay.tools.calling.results import Pipeline, as_text
+from onbelay.tools.calling.results import ResultPipeline, as_text
 from onbelay.tools.changes.apply import Conflict
 from onbelay.tools.changes.approval import Approval, Approver, Asker, Verdict
 from onbelay.tools.changes.change_set import same
@@ -23,9 +23,9 @@ from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.review.content_checks import check_content, check_placeholders
-from onbelay.tools.review.losses import Knowledge, losses
+from onbelay.tools.review.losses import Knowledge, find_losses
 from onbelay.tools.review.report import ChangeReport
-from onbelay.tools.runner import Ran, Runner
+from onbelay.tools.runner import CallResult, Runner
 from onbelay.tools.services import Services
 from onbelay.tools.text.display import writable
 from onbelay.tools.tool import Tool
@@ -116,7 +116,7 @@ class Executor:
         """The user's own step has no verdict."""
         self._box, self._verdict, self._asker = toolbox, verdict, ask
         self._redaction, self._mode = services.redaction, mode
-        self._pipeline = Pipeline(
+        self._pipeline = ResultPipeline(
             toolbox.policy, self._redaction, services.budget, services.results
         )
         self._runner = Runner(toolbox.paths, services, self._pipeline)
@@ -165,12 +165,12 @@ class Executor:
             if trail.approval and waiting:
                 yield from self._ask(trail.approval)
             elif trail.approval and not trail.approved:
-                raise _declined(trail.approval)
+                raise _declined_error(trail.approval)
             chosen, reasons = self._admit(call)
             if not waiting and not chosen.is_safe_to_redo:
-                yield from self._ask(_about(call, [_IN_DOUBT, *reasons]))
+                yield from self._ask(_make_approval(call, [_IN_DOUBT, *reasons]))
             elif reasons and not trail.approval:
-                yield from self._ask(_about(call, reasons))
+                yield from self._ask(_make_approval(call, reasons))
             return (yield from self._add_to_draft(call, self._runner.run(chosen, call)))
         except ToolError as error:
             return self._pipeline.failure(error)
@@ -186,17 +186,17 @@ class Executor:
             return self._refuse(error)
         run = partial(self._runner.run, chosen, call)
         return self._finish(
-            call, reasons, in_thread(run).result if at_once and not reasons else run
+            call, reasons, start_in_thread(run).result if at_once and not reasons else run
         )
 
     def _refuse(self, error: ToolError) -> Execution:
         yield from ()
         return self._pipeline.failure(error)
 
-    def _finish(self, call: Call, reasons: list[str], run: Callable[[], Ran]) -> Execution:
+    def _finish(self, call: Call, reasons: list[str], run: Callable[[], CallResult]) -> Execution:
         try:
             if reasons:
-                yield from self._ask(_about(call, reasons))
+                yield from self._ask(_make_approval(call, reasons))
             return (yield from self._add_to_draft(call, run()))
         except ToolError as error:
             return self._pipeline.failure(error)
@@ -250,7 +250,7 @@ class Executor:
             raise ToolError("not_allowed", f"{chosen.name} cannot be combined with other calls.")
         return reasons
 
-    def _add_to_draft(self, call: Call, ran: Ran) -> Execution:
+    def _add_to_draft(self, call: Call, ran: CallResult) -> Execution:
         if (changes := ran.changes) is None:
             return ran.outcome
         draft, tool = self._box.paths.draft, self._box.tools[call.tool_name]
@@ -273,7 +273,7 @@ class Executor:
         if not self._mode.by_a_person:
             code = " ".join(map(as_text, call.input.values())) if tool.runs_code else None
             knowledge = Knowledge(self.seen.saw_whole, workspace.replaced, code)
-        lost = losses(changes, draft, knowledge)
+        lost = find_losses(changes, draft, knowledge)
         verdict = self._verdict() if tool.needs else None  # an own tool asks as its risk says
         notes += verdict.caveats if verdict else ()
         draft.add(changes)
@@ -292,17 +292,17 @@ class Executor:
         approved = self._asker(approval) is True
         yield Answered(approved)
         if not approved:
-            raise _declined(approval)
+            raise _declined_error(approval)
 
 
-def _about(call: Call, reasons: list[str]) -> Approval:
+def _make_approval(call: Call, reasons: list[str]) -> Approval:
     shown = json.dumps(call.input, ensure_ascii=False, indent=2)
     once = tuple(dict.fromkeys(reasons))
     in_doubt = _IN_DOUBT in reasons or _UNANSWERED in reasons
     return Approval(call=call, reasons=once, preview=shown, in_doubt=in_doubt)
 
 
-def _declined(approval: Approval) -> ToolError:
+def _declined_error(approval: Approval) -> ToolError:
     if approval.in_doubt:
         return ToolError(
             "outcome_unknown",

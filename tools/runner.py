@@ -10,9 +10,9 @@ from typing import Any
 
 from onbelay.tools.calling.budget import Page
 from onbelay.tools.calling.calls import Call, Outcome
-from onbelay.tools.calling.invoke import TimedOut, awaited, invoke
-from onbelay.tools.calling.results import Digested, Pipeline
-from onbelay.tools.calling.values import plain_value
+from onbelay.tools.calling.invoke import TimedOut, await_value, invoke
+from onbelay.tools.calling.results import Digested, ResultPipeline
+from onbelay.tools.calling.values import to_plain_value
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.seen_files import SeenFiles, SeenVersion
 from onbelay.tools.disk.stamps import Stamp, stamp
@@ -31,7 +31,7 @@ _log = logging.getLogger("onbelay.tools")
 
 
 @dataclass(frozen=True)
-class Ran:
+class CallResult:
     outcome: Outcome
     workspace: Workspace
     """As the call left it."""
@@ -40,23 +40,23 @@ class Ran:
 
 
 class Runner:
-    def __init__(self, paths: Paths, services: Services, pipeline: Pipeline) -> None:
+    def __init__(self, paths: Paths, services: Services, pipeline: ResultPipeline) -> None:
         self._paths, self._services, self._pipeline = paths, services, pipeline
         self.seen = SeenFiles(paths.at)
         self.consulted: set[str] = set()
         """The files and folders that the run's results rest on."""
         self._cache: dict[str, tuple[Outcome, dict[str, Stamp]]] = {}
 
-    def run(self, tool: Tool, call: Call) -> Ran:
+    def run(self, tool: Tool, call: Call) -> CallResult:
         key = json.dumps([tool.name, call.input, self._paths.draft.version], sort_keys=True)
         known = self._cache.pop(key, None)
         if known and all(stamp(self._paths.at(name)) == at for name, at in known[1].items()):
             self._cache[key] = known
-            return Ran(known[0].model_copy(update={"cached": True}), self._open_workspace())
+            return CallResult(known[0].model_copy(update={"cached": True}), self._open_workspace())
         started, attempts = time.perf_counter(), 0
         errors: list[ToolError] = []
         changes = None
-        for candidate in self._candidates(tool, errors):
+        for candidate in self._choose_attempts(tool, errors):
             attempts += 1
             workspace = self._open_workspace()
             try:
@@ -77,12 +77,12 @@ class Runner:
             )
         spent = {"attempts": attempts, "seconds": time.perf_counter() - started}
         changes = changes if changes and changes.changes else None
-        return Ran(outcome.model_copy(update=spent), workspace, changes)
+        return CallResult(outcome.model_copy(update=spent), workspace, changes)
 
     def _open_workspace(self) -> Workspace:
         return Workspace(self._paths, self._services.redaction, self._services.converter, self.seen)
 
-    def _candidates(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
+    def _choose_attempts(self, tool: Tool, errors: list[ToolError]) -> Iterator[Tool]:
         """The tool, again after each passing fault if that is safe, and then its fallback."""
         yield tool
         for pause in RETRY_WAITS if tool.repeatable else ():
@@ -92,7 +92,7 @@ class Runner:
             self._services.check()
             yield tool
         if tool.fallback and not errors[-1].mendable and errors[-1].code != "outcome_unknown":
-            yield from self._candidates(tool.fallback, errors)
+            yield from self._choose_attempts(tool.fallback, errors)
 
     def _attempt(self, tool: Tool, call: Call, workspace: Workspace) -> Outcome:
         provided = tool.arguments.provided
@@ -100,10 +100,10 @@ class Runner:
         def work(check: Callable[[], None]) -> Any:
             workspace.converter = replace(self._services.converter, check=check)
             services = replace(self._services, check=check, converter=workspace.converter)
-            value = awaited(_call_function(tool, call, workspace, services), check)
+            value = await_value(_call_function(tool, call, workspace, services), check)
             if isinstance(value, Page | Digested):
                 return replace(value, text=writable(value.text))
-            return plain_value(value, tool.returns, tool.drop, check)
+            return to_plain_value(value, tool.returns, tool.drop, check)
 
         if tool.pure and not provided:  # it may open the files that its input names by itself
             for value in call.input.values():
@@ -116,7 +116,7 @@ class Runner:
         except ToolError:
             raise
         except TimedOut:
-            raise _timeout(tool) from None
+            raise _timeout_error(tool) from None
         except (Exception, SystemExit) as error:
             self._services.check()
             _log.debug("%s failed", tool.name, exc_info=True)
@@ -138,7 +138,7 @@ def _call_function(tool: Tool, call: Call, workspace: Workspace, services: Servi
     return tool.function(**arguments, **tool.arguments.provide(workspace, services))
 
 
-def _timeout(tool: Tool) -> ToolError:
+def _timeout_error(tool: Tool) -> ToolError:
     late = f"{tool.name} did not finish within {tool.timeout:g} seconds."
     staged = Services in tool.arguments.provided.values()
     if tool.pure or tool.repeatable or staged:

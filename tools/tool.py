@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from onbelay.tools.calling.arguments import Arguments
-from onbelay.tools.calling.callables import docstring_of, name_of
+from onbelay.tools.calling.callables import find_docstring, find_name
 from onbelay.tools.errors import SetupError
 
 Risk = Literal["read", "code", "write", "high"]
@@ -173,7 +173,7 @@ def tool(
                 f"A tool must be callable, and this {type(function).__name__} is not. Pass the "
                 'function itself, and a name as name="…".'
             )
-        called, manual = name or name_of(function), docstring_of(function)
+        called, manual = name or find_name(function), find_docstring(function)
         parsed = docstring_parser.parse(manual)
         meanings = {part.arg_name: part.description or "" for part in parsed.params}
         arguments = Arguments.of_function(called, function, meanings)

@@ -15,7 +15,7 @@ from onbelay.tools.files.paths import expanded
 from onbelay.tools.tool import Tool, tool
 
 
-class _Neighbours:
+class _NeighbourFinder:
     """Finds the modules that tool files import from their own folders, and no others.
 
     The folder stays off `sys.path`. It may be the workspace, where a file that the agent writes
@@ -40,7 +40,7 @@ class _Neighbours:
             sys.meta_path.insert(0, self)
 
 
-_NEIGHBOURS = _Neighbours()
+_NEIGHBOURS = _NeighbourFinder()
 
 
 def tools_in(file: Path) -> list[Tool]:
@@ -50,7 +50,7 @@ def tools_in(file: Path) -> list[Tool]:
         raise SetupError(f"There is no file {file}. Check the path of the tools.")
     folder, before = file.resolve().parent, set(sys.modules)
     sources = {file.absolute()}
-    for name in _own_modules(file, folder):
+    for name in _find_own_modules(file, folder):
         _NEIGHBOURS.add(name, folder)
         sources.add(folder / "__pycache__")
         sources |= {folder / f"{name}{suffix}" for suffix in ("", *all_suffixes())}
@@ -70,16 +70,16 @@ def tools_in(file: Path) -> list[Tool]:
     return [replace(one, sources=frozenset(sources)) for one in found]
 
 
-def neighbour_modules() -> list[ModuleType]:
+def list_neighbour_modules() -> list[ModuleType]:
     return [sys.modules[name] for name in _NEIGHBOURS.folders if name in sys.modules]
 
 
-def _own_modules(file: Path, folder: Path) -> set[str]:
+def _find_own_modules(file: Path, folder: Path) -> set[str]:
     """The modules in the folder that the file imports, at once, later or through each other."""
     found: set[str] = set()
     waiting = [file]
     while waiting:
-        for name in set(_imports(waiting.pop())) - found:
+        for name in set(_list_imports(waiting.pop())) - found:
             if name in sys.stdlib_module_names or not PathFinder.find_spec(name, [str(folder)]):
                 continue
             if name in _NEIGHBOURS.folders or not _is_installed(name):
@@ -99,7 +99,7 @@ def _is_installed(name: str) -> bool:
     )
 
 
-def _imports(file: Path) -> Iterator[str]:
+def _list_imports(file: Path) -> Iterator[str]:
     with suppress(SyntaxError, ValueError, OSError):  # running it will name the fault
         for node in ast.walk(ast.parse(file.read_bytes())):
             match node:

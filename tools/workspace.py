@@ -13,7 +13,7 @@ from itertools import islice
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.calling.arguments import Provided
-from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, retargeted
+from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, retarget_link
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.seen_files import SeenFiles
 from onbelay.tools.disk.stamps import Stamp, stamp
@@ -25,7 +25,7 @@ from onbelay.tools.files.ignored import IGNORE_FILE
 from onbelay.tools.files.paths import Paths, matcher
 from onbelay.tools.text.decoding import decode
 from onbelay.tools.text.display import plural, some, writable
-from onbelay.tools.text.file_form import in_form_of
+from onbelay.tools.text.file_form import encode_like
 
 _MOST_COUNTED = 20_000
 _WHY_LEFT_OUT = {
@@ -120,11 +120,11 @@ class Workspace(Provided):
         with suppress(OSError):
             if (file := self.paths.at(name)).is_file() and file.stat().st_size <= LARGEST_READ:
                 old = file.read_bytes()
-        self.write_bytes(path, in_form_of(name, old, writable(text)))
+        self.write_bytes(path, encode_like(name, old, writable(text)))
 
     def write_bytes(self, path: StrPath, data: bytes) -> None:
         name = self.paths.resolve(path)
-        before = self._original(name)
+        before = self._entry_before(name)
         if before and before.kind != "file":
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
         if before and not before.mode & stat.S_IWUSR:
@@ -134,8 +134,8 @@ class Workspace(Provided):
         if before and name not in self.digests:
             self._seen.check_overwrite(name, before.content)
             self.replaced.add(name)
-        self._make_room(name)
-        entry = self._current(name) if name in self._staged else before
+        self._make_parents(name)
+        entry = self._entry_now(name) if name in self._staged else before
         entry = entry if entry and entry.kind == "file" else before or Entry(kind="file")
         self.stage(name, before, entry.holding(self.blobs.keep_bytes(data), len(data)))
 
@@ -143,14 +143,14 @@ class Workspace(Provided):
         """Move or rename a file. The target must not exist."""
         old = self.paths.resolve(source, follow=False)
         new = self.paths.resolve(target, follow=False)
-        self._removable(old, read=self._seen.knows_content(old))
+        self._check_removable(old, read=self._seen.knows_content(old))
         self.move_all({old: new})
 
     def delete(self, path: StrPath) -> None:
         """Delete a file."""
         name = self.paths.resolve(path, follow=False)
-        self._removable(name, read=True)
-        self.stage(name, self._original(name), None)
+        self._check_removable(name, read=True)
+        self.stage(name, self._entry_before(name), None)
 
     def glob(self, pattern: str, *, ignoring: bool = False) -> list[str]:
         """The files that a path, folder or shell pattern stands for.
@@ -175,13 +175,13 @@ class Workspace(Provided):
         start = real[-1] if real else "."
         inside = f"{start}/" if real else ""
         rest, names = plain.removeprefix(inside), list(self.walk(start, ignoring))
-        names += self._hidden_matches(rest.split("/"), ignoring)
+        names += self._match_hidden(rest.split("/"), ignoring)
         fits, fits_below = matcher(rest), matcher(f"**/{plain}")
         return [name for name in names if fits(name.removeprefix(inside))] or [
             name for name in names if set(plain) & set("*?") and fits_below(name)
         ]
 
-    def _hidden_matches(self, parts: list[str], ignoring: bool) -> Iterator[str]:
+    def _match_hidden(self, parts: list[str], ignoring: bool) -> Iterator[str]:
         """The files in what the walk has passed over, where a part of a pattern names that."""
         dotted = [matcher(part) for part in parts if part.startswith(".")]
 
@@ -225,12 +225,12 @@ class Workspace(Provided):
     def move_all(self, pairs: Mapping[str, str]) -> None:
         """Files, links and their folders, by their real names. Links keep their targets."""
         for old, new in pairs.items():
-            entry = self._existing(old, read=self._seen.knows_content(old))
+            entry = self._require_entry(old, read=self._seen.knows_content(old))
             if entry.kind == "special":
                 raise ToolError("not_a_file", f"{old} is a pipe, socket or device.")
             if old == new:
                 continue
-            taken = self._current(new, read=False)
+            taken = self._entry_now(new, read=False)
             earlier = self.paths.draft.change_of(new)
             # Where case is ignored, the file on disk has the name until the draft is applied.
             is_respelled = earlier and earlier.path != new and not taken
@@ -240,21 +240,21 @@ class Workspace(Provided):
                     f"{old} would overwrite another file at {new}, so nothing was moved.",
                     "Give it another name or folder.",
                 )
-            self._make_room(new)
+            self._make_parents(new)
             self.stage(old, self._staged[old].before if old in self._staged else entry, None)
             if not taken:
-                moved = retargeted(entry, self.paths.root, old, new, pairs)
-                self.stage(new, self._original(new), moved)
+                moved = retarget_link(entry, self.paths.root, old, new, pairs)
+                self.stage(new, self._entry_before(new), moved)
 
     def copy(self, old: str, new: str) -> None:
         """A file, by its real name. The target must not exist."""
-        entry = self._existing(old)
-        if self._current(new, read=False):
+        entry = self._require_entry(old)
+        if self._entry_now(new, read=False):
             raise ToolError("exists", f"{new} exists, so nothing was copied.", "Use another name.")
         if self.blobs.keep_bytes(self.read_bytes(old)) != entry.content:
             raise ToolError("conflict", f"{old} changed while it was being read.", "Try again.")
-        self._make_room(new)
-        self.stage(new, self._original(new), entry.as_copy())
+        self._make_parents(new)
+        self.stage(new, self._entry_before(new), entry.as_copy())
 
     def left_out(self) -> list[str]:
         """A note on how many files the walks passed over, if any."""
@@ -262,7 +262,7 @@ class Workspace(Provided):
         for name, why in self.passed_over.items():
             place = name.rpartition("/")[2]
             kind = _WHY_LEFT_OUT.get(why) or ("of caches" if place in LITTER else f"in {place}/")
-            inside = self._files_below(name)
+            inside = self._list_all_files(name)
             room = max(_MOST_COUNTED - counts[kind], 0)
             counts[kind] += (
                 sum(1 for _ in islice(inside, room)) if self.paths.at(name).is_dir() else 1
@@ -296,9 +296,9 @@ class Workspace(Provided):
 
     def make_folder(self, name: str) -> None:
         for folder in lineage(name):
-            entry = self._current(folder)
+            entry = self._entry_now(folder)
             if entry is None:
-                self.stage(folder, self._original(folder), Entry(kind="folder"))
+                self.stage(folder, self._entry_before(folder), Entry(kind="folder"))
             elif entry.kind != "folder":
                 raise ToolError("exists", f"{folder} is a file, not a folder.", "Use another path.")
 
@@ -333,7 +333,7 @@ class Workspace(Provided):
             elif entry.is_file():
                 yield name
 
-    def _files_below(self, folder: str) -> Iterator[str]:
+    def _list_all_files(self, folder: str) -> Iterator[str]:
         """Protected and hidden ones too, so they are only to be counted."""
         folders = [folder]
         while folders:
@@ -344,25 +344,25 @@ class Workspace(Provided):
                     elif not entry.is_dir():
                         yield base
 
-    def _original(self, name: str) -> Entry | None:
+    def _entry_before(self, name: str) -> Entry | None:
         return self._staged[name].before if name in self._staged else self.paths.draft.entry(name)
 
-    def _current(self, name: str, read: bool = True) -> Entry | None:
+    def _entry_now(self, name: str, read: bool = True) -> Entry | None:
         if name in self._staged:
             return self._staged[name].after
         return self.paths.draft.entry(name, read)
 
-    def _existing(self, name: str, read: bool = True) -> Entry:
-        if (entry := self._current(name, read)) is None:
+    def _require_entry(self, name: str, read: bool = True) -> Entry:
+        if (entry := self._entry_now(name, read)) is None:
             raise ToolError("not_found", f"There is no file {name}.", self.closest(name))
         return entry
 
-    def _removable(self, name: str, read: bool) -> None:
-        entry = self._existing(name, read)
+    def _check_removable(self, name: str, read: bool) -> None:
+        entry = self._require_entry(name, read)
         if entry.kind not in ("file", "link"):
             raise ToolError("not_a_file", f"{name} is not a file.", "Give a file's path.")
         self.stage(name, self._staged[name].before if name in self._staged else entry, entry)
 
-    def _make_room(self, name: str) -> None:
+    def _make_parents(self, name: str) -> None:
         if parent := name.rpartition("/")[0]:
             self.make_folder(parent)

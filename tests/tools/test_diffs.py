@@ -39,7 +39,7 @@ def test_a_changed_line_comes_with_its_heading_and_its_neighbours(heading, inden
             yield from heading.format(number).split("\n")
             yield from (indent + line for line in [*FILLER, f"rent: {rent}", "due: 1"])
 
-    first, *rest = diffs.hunks([*lines([950] * 3)], [*lines([950, 990, 950])], False)
+    first, *rest = diffs.format_hunks([*lines([950] * 3)], [*lines([950, 990, 950])], False)
     assert first.endswith(f"@@ {shown}")
     around = [" item7: 7", "-rent: 950", "+rent: 990", " due: 1"]
     assert rest[2:6] == [line[0] + indent + line[1:] for line in around]
@@ -84,7 +84,7 @@ def test_the_changed_lines_of_a_diff_account_for_the_whole_change(seed, monkeypa
         place = chance.randint(0, len(new))
         added = [f"new {edit} {n}" for n in range(chance.randrange(25))]
         new[place : place + chance.randrange(25)] = added
-    lines = list(diffs.hunks(old, new, False))
+    lines = list(diffs.format_hunks(old, new, False))
     gone, come = ({line[1:] for line in lines if line[0] == sign} for sign in "-+")
     assert [line for line in old if line not in gone] == [line for line in new if line not in come]
 
@@ -93,7 +93,7 @@ def test_the_changed_lines_of_a_diff_account_for_the_whole_change(seed, monkeypa
 def test_a_record_with_no_heading_is_known_by_its_first_line(first):
     old = [line for n in range(3) for line in (first.format(n), *FILLER, "rent: 950", "")]
     new = [*old[:20], "rent: 990", *old[21:]]
-    assert [*diffs.hunks(old, new, False)][1:3] == [f" {first.format(1)}", " …"]
+    assert [*diffs.format_hunks(old, new, False)][1:3] == [f" {first.format(1)}", " …"]
 
 
 def test_an_object_in_a_list_is_known_by_its_first_field():
@@ -101,7 +101,7 @@ def test_an_object_in_a_list_is_known_by_its_first_field():
         flats = [{"flat": n, **dict.fromkeys("abcde"), "rent": r} for n, r in enumerate(rents)]
         return json.dumps(flats, indent=1).split("\n")
 
-    assert next(diffs.hunks(lines([9, 9]), lines([9, 8]), False)).endswith('@@ "flat": 1,')
+    assert next(diffs.format_hunks(lines([9, 9]), lines([9, 8]), False)).endswith('@@ "flat": 1,')
 
 
 @pytest.mark.parametrize(

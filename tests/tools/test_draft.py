@@ -14,7 +14,7 @@ from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.calling.policy import Policy
-from onbelay.tools.calling.results import Pipeline, Store
+from onbelay.tools.calling.results import ResultPipeline, Store
 from onbelay.tools.changes.apply import Conflict, apply
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import Blobs
@@ -40,7 +40,7 @@ class Bench:
             *(state, budget, lambda: budget, results, None, None, None, lambda value: value),
             *(Sandbox(**limits), None, tuple, redaction, Converter(state), state, lambda: None),
         )
-        pipeline = Pipeline(Policy(), redaction, budget, results)
+        pipeline = ResultPipeline(Policy(), redaction, budget, results)
         self.runner = Runner(self.paths, services, pipeline)
 
     def __call__(self, chosen, /, **arguments):

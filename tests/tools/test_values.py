@@ -144,6 +144,6 @@ def test_a_result_with_no_content_is_an_error_and_never_a_repr(folder, value):
 
 
 def test_a_long_async_generator_is_whole_and_an_endless_one_is_refused(folder, monkeypatch):
-    assert values.plain_value(counted(2000), "text", (), int) == [*range(2000)]
+    assert values.to_plain_value(counted(2000), "text", (), int) == [*range(2000)]
     monkeypatch.setattr(values, "MOST_GENERATED", 3000)
     assert returned(folder, counted(10**12))[1][0].error_code == "too_large"

@@ -123,9 +123,9 @@ def is_store(path: str, is_folder: bool) -> bool:
     name = path.rpartition("/")[2]
     if not is_folder and name in _FILES_OF_BROWSERS:
         return True
-    if not is_folder and _SECRET_NAME.search(name) and _in_a_programs_folder().search(path):
+    if not is_folder and _SECRET_NAME.search(name) and _program_folder_pattern().search(path):
         return True
-    return path == "/proc" or bool(_last_names().fullmatch(name) and _whole_paths().search(path))
+    return path == "/proc" or bool(_name_pattern().fullmatch(name) and _path_pattern().search(path))
 
 
 def is_profile(holds: Callable[[str], bool]) -> bool:
@@ -134,22 +134,22 @@ def is_profile(holds: Callable[[str], bool]) -> bool:
 
 
 @cache
-def _last_names() -> re.Pattern[str]:
+def _name_pattern() -> re.Pattern[str]:
     """Most names end no store's path, and this finds that out quickly."""
-    return re.compile(_any_of(path.rpartition("/")[2] for path in (*_STORES, *_PROGRAMS)))
+    return re.compile(_join_patterns(path.rpartition("/")[2] for path in (*_STORES, *_PROGRAMS)))
 
 
 @cache
-def _whole_paths() -> re.Pattern[str]:
+def _path_pattern() -> re.Pattern[str]:
     return re.compile(
-        rf"/(?:{_any_of(_STORES)}|{_any_of(_SETTINGS_FOLDERS)}/{_any_of(_PROGRAMS)})\Z"
+        rf"/(?:{_join_patterns(_STORES)}|{_join_patterns(_SETTINGS_FOLDERS)}/{_join_patterns(_PROGRAMS)})\Z"
     )
 
 
 @cache
-def _in_a_programs_folder() -> re.Pattern[str]:
-    return re.compile(rf"/(?:\.[^/]+|{_any_of(_SETTINGS_FOLDERS)}(?:/[^/]+){{0,2}})/[^/]+\Z")
+def _program_folder_pattern() -> re.Pattern[str]:
+    return re.compile(rf"/(?:\.[^/]+|{_join_patterns(_SETTINGS_FOLDERS)}(?:/[^/]+){{0,2}})/[^/]+\Z")
 
 
-def _any_of(patterns: Iterable[str]) -> str:
+def _join_patterns(patterns: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, dict.fromkeys(patterns)))})".replace(r"\*", "[^/]*")

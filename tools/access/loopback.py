@@ -1,4 +1,4 @@
-"""Which servers are on this machine. No proxy can reach them, or should see what they are sent."""
+"""Whether a URL is on this machine, in which case it must bypass any proxy."""
 
 import ipaddress
 from urllib.parse import urlsplit

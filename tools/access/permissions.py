@@ -98,12 +98,12 @@ class _Patterns:
     """The lines of a `.gitignore`."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        self._patterns = [_compiled(line) for line in lines]
-        self._last_names = last_names(str(pattern.pattern) for pattern in self._patterns)
+        self._patterns = [_compile_pattern(line) for line in lines]
+        self._last_names = compile_last_names(str(pattern.pattern) for pattern in self._patterns)
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """That of the last pattern to match the entry itself, or None if there is none."""
-        name = _folded(path).replace("\n", " ")
+        name = _fold_name(path).replace("\n", " ")
         if not self._last_names.match(name.rpartition("/")[2]):
             return None
         name += "/" if is_folder else ""
@@ -115,7 +115,7 @@ class _Patterns:
         return None
 
 
-def last_names(lines: Iterable[str]) -> re.Pattern[str]:
+def compile_last_names(lines: Iterable[str]) -> re.Pattern[str]:
     """What an entry's own name must match if one of these lines is to. Most do not, and this
     finds that out far sooner than the lines themselves."""
     ends = (line.removeprefix("!").rstrip().rstrip("/").rpartition("/")[2] for line in lines)
@@ -146,13 +146,13 @@ def lineage(path: str) -> list[str]:
     return ["/".join(parts[: i + 1]) for i in range(len(parts))]
 
 
-def _folded(text: str) -> str:
+def _fold_name(text: str) -> str:
     """One case, and one spelling of each accent."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _compiled(pattern: str) -> GitIgnoreSpecPattern:
-    return GitIgnoreSpecPattern(re.sub(r"^(!?)\./", r"\1/", _folded(pattern)))
+def _compile_pattern(pattern: str) -> GitIgnoreSpecPattern:
+    return GitIgnoreSpecPattern(re.sub(r"^(!?)\./", r"\1/", _fold_name(pattern)))
 
 
 def _why_unmatchable(pattern: str) -> str | None:
@@ -170,7 +170,7 @@ def _why_unmatchable(pattern: str) -> str | None:
     if re.search(r"(?<!\\)\{[^{}]*,[^{}]*\}", bare):
         return "Write a pattern for each choice, or \\ before a literal {."
     try:
-        valid = _compiled(pattern).include is not None
+        valid = _compile_pattern(pattern).include is not None
     except (ValueError, re.error):
         valid = False
     return None if valid else "Write it as in .gitignore, with \\ before a literal # or [."

@@ -1,4 +1,4 @@
-"""One run's secrets: found once, in each whole source, and then kept out of all that it shows."""
+"""The secrets that a run has found in files, so that it can hide them in all that it shows."""
 
 import base64
 import json
@@ -9,7 +9,14 @@ from contextlib import suppress
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus
 
-from onbelay.tools.access.secrets import REDACTED, Span, find_secrets, hidden, lower_case, redact
+from onbelay.tools.access.secrets import (
+    REDACTED,
+    Span,
+    find_secrets,
+    hide_spans,
+    lower_case,
+    redact,
+)
 from onbelay.tools.errors import ToolError
 
 _SHORTEST_KNOWN = 4
@@ -47,14 +54,14 @@ class Redaction:
         for part in (part for part in parts if len(part) >= _SHORTEST_KNOWN):
             is_ordinary = len(part) < _TELLING_START and (part.isalpha() or part.isdigit())
             (self._ordinary[name] if is_ordinary else self._known).add(part)
-        self._literal.update(_marked_lines(text))
+        self._literal.update(_find_placeholder_lines(text))
         return spans
 
     def source(self, name: str, text: str) -> str:
         """A file's text as it may be paged, searched or compared."""
         spans = self.learn(name, text)
         self.has_hidden |= bool(spans)
-        return hidden(text, spans)
+        return hide_spans(text, spans)
 
     def masker(self, sources: Iterable[str]) -> Callable[[str], str]:
         """For what code has made of these files. It hides their secrets wherever they stand.
@@ -62,12 +69,12 @@ class Redaction:
         Another case, escapes, base64 and hex do not disguise one.
         """
         secrets = self._known.union(*(self._ordinary.get(name, ()) for name in sources))
-        find = _Finder({lower_case(form) for secret in secrets for form in _spellings(secret)})
+        find = _Finder({lower_case(form) for secret in secrets for form in _spell(secret)})
 
         def mask(text: str) -> str:
             found = [*find.spans(lower_case(text))] if secrets else []
             runs = set(_ENCODED.findall(text)) if secrets else ()
-            decoded = {run: lower_case(_decoded(run)) for run in runs}
+            decoded = {run: lower_case(_decode_base64_and_hex(run)) for run in runs}
             if any(find.spans("\n".join(decoded.values()))):
                 telling = {run for run in runs if any(find.spans(decoded[run]))}
                 found += (run.span() for run in _ENCODED.finditer(text) if run[0] in telling)
@@ -76,7 +83,7 @@ class Redaction:
                 if not spans or start >= spans[-1][1]:
                     spans.append((start, end))
             self.has_hidden |= bool(spans)
-            return hidden(text, spans)
+            return hide_spans(text, spans)
 
         return mask
 
@@ -84,7 +91,7 @@ class Redaction:
         """Whether a text has a placeholder that stands for something hidden."""
         if not self.enabled or self._wanted or new.count(REDACTED) <= old.count(REDACTED):
             return False
-        if _marked_lines(new) <= self._literal:  # it is copied from a file
+        if _find_placeholder_lines(new) <= self._literal:  # it is copied from a file
             return False
         stand_in = "x7Kq9Zr2"
         return self.has_hidden or (
@@ -108,7 +115,7 @@ class _Finder:
                 self._by_word[word[0][:_WORD_START]].append((start, word.start()))
 
     def spans(self, text: str) -> Iterator[Span]:
-        for start, place in self._starts(text):
+        for start, place in self._find_starts(text):
             pairs = (
                 [secret, text[place : place + len(secret)]] for secret in self._by_start[start]
             )
@@ -118,7 +125,7 @@ class _Finder:
             if whole_word or len(start) == _TELLING_START:
                 yield place, end
 
-    def _starts(self, text: str) -> Iterator[tuple[str, int]]:
+    def _find_starts(self, text: str) -> Iterator[tuple[str, int]]:
         if len(self._by_start) <= _FEW:
             for start in (start for start in self._by_start if start in text):
                 yield from ((start, at.start()) for at in re.finditer(re.escape(start), text))
@@ -129,7 +136,7 @@ class _Finder:
                     yield start, place
 
 
-def _spellings(secret: str) -> set[str]:
+def _spell(secret: str) -> set[str]:
     if secret.isascii() and secret.isalnum():
         return {secret}
     data = secret.encode(errors="replace")
@@ -137,7 +144,7 @@ def _spellings(secret: str) -> set[str]:
     return {secret, *escaped, quote(data), quote_plus(data)}
 
 
-def _decoded(run: str) -> str:
+def _decode_base64_and_hex(run: str) -> str:
     """What it says as base64, and as hex."""
     letters = "".join(run.split()).rstrip("=")
     parts = [base64.urlsafe_b64decode(f"{letters}A==" if len(letters) % 4 == 1 else f"{letters}==")]
@@ -146,7 +153,7 @@ def _decoded(run: str) -> str:
     return b"\n".join(parts).decode(errors="replace")
 
 
-def _marked_lines(text: str) -> set[str]:
+def _find_placeholder_lines(text: str) -> set[str]:
     if REDACTED not in text:
         return set()
     return {line.strip() for line in text.splitlines() if REDACTED in line}

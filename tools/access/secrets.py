@@ -114,9 +114,9 @@ def find_secrets(text: str, name: str = "") -> list[Span]:
         return []
     signs = [sign for sign in SIGNS if sign in lowered]
     suffix = PurePosixPath(name).suffix.lower()
-    found = [*_by_shape(text, lowered, signs), *_by_label(text, lowered, signs, suffix)]
+    found = [*_find_by_shape(text, lowered, signs), *_find_by_label(text, lowered, signs, suffix)]
     if suffix not in _CODE:
-        found += _by_column(text, lowered, signs, suffix in (".csv", ".tsv"))
+        found += _find_by_column(text, lowered, signs, suffix in (".csv", ".tsv"))
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start <= spans[-1][1]:
@@ -126,7 +126,7 @@ def find_secrets(text: str, name: str = "") -> list[Span]:
     return spans
 
 
-def hidden(text: str, spans: list[Span]) -> str:
+def hide_spans(text: str, spans: list[Span]) -> str:
     """With a placeholder for each span. Line breaks stay, so that lines keep their numbers."""
     parts, position = [], 0
     for start, end in spans:
@@ -136,7 +136,7 @@ def hidden(text: str, spans: list[Span]) -> str:
 
 
 def redact(text: str, name: str = "") -> str:
-    return hidden(text, find_secrets(text, name))
+    return hide_spans(text, find_secrets(text, name))
 
 
 def redact_value(value: Any) -> Any:
@@ -146,17 +146,17 @@ def redact_value(value: Any) -> Any:
             whole = to_json(value, fallback=str).decode().lower()
             if not any(sign in whole for sign in SIGNS):
                 return value
-    return _redacted(value)
+    return _redact_nested(value)
 
 
-def _redacted(value: Any, field: str = "") -> Any:
+def _redact_nested(value: Any, field: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: _redacted(item, str(key)) for key, item in value.items()}
+        return {key: _redact_nested(item, str(key)) for key, item in value.items()}
     if isinstance(value, list) and _has_secret_heading(value):
         heading, *rows = value
-        return [heading, *([*map(_redacted, row, heading)] for row in rows)]
+        return [heading, *([*map(_redact_nested, row, heading)] for row in rows)]
     if isinstance(value, list):
-        return [_redacted(item, field) for item in value]
+        return [_redact_nested(item, field) for item in value]
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         return value
     if _ANY_SIGN.search(label := field.lower()):
@@ -174,7 +174,7 @@ def _has_secret_heading(rows: list[Any]) -> bool:
     return any(map(is_secret_field, first)) and all(is_even)
 
 
-def _by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
+def _find_by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
     for pattern in {_SHAPES[sign] for sign in signs if sign in _SHAPES}:
         for found in re.finditer(pattern, text):
             if not re.match(r"[\w-]", text[found.start() - 1 : found.start()]):
@@ -185,7 +185,7 @@ def _by_shape(text: str, lowered: str, signs: list[str]) -> Iterator[Span]:
         yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
 
 
-def _by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterator[Span]:
+def _find_by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterator[Span]:
     for ending in (sign for sign in signs if sign in _ENDINGS):
         pattern = f"key(?:{_AFTER_ITS_KIND})" if ending == "key" else re.escape(ending)
         for found in re.finditer(pattern + _ASSIGNED, lowered):
@@ -196,7 +196,7 @@ def _by_label(text: str, lowered: str, signs: list[str], suffix: str) -> Iterato
                 # A name in capitals is a variable of the environment, which is a setting too.
                 setting = suffix in _SETTINGS or text[found.start() : end].isupper()
                 lead = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
-                start, stop = _whole_value(lead, value, suffix)
+                start, stop = _find_value_span(lead, value, suffix)
                 if _is_value(lead + text[found.start() : start], text[start:stop], suffix) and (
                     _is_secret(value, text[start:stop], ending, sure, setting, suffix in _CODE)
                 ):
@@ -244,7 +244,7 @@ def _looks_random(text: str) -> bool:
     )
 
 
-def _whole_value(lead: str, value: re.Match[str], suffix: str) -> Span:
+def _find_value_span(lead: str, value: re.Match[str], suffix: str) -> Span:
     """On a line of its own, a setting's value may hold spaces and commas."""
     start, end = value.span(value.lastgroup or 0)
     assigns = value["sign"] == "=" or suffix in _SETTINGS
@@ -255,7 +255,7 @@ def _whole_value(lead: str, value: re.Match[str], suffix: str) -> Span:
     return start, end
 
 
-def _by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Iterator[Span]:
+def _find_by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Iterator[Span]:
     """The cells under a heading such as `password`, or beside it in a list of names and values."""
     endings = [sign for sign in signs if sign in _ENDINGS]
     cell_ends = r"""(?=s?(?:[_ -]?(?:hash|\d)| ?\([\w ]+\))?:?["'*]{0,2} *(?:[,;\t|\r\n]|$))"""
@@ -266,7 +266,7 @@ def _by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Ite
             continue
         start = text.rfind("\n", 0, place) + 1
         separator = max(_SEPARATORS, key=_line_at(text, start).count)
-        cells, done = _row_at(text, start, separator)
+        cells, done = _split_row(text, start, separator)
         names = [text[a:b] for a, b in cells]
         secret = [index for index, name in enumerate(names) if is_secret_field(name)]
         filled = [index for index, name in enumerate(names) if name]
@@ -277,7 +277,7 @@ def _by_column(text: str, lowered: str, signs: list[str], is_table: bool) -> Ite
         heading = not is_pair or all(_HEADING.fullmatch(name) for name in names)
         heading &= len(text) > done + 1 and (len(names) > 1 or is_table or not start)
         if heading and not _is_in_body(text, start, separator, len(filled)):
-            done = yield from _below(text, done + 1, separator, secret, len(names), is_table)
+            done = yield from _scan_rows(text, done + 1, separator, secret, len(names), is_table)
         elif is_pair and (is_table or separator != ","):
             label, said = (names[index] for index in filled)
             is_type = _EXPRESSION.match(said) or _NO_VALUE.fullmatch(said)
@@ -295,12 +295,12 @@ def _is_in_body(text: str, start: int, separator: str, width: int) -> bool:
     return full == [True, True] or all(map(_HEADING.fullmatch, rows[-1]))
 
 
-def _below(
+def _scan_rows(
     text: str, position: int, separator: str, columns: list[int], width: int, is_table: bool
 ) -> Generator[Span, None, int]:
     """Returns where the table ends. One in a longer text ends at a line that is no row."""
     while position < len(text):
-        cells, end = _row_at(text, position, separator)
+        cells, end = _split_row(text, position, separator)
         line = text[position:end].strip()
         if not is_table and (len(cells) == 1 < width if line else width == 1):
             break
@@ -321,7 +321,7 @@ def _line_at(text: str, start: int) -> str:
     return text[start : start + 100_000].partition("\n")[0]
 
 
-def _row_at(text: str, position: int, separator: str) -> tuple[list[Span], int]:
+def _split_row(text: str, position: int, separator: str) -> tuple[list[Span], int]:
     """Each cell's place without its quotes and padding, which `csv` lacks, and the row's end."""
     cell, cells = _cell_pattern(separator), []
     while found := cell.match(text, position):

@@ -37,11 +37,12 @@ def change_files(calls: list[Call], *, workspace: Workspace, services: Services)
     Args:
         calls: To write_file, edit_file, edit_table, move_files, copy_file or delete_files.
     """
-    notes = (line for text in stage(calls, workspace, services) for line in text.split("\n")[1:])
+    results = _stage_calls(calls, workspace, services)
+    notes = (line for text in results for line in text.split("\n")[1:])
     return "\n".join([f"Made {len(calls)} changes.", *dict.fromkeys(notes)])
 
 
-def stage(calls: Sequence[Call], workspace: Workspace, services: Services) -> list[str]:
+def _stage_calls(calls: Sequence[Call], workspace: Workspace, services: Services) -> list[str]:
     if len(calls) > MOST_BATCHED:
         raise ToolError("too_large", f"That is over {MOST_BATCHED} changes. Ask for fewer at once.")
     results = []
@@ -74,9 +75,9 @@ def run_tests(
     given = "" if script else services.sandbox.test_command
     is_shell = bool(script and not script[0].endswith(".py"))
     try:
-        stage(calls or (), workspace, services)
+        _stage_calls(calls or (), workspace, services)
         project = Project.of(workspace.paths, "bash" if is_shell else given)
-        command = given or _command(project, script, is_shell, only)
+        command = given or _build_command(project, script, is_shell, only)
         command += f" {shlex.quote(only)}" if only and not script else ""
         ended = run_in_sandbox("command", command.encode(), workspace, services, project=project)
     except ToolError as error:
@@ -95,7 +96,7 @@ def run_tests(
     return f"{FAILED}\n{output}"
 
 
-def _command(project: Project, script: list[str] | None, is_shell: bool, only: str) -> str:
+def _build_command(project: Project, script: list[str] | None, is_shell: bool, only: str) -> str:
     python = shlex.quote(project.python)
     if script:
         return f"{'bash' if is_shell else python} {shlex.join([f'./{script[0]}', *script[1:]])}"

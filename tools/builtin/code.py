@@ -37,8 +37,8 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     code = code.replace("\b", r"\b")  # a pattern's word boundary, which JSON took for a backspace
     ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
     if ended.status:
-        raise _failure("code_failed", ended, workspace, services.step_budget())
-    return _result(ended, workspace)
+        raise _failure_error("code_failed", ended, workspace, services.step_budget())
+    return _format_result(ended, workspace)
 
 
 @tool(risk="code", needs=("command",), timeout=None)
@@ -62,11 +62,11 @@ def run_command(command: str, *, workspace: Workspace, services: Services) -> st
     given = command.encode(errors="replace")
     ended = run_in_sandbox("command", given, workspace, services, succeeded)
     if not succeeded(ended):
-        raise _failure("command_failed", ended, workspace, services.step_budget())
-    return _result(ended, workspace)
+        raise _failure_error("command_failed", ended, workspace, services.step_budget())
+    return _format_result(ended, workspace)
 
 
-def _result(ended: Finished, workspace: Workspace) -> str:
+def _format_result(ended: Finished, workspace: Workspace) -> str:
     changed: dict[str, list[str]] = {}
     for kind, change, _ in classify(workspace.change_set()):
         changed.setdefault(PAST_TENSE[kind], []).append(change.path)
@@ -77,7 +77,7 @@ def _result(ended: Finished, workspace: Workspace) -> str:
     return "\n".join(filter(None, parts)) or NO_OUTPUT
 
 
-def _failure(code: str, ended: Finished, workspace: Workspace, budget: Budget) -> ToolError:
+def _failure_error(code: str, ended: Finished, workspace: Workspace, budget: Budget) -> ToolError:
     errors = shorten_output(ended.errors, budget.scaled(0.55))
     message = errors or f"It ended with status {ended.status}."
     if output := ended.output.strip():

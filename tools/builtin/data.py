@@ -43,11 +43,11 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
     texts = []
     for one in (several := statements(sql)):
         with answered(one, "show", workspace, services) as answer:
-            text = _shown(answer, one)
+            text = _format_answer(answer, one)
             if len(answer.rows) < answer.count:
                 text += f"\n[Only the first {len(answer.rows)} rows can be read.]"
             if len(several) == 1 and answer.rows and not services.step_budget().fits(text):
-                return Digested(text, "\n".join([*_notes(answer), digest(answer)]))
+                return Digested(text, "\n".join([*_list_notes(answer), digest(answer)]))
             counts_some = len(answer.rows) == 1 and answer.rows[0][0]
         if counts_some and (counted := _COUNTED_QUANTITY.match(one)):
             with (
@@ -60,11 +60,13 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
     return "\n".join(texts)
 
 
-def _shown(answer: Answer, sql: str) -> str:
+def _format_answer(answer: Answer, sql: str) -> str:
     """The sum of no rows is one NULL, which a weak caller reports as the answer."""
     summed = answer.rows == [(None,)] and (answer.names[0].endswith(")") or _AGGREGATE.search(sql))
     empty = not answer.rows or summed
-    return "\n".join([NO_ROWS if empty else as_csv([answer.names, *answer.rows]), *_notes(answer)])
+    return "\n".join(
+        [NO_ROWS if empty else as_csv([answer.names, *answer.rows]), *_list_notes(answer)]
+    )
 
 
 @tool(risk="write", needs=("table",), timeout=_SECONDS)
@@ -85,7 +87,7 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     workspace.write_bytes(path, picture(chart, form))
     lacking = form == "png" and chart.needs_other_fonts
     fonts = ["[Some characters cannot be drawn in a .png. Use .svg.]"] * lacking
-    return "\n".join([f"Drew {chart.title} in {path}.", *_notes(answer), *fonts])
+    return "\n".join([f"Drew {chart.title} in {path}.", *_list_notes(answer), *fonts])
 
 
 @tool(risk="write", needs=("table",), timeout=_SECONDS)
@@ -112,7 +114,7 @@ def write_report(
     caption = re.sub(r"[^\w ,.-]", " ", chart.title)
     workspace.write_bytes(str(image), picture(chart, form))
     workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")
-    return "\n".join([f"Wrote {report}, with a chart of {chart.title}.", *_notes(answer)])
+    return "\n".join([f"Wrote {report}, with a chart of {chart.title}.", *_list_notes(answer)])
 
 
 @tool(risk="write", needs=("table",), timeout=_SECONDS)
@@ -136,8 +138,10 @@ def save_query(sql: str, path: str, *, workspace: Workspace, services: Services)
     else:
         workspace.write_text(path, content)
     notes = ["[Text that starts like a formula got a ' in front.]"] if disarmed else []
-    return "\n".join([f"Saved {plural(answer.count, 'row')} to {path}.", *_notes(answer), *notes])
+    return "\n".join(
+        [f"Saved {plural(answer.count, 'row')} to {path}.", *_list_notes(answer), *notes]
+    )
 
 
-def _notes(answer: Answer) -> list[str]:
+def _list_notes(answer: Answer) -> list[str]:
     return [f"[{note}]" for note in answer.notes]

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from onbelay.tools.builtin.reading import matching_files, skipped_note
+from onbelay.tools.builtin.reading import describe_skipped, match_files
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Digested
 from onbelay.tools.documents.reading import BY_OCR, Document
@@ -76,7 +76,7 @@ def map_files(
         question: What to find out from each file.
         fields: The columns, each as text, number, yes/no, date or a list of choices.
     """
-    table = _mapped(matching_files(workspace, pattern, True), question, fields, workspace, services)
+    table = _tabulate(match_files(workspace, pattern, True), question, fields, workspace, services)
     notes = "\n".join(table.notes)
     return Digested(f"{as_csv([table.names, *table.rows])}\n{notes}", notes)
 
@@ -96,21 +96,21 @@ def save_map(
     if suffix not in FORMATS:
         raise ToolError("bad_path", f"{path} cannot hold a table.", f"Use {', '.join(FORMATS)}.")
     workspace.write_text(path, "")  # what would stop the saving should not take an hour to find
-    names = [name for name in matching_files(workspace, pattern, True) if name != target]
-    table = _mapped(names, question, fields, workspace, services)
+    names = [name for name in match_files(workspace, pattern, True) if name != target]
+    table = _tabulate(names, question, fields, workspace, services)
     if suffix == ".json":
         records = [dict(zip(table.names, row, strict=True)) for row in table.rows]
         text = json.dumps(records, ensure_ascii=False, indent=2)
     elif suffix == ".md":
         lines = [table.names, ["---"] * len(table.names), *table.rows]
-        text = "\n".join(f"| {' | '.join(map(_markdown, row))} |" for row in lines)
+        text = "\n".join(f"| {' | '.join(map(_escape_markdown, row))} |" for row in lines)
     else:
         text = csv_file([table.names, *table.rows])[0].removesuffix("\n")
     workspace.write_text(path, f"{text}\n")
     return "\n".join([f"Saved {plural(len(table.rows), 'row')} to {path}.", *table.notes])
 
 
-def _mapped(
+def _tabulate(
     names: list[str], question: str, fields: Fields, workspace: Workspace, services: Services
 ) -> _Table:
     if names[MOST_FILES:]:
@@ -125,42 +125,42 @@ def _mapped(
         raise ToolError("too_small", "The model's window is too small for this question.")
     table, partial, unsure, scans = _Table(["file", *fields]), [], [], []
     about = f"{question} {' '.join(fields)}"
-    items = _items(names, about, Budget(room, count), workspace)
-    for (_, name, document, shown), values in _answered(
+    items = _read(names, about, Budget(room, count), workspace)
+    for (_, name, document, shown), values in _extract_values(
         items, system, schema, len(names), workspace, services
     ):
         text = document.text.strip()
         row = [values.get(column) for column in fields]
         table.rows.append([name, *services.filtered(row)])
         table.units.append(
-            [None, *(_unit(value, text) if is_amount(value) else None for value in row)]
+            [None, *(_find_currency(value, text) if is_amount(value) else None for value in row)]
         )
         partial += [name] * (shown != text or bool(document.gap))
         scans += [name] * document.by_ocr
-        unsure += [name] * any(is_amount(value) and not _places(value, text) for value in row)
+        unsure += [name] * any(is_amount(value) and not _locate(value, text) for value in row)
     if not table.rows:
         raise ToolError("unreadable", f"No file could be read. {some(workspace.skipped)}")
     table.notes = [
-        f"[{'. '.join([plural(len(table.rows), 'file'), *_totals(table, fields)])}.]",
+        f"[{'. '.join([plural(len(table.rows), 'file'), *_sum_up_columns(table, fields)])}.]",
         *[f"[Only the likeliest parts were read of {some(partial)}.]"] * bool(partial),
         *[f"[Check {some(unsure, 10)}: a figure does not stand in the file.]"] * bool(unsure),
         *([f"[{some(scans)}: {BY_OCR}]"] if scans else []),
-        *skipped_note(workspace),
+        *describe_skipped(workspace),
     ]
     _add_currencies(table)
     return table
 
 
-def _items(names: list[str], about: str, budget: Budget, workspace: Workspace) -> Iterator[_Item]:
+def _read(names: list[str], about: str, budget: Budget, workspace: Workspace) -> Iterator[_Item]:
     for number, name in enumerate(names):
         with _skipping(name, workspace):
             document = workspace.document(name)
             if not (text := document.text.strip()):
                 raise ToolError("empty", f"{name} is empty.")
-            yield _Item(number, name, document, _excerpt(text, about, budget))
+            yield _Item(number, name, document, _make_excerpt(text, about, budget))
 
 
-def _answered(
+def _extract_values(
     items: Iterator[_Item],
     system: str,
     schema: dict[str, Any],
@@ -177,11 +177,11 @@ def _answered(
             ascii((i.name, system, t, schema, readings)) for i, t in zip(batch, texts, strict=True)
         )
         files = [folder / hashlib.sha256(key.encode()).hexdigest() for key in keys]
-        due = [text for text, file in zip(texts, files, strict=True) if _earlier(file) is None]
+        due = [text for text, file in zip(texts, files, strict=True) if _load_values(file) is None]
         writer.read_ahead(system, due, schema, (batch[0].number, total))
         for item, text, file in zip(batch, texts, files, strict=True):
             with _skipping(item.name, workspace):
-                if (values := _earlier(file)) is None:
+                if (values := _load_values(file)) is None:
                     values = writer.extract(system, text, schema, (item.number, total), readings)
                     file.write_text(json.dumps(values), "ascii")
                 if not isinstance(values, dict):
@@ -198,13 +198,13 @@ def _skipping(name: str, workspace: Workspace) -> Iterator[None]:
         workspace.skipped.append(error.message if is_named else f"{name}: {error.message}")
 
 
-def _earlier(file: Path) -> Any:
+def _load_values(file: Path) -> Any:
     with suppress(OSError, ValueError):
         return json.loads(file.read_bytes())
     return None
 
 
-def _excerpt(text: str, question: str, budget: Budget) -> str:
+def _make_excerpt(text: str, question: str, budget: Budget) -> str:
     """The whole text, or else its start and the lines that share most with the question."""
     if budget.fits(text):
         return text
@@ -216,9 +216,9 @@ def _excerpt(text: str, question: str, budget: Budget) -> str:
     return f"{start}\n[…]\n{budget.scaled(0.55).head(found)}"
 
 
-def _unit(value: Any, text: str) -> str | None:
+def _find_currency(value: Any, text: str) -> str | None:
     """The currency that stands beside a figure in its file, or else those that the file has."""
-    places = _places(value, text)
+    places = _locate(value, text)
     beside = {unit for place in places if (unit := unit_beside(text, *place))}
     if not beside and places and isinstance(value, int):  # such as a count
         return None
@@ -235,7 +235,7 @@ def _add_currencies(table: _Table) -> None:
                 row.append(unit)
 
 
-def _places(value: Any, text: str) -> list[tuple[int, int]]:
+def _locate(value: Any, text: str) -> list[tuple[int, int]]:
     """Where a figure stands, with either decimal mark. 1,250 may be read both ways."""
     places = []
     for number in _NUMBER.finditer(text):
@@ -252,7 +252,7 @@ def _places(value: Any, text: str) -> list[tuple[int, int]]:
     return places
 
 
-def _totals(table: _Table, fields: Fields) -> list[str]:
+def _sum_up_columns(table: _Table, fields: Fields) -> list[str]:
     found = []
     for index, (name, kind) in enumerate(fields.items(), 1):
         values = [row[index] for row in table.rows if row[index] is not None]
@@ -268,5 +268,5 @@ def _totals(table: _Table, fields: Fields) -> list[str]:
     return found
 
 
-def _markdown(value: Any) -> str:
+def _escape_markdown(value: Any) -> str:
     return re.sub(r"([\\|<\[`*])", r"\\\1", " ".join(saved_text(value).split()))

@@ -1,4 +1,4 @@
-"""Reaching back: to steps that have left the prompt, and to other runs."""
+"""Tools that search a run's earlier steps, and keep and recall notes between runs."""
 
 from onbelay.tools.services import Services
 from onbelay.tools.tool import tool

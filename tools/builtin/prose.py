@@ -41,14 +41,14 @@ def count_word_frequency(
     if not counts:
         return f"{path} has no words."
     ranked = counts.most_common()
-    lines = [f"{counts.total()} words. Most frequent: {_listing(ranked, top)}"]
+    lines = [f"{counts.total()} words. Most frequent: {_format_counts(ranked, top)}"]
     telling = [(word, count) for word, count in ranked if word not in COMMON_WORDS]
     if telling and ranked[0][0] in COMMON_WORDS:
-        lines.append(f"Without common words: {_listing(telling, top)}")
+        lines.append(f"Without common words: {_format_counts(telling, top)}")
     return "\n".join(lines + document.notes)
 
 
-def _listing(ranked: list[tuple[str, int]], top: int) -> str:
+def _format_counts(ranked: list[tuple[str, int]], top: int) -> str:
     shown = ", ".join(f"{word} ({count})" for word, count in ranked[:top])
     tied = sum(count == ranked[0][1] for _, count in ranked[top:])
     return f"{shown}, and {tied} more as frequent" if tied else shown
@@ -90,7 +90,7 @@ def generate_summary(
     while not part.fits(text):
         notes = [
             part.scaled(0.25).head(_summarise(writer, piece, min(part.tokens // 12, 100))[0])
-            for piece in _pieces(text, part)
+            for piece in _split_to_fit(text, part)
         ]
         text = "\n".join(notes)
     summary, shortened = _summarise(writer, text, length)
@@ -98,7 +98,7 @@ def generate_summary(
     return "\n".join([summary, *(["[Cut to length.]"] if shortened else []), *gap])
 
 
-def _pieces(text: str, budget: Budget) -> Iterator[str]:
+def _split_to_fit(text: str, budget: Budget) -> Iterator[str]:
     while text:
         yield (piece := budget.head(text))
         text = text[len(piece) :]
@@ -109,12 +109,12 @@ def _summarise(writer: Writer, text: str, length: int) -> tuple[str, bool]:
     prompt = SUMMARY_PROMPT.format(text=text, length=length)
     written, cut = writer.write(prompt, "summary", 2 * length + 20)
     summary = written = written.strip()
-    while _length(summary) > length:
+    while _count_words(summary) > length:
         summary = summary[:-1] if " " not in summary else summary.rpartition(" ")[0]
     if (cut or summary != written) and (whole := _SENTENCES.match(summary)):
         summary = whole[0]
     return summary, cut or summary != written
 
 
-def _length(text: str) -> int:
+def _count_words(text: str) -> int:
     return len(text.split()) if normalise(text).isascii() else len(words(text))

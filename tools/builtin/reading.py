@@ -1,4 +1,4 @@
-"""Listing and reading."""
+"""Tools that list files, and read files and stored results."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from onbelay.tools.calling.budget import Page
-from onbelay.tools.calling.results import further_on
+from onbelay.tools.calling.results import quote_standouts
 from onbelay.tools.documents.reading import PAGES, is_converted
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files import long_text
@@ -23,14 +23,14 @@ from onbelay.tools.workspace import Workspace
 _MOST_IN_A_RANGE = 20_000  # lines
 
 
-def matching_files(workspace: Workspace, pattern: str, ignoring: bool = False) -> list[str]:
+def match_files(workspace: Workspace, pattern: str, ignoring: bool = False) -> list[str]:
     if names := workspace.glob(pattern, ignoring=ignoring):
         return names
     hint = " ".join([*workspace.skipped[:3], *workspace.left_out(), workspace.closest(pattern)])
     raise ToolError("no_match", f"No file matches {pattern}.", hint)
 
 
-def skipped_note(workspace: Workspace) -> list[str]:
+def describe_skipped(workspace: Workspace) -> list[str]:
     skipped = [f"Skipped: {some(workspace.skipped)}"] if workspace.skipped else []
     return skipped + [f"[{note}]" for note in workspace.left_out()]
 
@@ -46,9 +46,7 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
         The number of files, then one on each line with its size in bytes.
     """
     is_folder = workspace.paths.at(workspace.paths.resolve(pattern)).is_dir()
-    names = (
-        workspace.glob(pattern, ignoring=True) if is_folder else matching_files(workspace, pattern)
-    )
+    names = workspace.glob(pattern, ignoring=True) if is_folder else match_files(workspace, pattern)
     for name in names:
         workspace.consult(name)
     rows = [f"{name} {(workspace.consulted[name] or (0, 0))[1]} B" for name in names]
@@ -58,7 +56,7 @@ def list_files(pattern: str = ".", *, workspace: Workspace) -> str:
         kinds = Counter(PurePosixPath(name).suffix.lower() or "other" for name in names)
         counts = some([f"{count} {kind}" for kind, count in kinds.most_common()], 8)
         head += f" ({counts}). Largest: {largest}. Newest: {newest}."
-    return "\n".join([head, *skipped_note(workspace), *rows])
+    return "\n".join([head, *describe_skipped(workspace), *rows])
 
 
 @tool(risk="read", pure=True, needs=("file",), timeout=1800)
@@ -94,11 +92,12 @@ def read_file(
         text, extent = _read_range(workspace, name, lines, services)
         part = services.budget.page(text, page)
         workspace.shown.append((name, None, 1))
-        return replace(part, text="\n".join([part.text, extent, *skipped_note(workspace)]))
+        return replace(part, text="\n".join([part.text, extent, *describe_skipped(workspace)]))
     document = read_any_file(workspace, path, source)
     part = services.budget.page(document.text, page)
     workspace.shown.append((name, page if document.verbatim else None, part.total))
-    if page == 1 < part.total and (more := further_on(document.text, part.text, services.budget)):
+    has_more = page == 1 < part.total
+    if has_more and (more := quote_standouts(document.text, part.text, services.budget)):
         part = replace(part, text=f"{part.text.rstrip()}\n{more}")
     return replace(part, text="\n".join([part.text, *(f"[{note}]" for note in document.notes)]))
 
@@ -122,7 +121,7 @@ def _read_range(workspace: Workspace, name: str, lines: str, services: Services)
 def number_lines(workspace: Workspace, name: str, services: Services) -> Iterator[tuple[int, str]]:
     """A file's own lines, with their markup. Of a document, those of its text."""
     if is_large_text(workspace, name):
-        for piece in long_text.pieces(workspace.paths.at(name), name):
+        for piece in long_text.read_pieces(workspace.paths.at(name), name):
             services.check()
             text = piece.hidden(workspace.redaction).text
             yield from enumerate(text.removesuffix("\n").split("\n"), piece.first_line)
@@ -151,21 +150,21 @@ def read_result(id: int, page: int = 1, find: str = "", *, services: Services) -
     text = services.results.fetch(id)
     if find.strip():
         closest = partial(services.history.closest, text, find, services.budget, services.check)
-        text = _lines_with(text, find) or f"No line contains that. Closest:\n{closest()}"
+        text = _find_lines(text, find) or f"No line contains that. Closest:\n{closest()}"
     return services.budget.page(text, page)
 
 
-def _lines_with(text: str, find: str) -> str:
+def _find_lines(text: str, find: str) -> str:
     lines = text.split("\n")
     plain = normalise(text).split("\n")
     for parts in ([normalise(find)], normalise(find).split()):
         if hits := [i for i, line in enumerate(plain) if all(part in line for part in parts)]:
-            shown = (f"{i + 1}: {around(lines[i], plain[i].find(parts[0]))}" for i in hits)
+            shown = (f"{i + 1}: {cut_around(lines[i], plain[i].find(parts[0]))}" for i in hits)
             return "\n".join([f"Found in {plural(len(hits), 'line')}:", *shown])
     return ""
 
 
-def around(line: str, position: int, width: int = 240) -> str:
+def cut_around(line: str, position: int, width: int = 240) -> str:
     """The part of a long line that surrounds a position."""
     start = max(min(position - width // 3, len(line) - width), 0)
     part = line[start : start + width].strip()

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from onbelay.tools.builtin.reading import matching_files
-from onbelay.tools.builtin.word_scan import words_held
+from onbelay.tools.builtin.reading import match_files
+from onbelay.tools.builtin.word_scan import scan_for_words
 from onbelay.tools.builtin.writing import replace_in_file
 from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.reading import (
@@ -16,7 +16,7 @@ from onbelay.tools.documents.reading import (
     workbook_text,
 )
 from onbelay.tools.errors import ToolError
-from onbelay.tools.files.long_text import LARGE, pieces
+from onbelay.tools.files.long_text import LARGE, read_pieces
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
 from onbelay.tools.text.display import plural, some
@@ -64,7 +64,7 @@ def replace_in_files(
     """
     if not old.strip():
         raise ToolError("invalid_input", "`old` is empty.", "Give the text to replace.")
-    holders = find_holders(workspace, matching_files(workspace, path), old, new, services.check)
+    holders = find_holders(workspace, match_files(workspace, path), old, new, services.check)
     changed, refusals = [], []
     for name in holders.texts:
         services.check()
@@ -87,7 +87,7 @@ def find_holders(
     workspace: Workspace, names: list[str], old: str, new: str, check: Callable[[], None]
 ) -> Holders:
     words, holders = set(normalise(old).split()), Holders()
-    held, unknown = words_held(names, words, workspace, check)
+    held, unknown = scan_for_words(names, words, workspace, check)
     worth_reading = {*unknown, *(name for name, own in held.items() if own == words)}
     for name in names:
         suffix = f".{name.rpartition('.')[2].lower()}"
@@ -156,4 +156,4 @@ def _has_variants(text: str, old: str, pattern: re.Pattern[str]) -> bool:
 def _may_hold(workspace: Workspace, name: str, text: str) -> bool:
     """A large file is looked through in pieces, which ends at once if it is binary."""
     path = workspace.paths.at(workspace.existing_file(name))
-    return path.stat().st_size <= LARGE or any(text in one.text for one in pieces(path, name))
+    return path.stat().st_size <= LARGE or any(text in one.text for one in read_pieces(path, name))

@@ -10,13 +10,13 @@ from heapq import nlargest
 from itertools import chain, islice
 
 from onbelay.tools.builtin.reading import (
-    around,
+    cut_around,
+    describe_skipped,
     is_large_text,
-    matching_files,
+    match_files,
     number_lines,
-    skipped_note,
 )
-from onbelay.tools.builtin.word_scan import weights_of, words_held
+from onbelay.tools.builtin.word_scan import scan_for_words, weights_of
 from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files import long_text
@@ -91,54 +91,55 @@ class _Findings:
         plain, literal = normalise(text), normalise(self.literal)
         self.passages += len(text) // SIZE + 1
         present = [term for term in self.terms if term in plain]
-        in_name = _held(name, self.terms) if first_line == 1 else frozenset()
+        in_name = _find_terms(name, self.terms) if first_line == 1 else frozenset()
         if not present and not in_name and literal not in plain:
             return False
-        self.same_case += _composed(text).count(_composed(self.literal))
+        self.same_case += _compose_accents(text).count(_compose_accents(self.literal))
         for own in passages_of(text):
             passage = own if first_line == 1 else replace(own, line=own.line + first_line - 1)
             if literal in normalise(passage.text):
-                self._count(name, passage.line, passage.text, literal)
-            above = _held(passage.heading, present)
-            if (held := _held(passage.text, present)) or above or (in_name and passage.line == 1):
-                self._take(name, passage, held, in_name | above)
+                self._count_literal(name, passage.line, passage.text, literal)
+            held, above = _find_terms(passage.text, present), _find_terms(passage.heading, present)
+            if held or above or (in_name and passage.line == 1):
+                self._add_passage(name, passage, held, in_name | above)
         return True
 
     def tally(self, name: str, lines: list[str], last: int) -> None:
         """Only count, in lines that have the literal. `last` is the number of the last of them."""
         text, literal = "\n".join(lines), normalise(self.literal)
         self.exact[name] += normalise(text).count(literal)
-        self.same_case += _composed(text).count(_composed(self.literal))
+        self.same_case += _compose_accents(text).count(_compose_accents(self.literal))
         self.exact_lines += len(lines)
-        self.exact_last = f"{name}:{last}: {around(lines[-1], normalise(lines[-1]).find(literal))}"
+        shown = cut_around(lines[-1], normalise(lines[-1]).find(literal))
+        self.exact_last = f"{name}:{last}: {shown}"
 
-    def _take(
+    def _add_passage(
         self, name: str, passage: Passage, held: frozenset[str], above: frozenset[str]
     ) -> None:
         """`above` are the terms in its heading and in its file's name."""
         label = f"{name}:{passage.line}: " + (f"({passage.heading}) " if passage.heading else "")
         parts = passage.sentences or (passage.text,)
         for index, part in enumerate(parts):
-            if (own := _held(part, held)) or not (index or held):
+            if (own := _find_terms(part, held)) or not (index or held):
                 sample = _Sample(
-                    label + _shown(part, own),
-                    label + _shown(" ".join(parts[max(index - 1, 0) : index + 2]), own, 3),
+                    label + _make_excerpt(part, own),
+                    label + _make_excerpt(" ".join(parts[max(index - 1, 0) : index + 2]), own, 3),
                 )
-                self._keep(_Match(own | above, held - own - above), sample, part)
+                self._add_sample(_Match(own | above, held - own - above), sample, part)
                 is_exact = normalise(self.literal) in normalise(part)
                 if is_exact and len(self.exact_passages) < MOST_PASSAGES:
                     self.exact_passages.append(sample.long)
 
-    def _count(self, name: str, first: int, passage: str, literal: str) -> None:
+    def _count_literal(self, name: str, first: int, passage: str, literal: str) -> None:
         for number, shown in enumerate(passage.split("\n"), first):
             if count := (line := normalise(shown)).count(literal):
                 self.exact[name] += count
                 self.exact_lines += 1
-                self.exact_last = f"{name}:{number}: {around(shown, line.find(literal))}"
+                self.exact_last = f"{name}:{number}: {cut_around(shown, line.find(literal))}"
                 if len(self.exact_samples) < self.most_lines:
                     self.exact_samples.append(self.exact_last)
 
-    def _keep(self, match: _Match, sample: _Sample, passage: str) -> None:
+    def _add_sample(self, match: _Match, sample: _Sample, passage: str) -> None:
         self.spread.update(match.held)
         self.sizes[match] += 1
         self.last[match] = sample
@@ -182,17 +183,17 @@ class _Findings:
         return shown[:MOST_PASSAGES] + halves[:1]
 
 
-def _held(text: str, terms: Iterable[str]) -> frozenset[str]:
+def _find_terms(text: str, terms: Iterable[str]) -> frozenset[str]:
     folded = normalise(text)
     return frozenset(term for term in terms if has_stem(folded, term, shortest_start=3))
 
 
-def _shown(text: str, held: frozenset[str], sizes: int = 2) -> str:
+def _make_excerpt(text: str, held: frozenset[str], sizes: int = 2) -> str:
     place = normalise(text).find(max(held, key=len, default=""))
-    return re.sub(r"\n+", "\n", around(text, place, sizes * SIZE))
+    return re.sub(r"\n+", "\n", cut_around(text, place, sizes * SIZE))
 
 
-def _composed(text: str) -> str:
+def _compose_accents(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
@@ -215,7 +216,7 @@ def search_files(
     literal = query.strip()
     if not literal:
         raise ToolError("invalid_input", "The query is empty.", "Give words to look for.")
-    names = matching_files(workspace, path, ignoring=True)
+    names = match_files(workspace, path, ignoring=True)
     most_lines = max(services.step_budget().tokens // _TOKENS_A_LINE, _LEAST_LINES)
     found = _Findings(literal, (stems(literal) or words(literal))[:_MOST_TERMS], most_lines)
     texts, large = dict[str, str](), list[str]()
@@ -226,7 +227,7 @@ def search_files(
     readable = [name for name in names if name not in unread]
     if every:
         return _list_every_line(literal, readable, workspace, services)
-    for name in _worth_reading(readable, found, workspace, services):
+    for name in _choose_files(readable, found, workspace, services):
         services.check()
         try:
             if is_large_text(workspace, name) or _is_large_mailbox(workspace, name):
@@ -236,20 +237,20 @@ def search_files(
                     note = long_text.file_encoding_note(workspace.paths.at(name))
                     workspace.skipped += [f"{name}: {note}"] if note else []
             elif (
-                len(text := _scan(workspace, name, found)) < _LARGEST_KEPT
+                len(text := _scan_file(workspace, name, found)) < _LARGEST_KEPT
                 and len(texts) < _MOST_KEPT
             ):
                 texts[name] = text
         except ToolError as error:
             workspace.skipped.append(error.message)
     for name in large if not found.exact else ():
-        for piece in _pieces(workspace, name, services):
+        for piece in _read_pieces(workspace, name, services):
             if any(term in piece.plain for term in found.terms):
                 found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
-    lines = _report(found, len(names)) + found.encoding_notes[:_MOST_NOTES]
+    lines = _format_findings(found, len(names)) + found.encoding_notes[:_MOST_NOTES]
     if found.in_markup:
         lines.append(f"[It stands in the markup of {some(found.in_markup)}. See with every=true.]")
-    return "\n".join(lines + _definitions(lines, texts) + skipped_note(workspace))
+    return "\n".join(lines + _find_definitions(lines, texts) + describe_skipped(workspace))
 
 
 def _list_every_line(
@@ -257,7 +258,7 @@ def _list_every_line(
 ) -> str:
     wanted, counts, lines = normalise(literal), Counter[str](), list[str]()
     plain = [name for name in names if not name.lower().endswith((*WORKBOOKS, *DATABASES))]
-    held, _ = words_held(plain, [wanted], workspace, services.check)
+    held, _ = scan_for_words(plain, [wanted], workspace, services.check)
     for name in (name for name in names if held.get(name, True)):
         services.check()
         try:
@@ -265,7 +266,7 @@ def _list_every_line(
                 if (place := normalise(line).find(wanted)) >= 0:
                     counts[name] += 1
                     if len(lines) < _MOST_LISTED:
-                        lines.append(f"{name}:{number}: {around(line, place)}")
+                        lines.append(f"{name}:{number}: {cut_around(line, place)}")
         except ToolError as error:
             workspace.skipped.append(error.message)
     workspace.shown += [(workspace.paths.resolve(name), None, 1) for name in counts]
@@ -274,10 +275,10 @@ def _list_every_line(
         files = some([f"{name} {count}" for name, count in counts.items()], 12)
         head = f'"{literal}" is in {plural(total, "line")}, ignoring case. By file: {files}.'
         head += f" The first {len(lines)}:" if total > len(lines) else ""
-    return "\n".join([head, *skipped_note(workspace), *lines])
+    return "\n".join([head, *describe_skipped(workspace), *lines])
 
 
-def _worth_reading(
+def _choose_files(
     names: list[str], found: _Findings, workspace: Workspace, services: Services
 ) -> Iterator[str]:
     """Of many files: all that may have the literal, and those that may have the best passages."""
@@ -285,7 +286,7 @@ def _worth_reading(
         yield from names
         return
     literal = normalise(found.literal)
-    held, unknown = words_held(names, {*found.terms, literal}, workspace, services.check)
+    held, unknown = scan_for_words(names, {*found.terms, literal}, workspace, services.check)
     weights = weights_of(held)
     first = {*unknown, *(name for name, terms in held.items() if literal in terms)}
     # Markup may stand between the words of the literal.
@@ -310,7 +311,7 @@ def _worth_reading(
     found.unranked = len(rest[most:])
 
 
-def _scan(workspace: Workspace, name: str, found: _Findings) -> str:
+def _scan_file(workspace: Workspace, name: str, found: _Findings) -> str:
     document = workspace.document(name)
     if is_shown := found.scan(name, document.text):
         workspace.shown.append((workspace.paths.resolve(name), None, 1))
@@ -343,7 +344,7 @@ def _scan_for_literal(
 ) -> None:
     """The words matter only if the literal is nowhere, and take far longer to rank."""
     literal = normalise(found.literal)
-    for piece in _pieces(workspace, name, services):
+    for piece in _read_pieces(workspace, name, services):
         if literal not in piece.plain:
             continue
         if found.exact_lines <= found.most_lines:
@@ -357,14 +358,14 @@ def _scan_for_literal(
             found.tally(name, lines, last)
 
 
-def _pieces(workspace: Workspace, name: str, services: Services) -> Iterator[long_text.Piece]:
+def _read_pieces(workspace: Workspace, name: str, services: Services) -> Iterator[long_text.Piece]:
     workspace.shown.append((real := workspace.paths.resolve(name), None, 1))
-    for piece in long_text.pieces(workspace.paths.at(real), name):
+    for piece in long_text.read_pieces(workspace.paths.at(real), name):
         services.check()
         yield piece
 
 
-def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:
+def _find_definitions(lines: list[str], texts: dict[str, str]) -> list[str]:
     """Where the constants in the lines that were found get their values."""
     found: list[str] = []
     for _ in range(2):  # one may be made from another
@@ -377,7 +378,7 @@ def _definitions(lines: list[str], texts: dict[str, str]) -> list[str]:
     return found
 
 
-def _report(found: _Findings, searched: int) -> list[str]:
+def _format_findings(found: _Findings, searched: int) -> list[str]:
     total = found.exact.total()
     if not total:
         if not (best := found.best()):

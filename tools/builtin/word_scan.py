@@ -1,4 +1,4 @@
-"""A quick look at which of some words each of many files has, to tell which are worth reading."""
+"""Scanning many files quickly for some words, to choose which to read in full."""
 
 import math
 import os
@@ -17,7 +17,7 @@ from onbelay.tools.workspace import Workspace, in_cloud
 _NOT_PLAIN = (*DOCUMENTS, *PICTURES, *PACKAGES, ".doc", ".icloud")
 
 
-def words_held(
+def scan_for_words(
     names: Iterable[str], words: Collection[str], workspace: Workspace, check: Callable[[], None]
 ) -> tuple[dict[str, frozenset[str]], list[str]]:
     """The words that stand anywhere in each text or its name, and the files that need a reader."""
@@ -32,7 +32,7 @@ def words_held(
                 continue
             workspace.consulted.setdefault(name, stamp_of(status))
             text = f"{normalise(name)} {workspace.paths.rough_texts.read(path, status)}"
-            held[name] = _as_a_set(*[word for word in words if word in text])
+            held[name] = _intern_set(*[word for word in words if word in text])
         except OSError:
             unknown.append(name)
         except ToolError as error:
@@ -53,6 +53,6 @@ def weights_of(held: Mapping[str, frozenset[str]]) -> dict[str, float]:
 
 
 @lru_cache(1000)
-def _as_a_set(*words: str) -> frozenset[str]:
+def _intern_set(*words: str) -> frozenset[str]:
     """Many files have the same words, and share one set."""
     return frozenset(words)

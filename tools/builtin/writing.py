@@ -10,8 +10,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from onbelay.tools.builtin.reading import matching_files
-from onbelay.tools.builtin.word_scan import words_held
+from onbelay.tools.builtin.reading import match_files
+from onbelay.tools.builtin.word_scan import scan_for_words
 from onbelay.tools.documents.reading import OFFICE
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.decoding import encoding_note
@@ -87,7 +87,7 @@ def edit_file(
     """
     result = replace_in_file(workspace, path, old, new, every, whole_words)
     is_a_name = old.isidentifier() and old != new and not path.lower().endswith(OFFICE)
-    others = _also_in(workspace, path, old) if is_a_name else []
+    others = _find_other_uses(workspace, path, old) if is_a_name else []
     return f"{result} {old} is still in: {some(others)}." if others else result
 
 
@@ -145,12 +145,12 @@ def _check_count(
         )
 
 
-def _also_in(workspace: Workspace, path: str, name: str) -> list[str]:
+def _find_other_uses(workspace: Workspace, path: str, name: str) -> list[str]:
     """Other files of the same kind that use a name which is being replaced."""
     edited, pattern = workspace.paths.resolve(path), rb"\b%s\b" % re.escape(name.encode())
     suffix, found = PurePosixPath(edited).suffix, []
     alike = workspace.files_by_suffix[suffix]
-    held, _ = words_held(alike, [normalise(name)], workspace, lambda: None)
+    held, _ = scan_for_words(alike, [normalise(name)], workspace, lambda: None)
     for other in (one for one, words in held.items() if words and one != edited):
         with suppress(ToolError):
             found += [other] if re.search(pattern, workspace.read_bytes(other)) else []
@@ -172,13 +172,13 @@ def _replace(text: str, old: str, new: str, every: bool, whole_words: bool) -> t
     pattern = bound_to_words(pattern, old) if whole_words else pattern
     if not new and "\n" not in old:  # a line that is taken out leaves no blank one
         pattern = rf"(?<![^\r\n]){pattern}(?:\r\n?|\n)|{pattern}"
-    edited, count = re.subn(pattern, lambda found: _with_ends_of(found[0], new), text)
-    if count == 0 and (placed := _in_section(text, old, new)):
+    edited, count = re.subn(pattern, lambda found: _keep_line_ends(found[0], new), text)
+    if count == 0 and (placed := _replace_in_section(text, old, new)):
         return placed, 1
     return edited, count
 
 
-def _with_ends_of(old: str, new: str) -> str:
+def _keep_line_ends(old: str, new: str) -> str:
     """In a file with mixed line ends, a line that stays or is only changed keeps its own."""
     before, after = (re.split(r"(\r\n?|\n)", text) for text in (old, new))
     if len({*before[1::2], *after[1::2]}) > 1:
@@ -189,7 +189,7 @@ def _with_ends_of(old: str, new: str) -> str:
     return "".join(after)
 
 
-def _in_section(text: str, old: str, new: str) -> str | None:
+def _replace_in_section(text: str, old: str, new: str) -> str | None:
     """A weak caller writes `[section] key = 1`, though other lines stand between the two."""
     wanted, given = (re.fullmatch(r"(\[[^\]\n]+\])\s+(.+?)\s*", part) for part in (old, new))
     if not (wanted and given and wanted[1] == given[1]):
@@ -227,11 +227,11 @@ def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
         target = f"{target}/{PurePosixPath(source).name}" if into else target
         if f"{target}/".startswith(f"{source}/"):
             raise ToolError("bad_path", "A folder cannot go into itself.", "Use another folder.")
-        inside = _contents(workspace, source)
+        inside = _list_contents(workspace, source)
         names = [name for name, is_folder in inside.items() if not is_folder]
         pairs = {name: target + name.removeprefix(source) for name in inside}
     else:
-        names = _files_or_link(workspace, pattern)
+        names = _match_files_or_link(workspace, pattern)
         bare = not PurePosixPath(target).suffix and PurePosixPath(source).suffix
         alike = PurePosixPath(names[0]).suffix == PurePosixPath(target).suffix != ""
         if alike and names[1:] and not into:
@@ -245,11 +245,12 @@ def move_files(pattern: str, to: str, *, workspace: Workspace) -> str:
     if names and not (pairs := {old: new for old, new in pairs.items() if old != new}):
         return f"Nothing to move: {some(names)} already in {target}."
     workspace.move_all({o: workspace.paths.resolve(n, follow=False) for o, n in pairs.items()})
-    moved, left = [n for n in names if n in pairs], _left_behind(workspace, names, f"{target}/")
+    moved = [name for name in names if name in pairs]
+    left = _describe_unmatched(workspace, names, f"{target}/")
     return f"Moved {plural(len(moved), 'file')} to {target}: {some(moved)}.{left}"
 
 
-def _left_behind(workspace: Workspace, taken: list[str], beside: str) -> str:
+def _describe_unmatched(workspace: Workspace, taken: list[str], beside: str) -> str:
     """Files of the same kind that a pattern missed, which a weak caller would forget."""
     kinds, gone = {PurePosixPath(name).suffix for name in taken}, set(taken)
     within = os.path.commonprefix(taken).rpartition("/")[0]  # noqa: RUF071
@@ -290,23 +291,22 @@ def delete_files(pattern: str, *, workspace: Workspace) -> str:
     """
     name = workspace.paths.resolve(pattern, follow=False)
     if _is_folder(workspace, name):
-        inside = _contents(workspace, name)
+        inside = _list_contents(workspace, name)
         names = [name for name, is_folder in inside.items() if not is_folder]
         for folder in inside.keys() - names:
             workspace.stage(folder, workspace.paths.draft.entry(folder), None)
     else:
-        names = _files_or_link(workspace, pattern)
+        names = _match_files_or_link(workspace, pattern)
     for file in names:
         workspace.delete(file)
-    return (
-        f"Deleted {plural(len(names), 'file')}: {some(names)}.{_left_behind(workspace, names, '/')}"
-    )
+    left = _describe_unmatched(workspace, names, "/")
+    return f"Deleted {plural(len(names), 'file')}: {some(names)}.{left}"
 
 
-def _files_or_link(workspace: Workspace, pattern: str) -> list[str]:
+def _match_files_or_link(workspace: Workspace, pattern: str) -> list[str]:
     """A link to a folder stands for itself, and not for the files behind it."""
     name = workspace.paths.resolve(pattern, follow=False)
-    return [name] if workspace.paths.draft.is_link(name) else matching_files(workspace, pattern)
+    return [name] if workspace.paths.draft.is_link(name) else match_files(workspace, pattern)
 
 
 def _is_folder(workspace: Workspace, name: str) -> bool:
@@ -314,7 +314,7 @@ def _is_folder(workspace: Workspace, name: str) -> bool:
     return name != "." and paths.at(name).is_dir() and not paths.draft.is_link(name)
 
 
-def _contents(workspace: Workspace, folder: str) -> dict[str, bool]:
+def _list_contents(workspace: Workspace, folder: str) -> dict[str, bool]:
     """A folder and all that is in it, each with whether it is a folder.
 
     One with protected parts cannot be taken whole.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from onbelay.tools.calling.callables import open_parameters
+from onbelay.tools.calling.callables import list_parameters
 from onbelay.tools.errors import SetupError, ToolError
 
 _CONFIG = ConfigDict(extra="forbid", regex_engine="python-re")  # Rust's has no lookaheads
@@ -54,7 +54,7 @@ class Arguments:
         from jsonschema.validators import extend
         from referencing import Registry
 
-        dialect = extend(self._dialect, {"pattern": _pattern})
+        dialect = extend(self._dialect, {"pattern": _check_pattern})
         schema = {key: value for key, value in self.schema.items() if key != "$schema"}
         return dialect(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
 
@@ -64,7 +64,7 @@ class Arguments:
     ) -> Self:
         provided: dict[str, type[Provided]] = {}
         fields: dict[str, Any] = {}
-        for parameter in open_parameters(tool_name, function):
+        for parameter in list_parameters(tool_name, function):
             name = parameter.name
             hint = None if parameter.annotation is parameter.empty else parameter.annotation
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -85,7 +85,7 @@ class Arguments:
                 about = Field(alias=name, description=meaning)
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"field_{name}"] = (Annotated[hint, about], default)
-        model, schema = _model_of(tool_name, fields)
+        model, schema = _build_model(tool_name, fields)
         arguments = cls(tool_name, schema)
         arguments.provided, arguments._model = provided, model
         return arguments
@@ -100,23 +100,23 @@ class Arguments:
         from jsonschema.exceptions import best_match
 
         if fault := best_match(self._validator.iter_errors(given)):
-            raise _invalid(fault.absolute_path, fault.message)
+            raise _input_error(fault.absolute_path, fault.message)
         if self._model is None:
             return dict(json.loads(json.dumps(given)))  # a copy, which the function may change
         try:
             values = self._model.model_validate_json(json.dumps(given))
         except ValidationError as error:
-            raise _invalid(error.errors()[0]["loc"], error.errors()[0]["msg"]) from None
+            raise _input_error(error.errors()[0]["loc"], error.errors()[0]["msg"]) from None
         return {name.removeprefix("field_"): value for name, value in values}
 
 
-def _model_of(tool_name: str, fields: dict[str, Any]) -> tuple[type[BaseModel], dict[str, Any]]:
+def _build_model(tool_name: str, fields: dict[str, Any]) -> tuple[type[BaseModel], dict[str, Any]]:
     try:
         model: type[BaseModel] = create_model("Input", __config__=_CONFIG, **fields)
         return model, model.model_json_schema()
     except Exception as error:  # pydantic has no common base for these
         for name in fields if len(fields) > 1 else ():  # one at a time, to name the one at fault
-            _model_of(tool_name, {name: fields[name]})
+            _build_model(tool_name, {name: fields[name]})
         names = ", ".join(name.removeprefix("field_") for name in fields)
         raise SetupError(
             f"Tool {tool_name}, argument {names}: its type cannot be written as JSON Schema "
@@ -134,7 +134,7 @@ def _compiles(pattern: object) -> bool:
         return False
 
 
-def _pattern(validator: object, pattern: str, value: object, schema: object) -> Iterator[Any]:
+def _check_pattern(validator: object, pattern: str, value: object, schema: object) -> Iterator[Any]:
     import regex
     from jsonschema import ValidationError as Fault
 
@@ -142,6 +142,6 @@ def _pattern(validator: object, pattern: str, value: object, schema: object) -> 
         yield Fault(f"{value!r} does not match {pattern!r}")
 
 
-def _invalid(path: Iterable[object], message: str) -> ToolError:
+def _input_error(path: Iterable[object], message: str) -> ToolError:
     where = ".".join(map(str, path))
     return ToolError("invalid_input", f"{where or 'input'}: {message[-300:]}.", mendable=True)

@@ -1,4 +1,4 @@
-"""What any callable says of itself: a function, a partial, a class or an object with `__call__`."""
+"""The name, docstring and parameters of a function, partial, class or callable object."""
 
 import inspect
 import typing
@@ -9,28 +9,28 @@ from typing import Any
 from onbelay.tools.errors import SetupError
 
 
-def definition_of(function: Callable[..., Any]) -> Any:
+def unwrap_callable(function: Callable[..., Any]) -> Any:
     """The function, class or object behind any partials and decorators."""
     function = inspect.unwrap(function)
-    return definition_of(function.func) if isinstance(function, partial) else function
+    return unwrap_callable(function.func) if isinstance(function, partial) else function
 
 
-def name_of(function: Callable[..., Any]) -> str:
-    defined = definition_of(function)
+def find_name(function: Callable[..., Any]) -> str:
+    defined = unwrap_callable(function)
     name: str = getattr(function, "__name__", "") or getattr(defined, "__name__", "")
     return name or type(defined).__name__
 
 
-def docstring_of(function: Callable[..., Any]) -> str:
+def find_docstring(function: Callable[..., Any]) -> str:
     if isinstance(function, partial) and "__doc__" not in vars(function):
-        return docstring_of(function.func)
+        return find_docstring(function.func)
     is_object = not (inspect.isroutine(function) or hasattr(function, "__name__"))
     of_call = type(function).__call__ if is_object else None
     own = inspect.isfunction(of_call) and of_call.__doc__
     return inspect.getdoc(of_call if own else function) or ""
 
 
-def open_parameters(tool_name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
+def list_parameters(tool_name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
     """With their annotations resolved, and without those that a partial has fixed."""
     if hasattr(function, "dispatch") and hasattr(function, "registry"):
         raise SetupError(
@@ -44,7 +44,7 @@ def open_parameters(tool_name: str, function: Callable[..., Any]) -> list[inspec
             f"Tool {tool_name}: Python cannot tell its arguments. Call it from a typed function."
         ) from None
     try:
-        hints = _hints(definition_of(function))
+        hints = _resolve_hints(unwrap_callable(function))
     except (NameError, TypeError) as error:
         raise SetupError(
             f"Tool {tool_name}: its annotations cannot be read ({error}). Define its types at the "
@@ -53,18 +53,18 @@ def open_parameters(tool_name: str, function: Callable[..., Any]) -> list[inspec
     return [
         parameter.replace(annotation=hints.get(parameter.name, parameter.annotation))
         for parameter in parameters
-        if parameter.name not in _fixed_names(function)
+        if parameter.name not in _find_fixed_names(function)
     ]
 
 
-def _fixed_names(function: Callable[..., Any]) -> set[str]:
+def _find_fixed_names(function: Callable[..., Any]) -> set[str]:
     function = inspect.unwrap(function, stop=lambda one: isinstance(one, partial))
     if isinstance(function, partial):
-        return {*function.keywords, *_fixed_names(function.func)}
+        return {*function.keywords, *_find_fixed_names(function.func)}
     return set()
 
 
-def _hints(defined: Any) -> dict[str, Any]:
+def _resolve_hints(defined: Any) -> dict[str, Any]:
     places: list[Any]
     if inspect.isroutine(defined):
         places = [defined]

@@ -22,7 +22,7 @@ class TimedOut(Exception):
     pass
 
 
-def in_thread(work: Callable[[], T]) -> "Future[T]":
+def start_in_thread(work: Callable[[], T]) -> "Future[T]":
     """Start work in a daemon thread: a pool's thread would keep the process from exiting."""
     future: Future[T] = Future()
 
@@ -56,7 +56,7 @@ def invoke(
             raise Interrupt
         check()
 
-    future, started = in_thread(lambda: work(own_check)), time.monotonic()
+    future, started = start_in_thread(lambda: work(own_check)), time.monotonic()
     try:
         while not wait([future], timeout=0.02).done:
             check()
@@ -69,7 +69,7 @@ def invoke(
     return future.result()
 
 
-def awaited(value: Any, check: Callable[[], None] = lambda: None) -> Any:
+def await_value(value: Any, check: Callable[[], None] = lambda: None) -> Any:
     """Await it, if need be, on the loop for async tools. It is cancelled once `check` raises."""
     if not inspect.isawaitable(value):
         return value
@@ -80,7 +80,7 @@ def awaited(value: Any, check: Callable[[], None] = lambda: None) -> Any:
         except SystemExit as error:  # it would end the loop
             raise RuntimeError(f"it called exit({error.code})") from None
 
-    future = asyncio.run_coroutine_threadsafe(guarded(), CALLERS_LOOP.get() or _own_loop())
+    future = asyncio.run_coroutine_threadsafe(guarded(), CALLERS_LOOP.get() or _start_shared_loop())
     try:
         while not wait([future], timeout=0.02).done and not future.cancelled():
             check()
@@ -90,7 +90,7 @@ def awaited(value: Any, check: Callable[[], None] = lambda: None) -> Any:
 
 
 @cache
-def _own_loop() -> asyncio.AbstractEventLoop:
+def _start_shared_loop() -> asyncio.AbstractEventLoop:
     """One for the whole process, as a client that a tool keeps is bound to its first loop."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="onbelay-async", daemon=True).start()

@@ -27,13 +27,13 @@ class Policy:
     def _filter(self, value: Any, filters: Sequence[Callable[[str], str]]) -> Any:
         value = redact_value(value) if self.redact_secrets else value
         for change in filters:
-            value = each_string(value, change)
+            value = map_strings(value, change)
         return value
 
 
-def each_string(value: Any, change: Callable[[str], str]) -> Any:
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: each_string(item, change) for key, item in value.items()}
+        return {key: map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [each_string(item, change) for item in value]
+        return [map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

@@ -16,10 +16,10 @@ from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.access.secrets import redact_value
 from onbelay.tools.calling.budget import Budget, Page
 from onbelay.tools.calling.calls import Ambiguous, Failure, Outcome, Success
-from onbelay.tools.calling.policy import Policy, each_string
+from onbelay.tools.calling.policy import Policy, map_strings
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.display import writable
-from onbelay.tools.text.key_sentences import standouts
+from onbelay.tools.text.key_sentences import find_standouts
 
 _LAST_LINES = 3
 _MANY_ITEMS = 10_000
@@ -56,7 +56,7 @@ class Store:
             raise ToolError("not_found", f"There is no stored result {number}.", hint) from None
 
 
-class Pipeline:
+class ResultPipeline:
     def __init__(self, policy: Policy, redaction: Redaction, budget: Budget, store: Store) -> None:
         self._policy, self._redaction, self._budget, self._store = policy, redaction, budget, store
 
@@ -70,11 +70,11 @@ class Pipeline:
         page = value if isinstance(value, Page) else None
         digest = value.digest if isinstance(value, Digested) else ""
         raw = value.text if isinstance(value, Page | Digested) else value
-        content = self._cleaned(raw, exposed)
+        content = self._clean(raw, exposed)
         text = as_text(content)
         # A page was cut to size by an estimate, so it gets some slack.
         if not (self._budget.scaled(1.5) if page else budget).fits(text):
-            return self._shorten(content, self._cleaned(digest, exposed), budget), False
+            return self._shorten(content, self._clean(digest, exposed), budget), False
         unaltered = content == raw
         if page and page.total > 1:
             more = f" Next: page={page.number + 1}" if page.number < page.total else ""
@@ -85,35 +85,35 @@ class Pipeline:
     def failure(
         self, error: ToolError, exposed: Collection[str] = (), budget: Budget | None = None
     ) -> Outcome:
-        message, budget = self._cleaned(writable(error.message), exposed), budget or self._budget
+        message, budget = self._clean(writable(error.message), exposed), budget or self._budget
         if not budget.fits(message):
             message = budget.head(message) + " [The message is cut here.]"
         failure = Failure(error_code=writable(str(error.code)), message=message)
         doubt = error.doubt if isinstance(error, Ambiguous) else None
         return Outcome(result=failure, mendable=error.mendable, doubt=doubt)
 
-    def _cleaned(self, value: Any, exposed: Collection[str] | None) -> Any:
+    def _clean(self, value: Any, exposed: Collection[str] | None) -> Any:
         redaction = self._redaction
         if redaction.enabled and exposed is not None:
             redacted = redact_value(value)
             redaction.has_hidden |= redacted != value
             value = (
-                each_string(redacted, redaction.masker(exposed))
+                map_strings(redacted, redaction.masker(exposed))
                 if redaction.knows_any
                 else redacted
             )
         for change in self._policy.result_filters:
-            value = each_string(value, change)
+            value = map_strings(value, change)
         return value
 
     def _shorten(self, content: Any, digest: str, budget: Budget) -> Outcome:
-        text = _as_lines(content)
+        text = _format_as_lines(content)
         number = self._store.keep(text)
         digest = budget.scaled(0.75).head(digest)
-        digest = digest or further_on(text, budget.scaled(0.3).head(text), budget)
+        digest = digest or quote_standouts(text, budget.scaled(0.3).head(text), budget)
         room = Budget(max(budget.tokens - budget.count(digest) - 50, 1), budget.count)
         share = 0.3 if digest else 1
-        if not digest and (end := _last_lines(text, room.scaled(0.25))):
+        if not digest and (end := _take_last_lines(text, room.scaled(0.25))):
             digest, share = f"[It ends with:]\n{end}", 0.7
         head = room.scaled(share).head(text).rstrip()
         lines = text.count("\n") + 1
@@ -128,16 +128,16 @@ class Pipeline:
         )
 
 
-def _last_lines(text: str, budget: Budget) -> str:
+def _take_last_lines(text: str, budget: Budget) -> str:
     """Output ends with its totals, its error or its newest entries."""
     lines = text.rstrip().rsplit("\n", _LAST_LINES)[1:]
     endings = ("\n".join(lines[start:]) for start in range(len(lines)))
     return next(filter(budget.fits, endings), "")
 
 
-def further_on(text: str, start: str, budget: Budget) -> str:
+def quote_standouts(text: str, start: str, budget: Budget) -> str:
     """What stands out in a long text, past the start that is shown."""
-    found = " … ".join(part for part in standouts(text) if part not in start)
+    found = " … ".join(part for part in find_standouts(text) if part not in start)
     return f"[Further on: {found}]" if found and budget.scaled(0.4).fits(found) else ""
 
 
@@ -145,11 +145,11 @@ def as_text(content: Any) -> str:
     return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
 
 
-def _as_lines(content: Any) -> str:
+def _format_as_lines(content: Any) -> str:
     """JSON with one item to a line, so that it can be paged and searched."""
     if isinstance(content, list):
         quickly = (item if isinstance(item, str) else to_json(item).decode() for item in content)
         return "\n".join(quickly if len(content) > _MANY_ITEMS else map(as_text, content))
     if isinstance(content, dict):
-        return "\n".join(f"{key}: {_as_lines(value)}" for key, value in content.items())
+        return "\n".join(f"{key}: {_format_as_lines(value)}" for key, value in content.items())
     return as_text(content)

@@ -28,7 +28,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from onbelay.tools.calling.invoke import awaited
+from onbelay.tools.calling.invoke import await_value
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.display import writable
 
@@ -43,17 +43,19 @@ _UNKNOWN = ...
 _WEB_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
 
 
-def plain_value(value: Any, returns: str, drop: Collection[str], check: Callable[[], None]) -> Any:
+def to_plain_value(
+    value: Any, returns: str, drop: Collection[str], check: Callable[[], None]
+) -> Any:
     """In the promised format. A generator is run to its end, so `check` can stop this."""
     if returns == "json" and isinstance(value, str | bytes):
-        value = _parse(value if isinstance(value, str) else value.decode(errors="replace"))
+        value = _parse_json(value if isinstance(value, str) else value.decode(errors="replace"))
     try:
-        return Converter(partial(awaited, check=check), drop, check).convert(value)
+        return ValueConverter(partial(await_value, check=check), drop, check).convert(value)
     except RecursionError:
         raise ToolError("bad_result", "The result is nested too deeply, or in itself.") from None
 
 
-class Converter:
+class ValueConverter:
     """For one result. It also travels into the sandbox, for that of an isolated tool."""
 
     def __init__(
@@ -69,37 +71,37 @@ class Converter:
         if isinstance(value, str):
             self._characters += len(value)
             if self._characters > LARGEST_RESULT:
-                raise _too_large("200 MB")
+                raise _size_error("200 MB")
             return writable(value if type(value) is str else to_jsonable_python(value))
         if value is None or type(value) is bool:
             return value
         if type(value) is int:
-            return value if value.bit_length() <= _LONGEST_NUMBER else _digits(value)
+            return value if value.bit_length() <= _LONGEST_NUMBER else _format_long_number(value)
         if type(value) is float:
             return value if math.isfinite(value) else json.dumps(value)
         depth += 1
         converted: Any
         if isinstance(value, Mapping):
-            pairs = ((self._key(key), item) for key, item in value.items())
+            pairs = ((self._convert_key(key), item) for key, item in value.items())
             converted = {k: self.convert(item, depth) for k, item in pairs if k not in self._drop}
         elif isinstance(value, list | tuple | set | frozenset):
             converted = [self.convert(item, depth) for item in value]
         elif isinstance(value, Iterator):
-            converted = [self.convert(item, depth) for item in self._bounded(value)]
+            converted = [self.convert(item, depth) for item in self._limit_items(value)]
         else:
             return self._convert_object(value, depth - 1)
         return json.dumps(converted, ensure_ascii=False) if depth == DEEPEST else converted
 
     def _convert_object(self, value: Any, depth: int) -> Any:
         if isinstance(value, Future):
-            return self.convert(self._wait(_result_of(value)), depth)
+            return self.convert(self._wait(_await_future(value)), depth)
         if inspect.isawaitable(value):
             return self.convert(self._wait(value), depth)
-        if (simpler := _from_library(value)) is not _UNKNOWN:
+        if (simpler := _convert_library_type(value)) is not _UNKNOWN:
             return self.convert(simpler, depth)
         if isinstance(value, AsyncIterable):
-            return self.convert(self._items(aiter(value)), depth)
-        fields = _fields(value)
+            return self.convert(self._iterate_async(aiter(value)), depth)
+        fields = _read_fields(value)
         if fields and any(isinstance(item, Iterator) for item in fields.values()):
             return self.convert(fields, depth)  # pydantic would run a generator for ever
         try:
@@ -115,38 +117,38 @@ class Converter:
 
     def _convert_unknown(self, value: Any, depth: int) -> Any:
         """What pydantic does not know, also inside a model or a dataclass."""
-        if _is_lazy(value) or _from_library(value) is not _UNKNOWN:
+        if _is_lazy(value) or _convert_library_type(value) is not _UNKNOWN:
             return self.convert(value, depth)
         if inspect.getattr_static(type(value), "__str__") is not object.__str__:
             return str(value)
         if isinstance(value, AbstractContextManager):
             with value as inner:
-                return self.convert(_content(value) if inner is value else inner, depth)
+                return self.convert(_read_content(value) if inner is value else inner, depth)
         if isinstance(value, AbstractAsyncContextManager):
             stack = AsyncExitStack()
             try:
                 inner = self._wait(stack.enter_async_context(value))
-                return self.convert(_content(value) if inner is value else inner, depth)
+                return self.convert(_read_content(value) if inner is value else inner, depth)
             finally:
                 self._wait(stack.aclose())
-        return self.convert(_content(value), depth)
+        return self.convert(_read_content(value), depth)
 
-    def _items(self, source: AsyncIterator[Any]) -> Iterator[Any]:
+    def _iterate_async(self, source: AsyncIterator[Any]) -> Iterator[Any]:
         """In batches, as each visit to the event loop takes time."""
         while len(batch := self._wait(_next_batch(source))) == _BATCH:
             yield from batch
         yield from batch
 
-    def _key(self, key: Any) -> str:
+    def _convert_key(self, key: Any) -> str:
         plain = self.convert(key, 0)
         return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
-    def _bounded(self, items: Iterator[Any]) -> Iterator[Any]:
+    def _limit_items(self, items: Iterator[Any]) -> Iterator[Any]:
         for item in items:
             self._check()
             self._generated += 1
             if self._generated > MOST_GENERATED:
-                raise _too_large("a million items")
+                raise _size_error("a million items")
             yield item
 
 
@@ -154,7 +156,7 @@ def _is_lazy(value: Any) -> bool:
     return inspect.isawaitable(value) or isinstance(value, Future | AsyncIterable)
 
 
-async def _result_of(future: "Future[Any]") -> Any:
+async def _await_future(future: "Future[Any]") -> Any:
     return await asyncio.wrap_future(future)
 
 
@@ -166,7 +168,7 @@ async def _next_batch(source: AsyncIterator[Any]) -> list[Any]:
     return batch
 
 
-def _from_library(value: Any) -> Any:
+def _convert_library_type(value: Any) -> Any:
     """The types that pydantic does not know, or fails on."""
     if isinstance(value, type):
         return _UNKNOWN
@@ -185,13 +187,13 @@ def _from_library(value: Any) -> Any:
     return _UNKNOWN
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def _read_fields(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(value) if isinstance(value, BaseModel) else None
 
 
-def _content(value: Any) -> Any:
+def _read_content(value: Any) -> Any:
     """Of an object with no text of its own: its items, or else its public attributes."""
     if isinstance(value, Iterable) and not isinstance(value, type):
         return iter(value)
@@ -209,19 +211,19 @@ def _content(value: Any) -> Any:
     )
 
 
-def _digits(number: int) -> str:
+def _format_long_number(number: int) -> str:
     if number.bit_length() > _MOST_BITS:
-        raise _too_large("150,000 digits")
+        raise _size_error("150,000 digits")
     return f"{Decimal(number):f}"
 
 
-def _too_large(limit: str) -> ToolError:
+def _size_error(limit: str) -> ToolError:
     return ToolError("too_large", f"The result is over {limit}.", "Ask for less.")
 
 
-def _parse(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     if len(text) > LARGEST_RESULT:
-        raise _too_large("200 MB")
+        raise _size_error("200 MB")
     try:
         return json.loads(text, parse_int=lambda digits: digits if digits[600:] else int(digits))
     except (ValueError, RecursionError):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from onbelay.tools.changes.attributes import attributes_of, set_attributes
+from onbelay.tools.changes.attributes import read_attributes, set_attributes
 from onbelay.tools.changes.change_set import (
     Blobs,
     Change,
@@ -49,12 +49,12 @@ def apply(
     todo = _prepare(root, changes, blobs)
     secure()
     try:
-        _make(root, todo, blobs)
+        _make_changes(root, todo, blobs)
     except BaseException:
         # If this fails too, the copies and the journal are still there for `undo`.
         with suppress(OSError, ToolError):
             back = after_crash(root, [change.reversed() for change in todo], blobs)
-            _make(root, _prepare(root, back, blobs), blobs)
+            _make_changes(root, _prepare(root, back, blobs), blobs)
         raise
     for folder in {(root / change.path).parent for change in todo}:
         flush_folder(folder)
@@ -76,8 +76,8 @@ def after_crash(root: Path, changes: Sequence[Change], blobs: Blobs) -> list[Cha
             continue
         kinds = {entry.kind for entry in (change.before, after) if entry}
         swapping = now is None and "folder" in kinds and len(kinds) == 2
-        undressed = now and after and now.has_content_of(after)
-        begun = swapping or undressed or is_half_written(root, change, blobs)
+        lacks_metadata = now and after and now.has_content_of(after)
+        begun = swapping or lacks_metadata or is_half_written(root, change, blobs)
         left.append(change.model_copy(update={"before": now}) if begun else change)
     return left
 
@@ -87,10 +87,10 @@ def is_half_written(root: Path, change: Change, blobs: Blobs) -> bool:
     path, ends = root / change.path, (change.before, change.after)
     if not _is_written_in_place(path, change):
         return False
-    return any(_starts(blobs.path(entry.content), path) for entry in ends if entry)
+    return any(_is_start_of(blobs.path(entry.content), path) for entry in ends if entry)
 
 
-def _starts(whole: Path, part: Path) -> bool:
+def _is_start_of(whole: Path, part: Path) -> bool:
     with suppress(OSError), whole.open("rb") as long, part.open("rb") as short:
         pieces = iter(lambda: short.read(_PIECE), b"")
         return all(long.read(len(piece)) == piece for piece in pieces) and bool(long.read(1))
@@ -109,7 +109,7 @@ def _prepare(root: Path, changes: Sequence[Change], blobs: Blobs) -> list[Change
         raise Conflict(conflicts)
     todo = [change for change, _ in states]
     _check_one_content_each(root, todo)
-    moved = _moved_files(todo)
+    moved = _find_moved_files(todo)
     in_transit = {*moved, *moved.values()}
     staying = [change for change in todo if change.path not in in_transit]
     for name, entry in ((change.path, change.before) for change in staying):
@@ -135,20 +135,20 @@ def _check_one_content_each(root: Path, changes: Sequence[Change]) -> None:
                 )
 
 
-def _moved_files(changes: Sequence[Change]) -> dict[str, str]:
+def _find_moved_files(changes: Sequence[Change]) -> dict[str, str]:
     """A link is made anew instead."""
     links = {change.path for change in changes if change.after and change.after.kind == "link"}
     return {target: source for target, source in moves(changes).items() if target not in links}
 
 
-def _make(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
+def _make_changes(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
     """Adds first and removes last, so that a full disk stops it before anything is lost."""
-    moved = _moved_files(changes)
+    moved = _find_moved_files(changes)
     sources = set(moved.values())
     ordered = sorted(changes, key=lambda change: change.path)
     folders = [(c, c.after) for c in ordered if c.after and c.after.kind == "folder"]
     others = [(c, c.after) for c in ordered if c.after and c.after.kind != "folder"]
-    relinker = _Relinker(root, blobs)
+    relinker = _HardLinks(root, blobs)
 
     def was_folder(change: Change) -> bool:
         return change.before is not None and change.before.kind == "folder"
@@ -163,8 +163,8 @@ def _make(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
         if change.path in moved:
             (root / change.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(root / moved[change.path], root / change.path)
-            _dress(root / change.path, entry, None)
-        elif not was_folder(change) and not relinker.linked(change, entry):
+            _set_metadata(root / change.path, entry, None)
+        elif not was_folder(change) and not relinker.relink(change, entry):
             _write(root / change.path, change, entry, blobs)
     for change in reversed(ordered):
         if was_folder(change) and not (change.after and change.after.kind == "folder"):
@@ -176,20 +176,20 @@ def _make(root: Path, changes: Sequence[Change], blobs: Blobs) -> None:
         if was_folder(change):
             _write(root / change.path, change, entry, blobs)
     for change, entry in reversed(folders):
-        _dress(root / change.path, entry, None if was_folder(change) else entry.attributes)
+        _set_metadata(root / change.path, entry, None if was_folder(change) else entry.attributes)
 
 
-class _Relinker:
+class _HardLinks:
     """Brings back a deleted name of a file that had several, as a name of that very file."""
 
     def __init__(self, root: Path, blobs: Blobs) -> None:
         self._root, self._blobs = root, blobs
         self._names: dict[int | None, Path] = {}
 
-    def linked(self, change: Change, entry: Entry) -> bool:
+    def relink(self, change: Change, entry: Entry) -> bool:
         if change.before or not entry.hard_linked:
             return False
-        self._names = self._names or dict(self._files(self._root))
+        self._names = self._names or dict(self._list_inodes(self._root))
         path = self._root / change.path
         other, self._names[entry.inode] = self._names.get(entry.inode), path
         with suppress(OSError):
@@ -198,15 +198,15 @@ class _Relinker:
                 path.hardlink_to(other)
                 if digest != entry.content:  # the run itself had edited it
                     _copy(self._blobs.path(entry.content), path, os.O_TRUNC, 0)
-                    _dress(path, entry, None)
+                    _set_metadata(path, entry, None)
                 return True
         return False
 
-    def _files(self, folder: Path) -> Iterator[tuple[int, Path]]:
+    def _list_inodes(self, folder: Path) -> Iterator[tuple[int, Path]]:
         with suppress(OSError), os.scandir(folder) as listing:
             for entry in listing:
                 if entry.is_dir(follow_symlinks=False):
-                    yield from self._files(Path(entry))
+                    yield from self._list_inodes(Path(entry))
                 elif entry.is_file(follow_symlinks=False):
                     yield entry.inode(), Path(entry)
 
@@ -223,11 +223,11 @@ def _is_written_in_place(path: Path, change: Change) -> bool:
 def _write(path: Path, change: Change, entry: Entry, blobs: Blobs) -> None:
     if _is_written_in_place(path, change):
         _copy(blobs.path(entry.content), path, os.O_TRUNC, 0)
-        _dress(path, entry, None)
+        _set_metadata(path, entry, None)
         return
     # Unless the change is to them, the file keeps the attributes that it has now.
     kept = change.before and change.before.attributes == entry.attributes
-    attributes = attributes_of(path) if kept else entry.attributes
+    attributes = read_attributes(path) if kept else entry.attributes
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(_DRAFT + uuid.uuid4().hex)
     try:
@@ -236,7 +236,7 @@ def _write(path: Path, change: Change, entry: Entry, blobs: Blobs) -> None:
         else:
             mode = 0o600 if entry.mode else 0o666
             _copy(blobs.path(entry.content), draft, os.O_CREAT | os.O_EXCL, mode)
-        _dress(draft, entry, attributes)
+        _set_metadata(draft, entry, attributes)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -250,7 +250,7 @@ def _copy(source: Path, target: Path, flags: int, mode: int) -> None:
         os.fsync(output.fileno())
 
 
-def _dress(path: Path, entry: Entry, attributes: dict[str, str] | None) -> None:
+def _set_metadata(path: Path, entry: Entry, attributes: dict[str, str] | None) -> None:
     """Give a path its owner, attributes, mode and date, as far as the system lets this user."""
     if entry.owner and hasattr(os, "lchown"):
         with suppress(PermissionError):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from onbelay.tools.calling.calls import Call, Record
-from onbelay.tools.calling.invoke import awaited
+from onbelay.tools.calling.invoke import await_value
 from onbelay.tools.changes.change_set import Change, ChangeSet, Entry, moves
 from onbelay.tools.changes.grant import Kind
 from onbelay.tools.errors import Interrupt, SetupError
@@ -61,7 +61,7 @@ class Asker:
             return given[1]
         if approver is None or approval.in_doubt:
             raise Unanswered(approval)
-        reply = awaited(approver(approval))
+        reply = await_value(approver(approval))
         if not isinstance(reply, str):
             return bool(reply)
         if approval.takes_feedback and isinstance(feedback := read_reply(reply), str):

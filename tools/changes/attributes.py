@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def attributes_of(path: Path) -> dict[str, str]:
+def read_attributes(path: Path) -> dict[str, str]:
     """By name, in base 64. Security labels are left out: the system gives them, by its rules."""
     if sys.platform == "win32":
         return {}
@@ -24,7 +24,7 @@ def attributes_of(path: Path) -> dict[str, str]:
 
 def set_attributes(path: Path, wanted: Mapping[str, str]) -> None:
     """As far as the file system and this user's rights allow."""
-    if (present := attributes_of(path)) == wanted or sys.platform == "win32":
+    if (present := read_attributes(path)) == wanted or sys.platform == "win32":
         return
     import xattr
 

@@ -16,7 +16,7 @@ from pydantic import Field
 
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.calling.calls import Record
-from onbelay.tools.changes.attributes import attributes_of
+from onbelay.tools.changes.attributes import read_attributes
 
 LARGEST_HASHED_TO_MOVE = 1_000_000
 _UNREAD = "unread-"
@@ -59,7 +59,7 @@ class Entry(Record):
             mode=stat.S_IMODE(status.st_mode),
             mtime_ns=status.st_mtime_ns,
             owner=(status.st_uid, status.st_gid),
-            attributes=attributes_of(path),
+            attributes=read_attributes(path),
             size=status.st_size,
             inode=status.st_ino,
             hard_linked=kind == "file" and status.st_nlink > 1,
@@ -184,7 +184,7 @@ def moves(changes: Iterable[Change]) -> dict[str, str]:
     return found
 
 
-def retargeted(entry: Entry, root: Path, old: str, new: str, pairs: Mapping[str, str]) -> Entry:
+def retarget_link(entry: Entry, root: Path, old: str, new: str, pairs: Mapping[str, str]) -> Entry:
     """A link that moves from `old` to `new` leads to the same file, which may move with it."""
     if entry.kind != "link":
         return entry

@@ -89,7 +89,7 @@ class Draft:
             is_small_file = after and after.kind == "file" and not after.is_unread
             if after and is_small_file and not self.blobs.path(after.content).exists():
                 with suppress(OSError):
-                    self.blobs.keep_file(self._content_of(after))
+                    self.blobs.keep_file(self._locate_content(after))
         return net
 
     def clear(self) -> None:
@@ -103,7 +103,7 @@ class Draft:
         path = self._root / name
         if not self._changes:
             return path
-        if self._link_at(path) is not None:
+        if self._read_link(path) is not None:
             try:
                 if not (path := self.follow(path)).is_relative_to(self._root):
                     return path
@@ -113,7 +113,7 @@ class Draft:
         if not self._covers(name):
             real = Entry.at(path, read=False) if self._is_shared(path) else None
             return self._materialise(name, self._as_shared(real)) if real else path
-        if (entry := self._drafted(name)) is None:
+        if (entry := self._drafted_entry(name)) is None:
             return self._folder / "none" / path.name
         if entry.kind == "file":
             return self._materialise(name, entry)
@@ -126,13 +126,13 @@ class Draft:
         if not self._covers(name):
             real = Entry.at(self._root / name, read)
             return real and self._as_shared(real)
-        entry = self._drafted(name)
+        entry = self._drafted_entry(name)
         if entry and entry.is_unread and read:
-            return entry.model_copy(update={"content": digest_of(self._content_of(entry))})
+            return entry.model_copy(update={"content": digest_of(self._locate_content(entry))})
         return entry
 
     def is_link(self, name: str) -> bool:
-        return self._link_at(self._root / name) is not None
+        return self._read_link(self._root / name) is not None
 
     def follow(self, path: Path) -> Path:
         """`Path.resolve`, with the links as the draft has them. Raises ValueError for a loop."""
@@ -144,7 +144,7 @@ class Draft:
         real, left, links = Path(), list(reversed(path.parts)), 0
         while left:
             step = real.parent if (part := left.pop()) == ".." else real / part
-            if (target := self._link_at(step)) is None:
+            if (target := self._read_link(step)) is None:
                 real = step
             elif (links := links + 1) > _MOST_LINKS:
                 raise ValueError(path)
@@ -161,7 +161,7 @@ class Draft:
         for name in (self._changes[key].path for key in changed):
             base = stored.get(self._fold(last := name.rpartition("/")[2]), last)
             found.pop(base, None)
-            if entry := self._drafted(name):
+            if entry := self._drafted_entry(name):
                 found[base] = DraftedEntry(base, name, entry.kind, self)
         return found
 
@@ -170,7 +170,7 @@ class Draft:
         siblings = self._children[(key := self._fold(name)).rpartition("/")[0] or "."]
         self._notify(name)
         if (earlier := self._changes.pop(key, None)) and earlier.after:
-            shutil.rmtree(self._copy_place(name, earlier.after).parent, ignore_errors=True)
+            shutil.rmtree(self._locate_copy(name, earlier.after).parent, ignore_errors=True)
         if before and before.kind == "file":
             self._origins[before.inode, before.content] = self._origins[None, before.content] = name
         self._has_links |= any(entry and entry.kind == "link" for entry in (before, change.after))
@@ -197,21 +197,21 @@ class Draft:
         above = (change.before for change in map(self.change_of, lineage(name)) if change)
         return any(entry and entry.kind == "link" for entry in above)
 
-    def _drafted(self, name: str) -> Entry | None:
+    def _drafted_entry(self, name: str) -> Entry | None:
         if (change := self.change_of(name)) is None:
             return None
         if change.before and change.is_of_folder and not change.after:
             with suppress(OSError):  # as in `apply`, a folder stays while anything is left in it
                 inside = (f"{name}/{path.name}" for path in (self._root / name).iterdir())
-                if any(inner not in self or self._drafted(inner) for inner in inside):
+                if any(inner not in self or self._drafted_entry(inner) for inner in inside):
                     return change.before
         return change.after
 
-    def _link_at(self, path: Path) -> str | None:
+    def _read_link(self, path: Path) -> str | None:
         if self._has_links and path.is_relative_to(self._root):
             name = path.relative_to(self._root).as_posix()
             if self._covers(name):
-                entry = self._drafted(name)
+                entry = self._drafted_entry(name)
                 return entry.content if entry and entry.kind == "link" else None
         try:
             return os.readlink(path)  # noqa: PTH115  (a Path would tidy it)
@@ -227,7 +227,7 @@ class Draft:
                 return unread
         return entry
 
-    def _content_of(self, entry: Entry) -> Path:
+    def _locate_content(self, entry: Entry) -> Path:
         """The real file that it was moved from, or else what the run wrote."""
         blob, origin = self.blobs.path(entry.content), None
         if entry.mtime_ns is not None:
@@ -236,14 +236,14 @@ class Draft:
             origin = self._origins.get((None, entry.content))
         return self._root / origin if origin else blob
 
-    def _copy_place(self, name: str, entry: Entry) -> Path:
+    def _locate_copy(self, name: str, entry: Entry) -> Path:
         version = ascii((name, entry.content, entry.inode, entry.mtime_ns))
         key = hashlib.sha256(version.encode()).hexdigest()[:24]
         return self._folder / key / name.rpartition("/")[2]
 
     def _materialise(self, name: str, entry: Entry) -> Path:
         """Under the file's own last name, as readers go by that."""
-        source, copy = self._content_of(entry), self._copy_place(name, entry)
+        source, copy = self._locate_content(entry), self._locate_copy(name, entry)
         if source.name == copy.name:
             return source
         with self._lock:

@@ -22,15 +22,15 @@ def locked(
     """For changing these paths of a workspace. `check` is called while waiting."""
     with ExitStack() as stack:
         for folder in reversed(root.parents):
-            _take(stack, folder, check, shared=True)
-        if not _take(stack, root, check):  # Windows and NFS cannot lock a folder
-            _take_file(stack, state / "locks" / "workspaces", check)
-        for file in _hard_linked(root, names):  # its other name may be in any workspace
-            _take(stack, file, check)
+            _flock(stack, folder, check, shared=True)
+        if not _flock(stack, root, check):  # Windows and NFS cannot lock a folder
+            _lock_file(stack, state / "locks" / "workspaces", check)
+        for file in _find_hard_linked(root, names):  # its other name may be in any workspace
+            _flock(stack, file, check)
         yield
 
 
-def _hard_linked(root: Path, names: Iterable[str]) -> list[Path]:
+def _find_hard_linked(root: Path, names: Iterable[str]) -> list[Path]:
     """Each file once, in an order that all processes share."""
     found = {}
     for path in (root / name for name in names):
@@ -40,7 +40,7 @@ def _hard_linked(root: Path, names: Iterable[str]) -> list[Path]:
     return [found[key] for key in sorted(found)]
 
 
-def _take(stack: ExitStack, path: Path, check: Callable[[], None], shared: bool = False) -> bool:
+def _flock(stack: ExitStack, path: Path, check: Callable[[], None], shared: bool = False) -> bool:
     if sys.platform == "win32":
         return False
     import fcntl
@@ -58,7 +58,7 @@ def _take(stack: ExitStack, path: Path, check: Callable[[], None], shared: bool 
     return False
 
 
-def _take_file(stack: ExitStack, path: Path, check: Callable[[], None]) -> None:
+def _lock_file(stack: ExitStack, path: Path, check: Callable[[], None]) -> None:
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)

@@ -1,4 +1,4 @@
-"""What is kept of a call, so that another process can finish it."""
+"""The journalled state of a call, from which another process can finish it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager

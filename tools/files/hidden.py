@@ -69,7 +69,7 @@ def _has_hidden_attribute(entry: Listed) -> bool:
     )
 
 
-def paths_named(text: str, name: str, root: Path, at: Locate) -> Iterator[str]:
+def find_named_paths(text: str, name: str, root: Path, at: Locate) -> Iterator[str]:
     """What a text names of a hidden entry: all of it, or paths inside it.
 
     A name that is also a plain word, such as Library, counts only in a path or in quotes.
@@ -84,15 +84,15 @@ def paths_named(text: str, name: str, root: Path, at: Locate) -> Iterator[str]:
         is_a_word = found[0].isalpha() and (found[0].islower() or found[0].istitle())
         is_quoted = text.endswith(tuple(_QUOTES), 0, found.start()) and rest[:1] in _QUOTES
         if _ENDS.match(rest) and (not is_a_word or is_quoted or rest.startswith("/")):
-            yield _longest_existing(at, name, rest)
+            yield _find_longest_path(at, name, rest)
 
 
-def without_whole_caches(text: str) -> str:
+def drop_cache_names(text: str) -> str:
     """Without the usual names of caches, unless a path leads on from them."""
     return re.sub(rf"(?:{'|'.join(map(re.escape, _CACHES))})(?!/?\w)", "", text)
 
 
-def _longest_existing(at: Locate, name: str, rest: str) -> str:
+def _find_longest_path(at: Locate, name: str, rest: str) -> str:
     """A name may have spaces, so only the disk can tell where a path in a sentence ends."""
     while rest.startswith("/"):
         part = rest[1:].partition("/")[0]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from onbelay.tools.access.permissions import last_names, lineage
+from onbelay.tools.access.permissions import compile_last_names, lineage
 from onbelay.tools.changes.draft import Draft
 from onbelay.tools.disk.stamps import Stamp, stamp
 
@@ -43,7 +43,7 @@ class Ignored:
                 text = file.read_text("utf-8-sig", "replace")
         if not text:
             return self
-        files = (*self.files, (start, *_parsed(text)))
+        files = (*self.files, (start, *_parse_patterns(text)))
         return Ignored(self.draft, files, (*self.versions, version))
 
     def lists(self, name: str, is_folder: bool) -> bool:
@@ -56,9 +56,9 @@ class Ignored:
 
 
 @lru_cache(2000)
-def _parsed(text: str) -> tuple[GitIgnoreSpec, re.Pattern[str]]:
+def _parse_patterns(text: str) -> tuple[GitIgnoreSpec, re.Pattern[str]]:
     patterns = []
     for line in text.splitlines():
         with suppress(ValueError, re.error):  # git passes over a bad line too
             patterns.append(GitIgnoreSpecPattern(line))
-    return GitIgnoreSpec(patterns), last_names(str(p.pattern) for p in patterns if p.regex)
+    return GitIgnoreSpec(patterns), compile_last_names(str(p.pattern) for p in patterns if p.regex)

@@ -19,15 +19,15 @@ _LONGEST_KEY, _HEADER = 20_000, 5000  # characters
 
 
 def open_text(path: Path, errors: str = "strict", newline: str | None = "") -> TextIO:
-    return path.open(encoding=encoding_of(_telling_part(path)), errors=errors, newline=newline)
+    return path.open(encoding=encoding_of(_read_sample(path)), errors=errors, newline=newline)
 
 
 def file_encoding_note(path: Path) -> str:
     """Names the encoding that `open_text` takes, if that is in doubt."""
-    return encoding_note(_telling_part(path))
+    return encoding_note(_read_sample(path))
 
 
-def _telling_part(path: Path) -> bytes:
+def _read_sample(path: Path) -> bytes:
     """The encoding is judged by the first part that is not plain ASCII."""
     with path.open("rb") as file:
         chunks = iter(lambda: file.read(_PIECE) + file.readline(_PIECE), b"")
@@ -72,7 +72,7 @@ class Piece:
         return has_longer_ones or bool(find_secrets(self.header + "\n".join(lines), self.name))
 
 
-def pieces(path: Path, name: str) -> Iterator[Piece]:
+def read_pieces(path: Path, name: str) -> Iterator[Piece]:
     """None ends inside a line or a private key."""
     line, header = 1, ""
     try:

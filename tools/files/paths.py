@@ -18,7 +18,7 @@ from onbelay.tools.access.reach import Reach
 from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.changes.draft import Draft, Listed
 from onbelay.tools.errors import SetupError, ToolError
-from onbelay.tools.files.hidden import KINDS, Kind, paths_named
+from onbelay.tools.files.hidden import KINDS, Kind, find_named_paths
 from onbelay.tools.files.rough_text import RoughTexts
 from onbelay.tools.files.walk import Skipped, Walk
 from onbelay.tools.text.display import writable
@@ -68,7 +68,7 @@ class Paths:
             for folder in (self.root, *self.root.parents)
         )
         self.reach: Reach | None = None
-        self._start_afresh()
+        self._reset()
         opened = (pattern[1:] for pattern in permissions.protected if pattern.startswith("!"))
         self._opened = "\n".join(p.lstrip("/") for p in (*opened, *(permissions.paths or ())))
         self.goal = self._opened
@@ -77,7 +77,7 @@ class Paths:
     def for_run(self) -> "Paths":
         """With a walk of its own, so that nothing is carried over from another run."""
         paths = copy(self)
-        paths._start_afresh()
+        paths._reset()
         return paths
 
     def start_draft(self, blobs: Blobs, folder: Path) -> Draft:
@@ -115,7 +115,7 @@ class Paths:
         """The real path from the root. With `follow` off, a final link stands for itself."""
         given = os.fspath(path)
         try:
-            joined = self._as_stored(self.root / given.replace("\\", "/"))
+            joined = self._match_stored_spelling(self.root / given.replace("\\", "/"))
             keep_last = not follow and joined.name not in ("", "..")
             real = self.draft.follow(joined.parent if keep_last else joined)
             real = real / joined.name if keep_last else real
@@ -138,7 +138,7 @@ class Paths:
 
     def hides(self, name: str, is_folder: bool) -> bool:
         """Whether this very entry is protected."""
-        return self._protects(name, is_folder, is_folder and _is_profile(self.at(name)))
+        return self._is_protected(name, is_folder, is_folder and _is_profile(self.at(name)))
 
     def hidden_part(self, name: str) -> str | None:
         """The hidden entry, cache or trash that it is or lies in, if no permission names that."""
@@ -147,7 +147,7 @@ class Paths:
                 step
                 for step in lineage(name)
                 if self._walk.kind_of(step)
-                and not any(paths_named(self._opened, step, self.root, self.at))
+                and not any(find_named_paths(self._opened, step, self.root, self.at))
             ),
             None,
         )
@@ -183,7 +183,7 @@ class Paths:
 
     def links_to(self, names: Collection[str]) -> Iterator[str]:
         links = (link for link, entry in self.entries() if entry.is_symlink())
-        return (link for link in links if self._target_of(link) in names)
+        return (link for link in links if self._resolve_link(link) in names)
 
     def namesakes(self, wanted: str, kinds: Sequence[Kind] = ()) -> list[str]:
         """The files whose paths end so. If none does, those in these kinds of place, in turn."""
@@ -198,7 +198,7 @@ class Paths:
         """A hint that names the existing files most like the one that was not found."""
         names, wanted = list(self.files()), wanted[:200]
         alike = self.namesakes(wanted.rpartition("/")[2], ["hidden"])
-        if alike := alike[:3] or _most_alike(wanted, names):
+        if alike := alike[:3] or _find_similar_names(wanted, names):
             return f"Closest: {', '.join(alike)}."
         return f"Files include: {', '.join(names[:5])}." if names else "The workspace is empty."
 
@@ -207,16 +207,17 @@ class Paths:
             self._walk.forget()
         self._walk.expect_change(name)
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self.rough_texts = RoughTexts()
         self.draft = Draft(self.root, Blobs(_NOWHERE), _NOWHERE, self.expect_change)
-        self._walk = Walk(self.root, self.draft, self._bars, self._target_of)
+        self._walk = Walk(self.root, self.draft, self._is_barred, self._resolve_link)
 
-    def _as_stored(self, path: Path) -> Path:
+    def _match_stored_spelling(self, path: Path) -> Path:
         """A typed é and a stored one may differ in their bytes. The name that exists is meant."""
         if str(path).isascii() or self.root not in path.parents:
             return path
-        parent, wanted = self._as_stored(path.parent), unicodedata.normalize("NFC", path.name)
+        parent = self._match_stored_spelling(path.parent)
+        wanted = unicodedata.normalize("NFC", path.name)
         folder = parent.relative_to(self.root).as_posix()
         with suppress(OSError):
             is_there = self.exists(f"{folder}/{path.name}".removeprefix("./"))
@@ -225,19 +226,19 @@ class Paths:
                     return parent / base
         return parent / path.name
 
-    def _protects(self, name: str, is_folder: bool, profile: bool) -> bool:
+    def _is_protected(self, name: str, is_folder: bool, profile: bool) -> bool:
         if self.permissions.protects(name, is_folder) or name.casefold() in self._private:
             return True
         is_secret = profile or self._is_in_a_store or is_store(self._prefix + name, is_folder)
         return is_secret and not self.permissions.opens(name, is_folder)
 
-    def _bars(self, name: str, is_folder: bool, profile: bool) -> bool:
+    def _is_barred(self, name: str, is_folder: bool, profile: bool) -> bool:
         if self.is_beyond_reach(name):
             return True
         is_allowed = is_folder or self.permissions.lists(name)
-        return not is_allowed or self._protects(name, is_folder, profile)
+        return not is_allowed or self._is_protected(name, is_folder, profile)
 
-    def _target_of(self, link: str) -> str | None:
+    def _resolve_link(self, link: str) -> str | None:
         with suppress(ToolError):
             if self.at(target := self.resolve(link)).exists():
                 return target
@@ -248,7 +249,7 @@ def _is_profile(folder: Path) -> bool:
     return is_profile(lambda name: os.access(f"{folder}/{name}", os.F_OK))
 
 
-def _most_alike(wanted: str, names: list[str]) -> list[str]:
+def _find_similar_names(wanted: str, names: list[str]) -> list[str]:
     """Comparing is slow, so of many names only those that share most pieces with it are."""
     if names[_MOST_COMPARED:]:
         pieces = {wanted[start : start + 3] for start in range(len(wanted))[::-2][:16]}

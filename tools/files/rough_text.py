@@ -39,13 +39,13 @@ class RoughTexts:
         now, kept = stamp_of(status), self._kept.get(path)
         if kept and kept[0] == now:
             return kept[1]
-        is_lasting, text = is_settled(now), _rough_text(path, status.st_size)
+        is_lasting, text = is_settled(now), _read_rough_text(path, status.st_size)
         if is_lasting and len(text) <= self._room:
             self._kept[path], self._room = (now, text), self._room - len(text)
         return text
 
 
-def _rough_text(path: str, size: int) -> str:
+def _read_rough_text(path: str, size: int) -> str:
     is_package = path.lower().endswith(PACKAGES)
     handle = os.open(path, _FLAGS)  # a file object would cost as much again
     try:
@@ -55,7 +55,7 @@ def _rough_text(path: str, size: int) -> str:
         data += os.read(handle, size) if size > _HEAD else b""
     finally:
         os.close(handle)
-    text = _unpacked(data) if is_package else _decoded(path, data)
+    text = _unpack_text(data) if is_package else _decode_quickly(path, data)
     if is_package or path.lower().endswith(PAGES):  # a tag may part two words, or stand in one
         text = html.unescape(
             f"{_TAG.sub(' ', text)} {_TAG.sub('', text)} {text * (not is_package)}"
@@ -63,14 +63,14 @@ def _rough_text(path: str, size: int) -> str:
     return text.lower() if text.isascii() else normalise(text)
 
 
-def _decoded(path: str, data: bytes) -> str:
+def _decode_quickly(path: str, data: bytes) -> str:
     with suppress(UnicodeDecodeError):
         if b"\0" not in data and b"\x1b$" not in data:  # as UTF-16 and ISO-2022-JP have
             return data.decode()
     return decode(path, data)[0]
 
 
-def _unpacked(data: bytes) -> str:
+def _unpack_text(data: bytes) -> str:
     parts, room = [], _MOST_UNPACKED
     # A damaged archive fails in many ways. Its reader says so, if it is ever read.
     with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as package:

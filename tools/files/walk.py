@@ -13,10 +13,10 @@ from onbelay.tools.disk.stamps import Stamp, is_settled, stamp
 from onbelay.tools.files.hidden import (
     KINDS,
     Kind,
+    find_named_paths,
     kind_of_entry,
     kind_of_folder,
     kind_of_name,
-    paths_named,
 )
 from onbelay.tools.files.ignored import IGNORE_FILE, Ignored
 
@@ -51,14 +51,14 @@ class Walk:
         self,
         root: Path,
         draft: Draft,
-        bars: Callable[[str, bool, bool], bool],
+        is_barred: Callable[[str, bool, bool], bool],
         target_of: Callable[[str], str | None],
     ) -> None:
-        """`bars` takes a path, whether it is a folder, and whether that is a program's profile.
+        """`is_barred` takes a path, whether it is a folder, and whether it is a program's profile.
 
         `target_of` gives the real path behind a link, if that may be used.
         """
-        self._root, self._bars, self._target_of = root, bars, target_of
+        self._root, self._is_barred, self._target_of = root, is_barred, target_of
         self._draft = draft
         self._folders: dict[str, _Folder] = {}
         self._changing: set[str] = set()
@@ -91,8 +91,10 @@ class Walk:
                 continue
             if ignored and IGNORE_FILE in folder.entries:
                 ignored = ignored.with_file_in(parent)
-            listed = self._listed(parent, folder, ignored) if ignored and ignored.files else ()
-            for name, entry, is_folder, why in self._rows(parent, folder):
+            listed = (
+                self._find_ignored(parent, folder, ignored) if ignored and ignored.files else ()
+            )
+            for name, entry, is_folder, why in self._list_rows(parent, folder):
                 inner = None
                 if why != "protected" and is_folder:
                     inner = self._read(name)
@@ -105,8 +107,8 @@ class Walk:
                         queue.append(_Visit(name, inner, ignored))
                     yield name, entry
                     continue
-                named = [*parents_named, *paths_named(naming, name, self._root, self._draft.at)]
-                named = [path for path in named if f"{path}/".startswith(f"{name}/")]
+                own = find_named_paths(naming, name, self._root, self._draft.at)
+                named = [p for p in (*parents_named, *own) if f"{p}/".startswith(f"{name}/")]
                 if not named or why in ("protected", "outside"):
                     skipped(name, why)
                     continue
@@ -133,26 +135,27 @@ class Walk:
             entries = self._draft.listing(name)
         except OSError:
             return None
-        if known and _kinds(known.entries) == _kinds(entries):
+        if known and _describe_entries(known.entries) == _describe_entries(entries):
             known.stamp = version
             return known
         folder = self._folders[name] = _Folder(version, entries)
         return folder
 
-    def _rows(self, parent: str, folder: _Folder) -> list[_Row]:
+    def _list_rows(self, parent: str, folder: _Folder) -> list[_Row]:
         if folder.rows is None:
             rows, start = list[_Row](), "" if parent == "." else f"{parent}/"
             for base in sorted(folder.entries):
                 name, entry = start + base, folder.entries[base]
                 is_folder = entry.is_dir(follow_symlinks=False)
-                why = "protected" if self._bars(name, is_folder, False) else kind_of_entry(entry)
+                is_barred = self._is_barred(name, is_folder, False)
+                why = "protected" if is_barred else kind_of_entry(entry)
                 rows.append((name, entry, is_folder, why))
             folder.rows = rows
         return folder.rows
 
-    def _listed(self, parent: str, folder: _Folder, ignored: Ignored) -> set[str]:
+    def _find_ignored(self, parent: str, folder: _Folder, ignored: Ignored) -> set[str]:
         if ignored.versions not in folder.ignored:
-            rows = self._rows(parent, folder)
+            rows = self._list_rows(parent, folder)
             found = {name for name, _, is_folder, _ in rows if ignored.lists(name, is_folder)}
             folder.ignored[ignored.versions] = found
         return folder.ignored[ignored.versions]
@@ -160,7 +163,7 @@ class Walk:
     def _kind_by_content(self, name: str, folder: _Folder | None) -> str | None:
         if folder is None:
             return None
-        if is_profile(folder.entries.__contains__) and self._bars(name, True, True):
+        if is_profile(folder.entries.__contains__) and self._is_barred(name, True, True):
             return "protected"
         return kind_of_folder(f"{self._root.as_posix()}/{name}", folder.entries)
 
@@ -173,7 +176,7 @@ class Walk:
         return next((kind for kind in reversed(KINDS) if kind in kinds), None)
 
 
-def _kinds(entries: dict[str, Listed]) -> list[tuple[str, type, bool, bool]]:
+def _describe_entries(entries: dict[str, Listed]) -> list[tuple[str, type, bool, bool]]:
     return [
         (
             name,

@@ -50,7 +50,7 @@ class Link:
         self._holders: set[asyncio.Task[None]] = set()
         self._calls: set[Future[Any]] = set()
         self._leave = asyncio.Event()
-        self._complaints = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="onbelay-mcp", daemon=True
         )
@@ -66,7 +66,7 @@ class Link:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        self._complaints.close()
+        self._stderr.close()
 
     async def listed(self) -> list[types.Tool]:
         async with self._connected() as client:
@@ -78,7 +78,7 @@ class Link:
                         page = await client.list_tools(cursor=page.next_cursor)
                         tools += page.tools
             except Exception as error:
-                raise self._unreachable(error) from None
+                raise self._down_error(error) from None
         if tools[MOST_TOOLS:]:
             raise ToolError("too_large", f"{self._server} lists over {MOST_TOOLS} tools.")
         return tools
@@ -92,8 +92,8 @@ class Link:
                     raise ToolError("tool_error", str(error), mendable=True) from None
                 raise ToolError(
                     "outcome_unknown",
-                    f"{self._server} failed during the call ({_cause(error)}), which may have had "
-                    "its effect.",
+                    f"{self._server} failed during the call ({_describe_cause(error)}), which "
+                    "may have had its effect.",
                 ) from None
 
     @asynccontextmanager
@@ -110,22 +110,22 @@ class Link:
 
     async def _connect(self) -> Client:
         self._leave.set()  # a server that hangs takes seconds to stop, which is not waited for
-        self._complaints.truncate(0)
+        self._stderr.truncate(0)
         ready: asyncio.Future[Client] = self._loop.create_future()
         self._leave = asyncio.Event()
-        self._holders.add(holder := asyncio.create_task(self._hold(ready, self._leave)))
+        self._holders.add(holder := asyncio.create_task(self._keep_open(ready, self._leave)))
         holder.add_done_callback(self._holders.discard)
         try:
             self._client = await asyncio.wait_for(ready, START_SECONDS)
         except BaseException as error:
             holder.cancel()
-            raise self._unreachable(error) if isinstance(error, Exception) else error from None
+            raise (self._down_error(error) if isinstance(error, Exception) else error) from None
         return self._client
 
-    async def _hold(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:
+    async def _keep_open(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:
         try:
             async with AsyncExitStack() as stack:
-                transport = await self._transport(stack)
+                transport = await self._open_transport(stack)
                 client = await stack.enter_async_context(Client(transport))
                 if not ready.done():
                     ready.set_result(client)
@@ -134,7 +134,7 @@ class Link:
             if not ready.done():
                 ready.set_exception(error)
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
+    async def _open_transport(self, stack: AsyncExitStack) -> Any:
         server = self._server
         if server.url:
             # A client that is given a transport takes no proxy from the environment.
@@ -147,7 +147,7 @@ class Link:
         start = StdioServerParameters(
             command=program, args=arguments, env=dict(server.env), cwd=server.folder
         )
-        return stdio_client(start, self._complaints)
+        return stdio_client(start, self._stderr)
 
     async def _shut_down(self) -> None:
         for call in list(self._calls):
@@ -156,19 +156,19 @@ class Link:
         if self._holders:
             await asyncio.wait(self._holders, timeout=_STOP_SECONDS)
 
-    def _unreachable(self, error: Exception) -> ToolError:
+    def _down_error(self, error: Exception) -> ToolError:
         said = ""
         with suppress(OSError, IndexError):
-            self._complaints.seek(0)
-            said = f" It said: {one_line(self._complaints.read(100_000).strip().splitlines()[-1])}"
+            self._stderr.seek(0)
+            said = f" It said: {one_line(self._stderr.read(100_000).strip().splitlines()[-1])}"
         what = "URL and that it runs" if self._server.url else "command"
         return ToolError(
             "server_down",
-            f"{self._server} cannot be reached ({_cause(error)}). Check its {what}.{said}",
+            f"{self._server} cannot be reached ({_describe_cause(error)}). Check its {what}.{said}",
         )
 
 
-def _cause(error: BaseException) -> str:
+def _describe_cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):

@@ -82,27 +82,27 @@ class McpServer:
         taken, made = {tool.name for tool in others}, []
         for entry in listed:
             if _matches(entry.name, self.only):
-                name = next(name for name in self._names(entry.name) if name not in taken)
+                name = next(name for name in self._propose_names(entry.name) if name not in taken)
                 taken.add(name)
                 try:
-                    made.append(self._tool(name, entry))
+                    made.append(self._make_tool(name, entry))
                 except SetupError as error:
                     _log.warning("%s: a tool is left out. %s", self, error)
         return made
 
-    def _names(self, own: str) -> Iterator[str]:
+    def _propose_names(self, own: str) -> Iterator[str]:
         plain, prefixed = (re.sub(r"[^\w.-]", "_", n)[:120] for n in (own, f"{self.name}_{own}"))
         prefixed = re.sub(r"^(?=[\d.-])", "_", prefixed)
         yield from [plain] * bool(re.match(r"[^\W\d]", plain))
         yield prefixed
         yield from (f"{prefixed}_{number}" for number in range(2, 10_000))
 
-    def _tool(self, name: str, entry: "types.Tool") -> Tool:
+    def _make_tool(self, name: str, entry: "types.Tool") -> Tool:
         async def function(**arguments: Any) -> Any:
             if (link := self._link) is None:
                 raise ToolError("server_down", f"{self} was closed.")
             result = await asyncio.wrap_future(link.submit(link.call(entry.name, arguments)))
-            return _content(result)
+            return _read_result(result)
 
         reads = bool(entry.annotations and entry.annotations.read_only_hint)
         about = entry.description or entry.title or ""
@@ -133,7 +133,7 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _content(result: "types.CallToolResult") -> Any:
+def _read_result(result: "types.CallToolResult") -> Any:
     parts, has_text = [], False
     for part in result.content:
         inner: Any = getattr(part, "resource", part)

@@ -17,11 +17,11 @@ from onbelay.tools.changes.change_set import ChangeSet, Entry, moves
 from onbelay.tools.changes.draft import Draft
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
-from onbelay.tools.review.losses import text_in
+from onbelay.tools.review.losses import read_small_text
 from onbelay.tools.tables.grids import separator_of
 
 
-def _json(text: str) -> None:
+def _parse_json(text: str) -> None:
     def once(pairs: list[tuple[str, Any]]) -> None:
         if len(dict(pairs)) < len(pairs):
             raise ValueError("a key stands twice")
@@ -29,12 +29,12 @@ def _json(text: str) -> None:
     json.loads(text, object_pairs_hook=once)
 
 
-def _json_lines(text: str) -> None:
+def _parse_json_lines(text: str) -> None:
     for line in filter(str.strip, text.split("\n")):
-        _json(line)
+        _parse_json(line)
 
 
-def _yaml(text: str) -> None:
+def _parse_yaml(text: str) -> None:
     import yaml
 
     waiting, seen = list(yaml.compose_all(text, yaml.SafeLoader)), set()
@@ -49,29 +49,29 @@ def _yaml(text: str) -> None:
         waiting += [one[1] if isinstance(one, tuple) else one for one in node.value]
 
 
-def _ini(text: str) -> None:
+def _parse_ini(text: str) -> None:
     configparser.RawConfigParser(allow_no_value=True).read_string(text)
 
 
-def _table(text: str) -> None:
+def _parse_table(text: str) -> None:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator_of(text), strict=True)
     if len({len(row) for row in reader if any(row)}) > 1:
         raise ValueError("its rows have different numbers of cells")
 
 
-def _python(text: str) -> None:
+def _parse_python(text: str) -> None:
     with warnings.catch_warnings(action="ignore"):
         compile(text, "the file", "exec", dont_inherit=True)
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
-    ".json": _json,
-    ".jsonl": _json_lines,
+    ".json": _parse_json,
+    ".jsonl": _parse_json_lines,
     ".toml": tomllib.loads,
-    ".py": _python,
-    **dict.fromkeys((".yaml", ".yml"), _yaml),
-    **dict.fromkeys((".ini", ".cfg", ".conf"), _ini),
-    **dict.fromkeys((".csv", ".tsv"), _table),
+    ".py": _parse_python,
+    **dict.fromkeys((".yaml", ".yml"), _parse_yaml),
+    **dict.fromkeys((".ini", ".cfg", ".conf"), _parse_ini),
+    **dict.fromkeys((".csv", ".tsv"), _parse_table),
     **dict.fromkeys((".xml", ".svg"), ElementTree.fromstring),
 }
 _OF_MANY_FORMATS = (".cfg", ".conf")
@@ -98,7 +98,7 @@ def new_syntax_error(name: str, old: str | None, new: str) -> str | None:
     return error if error and must_parse(name, old) else None
 
 
-def _written_files(changes: ChangeSet) -> Iterator[tuple[str, Entry]]:
+def _list_written_files(changes: ChangeSet) -> Iterator[tuple[str, Entry]]:
     moved = moves(changes.changes)
     for change in changes.changes:
         if change.after and change.after.kind == "file" and change.path not in moved:
@@ -107,17 +107,20 @@ def _written_files(changes: ChangeSet) -> Iterator[tuple[str, Entry]]:
 
 def check_placeholders(changes: ChangeSet, draft: Draft, redaction: Redaction) -> None:
     """Raise if a file would get a placeholder where a secret belongs."""
-    for name, entry in _written_files(changes):
-        if REDACTED in (new := text_in(draft.blobs.path(entry.content), LARGEST_READ) or ""):
-            redaction.check_placeholder(name, text_in(draft.at(name), LARGEST_READ) or "", new)
+    for name, entry in _list_written_files(changes):
+        new = read_small_text(draft.blobs.path(entry.content), LARGEST_READ) or ""
+        if REDACTED in new:
+            old = read_small_text(draft.at(name), LARGEST_READ) or ""
+            redaction.check_placeholder(name, old, new)
 
 
 def check_content(changes: ChangeSet, draft: Draft, errors: Collection[str]) -> None:
     """Raise if a file would no longer parse, or would hold one of the run's error messages."""
-    for name, entry in _written_files(changes):
+    for name, entry in _list_written_files(changes):
         if entry.is_copy:
             continue
-        old, new = text_in(draft.at(name)), text_in(draft.blobs.path(entry.content)) or ""
+        old = read_small_text(draft.at(name))
+        new = read_small_text(draft.blobs.path(entry.content)) or ""
         if any(error in new and error not in (old or "") for error in errors):
             message = f"That is an error message, so {name} was not written."
             raise ToolError("bad_content", message, "Mend the error, or give up.")

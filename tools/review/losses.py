@@ -29,7 +29,7 @@ class Knowledge:
     """If it ran code, its input. What that names is not lost unseen."""
 
 
-def losses(changes: ChangeSet, draft: Draft, knowledge: Knowledge) -> list[str]:
+def find_losses(changes: ChangeSet, draft: Draft, knowledge: Knowledge) -> list[str]:
     """Reasons to ask."""
     found: dict[str, list[str]] = {}
     for change in changes.changes:
@@ -38,12 +38,12 @@ def losses(changes: ChangeSet, draft: Draft, knowledge: Knowledge) -> list[str]:
             old, new = draft.at(change.path), draft.blobs.path(after.content)
             if before.content != after.content and old.is_file() and new.is_file():
                 seen = knowledge.saw_whole(change.path, before.content)
-                if loss := next(_losses(change.path, old, new, seen, knowledge), None):
+                if loss := next(_compare(change.path, old, new, seen, knowledge), None):
                     found.setdefault(loss, []).append(change.path)
     return [f"it {loss} {some(names)}" for loss, names in found.items()]
 
 
-def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -> Iterator[str]:
+def _compare(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -> Iterator[str]:
     was, now = old.stat().st_size, new.stat().st_size
     if was and not now:
         yield "empties"
@@ -54,34 +54,34 @@ def _losses(name: str, old: Path, new: Path, seen: bool, knowledge: Knowledge) -
     if now * 2 < was > now + _TRIFLE:
         yield "drops most of"
     unseen = "replaces content that the run has not read in"
-    before, after = text_in(old), text_in(new)
+    before, after = read_small_text(old), read_small_text(new)
     if before is None or after is None:
         if name in knowledge.replaced or (knowledge.code is not None and now < was):
             yield unseen
         return
     if any(before[start:end] not in after for start, end in find_secrets(before, name)[:1000]):
         yield "changes a line with a secret in"
-    if name in knowledge.replaced and not _lines(before) <= _lines(after):
+    if name in knowledge.replaced and not _line_set(before) <= _line_set(after):
         yield unseen
     if knowledge.code is not None:
         # Code may reword or sort what it has not shown. It may not drop lines, or most words.
         held = set(plain_words(before)) - set(plain_words(knowledge.code))
         lost = held - set(plain_words(after))
-        if lost and (len(_lines(after)) < len(_lines(before)) or len(lost) * 2 > len(held)):
+        if lost and (len(_line_set(after)) < len(_line_set(before)) or len(lost) * 2 > len(held)):
             yield unseen
 
 
 def _drops_lines(old: Path, new: Path) -> bool:
-    before, after = (_lines(text_in(file) or "") for file in (old, new))
+    before, after = (_line_set(read_small_text(file) or "") for file in (old, new))
     return len(before) - len(after) > _FEW_LINES
 
 
-def text_in(file: Path, largest: int = _LARGEST_COMPARED) -> str | None:
+def read_small_text(file: Path, largest: int = _LARGEST_COMPARED) -> str | None:
     with suppress(ToolError, OSError):
         if file.stat().st_size <= largest:
             return decode(file.name, file.read_bytes())[0]
     return None
 
 
-def _lines(text: str) -> set[str]:
+def _line_set(text: str) -> set[str]:
     return {line.strip() for line in text.splitlines()} - {""}

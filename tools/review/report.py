@@ -17,7 +17,7 @@ from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
 from onbelay.tools.tables.reading import sheets
 from onbelay.tools.text.decoding import decode
-from onbelay.tools.text.diffs import hunks
+from onbelay.tools.text.diffs import format_hunks
 from onbelay.tools.text.display import cut_to, plural
 
 _LARGEST_TABLE_AS_TEXT = 1_000_000
@@ -38,7 +38,7 @@ class ChangeReport:
         self._found = list(classify(changes))
         self._changes = {change.path: change for kind, change, _ in self._found if kind != "move"}
         self._old, self._blobs, self._redaction, self._tables = old, blobs, redaction, tables
-        self._diff = cache(self._diff_of)
+        self._diff = cache(self._make_diff)
         self._lengths: dict[str, str] = {}
 
     def preview(self) -> str:
@@ -72,7 +72,7 @@ class ChangeReport:
             if rest := changed[_MOST_LINES:]:
                 lines.append(f"… and {'over ' * (len(diff) == _MOST_COUNTED)}{len(rest)} more")
             if changed[_MOST_LINES:] or not changed:
-                lines += (f"{_title(table)}." for table in self._tables_of(change.path))
+                lines += (f"{_format_title(table)}." for table in self._tables_of(change.path))
         if more := self._found[_MOST_FILES:]:
             lines.append(f"… and {plural(len(more), 'more change')}.")
         return "\n".join(lines)
@@ -80,10 +80,10 @@ class ChangeReport:
     def _tables_of(self, name: str) -> list[ChangedRows]:
         return [table for table in self._tables if table.path == name]
 
-    def _diff_of(self, name: str) -> list[str]:
-        return list(islice(self._lines(self._changes[name]), _MOST_COUNTED))
+    def _make_diff(self, name: str) -> list[str]:
+        return list(islice(self._describe_change(self._changes[name]), _MOST_COUNTED))
 
-    def _lines(self, change: Change) -> Iterator[str]:
+    def _describe_change(self, change: Change) -> Iterator[str]:
         name, before, after = change.path, change.before, change.after
         assert after
         suffix, tables = PurePosixPath(name).suffix.lower(), self._tables_of(name)
@@ -93,17 +93,17 @@ class ChangeReport:
             return
         if tables and (suffix in WORKBOOKS or (after.size or 0) > _LARGEST_TABLE_AS_TEXT):
             for table in tables:
-                yield from self._rows(table)
+                yield from self._describe_rows(table)
         else:
             # Of several edits to one table, only their sum is shown, which no count describes.
             sheets = Counter(table.sheet for table in tables)
-            yield from (f"{_title(table)}:" for table in tables if sheets[table.sheet] == 1)
-            yield from self._compared(name, before, after)
+            yield from (f"{_format_title(table)}:" for table in tables if sheets[table.sheet] == 1)
+            yield from self._compare_versions(name, before, after)
 
-    def _compared(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
+    def _compare_versions(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
         try:
-            old, had = _texts(name, before, self._old(name))
-            new, gets = _texts(name, after, self._blobs.path(after.content))
+            old, had = _read_texts(name, before, self._old(name))
+            new, gets = _read_texts(name, after, self._blobs.path(after.content))
         except (ToolError, OSError, ValueError):
             yield f"{name}: binary or large, so no diff is shown"
             return
@@ -118,16 +118,16 @@ class ChangeReport:
             was, now = old.get(sheet, ""), new.get(sheet, "")
             if was != now:
                 yield from [f"In sheet {sheet}:"] * bool(sheet)
-                a, b = self._hidden(f"{name}.csv" if sheet else name, was, now)
-                b = _marked(was.splitlines(), now.splitlines(), a, b)
+                a, b = self._redact(f"{name}.csv" if sheet else name, was, now)
+                b = _mark_hidden(was.splitlines(), now.splitlines(), a, b)
                 hidden = [] if forms else [f"{name}: only hidden values or line ends change"]
-                yield from hunks(a, b, is_table) if a != b else hidden
+                yield from format_hunks(a, b, is_table) if a != b else hidden
 
-    def _rows(self, table: ChangedRows) -> Iterator[str]:
+    def _describe_rows(self, table: ChangedRows) -> Iterator[str]:
         old = [table.old_header, *(row.before for row in table.rows if row.before is not None)]
         new = [table.new_header, *(row.after for row in table.rows if row.after is not None)]
-        was, now = map(iter, self._hidden(f"{table.path}.csv", _as_lines(old), _as_lines(new)))
-        yield f"{_title(table)}:"
+        was, now = map(iter, self._redact(f"{table.path}.csv", _to_csv(old), _to_csv(new)))
+        yield f"{_format_title(table)}:"
         old_header, new_header = next(was, ""), next(now, "")
         is_same = old_header == new_header
         yield from [f" {old_header}"] if is_same else [f"-{old_header}", f"+{new_header}"]
@@ -136,13 +136,13 @@ class ChangeReport:
             yield from [f"-{next(was, '')}"] if row.before is not None else []
             yield from [f"+{next(now, '')}"] if row.after is not None else []
 
-    def _hidden(self, name: str, *versions: str) -> list[list[str]]:
+    def _redact(self, name: str, *versions: str) -> list[list[str]]:
         """Their lines. One may have lost the heading or the label by which its secret was known."""
         texts = [self._redaction.source(name, version) for version in versions]
         return [text.splitlines() for text in map(self._redaction.masker([name]), texts)]
 
 
-def _marked(was: list[str], now: list[str], old: list[str], new: list[str]) -> list[str]:
+def _mark_hidden(was: list[str], now: list[str], old: list[str], new: list[str]) -> list[str]:
     """The `new` lines. One that only looks like an `old` one, as its secret is hidden, says so."""
     if len(now) != len(new):
         return new
@@ -153,11 +153,13 @@ def _marked(was: list[str], now: list[str], old: list[str], new: list[str]) -> l
     ]
 
 
-def _title(table: ChangedRows) -> str:
+def _format_title(table: ChangedRows) -> str:
     return f"In sheet {table.sheet}, {table.summary}" if table.sheet else f"In all, {table.summary}"
 
 
-def _texts(name: str, entry: Entry | None, file: Path) -> tuple[dict[str, str], dict[str, str]]:
+def _read_texts(
+    name: str, entry: Entry | None, file: Path
+) -> tuple[dict[str, str], dict[str, str]]:
     """By sheet. Any other file has one text, with no name. A text file also has its form."""
     if entry is None or entry.kind != "file":
         return {}, {}
@@ -165,7 +167,7 @@ def _texts(name: str, entry: Entry | None, file: Path) -> tuple[dict[str, str], 
         raise ToolError("too large")
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in WORKBOOKS:
-        return _sheets(file), {}
+        return _read_sheets(file), {}
     if suffix in (*WORD, *SLIDES):
         return {"": read_document(name, file.read_bytes(), source=True).text}, {}
     text, encoding = decode(name, file.read_bytes())
@@ -175,7 +177,7 @@ def _texts(name: str, entry: Entry | None, file: Path) -> tuple[dict[str, str], 
     return {"": text}, form
 
 
-def _sheets(file: Path) -> dict[str, str]:
+def _read_sheets(file: Path) -> dict[str, str]:
     from python_calamine import CalamineError
 
     texts = {}
@@ -184,12 +186,12 @@ def _sheets(file: Path) -> dict[str, str]:
             titles = book.sheet_names
         for title in titles:
             with sheets.sheet(file, title) as grid:
-                texts[title] = _as_lines([cell.strip(NATIVE) for cell in row] for row in grid.rows)
+                texts[title] = _to_csv([cell.strip(NATIVE) for cell in row] for row in grid.rows)
     except CalamineError as error:
         raise ValueError(error) from None
     return texts
 
 
-def _as_lines(rows: Iterable[Sequence[str]]) -> str:
+def _to_csv(rows: Iterable[Sequence[str]]) -> str:
     """As CSV, with each row on one line."""
     return as_csv([" ".join(cell.splitlines()) for cell in row] for row in rows)

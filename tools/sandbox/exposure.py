@@ -1,4 +1,4 @@
-"""What code shows of files. Its output has no headings, so their secrets are known by value."""
+"""Which files code could read, so that their secrets can be hidden by value in its output."""
 
 import pickletools
 import re
@@ -30,14 +30,14 @@ _LISTS_FILES = re.compile(
 )
 
 
-def text_of(given: bytes, is_pickled: bool) -> str:
+def extract_code_text(given: bytes, is_pickled: bool) -> str:
     """Of code, or of a function and its arguments: where the names of files stand."""
     if is_pickled:
         return "\n".join(arg for _, arg, _ in pickletools.genops(given) if isinstance(arg, str))
     return given.decode(errors="replace")
 
 
-def within_reach(names: Sequence[str], code: str) -> list[str]:
+def find_reachable(names: Sequence[str], code: str) -> list[str]:
     """The files that the code names, or all if it lists files or runs the workspace's own code."""
     words = set(re.findall(r"\w+", code))
     modules = (re.findall(r"\w+", name[:-3]) for name in names if name.endswith(".py"))
@@ -62,7 +62,7 @@ def learn_secrets(paths: Paths, names: Sequence[str], code: str, redaction: Reda
     down has its label beside it, and is known by that.
     """
     room = _ALL_UNNAMED
-    for name in within_reach(names, code) if names[_FEW_FILES:] else names:
+    for name in find_reachable(names, code) if names[_FEW_FILES:] else names:
         path = paths.locate(name)
         if (version := stamp(path)) is None or (name, version) in redaction.scanned:
             continue
@@ -72,29 +72,29 @@ def learn_secrets(paths: Paths, names: Sequence[str], code: str, redaction: Reda
             is_due = name.rpartition("/")[2] in code or (is_small and version[1] > _START)
             if is_due or _may_have_secrets(name, path, is_small, code):
                 redaction.scanned.add((name, version))
-                _learn(name, Path(path), redaction)
+                _learn_file(name, Path(path), redaction)
 
 
 def _may_have_secrets(name: str, path: str, is_small: bool, code: str) -> bool:
     if name.lower().endswith(tuple(grids.WORKBOOKS)):  # a large one is slow to open at all
         return is_small or bool(_READS_WORKBOOKS.search(code))
     if name.lower().endswith(tuple(grids.DATABASES)):
-        return is_small or any(map(find_secrets, _sheets(Path(path), _FIRST_ROWS)))
+        return is_small or any(map(find_secrets, _read_sheet_texts(Path(path), _FIRST_ROWS)))
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (a Path costs as much again)
         start = file.read(_START)
     text = start.decode() if start.isascii() and b"\0" not in start else decode(name, start)[0]
     return REDACTED in text or bool(find_secrets(text, name))
 
 
-def _sheets(path: Path, rows: int) -> Iterator[str]:
+def _read_sheet_texts(path: Path, rows: int) -> Iterator[str]:
     for _, grid in read_sheets(path):
         lines = ("\t".join(row) for row in islice(grid.rows, rows))
         yield "\n".join(lines).replace(grids.NATIVE, "")
 
 
-def _learn(name: str, path: Path, redaction: Redaction) -> None:
+def _learn_file(name: str, path: Path, redaction: Redaction) -> None:
     if path.suffix.lower() in grids.WORKBOOKS | grids.DATABASES:
-        for sheet in _sheets(path, _MOST_ROWS):
+        for sheet in _read_sheet_texts(path, _MOST_ROWS):
             redaction.learn("sheet.tsv", sheet)
         return
     with path.open("rb") as file, suppress(ToolError):

@@ -19,7 +19,7 @@ from onbelay.tools.changes.draft import Locate
 Statuses = Mapping[str, os.stat_result]
 
 
-def origins(
+def find_origins(
     made: Sequence[str],
     at: Locate,
     folder: Path,
@@ -28,7 +28,7 @@ def origins(
     read: Collection[str],
 ) -> dict[str, str]:
     """`copied` is what `folder` was given, and `now` what it holds after the code ran."""
-    found = _of_files(
+    found = _find_file_origins(
         [name for name in made if stat.S_ISREG(now[name].st_mode)], at, folder, copied, now, read
     )
     children: defaultdict[str, set[str]] = defaultdict(set)
@@ -42,9 +42,9 @@ def origins(
             moved = None
         if stat.S_ISDIR(now[name].st_mode) and name not in copied:
             sources = {posixpath.dirname(origin) for origin in arrivals[name]} - {""}
-            whole = (s for s in sorted(sources) if _regular(children[s], copied) <= arrivals[name])
+            whole = (s for s in sources if _nonempty_files(children[s], copied) <= arrivals[name])
             renamed = moved and (moved in sources or not children[moved])
-            if origin := moved if renamed else next(whole, None):
+            if origin := moved if renamed else min(whole, default=None):
                 found[name] = origin
         elif stat.S_ISLNK(now[name].st_mode) and moved:
             found[name] = moved
@@ -62,11 +62,11 @@ def origins(
     }
 
 
-def _regular(names: set[str], copied: Statuses) -> set[str]:
+def _nonempty_files(names: set[str], copied: Statuses) -> set[str]:
     return {name for name in names if stat.S_ISREG(copied[name].st_mode) and copied[name].st_size}
 
 
-def _of_files(
+def _find_file_origins(
     made: Sequence[str],
     at: Locate,
     folder: Path,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import Paths
-from onbelay.tools.sandbox.confinement.backends import PYTHON, packages
+from onbelay.tools.sandbox.confinement.backends import PYTHON, list_packages
 
 _ENVIRONMENTS = (".venv", "venv")
 _PROGRAMS = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -35,10 +35,10 @@ class Project:
         own = next((folder for folder in folders if (folder / "bin/python").is_file()), None)
         readable = [folder for folder in folders if folder.name == "node_modules"]
         programs = [folder / ".bin" for folder in readable]
-        variables = {"PYTHONPATH": os.pathsep.join([".", "src", *([] if own else packages())])}
+        variables = {"PYTHONPATH": os.pathsep.join([".", "src", *([] if own else list_packages())])}
         if own:
             readable += [own / part for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
-            readable += _installations(own / "bin/python")
+            readable += _find_installations(own / "bin/python")
             programs.append(own / "bin")
             variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = ""
         if command:
@@ -70,7 +70,7 @@ def _is_open(paths: Paths, name: str) -> bool:
     return False
 
 
-def _installations(python: Path) -> Iterator[Path]:
+def _find_installations(python: Path) -> Iterator[Path]:
     """Where its links lead. They are the workspace's, so they open only a real Python."""
     for _ in range(_MOST_LINKS):
         if not python.is_symlink():

@@ -13,11 +13,21 @@ from onbelay.tools.access.permissions import PYTHON_COMMANDS
 from onbelay.tools.access.sandbox_settings import Finished, View
 from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.confinement.backends import PYTHON, SHELL, libraries, located
+from onbelay.tools.sandbox.confinement.backends import (
+    PYTHON,
+    SHELL,
+    list_libraries,
+    locate_programs,
+)
 from onbelay.tools.sandbox.confinement.choice import backend_for
 from onbelay.tools.sandbox.confinement.monty import run_monty
 from onbelay.tools.sandbox.confinement.process import run_confined
-from onbelay.tools.sandbox.exposure import learn_secrets, note_printed, text_of, within_reach
+from onbelay.tools.sandbox.exposure import (
+    extract_code_text,
+    find_reachable,
+    learn_secrets,
+    note_printed,
+)
 from onbelay.tools.sandbox.project import Project
 from onbelay.tools.sandbox.stage import Stage
 from onbelay.tools.services import Services
@@ -50,14 +60,14 @@ def run_in_sandbox(
             "Commands and isolated tools are off: no system sandbox is in use. On Linux, install "
             "bubblewrap.",
         )
-    for library in map(Path, libraries()) if backend != "monty" else ():
+    for library in map(Path, list_libraries()) if backend != "monty" else ():
         if any(f.is_relative_to(library.resolve()) for f in (paths.root, *paths.private)):
             raise ToolError(
                 "no_sandbox",
                 f"Code cannot run: the workspace or onbelay's state is inside {library}, all of "
                 "which it could read. Move it.",
             )
-    code = text_of(given, is_pickled=kind == "function")
+    code = extract_code_text(given, is_pickled=kind == "function")
     with work_folder(services.state) as place:
         stage = Stage(workspace, place / "work", limits, code, is_trial=project is not None)
         view = View(stage.folder, place / "scratch", stage.writable, stage.hidden)
@@ -74,14 +84,15 @@ def run_in_sandbox(
                 )
             ended = run_monty(limits, view, given.decode(), services.check)
         else:
-            view = replace(view, programs=located(paths.permissions.commands))
+            view = replace(view, programs=locate_programs(paths.permissions.commands))
             _prepare_python(view, paths.permissions.commands, services)
-            ended = run_confined(backend, limits, view, _command(kind, given, view), services.check)
+            command = _build_command(kind, given, view)
+            ended = run_confined(backend, limits, view, command, services.check)
             services.redaction.has_hidden |= os.path.lexists(view.scratch / "redacted")
         workspace.skipped += stage.notes
-        ended = _without_hidden(ended, stage.hidden)
+        ended = _drop_hidden_errors(ended, stage.hidden)
         workspace.exposed.update(
-            stage.names if kind == "function" or project else within_reach(stage.names, code)
+            stage.names if kind == "function" or project else find_reachable(stage.names, code)
         )
         if kind != "function":
             note_printed(workspace, stage.names, code, ended.output)
@@ -100,7 +111,7 @@ def run_in_sandbox(
         return ended
 
 
-def _without_hidden(ended: Finished, hidden: Sequence[str]) -> Finished:
+def _drop_hidden_errors(ended: Finished, hidden: Sequence[str]) -> Finished:
     """In the real folder, what is hidden refuses to be read. That does not fail a search."""
     names = tuple(name.rpartition("/")[2] for name in hidden)
     refused = (
@@ -124,7 +135,7 @@ def _prepare_python(view: View, allowed: Sequence[str], services: Services) -> N
     (view.scratch / "settings.json").write_text(text, "ascii")
 
 
-def _command(kind: Kind, given: bytes, view: View) -> list[str]:
+def _build_command(kind: Kind, given: bytes, view: View) -> list[str]:
     if kind == "command":
         return [SHELL, "-c", given.decode()]
     (view.scratch / "input").write_bytes(given)

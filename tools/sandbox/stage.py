@@ -13,12 +13,12 @@ from pathlib import Path
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.access.sandbox_settings import MB, Sandbox
 from onbelay.tools.changes.apply import Conflict
-from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retargeted
+from onbelay.tools.changes.change_set import Change, Entry, digest_of, moves, retarget_link
 from onbelay.tools.changes.draft import Listed
 from onbelay.tools.errors import ToolError
-from onbelay.tools.files.hidden import LITTER, without_whole_caches
-from onbelay.tools.sandbox.exposure import within_reach
-from onbelay.tools.sandbox.origins import origins
+from onbelay.tools.files.hidden import LITTER, drop_cache_names
+from onbelay.tools.sandbox.exposure import find_reachable
+from onbelay.tools.sandbox.origins import find_origins
 from onbelay.tools.text.display import some
 from onbelay.tools.workspace import Workspace, in_cloud
 
@@ -27,7 +27,7 @@ _COPIES_FOLDERS = re.compile(r"copytree|\bcp\b[^|;&\n]* -(?:\w*[rRa]|-recursive)
 _NOT_COUNTED = ("unreadable", "outside")
 
 
-def _mark(status: os.stat_result) -> tuple[int, ...]:
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
     if stat.S_ISDIR(status.st_mode):
         return (status.st_mode,)
     return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -53,10 +53,10 @@ class Stage:
         """Of the files that code can read."""
         if is_trial:
             self.writable = self._survey(limits, "", ("hidden",))
-            self.writable = self.writable or self._survey(limits, "\n".join(self._hidden_files()))
+            self.writable = self.writable or self._survey(limits, "\n".join(self._list_hidden()))
         else:  # code also names a cache, such as .venv, in order to pass over it
             naming = f"{workspace.paths.goal}\n{code}"
-            texts = dict.fromkeys([naming, without_whole_caches(naming)])
+            texts = dict.fromkeys([naming, drop_cache_names(naming)])
             self.writable = any(self._survey(limits, text) for text in texts)
         self.notes = [
             f"{name} is an unreadable folder."
@@ -89,7 +89,7 @@ class Stage:
         if not (changed := list(self._draft)):
             return
         unseen = f"Code cannot see this run's changes to {some(changed)}"
-        if within_reach(changed, self._code):
+        if find_reachable(changed, self._code):
             raise ToolError(
                 "too_large",
                 f"{unseen}, as the workspace is too large to copy.",
@@ -116,7 +116,7 @@ class Stage:
                     self.names.append(name)
         return count <= limits.copy_files and size <= limits.copy_mb * MB
 
-    def _hidden_files(self) -> list[str]:
+    def _list_hidden(self) -> list[str]:
         skipped: dict[str, str] = {}
         deque(self._workspace.paths.entries(".", skipped.__setitem__, naming=""), 0)
         return [n for n, why in skipped.items() if why == "hidden" and self._draft.at(n).is_file()]
@@ -176,23 +176,23 @@ class Stage:
             for name in sorted(now.keys() | self._copies.keys())
             if name not in now
             or name not in self._copies
-            or _mark(now[name]) != _mark(self._copies[name])
+            or _stamp(now[name]) != _stamp(self._copies[name])
             if not (name in now and self._is_left_out_folder(name, now[name]))
         ]
-        before = {name: self._original(name) for name in touched}
+        before = {name: self._entry_before(name) for name in touched}
         made = [name for name in touched if name in now]
         for name in made:
             if stat.S_ISREG(mode := now[name].st_mode) and not mode & stat.S_IRUSR:
                 (self.folder / name).chmod(mode & 0o777 | stat.S_IRUSR)
-        came_from = origins(made, self._draft.at, self.folder, self._copies, now, read)
+        came_from = find_origins(made, self._draft.at, self.folder, self._copies, now, read)
         pairs = {origin: name for name, origin in came_from.items()}
         changes = []
         for name in touched:
             after = None
             if name in now:
                 model = came_from.get(name, name)
-                after = self._result(name, now[name], model, model not in now, real_modes)
-                after = retargeted(after, self._root, model, name, pairs)
+                after = self._entry_after(name, now[name], model, model not in now, real_modes)
+                after = retarget_link(after, self._root, model, name, pairs)
             changes.append(Change(path=name, before=before[name], after=after))
         arrived = moves(changes)
         for change in changes:
@@ -257,7 +257,7 @@ class Stage:
                 path = Path(parent, name)
                 yield path.relative_to(self.folder).as_posix(), path.lstat()
 
-    def _original(self, name: str) -> Entry | None:
+    def _entry_before(self, name: str) -> Entry | None:
         """The workspace's entry, which must still be as it was when it was copied."""
         if name not in self._copies:
             if self._workspace.paths.resolve(name, follow=False) != name:
@@ -272,18 +272,18 @@ class Stage:
         entry = self._draft.entry(name)
         if name in self._draft:  # its real file is compared when the draft is applied
             return entry
-        if entry is None or _mark((self._root / name).lstat()) != _mark(self._originals[name][1]):
+        if entry is None or _stamp((self._root / name).lstat()) != _stamp(self._originals[name][1]):
             raise Conflict([name])
         return entry
 
-    def _result(
+    def _entry_after(
         self, name: str, status: os.stat_result, model: str, moved: bool, real_modes: bool
     ) -> Entry:
         """`model` is the real path that it takes after: its origin, or else its own."""
         path, copied = self.folder / name, self._copies.get(model)
         if copied and stat.S_IFMT(copied.st_mode) != stat.S_IFMT(status.st_mode):
             copied = None
-        real = self._original(model) if copied else None
+        real = self._entry_before(model) if copied else None
         if real and real.kind == "link" and path.readlink() == self._links[model]:
             return real if moved or model == name else real.as_copy()
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):

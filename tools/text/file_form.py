@@ -52,7 +52,7 @@ class TextForm:
             ) from None
 
 
-def in_form_of(name: str, old: bytes, text: str) -> bytes:
+def encode_like(name: str, old: bytes, text: str) -> bytes:
     """New content for a file, with the old one's encoding, byte order mark and line ends."""
     try:
         form = TextForm.of(name, old)

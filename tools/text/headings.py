@@ -12,60 +12,60 @@ _SETTING = re.compile(r"[:=|] *\S|^[-*+•] ")
 _LONGEST_RECORD = 50  # lines
 
 
-def headings_of(lines: Sequence[str], place: int) -> list[str]:
+def find_headings(lines: Sequence[str], place: int) -> list[str]:
     """From the outermost. They are found by their form: marks, indentation, a gap above them."""
-    parents = list(_parents(lines, place))
-    found = [*parents, *_titles(lines, parents[-1] if parents else place)]
+    parents = list(_find_parents(lines, place))
+    found = [*parents, *_find_titles(lines, parents[-1] if parents else place)]
     # A record that opens with a bare bracket is known by its first field.
     found = [index + (lines[index].strip() == "{") for index in reversed(found)]
     return [lines[i].strip() for i in dict.fromkeys(found) if i < place and lines[i].strip("[ ")]
 
 
-def header_of(lines: Sequence[str], place: int, is_delimited: bool) -> int:
+def find_header(lines: Sequence[str], place: int, is_delimited: bool) -> int:
     """The index of the header row of the line's table, or of the first line of its record."""
     if is_delimited:
-        widths = [_filled_cells(line) for line in lines[: min(place + 1, 50)]]
+        widths = [_count_filled_cells(line) for line in lines[: min(place + 1, 50)]]
         return next(i for i, width in enumerate(widths) if width * 3 >= max(widths) * 2)
     if "|" in lines[place]:
-        return next((index for index in _above(place) if "|" not in lines[index]), -1) + 1
-    start = next((index for index in _above(place + 1) if not lines[index].strip()), -1) + 1
+        return next((index for index in _indexes_above(place) if "|" not in lines[index]), -1) + 1
+    start = next((index for index in _indexes_above(place + 1) if not lines[index].strip()), -1) + 1
     has_title = any(
-        _rank(lines, index) for index in range(max(start - 2, 0), place)[-_LONGEST_RECORD:]
+        _rank_heading(lines, index) for index in range(max(start - 2, 0), place)[-_LONGEST_RECORD:]
     )
     return (
         place if has_title or place - start > _LONGEST_RECORD or lines[place][:1] == " " else start
     )
 
 
-def _filled_cells(line: str) -> int:
+def _count_filled_cells(line: str) -> int:
     return sum(bool(cell.strip('" ')) for cell in re.split(r"[,;\t|]", line))
 
 
-def _above(place: int) -> range:
+def _indexes_above(place: int) -> range:
     return range(place - 1, max(place - _FARTHEST, -1), -1)
 
 
-def _parents(lines: Sequence[str], place: int) -> Iterator[int]:
+def _find_parents(lines: Sequence[str], place: int) -> Iterator[int]:
     def indent(index: int) -> int:
         return len(lines[index]) - len(lines[index].lstrip())
 
     depth = indent(place)
-    for index in _above(place) if depth else ():
+    for index in _indexes_above(place) if depth else ():
         if lines[index].strip() and indent(index) < depth:
             depth = indent(index)
             yield index
 
 
-def _titles(lines: Sequence[str], place: int) -> Iterator[int]:
+def _find_titles(lines: Sequence[str], place: int) -> Iterator[int]:
     """The nearest, and each of a higher rank above it."""
-    rank = _rank(lines, place) or 9  # its like above it are its siblings
-    for index in _above(place):
-        if (found := _rank(lines, index)) and found < rank:
+    rank = _rank_heading(lines, place) or 9  # its like above it are its siblings
+    for index in _indexes_above(place):
+        if (found := _rank_heading(lines, index)) and found < rank:
             rank = found
             yield index
 
 
-def _rank(lines: Sequence[str], index: int) -> int | None:
+def _rank_heading(lines: Sequence[str], index: int) -> int | None:
     line, below = lines[index].rstrip(), "".join(lines[index + 1 : index + 2])
     if marked := _RANKED.match(line):
         return len(marked[1]) if marked[1] else int(marked[2])

@@ -21,10 +21,10 @@ _FEW = 4
 
 def sentences(text: str) -> list[str]:
     parts = (part.strip(" \t{}") for part in _BREAK.split(text))
-    return list(dict.fromkeys(piece for part in parts if part for piece in _pieces(part)))
+    return list(dict.fromkeys(piece for part in parts if part for piece in _split_long(part)))
 
 
-def _pieces(sentence: str) -> list[str]:
+def _split_long(sentence: str) -> list[str]:
     """A long one is split between words, and never within a figure."""
     pieces = _PIECE.findall(sentence)
     return [
@@ -33,13 +33,13 @@ def _pieces(sentence: str) -> list[str]:
     ]
 
 
-def standouts(text: str) -> list[str]:
+def find_standouts(text: str) -> list[str]:
     """The sentences that are unlike the rest, if there are only a few."""
     if text[_LONGEST_SCANNED:]:
         return []
     parts = sentences(text)
-    forms = Counter(map(_form, parts))
-    rare = [part for part in parts if forms[_form(part)] <= 2]
+    forms = Counter(map(_take_opening, parts))
+    rare = [part for part in parts if forms[_take_opening(part)] <= 2]
     groups = ([part for part in rare if mark.search(part)] for mark in (PARTICULAR, _LABELLED))
     chosen = {part for group in groups if len(group) <= _FEW for part in group}
     return [part for part in rare if part in chosen]
@@ -51,18 +51,18 @@ def gist(text: str, wanted: Collection[str], usual: Collection[str]) -> list[str
     `wanted` are the goal's stems, and `usual` the sentences that other texts have too.
     """
     parts = sentences(text)
-    forms = Counter(map(_form, parts))
+    forms = Counter(map(_take_opening, parts))
 
     def worth(part: str) -> float:
         telling = 4 if PARTICULAR.search(part) else bool(_LABELLED.match(part))
         asked = min(sum(stem in wanted for stem in stems(part)), 3)
-        return (1 + telling + 2 * asked) / forms[_form(part)] / (4 if part in usual else 1)
+        return (1 + telling + 2 * asked) / forms[_take_opening(part)] / (4 if part in usual else 1)
 
     scores = {part: worth(part) for part in parts}
     best = sorted(parts, key=lambda part: -scores[part])[:_FEW]
     return [part for part in parts if part in best and scores[part] >= scores[best[0]] / 2]
 
 
-def _form(sentence: str) -> str:
+def _take_opening(sentence: str) -> str:
     """How it opens, whatever its figures."""
     return " ".join(re.sub(r"\S*\d\S*", "0", sentence[:80].lower()).split()[:2])

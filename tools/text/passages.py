@@ -25,7 +25,7 @@ class Passage:
 def passages_of(text: str) -> Iterator[Passage]:
     """A short text is one. A heading starts one."""
     heading = ""
-    for number, block in _blocks(text):
+    for number, block in _split_blocks(text):
         is_long = len(block) > 1.5 * SIZE
         sentences = tuple(filter(None, _SENTENCE_END.split(block))) if is_long else ()
         own = [found for line in block.split("\n") if (found := _HEADING.match(line))]
@@ -34,7 +34,7 @@ def passages_of(text: str) -> Iterator[Passage]:
             heading = own[-1][1] or own[-1][2]
 
 
-def _blocks(text: str) -> Iterator[tuple[int, str]]:
+def _split_blocks(text: str) -> Iterator[tuple[int, str]]:
     if len(text) <= SIZE:
         yield 1, text.rstrip()
         return

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from onbelay.tools.access.permissions import PYTHON_COMMANDS, lineage
 from onbelay.tools.access.sandbox_settings import View
-from onbelay.tools.sandbox.confinement.seccomp import system_call_filter
+from onbelay.tools.sandbox.confinement.seccomp import build_filter
 
 PYTHON = os.path.realpath(sys.executable)
 SHELL = "/bin/sh"
@@ -47,31 +47,31 @@ class Launch:
 
 
 @cache
-def packages() -> list[str]:
+def list_packages() -> list[str]:
     user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
     return [folder for folder in [*site.getsitepackages(), *user] if Path(folder).is_dir()]
 
 
 @cache
-def libraries() -> list[str]:
+def list_libraries() -> list[str]:
     """The interpreter and what it loads, with our own readers for `onbelay_files`."""
     own = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", f"{sys.base_prefix}/Python"]
     own.append(str(MODULES.parents[1]))
-    found = sorted({path for path in (*_SYSTEM, *own, *packages()) if Path(path).exists()})
+    found = sorted({path for path in (*_SYSTEM, *own, *list_packages()) if Path(path).exists()})
     return [path for path in found if not any(path.startswith(f"{top}/") for top in found)]
 
 
-def located(programs: Sequence[str]) -> list[str]:
+def locate_programs(programs: Sequence[str]) -> list[str]:
     """Only these are visible inside, so the allow-list also binds what a program starts."""
     others = (name for name in programs if name not in PYTHON_COMMANDS)
     paths = (shutil.which(name, path=os.defpath) or shutil.which(name) for name in others)
     return [path for path in paths if path and Path(path).is_absolute()]
 
 
-def _readable(view: View) -> list[str]:
+def _list_readable(view: View) -> list[str]:
     files = [PYTHON, SHELL, *view.programs]
     covered = tuple(f"{folder}/" for folder in view.readable)
-    return [*libraries(), *view.readable, *(f for f in files if not f.startswith(covered))]
+    return [*list_libraries(), *view.readable, *(f for f in files if not f.startswith(covered))]
 
 
 def bubblewrap(view: View, command: list[str]) -> Launch:
@@ -79,7 +79,7 @@ def bubblewrap(view: View, command: list[str]) -> Launch:
         raise OSError("bwrap is not installed")
     options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--dev", "/dev"]
     options += ["--bind", str(view.scratch), "/tmp", "--bind", str(view.scratch), "/dev/shm"]
-    for path in dict.fromkeys(_readable(view)):
+    for path in dict.fromkeys(_list_readable(view)):
         options += ["--ro-bind", path, path]
     options += ["--bind" if view.writable else "--ro-bind", str(view.folder), "/workspace"]
     for name in view.hidden:
@@ -91,7 +91,7 @@ def bubblewrap(view: View, command: list[str]) -> Launch:
         else:
             options += ["--ro-bind", os.devnull, inside]
     options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace", "--"]
-    return Launch([program, *options, *command], "/workspace", "/tmp", {}, system_call_filter())
+    return Launch([program, *options, *command], "/workspace", "/tmp", {}, build_filter())
 
 
 def landlock(view: View, command: list[str]) -> Launch:
@@ -99,18 +99,18 @@ def landlock(view: View, command: list[str]) -> Launch:
 
     if (version := landlock_version()) < 3:  # before that, any file could be truncated
         raise OSError("Landlock needs Linux 6.2 or later")
-    rules = {"read": [*_readable(view), *_DEVICES], "write": [str(view.scratch), os.devnull]}
-    rules["read"] += _quota_files()
+    rules = {"read": [*_list_readable(view), *_DEVICES], "write": [str(view.scratch), os.devnull]}
+    rules["read"] += _list_quota_files()
     if view.writable:
         rules["write"].append(str(view.folder))
     else:
         rules["list"] = [str(view.folder)]
-        rules["read"] += _around(view.folder, view.hidden)
-    return Launch(command, str(view.folder), str(view.scratch), rules, system_call_filter(version))
+        rules["read"] += _list_all_but_hidden(view.folder, view.hidden)
+    return Launch(command, str(view.folder), str(view.scratch), rules, build_filter(version))
 
 
 @cache
-def _quota_files() -> list[str]:
+def _list_quota_files() -> list[str]:
     """The limits of this process's control groups, and nothing else of them."""
     own, top = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
     lines = own.read_text().splitlines() if own.exists() else []
@@ -119,7 +119,7 @@ def _quota_files() -> list[str]:
     return [str(own), *(str(folder / name) for folder in folders for name in _QUOTAS)]
 
 
-def _around(root: Path, hidden: Sequence[str]) -> list[str]:
+def _list_all_but_hidden(root: Path, hidden: Sequence[str]) -> list[str]:
     """Landlock can only allow, so a folder with something hidden is allowed piece by piece."""
     if not hidden:
         return [str(root)]
@@ -136,7 +136,7 @@ def seatbelt(view: View, command: list[str]) -> Launch:
 
     # A framework's launcher starts the real interpreter, and macOS's sh starts bash.
     starters = (f"{sys.base_prefix}/Resources", "/bin/bash", view.scratch / "bin")
-    runnable = below(*_readable(view), *starters)
+    runnable = below(*_list_readable(view), *starters)
     hidden = [view.folder / name for name in view.hidden if not (view.folder / name).is_symlink()]
     rules = [
         "(version 1) (deny default) (allow process-fork sysctl-read file-read-metadata)",

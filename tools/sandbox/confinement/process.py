@@ -16,7 +16,13 @@ import psutil
 
 from onbelay.tools.access.sandbox_settings import MB, Finished, Sandbox, View
 from onbelay.tools.errors import ToolError
-from onbelay.tools.sandbox.confinement.backends import MODULES, NATIVE, PYTHON, Launch, packages
+from onbelay.tools.sandbox.confinement.backends import (
+    MODULES,
+    NATIVE,
+    PYTHON,
+    Launch,
+    list_packages,
+)
 
 _JAIL = str(Path(__file__).with_name("jail.py"))
 _DEEPEST = 100
@@ -31,21 +37,22 @@ def run_confined(
     """Returns only once the program and all of its children are dead."""
     launch = NATIVE[backend][1](view, command)
     folders = [view.scratch, *[view.folder] * view.writable]
-    most_disk = _disk_use(folders) + limits.disk_mb * MB
+    most_disk = _measure_disk(folders) + limits.disk_mb * MB
     rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": max(most_disk, limits.output_mb * MB) + 1}
     if sys.platform == "linux":
         rlimits["RLIMIT_DATA"] = limits.memory_mb * MB
-    orders = (launch.command, _environment(launch, view), rlimits, launch.landlock, launch.seccomp)
+    environment = _build_environment(launch, view)
+    orders = (launch.command, environment, rlimits, launch.landlock, launch.seccomp)
     deadline = time.monotonic() + limits.seconds
 
     def inspect(processes: list[psutil.Process]) -> None:
-        if _size(output) + _size(errors) > limits.output_mb * MB:
+        if _measure_file(output) + _measure_file(errors) > limits.output_mb * MB:
             raise limits.exceeded("output")
         if len(processes) > limits.processes + _OWN_PROCESSES * (backend == "bubblewrap"):
             raise limits.exceeded("process")
-        if sum(map(_memory, processes)) > limits.memory_mb * MB:
+        if sum(map(_measure_memory, processes)) > limits.memory_mb * MB:
             raise limits.exceeded("memory")
-        if _disk_use(folders) + _unlinked(processes, [output, errors]) > most_disk:
+        if _measure_disk(folders) + _measure_unlinked(processes, [output, errors]) > most_disk:
             raise limits.exceeded("disk")
 
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -76,17 +83,17 @@ def run_confined(
         inspect([])
         if jail.returncode == _SIGXFSZ:
             raise limits.exceeded("disk")
-        return Finished(jail.returncode, _text(output, launch), _text(errors, launch))
+        return Finished(jail.returncode, _read_output(output, launch), _read_output(errors, launch))
 
 
-def _environment(launch: Launch, view: View) -> dict[str, str]:
+def _build_environment(launch: Launch, view: View) -> dict[str, str]:
     folders = dict.fromkeys(str(Path(program).parent) for program in view.programs)
     return {
         "PATH": os.pathsep.join([f"{launch.scratch}/bin", *folders]),
         "HOME": launch.scratch,
         "TMPDIR": launch.scratch,
         "LANG": "C.UTF-8",
-        "PYTHONPATH": os.pathsep.join([*packages(), str(MODULES), f"{launch.folder}/src"]),
+        "PYTHONPATH": os.pathsep.join([*list_packages(), str(MODULES), f"{launch.folder}/src"]),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_ADDOPTS": "-p no:cacheprovider",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # those are onbelay's
@@ -99,7 +106,7 @@ def _environment(launch: Launch, view: View) -> dict[str, str]:
     }
 
 
-def _disk_use(folders: list[Path]) -> int:
+def _measure_disk(folders: list[Path]) -> int:
     total, waiting = 0, [(os.fspath(folder), 0) for folder in folders]
     while waiting:
         folder, depth = waiting.pop()
@@ -119,13 +126,13 @@ def _disk_use(folders: list[Path]) -> int:
     return total
 
 
-def _memory(process: psutil.Process) -> int:
+def _measure_memory(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         return int(process.memory_info().rss)
     return 0
 
 
-def _unlinked(processes: list[psutil.Process], ours: list[IO[bytes]]) -> int:
+def _measure_unlinked(processes: list[psutil.Process], ours: list[IO[bytes]]) -> int:
     """The size of files that are open but have no name, which a walk would miss."""
     sizes = {}
     for process in processes:
@@ -138,11 +145,11 @@ def _unlinked(processes: list[psutil.Process], ours: list[IO[bytes]]) -> int:
     return sum(sizes.values())
 
 
-def _size(file: IO[bytes]) -> int:
+def _measure_file(file: IO[bytes]) -> int:
     return os.fstat(file.fileno()).st_size
 
 
-def _text(file: IO[bytes], launch: Launch) -> str:
+def _read_output(file: IO[bytes], launch: Launch) -> str:
     """Paths in the copy are given from its root, as other tools take them."""
     file.seek(0)
     text = file.read().decode(errors="replace")

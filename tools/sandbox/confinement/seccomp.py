@@ -46,7 +46,7 @@ _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x50000, 0x80000000
 
 
 @cache
-def system_call_filter(landlock_version: int | None = None) -> bytes:
+def build_filter(landlock_version: int | None = None) -> bytes:
     """With a Landlock version, it also covers what that version leaves open."""
     if platform.machine() not in _MACHINES:
         raise OSError(f"there is no system call filter for {platform.machine()}")
