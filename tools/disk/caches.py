@@ -18,17 +18,17 @@ _LARGE = 1_000_000
 _kept = 0
 
 
-def version(paths: Sequence[Path]) -> str:
+def describe_version(paths: Sequence[Path]) -> str:
     files = [(str(path), stamp(path), stamp(Path(f"{path}-wal"))) for path in paths]
     return json.dumps({"format": FORMAT, "files": files})
 
 
-def place(folder: Path, identity: object, of_version: str) -> Path:
+def locate_entry(folder: Path, identity: object, of_version: str) -> Path:
     keys = (hashlib.sha256(key.encode()).hexdigest() for key in (ascii(identity), of_version))
     return folder / "-".join(key[:24] for key in keys)
 
 
-def keep(
+def store_entry(
     draft: Path, target: Path, of_version: str, most: int, in_use: Collection[Path] = ()
 ) -> None:
     """Put a folder with a file `content` in its place. The least recently used go to make room."""
@@ -44,7 +44,7 @@ def keep(
         _evict(target.parent, most, {target, *in_use})
 
 
-def touch(entry: Path) -> None:
+def mark_used(entry: Path) -> None:
     os.utime(entry / "version.json")
 
 
@@ -66,5 +66,5 @@ def drop_stale(state: Path) -> None:
             paths = [Path(path) for path, *_ in json.loads(recorded)["files"]]
         except (OSError, ValueError):
             recorded, paths = "", []
-        if recorded != version(paths):
+        if recorded != describe_version(paths):
             shutil.rmtree(entry, ignore_errors=True)

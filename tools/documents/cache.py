@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools.disk import caches as copies
+from onbelay.tools.disk import caches
 from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.documents import ocr
 from onbelay.tools.documents.reading import Document, is_converted, read_document
@@ -30,8 +30,8 @@ class Converter:
         """`load` gives the file's bytes, if they are needed."""
         if self.state is None or not is_converted(name):
             return self._convert(name, load())
-        version = copies.version([path])
-        place = copies.place(self.state / "documents", (path, ocr.is_installed()), version)
+        version = caches.describe_version([path])
+        place = caches.locate_entry(self.state / "documents", (path, ocr.is_installed()), version)
         with suppress(OSError, ValueError, TypeError):
             return Document(**json.loads((place / "content").read_bytes()))
         try:
@@ -42,8 +42,8 @@ class Converter:
         with suppress(OSError), work_folder(self.state) as scratch:
             (draft := scratch / "document").mkdir()
             (draft / "content").write_text(json.dumps(vars(document)), "ascii")
-            if copies.version([path]) == version:
-                copies.keep(draft, place, version, LARGEST)
+            if caches.describe_version([path]) == version:
+                caches.store_entry(draft, place, version, LARGEST)
         return document
 
     def _convert(self, name: str, data: bytes) -> Document:

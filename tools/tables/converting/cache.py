@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onbelay.tools.disk import caches as copies
+from onbelay.tools.disk import caches
 from onbelay.tools.disk.work_folder import work_folder
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import ToolError
@@ -57,12 +57,12 @@ class Cache:
 
     def find(self, paths: Sequence[Path], part: str) -> Loaded | None:
         """A copy that is not as it was left is damaged, and counts as missing."""
-        place = self._place(paths, part, copies.version(paths))
+        place = self._place(paths, part, caches.describe_version(paths))
         with suppress(OSError, ValueError):
             seal, _, described = (place / "table.json").read_text("utf-8").partition("\n")
             if seal == _seal(place / "content"):
                 description = Description.model_validate_json(described)
-                copies.touch(place)
+                caches.mark_used(place)
                 self._in_use.add(place)
                 return Loaded(place / "content", description)
         return None
@@ -70,19 +70,19 @@ class Cache:
     def load(self, paths: Sequence[Path], part: str) -> Loaded:
         if found := self.find(paths, part):
             return found
-        place = self._place(paths, part, version := copies.version(paths))
+        place = self._place(paths, part, version := caches.describe_version(paths))
         with work_folder(self.state) as scratch:
             (draft := scratch / "table").mkdir()
             target = draft / "content"
             description = convert(paths, part, target, scratch, self.converter, self._hides_secrets)
-            if copies.version(paths) != version:
+            if caches.describe_version(paths) != version:
                 message = f"{paths[0].name} changed while it was read."
                 raise ToolError("conflict", message, "Try again.")
             if found := self.find(paths, part):  # another process was quicker
                 return found
             sealed = f"{_seal(target)}\n{description.model_dump_json()}"
             (draft / "table.json").write_text(sealed, "utf-8")
-            copies.keep(draft, place, version, LARGEST, self._in_use)
+            caches.store_entry(draft, place, version, LARGEST, self._in_use)
         self._in_use.add(place)
         return Loaded(place / "content", description)
 
@@ -97,7 +97,9 @@ class Cache:
         return None
 
     def _place(self, paths: Sequence[Path], part: str, version: str) -> Path:
-        return copies.place(self.state / "tables", (paths[0], part, self._hides_secrets), version)
+        return caches.locate_entry(
+            self.state / "tables", (paths[0], part, self._hides_secrets), version
+        )
 
 
 def _seal(file: Path) -> str:
