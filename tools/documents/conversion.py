@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from onbelay.tools.documents import ocr
-from onbelay.tools.documents.page_layout import text_of
+from onbelay.tools.documents.page_layout import lay_out_words
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.decoding import decode, encoding_note
 
@@ -43,7 +43,7 @@ class Conversion:
     _spent: Counter[str] = field(default_factory=Counter)
 
     def spend(self, elements: int = 0, characters: int = 0) -> None:
-        """A small archive may unpack to more than the memory holds. Attachments count too."""
+        """Count markup against the limits, since a small archive may unpack to fill the memory."""
         self._spent["elements"] += elements
         self._spent["characters"] += characters
         for unit, most in (("elements", MOST_ELEMENTS), ("characters", MOST_CHARACTERS)):
@@ -52,13 +52,13 @@ class Conversion:
                 raise ToolError("too_large", f"{self.name} has over {limit}. Split it.")
 
     def admit(self, markup: bytes, weight: int = 1) -> bytes:
-        """Count it before it is parsed. Two attributes take the memory of one element."""
+        """Count markup before it is parsed. Two attributes take the memory of one element."""
         self.spend(characters=len(markup) * weight)
         self.spend((markup.count(b"<") - markup.count(b"</")) * weight + markup.count(b"=") // 2)
         return markup
 
     def decode(self, data: bytes) -> str:
-        """Text that does not state its encoding, or that states a wrong one."""
+        """Decode text that does not state its encoding, or that states a wrong one."""
         self.note_encoding(data)
         return decode(self.name, data)[0]
 
@@ -66,8 +66,8 @@ class Conversion:
         if note := encoding_note(data):
             self.encoding_notes.append(f"{self.name}: {note}" if self.depth else note)
 
-    def table(self, rows: Rows) -> str:
-        """Keep it for queries, and give it as text. An empty cell keeps its place."""
+    def add_table(self, rows: Rows) -> str:
+        """Keep a table for queries, and return it as text. An empty cell keeps its place."""
         self.spend(characters=sum(len(cell) for row in rows for cell in row))
         width = max(map(len, rows), default=0)
         rows = [
@@ -82,8 +82,8 @@ class Conversion:
     def can_recognise(self) -> bool:
         return ocr.is_installed() and self.recognised < MOST_RECOGNISED
 
-    def picture(self, data: bytes) -> str:
-        """The text in it, if it can be had."""
+    def read_picture(self, data: bytes) -> str:
+        """The text in a picture, by OCR. One that is not read is counted or noted as a gap."""
         from PIL import Image
 
         if not self.reads_pictures:
@@ -105,7 +105,7 @@ class Conversion:
     def recognise(self, image: Any) -> str:
         self.report(0, 0)
         self.recognised += 1
-        text = text_of(ocr.words_in(image), self.table)
+        text = lay_out_words(ocr.recognise_words(image), self.add_table)
         return f"{ocr.MARK}\n{text}" if text else ""
 
     @property
@@ -119,7 +119,7 @@ def merged_cell_text(text: str) -> str:
 
 
 def check_unpacked(name: str, file: IO[bytes] | str) -> None:
-    """zipfile gives no more than an entry's stated size."""
+    """Refuse a zip that unpacks to too much. zipfile gives no more than an entry's stated size."""
     with zipfile.ZipFile(file) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
             limit = f"{LARGEST_UNPACKED // 10**6} MB"

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from lxml import etree
 
 from onbelay.tools.documents.conversion import HTML_WEIGHT, Conversion, parsed_xml
-from onbelay.tools.documents.html import page_text
+from onbelay.tools.documents.html import html_to_text
 from onbelay.tools.documents.ooxml.elements import local_name
 from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.errors import ToolError
@@ -22,31 +22,31 @@ def read(data: bytes, conversion: Conversion) -> str:
     container = parsed_xml(read_markup("META-INF/container.xml"))
     index = container.find(".//{*}rootfile").get("full-path")
     root = parsed_xml(read_markup(index))
-    paths = {item.get("id"): _beside(index, item.get("href")) for item in root.iter("{*}item")}
+    paths = {item.get("id"): _resolve(index, item.get("href")) for item in root.iter("{*}item")}
     chapters = dict.fromkeys(paths[reference.get("idref")] for reference in root.iter("{*}itemref"))
     locks = conversion.admit(package.get("META-INF/encryption.xml"))
     if any(name.encode() in locks for name in chapters):
         raise ToolError("unreadable", f"{conversion.name} is locked by DRM.")
 
-    def picture(chapter: str, source: str) -> bytes:
-        return package.get(_beside(chapter, source))
+    def load_picture(chapter: str, source: str) -> bytes:
+        return package.get(_resolve(chapter, source))
 
     parts = [one.text or "" for one in root.iter("{*}title", "{*}creator")]
     for number, name in enumerate(chapters, 1):
         conversion.report(number, len(chapters))
         if name in package:
-            markup = _html(read_markup(name), conversion)
-            parts.append(page_text(markup, conversion, partial(picture, name)))
+            markup = _xhtml_to_html(read_markup(name), conversion)
+            parts.append(html_to_text(markup, conversion, partial(load_picture, name)))
         else:
             conversion.gaps.append(f"{name}, which is missing")
     return "\n".join(filter(None, parts))
 
 
-def _beside(file: str, link: str) -> str:
+def _resolve(file: str, link: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), unquote(link)))
 
 
-def _html(data: bytes, conversion: Conversion) -> str:
+def _xhtml_to_html(data: bytes, conversion: Conversion) -> str:
     """Read as HTML, XHTML's `<title/>` would swallow the page."""
     try:
         root = parsed_xml(data)

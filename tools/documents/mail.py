@@ -11,7 +11,7 @@ from typing import Any
 import webencodings
 
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.html import page_text
+from onbelay.tools.documents.html import html_to_text
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 _WORD = re.compile(r"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
@@ -23,7 +23,7 @@ _SIGNATURES = (
 )
 
 
-class _AsWritten(Compat32):
+class _RawHeaderPolicy(Compat32):
     """Leaves headers to `_decode_header`. The library's own drops or spoils many real ones."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
@@ -35,7 +35,7 @@ class _AsWritten(Compat32):
 
 def read(data: bytes, conversion: Conversion) -> str:
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
-    return _message_text(email.message_from_bytes(data, policy=_AsWritten()), conversion)
+    return _read_message(email.message_from_bytes(data, policy=_RawHeaderPolicy()), conversion)
 
 
 def read_mailbox(data: bytes, conversion: Conversion) -> str:
@@ -57,13 +57,13 @@ def read_apple(data: bytes, conversion: Conversion) -> str:
     return read(rest[: int(length)], conversion)
 
 
-def _message_text(message: Any, conversion: Conversion) -> str:
+def _read_message(message: Any, conversion: Conversion) -> str:
     lines = [
         f"{name}: {_decode_header(value, conversion)}"
         for name in _HEADERS
         for value in filter(str.strip, message.get_all(name, ()))
     ]
-    return "\n".join(filter(None, [*lines, *_parts(message, conversion)]))
+    return "\n".join(filter(None, [*lines, *_read_parts(message, conversion)]))
 
 
 def _decode_header(value: str, conversion: Conversion) -> str:
@@ -75,7 +75,7 @@ def _decode_header(value: str, conversion: Conversion) -> str:
         texts = []
         for charset, words in groupby(_WORD.finditer(found[0]), lambda word: word[1].lower()):
             try:
-                data = b"".join(_word_bytes(word[2], word[3]) for word in words)
+                data = b"".join(_decode_word(word[2], word[3]) for word in words)
             except ValueError:
                 return found[0]
             texts.append(_decode(data, charset, conversion))
@@ -85,7 +85,7 @@ def _decode_header(value: str, conversion: Conversion) -> str:
     return " ".join(text.split())
 
 
-def _word_bytes(kind: str, text: str) -> bytes:
+def _decode_word(kind: str, text: str) -> bytes:
     if kind in "bB":
         return binascii.a2b_base64(f"{text}==")
     return binascii.a2b_qp(re.sub(r"\r?\n", "", text), header=True)
@@ -93,49 +93,49 @@ def _word_bytes(kind: str, text: str) -> bytes:
 
 def _decode(data: bytes, charset: str, conversion: Conversion) -> str:
     try:
-        return data.decode(_codec(charset))
+        return data.decode(_find_codec(charset))
     except (LookupError, UnicodeError):  # which is not what it says
         return conversion.decode(data)
 
 
-def _file_name(part: Any, conversion: Conversion) -> str:
+def _read_file_name(part: Any, conversion: Conversion) -> str:
     name = part.get_param("filename", "", "content-disposition") or part.get_param("name", "")
     if isinstance(name, tuple):  # with its encoding, as RFC 2231 has it
         name = _decode(name[2].encode("latin-1", "surrogateescape"), name[0] or "ascii", conversion)
     return _decode_header(name, conversion)
 
 
-def _codec(label: str) -> str:
-    """As mail programs take it: by gb2312 they mean GBK, and by iso-8859-1 Windows-1252."""
+def _find_codec(label: str) -> str:
+    """The codec that mail programs mean: GBK by gb2312, and Windows-1252 by iso-8859-1."""
     known = None if "ascii" in label.lower() else webencodings.lookup(label)
     return label if known is None or known.name == "replacement" else str(known.codec_info.name)
 
 
-def _parts(part: Any, conversion: Conversion) -> Iterator[str]:
-    kind, name = part.get_content_type(), _file_name(part, conversion)
+def _read_parts(part: Any, conversion: Conversion) -> Iterator[str]:
+    kind, name = part.get_content_type(), _read_file_name(part, conversion)
     if kind in ("message/rfc822", "message/global"):
-        yield conversion.read_attachment(_as_message(name), _inner_message(part), conversion)
+        yield conversion.read_attachment(_eml_name(name), _inner_message(part), conversion)
     elif kind in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
         conversion.gaps.append("its encrypted content")
     elif kind == "multipart/alternative" and part.is_multipart():  # a reader is shown the last
         shown = [one for one in part.get_payload() if one.get_content_type() != "text/calendar"]
         for one in shown[-1:]:
-            yield from _parts(one, conversion)
+            yield from _read_parts(one, conversion)
     elif part.is_multipart():
         for inner in part.get_payload():
-            yield from _parts(inner, conversion)
+            yield from _read_parts(inner, conversion)
     elif kind in ("text/plain", "text/html") and not name:
         data, charset = part.get_payload(decode=True), part.get_content_charset("ascii")
         text = _decode(data, charset, conversion).replace("\r\n", "\n")
-        yield page_text(text, conversion) if kind == "text/html" else text.strip()
+        yield html_to_text(text, conversion) if kind == "text/html" else text.strip()
     elif kind.startswith("image/") and part.get_content_disposition() != "attachment":
-        yield conversion.picture(part.get_payload(decode=True))
+        yield conversion.read_picture(part.get_payload(decode=True))
     elif kind not in _SIGNATURES and kind != "text/css":
         name = name or f"unnamed.{part.get_content_subtype()}"
         yield conversion.read_attachment(name, part.get_payload(decode=True), conversion)
 
 
-def _as_message(name: str) -> str:
+def _eml_name(name: str) -> str:
     return f"{name.removesuffix('.eml') or 'forwarded'}.eml"
 
 
@@ -158,7 +158,7 @@ def read_outlook(data: bytes, conversion: Conversion) -> str:
         if value
     ]
     if message.html_body:
-        lines.append(page_text(message.html_body, conversion))
+        lines.append(html_to_text(message.html_body, conversion))
     elif message.body:
         lines.append(message.body.replace("\r\n", "\n").strip())
     else:

@@ -41,8 +41,8 @@ def numeral(number: int, style: str) -> str:
     return text.upper() if style.isupper() else text
 
 
-class Counter:
-    """Of one list with several levels, from 0."""
+class ListCounter:
+    """Counts the items of a list with several levels. The first level is 0."""
 
     def __init__(self) -> None:
         self._counts: dict[int, int] = {}

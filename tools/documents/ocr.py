@@ -11,7 +11,7 @@ from onbelay.tools.documents.page_layout import Word
 MARK = "[By OCR:]"
 MISSING = "it needs OCR: pip install 'onbelay[ocr]'"
 _LONGEST_SIDE = 2000  # pixels
-_turn = threading.Lock()
+_lock = threading.Lock()
 
 
 @cache
@@ -19,14 +19,14 @@ def is_installed() -> bool:
     return find_spec("rapidocr") is not None
 
 
-def words_in(image: Any) -> list[Word]:
+def recognise_words(image: Any) -> list[Word]:
     from PIL import Image, ImageOps
 
     upright = ImageOps.exif_transpose(image).convert("RGBA")
     upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-    with _turn:
-        found = _engine()(on_white.convert("RGB"))
+    with _lock:
+        found = _load_engine()(on_white.convert("RGB"))
     if not found.txts:
         return []
     return [
@@ -36,7 +36,7 @@ def words_in(image: Any) -> list[Word]:
 
 
 @cache
-def _engine() -> Any:
+def _load_engine() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from rapidocr import RapidOCR
 

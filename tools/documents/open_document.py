@@ -9,11 +9,11 @@ from typing import Any
 
 from onbelay.tools.documents.conversion import HTML_WEIGHT, Conversion, parsed_xml
 from onbelay.tools.documents.formatting import decode_symbols
-from onbelay.tools.documents.html import page_text
-from onbelay.tools.documents.numbering import Counter, numeral
+from onbelay.tools.documents.html import html_to_text
+from onbelay.tools.documents.numbering import ListCounter, numeral
 from onbelay.tools.documents.ooxml.elements import local_name
 from onbelay.tools.documents.ooxml.package import Package
-from onbelay.tools.documents.slide_order import Shape, in_reading_order
+from onbelay.tools.documents.slide_order import Shape, sort_for_reading
 from onbelay.tools.errors import ToolError
 
 _TAGS = {"table": "table", "table-row": "tr", "line-break": "br", "text-box": "div"}
@@ -34,20 +34,20 @@ def read(data: bytes, conversion: Conversion) -> str:
         raise ToolError("unreadable", f"{conversion.name} is password-protected.")
     names = [*package.matching("styles.xml"), "content.xml"]
     roots = [parsed_xml(conversion.admit(package.read(name), HTML_WEIGHT)) for name in names]
-    writer = _Writer(roots, conversion)
+    writer = _HtmlWriter(roots, conversion)
     margins = (one for one in roots[0].iter("{*}header", "{*}footer"))
-    markup = "".join(map(writer.html, [roots[-1].find("{*}body"), *margins]))
-    return page_text(markup, conversion, package.get)
+    markup = "".join(map(writer.render, [roots[-1].find("{*}body"), *margins]))
+    return html_to_text(markup, conversion, package.get)
 
 
 def attribute(element: Any, name: str, default: str = "") -> str:
-    """In whatever namespace."""
+    """An attribute's value, in whatever namespace."""
     values = (value for key, value in element.items() if key.rpartition("}")[2] == name)
     return str(next(values, default))
 
 
-def _field_value(field: Any) -> str:
-    """Of a form that came from Word."""
+def _read_field(field: Any) -> str:
+    """The value of a checkbox or a list, in a form that came from Word."""
     given = [(attribute(one, "name"), attribute(one, "value")) for one in field]
     if attribute(field, "type").endswith("CHECKBOX"):
         return "☒" if ("Checkbox_Checked", "true") in given else "☐"
@@ -61,68 +61,68 @@ def _place_shapes(group: Any) -> list[Shape]:
         if local_name(child) in ("g", "a"):
             shapes += [Shape.group(members)] if (members := _place_shapes(child)) else []
             continue
-        box = [_length(attribute(child, name)) for name in ("x", "y", "width", "height")]
+        box = [_parse_length(attribute(child, name)) for name in ("x", "y", "width", "height")]
         # A shape that is turned has its place here.
         if moved := re.search(r"translate ?\((\S+)[ ,]+(\S+)\)", attribute(child, "transform")):
-            box[:2] = map(_length, moved.groups())
+            box[:2] = map(_parse_length, moved.groups())
         shapes.append(Shape(child, box[0], box[1], box[2], box[3]))
     return shapes
 
 
-def _length(text: str) -> float:
+def _parse_length(text: str) -> float:
     found = re.match(r"(-?\d*\.?\d+)(\w*)", text)
     return float(found[1]) * _POINTS.get(found[2], 1) if found else 0
 
 
-def _rank(shape: Any) -> int:
+def _reading_rank(shape: Any) -> int:
     """A slide's title is read first, and its notes and comments last."""
     return 2 if local_name(shape) in _ASIDES else int(attribute(shape, "class") != "title")
 
 
-class _Writer:
+class _HtmlWriter:
     def __init__(self, roots: list[Any], conversion: Conversion) -> None:
-        def named(tag: str) -> dict[str, Any]:
+        def index_by_name(tag: str) -> dict[str, Any]:
             return {attribute(one, "name"): one for root in roots for one in root.iter(tag)}
 
         self._conversion, self._slides = conversion, 0
-        self._styles, self._list_styles = named("{*}style"), named("{*}list-style")
+        self._styles, self._list_styles = index_by_name("{*}style"), index_by_name("{*}list-style")
         self._fonts = {
             name: attribute(font, "font-family").strip("'")
-            for name, font in named("{*}font-face").items()
+            for name, font in index_by_name("{*}font-face").items()
         }
-        self._outline = next(iter(named("{*}outline-style").values()), None)
-        self._counters: dict[str, Counter] = {}
+        self._outline = next(iter(index_by_name("{*}outline-style").values()), None)
+        self._counters: dict[str, ListCounter] = {}
         self._lists: list[str] = []
         self._mark = ""
 
-    def html(self, element: Any) -> str:
+    def render(self, element: Any) -> str:
         name = local_name(element)
         if name in _LEFT_OUT:
             return ""
         if name in _ASIDES:
             mark, self._mark = self._mark, ""
-            said = re.sub(r"</?(?:p|div)>", " ", self._inside(element)).strip()
+            said = re.sub(r"</?(?:p|div)>", " ", self._render_children(element)).strip()
             self._mark = mark
             return f" [{_ASIDES[name]}: {said}]" if said else ""
         match name:
             case "p" | "h":
-                mark, self._mark = self._mark or self._heading_mark(element), ""
+                mark, self._mark = self._mark or self._number_heading(element), ""
                 self._conversion.spend(characters=len(mark))
-                return f"<p>{escape(mark)} {self._styled(element)}</p>"
+                return f"<p>{escape(mark)} {self._render_styled(element)}</p>"
             case "span":
-                return self._styled(element)
+                return self._render_styled(element)
             case "s" | "tab":
                 return " "
             case "fieldmark":
-                return escape(_field_value(element))
+                return escape(_read_field(element))
             case "control":
                 self._conversion.gaps.append("a form's control")
             case "list":
-                return self._list(element)
+                return self._render_list(element)
             case "list-item" if len(element) and local_name(element[0]) != "list":
                 level, start = len(self._lists) - 1, attribute(element, "start-value")
                 style = self._lists[-1]
-                self._mark = self._number(self._list_styles.get(style), style, level, start)
+                self._mark = self._number_item(self._list_styles.get(style), style, level, start)
             case "table-cell":
                 width, height = (
                     attribute(element, f"number-{of}-spanned") for of in ("columns", "rows")
@@ -131,39 +131,39 @@ class _Writer:
                 repeats = min(
                     int(attribute(element, "number-columns-repeated", "1")), _MOST_REPEATS
                 )
-                cell += f"{self._inside(element)}</td>"
+                cell += f"{self._render_children(element)}</td>"
                 more = max(repeats - 1, 0)
                 self._conversion.spend(cell.count("</") * more, len(cell) * more)
                 return cell * repeats
             case "page":
                 self._slides += 1
-                shapes = sorted(in_reading_order(_place_shapes(element)), key=_rank)
-                return f"<p>[slide {self._slides}]</p>{''.join(map(self.html, shapes))}"
+                shapes = sorted(sort_for_reading(_place_shapes(element)), key=_reading_rank)
+                return f"<p>[slide {self._slides}]</p>{''.join(map(self.render, shapes))}"
             case "image" if element.getprevious() is None:  # a later one only stands in
                 return f'<img src="{escape(attribute(element, "href"))}">'
             case "object" | "object-ole" | "plugin":
                 self._conversion.gaps.append("a chart, a formula or an embedded file")
-        inside = self._inside(element)
+        inside = self._render_children(element)
         return f"<{_TAGS[name]}>{inside}</{_TAGS[name]}>" if name in _TAGS else inside
 
-    def _inside(self, element: Any) -> str:
-        children = (self.html(child) + escape(child.tail or "") for child in element)
+    def _render_children(self, element: Any) -> str:
+        children = (self.render(child) + escape(child.tail or "") for child in element)
         return escape(element.text or "") + "".join(children)
 
-    def _styled(self, element: Any) -> str:
-        inside, style = self._inside(element), attribute(element, "style-name")
-        if self._setting(style, "display") == "none":
+    def _render_styled(self, element: Any) -> str:
+        inside, style = self._render_children(element), attribute(element, "style-name")
+        if self._find_style_setting(style, "display") == "none":
             return ""
         if not len(element):
-            font = self._fonts.get(self._setting(style, "font-name"), "")
+            font = self._fonts.get(self._find_style_setting(style, "font-name"), "")
             inside = escape(decode_symbols(element.text or "", font))
-        if self._setting(style, "text-line-through-style") not in ("", "none"):
+        if self._find_style_setting(style, "text-line-through-style") not in ("", "none"):
             inside = f"<s>{inside}</s>"
-        position = self._setting(style, "text-position") or "0"
+        position = self._find_style_setting(style, "text-position") or "0"
         tag = "sub" if position.startswith(("sub", "-")) else "sup"
         return inside if position[0] == "0" else f"<{tag}>{inside}</{tag}>"
 
-    def _setting(self, style: str, name: str) -> str:
+    def _find_style_setting(self, style: str, name: str) -> str:
         for _ in range(_MOST_STYLES):
             if style not in self._styles:
                 break
@@ -173,23 +173,23 @@ class _Writer:
             style = attribute(self._styles[style], "parent-style-name")
         return ""
 
-    def _list(self, element: Any) -> str:
+    def _render_list(self, element: Any) -> str:
         style = attribute(element, "style-name") or "".join(self._lists[-1:])
         goes_on = attribute(element, "continue-numbering") == "true"
         if not (self._lists or goes_on or attribute(element, "continue-list")):
             self._counters.pop(style, None)
         self._lists.append(style)
-        inside = self._inside(element)
+        inside = self._render_children(element)
         self._lists.pop()
         return inside
 
-    def _heading_mark(self, element: Any) -> str:
+    def _number_heading(self, element: Any) -> str:
         level = attribute(element, "outline-level")
         if not level or attribute(element, "is-list-header") == "true":
             return ""
-        return self._number(self._outline, "outline", int(level) - 1, "")
+        return self._number_item(self._outline, "outline", int(level) - 1, "")
 
-    def _number(self, style: Any, name: str, level: int, restart: str) -> str:
+    def _number_item(self, style: Any, name: str, level: int, restart: str) -> str:
         levels = {} if style is None else {int(attribute(s, "level")) - 1: s for s in style}
         if level not in levels or not attribute(levels[level], "num-format"):
             return "" if name == "outline" else "-"
@@ -197,7 +197,7 @@ class _Writer:
         def start(place: int) -> int:
             return int(attribute(levels.get(place, levels[level]), "start-value", "1"))
 
-        counter, own = self._counters.setdefault(name, Counter()), levels[level]
+        counter, own = self._counters.setdefault(name, ListCounter()), levels[level]
         counter.advance(level, int(restart or start(level)), bool(restart))
         shown = range(max(level + 1 - int(attribute(own, "display-levels", "1")), 0), level + 1)
         numbers = (

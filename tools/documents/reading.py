@@ -82,17 +82,17 @@ def is_converted(name: str) -> bool:
 def read_document(
     name: str, data: bytes, source: bool = False, report: Report = lambda done, total: None
 ) -> Document:
-    """With `source`, it is the text that an edit works on, such as a web page's markup."""
-    suffix = _suffix(name, data)
+    """Read any file. `source` gives the text that an edit works on, such as a page's markup."""
+    suffix = _detect_suffix(name, data)
     if suffix in _TABLES:
         raise ToolError("not_text", f"{name} holds tables.", "Use query_database.")
     if (source and suffix in EDITED_AS_SOURCE) or suffix not in _EXTRACTED:
-        text = _plain_text(name, data)
+        text = _decode_plain_text(name, data)
         damaged = "\ufffd" in text
         gap = "some characters could not be decoded" if damaged else ""
         return Document(text, not damaged, gap, encoding_note=encoding_note(data))
-    conversion = Conversion(name, report, _Attachments(), reads_pictures=not source)
-    text = writable(_converted(name, data, conversion))
+    conversion = Conversion(name, report, _AttachmentReader(), reads_pictures=not source)
+    text = writable(_convert(name, data, conversion))
     if count := conversion.unread_pictures:
         conversion.gaps.append(f"{plural(count, 'picture')} ({conversion.why_not_recognised})")
     gap = "; ".join(list(dict.fromkeys(conversion.gaps))[:5])
@@ -117,7 +117,7 @@ def markdown_tables(text: str) -> list[Rows]:
     ]
 
 
-def _suffix(name: str, data: bytes) -> str:
+def _detect_suffix(name: str, data: bytes) -> str:
     """Programs save RTF as .doc, and a .msg may be a message or any text."""
     suffix = PurePosixPath(name).suffix.lower()
     if suffix == ".doc" and data.startswith((b"{\\rtf", b"PK")):
@@ -127,26 +127,26 @@ def _suffix(name: str, data: bytes) -> str:
     return suffix
 
 
-def _plain_text(name: str, data: bytes) -> str:
+def _decode_plain_text(name: str, data: bytes) -> str:
     better = _SAVE_AS.get(PurePosixPath(name).suffix.lower())
     if better and b"\0" in data[:1000]:
         raise ToolError("not_text", f"{name} is in a format that is not read. Save it as {better}.")
     return re.sub(r"\r\n?", "\n", decode(name, data)[0])
 
 
-def _converted(name: str, data: bytes, conversion: Conversion) -> str:
-    suffix = _suffix(name, data)
+def _convert(name: str, data: bytes, conversion: Conversion) -> str:
+    suffix = _detect_suffix(name, data)
     if suffix != ".msg" and data.startswith(COMPOUND_FILE):
         raise ToolError("unreadable", f"{name} is password-protected, or in an old Office format.")
-    with reading_errors(conversion):
+    with reporting_errors(conversion):
         if suffix in PICTURES:
-            return _picture(data, conversion)
+            return _read_picture(data, conversion)
         module, _, function = ("html.read" if suffix in PAGES else _READERS[suffix]).rpartition(".")
         return str(getattr(import_module(f"{__package__}.{module}"), function)(data, conversion))
 
 
 @contextmanager
-def reading_errors(conversion: Conversion) -> Iterator[None]:
+def reporting_errors(conversion: Conversion) -> Iterator[None]:
     """Whatever goes wrong becomes a ToolError that names the file."""
     name = conversion.name
     try:
@@ -165,7 +165,7 @@ def reading_errors(conversion: Conversion) -> Iterator[None]:
         raise ToolError("unreadable", f"{name} is damaged ({cause}).") from None
 
 
-def _picture(data: bytes, conversion: Conversion) -> str:
+def _read_picture(data: bytes, conversion: Conversion) -> str:
     from PIL import Image, ImageSequence
 
     image, parts = Image.open(io.BytesIO(data)), []
@@ -177,8 +177,8 @@ def _picture(data: bytes, conversion: Conversion) -> str:
     return "\n".join(filter(None, parts))
 
 
-class _Attachments:
-    """One that cannot be read is named, and the rest of its file is read all the same."""
+class _AttachmentReader:
+    """Reads attachments. One that cannot be read is noted as a gap, and reading goes on."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -190,12 +190,12 @@ class _Attachments:
             if inner.depth > MOST_DEPTH or self._count > MOST_ATTACHMENTS:
                 limit = f"{MOST_ATTACHMENTS}, nested {MOST_DEPTH} deep"
                 raise ToolError("too_large", f"{name} is past the limit of {limit}.")
-            if _suffix(name, data) in _WORKBOOKS:
+            if _detect_suffix(name, data) in _WORKBOOKS:
                 text = workbook_text(name, data, inner)
-            elif _suffix(name, data) in _EXTRACTED:
-                text = _converted(name, data, inner)
+            elif _detect_suffix(name, data) in _EXTRACTED:
+                text = _convert(name, data, inner)
             else:
-                text = _plain_text(name, data).strip()
+                text = _decode_plain_text(name, data).strip()
                 inner.note_encoding(data)
         except ToolError as error:
             outer.gaps.append(f"an attachment, as {error.message.rstrip('.')}")
@@ -217,7 +217,7 @@ def workbook_text(name: str, data: bytes, conversion: Conversion) -> str:
             rows = book.get_sheet_by_name(title, load_merged_cells=False).iter_rows()
             filled = (row for row in rows if row.count("") < len(row))
             cells = [[str(cell).removesuffix(".0") for cell in row] for row in filled]
-            texts += [f"[Sheet {title}]", conversion.table(cells)]
+            texts += [f"[Sheet {title}]", conversion.add_table(cells)]
     except (CalamineError, BadZipFile) as error:
         raise ToolError("unreadable", f"{name} is damaged or locked ({error}).") from None
     except ValueError as error:

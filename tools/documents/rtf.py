@@ -13,7 +13,7 @@ from onbelay.tools.documents.formatting import (
     mark_struck,
     to_superscript,
 )
-from onbelay.tools.documents.html import spread
+from onbelay.tools.documents.html import expand_spans
 
 # Characters for private use, which pass through striprtf.
 _CELL, _EDGES, _OPEN, _CLOSE = "\ue001", "\ue002", "\ue003", "\ue004"
@@ -42,24 +42,24 @@ def read(data: bytes, conversion: Conversion) -> str:
         conversion.gaps.append("a picture or an embedded file")
     if re.search(r"\\fldinst[ {]*EQ ", source):
         conversion.gaps.append("a formula, or a word with its reading")
-    source = _with_symbols(_with_form_values(source, conversion))
-    lines = _plain(source).split("\n")
-    head = source[: _end_of_group(source, source.find("{\\fonttbl") + 1) + 1]
+    source = _decode_symbol_fonts(_insert_form_values(source, conversion))
+    lines = _extract_text(source).split("\n")
+    head = source[: _find_group_end(source, source.find("{\\fonttbl") + 1) + 1]
     asides: dict[str, None] = {}
     for aside in _ASIDE.finditer(source):
-        inside = source[aside.end() : _end_of_group(source, aside.end())]
-        if said := " ".join(_plain(f"{head}{{{inside}}}}}").split()):
+        inside = source[aside.end() : _find_group_end(source, aside.end())]
+        if said := " ".join(_extract_text(f"{head}{{{inside}}}}}").split()):
             asides[f"[{_ASIDES[aside[1]]}: {said}]" if aside[1] in _ASIDES else said] = None
     parts: list[str] = []
     for is_row, group in groupby(lines, lambda line: _EDGES in line):
         run = list(group)
-        parts += [_table(run, conversion)] if is_row else (" ".join(r.split()) for r in run)
+        parts += [_read_table(run, conversion)] if is_row else (" ".join(r.split()) for r in run)
     return "\n".join(filter(None, [*parts, *asides]))
 
 
-def _with_form_values(source: str, conversion: Conversion) -> str:
-    def with_value(start: re.Match[str]) -> str:
-        field = source[start.end() : _end_of_group(source, start.end())]
+def _insert_form_values(source: str, conversion: Conversion) -> str:
+    def insert_value(start: re.Match[str]) -> str:
+        field = source[start.end() : _find_group_end(source, start.end())]
         chosen = re.search(r"\\ffres(?!25)(\d+)", field) or re.search(r"\\ffdefres(\d+)", field)
         if not chosen:  # 25 means the default
             conversion.gaps.append("a form's field")
@@ -68,23 +68,23 @@ def _with_form_values(source: str, conversion: Conversion) -> str:
         entries = boxes or re.findall(r"\\ffl ([^}]*)", field)
         return f"{{\\uc1 {''.join(entries[int(chosen[1]) :][:1])}}}{start[0]}"
 
-    return _FORM_FIELD.sub(with_value, source)
+    return _FORM_FIELD.sub(insert_value, source)
 
 
-def _with_symbols(source: str) -> str:
+def _decode_symbol_fonts(source: str) -> str:
     fonts = {number: name for number, name in _FONT.findall(source) if name in SYMBOL_FONTS}
 
-    def shown(run: re.Match[str]) -> str:
+    def decode_run(run: re.Match[str]) -> str:
         if run[1] not in fonts or run[2].rstrip().endswith(";"):  # or the table of fonts
             return run[0]
         signs = decode_symbols(rtf_to_text(f"{{{run[2]}}}", "latin-1"), fonts[run[1]])
         units = array("H", signs.encode("utf-16")[2:])
         return "{\\uc1 " + "".join(f"\\u{unit}?" for unit in units) + "}"
 
-    return _IN_A_FONT.sub(shown, source) if fonts else source
+    return _IN_A_FONT.sub(decode_run, source) if fonts else source
 
 
-def _plain(source: str) -> str:
+def _extract_text(source: str) -> str:
     """Each row of a table is one line, which ends with the right edges of its cells."""
     edges: list[str] = []
 
@@ -106,10 +106,10 @@ def _plain(source: str) -> str:
     )
     text: str = rtf_to_text(_IN_A_ROW.sub(mark_cells, marked), errors="replace")
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return re.sub(f"{_OPEN}(\\w+):([^{_CLOSE}]*){_CLOSE}", _formatted, text)
+    return re.sub(f"{_OPEN}(\\w+):([^{_CLOSE}]*){_CLOSE}", _apply_format, text)
 
 
-def _formatted(found: re.Match[str]) -> str:
+def _apply_format(found: re.Match[str]) -> str:
     if found[1] in ("v", "deleted"):
         return ""
     return (
@@ -117,7 +117,7 @@ def _formatted(found: re.Match[str]) -> str:
     )
 
 
-def _end_of_group(source: str, start: int) -> int:
+def _find_group_end(source: str, start: int) -> int:
     depth = 1
     for brace in _BRACE.finditer(source, start):
         if not (depth := depth + {"{": 1, "}": -1}.get(brace[0], 0)):
@@ -125,7 +125,7 @@ def _end_of_group(source: str, start: int) -> int:
     return len(source)
 
 
-def _table(lines: list[str], conversion: Conversion) -> str:
+def _read_table(lines: list[str], conversion: Conversion) -> str:
     """A cell is as wide as the number of edges, of any row, that it reaches over."""
     rows = [line.partition(_EDGES) for line in lines]
     edges = [[int(edge) for edge in re.findall(r"-?\d+", listed)] for _, _, listed in rows]
@@ -137,4 +137,4 @@ def _table(lines: list[str], conversion: Conversion) -> str:
         widths = [max(end - start, 1) for start, end in pairwise(ends)]
         texts = text.split(_CELL)[:-1]
         cells.append([(t, w, 1) for t, w in zip(texts, widths + [1] * len(texts), strict=False)])
-    return conversion.table(spread(cells))
+    return conversion.add_table(expand_spans(cells))

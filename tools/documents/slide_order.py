@@ -30,9 +30,9 @@ class Shape:
         return 0 < across - self.left < self.width and 0 < down - self.top < self.height
 
 
-def in_reading_order(shapes: list[Shape]) -> Iterator[Any]:
+def sort_for_reading(shapes: list[Shape]) -> Iterator[Any]:
     """A group is read as one, unless another shape stands among its members."""
-    loose = list(_loosened(shapes, shapes[:_MOST_COMPARED]))
+    loose = list(_ungroup_overlapped(shapes, shapes[:_MOST_COMPARED]))
     levels: list[list[Shape]] = []
     for shape in sorted(loose, key=lambda shape: shape.top):
         first = levels[-1][0] if levels else None
@@ -41,11 +41,11 @@ def in_reading_order(shapes: list[Shape]) -> Iterator[Any]:
         else:
             levels.append([shape])
     for level in levels:
-        for shape in _across(level):
-            yield from in_reading_order(shape.members) if shape.members else [shape.element]
+        for shape in _sort_level(level):
+            yield from sort_for_reading(shape.members) if shape.members else [shape.element]
 
 
-def _across(level: list[Shape]) -> list[Shape]:
+def _sort_level(level: list[Shape]) -> list[Shape]:
     """Shapes that start above each other stay in that order."""
     ordered = sorted(level, key=lambda shape: shape.left)
     first = ordered[0]
@@ -53,10 +53,10 @@ def _across(level: list[Shape]) -> list[Shape]:
     return level if is_one_column else ordered
 
 
-def _loosened(shapes: Iterable[Shape], around: list[Shape]) -> Iterator[Shape]:
+def _ungroup_overlapped(shapes: Iterable[Shape], around: list[Shape]) -> Iterator[Shape]:
     for shape in shapes:
         others = [other for other in around if other is not shape] if shape.members else []
         if any(map(shape.holds_middle_of, others)):
-            yield from _loosened(shape.members, others)
+            yield from _ungroup_overlapped(shape.members, others)
         else:
             yield shape

@@ -45,7 +45,7 @@ def _check_repeats(content: bytes) -> None:
 
 
 def check_span(cells: bytes) -> None:
-    """For the XML of one sheet of an xlsx file."""
+    """The same check as `check_spans`, for the XML of one xlsx sheet."""
     if not _FAR.search(cells) and not _UNNAMED.search(cells):
         return
     height = width = 0
@@ -69,5 +69,5 @@ def _check_area(height: int, width: int, cells: int) -> None:
 
 @lru_cache(20_000)
 def column_of(letters: bytes) -> int:
-    """From 0."""
+    """The number of a column, counted from 0."""
     return reduce(lambda total, letter: total * 26 + letter - ord("@"), letters.upper(), 0) - 1

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from onbelay.tools.documents.ooxml.blocks import NOTES, Block, chain_blocks
 from onbelay.tools.documents.ooxml.elements import Element
 from onbelay.tools.errors import ToolError
-from onbelay.tools.office.line_changes import number_pattern, without_number
+from onbelay.tools.office.line_changes import marker_pattern, strip_number
 from onbelay.tools.office.paragraphs import ParagraphEditor
 from onbelay.tools.office.runs import Splice, apply_splices, narrow_splices, widen_to_addresses
 
@@ -23,12 +23,12 @@ class BlockEditor:
         self._changed: set[Block] = set()
 
     def is_within_cells(self, row: Block, splices: Sequence[Splice]) -> bool:
-        return _by_cell(row, splices) is not None
+        return _group_by_cell(row, splices) is not None
 
     def splice(self, block: Block, splices: Sequence[Splice]) -> None:
         """Changes within one paragraph, or each within one cell."""
         for copy in (block, *block.twins):
-            inside = _by_cell(copy, splices) if copy.cells else {copy: splices}
+            inside = _group_by_cell(copy, splices) if copy.cells else {copy: splices}
             for one, own in (inside or {}).items():
                 self._splice(one, own)
 
@@ -38,8 +38,8 @@ class BlockEditor:
             self._rewrite_row(blocks[0], lines[0])
             return
         old = {line for block in blocks for line in block.text.split("\n")[1:]}
-        numbers = "|".join(number_pattern(block.number) for block in blocks if block.number)
-        text = "\n".join(one if one in old else without_number(numbers, one) for one in lines)
+        numbers = "|".join(marker_pattern(block.number) for block in blocks if block.number)
+        text = "\n".join(one if one in old else strip_number(numbers, one) for one in lines)
         for copies in zip(*([block, *block.twins] for block in blocks), strict=False):
             paragraphs = [paragraph for copy in copies for paragraph in copy.paragraphs]
             whole = Block(list(chain_blocks(list(copies), "\n")), copies[0].part, paragraphs)
@@ -55,7 +55,7 @@ class BlockEditor:
                 self._editor.delete_paragraph(paragraph)
 
     def add_row(self, line: str, beside: Block, model: Block, is_after: bool) -> None:
-        texts = self._cell_texts(model, line)
+        texts = self._split_cells(model, line)
         for place, form in zip([beside, *beside.twins], [model, *model.twins], strict=False):
             row = self._editor.new_row(form.element)
             (place.element.addnext if is_after else place.element.addprevious)(row)
@@ -70,9 +70,7 @@ class BlockEditor:
     def add_paragraph(
         self, line: str, places: Sequence[Element], model: Block | None, is_after: bool
     ) -> None:
-        text = (
-            without_number(number_pattern(model.number), line) if model and model.number else line
-        )
+        text = strip_number(marker_pattern(model.number), line) if model and model.number else line
         for place in places:
             form = model.paragraphs[-1] if model else None
             paragraph = self._editor.new_paragraph(form)
@@ -106,13 +104,13 @@ class BlockEditor:
             if self.is_within_cells(row, splices):
                 self.splice(row, splices)
                 return
-        texts = self._cell_texts(row, line)
+        texts = self._split_cells(row, line)
         for copy in (row, *row.twins):
             for cell, text in zip(copy.cells, texts, strict=True):
                 if text.strip() != cell.text.strip():
                     self._splice(cell, [(0, len(cell.text), text)])
 
-    def _cell_texts(self, row: Block, line: str) -> list[str]:
+    def _split_cells(self, row: Block, line: str) -> list[str]:
         first, *others = _CELL_EDGE.split(line)
         if len(others) + 1 != len(row.cells):
             why = f"a row has {len(row.cells)} cells, and the new one has {len(others) + 1}"
@@ -130,7 +128,7 @@ def _is_merged(row: Block, below: Block | None) -> bool:
     return below is not None and any(cell.above in row.cells for cell in below.cells)
 
 
-def _by_cell(row: Block, splices: Sequence[Splice]) -> dict[Block, Sequence[Splice]] | None:
+def _group_by_cell(row: Block, splices: Sequence[Splice]) -> dict[Block, Sequence[Splice]] | None:
     places = list(zip(row.cells, _cell_starts(row), strict=True))
     found: dict[Block, list[Splice]] = {}
     for start, end, text in splices:

@@ -28,7 +28,7 @@ class Group:
     lines: list[str] = field(default_factory=list)
 
 
-def number_pattern(number: str) -> str:
+def marker_pattern(number: str) -> str:
     """What the next items of its list start with."""
     if number.strip() == "-":
         return r" *[-*•] "
@@ -37,15 +37,15 @@ def number_pattern(number: str) -> str:
     return "".join(f"(?:{one})" for one in patterns) + r"(?: |(?=\t))"
 
 
-def without_number(pattern: str, line: str) -> str:
+def strip_number(pattern: str, line: str) -> str:
     return line[found.end() :] if (found := re.match(pattern, line)) else line
 
 
 def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
-    """In the new order. The blocks that go come last."""
+    """Match the new lines to the old blocks, in the new order. Deleted blocks come last."""
     owners = [n for n, block in enumerate(blocks) for _ in block.text.split("\n")]
     old = [line for block in blocks for line in block.text.split("\n")]
-    bare = partial(without_number, "|".join({number_pattern(b.number) for b in blocks if b.number}))
+    bare = partial(strip_number, "|".join({marker_pattern(b.number) for b in blocks if b.number}))
     sources: list[list[int]] = [[] for _ in lines]
     taken: set[int] = set()
     for was, now in _pair_lines(list(map(bare, old)), list(map(bare, lines))):
@@ -62,7 +62,7 @@ def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
         if own and own[0] <= last:
             groups[place].lines += [one for later in groups[place + 1 :] for one in later.lines]
             del groups[place + 1 :]
-        elif not own and groups and _is_open(groups[-1]):
+        elif not own and groups and _is_unclosed_notes(groups[-1]):
             pass
         else:
             groups.append(Group())
@@ -74,7 +74,7 @@ def group_lines(blocks: Sequence[Block], lines: Sequence[str]) -> list[Group]:
     return groups + [Group([block]) for block in blocks if block not in kept]
 
 
-def _is_open(group: Group) -> bool:
+def _is_unclosed_notes(group: Group) -> bool:
     """The notes of a slide go on to their closing bracket."""
     is_notes = bool(group.blocks) and group.blocks[0].pieces[0].text == NOTES
     return is_notes and not group.lines[-1].endswith("]")
@@ -113,11 +113,11 @@ def _pair_lines(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _pair_changed(old: dict[int, str], new: dict[int, str]) -> Iterator[tuple[int, int]]:
-    """By the words that they share. Those that share few are paired in their order."""
+    """Pair lines by the words that they share. Those that share few are paired in their order."""
     if len(old) == len(new) and not 1 < len(old) < _FEW_LINES:
         yield from zip(old, new, strict=True)
         return
-    was, now = _words(old), _words(new)
+    was, now = _split_words(old), _split_words(new)
     if min(len(old), len(new)) > _FEW_LINES:  # the time grows with the square of their number
         first, second = _middle_pair(was, now) or (sorted(x)[len(x) // 2] for x in (old, new))
         for is_before in (True, False):
@@ -153,7 +153,7 @@ def _pair_changed(old: dict[int, str], new: dict[int, str]) -> Iterator[tuple[in
         )
 
 
-def _words(lines: dict[int, str]) -> list[tuple[int, str]]:
+def _split_words(lines: dict[int, str]) -> list[tuple[int, str]]:
     found = ((n, word) for n, line in lines.items() for word in split_tokens(line, [NOTES]))
     return [(n, word) for n, word in found if word.strip(" |")]
 

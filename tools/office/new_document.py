@@ -16,7 +16,7 @@ from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
-from onbelay.tools.office.runs import storable
+from onbelay.tools.office.runs import clean_for_xml
 
 _LITERAL = re.compile(
     r"(?<=[A-Za-z]:)\\\S*|\\\\\w\S*|\\(?=\W\w*\\)\S*"  # a path in Windows
@@ -26,7 +26,7 @@ _LITERAL = re.compile(
 _LOOSE_BOLD = re.compile(r"\*\*([^\s*][^*\n]*(?: |[^\w\s*](?=\*\*\w)))\*\*(?!\*)")
 _TASK = re.compile(r"(?m)^( *[-*+] )\[([ xX])\](?= )")
 _ALIGNMENTS = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
-_LOOKS = {"strong": "bold", "em": "italic", "s": "strike"}
+_FORMATS = {"strong": "bold", "em": "italic", "s": "strike"}
 _CODE_FONT, _INDENT = "Consolas", 0.25  # inches
 
 
@@ -36,7 +36,8 @@ def new_document(text: str) -> bytes:
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.disable(["code", "reference"]).inline.ruler.before("escape", "literal", _keep_literal)
     parser.inline.ruler.before("emphasis", "loose_bold", _read_loose_bold)
-    text = _TASK.sub(lambda found: found[1] + ("☐" if found[2] == " " else "☒"), storable(text))
+    text = clean_for_xml(text)
+    text = _TASK.sub(lambda found: found[1] + ("☐" if found[2] == " " else "☒"), text)
     writer = _Writer(text.split("\n"))
     writer.add_blocks(SyntaxTreeNode(parser.parse(text)), "", 0)
     properties = writer.document.core_properties
@@ -67,7 +68,7 @@ def _read_loose_bold(state: StateInline, silent: bool) -> bool:
 
 
 def _may_be_emphasis(text: str, position: int, stars: str) -> bool:
-    """As in **A**ction, or un**believ**able. Between figures, stars multiply."""
+    """Stars in a word may be, as in un**believ**able. Between figures, they multiply."""
     around = text[position - 1] + text[position + len(stars)]
     return (stars == "**" and not around.isdigit()) or bool(
         re.search(r"(^|\s)\*\w", text[:position])
@@ -109,24 +110,24 @@ class _Writer:
     def _add_lines(self, node: SyntaxTreeNode, styles: list[str]) -> Any:
         """The styles are those of the first line and of later ones. Returns the first paragraph."""
         paragraphs = [self._paragraph(styles[0])]
-        for inline, looks, address in _leaves(node, (), ""):
+        for inline, formats, address in _iter_inline(node, (), ""):
             if inline.type in ("softbreak", "hardbreak"):
                 number = node.map[0] + len(paragraphs) if node.map else 0
                 is_outside = styles[1].startswith("List") and not self._lines[number][0].isspace()
                 paragraphs[-1].paragraph_format.space_after = Pt(0)
                 paragraphs.append(self._paragraph("" if is_outside else styles[1]))
             else:
-                self._add_run(paragraphs[-1], inline, looks, address)
+                self._add_run(paragraphs[-1], inline, formats, address)
         return paragraphs[0]
 
     def _add_run(
-        self, paragraph: Any, inline: SyntaxTreeNode, looks: tuple[str, ...], address: str
+        self, paragraph: Any, inline: SyntaxTreeNode, formats: tuple[str, ...], address: str
     ) -> None:
         is_code = inline.type == "code_inline"
         run = paragraph.add_run(
             inline.content if is_code else re.sub("<br ?/?>", "\n", inline.content)
         )
-        for look in looks:
+        for look in formats:
             setattr(run.font, look, True)
         if is_code:
             run.font.name = _CODE_FONT
@@ -173,7 +174,7 @@ class _Writer:
                 paragraph = cell.paragraphs[0]
                 side = str(given.attrs.get("style", "")).removeprefix("text-align:")
                 paragraph.alignment = _ALIGNMENTS.get(side)
-                for leaf in _leaves(given, () if number else ("bold",), ""):
+                for leaf in _iter_inline(given, () if number else ("bold",), ""):
                     self._add_run(paragraph, *leaf)
             # Markdown drops the cells that a row has more than its header.
             line = self._lines[row.map[0]] if row.map else ""
@@ -181,15 +182,15 @@ class _Writer:
                 paragraph.add_run(f" | {surplus.strip()}" if surplus.strip() else "")
 
 
-def _leaves(node: SyntaxTreeNode, looks: tuple[str, ...], address: str) -> Any:
+def _iter_inline(node: SyntaxTreeNode, formats: tuple[str, ...], address: str) -> Any:
     """Each piece of text or line break, with its formats and the address of its link."""
     for child in node.children:
         if child.type == "link" and child.markup == "autolink" and "@" in child.children[0].content:
             child.children[0].token.content = f"<{child.children[0].content}>"  # type: ignore[union-attr]
         if child.children:
-            own = (*looks, _LOOKS[child.type]) if child.type in _LOOKS else looks
-            yield from _leaves(
+            own = (*formats, _FORMATS[child.type]) if child.type in _FORMATS else formats
+            yield from _iter_inline(
                 child, own, str(child.attrs.get("href") or child.attrs.get("src") or address)
             )
         elif child.type in ("softbreak", "hardbreak") or (child.token and child.content):
-            yield child, looks, address
+            yield child, formats, address

@@ -18,7 +18,7 @@ from onbelay.tools.documents.ooxml.elements import Element, local_name, set_text
 from onbelay.tools.errors import ToolError
 from onbelay.tools.office.runs import Splice
 
-_Stretch = tuple[Piece, int, int]
+_Slice = tuple[Piece, int, int]
 
 
 class ParagraphEditor(ABC):
@@ -35,26 +35,26 @@ class ParagraphEditor(ABC):
 
     @abstractmethod
     def new_paragraph(self, model: Element) -> Element:
-        """An empty one, with the format of the model if there is one."""
+        """An empty paragraph, with the format of the model if there is one."""
 
     @abstractmethod
     def new_row(self, model: Element) -> Element:
-        """With a cell for each of the model's, and one empty paragraph in each."""
+        """A row with a cell for each of the model's, and one empty paragraph in each."""
 
     @abstractmethod
     def _new_run(self, text: str, model: Element, paragraph: Element) -> Element:
-        """For a tab, a line break or other text. Without a model it has the paragraph's format."""
+        """A run for a tab, a line break or text. With no model it has the paragraph's format."""
 
     @abstractmethod
     def _insert(self, run: Element, spot: Element) -> None:
-        """Just before the spot."""
+        """Put a run just before the spot."""
 
     @abstractmethod
     def _delete_run(self, run: Element) -> None: ...
 
     @abstractmethod
     def _join(self, first: Element, second: Element) -> None:
-        """Two paragraphs that follow each other."""
+        """Join two paragraphs that follow each other."""
 
     @abstractmethod
     def _split(self, spot: Element) -> bool:
@@ -83,7 +83,7 @@ class ParagraphEditor(ABC):
             runs = {one: self._isolate(*one) for one in reversed(touched) if _is_text(one[0])}
             if text:
                 host = _choose_host(touched, before, after)
-                spot = self._mark_spot(block, host, runs, last)
+                spot = self._insert_spot(block, host, runs, last)
                 model = host[0] if host and _keeps_format(host[0], touched, text) else plain
             for run in runs.values():
                 self._delete_run(run)
@@ -131,8 +131,8 @@ class ParagraphEditor(ABC):
         end.element = first if is_gone else second
         return second is not end.joins
 
-    def _mark_spot(
-        self, block: Block, host: _Stretch | None, runs: dict[_Stretch, Element], index: int
+    def _insert_spot(
+        self, block: Block, host: _Slice | None, runs: dict[_Slice, Element], index: int
     ) -> Element:
         """Puts an element where the new text belongs."""
         spot = etree.Element("spot")
@@ -156,7 +156,7 @@ class ParagraphEditor(ABC):
         return spot
 
     def _write(self, spot: Element, text: str, model: Element, has_breaks: bool) -> None:
-        """Where a paragraph has line breaks, as an address has, a new line gets one too."""
+        """Write text at the spot. In a paragraph with line breaks, a new line gets one too."""
         for part in filter(None, re.split(r"([\n\t])", text)):
             if part != "\n" or has_breaks or not self._split(spot):
                 run = self._new_run(part, model, paragraph_of(spot))
@@ -176,9 +176,9 @@ class ParagraphEditor(ABC):
                 set_text(one, own)
                 head.addnext(one)
             set_text(head, text[:start])
-        return self.own_run(element)
+        return self.isolate_element(element)
 
-    def own_run(self, element: Element) -> Element:
+    def isolate_element(self, element: Element) -> Element:
         """Cuts the run of an element so that it holds nothing else."""
         self._cut_after(element)
         if (before := element.getprevious()) is not None and not _is_property(before):
@@ -208,8 +208,8 @@ class ParagraphEditor(ABC):
 
 
 def _choose_host(
-    touched: list[_Stretch], before: _Stretch | None, after: _Stretch | None
-) -> _Stretch | None:
+    touched: list[_Slice], before: _Slice | None, after: _Slice | None
+) -> _Slice | None:
     """The stretch whose place and format new text takes."""
     replaced = [one for one in touched if _is_text(one[0])]
     if replaced:
@@ -219,8 +219,8 @@ def _choose_host(
     return next((one for one in beside if is_inside or one[0].within is None), None)
 
 
-def _keeps_format(host: Piece, touched: list[_Stretch], text: str) -> bool:
-    """Not if that would make it say something else, as a raised digit or a struck word does."""
+def _keeps_format(host: Piece, touched: list[_Slice], text: str) -> bool:
+    """Whether new text takes the host's format. Raised or struck, it may say something else."""
     if any(piece.role == "mark" and piece.within == host.within for piece, _, _ in touched):
         return host.within not in ("struck", "raised")
     was_high, is_high = (not unicodedata.is_normalized("NFKC", one) for one in (host.text, text))
@@ -236,7 +236,7 @@ def _is_plain(piece: Piece) -> bool:
 
 
 def _run_of(piece: Piece | None) -> Element:
-    """For its format, which stays with the element also after it is taken out."""
+    """The run that holds a piece's format. It keeps that after it is taken out of the tree."""
     if piece is None:
         return None
     parent = piece.element.getparent()
@@ -255,7 +255,7 @@ def paragraph_of(element: Element) -> Element:
 
 
 def properties_of(element: Element) -> list[Element]:
-    """Those that come before its content."""
+    """The property elements that come before an element's content."""
     return [child for child in element[:2] if _is_property(child) and "endPara" not in child.tag]
 
 

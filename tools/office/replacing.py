@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from onbelay.tools.documents.ooxml import slides
 from onbelay.tools.documents.ooxml.blocks import Block
-from onbelay.tools.documents.ooxml.drawings import drawing_text
+from onbelay.tools.documents.ooxml.drawings import read_drawing
 from onbelay.tools.documents.ooxml.elements import find_all
 from onbelay.tools.documents.reading import EXCEL
 from onbelay.tools.errors import ToolError
@@ -16,10 +16,10 @@ from onbelay.tools.office.document import OfficeDocument
 from onbelay.tools.office.line_changes import Group
 from onbelay.tools.office.runs import (
     Splice,
+    clean_for_xml,
     narrow_splices,
     replace_in_drawing,
     replace_in_runs,
-    storable,
 )
 from onbelay.tools.office.xlsx.formulas.tokens import rename_sheets
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
@@ -28,7 +28,8 @@ from onbelay.tools.text.words import bound_to_words
 
 _DRAWINGS = r"(word|ppt)/(charts/chart\w*|diagrams/data\d*|drawings/\w+|comments/\w+)\.xml"
 _CHART_TEXTS = ("strCache", "strLit", "multiLvlStrCache", "txData")
-_TOLD = {"textpath": "string", "docPr": "descr", "cNvPr": "descr"}  # watermarks and pictures
+# The text of watermarks, and the descriptions of pictures.
+_TEXT_ATTRIBUTES = {"textpath": "string", "docPr": "descr", "cNvPr": "descr"}
 
 
 @dataclass
@@ -45,7 +46,7 @@ def replace_text(
     name: str, data: bytes, old: str, new: str, every: bool = True, whole_words: bool = False
 ) -> Replacement:
     """An empty `old` appends. Without `every`, text that stands twice is only counted."""
-    old, new = re.sub("[\xa0\u202f]", " ", old.replace("\r\n", "\n")), storable(new)
+    old, new = re.sub("[\xa0\u202f]", " ", old.replace("\r\n", "\n")), clean_for_xml(new)
     # Between two words, nobody can tell one space from two, or from one that does not break.
     source = r"[^\S\n]+".join(map(re.escape, re.split(r"(?<=\S) (?=\S)", old)))
     pattern = re.compile(bound_to_words(source, old) if whole_words and old else source)
@@ -83,15 +84,15 @@ def _replace_everywhere(
     document: OfficeDocument, pattern: re.Pattern[str], new: str, every: bool
 ) -> int:
     package, content, name = document.package, document.content, document.name
-    around = slides.unshown_blocks(package, content) if document.is_slides else content.unshown
-    found = [(own, list(_find(own, pattern, new))) for own in (content.blocks, around)]
+    around = slides.read_layout_blocks(package, content) if document.is_slides else content.unshown
+    found = [(own, list(_find_splices(own, pattern, new))) for own in (content.blocks, around)]
     count = sum(len(splices) for _, splices in found)
     for blocks, splices in found if every or count == 1 else ():
         _splice(document, blocks, splices, "", new)
     for part in package.matching(_DRAWINGS):
         count += _replace_in_part(document, part, pattern, new)
     for part, root in list(package.trees.items()):
-        for tag, key in _TOLD.items():
+        for tag, key in _TEXT_ATTRIBUTES.items():
             for element in (one for one in find_all(root, tag) if pattern.search(one.get(key, ""))):
                 document.touch(part)
                 element.set(key, pattern.sub(lambda _: new, element.get(key)))
@@ -104,8 +105,8 @@ def _replace_everywhere(
     return count
 
 
-def _find(blocks: Sequence[Block], pattern: re.Pattern[str], new: str) -> Iterator[Splice]:
-    """In the text without our marks. The splices count in the text with them."""
+def _find_splices(blocks: Sequence[Block], pattern: re.Pattern[str], new: str) -> Iterator[Splice]:
+    """Search the text without our marks. The splices count in the text with them."""
     texts, places, place = [], [], 0
     for block in blocks:
         for piece in block.pieces:
@@ -142,7 +143,7 @@ def _rewrite_drawing(document: OfficeDocument, group: Group, old: str, new: str)
         for was, now in [(old, new)] if old and is_short else [pair for pair in words if pair[0]]:
             pattern = re.escape(was) if is_short else bound_to_words(re.escape(was), was)
             _replace_in_part(document, block.part, re.compile(pattern), now)
-        if drawing_text(document.package.tree(block.part), document.conversion) == wanted:
+        if read_drawing(document.package.tree(block.part), document.conversion) == wanted:
             return
     why = "slides, comments and a chart's figures cannot be added, deleted or changed"
     raise document.editor.refusal(why, "Change only their words.")

@@ -38,7 +38,7 @@ def narrow_splices(
     head, tail = shared_ends(was, now)
     starts = list(accumulate(map(len, was), initial=offset))[head:]
     was, now = was[head : len(was) - tail], now[head : len(now) - tail]
-    old_keys, new_keys = list(map(_key, was)), list(map(_key, now))
+    old_keys, new_keys = list(map(_comparison_key, was)), list(map(_comparison_key, now))
     steps = SequenceMatcher(None, old_keys, new_keys, len(now) > MOST_COMPARED).get_opcodes()
     gone = {one for step, a, b, _, _ in steps if step != "equal" for one in was[a:b]}
     for step, start, end, first, last in steps:
@@ -50,8 +50,8 @@ def narrow_splices(
             yield starts[start], starts[end], "".join(words)
 
 
-def _key(token: str) -> object:
-    """One address takes the place of another, and so stays in its link. So does a raised digit."""
+def _comparison_key(token: str) -> object:
+    """All addresses compare equal, so that a new one stays in its link. So do raised digits."""
     return next((kind for kind in (_ADDRESS, _RAISED) if kind.fullmatch(token)), token)
 
 
@@ -81,8 +81,8 @@ def apply_splices(text: str, splices: Iterable[Splice]) -> str:
     return "".join(parts) + text[place:]
 
 
-def storable(text: str) -> str:
-    """With the characters that XML cannot hold spelled out."""
+def clean_for_xml(text: str) -> str:
+    """Normalise line ends, and spell out the characters that XML cannot hold."""
     return _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], re.sub(r"\r\n?", "\n", text))
 
 
@@ -110,11 +110,11 @@ def replace_in_runs(texts: Sequence[Element], pattern: re.Pattern[str], new: str
 
 
 def replace_in_drawing(root: Element, pattern: re.Pattern[str], new: str) -> int:
-    """In each DrawingML paragraph: those of shapes, of a chart's titles and of a diagram."""
-    return sum(replace_in_runs(line, pattern, new) for line in _lines(root.iter("{*}p")))
+    """Replace in each DrawingML paragraph: of shapes, of a chart's titles and of a diagram."""
+    return sum(replace_in_runs(line, pattern, new) for line in _split_at_breaks(root.iter("{*}p")))
 
 
-def _lines(paragraphs: Iterable[Element]) -> Iterator[list[Element]]:
+def _split_at_breaks(paragraphs: Iterable[Element]) -> Iterator[list[Element]]:
     for paragraph in paragraphs:
         line: list[Element] = []
         for element in paragraph.iter("{*}t", "{*}br"):

@@ -61,11 +61,11 @@ class WordEditor(ParagraphEditor):
                 elif name not in ("footnoteRef", "endnoteRef", "annotationRef") and (
                     is_whole or name not in ("fldChar", "instrText")
                 ):
-                    self._delete_run(self.own_run(child))
+                    self._delete_run(self.isolate_element(child))
         if self.is_tracking and not _is_ours(paragraph.find("{*}pPr/{*}rPr/{*}ins")):
             if not stays:
-                self._mark_end(paragraph, "del")
-        elif not stays and _can_go(paragraph):
+                self._track_paragraph_mark(paragraph, "del")
+        elif not stays and _is_removable(paragraph):
             self._remove(paragraph)
 
     def delete_row(self, row: Element) -> None:
@@ -74,8 +74,8 @@ class WordEditor(ParagraphEditor):
             for run in [run for run in find_all(row, "r") if "drawingml" not in run.tag]:
                 self._delete_run(run)
             for paragraph in row.iter(f"{self._space}p"):
-                self._mark_end(paragraph, "del")
-            self._mark_row(row, "del")
+                self._track_paragraph_mark(paragraph, "del")
+            self._track_row(row, "del")
         else:
             is_last = len(list(find_all(table, "tr"))) == len(list(row.iter("{*}tr")))
             self._remove(table if is_last else row)
@@ -87,7 +87,7 @@ class WordEditor(ParagraphEditor):
                 remove_all(deepcopy(properties), *_REVISIONS, "sectPr", "pageBreakBefore")
             )
         if self.is_tracking:
-            self._mark_end(paragraph, "ins")
+            self._track_paragraph_mark(paragraph, "ins")
         return paragraph
 
     def new_row(self, model: Element) -> Element:
@@ -100,7 +100,7 @@ class WordEditor(ParagraphEditor):
         for new, old in zip(row.findall("{*}tc"), cells, strict=True):
             new.append(self.new_paragraph(old.find(".//{*}p")))
         if self.is_tracking:
-            self._mark_row(row, "ins")
+            self._track_row(row, "ins")
         return row
 
     def replace_runs(self, old: list[Element], new: Element, after: Element) -> None:
@@ -123,27 +123,27 @@ class WordEditor(ParagraphEditor):
         return run
 
     def _insert(self, run: Element, spot: Element) -> None:
-        """Inside someone else's insertion, it would be put down to them."""
-        while (outer := _revision_around(spot, *_INSERTIONS)) is not None and not _is_ours(outer):
+        """Someone else's insertion is split first, so that the run is not put down to them."""
+        while (outer := _find_enclosing(spot, *_INSERTIONS)) is not None and not _is_ours(outer):
             self._lift(spot, outer.getparent())
         if self.is_tracking and outer is None:
             outer = spot.getprevious()
             if not (_is_ours(outer) and local_name(outer) == "ins"):
-                spot.addprevious(outer := self._revision("ins"))
+                spot.addprevious(outer := self._new_revision("ins"))
             outer.append(run)
         else:
             spot.addprevious(run)
 
     def _delete_run(self, run: Element) -> None:
         parent = run.getparent()
-        if _revision_around(run, "del", "moveFrom") is not None:
+        if _find_enclosing(run, "del", "moveFrom") is not None:
             return
-        if not self.is_tracking or _is_ours(_revision_around(run, "ins")):
+        if not self.is_tracking or _is_ours(_find_enclosing(run, "ins")):
             parent.remove(run)
             if local_name(parent) in (*_INSERTIONS, "hyperlink", "fldSimple"):
                 self._origins.setdefault(parent, parent)  # so that it goes if it is left empty
             return
-        run.addprevious(deletion := self._revision("del"))
+        run.addprevious(deletion := self._new_revision("del"))
         deletion.append(run)
         for old, new in _WHEN_DELETED.items():
             for text in run.findall(self._space + old):
@@ -151,41 +151,41 @@ class WordEditor(ParagraphEditor):
 
     def _join(self, first: Element, second: Element) -> None:
         if self.is_tracking and not _is_ours(first.find("{*}pPr/{*}rPr/{*}ins")):
-            self._mark_end(first, "del")
+            self._track_paragraph_mark(first, "del")
             return
         first.extend(content_of(second))
-        self._hand_over_end(second, first)
+        self._move_paragraph_mark(second, first)
         second.getparent().remove(second)
 
     def _split(self, spot: Element) -> bool:
         first = paragraph_of(spot)
-        if _revision_around(spot, "sdt", "fldSimple", "ruby") is not None:
+        if _find_enclosing(spot, "sdt", "fldSimple", "ruby") is not None:
             return False
         self._lift(spot, first)
         first.addnext(second := self.new_paragraph(first))
         second.extend([spot, *spot.itersiblings()])
-        self._hand_over_end(first, second)
+        self._move_paragraph_mark(first, second)
         if self.is_tracking:
-            self._mark_end(first, "ins")
+            self._track_paragraph_mark(first, "ins")
         return True
 
-    def _hand_over_end(self, giver: Element, taker: Element) -> None:
+    def _move_paragraph_mark(self, giver: Element, taker: Element) -> None:
         """A paragraph's end holds its revisions and, if a section ends there, that section."""
-        for old in _revisions_of_end(taker):
+        for old in _find_mark_revisions(taker):
             old.getparent().remove(old)
-        if revisions := _revisions_of_end(giver):
-            _end_format(taker)[:0] = revisions
+        if revisions := _find_mark_revisions(giver):
+            _ensure_mark_format(taker)[:0] = revisions
         for section in giver.findall("{*}pPr/{*}sectPr"):
-            _end_format(taker).addnext(section)
+            _ensure_mark_format(taker).addnext(section)
 
-    def _mark_end(self, paragraph: Element, kind: str) -> None:
-        if (form := _end_format(paragraph)).find(f"{{*}}{kind}") is None:
-            form.insert(len(form.findall("{*}ins")), self._revision(kind))
+    def _track_paragraph_mark(self, paragraph: Element, kind: str) -> None:
+        if (form := _ensure_mark_format(paragraph)).find(f"{{*}}{kind}") is None:
+            form.insert(len(form.findall("{*}ins")), self._new_revision(kind))
 
-    def _mark_row(self, row: Element, kind: str) -> None:
+    def _track_row(self, row: Element, kind: str) -> None:
         if (form := row.find("{*}trPr")) is None:
             row.insert(len(row.findall("{*}tblPrEx")), form := add_child(row, "trPr"))
-        form.extend([self._revision(kind), *form.findall("{*}trPrChange")])
+        form.extend([self._new_revision(kind), *form.findall("{*}trPrChange")])
 
     def _remove(self, element: Element) -> None:
         """Bookmarks stay, as other text may refer to them."""
@@ -193,7 +193,7 @@ class WordEditor(ParagraphEditor):
             element.addprevious(mark)
         element.getparent().remove(element)
 
-    def _revision(self, kind: str) -> Element:
+    def _new_revision(self, kind: str) -> Element:
         about = {"id": str(next(self._ids)), "author": AUTHOR, "date": self._time}
         return etree.Element(self._space + kind, {self._space + k: to for k, to in about.items()})
 
@@ -215,18 +215,18 @@ def _is_ours(revision: Element) -> bool:
     return revision is not None and attribute_of(revision, "author") == AUTHOR
 
 
-def _revision_around(element: Element, *names: str) -> Element:
+def _find_enclosing(element: Element, *names: str) -> Element:
     """The nearest such ancestor inside its paragraph."""
     nearest = next(element.iterancestors("{*}p", *(f"{{*}}{name}" for name in names)), None)
     return None if nearest is None or local_name(nearest) == "p" else nearest
 
 
-def _revisions_of_end(paragraph: Element) -> list[Element]:
+def _find_mark_revisions(paragraph: Element) -> list[Element]:
     marks = paragraph.findall("{*}pPr/{*}rPr/*")
     return [one for one in marks if local_name(one) in (*_INSERTIONS, "del", "moveFrom")]
 
 
-def _end_format(paragraph: Element) -> Element:
+def _ensure_mark_format(paragraph: Element) -> Element:
     if (properties := paragraph.find("{*}pPr")) is None:
         paragraph.insert(0, properties := add_child(paragraph, "pPr"))
     if (form := properties.find("{*}rPr")) is None:
@@ -235,7 +235,7 @@ def _end_format(paragraph: Element) -> Element:
     return form
 
 
-def _can_go(paragraph: Element) -> bool:
+def _is_removable(paragraph: Element) -> bool:
     """A cell, a header or a note must end with a paragraph, and two tables need one between."""
     before, after = (
         next(map(local_name, paragraph.itersiblings("{*}p", "{*}tbl", preceding=is_before)), "")

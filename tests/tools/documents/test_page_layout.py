@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
-from onbelay.tools.documents.html import spread
-from onbelay.tools.documents.page_layout import Word, text_of
+from onbelay.tools.documents.html import expand_spans
+from onbelay.tools.documents.page_layout import Word, lay_out_words
 
 PROSE = "the wheel turns all day and the stones grind the corn for us"
 
@@ -30,7 +30,7 @@ def test_values_stay_under_their_headers(seed):
             words += placed(text, left, 14 * top + chance.random())
     chance.shuffle(words)
     tables = []
-    lines = text_of(words, lambda found: tables.append(found) or "TABLE").split("\n")
+    lines = lay_out_words(words, lambda found: tables.append(found) or "TABLE").split("\n")
     assert tables == [rows] and lines[1:] == ["TABLE", "The end"]
 
 
@@ -41,7 +41,7 @@ def test_two_columns_of_prose_are_read_one_after_the_other():
         for side in (0, 1)
         for w in placed(f"{side}{n} {PROSE}", 400 * side, 12 * n)
     ]
-    assert [line[:2] for line in text_of(words, None).split("\n")] == [
+    assert [line[:2] for line in lay_out_words(words, None).split("\n")] == [
         "00",
         "01",
         "02",
@@ -66,7 +66,7 @@ def test_merged_cells_keep_their_columns_and_an_amount_counts_once(seed):
             taken |= {(top + r, left + c) for r in range(height) for c in range(width)}
             starts[top, left] = str(len(starts))
             written[top].append((starts[top, left], width, height))
-    rows = spread(written)
+    rows = expand_spans(written)
     assert rows == [[starts.get((top, left), "") for left in range(size)] for top in range(size)]
 
 
@@ -83,4 +83,4 @@ def test_a_wrapped_cell_stays_in_its_row():
         for x, t in enumerate(row)
         for w in placed(t, 90 * x, 14 * y)
     ]
-    assert text_of(words, str) == str([rows[0], ["1", "Rent for the month", "500"], rows[3]])
+    assert lay_out_words(words, str) == str([rows[0], ["1", "Rent for the month", "500"], rows[3]])

@@ -68,7 +68,7 @@ class Content:
 
 
 def label_blocks(text: str, part: str = "") -> list[Block]:
-    """`part` is given if the text was made from it, as a chart's is."""
+    """A block for text that we add. `part` is its source, if it has one, as a chart's text does."""
     return [Block([Piece(text, "fixed")], part)] if text.strip() else []
 
 
@@ -79,7 +79,7 @@ def text_piece(element: Element, within: object = None) -> Piece:
 def paragraph_blocks(
     pieces: Iterable[Piece], part: str, paragraphs: list[Element], number: str = ""
 ) -> list[Block]:
-    """None if it has no text. A line break that only makes an empty line is not shown."""
+    """A paragraph's block, if it has text. A line break that only makes a blank line is dropped."""
     kept: list[Piece] = []
     is_blank = True
     for piece in pieces:
@@ -97,7 +97,7 @@ def paragraph_blocks(
 
 
 def raise_pieces(pieces: list[Piece]) -> list[Piece]:
-    """Those of text that stands high, as the 2 of 10²."""
+    """Mark pieces as superscript, such as the 2 of 10²."""
     plain = "".join(piece.text for piece in pieces)
     high = to_superscript(plain)
     if len(high) != len(plain):
@@ -177,7 +177,7 @@ def row_blocks(
             for cell, text in zip(cells[1:], texts[-1][1:], strict=True):
                 pieces += [Piece(" | " if text else " |", "end"), *cell.pieces]
             blocks.append(Block(pieces, part, paragraphs, element=element, cells=cells))
-    conversion.table([[text.replace("¦", "|") for text in row] for row in texts])
+    conversion.add_table([[text.replace("¦", "|") for text in row] for row in texts])
     return blocks
 
 

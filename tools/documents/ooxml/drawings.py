@@ -7,11 +7,11 @@ from onbelay.tools.documents.conversion import Conversion
 from onbelay.tools.documents.ooxml.elements import local_name
 
 
-def drawing_text(root: Any, conversion: Conversion) -> str:
-    """Of a chart, a diagram or the comments on a slide."""
+def read_drawing(root: Any, conversion: Conversion) -> str:
+    """The text of a chart, a diagram or the comments on a slide."""
     match local_name(root):
         case "chartSpace":
-            return _chart_text(root, conversion)
+            return _read_chart(root, conversion)
         case "dataModel":
             paragraphs = ("".join(p.itertext()).strip() for p in root.iter("{*}p"))
             return f"[Diagram: {'; '.join(filter(None, paragraphs))}]"
@@ -19,25 +19,25 @@ def drawing_text(root: Any, conversion: Conversion) -> str:
             return f"[Comment: {' '.join(filter(str.strip, root.itertext()))}]"
 
 
-def _chart_text(root: Any, conversion: Conversion) -> str:
+def _read_chart(root: Any, conversion: Conversion) -> str:
     title = "".join(text.text or "" for text in root.iterfind("{*}chart/{*}title//{*}t"))
     series = list(root.iter("{*}ser"))
-    labels = {key: text for one in series for key, text in _points(one, "cat", "xVal").items()}
-    values = [_points(one, "val", "yVal") for one in series]
+    labels = {key: text for one in series for key, text in _read_points(one, "cat", "xVal").items()}
+    values = [_read_points(one, "val", "yVal") for one in series]
     rows = [["", *(one.findtext("{*}tx//{*}v", "") for one in series)]]
     keys = dict.fromkeys(key for one in (labels, *values) for key in one)
     conversion.spend(len(keys) * len(series))
     for key in keys:
         rows.append([labels.get(key, ""), *(one.get(key, "") for one in values)])
-    return f"[Chart: {title}]\n{conversion.table(rows)}"
+    return f"[Chart: {title}]\n{conversion.add_table(rows)}"
 
 
-def _points(series: Any, *tags: str) -> dict[str, str]:
+def _read_points(series: Any, *tags: str) -> dict[str, str]:
     points = (point for tag in tags for point in series.iterfind(f"{{*}}{tag}//{{*}}pt"))
-    return {point.get("idx"): _as_shown(point) for point in points}
+    return {point.get("idx"): _format_point(point) for point in points}
 
 
-def _as_shown(point: Any) -> str:
+def _format_point(point: Any) -> str:
     from openpyxl.styles.numbers import is_date_format
     from openpyxl.utils.datetime import from_excel
 

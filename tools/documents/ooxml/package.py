@@ -94,7 +94,7 @@ class Package:
             return self._zip.read(self._entries[_key(part)])
 
     def get(self, part: str) -> bytes:
-        """Empty if it is missing. It is unpacked once: a picture may be used many times."""
+        """A part, or nothing if it is missing. It is kept, as a picture may be used many times."""
         if (key := _key(part)) not in self._unpacked:
             self._unpacked[key] = self.read(part) if part in self else b""
         return self._unpacked[key]
@@ -132,14 +132,14 @@ class Package:
         self._written[_key(part)] = content
 
     def remove(self, part: str) -> None:
-        """With its content type and its own relationships. `unrelate` drops those to it."""
+        """Remove a part with its content type and relationships. `unrelate` drops those to it."""
         for name in (part, _relationships_part(part)):
             self._entries.pop(_key(name), None)
         types = self.edit(_CONTENT_TYPES)
         types[:] = [one for one in types if _key(one.get("PartName") or "") != _key(part)]
 
     def relationships(self, part: str) -> dict[str, Relationship]:
-        """By their ids."""
+        """A part's relationships, by their ids."""
         if part not in self._relationships:
             name, found = _relationships_part(part), {}
             for link in self.tree(name).iterfind("{*}Relationship") if name in self else ():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from onbelay.tools.documents.conversion import Conversion
-from onbelay.tools.documents.numbering import Counter, numeral
+from onbelay.tools.documents.numbering import ListCounter, numeral
 from onbelay.tools.documents.ooxml.blocks import (
     NOTES,
     Block,
@@ -20,10 +20,10 @@ from onbelay.tools.documents.ooxml.blocks import (
     strike_pieces,
     text_piece,
 )
-from onbelay.tools.documents.ooxml.drawings import drawing_text
+from onbelay.tools.documents.ooxml.drawings import read_drawing
 from onbelay.tools.documents.ooxml.elements import Element, link_id, local_name
 from onbelay.tools.documents.ooxml.package import Package
-from onbelay.tools.documents.slide_order import Shape, in_reading_order
+from onbelay.tools.documents.slide_order import Shape, sort_for_reading
 
 _STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _STYLES |= {"circle": "①", "ea1": "一"}
@@ -35,10 +35,10 @@ _Box = tuple[float, float, float, float]
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    return content_of(Package(conversion.name, data, conversion.admit), conversion).text
+    return read_content(Package(conversion.name, data, conversion.admit), conversion).text
 
 
-def content_of(package: Package, conversion: Conversion) -> Content:
+def read_content(package: Package, conversion: Conversion) -> Content:
     main, content = package.main_part, Content([])
     listed = package.tree(main).iterfind("{*}sldIdLst/{*}sldId")
     slides = list(dict.fromkeys(package.target(main, link_id(one)) for one in listed))
@@ -48,19 +48,19 @@ def content_of(package: Package, conversion: Conversion) -> Content:
         root = package.tree(part)
         content.blocks += label_blocks(f"[slide {number}]")
         content.blocks += label_blocks("(hidden)" * (root.get("show") in ("0", "false")))
-        shapes = in_reading_order(_place_shapes(root.find("{*}cSld/{*}spTree"), package, part))
+        shapes = sort_for_reading(_place_shapes(root.find("{*}cSld/{*}spTree"), package, part))
         content.body = [
             block
-            for shape in sorted(shapes, key=lambda shape: _kind(shape) != "title")
-            for block in _shape_blocks(shape, part, conversion)
+            for shape in sorted(shapes, key=lambda shape: _kind_of(shape) != "title")
+            for block in _read_shape(shape, part, conversion)
         ]
-        content.blocks += [*content.body, *_related(part, package, conversion, seen)]
+        content.blocks += [*content.body, *_read_related(part, package, conversion, seen)]
         if root.find(".//{*}AlternateContent//{*}sp") is not None:
             conversion.gaps.append(f"a formula or a special shape on slide {number}")
     return content
 
 
-def unshown_blocks(package: Package, content: Content) -> list[Block]:
+def read_layout_blocks(package: Package, content: Content) -> list[Block]:
     """The paragraphs of layouts, masters and whatever else was not read as a slide's text."""
     shown = {paragraph for block in content.blocks for paragraph in block.paragraphs}
     return [
@@ -68,7 +68,7 @@ def unshown_blocks(package: Package, content: Content) -> list[Block]:
         for part in package.matching(r"ppt/(slide|notes|handout)\w*/[^/]+\.xml")
         for frame in package.tree(part).iter("{*}txBody")
         if shown.isdisjoint(frame)
-        for block in _frame_blocks(frame.getparent(), part)
+        for block in _read_frame(frame.getparent(), part)
     ]
 
 
@@ -78,13 +78,13 @@ def _place_shapes(group: Element, package: Package, part: str) -> list[Shape]:
         if local_name(child) == "grpSp" and (members := _place_shapes(child, package, part)):
             shapes.append(_place_group(child.find("{*}grpSpPr/{*}xfrm"), members))
         elif local_name(child) != "AlternateContent" and any(t.text for t in child.iter("{*}t")):
-            shapes.append(Shape(child, *_box_of(child, package, part)))
+            shapes.append(Shape(child, *_find_box(child, package, part)))
     return shapes
 
 
 def _place_group(frame: Element, members: list[Shape]) -> Shape:
-    """Its members have their places on a scale of its own, which may be flipped or turned over."""
-    outer, inner = _box(frame, "off", "ext"), _box(frame, "chOff", "chExt")
+    """Convert the members' places from the group's scale, which may be flipped or turned over."""
+    outer, inner = _read_box(frame, "off", "ext"), _read_box(frame, "chOff", "chExt")
     if outer and inner and inner[2] and inner[3]:
         is_turned = 90 < int(frame.get("rot", 0)) / 60_000 % 360 < 270
         flips = [(frame.get(name) in _TRUE) != is_turned for name in ("flipH", "flipV")]
@@ -101,18 +101,18 @@ def _place_group(frame: Element, members: list[Shape]) -> Shape:
     return Shape.group(members)
 
 
-def _box(frame: Element, corner: str, size: str) -> _Box | None:
+def _read_box(frame: Element, corner: str, size: str) -> _Box | None:
     at, extent = (None if frame is None else frame.find(f"{{*}}{one}") for one in (corner, size))
     if at is None or extent is None:
         return None
     return float(at.get("x")), float(at.get("y")), float(extent.get("cx")), float(extent.get("cy"))
 
 
-def _box_of(shape: Element, package: Package, part: str) -> _Box:
+def _find_box(shape: Element, package: Package, part: str) -> _Box:
     """A placeholder may take its place from the slide's layout, and that from the master."""
     for kind in ("slideLayout", "slideMaster", ""):
         frames = [*shape.iterfind("{*}spPr/{*}xfrm"), *shape.iterfind("{*}xfrm")]
-        if frames and (box := _box(frames[0], "off", "ext")):
+        if frames and (box := _read_box(frames[0], "off", "ext")):
             return box
         if (own := shape.find("*/{*}nvPr/{*}ph")) is None or not package.related(part, kind):
             break
@@ -121,22 +121,22 @@ def _box_of(shape: Element, package: Package, part: str) -> _Box:
             if (other := model.find("*/{*}nvPr/{*}ph")) is None:
                 continue
             is_same = other.get("idx", "0") == own.get("idx", "0")
-            if is_same if kind == "slideLayout" else _kind(model) == _kind(shape):
+            if is_same if kind == "slideLayout" else _kind_of(model) == _kind_of(shape):
                 shape = model
                 break
     return 0, 0, 0, 0
 
 
-def _kind(shape: Element) -> str:
-    """Of a placeholder."""
+def _kind_of(shape: Element) -> str:
+    """The kind of placeholder that a shape is, or an empty string."""
     own = shape.find("*/{*}nvPr/{*}ph")
     kind = "" if own is None else own.get("type", "body")
     return {"ctrTitle": "title", "subTitle": "body", "obj": "body"}.get(kind, kind)
 
 
-def _shape_blocks(shape: Element, part: str, conversion: Conversion) -> list[Block]:
+def _read_shape(shape: Element, part: str, conversion: Conversion) -> list[Block]:
     if (table := shape.find(".//{*}tbl")) is None:
-        return _frame_blocks(shape, part)
+        return _read_frame(shape, part)
     grid: list[tuple[Element, list[Block]]] = []
     for row in table.iterfind("{*}tr"):
         above, cells = grid[-1][1] if grid else [], []
@@ -146,15 +146,15 @@ def _shape_blocks(shape: Element, part: str, conversion: Conversion) -> list[Blo
             elif cell.get("vMerge") in _TRUE and above[column:]:
                 cells.append(merged_cell(cell, above[column]))
             else:
-                cells.append(cell_block(cell, _frame_blocks(cell, part), part))
+                cells.append(cell_block(cell, _read_frame(cell, part), part))
         grid.append((row, cells))
     return row_blocks(grid, part, conversion)
 
 
-def _frame_blocks(holder: Element, part: str) -> list[Block]:
-    blocks, counter = [], Counter()
+def _read_frame(holder: Element, part: str) -> list[Block]:
+    blocks, counter = [], ListCounter()
     for paragraph in holder.iterfind("{*}txBody/{*}p"):
-        pieces, mark = list(_pieces(paragraph)), ""
+        pieces, mark = list(_read_runs(paragraph)), ""
         if pieces and (number := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:
             level, kind = int(number.getparent().get("lvl", 0)), number.get("type", "")
             counter.advance(level, int(number.get("startAt", 1)))
@@ -165,8 +165,8 @@ def _frame_blocks(holder: Element, part: str) -> list[Block]:
     return blocks
 
 
-def _pieces(paragraph: Element) -> Iterator[Piece]:
-    for (is_raised, is_struck), runs in groupby(paragraph, _look):
+def _read_runs(paragraph: Element) -> Iterator[Piece]:
+    for (is_raised, is_struck), runs in groupby(paragraph, _read_format):
         pieces = []
         for run in runs:
             name, text = local_name(run), run.find("{*}t")
@@ -181,29 +181,29 @@ def _pieces(paragraph: Element) -> Iterator[Piece]:
         yield from strike_pieces(pieces) if is_struck else pieces
 
 
-def _look(run: Element) -> tuple[bool, bool]:
+def _read_format(run: Element) -> tuple[bool, bool]:
     form = run.find("{*}rPr")
     if form is None:
         return False, False
     return form.get("baseline", "0")[0] not in "0-", form.get("strike", "noStrike") != "noStrike"
 
 
-def _related(
+def _read_related(
     slide: str, package: Package, conversion: Conversion, seen: set[str]
 ) -> Iterator[Block]:
-    """Only a picture is given again when another slide has it too."""
+    """A slide's pictures, charts, comments and notes. Only pictures are given more than once."""
     for link in package.relationships(slide).values():
         if not (part := link.part) or (part in seen and link.kind != "image"):
             continue
         seen.add(part)
         match link.kind:
             case "image" if conversion.reads_pictures:
-                yield from label_blocks(conversion.picture(package.get(part)))
+                yield from label_blocks(conversion.read_picture(package.get(part)))
             case "chart" | "diagramData" | "comments":
-                yield from label_blocks(drawing_text(package.tree(part), conversion), part)
+                yield from label_blocks(read_drawing(package.tree(part), conversion), part)
             case "notesSlide":
-                shapes = (one for one in package.tree(part).iter("{*}sp") if _kind(one) == "body")
-                if blocks := [block for one in shapes for block in _frame_blocks(one, part)]:
+                shapes = (sp for sp in package.tree(part).iter("{*}sp") if _kind_of(sp) == "body")
+                if blocks := [block for one in shapes for block in _read_frame(one, part)]:
                     pieces = [Piece(NOTES), *chain_blocks(blocks, "\n"), Piece("]")]
                     yield Block(pieces, part, [one.paragraphs[0] for one in blocks])
             case "oleObject" | "package" | "video" | "audio":

@@ -9,9 +9,9 @@ from onbelay.tools.documents.ooxml.elements import Element, attribute_of, local_
 from onbelay.tools.documents.ooxml.word_styles import Styles, is_on, value_of
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_UNSEEN = {"pPr", "rPr", "sdtPr", "sdtEndPr", "rubyPr", "rt", "del", "moveFrom"}
+_SKIPPED = {"pPr", "rPr", "sdtPr", "sdtEndPr", "rubyPr", "rt", "del", "moveFrom"}
 _MATH = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
-_Look = tuple[bool, str]
+_Format = tuple[bool, str]
 """Whether text is struck out, and whether it is raised or lowered."""
 _PLAIN = (False, "")
 
@@ -39,25 +39,25 @@ class RunReader:
 
     def _walk(
         self, parent: Element, style: str | None, within: object
-    ) -> Iterator[tuple[Piece, _Look]]:
+    ) -> Iterator[tuple[Piece, _Format]]:
         for child in parent:
             match local_name(child):
                 case "r":
-                    yield from self._run(child, style, within)
+                    yield from self._read_run(child, style, within)
                 case "oMath" | "oMathPara":
-                    yield Piece(_formula(child), "fixed", child), _PLAIN
+                    yield Piece(_format_formula(child), "fixed", child), _PLAIN
                 case "hyperlink" | "fldSimple":
                     yield from self._walk(child, style, child)
                 case "AlternateContent" if len(child):
                     yield from self._walk(child[-1], style, within)
                 case "subDoc":
                     self._describe(child)
-                case name if name not in _UNSEEN:
+                case name if name not in _SKIPPED:
                     yield from self._walk(child, style, within)
 
-    def _run(
+    def _read_run(
         self, run: Element, style: str | None, within: object
-    ) -> Iterator[tuple[Piece, _Look]]:
+    ) -> Iterator[tuple[Piece, _Format]]:
         settings = self._styles.format_of(run, style)
         is_hidden, font = "vanish" in settings, settings.get("rFonts", "")
         is_lifted = settings.get("position", "0")[0] not in "0-" and "sz" in settings
@@ -67,7 +67,7 @@ class RunReader:
             inside = within if within is not None else next(iter(self._fields), None)
             match local_name(child):
                 case "fldChar":
-                    yield Piece(self._field(child), "fixed", child), _PLAIN
+                    yield Piece(self._read_field(child), "fixed", child), _PLAIN
                 case "rPr" | "instrText":
                     pass
                 case "t" if child.text and not is_hidden:
@@ -87,7 +87,7 @@ class RunReader:
                 case _ if not is_hidden:
                     yield Piece(self._describe(child), "mark", child), _PLAIN
 
-    def _field(self, sign: Element) -> str:
+    def _read_field(self, sign: Element) -> str:
         """Notes where a field starts or ends. Gives the value of a form's box or list."""
         kind, form = attribute_of(sign, "fldCharType"), sign.find("{*}ffData")
         if kind == "end":
@@ -103,8 +103,8 @@ class RunReader:
         return "".join(entries[int(value_of(form, "ddList", "result") or 0) :][:1])
 
 
-def _formula(element: Element) -> str:
-    if local_name(element) == "del":
+def _format_formula(element: Element) -> str:
+    if (name := local_name(element)) == "del":
         return ""
-    inside = (element.text or "") if local_name(element) == "t" else "".join(map(_formula, element))
-    return _MATH.get(local_name(element), "{}").format(inside) if inside else ""
+    inside = (element.text or "") if name == "t" else "".join(map(_format_formula, element))
+    return _MATH.get(name, "{}").format(inside) if inside else ""

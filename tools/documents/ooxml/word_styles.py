@@ -4,7 +4,7 @@ import re
 from collections import ChainMap, defaultdict
 from copy import copy
 
-from onbelay.tools.documents.numbering import Counter, numeral
+from onbelay.tools.documents.numbering import ListCounter, numeral
 from onbelay.tools.documents.ooxml.elements import Element, attribute_of, local_name
 
 _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
@@ -16,7 +16,7 @@ _STYLES |= {"ideographTraditional": "甲", "japaneseCounting": "一"}
 _STYLES |= {f"{a}Counting{b}": "一" for a in ("chinese", "taiwanese") for b in ("", "Thousand")}
 _MOST_STYLES = 20  # that are based on each other
 _OFF = ("0", "false", "off")
-_TELLING = [
+_RUN_SETTINGS = [
     f"{{*}}{name}"
     for name in ("rStyle", "rFonts", "vanish", "vertAlign", "position", "sz", "strike", "dstrike")
 ]
@@ -34,15 +34,15 @@ def is_on(element: Element) -> bool:
     return element is not None and attribute_of(element, "val") not in _OFF
 
 
-def by_id(root: Element, tag: str, key: str) -> dict[str, Element]:
+def index_children(root: Element, tag: str, key: str) -> dict[str, Element]:
     found = () if root is None else root.iterfind(f"{{*}}{tag}")
     return {attribute_of(one, key): one for one in found}
 
 
-def _settings(holder: Element) -> dict[str, str]:
+def _read_run_settings(holder: Element) -> dict[str, str]:
     found = {}
     for properties in holder.iterchildren("{*}rPr"):
-        for one in properties.iterchildren(*_TELLING):
+        for one in properties.iterchildren(*_RUN_SETTINGS):
             if (name := local_name(one)) != "rFonts":
                 found[name] = attribute_of(one, "val") or "1"
             elif font := attribute_of(one, "ascii"):
@@ -52,19 +52,19 @@ def _settings(holder: Element) -> dict[str, str]:
 
 class Styles:
     def __init__(self, root: Element) -> None:
-        self._styles = by_id(root, "style", "styleId")
+        self._styles = index_children(root, "style", "styleId")
         self._formats: dict[tuple[str | None, ...], dict[str, str]] = {}
 
     def format_of(self, run: Element, paragraph_style: str | None) -> dict[str, str]:
         """The settings that change what a run says, from itself and from its styles."""
-        own = _settings(run)
+        own = _read_run_settings(run)
         key = own.get("rStyle"), paragraph_style
         if key not in self._formats:
-            styles = [style for name in key for style in self.chain(name)]
-            self._formats[key] = dict(ChainMap(*map(_settings, styles)))
+            styles = [style for name in key for style in self.inheritance(name)]
+            self._formats[key] = dict(ChainMap(*map(_read_run_settings, styles)))
         return {name: to for name, to in (self._formats[key] | own).items() if to not in _OFF}
 
-    def chain(self, name: str | None) -> list[Element]:
+    def inheritance(self, name: str | None) -> list[Element]:
         """A style, and those that it is based on."""
         found: list[Element] = []
         while name in self._styles and len(found) < _MOST_STYLES:
@@ -74,34 +74,34 @@ class Styles:
 
 
 class Numbering:
-    """Takes a document's paragraphs in their order."""
+    """Gives each paragraph its number or bullet. It must see them in their order."""
 
     def __init__(self, root: Element, styles: Styles) -> None:
         self._styles = styles
-        self._lists = by_id(root, "num", "numId")
-        self._definitions = by_id(root, "abstractNum", "abstractNumId")
-        self._counters: dict[Element, Counter] = defaultdict(Counter)
+        self._lists = index_children(root, "num", "numId")
+        self._definitions = index_children(root, "abstractNum", "abstractNumId")
+        self._counters: dict[Element, ListCounter] = defaultdict(ListCounter)
         self._begun: set[tuple[str, int]] = set()
 
     def fork(self) -> "Numbering":
-        """One that counts on from here, and leaves this one as it is."""
+        """A copy that counts on from here, and leaves this one as it is."""
         other = copy(self)
-        other._counters = defaultdict(Counter, {key: copy(c) for key, c in self._counters.items()})
+        other._counters = defaultdict(ListCounter, {k: copy(c) for k, c in self._counters.items()})
         other._begun = set(self._begun)
         return other
 
     def mark(self, paragraph: Element) -> str:
         if next(paragraph.iterchildren("{*}pPr"), None) is None:
             return ""
-        holders = [paragraph, *self._styles.chain(value_of(paragraph, "pPr", "pStyle"))]
+        holders = [paragraph, *self._styles.inheritance(value_of(paragraph, "pPr", "pStyle"))]
         name, depth = (
             next(filter(None, (value_of(one, "pPr", "numPr", key) for one in holders)), "0")
             for key in ("numId", "ilvl")
         )
-        if (definition := self._definition(name)) is None:
+        if (definition := self._find_definition(name)) is None:
             return ""
-        overrides = by_id(self._lists[name], "lvlOverride", "ilvl")
-        levels = by_id(definition, "lvl", "ilvl")
+        overrides = index_children(self._lists[name], "lvlOverride", "ilvl")
+        levels = index_children(definition, "lvl", "ilvl")
         levels |= {n: own for n, o in overrides.items() if (own := o.find("{*}lvl")) is not None}
         if depth not in levels:
             return ""
@@ -122,7 +122,7 @@ class Numbering:
 
         return re.sub(r"%(\d)", number, (value_of(levels[depth], "lvlText") or "")[:255])
 
-    def _definition(self, name: str) -> Element:
+    def _find_definition(self, name: str) -> Element:
         if name not in self._lists:
             return None
         definition = self._definitions.get(value_of(self._lists[name], "abstractNumId") or "")

@@ -29,7 +29,7 @@ def may_have_marks(page: Any, layer: Any, boxes: list[Box]) -> bool:
 
 
 def write_out_marks(page: Any) -> None:
-    """Into the characters of pdfplumber's page."""
+    """Write raised digits and strike-outs into the characters of pdfplumber's page."""
     for before, char in pairwise(page.chars):
         is_raised = before["top"] < char["bottom"] < before["bottom"] - before["height"] / 4
         goes_on = before["text"] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻" and char["bottom"] == before["bottom"]

@@ -15,17 +15,17 @@ _SAME, _LEVEL = 10, 1  # degrees
 _MOST_DIRECTIONS = 4
 
 
-def directions_of(layer: Any) -> list[int]:
-    """In degrees against the clock, that of most of the text first."""
+def find_directions(layer: Any) -> list[int]:
+    """The directions of a page's text, in degrees anticlockwise, the most common first."""
     sample = (_angle_at(layer, index) for index in range(0, layer.count_chars(), _SAMPLE_STEP))
     found: list[int] = []
     for angle, _ in Counter(one for one in sample if one is not None).most_common():
-        if all(_between(angle, other) > _SAME for other in found):
-            found.append(angle if _between(angle, 0) > _LEVEL else 0)
+        if all(_distance(angle, other) > _SAME for other in found):
+            found.append(angle if _distance(angle, 0) > _LEVEL else 0)
     return found[:_MOST_DIRECTIONS]
 
 
-def turned_level(document: Any, index: int, direction: int) -> bytes:
+def rotate_to_level(document: Any, index: int, direction: int) -> bytes:
     """A PDF of one page, turned so that the text of this direction is level."""
     with closing(pdfium.PdfDocument.new()) as copy:
         copy.import_pages(document, [index])
@@ -43,12 +43,12 @@ def turned_level(document: Any, index: int, direction: int) -> bytes:
     return file.getvalue()
 
 
-def level_test(direction: int, directions: list[int]) -> Callable[[float], bool]:
+def direction_filter(direction: int, directions: list[int]) -> Callable[[float], bool]:
     """Whether text at an angle on the turned page is nearer to this direction than to another."""
-    return lambda angle: min(directions, key=lambda d: _between(angle + direction, d)) == direction
+    return lambda angle: min(directions, key=lambda d: _distance(angle + direction, d)) == direction
 
 
-def text_where(layer: Any, is_wanted: Callable[[float], bool]) -> str:
+def filter_text(layer: Any, is_wanted: Callable[[float], bool]) -> str:
     angles = [_angle_at(layer, index) for index in range(layer.count_chars())]
     parts = []
     for keeps, same in groupby(enumerate(angles), lambda one: one[1] is None or is_wanted(one[1])):
@@ -62,7 +62,7 @@ def angle_of(across: float, up: float) -> int:
 
 
 def _angle_at(layer: Any, index: int) -> int | None:
-    """None for a space. PDFium's own angle would take slanted letters for turned ones."""
+    """A letter's angle, or None for a space. PDFium's own takes slanted letters for turned ones."""
     if pdfium.raw.FPDFText_GetUnicode(layer, index) <= ord(" "):
         return None
     pdfium.raw.FPDFText_GetMatrix(layer, index, matrix := pdfium.raw.FS_MATRIX())
@@ -70,5 +70,5 @@ def _angle_at(layer: Any, index: int) -> int | None:
     return angle_of(matrix.a * sign, matrix.b * sign)
 
 
-def _between(one: float, other: float) -> float:
+def _distance(one: float, other: float) -> float:
     return abs((one - other + 180) % 360 - 180)

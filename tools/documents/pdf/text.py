@@ -13,15 +13,15 @@ from typing import Any
 import pypdfium2 as pdfium
 
 from onbelay.tools.documents.conversion import Conversion, Rows
-from onbelay.tools.documents.page_layout import Word, text_of
-from onbelay.tools.documents.pdf.annotations import annotations
+from onbelay.tools.documents.page_layout import Word, lay_out_words
+from onbelay.tools.documents.pdf.annotations import read_annotations
 from onbelay.tools.documents.pdf.marks import Box, may_have_marks, write_out_marks
 from onbelay.tools.documents.pdf.rotation import (
     angle_of,
-    directions_of,
-    level_test,
-    text_where,
-    turned_level,
+    direction_filter,
+    filter_text,
+    find_directions,
+    rotate_to_level,
 )
 from onbelay.tools.errors import ToolError
 from onbelay.tools.text.display import some
@@ -31,7 +31,7 @@ _LARGE_PICTURE = 0.15  # of the page
 _SHORT_TEXT = 200  # characters: beside a picture, that is a stamp or a caption
 _PIXELS = 2000  # on the longer side, for OCR
 _AngleTest = Callable[[float], bool] | None
-_turn = threading.RLock()  # PDFium is not safe across threads
+_lock = threading.RLock()  # PDFium is not safe across threads
 
 # Without a handler, their warnings about odd files would be printed.
 for library in ("pypdf", "pdfminer", "pdfplumber"):
@@ -39,7 +39,7 @@ for library in ("pypdf", "pdfminer", "pdfplumber"):
 
 
 def read(data: bytes, conversion: Conversion) -> str:
-    with _turn, ExitStack() as stack:
+    with _lock, ExitStack() as stack:
         try:
             document = stack.enter_context(closing(pdfium.PdfDocument(data)))
         except pdfium.PdfiumError as error:
@@ -50,10 +50,10 @@ def read(data: bytes, conversion: Conversion) -> str:
             raise ToolError(
                 "too_large", f"{conversion.name} has over {MOST_PAGES} pages. Split it."
             )
-        return _Reader(document, data, conversion, stack).text()
+        return _PdfReader(document, data, conversion, stack).read()
 
 
-class _Reader:
+class _PdfReader:
     def __init__(
         self, document: Any, data: bytes, conversion: Conversion, stack: ExitStack
     ) -> None:
@@ -61,18 +61,18 @@ class _Reader:
         self._stack = stack
         self._unread: list[str] = []
 
-    def text(self) -> str:
+    def read(self) -> str:
         conversion, parts = self._conversion, []
         open_table = False
         for index in range(len(self._document)):
             conversion.report(index, len(self._document))
             known = len(conversion.tables)
             with closing(self._document[index]) as page:
-                if text := self._page_text(page, index):
+                if text := self._read_page(page, index):
                     parts += [f"[PDF page {index + 1}]", text]
             has_tables = len(conversion.tables) > known
             if open_table and has_tables:
-                _join(conversion.tables, known)
+                _join_continued_table(conversion.tables, known)
             open_table = has_tables
         if self._unread:
             where = f"a scan or a picture on PDF page {some(self._unread)}"
@@ -88,35 +88,36 @@ class _Reader:
             )
         return "\n".join(filter(None, parts))
 
-    def _page_text(self, page: Any, index: int) -> str:
+    def _read_page(self, page: Any, index: int) -> str:
         layer = page.get_textpage()
-        directions = directions_of(layer)
+        directions = find_directions(layer)
         if any(directions) or (directions and page.get_rotation()):
-            text = "\n".join(filter(None, (self._turned(index, d, directions) for d in directions)))
+            texts = (self._read_rotated(index, one, directions) for one in directions)
+            text = "\n".join(filter(None, texts))
         else:
-            text = self._level_text(page, layer, index, None)
-        parts = [text, *self._pictures(page, index, text)]
+            text = self._read_level(page, layer, index, None)
+        parts = [text, *self._read_pictures(page, index, text)]
         if pdfium.raw.FPDFPage_GetAnnotCount(page):
-            parts += annotations(self._objects.pages[index], layer)
+            parts += read_annotations(self._pypdf.pages[index], layer)
         return "\n".join(filter(None, parts))
 
-    def _turned(self, index: int, direction: int, directions: list[int]) -> str:
-        data = turned_level(self._document, index, direction)
+    def _read_rotated(self, index: int, direction: int, directions: list[int]) -> str:
+        data = rotate_to_level(self._document, index, direction)
         with ExitStack() as stack:
             copy = stack.enter_context(closing(pdfium.PdfDocument(data)))
-            page, reader = copy[0], _Reader(copy, data, self._conversion, stack)
-            is_wanted = level_test(direction, directions) if directions[1:] else None
-            return reader._level_text(page, page.get_textpage(), 0, is_wanted)
+            page, reader = copy[0], _PdfReader(copy, data, self._conversion, stack)
+            is_wanted = direction_filter(direction, directions) if directions[1:] else None
+            return reader._read_level(page, page.get_textpage(), 0, is_wanted)
 
-    def _level_text(self, page: Any, layer: Any, index: int, is_wanted: _AngleTest) -> str:
-        text = text_where(layer, is_wanted) if is_wanted else layer.get_text_range()
+    def _read_level(self, page: Any, layer: Any, index: int, is_wanted: _AngleTest) -> str:
+        text = filter_text(layer, is_wanted) if is_wanted else layer.get_text_range()
         text = re.sub(r"[\x02\ufffe]", "", text).replace("\r\n", "\n").strip()
         boxes = [layer.get_rect(place) for place in range(layer.count_rects())]
         if text and (_may_hold_a_table(boxes) or may_have_marks(page, layer, boxes)):
-            return self._laid_out(index, is_wanted)
+            return self._read_layout(index, is_wanted)
         return text
 
-    def _pictures(self, page: Any, index: int, text: str) -> Iterator[str]:
+    def _read_pictures(self, page: Any, index: int, text: str) -> Iterator[str]:
         quarters = page.get_rotation() // 90
         width, height = page.get_size()[:: -1 if quarters % 2 else 1]
         bounds = [one.get_bounds() for one in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])]
@@ -138,14 +139,14 @@ class _Reader:
             image = page.render(_PIXELS / max(width, height), crop=crop).to_pil()
             yield self._conversion.recognise(image)
 
-    def _laid_out(self, index: int, is_wanted: _AngleTest) -> str:
-        page, table = self._layouts.pages[index], self._conversion.table
+    def _read_layout(self, index: int, is_wanted: _AngleTest) -> str:
+        page, table = self._pdfplumber.pages[index], self._conversion.add_table
         if is_wanted:
             page.chars[:] = [one for one in page.chars if is_wanted(angle_of(*one["matrix"][:2]))]
         write_out_marks(page)
         blocks, rest = [], page
         for found in page.find_tables():
-            rows = _filled_down(found)
+            rows = _extract_rows(found)
             if rows[1:] and sum(any(column) for column in zip(*rows, strict=True)) > 1:
                 left, top, right, _ = found.bbox
                 blocks.append(Word(f"{table(rows)}\n", left, right, top, top))
@@ -155,16 +156,16 @@ class _Reader:
             for word in rest.extract_words(x_tolerance_ratio=0.15)
         ]
         page.close()
-        return re.sub(r"\n+", "\n", text_of([*words, *blocks], table)).strip("\n")
+        return re.sub(r"\n+", "\n", lay_out_words([*words, *blocks], table)).strip("\n")
 
     @cached_property
-    def _layouts(self) -> Any:
+    def _pdfplumber(self) -> Any:
         import pdfplumber
 
         return self._stack.enter_context(pdfplumber.open(io.BytesIO(self._data)))
 
     @cached_property
-    def _objects(self) -> Any:
+    def _pypdf(self) -> Any:
         from pypdf import PdfReader
 
         return PdfReader(io.BytesIO(self._data))
@@ -181,7 +182,7 @@ def _may_hold_a_table(boxes: list[Box]) -> bool:
     return len(lines) > 1
 
 
-def _filled_down(table: Any) -> Rows:
+def _extract_rows(table: Any) -> Rows:
     """A label holds for each row that its cell spans."""
     rows = table.extract(x_tolerance_ratio=0.15)
     tops = [row.bbox[1] for row in table.rows]
@@ -199,14 +200,14 @@ def _is_inside(char: dict[str, Any], box: Box) -> bool:
     return bool(box[0] <= x <= box[2] and box[1] <= y <= box[3])
 
 
-def _join(tables: list[Rows], index: int) -> None:
+def _join_continued_table(tables: list[Rows], index: int) -> None:
     """A table goes on from the page before if it repeats the header, or is as wide and has none."""
     before, rows = tables[index - 1], tables[index]
     if rows[0] == before[0]:
         before += tables.pop(index)[1:]
-    elif len(rows[0]) == len(before[0]) and _figures(rows[0]) & _figures(before[-1]):
+    elif len(rows[0]) == len(before[0]) and _number_columns(rows[0]) & _number_columns(before[-1]):
         before += tables.pop(index)
 
 
-def _figures(row: list[str]) -> set[int]:
+def _number_columns(row: list[str]) -> set[int]:
     return {index for index, cell in enumerate(row) if re.match(r"\W{0,2}\d", cell)}

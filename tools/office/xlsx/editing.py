@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from onbelay.tools.office.xlsx.cell_writer import CellWriter
+from onbelay.tools.office.xlsx.cell_writer import CellWriter, Formatted, Value
 from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes, rebuild_calc_chain
 from onbelay.tools.office.xlsx.layout import new_cells
@@ -12,10 +12,8 @@ from onbelay.tools.office.xlsx.layout.planning import plan_columns, plan_rows, p
 from onbelay.tools.office.xlsx.links import copy_links_down
 from onbelay.tools.office.xlsx.moves import Move, Shift
 from onbelay.tools.office.xlsx.parts.areas import Area, Place
-from onbelay.tools.office.xlsx.parts.strings import USE
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
-from onbelay.tools.office.xlsx.values import Formatted, Value
 
 __all__ = ["Edited", "Formatted", "SheetEdit", "Value", "edit_sheet"]
 NewRow = tuple[int, Mapping[int, Value]]
@@ -58,12 +56,12 @@ class Edited:
 def edit_sheet(name: str, data: bytes, edit: SheetEdit) -> Edited:
     book = Workbook(name, data)
     if not (sheet := book.find_sheet(edit.sheet)):
-        raise book.refuse(f"it has no sheet {edit.sheet}", "Name one that it has.")
-    _Editor(book, sheet, edit).run()
+        raise book.refusal(f"it has no sheet {edit.sheet}", "Name one that it has.")
+    _SheetEditor(book, sheet, edit).run()
     return Edited(book.save(), list(dict.fromkeys(book.notes)), list(dict.fromkeys(book.concerns)))
 
 
-class _Editor:
+class _SheetEditor:
     """Lines are added before others are removed, so that a range always has something to hold."""
 
     def __init__(self, book: Workbook, sheet: Worksheet, edit: SheetEdit) -> None:
@@ -76,12 +74,8 @@ class _Editor:
 
     def run(self) -> None:
         book, sheet, edit = self.book, self.sheet, self.edit
-        rows = (
-            sheet.rows
-            if edit.dropped_columns
-            else {*edit.deleted_rows, *(row for row, _ in edit.values)}
-        )
-        strings = {int(index) for row in rows for index in USE.findall(sheet.rows.get(row, b""))}
+        edited_rows = {*edit.deleted_rows, *(row for row, _ in edit.values)}
+        strings = sheet.find_shared_strings(sheet.rows if edit.dropped_columns else edited_rows)
         if edit.added_columns:
             self._move(plan_columns(book, sheet, self.table, added=edit.added_columns))
             new_cells.copy_formats_across(book.styles, sheet, self.table, edit.added_columns)
@@ -89,16 +83,16 @@ class _Editor:
         self.writer.write(edit.values)
         deleted = self._add_data_rows()
         summaries = [
-            (self._past_excel_table(self._now(row)), one) for row, one in edit.summary_rows
+            (self._skip_excel_table(self._current_row(row)), one) for row, one in edit.summary_rows
         ]
         self._add_rows(summaries, is_data=False, copies_formulas=False)
         if list(edit.order) != sorted(edit.order):
-            self._move(plan_sort(book, sheet, self.table, [self._now(row) for row in edit.order]))
+            self._move(plan_sort(book, sheet, self.table, list(map(self._current_row, edit.order))))
         if deleted:
-            self._move(plan_rows(book, sheet, self.table, removed=map(self._now, deleted)))
+            self._move(plan_rows(book, sheet, self.table, removed=map(self._current_row, deleted)))
         if edit.dropped_columns:
             self._move(plan_columns(book, sheet, self.table, removed=edit.dropped_columns))
-        self.writer.settle()
+        self.writer.finish()
         refresh_caches(book, self.changes)
         if self.changes.moves_formulas:
             rebuild_calc_chain(book)
@@ -136,7 +130,7 @@ class _Editor:
         }
         new_cells.copy_formats_down(sheet, move, sources)
         if copies_formulas:
-            self.writer.adopt(new_cells.copy_formulas_down(book, sheet, self.table, sources))
+            self.writer.add_formulas(new_cells.copy_formulas_down(book, sheet, self.table, sources))
         pairs = zip(numbers, rows, strict=True)
         values = {(row, n): value for row, (_, given) in pairs for n, value in given.items()}
         self.writer.write({place: value for place, value in values.items() if value is not None})
@@ -150,7 +144,7 @@ class _Editor:
             bottom = move.move_span(self.table.top, self.table.bottom, grows=True)[1]
             self.table = self.table._replace(bottom=max(bottom, self.table.top))
 
-    def _now(self, row: int) -> int:
+    def _current_row(self, row: int) -> int:
         """Where an old row stands, now that others were added."""
         for move in self.insertions:
             row = move.move_span(row, row)[0]
@@ -159,7 +153,7 @@ class _Editor:
     def _is_blank(self, row: int) -> bool:
         return not any(column in self.table.columns for column in self.sheet.filled_columns(row))
 
-    def _past_excel_table(self, row: int) -> int:
+    def _skip_excel_table(self, row: int) -> int:
         """Any row within one counts as its data."""
         areas = (table.area for table in self.book.tables_in(self.sheet))
         return max([row, *(a.bottom for a in areas if row in a.rows and a.overlaps(self.table))])

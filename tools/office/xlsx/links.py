@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from onbelay.tools.documents.ooxml.elements import Element, add_child, link_id
-from onbelay.tools.office.addresses import follow_text
-from onbelay.tools.office.xlsx.layout.sheet_settings import drop_unused_addresses, remove_links
+from onbelay.tools.office.addresses import update_address
+from onbelay.tools.office.xlsx.layout.attachments import drop_unused_addresses, remove_links
 from onbelay.tools.office.xlsx.parts.areas import Place, name_cell, parse_areas
 from onbelay.tools.office.xlsx.parts.cells import Stored
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
@@ -33,7 +33,7 @@ def update_links(book: Workbook, sheet: Worksheet, was: Mapping[Place, Stored]) 
         elif isinstance(new, str) and new != old:
             if "display" in link.attrib:
                 link.set("display", new)
-            if moved := follow_text(address, str(old), new):
+            if moved := update_address(address, str(old), new):
                 addresses[link] = moved
     remove_links(sheet, gone)
     _set_addresses(sheet, addresses)
@@ -46,7 +46,7 @@ def copy_links_down(book: Workbook, sheet: Worksheet, sources: Mapping[int, int]
         old = book.value(sheet.cell((source, column))) if source in models else None
         for row in (row for row in sources if sources[row] == source) if old else ():
             new = book.value(sheet.cell((row, column)))
-            if isinstance(new, str) and (moved := follow_text(address, str(old), new)):
+            if isinstance(new, str) and (moved := update_address(address, str(old), new)):
                 twin = add_child(link.getparent(), "hyperlink", ref=name_cell((row, column)))
                 addresses[twin] = moved
     _set_addresses(sheet, addresses)

@@ -26,7 +26,7 @@ class Shift:
         return first if first == last else None
 
     def move_span(self, first: int, last: int, grows: bool = False) -> tuple[int, int]:
-        """If nothing is left of it, it ends before it starts."""
+        """The new first and last line of a span. If none is left, it ends before it starts."""
         limit, end = (
             (self.region.bottom, LAST_ROW) if self.is_rows else (self.region.right, LAST_COLUMN)
         )
@@ -43,7 +43,7 @@ class Shift:
         return new_first, min(new_last, end)
 
     def move_area(self, area: Area, grows: bool = False) -> Area | None:
-        if not self._takes(area):
+        if not self._covers(area):
             return area
         top, left, bottom, right = area
         if self.is_rows:
@@ -58,17 +58,17 @@ class Shift:
         area = self.move_area(Area.of(place))
         return area.corner if area else None
 
-    def disturbs(self, area: Area) -> bool:
+    def affects(self, area: Area) -> bool:
         """Whether it has other contents afterwards, though references to it follow."""
         moved = self.move_area(area, grows=self.is_rows and area.top < area.bottom)
         if moved is None or moved.shape != area.shape:
             return True
         return moved == area and area.overlaps(self.region)
 
-    def takes_away(self, place: Place) -> bool:
+    def removes(self, place: Place) -> bool:
         return bool(self.removed) and self.move_place(place) is None
 
-    def _takes(self, area: Area) -> bool:
+    def _covers(self, area: Area) -> bool:
         region, table = self.region, self.table
         if self.is_rows:
             return region.left <= area.left and area.right <= region.right
@@ -97,11 +97,11 @@ class Sort:
     def move_place(self, place: Place) -> Place:
         return self.move_area(Area.of(place)).corner
 
-    def disturbs(self, area: Area) -> bool:
+    def affects(self, area: Area) -> bool:
         is_inside = self.region.left <= area.left and area.right <= self.region.right
         return (area.top < area.bottom or not is_inside) and area.overlaps(self.region)
 
-    def takes_away(self, place: Place) -> bool:
+    def removes(self, place: Place) -> bool:
         """Whether what reads this cell from its own row is parted from it."""
         return place[1] in self.staying or not self.region.left <= place[1] <= self.region.right
 

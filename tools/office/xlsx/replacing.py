@@ -6,6 +6,7 @@ from lxml import etree
 
 from onbelay.tools.documents.ooxml.elements import Element, local_name, remove_all
 from onbelay.tools.office.runs import replace_in_drawing, replace_in_runs
+from onbelay.tools.office.xlsx.cell_writer import check_text
 from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
 from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes, recalculate, report_uncomputed
@@ -15,9 +16,7 @@ from onbelay.tools.office.xlsx.layout.table_ranges import sync_tables
 from onbelay.tools.office.xlsx.links import read_links, update_links
 from onbelay.tools.office.xlsx.parts.areas import WHOLE_SHEET, name_cell
 from onbelay.tools.office.xlsx.parts.cells import Cell, encode_text, escape, read_text, unescape
-from onbelay.tools.office.xlsx.parts.strings import USE
 from onbelay.tools.office.xlsx.parts.workbook import Location, Workbook, list_cells
-from onbelay.tools.office.xlsx.values import check_text
 
 _HEADER_CODE = re.compile(r'(&(?:"[^"]*"|K[\dA-Fa-f]{2}[\dA-Fa-f+-]{4}|\d+|.))', re.DOTALL)
 _KEEPS_A_WORD = '"KBIUESXY0123456789'  # codes of formats, which may stand within one
@@ -91,7 +90,7 @@ class _Replacer:
         return replace_in_runs(texts, self.pattern, encode_text(self.new))
 
     def _replace_in_xml(self, xml: bytes, where: str) -> tuple[bytes, int]:
-        """Of a shared or an inline string, which is parsed only if it has the text."""
+        """Replace in a shared or an inline string. It is parsed only if it has the text."""
         if not self.pattern.search(read_text(xml.decode())):
             return xml, 0
         prefixes = set(re.findall(rb"[<\s](?!xml)(\w+):\w", xml))
@@ -112,12 +111,8 @@ class _Replacer:
         has_digits = any(map(str.isdigit, self.pattern.pattern))
         for sheet in book.sheets:
             for row, xml in list(sheet.rows.items()):
-                if (
-                    has_digits
-                    or b"<is" in xml
-                    or b'"str"' in xml
-                    or not shared.keys().isdisjoint(map(int, USE.findall(xml)))
-                ):
+                may_match = has_digits or b"<is" in xml or b'"str"' in xml
+                if may_match or not shared.keys().isdisjoint(sheet.find_shared_strings([row])):
                     for place, cell in sheet.cells_in(WHOLE_SHEET.in_row(row)):
                         count = self._replace_in_cell((sheet, place), cell, shared)
                         if count:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from onbelay.tools.documents.ooxml.elements import Element, add_child, link_id, local_name
-from onbelay.tools.office.xlsx.formulas.precedents import Range, expand, find_precedents
+from onbelay.tools.office.xlsx.formulas.precedents import Range, expand_formula, find_precedents
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN
 from onbelay.tools.office.xlsx.parts.areas import WHOLE_SHEET, Area, Place, parse_areas
-from onbelay.tools.office.xlsx.parts.cells import CellError, spell_value
+from onbelay.tools.office.xlsx.parts.cells import CellError, format_value
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
@@ -28,13 +28,13 @@ def refresh_caches(book: Workbook, changes: Changes) -> None:
 
     for chart in book.charts:
         for formula in list(chart.iter("{*}f")):
-            ranges = _ranges_of(book, formula.text or "")
+            ranges = _find_ranges(book, formula.text or "")
             if is_touched(ranges) or BROKEN in (formula.text or ""):
                 for cache in list(formula.getparent().iterchildren(*_CACHES)):
                     _refresh_series(book, cache, ranges)
     for cache in book.pivot_caches:
         sources = cache.iter("{*}worksheetSource", "{*}rangeSet")
-        if any(is_touched(_pivot_ranges(book, source)) for source in sources):
+        if any(is_touched(_find_pivot_ranges(book, source)) for source in sources):
             cache.set("refreshOnLoad", "1")
             book.notes.append(
                 "Its pivot tables show their old figures until it is opened in a spreadsheet "
@@ -43,27 +43,24 @@ def refresh_caches(book: Workbook, changes: Changes) -> None:
 
 
 def _reaches(area: Area, moved: Area) -> bool:
-    """Also if it ends just before: it may have ended further on."""
+    """Whether an area touches the moved cells. One that ends just before may have shrunk."""
     return area._replace(bottom=area.bottom + 1, right=area.right + 1).overlaps(moved)
 
 
-def _ranges_of(book: Workbook, formula: str) -> list[Range]:
+def _find_ranges(book: Workbook, formula: str) -> list[Range]:
     sheet = book.sheets[0]
-    text = expand(book, (sheet, (1, 1)), formula.removeprefix("[0]!"))
+    text = expand_formula(book, (sheet, (1, 1)), formula.removeprefix("[0]!"))
     return find_precedents(book, sheet, text) if text else []
 
 
-def _pivot_ranges(book: Workbook, source: Element) -> list[Range]:
+def _find_pivot_ranges(book: Workbook, source: Element) -> list[Range]:
     if link_id(source):  # it is in another file
         return []
     if sheet := book.find_sheet(source.get("sheet", "")):
         return [(sheet, area) for area in parse_areas(source.get("ref")) or [WHOLE_SHEET]]
     name = source.get("name", "")
-    return (
-        [(table.sheet, table.area)]
-        if (table := book.find_table(name, None))
-        else _ranges_of(book, name)
-    )
+    table = book.find_table(name, None)
+    return [(table.sheet, table.area)] if table else _find_ranges(book, name)
 
 
 def _refresh_series(book: Workbook, cache: Element, ranges: list[Range]) -> None:
@@ -80,7 +77,7 @@ def _refresh_series(book: Workbook, cache: Element, ranges: list[Range]) -> None
         cache.getparent().remove(cache)
         return
     texts = {
-        str(index): spell_value(value)
+        str(index): format_value(value)
         for index, value in points.items()
         if type(value) in (kind, CellError)
     }

@@ -26,7 +26,7 @@ class Uncomputable(Exception):
     pass
 
 
-class Calls:
+class CallTranslator:
     def __init__(self, book: Workbook) -> None:
         self.book, self._find_keys = book, cache(_find_keys)
         self.last_row = max(
@@ -35,25 +35,25 @@ class Calls:
         )
         """No sheet has a filled cell below it."""
 
-    def spell(self, name: str, arguments: list[str], ranges: dict[int, Range]) -> str:
+    def translate(self, name: str, arguments: list[str], ranges: dict[int, Range]) -> str:
         """`ranges` has those of the arguments that are plain ranges. Raises Uncomputable."""
         if name in _KNOW_THE_FILE or _probe(f"{name}()") == "#NAME?":
             raise Uncomputable
         if name in ("VLOOKUP", "HLOOKUP", "LOOKUP", "MATCH") and 1 in ranges:
-            return self._spell_lookup(name, arguments, *ranges[1])
+            return self._rewrite_lookup(name, arguments, *ranges[1])
         if re.fullmatch("(SUM|COUNT|AVERAGE|MAX|MIN)IFS?", name):
-            arguments = [self._spell_stored(one, ranges.get(n)) for n, one in enumerate(arguments)]
+            arguments = [self._inline_cell(one, ranges.get(n)) for n, one in enumerate(arguments)]
             unequal = [n for n, one in enumerate(arguments) if _UNEQUAL_TO_TEXT.match(one)]
-            return _spell_conditional(name, list(map(_spell_bound, arguments)), unequal)
+            return _rewrite_conditional(name, list(map(_rewrite_bound, arguments)), unequal)
         sheets = dict(ranges.values()) or self.book.sheets
         if name == "SUBTOTAL" and any(map(self._is_filtered, sheets)):
             arguments[0] = f"MOD({arguments[0]},100)+100"  # so that filtered rows are left out
         if name in ("TEXT", "FIXED", "DOLLAR"):  # IronCalc rounds a half to even, and Excel up
             arguments[0] = f"LAMBDA(n_,IF(ISNUMBER(n_),n_*(1+1E-15),n_))({arguments[0]})"
         if name == "TEXT" and arguments[-1].startswith('"'):
-            arguments[-1] = _spell_format(arguments[-1])
+            arguments[-1] = _rewrite_format(arguments[-1])
         if self.book.is_1904:
-            return _spell_for_1904(name, arguments)
+            return _rewrite_for_1904(name, arguments)
         if name in ("YEAR", "MONTH"):  # an empty cell is a day of January 1900
             arguments[0] = f"IF(({arguments[0]})=0,2,{arguments[0]})"
         if name == "WEEKDAY":  # and a Saturday
@@ -61,7 +61,7 @@ class Calls:
         call = f"{name}({','.join(arguments)})"
         return f"IF(({arguments[0]})=0,0,{call})" if name == "DAY" else call
 
-    def _spell_stored(self, argument: str, cells: Range | None) -> str:
+    def _inline_cell(self, argument: str, cells: Range | None) -> str:
         """A cell that holds a comparison, such as `<>paid`, as that text."""
         if cells and cells[1].shape == (1, 1) and ":" not in argument.rpartition("!")[2]:
             cell = cells[0].cell(cells[1].corner)
@@ -70,7 +70,7 @@ class Calls:
                 return '"' + text.replace('"', '""') + '"'
         return argument
 
-    def _spell_lookup(self, name: str, arguments: list[str], sheet: Worksheet, area: Area) -> str:
+    def _rewrite_lookup(self, name: str, arguments: list[str], sheet: Worksheet, area: Area) -> str:
         """IronCalc takes an empty cell for a key of 0, except in an exact MATCH."""
         is_down = name == "VLOOKUP" or (name != "HLOOKUP" and area.shape[0] >= area.shape[1])
         line = area._replace(right=area.left) if is_down else area._replace(bottom=area.top)
@@ -105,7 +105,7 @@ def _find_keys(sheet: Worksheet, line: Area) -> tuple[Area, bool]:
     return keys, len(filled) < max(keys.shape)
 
 
-def _spell_bound(criterion: str) -> str:
+def _rewrite_bound(criterion: str) -> str:
     """IronCalc misreads one such as `">5%"`, and minds case where it compares texts."""
     if not (found := re.fullmatch(r'"([<>]=?+)(?!>) *([^"]+)"', criterion)):
         return criterion
@@ -114,7 +114,7 @@ def _spell_bound(criterion: str) -> str:
     return f'"{found[1]}{number!r}"'
 
 
-def _spell_conditional(name: str, arguments: list[str], unequal: list[int]) -> str:
+def _rewrite_conditional(name: str, arguments: list[str], unequal: list[int]) -> str:
     """To IronCalc, only a text meets `"<>paid"`. All other cells meet `"<>*"`, and are added."""
     if not unequal:
         return f"{name}({','.join(arguments)})"
@@ -122,14 +122,14 @@ def _spell_conditional(name: str, arguments: list[str], unequal: list[int]) -> s
         raise Uncomputable
     place, *rest = unequal
     texts, others = (
-        _spell_conditional(name, [*arguments[:place], one, *arguments[place + 1 :]], rest)
+        _rewrite_conditional(name, [*arguments[:place], one, *arguments[place + 1 :]], rest)
         for one in (arguments[place], '"<>*"')
     )
     skips_empty = f'AND(COUNTIF(XFD9:XFD9,{arguments[place]})=0,({arguments[place]})<>"<>")'
     return f"({texts}+IF({skips_empty},{others},0))"
 
 
-def _spell_format(code: str) -> str:
+def _rewrite_format(code: str) -> str:
     """IronCalc knows no fractions, and few signs of currencies unless they are quoted."""
     code = _UNQUOTED_SIGN.sub(lambda found: f"\\{found[1]}" if found[1] else found[0], code)
     if "?/" in code or _probe(f"TEXT(1,{code})") == "#VALUE!":
@@ -137,7 +137,7 @@ def _spell_format(code: str) -> str:
     return code
 
 
-def _spell_for_1904(name: str, arguments: list[str]) -> str:
+def _rewrite_for_1904(name: str, arguments: list[str]) -> str:
     """IronCalc counts its dates from 1900."""
     if name.endswith(".INTL") or (name in ("WORKDAY", "NETWORKDAYS") and arguments[2:]):
         raise Uncomputable

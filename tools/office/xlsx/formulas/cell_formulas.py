@@ -34,7 +34,7 @@ class Formula(NamedTuple):
 
 
 def find_formulas(sheet: Worksheet) -> Iterator[Formula]:
-    """From the top down. Cells may be rewritten meanwhile."""
+    """A sheet's formulas from the top down. Cells may be rewritten meanwhile."""
     shared: dict[bytes, tuple[str, Place]] = {}
     for row in sorted(sheet.rows):
         xml = sheet.rows[row]

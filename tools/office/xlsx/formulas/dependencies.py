@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from onbelay.tools.office.xlsx.formulas.cell_formulas import Formula, find_formulas
 from onbelay.tools.office.xlsx.formulas.precedents import (
     Range,
-    expand,
+    expand_formula,
     find_precedents,
     read_precedents,
 )
@@ -47,10 +47,8 @@ class Dependencies:
         blocks: defaultdict[_Block, list[Area]] = defaultdict(list)
         powers: defaultdict[Worksheet, set[tuple[int, int]]] = defaultdict(set)
         for sheet, area in self._readers:
-            high, wide = (
-                (area.top ^ area.bottom).bit_length(),
-                (area.left ^ area.right).bit_length(),
-            )
+            high = (area.top ^ area.bottom).bit_length()
+            wide = (area.left ^ area.right).bit_length()
             powers[sheet].add((high, wide))
             blocks[sheet, high, wide, area.top >> high, area.left >> wide].append(area)
         waiting = list(changed)
@@ -70,20 +68,20 @@ class Dependencies:
                     waiting += self.result_cells(reader)
         return found
 
-    def find_disturbed(self, sheet: Worksheet, move: Move) -> set[Location]:
+    def find_affected(self, sheet: Worksheet, move: Move) -> set[Location]:
         """The formulas whose own inputs a move is about to change."""
         found = set(self._positional[sheet])
         for (read, area), readers in self._readers.items():
-            if read is sheet and move.disturbs(area):
+            if read is sheet and move.affects(area):
                 found.update(readers)
         for (read, column), groups in self._filled_down.items():
             for own, distance, formulas in groups if read is sheet else ():
                 for row, formula in formulas.items():
-                    if move.takes_away((row + distance, column)):
+                    if move.removes((row + distance, column)):
                         found.add((own, formula.place))
         for place, formula in self.formulas[sheet].items():
             is_running = isinstance(move, Sort) and place[1] in move.staying
-            if is_running or (formula.array and move.disturbs(formula.array)):
+            if is_running or (formula.array and move.affects(formula.array)):
                 found.add((sheet, place))
         return found
 
@@ -100,7 +98,7 @@ class Dependencies:
     def _add(self, sheet: Worksheet, formulas: dict[int, Formula]) -> None:
         """The first and the last of like formulas tell what all of them read."""
         first, last = formulas[min(formulas)], formulas[max(formulas)]
-        text = expand(self._book, (sheet, first.place), first.text)
+        text = expand_formula(self._book, (sheet, first.place), first.text)
         at_first = find_precedents(self._book, sheet, text)
         for one in {sheet, *dict(at_first)} if _READS_A_POSITION.search(text) else ():
             self._positional[one] += [(sheet, formula.place) for formula in formulas.values()]

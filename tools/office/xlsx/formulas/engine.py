@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import ironcalc
 
-from onbelay.tools.office.xlsx.formulas.calls import Calls, Uncomputable
+from onbelay.tools.office.xlsx.formulas.calls import CallTranslator, Uncomputable
 from onbelay.tools.office.xlsx.formulas.cell_formulas import Formula
 from onbelay.tools.office.xlsx.formulas.dependencies import Dependencies
-from onbelay.tools.office.xlsx.formulas.precedents import Range, expand, find_precedents
+from onbelay.tools.office.xlsx.formulas.precedents import Range, expand_formula, find_precedents
 from onbelay.tools.office.xlsx.formulas.translation import Translation
 from onbelay.tools.office.xlsx.parts.areas import Area, Place
 from onbelay.tools.office.xlsx.parts.cells import CellError, Stored
@@ -54,7 +54,7 @@ class _Engine:
         for sheet in book.sheets[1:]:
             self._model.add_sheet(sheet.title)
         self._model.new_sheet()  # where the size of each array is worked out
-        self._calls = Calls(book)
+        self._calls = CallTranslator(book)
         self._unknown_arrays = [
             ((sheet, place), formula.array)
             for sheet, formulas in graph.formulas.items()
@@ -103,7 +103,7 @@ class _Engine:
 
     def _translate(self, at: Location) -> tuple[Translation, list[Range]]:
         formula = self._formula(at)
-        text = expand(self._book, at, formula.text)
+        text = expand_formula(self._book, at, formula.text)
         found = Translation(self._calls, at, text, bool(formula.array))
         self._has_subtotals |= "SUBTOTAL(" in found.term.text
         if found.has_arrays and found.cost > LARGEST_ARRAY * 5:  # each is held in memory
@@ -244,7 +244,7 @@ def _interpolate(first: str, last: str, distance: int) -> Callable[[int], str] |
 
 
 def _join_ranges(ranges: Iterable[Range]) -> Iterator[Range]:
-    """So that the ranges of a running sum are read once."""
+    """Merge overlapping ranges, so that those of a running sum are read once."""
     by_columns: defaultdict[tuple[Worksheet, int, int], list[Area]] = defaultdict(list)
     for sheet, area in ranges:
         by_columns[sheet, area.left, area.right].append(area)

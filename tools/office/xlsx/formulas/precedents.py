@@ -27,17 +27,17 @@ _SPILL = re.compile(rf"(?:_xlfn\.)?ANCHORARRAY\({_ARGUMENT}\)")
 _SUMIF = re.compile(rf"""((?:SUM|AVERAGE)IF\({_ARGUMENT},(?:"[^"]*"|[^(),"])*,){_ARGUMENT}\)""")
 
 
-def expand(book: Workbook, at: Location, text: str) -> str:
+def expand_formula(book: Workbook, at: Location, text: str) -> str:
     """The same formula with plain ranges in place of names, table references and spills."""
     text = _expand_names(book, at, text, count())
 
-    def spilled(found: re.Match[str]) -> str:
+    def expand_spill(found: re.Match[str]) -> str:
         token = TOKEN.fullmatch(found[1])
-        for sheet, area in _ranges_of(book, at[0], token) if token else ():
-            return _spell(sheet, sheet.cell(area.corner).array or area)
+        for sheet, area in find_token_ranges(book, at[0], token) if token else ():
+            return _format_range(sheet, sheet.cell(area.corner).array or area)
         return found[0]
 
-    def resized(found: re.Match[str]) -> str:
+    def resize_sumif(found: re.Match[str]) -> str:
         """SUMIF adds up a range of the size of its first one, whatever size is written."""
         tokens = TOKEN.fullmatch(found[2]), TOKEN.fullmatch(found[3])
         tested, added = (reference_of(token) if token else None for token in tokens)
@@ -47,17 +47,17 @@ def expand(book: Workbook, at: Location, text: str) -> str:
         area = Area(top, left, min(top + height - 1, LAST_ROW), min(left + width - 1, LAST_COLUMN))
         return f"{found[1]}{with_area(tokens[1], str(area))})"
 
-    text = _SPILL.sub(spilled, text) if "ANCHORARRAY" in text else text
-    return _SUMIF.sub(resized, text) if "IF(" in text else text
+    text = _SPILL.sub(expand_spill, text) if "ANCHORARRAY" in text else text
+    return _SUMIF.sub(resize_sumif, text) if "IF(" in text else text
 
 
 def find_precedents(book: Workbook, sheet: Worksheet, text: str) -> list[Range]:
-    """Of an expanded formula. One that works out its ranges may read all of their sheets."""
+    """The ranges that an expanded formula reads. Ranges that it computes count as whole sheets."""
     ranges: list[Range] = []
     is_open = not text  # a data table
     for token in TOKEN.finditer(text):
         if token["area"]:
-            ranges += _ranges_of(book, sheet, token)
+            ranges += find_token_ranges(book, sheet, token)
         elif token["call"] and function_of(token) == "INDIRECT":
             return [(one, WHOLE_SHEET) for one in book.sheets]
         elif token["mark"] == ":" or (token["call"] and function_of(token) == "OFFSET"):
@@ -68,10 +68,11 @@ def find_precedents(book: Workbook, sheet: Worksheet, text: str) -> list[Range]:
 
 
 def read_precedents(book: Workbook, sheet: Worksheet, formula: Formula) -> list[Range]:
-    return find_precedents(book, sheet, expand(book, (sheet, formula.place), formula.text))
+    return find_precedents(book, sheet, expand_formula(book, (sheet, formula.place), formula.text))
 
 
-def _ranges_of(book: Workbook, sheet: Worksheet, token: Token) -> list[Range]:
+def find_token_ranges(book: Workbook, sheet: Worksheet, token: Token) -> list[Range]:
+    """The range that a reference means, in each of the sheets that it names."""
     reference = reference_of(token)
     sheets = book.find_sheets(sheet_of(token)) if token["sheet"] else [sheet]
     return [(one, reference.area) for one in sheets] if reference else []
@@ -96,10 +97,10 @@ def _expand_names(book: Workbook, at: Location, text: str, names_seen: Iterator[
             return meaning if TOKEN.fullmatch(meaning) else f"({meaning})"
         table = None if token["call"] else book.find_table(word, at)
         area = table and table.resolve(word, row)
-        return _spell(table.sheet, area) if table and area else token[0]
+        return _format_range(table.sheet, area) if table and area else token[0]
 
     return TOKEN.sub(expand_token, text) if book.names or book.tables else text
 
 
-def _spell(sheet: Worksheet, area: Area) -> str:
+def _format_range(sheet: Worksheet, area: Area) -> str:
     return f"{quote_sheet(sheet.title)}!{area}"

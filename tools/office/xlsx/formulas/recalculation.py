@@ -81,7 +81,7 @@ def _compute(
 
 
 def _resize_spill(at: Location, area: Area, changes: Changes) -> bool:
-    """Unless something is in its way."""
+    """Give a spilling formula its new area. Returns False if something is in its way."""
     sheet, place = at
     anchor = sheet.cell(place)
     old = anchor.array or Area.of(place)
@@ -126,7 +126,7 @@ def report_uncomputed(book: Workbook, changes: Changes) -> None:
 
 
 def rebuild_calc_chain(book: Workbook) -> None:
-    """It lists the cells that have formulas. Excel takes one that has none for damage."""
+    """List the cells that have formulas anew. Excel takes a listed cell with none for damage."""
     for link_id, link in book.package.relationships(book.part).items():
         if link.kind != "calcChain" or not link.part:
             continue

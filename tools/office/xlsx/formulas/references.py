@@ -57,7 +57,7 @@ def rewrite_formulas(book: Workbook, rewrite: Rewrite) -> list[Location]:
             broken.append(site.label)
         return text
 
-    for element, attribute, site in _find_others(book):
+    for element, attribute, site in _find_outside_cells(book):
         if attribute and element.get(attribute):
             element.set(attribute, rewrite_other(element.get(attribute), site))
         elif not attribute and element.text:
@@ -78,7 +78,7 @@ def areas_of(element: Element) -> list[Area]:
     return []
 
 
-def _find_others(book: Workbook) -> Iterator[tuple[Element, str, Site]]:
+def _find_outside_cells(book: Workbook) -> Iterator[tuple[Element, str, Site]]:
     """An element, and its attribute that has the formula, unless its text does."""
     for (scope, _), name in book.names.items():
         is_own = not name.get("name", "").startswith("_xlnm.")
@@ -92,7 +92,7 @@ def _find_others(book: Workbook) -> Iterator[tuple[Element, str, Site]]:
             for element in column.iterfind("{*}calculatedColumnFormula"):
                 yield element, "", Site("rule", table.sheet, [body])
             for element in column.iterfind("{*}totalsRowFormula"):
-                yield element, "", Site("cell", table.sheet, [Area.of((table.area.bottom, number))])
+                yield element, "", Site("cell", table.sheet, [body.in_row(table.area.bottom)])
     for sheet in book.sheets:
         yield from _find_in_sheet(book, sheet)
 

@@ -39,7 +39,7 @@ def reference_of(token: Token) -> Reference | None:
 
 
 def function_of(token: Token) -> str:
-    """Without the prefix that files give to newer functions."""
+    """A call's function, without the prefix that files give to newer ones."""
     return re.sub(r"^(?:_XL\w+\.)+", "", token["call"].upper())
 
 
@@ -52,11 +52,11 @@ def with_area(token: Token, area: str) -> str:
 
 
 def copy_formula(text: str, down: int, across: int) -> str:
-    """As it reads when it is copied to another cell."""
+    """The formula as it reads when it is copied to another cell."""
 
     def copy(token: Token) -> str:
         if reference := reference_of(token):
-            return with_area(token, reference.spell(reference.copy_by(down, across)))
+            return with_area(token, reference.format(reference.copy_by(down, across)))
         return token[0]
 
     return TOKEN.sub(copy, text) if down or across else text

@@ -8,15 +8,14 @@ import re
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
-from onbelay.tools.office.xlsx.formulas.calls import Calls, Uncomputable
-from onbelay.tools.office.xlsx.formulas.precedents import Range
+from onbelay.tools.office.xlsx.formulas.calls import CallTranslator, Uncomputable
+from onbelay.tools.office.xlsx.formulas.precedents import Range, find_token_ranges
 from onbelay.tools.office.xlsx.formulas.tokens import (
     TOKEN,
     Token,
     function_of,
     quote_sheet,
     reference_of,
-    sheet_of,
 )
 from onbelay.tools.office.xlsx.parts.areas import Area
 from onbelay.tools.office.xlsx.parts.cells import to_serial
@@ -63,7 +62,7 @@ class Term(NamedTuple):
 
 
 class Translation:
-    def __init__(self, calls: Calls, at: Location, text: str, is_array: bool) -> None:
+    def __init__(self, calls: CallTranslator, at: Location, text: str, is_array: bool) -> None:
         """`text` is expanded. Raises Uncomputable."""
         self._calls, self._book, self._at = calls, calls.book, at
         self._tokens, self._depth = TOKEN.finditer(text), 0
@@ -89,7 +88,7 @@ class Translation:
         self._depth -= 1
         if len(terms) == 1:
             return terms[0], end
-        if not self._depth and (difference := _as_difference(terms)):
+        if not self._depth and (difference := _round_final_difference(terms)):
             return difference, end
         text = "".join([term.text for term in terms])
         return Term(text, "value" if all(t.kind == "value" for t in terms) else "array"), end
@@ -119,7 +118,7 @@ class Translation:
 
     def _read_range(self, token: Token, function: str, intersects: bool) -> Term:
         reference, (own, (row, column)) = reference_of(token), self._at
-        sheets = self._book.find_sheets(sheet_of(token)) if token["sheet"] else [own]
+        sheets = [sheet for sheet, _ in find_token_ranges(self._book, own, token)]
         if not reference or not sheets or (sheets[1:] and (intersects or not function)):
             raise Uncomputable
         area = reference.area
@@ -167,7 +166,7 @@ class Translation:
         mapped = [] if name in ("IF", "IFERROR") else [n for n in many if n in singles]
         arguments = [f"v_{n}" if n in mapped else text for n, text in enumerate(texts)]
         ranges = {n: term.cells for n, term in enumerate(terms) if term.cells}
-        call = self._calls.spell(name, arguments, ranges)
+        call = self._calls.translate(name, arguments, ranges)
         if not end or len(call) > 8 * _LONGEST:  # some calls repeat their arguments
             raise Uncomputable
         if mapped:
@@ -180,7 +179,7 @@ class Translation:
         return Term(call, "array" if is_array else "value")
 
 
-def _as_difference(terms: list[Term]) -> Term | None:
+def _round_final_difference(terms: list[Term]) -> Term | None:
     """Where a formula ends by subtracting nearly equal numbers, Excel gives exactly 0."""
     texts = [term.text for term in terms]
     signs = [n for n in range(1, len(texts)) if texts[n] in "+-" and texts[n - 1] not in "+-*/^"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from onbelay.tools.office.runs import apply_splices
-from onbelay.tools.office.xlsx.formulas.precedents import expand, find_precedents
+from onbelay.tools.office.xlsx.formulas.precedents import expand_formula, find_precedents
 from onbelay.tools.office.xlsx.formulas.references import Site
 from onbelay.tools.office.xlsx.formulas.tokens import (
     BROKEN,
@@ -14,13 +14,13 @@ from onbelay.tools.office.xlsx.formulas.tokens import (
     sheet_of,
     with_area,
 )
-from onbelay.tools.office.xlsx.layout.sheet_settings import move_areas
+from onbelay.tools.office.xlsx.layout.attachments import move_areas
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import Area, Place, Reference
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
-_Journey = tuple[Place, Place]
+_OldAndNew = tuple[Place, Place]
 """The first cell that a formula is for, before the move and after it."""
 
 
@@ -28,35 +28,35 @@ def move_formula(text: str, site: Site, sheet: Worksheet, move: Move) -> str:
     is_here = site.sheet is sheet
     if not is_here and "!" not in text:
         return text
-    journey = None
+    places = None
     if is_here and site.areas:
         if not (moved := move_areas(site.areas, move)):
             return text  # it goes itself
-        journey = _first_cell(site.areas), _first_cell(moved)
+        places = _first_cell(site.areas), _first_cell(moved)
 
     def move_token(token: Token) -> str:
         is_of_sheet = sheet_of(token).lower() == sheet.title.lower() if token["sheet"] else is_here
         if not is_of_sheet or not (reference := reference_of(token)):
             return token[0]
         if isinstance(move, Sort):
-            area = _sort_reference(reference, site, journey, move)
+            area = _sort_reference(reference, site, places, move)
         else:
-            area = _shift_reference(reference, site, journey, move)
+            area = _shift_reference(reference, site, places, move)
         if area == reference.area:
             return token[0]
-        return with_area(token, reference.spell(area) if area else BROKEN)
+        return with_area(token, reference.format(area) if area else BROKEN)
 
     return TOKEN.sub(move_token, text)
 
 
 def _sort_reference(
-    reference: Reference, site: Site, journey: _Journey | None, move: Sort
+    reference: Reference, site: Site, places: _OldAndNew | None, move: Sort
 ) -> Area | None:
     area, is_fixed = reference.area, reference.fixed[0] and reference.fixed[2]
     if site.kind in ("rule", "name") and not is_fixed:
-        return reference.copy_by(journey[1][0] - journey[0][0], 0) if journey else area
-    if site.kind == "cell" and journey and move.region.holds(journey[0]):
-        (row, column), (new_row, _) = journey
+        return reference.copy_by(places[1][0] - places[0][0], 0) if places else area
+    if site.kind == "cell" and places and move.region.holds(places[0]):
+        (row, column), (new_row, _) = places
         if column in move.staying:
             return area
         if area.top == area.bottom == row and area.left in move.staying:
@@ -65,37 +65,37 @@ def _sort_reference(
 
 
 def _shift_reference(
-    reference: Reference, site: Site, journey: _Journey | None, move: Shift
+    reference: Reference, site: Site, places: _OldAndNew | None, move: Shift
 ) -> Area | None:
     area, axis = reference.area, 0 if move.is_rows else 1
     is_fixed = reference.fixed[axis] and reference.fixed[axis + 2]
     if site.kind == "name" and not is_fixed:
         return area
-    if site.kind == "rule" and journey and not is_fixed and area[axis + 2] == journey[0][axis]:
+    if site.kind == "rule" and places and not is_fixed and area[axis + 2] == places[0][axis]:
         # It means each cell's own line, and goes on doing so if the first of them is removed.
-        distance = journey[1][axis] - journey[0][axis]
-        if area[axis] == area[axis + 2] or move.takes_away(journey[0]):
+        distance = places[1][axis] - places[0][axis]
+        if area[axis] == area[axis + 2] or move.removes(places[0]):
             return (
                 reference.copy_by(distance, 0) if move.is_rows else reference.copy_by(0, distance)
             )
     if not move.is_rows:  # a new column joins the print area and the filter, and no sum
         is_built_in = site.kind == "name" and not site.label
         return move.move_area(area, grows=is_built_in and area.left < area.right)
-    if site.kind == "cell" and journey and _reads_row_above(reference, journey, move):
-        return area.in_row(journey[1][0] - 1)
+    if site.kind == "cell" and places and _reads_row_above(reference, places, move):
+        return area.in_row(places[1][0] - 1)
     is_down_a_column = area.top < area.bottom or (reference.is_range and area.left == area.right)
     # A running sum ends at its own row, wherever the table does.
-    is_in_table = journey and site.kind != "link" and any(map(move.table.overlaps, site.areas))
+    is_in_table = places and site.kind != "link" and any(map(move.table.overlaps, site.areas))
     is_running = is_in_table and site.areas[0].top in area.rows and not reference.fixed[2]
     return move.move_area(area, grows=is_down_a_column and not is_running)
 
 
-def _reads_row_above(reference: Reference, journey: _Journey, move: Shift) -> bool:
-    """As a running balance does. If that row goes, it reads the one that is then above it."""
-    area, (old, new) = reference.area, journey
+def _reads_row_above(reference: Reference, places: _OldAndNew, move: Shift) -> bool:
+    """Whether it reads a removed row just above, as a running balance may. It takes the next."""
+    area, (old, new) = reference.area, places
     is_above = area.top == area.bottom == old[0] - 1 and not reference.fixed[0]
     is_in_table = move.table.holds(old) and new[0] - 1 > move.table.top
-    return is_above and is_in_table and move.takes_away(area.corner)
+    return is_above and is_in_table and move.removes(area.corner)
 
 
 def renumber_columns(book: Workbook, text: str, site: Site, sheet: Worksheet, move: Shift) -> str:
@@ -110,7 +110,8 @@ def renumber_columns(book: Workbook, text: str, site: Site, sheet: Worksheet, mo
         table, number = arguments[name == "VLOOKUP"], arguments[2]
         if len(table) != 1 or len(number) != 1 or not number[0][0].isdecimal():
             continue
-        for read, area in find_precedents(book, own, expand(book, (own, (1, 1)), table[0][0]))[:1]:
+        expanded = expand_formula(book, (own, (1, 1)), table[0][0])
+        for read, area in find_precedents(book, own, expanded)[:1]:
             column, moved = area.left + int(number[0][0]) - 1, move.move_area(area)
             if read is sheet and column in area.columns and moved and moved.shape != area.shape:
                 has_keys = name == "INDEX" or move.move_line(area.left)

@@ -5,9 +5,9 @@ from onbelay.tools.office.xlsx.formulas.dependencies import Dependencies
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes
 from onbelay.tools.office.xlsx.formulas.references import rewrite_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN
-from onbelay.tools.office.xlsx.layout import anchors, sheet_settings, table_ranges
+from onbelay.tools.office.xlsx.layout import attachments, table_ranges
 from onbelay.tools.office.xlsx.layout.formula_moves import move_formula, renumber_columns
-from onbelay.tools.office.xlsx.layout.planning import end_of_block
+from onbelay.tools.office.xlsx.layout.planning import find_block_end
 from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place, Reference
 from onbelay.tools.office.xlsx.parts.cells import Cell
@@ -16,7 +16,7 @@ from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
 
 def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -> None:
-    changes.stale |= Dependencies(book).find_disturbed(sheet, move)
+    changes.stale |= Dependencies(book).find_affected(sheet, move)
     if isinstance(move, Shift) and move.removed:
         _keep_labels(book, sheet, move, changes)
     if isinstance(move, Shift) and not move.is_rows:
@@ -24,8 +24,8 @@ def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -
         table_ranges.drop_table_columns(book, sheet, move)
     rewrite_formulas(book, lambda text, site: move_formula(text, site, sheet, move))
     _move_formula_ranges(book, sheet, move)
-    sheet_settings.move_attachments(sheet, move)
-    anchors.move_anchors(book, sheet, move)
+    attachments.move_sheet_settings(sheet, move)
+    attachments.move_anchors(book, sheet, move)
     if isinstance(move, Sort):
         _sort_cells(sheet, move)
     else:
@@ -47,22 +47,16 @@ def _keep_labels(book: Workbook, sheet: Worksheet, move: Shift, changes: Changes
     merge, and one such as "Total" below the data. An amount goes with its own cell."""
     spans, table = sheet.merged, move.table
     if not move.is_rows:
-        below = range(table.bottom + 1, end_of_block(sheet, table, table.bottom, 1) + 1)
+        below = range(table.bottom + 1, find_block_end(sheet, table, table.bottom, 1) + 1)
         spans += [Area(row, table.left, row, table.right) for row in below]
     for area in spans:
-        if move.takes_away(area.corner) and move.move_area(area):
+        if move.removes(area.corner) and move.move_area(area):
             cell = sheet.cell(area.corner)
-            is_label = cell.kind != "n" or book.styles.shows(cell.style) == "date"
-            edge = (
-                area._replace(right=area.left) if move.is_rows else area._replace(bottom=area.top)
-            )
+            is_label = cell.kind != "n" or book.styles.format_kind(cell.style) == "date"
+            edge = area._replace(right=area.left) if move.is_rows else area.in_row(area.top)
             heir = next(filter(move.move_place, edge.places()), None)
-            if (
-                heir
-                and is_label
-                and cell.formula is None
-                and heir[1] not in sheet.filled_columns(heir[0])
-            ):
+            is_free = heir and heir[1] not in sheet.filled_columns(heir[0])
+            if heir and is_free and is_label and cell.formula is None:
                 sheet.put(heir, cell)
                 changes.cells.add((sheet, heir))
 
@@ -78,7 +72,7 @@ def _move_formula_ranges(book: Workbook, sheet: Worksheet, move: Move) -> None:
         area, place = move.move_area(formula.array), move.move_place(formula.place)
         if (area.corner if area else None) != place:
             why = f"{formula.array} is filled by one formula, which this would cut apart"
-            raise book.refuse(why, "Change the cells that it reads instead.")
+            raise book.refusal(why, "Change the cells that it reads instead.")
         cell = sheet.cell(formula.place)
         for name in cell.formula_attributes.keys() & {"ref", "r1", "r2"}:
             if old := Reference.parse(cell.formula_attributes[name]):

@@ -7,7 +7,7 @@ from onbelay.tools.office.xlsx.formulas.cell_formulas import find_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import copy_formula
 from onbelay.tools.office.xlsx.moves import Shift
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, Area, Place, parse_areas
-from onbelay.tools.office.xlsx.parts.cells import Cell, spell_attributes
+from onbelay.tools.office.xlsx.parts.cells import Cell, format_attributes
 from onbelay.tools.office.xlsx.parts.styles import Styles
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
@@ -20,7 +20,7 @@ def copy_formats_down(sheet: Worksheet, move: Shift, sources: Mapping[int, int])
     for row, source in sources.items():
         if len(move.region.columns) == LAST_COLUMN:
             formats = {k: v for k, v in sheet.row_attributes(source).items() if k in _ROW_FORMATS}
-            sheet.put_row(row, f'<row r="{row}"{spell_attributes(formats)}/>'.encode())
+            sheet.put_row(row, f'<row r="{row}"{format_attributes(formats)}/>'.encode())
         above = sheet.cells_in(move.table.in_row(source))
         styled = {
             column: Cell({"s": str(cell.style)}).serialise((row, column))
@@ -33,7 +33,7 @@ def copy_formats_down(sheet: Worksheet, move: Shift, sources: Mapping[int, int])
 def copy_formulas_down(
     book: Workbook, sheet: Worksheet, table: Area, sources: Mapping[int, int]
 ) -> list[Place]:
-    """And sparklines. Returns the cells that got a formula."""
+    """Give new rows the formulas and sparklines above. Returns the cells that got a formula."""
     above: dict[int, dict[int, tuple[str, Cell]]] = {row: {} for row in sources.values()}
     for excel_table in book.tables_in(sheet):
         body = excel_table.body
@@ -61,7 +61,7 @@ def copy_formulas_down(
 
 
 def copy_merges_down(sheet: Worksheet, table: Area, sources: Mapping[int, int]) -> None:
-    """Those within one row, unless the new row has values that they would hide."""
+    """Copy the merges within one row, unless they would hide values of the new row."""
     models = set(sources.values())
     for merge in sheet.root.findall("{*}mergeCells/{*}mergeCell"):
         for area in parse_areas(merge.get("ref")):

@@ -27,18 +27,19 @@ def plan_rows(
         _has_neighbour(book, sheet, table, row) and _has_neighbour(book, sheet, table, row + 1)
         for row in set(added)
     ):
-        last = end_of_block(sheet, table, max([table.bottom, *added]), len(added) + 1)
+        last = find_block_end(sheet, table, max([table.bottom, *added]), len(added) + 1)
         region = Area(top, table.left, last, table.right)
-        for row in sheet.rows_in(Area(end_of_block(sheet, table, table.bottom, 1) + 1, 1, last, 1)):
+        first = find_block_end(sheet, table, table.bottom, 1) + 1
+        for row in sheet.rows_in(Area(first, 1, last, 1)):
             filled = set(sheet.filled_columns(row))
             if {table.left - 1, table.left} <= filled or {table.right, table.right + 1} <= filled:
                 why = f"the table has no room to grow between its neighbours, at row {row}"
-                raise book.refuse(why, "Add empty rows below it in Excel.")
+                raise book.refusal(why, "Add empty rows below it in Excel.")
     pushed_off = Area(LAST_ROW - len(added) + 1, 1, LAST_ROW, 1)
     if table.bottom + len(added) > LAST_ROW or any(
         map(sheet.filled_columns, sheet.rows_in(pushed_off))
     ):
-        raise book.refuse(f"a sheet holds {LAST_ROW:,} rows at most", "Use another sheet.")
+        raise book.refusal(f"a sheet holds {LAST_ROW:,} rows at most", "Use another sheet.")
     return Shift(True, table, region, removed, added, extends)
 
 
@@ -48,10 +49,10 @@ def plan_columns(
     """`table` has its header in it."""
     removed = sorted(set(removed))
     if table.right + added > LAST_COLUMN:
-        raise book.refuse(f"a sheet holds {LAST_COLUMN:,} columns at most", "Use another sheet.")
+        raise book.refusal(f"a sheet holds {LAST_COLUMN:,} columns at most", "Use another sheet.")
     left = removed[0] if removed else table.right + 1
     block = table._replace(
-        top=_top_of_header(sheet, table), bottom=end_of_block(sheet, table, table.bottom, 1)
+        top=_top_of_header(sheet, table), bottom=find_block_end(sheet, table, table.bottom, 1)
     )
     others = (set(sheet.filled_columns(row)) for row in sheet.rows if row not in block.rows)
     edge = {table.right, table.right + 1}
@@ -63,7 +64,7 @@ def plan_columns(
         n in needed for row in sheet.rows_in(block) for n in sheet.filled_columns(row)
     ):
         why = "the table has no room to grow between its neighbours"
-        raise book.refuse(why, "Add empty columns beside it in Excel.")
+        raise book.refusal(why, "Add empty columns beside it in Excel.")
     return Shift(False, table, block._replace(left=left), removed, [table.right] * added)
 
 
@@ -73,7 +74,7 @@ def plan_sort(book: Workbook, sheet: Worksheet, table: Area, order: Sequence[int
     tall = [area for area in sheet.merged if area.top < area.bottom]
     for area in filter(region.overlaps, tall):
         why = f"rows with the merged cells {area} cannot be sorted"
-        raise book.refuse(why, "Unmerge them in Excel.")
+        raise book.refusal(why, "Unmerge them in Excel.")
     whole = region._replace(left=1, right=LAST_COLUMN)
     is_alone = not any(_has_neighbour(book, sheet, table, row) for row in targets)
     staying = _find_running_columns(book, sheet, table, set(order))
@@ -130,16 +131,13 @@ def _top_of_header(sheet: Worksheet, table: Area) -> int:
     """Merged cells right above a header group its columns, or give it a title."""
     top = table.top
     for area in sorted(sheet.merged, key=lambda area: -area.bottom):
-        if (
-            area.top < top <= area.bottom + 1
-            and table.left <= area.left
-            and area.right <= table.right
-        ):
+        is_within = table.left <= area.left and area.right <= table.right
+        if is_within and area.top < top <= area.bottom + 1:
             top = area.top
     return top
 
 
-def end_of_block(sheet: Worksheet, table: Area, last: int, gap: int) -> int:
+def find_block_end(sheet: Worksheet, table: Area, last: int, gap: int) -> int:
     """The last row from `last` on, in the table's columns, before so many empty ones."""
     row = last
     while (row := row + 1) <= last + gap:

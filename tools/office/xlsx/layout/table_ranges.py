@@ -7,7 +7,7 @@ from itertools import count
 from onbelay.tools.documents.ooxml.elements import add_child
 from onbelay.tools.office.xlsx.formulas.references import Site, rewrite_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN, TOKEN, Token
-from onbelay.tools.office.xlsx.layout.sheet_settings import move_filters, move_range, remove
+from onbelay.tools.office.xlsx.layout.attachments import move_filters, move_range, remove
 from onbelay.tools.office.xlsx.moves import Shift
 from onbelay.tools.office.xlsx.parts.areas import Area, name_cell
 from onbelay.tools.office.xlsx.parts.cells import decode_text, encode_text
@@ -22,9 +22,9 @@ def drop_table_columns(book: Workbook, sheet: Worksheet, move: Shift) -> None:
     """Before the move: a reference by name breaks with its column, or narrows to what is left."""
     for table in book.tables_in(sheet):
         columns = zip(table.area.columns, table.headings, strict=False)
-        kept = {h.lower(): None if move.takes_away((table.area.top, n)) else h for n, h in columns}
+        kept = {h.lower(): None if move.removes((table.area.top, n)) else h for n, h in columns}
         if not all(kept.values()):
-            _rename_references(book, table, kept, move.takes_away)
+            _rename_references(book, table, kept, move.removes)
 
 
 def move_tables(book: Workbook, sheet: Worksheet, move: Shift) -> None:
@@ -35,7 +35,7 @@ def move_tables(book: Workbook, sheet: Worksheet, move: Shift) -> None:
         move_range(table.root, move, grows=not (move.is_rows and has_totals))
         if table.body != body:
             why = f"the Excel table {table.name} would lose its header, its totals or all its cells"
-            raise book.refuse(why, "Convert it to a range in Excel first.")
+            raise book.refusal(why, "Convert it to a range in Excel first.")
         if len(table.area.columns) != len(old.columns):
             _move_columns(book, table, old, move)
 
@@ -43,7 +43,7 @@ def move_tables(book: Workbook, sheet: Worksheet, move: Shift) -> None:
 def _move_columns(book: Workbook, table: ExcelTable, old: Area, move: Shift) -> None:
     if table.root.get("tableType", "worksheet") != "worksheet":
         why = f"the columns of the Excel table {table.name} come from a query"
-        raise book.refuse(why, "Change the query in Excel.")
+        raise book.refusal(why, "Change the query in Excel.")
     columns = table.columns
     parent, ids = columns[0].getparent(), count(max(int(one.get("id", 0)) for one in columns) + 1)
     moved = {move.move_line(number): one for number, one in zip(old.columns, columns, strict=False)}
@@ -67,7 +67,7 @@ def sync_tables(book: Workbook, edited: set[Worksheet]) -> None:
             new = [_read_heading(book, table, number, was) for number, was in pairs]
             if len({heading.lower() for heading in new}) < len(new):
                 why = f"two columns of the Excel table {table.name} would have the same name"
-                raise book.refuse(why, "Choose another name.")
+                raise book.refusal(why, "Choose another name.")
             if new != old:
                 _rename_references(book, table, dict(zip(map(str.lower, old), new, strict=True)))
                 for column, heading in zip(table.columns, new, strict=True):
@@ -84,7 +84,7 @@ def _read_heading(book: Workbook, table: ExcelTable, column: int, was: str) -> s
     heading = f"{value:.15g}" if isinstance(value, float) else str(value or was)
     if len(heading) > _LONGEST_HEADING:
         why = f"the heading in {name_cell(place)} is longer than {_LONGEST_HEADING} characters"
-        raise book.refuse(why, "Choose a shorter one.")
+        raise book.refusal(why, "Choose a shorter one.")
     if value != heading and cell.formula is None:
         cell.store(heading)
         table.sheet.put(place, cell)
@@ -125,7 +125,7 @@ def _rename_references(
             return BROKEN
         new = iter([left[0], left[-1]])
         return ITEM.sub(
-            lambda item: item[0] if item[0][0] == "#" else _spell(item, next(new)), token[0]
+            lambda item: item[0] if item[0][0] == "#" else _format_item(item, next(new)), token[0]
         )
 
     def rename_all(text: str, site: Site) -> str:
@@ -140,7 +140,7 @@ def _rename_references(
     rewrite_formulas(book, rename_all)
 
 
-def _spell(item: re.Match[str], heading: str) -> str:
+def _format_item(item: re.Match[str], heading: str) -> str:
     if unquote_item(item[0]) == heading:
         return item[0]
     needs_brackets = item.string[item.start() - 1] != "[" and not heading.isalnum()

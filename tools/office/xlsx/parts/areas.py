@@ -54,12 +54,8 @@ class Area(NamedTuple):
         return self.top <= place[0] <= self.bottom and self.left <= place[1] <= self.right
 
     def overlaps(self, other: "Area") -> bool:
-        return (
-            self.top <= other.bottom
-            and other.top <= self.bottom
-            and self.left <= other.right
-            and other.left <= self.right
-        )
+        shares_rows = self.top <= other.bottom and other.top <= self.bottom
+        return shares_rows and self.left <= other.right and other.left <= self.right
 
 
 WHOLE_SHEET = Area(1, 1, LAST_ROW, LAST_COLUMN)
@@ -102,12 +98,12 @@ class Reference(NamedTuple):
         area = Area(top[0], left[0], bottom[0], right[0])
         return cls(area, (top[1], left[1], bottom[1], right[1]), has_rows, has_columns, bool(colon))
 
-    def spell(self, area: Area) -> str:
+    def format(self, area: Area) -> str:
         """Another area, written in the same way."""
-        first = self._spell_corner(area.top, area.left, *self.fixed[:2])
+        first = self._format_corner(area.top, area.left, *self.fixed[:2])
         if not self.is_range and area.shape == (1, 1):
             return first
-        return f"{first}:{self._spell_corner(area.bottom, area.right, *self.fixed[2:])}"
+        return f"{first}:{self._format_corner(area.bottom, area.right, *self.fixed[2:])}"
 
     def copy_by(self, down: int, across: int) -> Area:
         """What it means in a copy of its formula. Past an edge of the sheet, it wraps around."""
@@ -119,7 +115,7 @@ class Reference(NamedTuple):
             right if fixed[3] else (right + across - 1) % LAST_COLUMN + 1,
         )
 
-    def _spell_corner(
+    def _format_corner(
         self, row: int, column: int, is_row_fixed: bool, is_column_fixed: bool
     ) -> str:
         letters = "$" * is_column_fixed + column_letters(column) if self.has_columns else ""
@@ -127,7 +123,7 @@ class Reference(NamedTuple):
 
 
 def parse_areas(text: str | None) -> list[Area]:
-    """Those of an attribute such as `ref` or `sqref`."""
+    """The areas in an attribute such as `ref` or `sqref`."""
     return [found.area for part in (text or "").split() if (found := Reference.parse(part))]
 
 

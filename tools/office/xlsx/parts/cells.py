@@ -55,8 +55,8 @@ class Cell:
         inner = self.content
         if self.formula is not None:
             end = f">{escape(self.formula)}</f>" if self.formula else "/>"
-            inner = f"<f{spell_attributes(self.formula_attributes)}{end}{inner}"
-        start = f'<c r="{name_cell(place)}"{spell_attributes(self.attributes)}'
+            inner = f"<f{format_attributes(self.formula_attributes)}{end}{inner}"
+        start = f'<c r="{name_cell(place)}"{format_attributes(self.attributes)}'
         return (f"{start}>{inner}</c>" if inner else f"{start}/>").encode()
 
     @property
@@ -94,7 +94,7 @@ class Cell:
         kind = {bool: "b", float: "n", CellError: "e"}.get(type(value), text_kind)
         if kind != "n":
             self.attributes["t"] = kind
-        xml = escape(spell_value(value))
+        xml = escape(format_value(value))
         if kind == "inlineStr":
             self.content = f'<is><t xml:space="preserve">{xml}</t></is>{self.content}'
         else:
@@ -118,7 +118,7 @@ def to_serial(value: date | time | timedelta, is_1904: bool) -> float:
     return days - 1 if days < _MARCH_1900 else days  # Excel counts a 29 February 1900
 
 
-def spell_value(value: str | float | CellError) -> str:
+def format_value(value: str | float | CellError) -> str:
     if isinstance(value, int | float):
         return repr(float(value)).removesuffix(".0")
     return value.code if isinstance(value, CellError) else encode_text(value)
@@ -128,12 +128,12 @@ def parse_attributes(xml: str) -> dict[str, str]:
     return {name: value.replace('"', "&quot;") for name, _, value in _ATTRIBUTE.findall(xml)}
 
 
-def spell_attributes(attributes: dict[str, str]) -> str:
+def format_attributes(attributes: dict[str, str]) -> str:
     return "".join([f' {name}="{value}"' for name, value in attributes.items()])
 
 
 def read_text(xml: str) -> str:
-    """Of a shared or an inline string: all its runs, without their phonetic guide."""
+    """The text of a shared or an inline string: all its runs, without their phonetic guide."""
     return decode_text(unescape("".join(_TEXT.findall(xml))))
 
 

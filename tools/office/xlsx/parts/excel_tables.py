@@ -29,7 +29,7 @@ class ExcelTable:
 
     @property
     def body(self) -> Area:
-        """Without its header and its totals."""
+        """The table's area without its header and its totals."""
         top, left, bottom, right = self.area
         top += int(self.root.get("headerRowCount", 1))
         return Area(top, left, bottom - int(self.root.get("totalsRowCount", 0)), right)

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from onbelay.tools.documents.ooxml.package import Package, serialise
 from onbelay.tools.office.xlsx.parts.cells import read_text
-from onbelay.tools.office.xlsx.parts.worksheet import Worksheet, is_unusual
+from onbelay.tools.office.xlsx.parts.worksheet import Worksheet, needs_normalising
 
-USE = re.compile(rb"""\st=["']s["'][^>]*>\s*<v>\s*(\d+)""")
 _START = re.compile(rb"(?=<(?:\w+:)?si[\s/>])")
 _ITEM = re.compile(rb"<((?:\w+:)?)si\b[^>]*?(?:/>|>.*?</\1si>)", re.DOTALL)
 
@@ -17,7 +16,7 @@ class SharedStrings:
         self._package = package
         self._part = next(iter(package.related(package.main_part, "sharedStrings")), "")
         data = package.read(self._part) if self._part else b""
-        if is_unusual(data):
+        if needs_normalising(data):
             data = serialise(package.parse_xml(data))
         self.head, *self.items = _START.split(data)
         """The XML of each string. The last one ends with the rest of the part."""
@@ -38,12 +37,11 @@ class SharedStrings:
         return found[0] if found else b"<si/>"
 
     def erase(self, indexes: Iterable[int], sheets: Iterable[Worksheet]) -> None:
-        """Empty those that no cell uses any more, so that deleted text is gone from the file."""
+        """Empty those of these strings that no cell uses, so that deleted text leaves the file."""
         unused = {index for index in indexes if index < len(self.items)}
         for sheet in sheets:
-            for xml in sheet.rows.values():
-                if unused:
-                    unused.difference_update(map(int, USE.findall(xml)))
+            if unused:
+                unused -= sheet.find_shared_strings(sheet.rows)
         found = re.search(rb"<((?:\w+:)?)sst\b", self.head)
         self.rewrite(
             dict.fromkeys(unused, b"<%ssi><%st/></%ssi>" % ((found[1],) * 3)) if found else {}

@@ -9,9 +9,12 @@ from typing import Literal
 from onbelay.tools.documents.ooxml.elements import Element, add_child
 from onbelay.tools.documents.ooxml.package import Package
 
-Shown = Literal["number", "date", "time", "duration"]
-_SHOWN: dict[int, Shown] = dict.fromkeys([*range(14, 23), *range(27, 37), *range(50, 59)], "date")
-_SHOWN |= {18: "time", 19: "time", 20: "time", 21: "time", 45: "time", 46: "duration", 47: "time"}
+FormatKind = Literal["number", "date", "time", "duration"]
+_KINDS: dict[int, FormatKind] = {
+    **dict.fromkeys([*range(14, 18), 22, *range(27, 37), *range(50, 59)], "date"),
+    **dict.fromkeys([18, 19, 20, 21, 45, 47], "time"),
+    46: "duration",
+}
 _BUILT_IN = {"General": 0, "0%": 9, "0.00%": 10}
 _FIRST_CUSTOM = 164
 _NO_CODE = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general', re.IGNORECASE)
@@ -28,10 +31,10 @@ class Styles:
         self._package = package
         self._derived: dict[tuple[int, str], int] = {}
 
-    def shows(self, style: int) -> Shown:
+    def format_kind(self, style: int) -> FormatKind:
         number = self._format_of(style)
         if number not in self._codes:
-            return _SHOWN.get(number, "number")
+            return _KINDS.get(number, "number")
         code = _NO_CODE.sub("", self._codes[number]).lower()
         if "[" in code:
             return "duration"

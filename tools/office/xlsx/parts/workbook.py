@@ -146,7 +146,7 @@ class Workbook:
             raise self.package.damaged(f"a cell holds {text!r}, which is not of its type") from None
         return text
 
-    def refuse(self, why: str, cure: str) -> ToolError:
+    def refusal(self, why: str, cure: str) -> ToolError:
         return ToolError("not_supported", f"{self.package.name} was not changed: {why}.", cure)
 
     def save(self) -> bytes:
@@ -157,7 +157,7 @@ class Workbook:
 
 
 def list_cells(locations: list[Location]) -> str:
-    """For a note: `Sales!D2, Sales!D3, Sales!D4 and 5 more`."""
+    """Name cells in a note: `Sales!D2, Sales!D3, Sales!D4 and 5 more`."""
     first = sorted({(sheet.title, place) for sheet, place in locations})
     names = ", ".join(f"{title}!{name_cell(place)}" for title, place in first[:_NAMED])
     return f"{names} and {len(first) - _NAMED:,} more" if first[_NAMED:] else names

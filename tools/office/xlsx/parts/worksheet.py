@@ -1,7 +1,7 @@
 """A sheet's part. Its rows are kept as bytes, since a tree of a large sheet takes gigabytes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, pairwise
 
@@ -17,7 +17,7 @@ from onbelay.tools.office.xlsx.parts.areas import (
     name_cell,
     parse_areas,
 )
-from onbelay.tools.office.xlsx.parts.cells import Cell, parse_attributes, spell_attributes
+from onbelay.tools.office.xlsx.parts.cells import Cell, format_attributes, parse_attributes
 
 _SHEET_DATA = re.compile(rb"<((?:[\w.-]+:)?)sheetData\b[^>]*?(/?)>")
 _ROW = re.compile(rb"""<row\b(?:[^>]*?\sr\s*=\s*["'](\d+))?""")
@@ -26,6 +26,7 @@ _ANY_CELL = re.compile(rb"<c\b([^>]*?)(?:/>|>.*?</c>)", re.DOTALL)
 _CELL = re.compile(rb'(<c r="([A-Z]+)[^>]*?(?:/>|>.*?</c>))', re.DOTALL)
 _FILLED = re.compile(rb'<c r="([A-Z]+)[^>]*>\s*<(?:f|is|v>[^<])')
 _NUMBERED = re.compile(rb'(<c r="[A-Z]+|<row r=")\d+')
+_STRING_INDEX = re.compile(rb"""\st=["']s["'][^>]*>\s*<v>\s*(\d+)""")
 _SPANS = re.compile(rb'\sspans="[^"]*"')
 _HIDDEN = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
 
@@ -34,7 +35,7 @@ class Worksheet:
     def __init__(self, package: Package, title: str, part: str) -> None:
         self.package, self.title, self.part = package, title, part
         data = package.read(part)
-        if is_unusual(data):
+        if needs_normalising(data):
             root = package.parse_xml(data)
             etree.strip_tags(root, etree.Comment, etree.ProcessingInstruction)
             data = serialise(root)
@@ -53,7 +54,7 @@ class Worksheet:
 
     @cached_property
     def root(self) -> Element:
-        """All but the cells. What is changed in it is saved."""
+        """The sheet's XML without the cells. What is changed in it is saved."""
         root = self.package.parse_xml(self._frame)
         self._frame = serialise(root)
         return root
@@ -95,11 +96,15 @@ class Worksheet:
         return bool(_HIDDEN.match(self.rows.get(row, b"")))
 
     def filled_columns(self, row: int) -> list[int]:
-        """Those with a value or a formula."""
+        """The columns of a row that have a value or a formula."""
         return list(map(column_number, _FILLED.findall(self.rows.get(row, b""))))
 
+    def find_shared_strings(self, rows: Iterable[int]) -> set[int]:
+        """The indexes of the shared strings that these rows use."""
+        return {int(n) for row in rows for n in _STRING_INDEX.findall(self.rows.get(row, b""))}
+
     def rows_in(self, area: Area) -> list[int]:
-        """Those that exist, however large the area is."""
+        """The rows of an area that exist, found quickly however large it is."""
         if area.bottom - area.top < len(self.rows):
             return [row for row in area.rows if row in self.rows]
         return sorted(row for row in self.rows if area.top <= row <= area.bottom)
@@ -122,7 +127,7 @@ class Worksheet:
         self.is_changed = True
 
     def move_cells(self, targets: Mapping[int, int | None], moves: Callable[[int], bool]) -> None:
-        """From row to row, in the columns that `moves` picks."""
+        """Move cells from row to row, in the columns that `moves` picks."""
         old = dict(self.rows)
         sources = {target: row for row, target in targets.items() if target}
         for row in sources.keys() | targets.keys():
@@ -149,7 +154,7 @@ class Worksheet:
         return _CELL.match(xml, start) if start >= 0 else None
 
 
-def is_unusual(data: bytes) -> bool:
+def needs_normalising(data: bytes) -> bool:
     """Whether it has what the patterns here do not read: comments, CDATA or another encoding."""
     encoding = re.match(rb"""[^>]*encoding=["'](?!utf-?8)""", data[:100], re.IGNORECASE)
     return bool(encoding) or b"\0" in data[:4] or (b"!" in data and b"<!" in data)
@@ -169,16 +174,16 @@ def _split_rows(data: bytes, start: int, end: int, prefix: bytes) -> dict[int, b
         stated = row if row[1] else _FIRST_ADDRESS.search(xml)
         number = int(stated[1]) if stated else number + 1
         if not (is_regular and xml.startswith(b'<row r="')):
-            xml = _with_addresses(xml, number)
+            xml = _add_addresses(xml, number)
         rows[number] = _join_cells(xml, _split_cells(rows[number] + xml)) if number in rows else xml
     return rows
 
 
-def _with_addresses(xml: bytes, row: int) -> bytes:
+def _add_addresses(xml: bytes, row: int) -> bytes:
     """A row or a cell that has no `r` follows the one before it."""
     attributes = parse_attributes(xml[: xml.index(b">")].decode())
     attributes.pop("r", None)
-    parts, column = [f'<row r="{row}"{spell_attributes(attributes)}>'.encode()], 0
+    parts, column = [f'<row r="{row}"{format_attributes(attributes)}>'.encode()], 0
     for found in _ANY_CELL.finditer(xml):
         address = Reference.parse(parse_attributes(found[1].decode()).get("r", ""))
         column = address.area.left if address else column + 1

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from onbelay.tools.documents.ooxml.blocks import NOTES, Block, Content
 from onbelay.tools.documents.ooxml.elements import Element, local_name
 from onbelay.tools.office.block_editing import BlockEditor
-from onbelay.tools.office.line_changes import number_pattern, without_number
+from onbelay.tools.office.line_changes import marker_pattern, strip_number
 
 _HEADING = re.compile(r"(?i)heading|title|berschrift|titre|t.?tulo")
 
 
-class Placer:
+class Inserter:
     def __init__(
         self, content: Content, editor: BlockEditor, touch: Callable[[str], None], may_move: bool
     ) -> None:
@@ -21,10 +21,10 @@ class Placer:
         self._lists: dict[str, list[Block]] = {}
         for block in content.blocks:
             if block.number and not local_name(block.paragraphs[0].getparent()).endswith("note"):
-                self._lists.setdefault(number_pattern(block.number), []).append(block)
+                self._lists.setdefault(marker_pattern(block.number), []).append(block)
 
     def append(self, lines: Sequence[str]) -> None:
-        """To the body, before its notes and headers."""
+        """Add lines at the end of the body, before its notes and headers."""
         body, end = self._content.body, self._content.end
         if body and (end is None or _fits_row(body[-1], lines[0])):
             self.add(lines, body[-1], True, {}, False)
@@ -32,7 +32,7 @@ class Placer:
             raise self._editor.refusal("there is no text to add to")
         else:
             for line in reversed(lines):
-                model = self._model(line, body[-1], False) if body else None
+                model = self._choose_model(line, body[-1], False) if body else None
                 self._editor.add_paragraph(line, [end], model, True)
 
     def add(
@@ -47,7 +47,7 @@ class Placer:
 
         With `keeps_list`, a line after an item of a list is one too, though it has no bullet.
         """
-        following = self._neighbour(beside, 1)
+        following = self._find_neighbour(beside, 1)
         if is_after and _is_text(following) and (not beside.paragraphs or _is_title(beside)):
             beside, is_after = following or beside, False
         if not beside.paragraphs or any(re.fullmatch(r"\[slide \d+\]", line) for line in lines):
@@ -61,23 +61,23 @@ class Placer:
             is_row = rows is None or distance < rows
             if is_row:
                 self._check_no_merge(beside if not is_after else following)
-            places = [self._place(one, is_row, is_after) for one in (beside, *beside.twins)]
-            if self._moved(spare.get(self.bare(line)), places, is_row, is_after):
-                del spare[self.bare(line)]
+            places = [self._find_anchor(one, is_row, is_after) for one in (beside, *beside.twins)]
+            if self._try_move(spare.get(self.strip_marker(line)), places, is_row, is_after):
+                del spare[self.strip_marker(line)]
             elif is_row:
                 is_header = is_after and _is_header(beside) and _is_same_table(beside, following)
                 model = following if is_header and following else beside
                 self._editor.add_row(line, beside, model, is_after)
             else:
                 self._editor.add_paragraph(
-                    line, places, self._model(line, beside, keeps_list), is_after
+                    line, places, self._choose_model(line, beside, keeps_list), is_after
                 )
 
-    def bare(self, line: str) -> str:
-        """Without the number or the bullet that it would get."""
-        return without_number("|".join(self._lists), line)
+    def strip_marker(self, line: str) -> str:
+        """The line without the number or the bullet that it would get."""
+        return strip_number("|".join(self._lists), line)
 
-    def _moved(
+    def _try_move(
         self, block: Block | None, places: list[Element], is_row: bool, is_after: bool
     ) -> bool:
         if block is None or bool(block.cells) != is_row:
@@ -97,10 +97,10 @@ class Placer:
             raise self._editor.refusal("a line with a note or a picture cannot be moved there")
         return False
 
-    def _place(self, block: Block, is_row: bool, is_after: bool) -> Element:
+    def _find_anchor(self, block: Block, is_row: bool, is_after: bool) -> Element:
         if is_row or not block.cells:
             return block.element if is_row else block.paragraphs[-1 if is_after else 0]
-        is_inside = _is_same_table(block, self._neighbour(block, 1 if is_after else -1))
+        is_inside = _is_same_table(block, self._find_neighbour(block, 1 if is_after else -1))
         if is_inside or "drawingml" in block.element.tag:
             raise self._editor.refusal(f"a new row needs {len(block.cells)} cells, with | between")
         return _table_of(block)
@@ -109,19 +109,19 @@ class Placer:
         if below and any(cell.above for cell in below.cells):
             raise self._editor.refusal("a row cannot be added between cells that are merged")
 
-    def _model(self, line: str, beside: Block, keeps_list: bool) -> Block | None:
+    def _choose_model(self, line: str, beside: Block, keeps_list: bool) -> Block | None:
         place = self._places[beside]
         for number, items in self._lists.items():
             if re.match(number, line) and (own := [i for i in items if i.part == beside.part]):
                 return min(own, key=lambda item: abs(self._places[item] - place - 0.4))
         if beside.paragraphs and "drawingml" in beside.paragraphs[0].tag:
             return beside
-        near = (one for one in (beside, self._neighbour(beside, 1)) if one and _is_text(one))
+        near = (one for one in (beside, self._find_neighbour(beside, 1)) if one and _is_text(one))
         fitting = (one for one in near if not one.number or (keeps_list and one is beside))
         return next((one for one in fitting if not _is_heading(one)), None)
 
-    def _neighbour(self, block: Block, step: int) -> Block | None:
-        """In the same part, or else the first of a slide."""
+    def _find_neighbour(self, block: Block, step: int) -> Block | None:
+        """The block before or after it in the same part, or else the first of a slide."""
         index = self._places[block] + step
         other = self._content.blocks[index] if 0 <= index < len(self._places) else None
         return other if other and block.part in (other.part, "") else None
@@ -154,6 +154,6 @@ def _is_heading(block: Block) -> bool:
 
 
 def _is_title(block: Block) -> bool:
-    """Of a slide."""
+    """Whether it is a slide's title."""
     shape = next(block.paragraphs[0].iterancestors("{*}sp"), block.paragraphs[0])
     return any(one.get("type") in ("title", "ctrTitle") for one in shape.iterfind("*/{*}nvPr/*"))

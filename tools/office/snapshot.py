@@ -11,7 +11,7 @@ from onbelay.tools.documents.ooxml.elements import (
 )
 from onbelay.tools.documents.ooxml.package import Package
 from onbelay.tools.documents.ooxml.word import find_parts
-from onbelay.tools.office.addresses import follow_text
+from onbelay.tools.office.addresses import update_address
 from onbelay.tools.office.links import find_links, retarget
 from onbelay.tools.office.word_paragraphs import WordEditor
 
@@ -20,7 +20,7 @@ _PICTURES = ("drawing", "pict", "object")
 
 
 class Snapshot:
-    """Of a part, before it is changed."""
+    """A part's links, controls, notes and pictures as they were before an edit."""
 
     def __init__(self, package: Package, part: str) -> None:
         self._package, self._part, self._root = package, part, package.edit(part)
@@ -28,19 +28,19 @@ class Snapshot:
         for link in find_links(package, part, self._root):
             self._link_texts.setdefault(link.address, {})[link.text] = None
         self._controls = {one: _text_of(one) for one in find_all(self._root, "sdt")}
-        self._notes, self._pictures = self._cited(), self._count_pictures()
+        self._notes, self._pictures = self._find_cited_notes(), self._count_pictures()
 
-    def follow_links(self, tracker: WordEditor | None) -> Iterator[str]:
+    def update_links(self, tracker: WordEditor | None) -> Iterator[str]:
         """Gives the new address of each link that now leads elsewhere."""
         for link in list(find_links(self._package, self._part, self._root)):
             texts = self._link_texts.get(link.address, {}) if link.address else {}
             olds = () if link.text in texts else texts
-            addresses = (follow_text(link.address, old, link.text) for old in olds)
+            addresses = (update_address(link.address, old, link.text) for old in olds)
             if address := next(filter(None, addresses), ""):
                 retarget(link, address, self._package, self._part, tracker)
                 yield address
 
-    def follow_controls(self) -> Iterator[str]:
+    def update_controls(self) -> Iterator[str]:
         """Word would fill a bound control from its source again, and so undo the edit."""
         for control, old in self._controls.items():
             if (text := _text_of(control)) == old:
@@ -59,9 +59,9 @@ class Snapshot:
                 if attribute_of(style, "val") == "PlaceholderText":
                     style.getparent().remove(style)
 
-    def lost_notes(self) -> Iterator[tuple[str, str, Element]]:
+    def find_lost_notes(self) -> Iterator[tuple[str, str, Element]]:
         """The kind, the part and the element of each note that nothing refers to any more."""
-        for kind, key in sorted(self._notes - self._cited()):
+        for kind, key in sorted(self._notes - self._find_cited_notes()):
             for mark in list(find_all(self._root, f"{kind}RangeStart", f"{kind}RangeEnd")):
                 if attribute_of(mark, "id") == key:
                     mark.getparent().remove(mark)
@@ -73,7 +73,7 @@ class Snapshot:
     def has_lost_pictures(self) -> bool:
         return self._count_pictures() < self._pictures
 
-    def _cited(self) -> set[tuple[str, str]]:
+    def _find_cited_notes(self) -> set[tuple[str, str]]:
         found = find_all(self._root, *_NOTES)
         return {(local_name(x).removesuffix("Reference"), attribute_of(x, "id")) for x in found}
 
