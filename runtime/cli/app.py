@@ -9,10 +9,7 @@ import typer
 
 from onbelay.runtime.cli.commands import (
     airgap,
-    chat,
     evaluate,
-    history,
-    mcp,
     memory,
     models,
     resume,
@@ -22,8 +19,7 @@ from onbelay.runtime.cli.commands import (
     tools,
     workers,
 )
-from onbelay.runtime.cli.stdout import results, with_stdout_reserved
-from onbelay.runtime.cli.terminal import emit, say
+from onbelay.runtime.cli.terminal import emit, real_stdout, say
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,18 +49,18 @@ def _options(
     """Run agents on a local model, offline."""
 
 
-app.command()(with_stdout_reserved(run.run))
-app.command()(chat.chat)
+app.command()(run.run)
+app.command()(run.chat)
 app.command()(serve.serve)
-app.command()(mcp.mcp)
-app.command()(with_stdout_reserved(resume.resume))
+app.command()(serve.mcp)
+app.command()(resume.resume)
 app.command()(runs.runs)
-app.command()(history.trace)
-app.command()(history.replay)
-app.command()(history.undo)
+app.command()(runs.trace)
+app.command()(runs.replay)
+app.command()(runs.undo)
 app.command()(workers.submit)
 app.command()(workers.worker)
-app.command("eval")(with_stdout_reserved(evaluate.evaluate))
+app.command("eval")(evaluate.evaluate)
 app.command()(airgap.bundle)
 app.command()(airgap.doctor)
 app.add_typer(memory.app, name="memory")
@@ -72,7 +68,7 @@ app.add_typer(models.app, name="models")
 app.add_typer(tools.app, name="tools")
 
 
-def _without_offline(words: list[str]) -> list[str]:
+def _take_offline_option(words: list[str]) -> list[str]:
     """The option may stand before or after any command."""
     end = words.index("--") if "--" in words else len(words)
     if "--offline" in words[:end]:
@@ -88,9 +84,9 @@ def main() -> None:
         sys.stdin.reconfigure(errors="replace")
     try:
         try:
-            app(_without_offline(sys.argv[1:]), prog_name="onbelay")
+            app(_take_offline_option(sys.argv[1:]), prog_name="onbelay")
         finally:
-            results().flush()
+            real_stdout().flush()
     except Exception as error:
         from onbelay.memory.notes import RecallError
         from onbelay.models.errors import ModelError
@@ -103,5 +99,5 @@ def main() -> None:
         if not isinstance(error, BrokenPipeError):
             say(f"Error: {error}")
         if isinstance(error, OSError):  # what stdout could not take would fail again at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), results().fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), real_stdout().fileno())
         sys.exit(1 if isinstance(error, UndoError | OSError) else 2)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.cli import chat_history, last_chat, line_editor
-from onbelay.runtime.cli.stdout import results
-from onbelay.runtime.cli.terminal import confirm, emit, say, someone_is_there
-from onbelay.runtime.cli.watch import Watcher, advise, explain
+from onbelay.runtime.cli import line_editor, saved_chats
+from onbelay.runtime.cli.terminal import confirm, emit, is_interactive, real_stdout, say
+from onbelay.runtime.cli.watch import Watcher, show_evidence, show_next_step
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
@@ -31,8 +30,8 @@ _UNDONE = ("Undo the last change.", "It is undone.")
 
 
 class Conversation:
-    def __init__(self, agent: Agent, watcher: Watcher, yes: bool) -> None:
-        self._agent, self._watcher, self._yes = agent, watcher, yes
+    def __init__(self, agent: Agent, watcher: Watcher) -> None:
+        self._agent, self._watcher = agent, watcher
         self._turns: list[Turn] = []
         self._changing: list[str] = []
         self._last: RunState | None = None
@@ -47,24 +46,26 @@ class Conversation:
                 return
             try:
                 is_command = line[0] == "/" and line[1:].isalpha()
-                self._obey(line) if is_command else self._take_turn(line)
+                self._run_command(line) if is_command else self._take_turn(line)
             except KeyboardInterrupt:
                 say("Stopped.")
             except (SetupError, ModelError, JournalError, UndoError) as error:
                 say(f"Error: {error}")
 
     def _lines(self) -> Iterator[str]:
-        if not (someone_is_there() and results().isatty()):
+        if not (is_interactive() and real_stdout().isatty()):
             return iter(sys.stdin or ())
-        return line_editor.messages(self._agent.home / chat_history.FILE, COMMANDS, self._paths)
+        return line_editor.read_messages(
+            self._agent.home / saved_chats.HISTORY_FILE, COMMANDS, self._paths
+        )
 
     @property
     def _paths(self) -> Paths:
         return self._agent._box.paths
 
     def _recall(self) -> None:
-        for state in last_chat.load(self._agent.home, self._paths.root):
-            self._note(state, state.typed)
+        for state in saved_chats.load_runs(self._agent.home, self._paths.root):
+            self._record_turn(state, state.typed)
             if state.undone:
                 self._turns.append(_UNDONE)
         if not self._turns:
@@ -73,7 +74,7 @@ class Conversation:
         asked, said = (one_line(text, 200) for text in self._turns[-1])
         say(f"Going on after {plural(len(self._turns), 'turn')}. The last was:\n> {asked}\n{said}")
 
-    def _note(self, state: RunState, line: str) -> None:
+    def _record_turn(self, state: RunState, line: str) -> None:
         self._last, run_id, end = state, state.start.run_id, state.end
         self._agent.add_readings(state.readings)
         if run_id not in self._runs:
@@ -92,20 +93,20 @@ class Conversation:
             run = agent.stream(line, history=self._turns, on_progress=watcher.on_progress)
         self._last = None
         result = watcher.follow(run)
-        self._note(state := state_of(run), line)
-        last_chat.save(agent.home, self._paths.root, self._runs)
+        self._record_turn(state := state_of(run), line)
+        saved_chats.save_runs(agent.home, self._paths.root, self._runs)
         if said := state.question or result.answer:
             emit(said)
-        explain(state)
+        show_evidence(state)
         if result.status == "cancelled":
             say("Stopped.")
         elif result.reason and not state.question:
             say(f"{result.status}: {result.reason}")
-            advise(state)
+            show_next_step(state)
         if state.has_changed_files:
             say("/undo takes the changes back.")
 
-    def _obey(self, command: str) -> None:
+    def _run_command(self, command: str) -> None:
         match command:
             case "/undo":
                 self._undo()
@@ -126,7 +127,7 @@ class Conversation:
     def _undo(self) -> None:
         def ask(listing: str) -> bool:
             say(listing)
-            return self._yes or not someone_is_there() or confirm("Undo this?")
+            return self._watcher.yes or not is_interactive() or confirm("Undo this?")
 
         if not self._changing:
             say("No turn has changes to take back.")

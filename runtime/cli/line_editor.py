@@ -19,18 +19,18 @@ KEYS += "\nWith @ before a name, the turn uses that file or folder and no others
 _LONGEST_PATH = 300
 
 
-def messages(history: Path, commands: Iterable[str], paths: Paths) -> Iterator[str]:
+def read_messages(history: Path, commands: Iterable[str], paths: Paths) -> Iterator[str]:
     """Until Ctrl-D. Text that is pasted keeps its lines, and is sent only by Enter."""
     history.touch(0o600)
     session: PromptSession[str] = PromptSession(
         "> ",
         history=FileHistory(history),
-        completer=Names(list(commands), paths),
+        completer=NameCompleter(list(commands), paths),
         complete_while_typing=False,
         reserve_space_for_menu=0,
         multiline=True,
         prompt_continuation="  ",
-        key_bindings=_keys(),
+        key_bindings=_bind_keys(),
     )
     with suppress(EOFError):
         while True:
@@ -38,7 +38,7 @@ def messages(history: Path, commands: Iterable[str], paths: Paths) -> Iterator[s
                 yield session.prompt()
 
 
-def _keys() -> KeyBindings:
+def _bind_keys() -> KeyBindings:
     keys = KeyBindings()
 
     @keys.add("enter")
@@ -60,7 +60,7 @@ def _keys() -> KeyBindings:
     return keys
 
 
-class Names(Completer):
+class NameCompleter(Completer):
     """Commands, and the names that the agent may see. A name may have spaces."""
 
     def __init__(self, commands: list[str], paths: Paths) -> None:

@@ -19,7 +19,7 @@ LARGEST = 1_000_000
 _PATIENCE = 3  # seconds
 
 
-def piped(expected: bool) -> str:
+def read_piped(expected: bool) -> str:
     """Unless it is `expected`, input that belongs to the calling program is left to it."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""

@@ -2,14 +2,15 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from onbelay.models.catalogue.store import Reporter
 from onbelay.runtime.cli.terminal import say
 from onbelay.tools.text.display import spelled_out
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
     from rich.live import Live
-    from rich.progress import Progress, TaskID
 
 _QUIET_SECONDS = 10.0
 _UNITS = {
@@ -21,10 +22,18 @@ _UNITS = {
 
 
 class Meter:
+    """At the end of a `with` block, what it shows is cleared."""
+
     def __init__(self) -> None:
-        self._live: tuple[Progress, TaskID] | None = None
-        self._draft: Live | None = None
+        self._live: Live | None = None
         self._last_line = time.monotonic() - _QUIET_SECONDS + 2
+        self.reporter = Reporter(self.say, self.count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
 
     def show(self, label: str, done: int, total: int | None, amount: str) -> None:
         if not sys.stderr.isatty():
@@ -32,40 +41,36 @@ class Meter:
                 self._last_line = time.monotonic()
                 say(f"   {label}: {amount}")
             return
-        if self._live is None:
-            from rich.console import Console
-            from rich.progress import BarColumn, Progress, TextColumn
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
 
-            self.clear()
-            bar = Progress(
-                TextColumn("   {task.description}", markup=False),
-                BarColumn(),
-                TextColumn("{task.fields[amount]}", markup=False),
+        row, name = Table.grid(padding=(0, 1)), Text(f"   {spelled_out(label)}", no_wrap=True)
+        row.add_row(name, ProgressBar(total, done, width=40), Text(amount, no_wrap=True))
+        self._display(row, at_once=False)
+
+    def show_draft(self, text: str) -> None:
+        """Text that is still growing, and may be taken back."""
+        if sys.stderr.isatty():
+            from rich.text import Text
+
+            self._display(Text(spelled_out(text), "dim"), at_once=True)
+
+    def _display(self, content: "RenderableType", at_once: bool) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        if self._live is None:
+            self._live = Live(
+                content,
                 console=Console(stderr=True),
                 transient=True,
                 refresh_per_second=4,  # drawing competes with the model for the cores
                 redirect_stdout=False,
             )
-            self._live = bar, bar.add_task("", total=None, amount="")
-            bar.start()
-        bar, task = self._live
-        bar.update(task, description=spelled_out(label), completed=done, total=total, amount=amount)
-
-    def draft(self, text: str) -> None:
-        """Text that is still growing, and may be taken back."""
-        if sys.stderr.isatty():
-            from rich.console import Console
-            from rich.live import Live
-            from rich.text import Text
-
-            if self._draft is None:
-                self.clear()
-                console = Console(stderr=True)
-                self._draft = Live(
-                    console=console, transient=True, auto_refresh=False, redirect_stdout=False
-                )
-                self._draft.start()
-            self._draft.update(Text(spelled_out(text), "dim"), refresh=True)
+            self._live.start(refresh=True)
+        else:
+            self._live.update(content, refresh=at_once)
 
     def count(self, label: str, done: int, total: int) -> None:
         """A label that has no unit of its own is the name of a file that is being downloaded."""
@@ -80,8 +85,9 @@ class Meter:
 
     def clear(self) -> None:
         if self._live:
-            self._live[0].stop()
+            self._live.stop()
             self._live = None
-        if self._draft:
-            self._draft.stop()
-            self._draft = None
+
+
+meter = Meter()
+"""A process has one stderr, so it has one meter."""

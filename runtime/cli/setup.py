@@ -1,81 +1,124 @@
-"""From an agent file and the flags that override it to what `run`, `chat` and `serve` work with."""
+"""From a command's flags to the models, memory, tools and observers that it works with."""
 
 import json
+import os
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from threading import Timer
 from typing import Any
 
+from onbelay.memory.notes import RecallError
+from onbelay.models.catalogue.store import locate, pull
 from onbelay.models.grammar.shape import Shape
-from onbelay.models.loading import check_url
+from onbelay.models.loading import check_url, is_embedded, load_model, url_for
+from onbelay.models.model import Model
 from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile, Tools
 from onbelay.runtime.aids import checked_effort
+from onbelay.runtime.cli.options import Flags
+from onbelay.runtime.cli.progress import meter
 from onbelay.runtime.cli.terminal import say
-from onbelay.runtime.cli.watch import Watcher
 from onbelay.runtime.journal.store import Journal
+from onbelay.runtime.loop import Observer
+from onbelay.runtime.recall.memory import Memory
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text.display import some
 
+_QUIET_SECONDS = 0.2
 
-def described(
-    file: Path | None,
-    tools: Path | None,
-    read_only: bool,
-    no_memory: bool,
-    limits: dict[str, Any],
-    readings: list[str] | None,
-    effort: str | None,
-    url: str | None = None,
-    apply_unchecked: bool = False,
-    **flags: object,
-) -> AgentFile:
-    """A flag that is None leaves the file's value, or the default."""
-    read = (AgentFile.read(file) if file else AgentFile()).changed(**flags, url=url)
-    check_url([read.model, read.escalate_to], url)
-    switches = {"read_only": read_only, "apply_unchecked": apply_unchecked}
+
+def read_agent_file(flags: Flags) -> AgentFile:
+    """With the flags laid over it. One that is not given leaves the file's value."""
+    file = (AgentFile.read(flags.agent) if flags.agent else AgentFile()).changed(
+        model=flags.model, url=flags.url, context=flags.context, escalate_to=flags.escalate_to
+    )
+    check_url([file.model, file.escalate_to], flags.url)
+    switches = {"read_only": flags.read_only, "apply_unchecked": flags.apply_unchecked}
     switched_on: dict[str, Any] = {name: True for name, is_on in switches.items() if is_on}
-    return read.changed(
-        readings=[*checked_readings(readings or ()), *read.readings],
-        effort=effort and checked_effort(effort),
-        memory=False if no_memory else None,
-        tools=Tools(files=[tools]) if tools else None,
-        permissions=replace(read.permissions, **switched_on),
-        limits=replace(read.limits, **{k: v for k, v in limits.items() if v is not None}),
+    return file.changed(
+        readings=[*checked_readings(flags.reading or ()), *file.readings],
+        effort=flags.effort and checked_effort(flags.effort),
+        memory=False if flags.no_memory else None,
+        tools=Tools(files=[flags.tools]) if flags.tools else None,
+        permissions=replace(file.permissions, **switched_on),
+        limits=replace(file.limits, **flags.limits),
     )
 
 
-def agent_options(
-    stack: ExitStack,
-    file: AgentFile,
-    workspace: Path,
-    watcher: Watcher,
-    engine: dict[str, Any],
-    **first: Any,
+def open_agent_parts(
+    stack: ExitStack, flags: Flags, file: AgentFile, **main_model: Any
 ) -> dict[str, Any]:
-    """The arguments for `Agent`. `engine` is for loading both models, `first` for the main one."""
+    """The arguments for `Agent`, but for its approver. `main_model` is for `load_model`."""
     # Whatever is wrong with these should not take a download to find out.
-    parts = file.options(workspace)
-    Agent(ScriptedModel([]), workspace=workspace)
-    parts["tools"] = file.open_tools(stack, workspace)
+    parts = file.options(flags.workspace)
+    Agent(ScriptedModel([]), workspace=flags.workspace)
+    parts["tools"] = file.open_tools(stack, flags.workspace)
     usable = Agent(ScriptedModel([]), **parts).tools
     parts["tools"] = [tool for tool in parts["tools"] if tool in usable]
     if file.permissions.read_only and (unmarked := [t.name for t in usable if not t.states_risk]):
         say(f'Read-only, so not offered: {some(unmarked)}. Mark what only reads with risk="read".')
     Journal().close()
 
-    keep, engine = stack.enter_context, engine | {"context": file.context, "url": file.url}
+    keep = stack.enter_context
     if file.memory:
-        parts["memory"] = keep(watcher.memory(workspace, file.model, file.memory_location))
-    parts["model"] = keep(watcher.load(file.model, **engine, **first))
+        parts["memory"] = keep(open_memory(flags.workspace, file.model, file.memory_location))
+    load = partial(open_model, flags, url=file.url, context=file.context)
+    parts["model"] = keep(load(file.model, **main_model))
     if file.escalate_to:
-        parts["escalate_to"] = keep(watcher.load(file.escalate_to, **engine))
-    return parts | {"approver": watcher.approver, "observers": keep(watcher.observers())}
+        parts["escalate_to"] = keep(load(file.escalate_to))
+    return parts | {"observers": open_observers(stack)}
 
 
-def schema_in(file: Path) -> dict[str, Any]:
+def fetch_model(name: str) -> None:
+    if is_embedded(name):
+        with meter:
+            pull(name, meter.reporter)
+
+
+def open_model(flags: Flags, name: str, url: str | None = None, **options: Any) -> Model:
+    """The flags say how this machine runs it, and their URL goes before `url`."""
+    fetch_model(name)
+    options |= {key: getattr(flags, key) for key in ("threads", "gpu_layers", "keep_alive")}
+    notice = Timer(_QUIET_SECONDS, say, [f"Loading {name}."])  # not if it is kept loaded
+    if is_embedded(name):
+        notice.start()
+    try:
+        return load_model(name, url=url_for(name, flags.url or url), **options)
+    finally:
+        notice.cancel()
+
+
+def open_memory(workspace: Path, model: str, location: str | None = None) -> Memory:
+    """It warms up in the background. A missing embedder comes with the model, or at need."""
+    memory, real = Memory(location, reporter=meter.reporter), not model.startswith("script:")
+    online = is_embedded(model) and not locate(model).exists()
+    fetch_model(model)
+    try:
+        if online or (real and memory.is_in_use):
+            memory.fetch_embedder()
+    except RecallError as error:
+        meter.say(f"Warning: {error}")
+    meter.clear()
+    memory.warm(workspace)
+    return memory
+
+
+def open_observers(stack: ExitStack) -> list[Observer]:
+    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
+        from onbelay.runtime.traces.telemetry import exporting
+
+        try:
+            return [stack.enter_context(exporting())]
+        except ImportError:
+            say("No spans are sent without the otel extra: pip install 'onbelay[otel]'.")
+    return []
+
+
+def read_schema(file: Path) -> dict[str, Any]:
     """Checked here, so that a bad one does not take loading a model to find out."""
     try:
         schema = {**json.loads(file.read_bytes())}

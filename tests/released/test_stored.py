@@ -10,7 +10,7 @@ import pytest
 
 from onbelay import Journal, Memory, load_agent, undo
 from onbelay.models.catalogue.store import pull
-from onbelay.runtime.cli import last_chat
+from onbelay.runtime.cli import saved_chats
 from tests.released.record import FILES, TOP
 from tests.scripts import contents, onbelay
 
@@ -109,7 +109,7 @@ def test_a_table_edit_and_an_ambiguous_query_go_on(top, runs):
 @since_2102efa
 def test_a_chat_goes_on(top):
     [saved] = (top / "home/chats").iterdir()
-    saved.rename(last_chat._file(top / "home", top / "work"))  # its name comes from the path
+    saved.rename(saved_chats._file(top / "home", top / "work"))  # its name comes from the path
     done = onbelay("chat", "--continue", "-m", f"script:{top}/chat.jsonl", "-w", top / "work")
     assert "> I am Ines.\nHello, Ines." in done.stderr
 

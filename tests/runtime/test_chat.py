@@ -9,7 +9,7 @@ import pexpect
 from prompt_toolkit.document import Document
 
 from onbelay import Journal, Permissions
-from onbelay.runtime.cli.line_editor import Names
+from onbelay.runtime.cli.line_editor import NameCompleter
 from onbelay.tools.files.paths import Paths
 from tests.scripts import answer, call, fill, onbelay, script_file
 
@@ -95,7 +95,7 @@ def test_several_lines_a_paste_and_a_completed_name(folder, tmp_path):
         chat.send("\r")
     goals = [start.goal for start in starts()]
     assert goals == ["one\ntwo\nthree", "Sum: 4\n5\nnow", "Read Plans/trip plan.txt"]
-    names = Names([], Paths(folder, Permissions(), []))
+    names = NameCompleter([], Paths(folder, Permissions(), []))
     assert [one.text for one in names.get_completions(Document("see "), None)] == ["Plans/"]
     for typed, offered in [("see @pl", ["Plans/"]), ('@"Plans/trip p', ["Plans/trip plan.txt"])]:
         assert [one.text for one in names.get_completions(Document(typed), None)] == offered

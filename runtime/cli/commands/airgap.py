@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from onbelay.models.catalogue.entries import DEFAULT_EMBEDDER, DEFAULT_MODEL
-from onbelay.runtime.cli.options import AsJson, Context
+from onbelay.runtime.cli.options import AsJson, Flags, with_flags
 from onbelay.runtime.cli.terminal import emit, emit_json, say
 
 
@@ -48,22 +48,23 @@ def bundle(
     """Gather everything for a machine with no network and no compiler."""
     from onbelay.runtime.airgap.bundle import make_bundle
     from onbelay.runtime.airgap.target import Target
-    from onbelay.runtime.cli.watch import Watcher
+    from onbelay.runtime.cli.progress import meter
 
-    watcher, target = Watcher(yes=False), Target.of(python, cpu, engine_wheel)
-    with watcher.metered():
+    target = Target.of(python, cpu, engine_wheel)
+    with meter:
         size = make_bundle(
-            folder, target, models or [DEFAULT_MODEL], embedder, extras or [], watcher.reporter
+            folder, target, models or [DEFAULT_MODEL], embedder, extras or [], meter.reporter
         )
     say(f"Made a bundle of {size / 1e9:.1f} GB, for {target}. On that machine, run:")
     emit(f"python3 {folder / 'install.py'} PREFIX")
 
 
-def doctor(context: Context = None, as_json: AsJson = False) -> None:
+@with_flags("context")
+def doctor(flags: Flags, as_json: AsJson = False) -> None:
     """Check the engine, the models, the sandbox and the stores. Exits with 1 on a fault."""
     from onbelay.runtime.airgap.doctor import examine
 
-    findings = examine(context)
+    findings = examine(flags.context)
     if as_json:
         emit_json([asdict(finding) for finding in findings])
     else:

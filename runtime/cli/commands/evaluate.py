@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -10,18 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Exit, Option
 
-from onbelay.runtime.cli.options import (
-    MODEL_HELP,
-    AgentOption,
-    AsJson,
-    Context,
-    Effort,
-    EscalateTo,
-    Plain,
-    Threads,
-    Url,
-)
-from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, say
+from onbelay.runtime.cli.options import MODEL_HELP, AsJson, Flags, Plain, with_flags
+from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, reserve_stdout, say
 
 if TYPE_CHECKING:
     from onbelay.runtime.evals.evaluation import Evaluation
@@ -29,7 +20,9 @@ if TYPE_CHECKING:
     from onbelay.runtime.evals.trials import Trial
 
 
+@with_flags("url", "agent", "effort", "escalate_to", "context", "threads")
 def evaluate(
+    flags: Flags,
     suite: Annotated[
         list[str] | None,
         Argument(help="A folder of task files, or `bfcl DIR`.  [default: the built-in suite]"),
@@ -37,8 +30,6 @@ def evaluate(
     models: Annotated[
         list[str] | None, Option("--model", "-m", help=f"{MODEL_HELP} Repeat it to compare.")
     ] = None,
-    url: Url = None,
-    agent: AgentOption = None,
     split: Annotated[
         str | None,
         Option(help="dev, test, memory, batch, chain, work or all.  [default: all but work]"),
@@ -53,13 +44,9 @@ def evaluate(
     without: Annotated[
         list[str] | None, Option(help="One aid less: overview, narrowing, first_look or checks.")
     ] = None,
-    effort: Effort = None,
-    escalate_to: EscalateTo = None,
     warm: Annotated[
         bool, Option("--warm", help="Keep the prefix cache between tasks, as in daily use.")
     ] = False,
-    context: Context = None,
-    threads: Threads = None,
     out: Annotated[
         Path | None, Option(help="The folder for results.  [default: evals in the state folder]")
     ] = None,
@@ -73,40 +60,41 @@ def evaluate(
     from onbelay.models.loading import check_url, is_embedded
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.aids import Aids, checked_effort
-    from onbelay.runtime.cli.watch import Watcher
+    from onbelay.runtime.cli.setup import fetch_model, open_model
     from onbelay.runtime.evals.evaluation import Evaluation
     from onbelay.runtime.evals.results import Report
     from onbelay.runtime.evals.trials import fingerprint
     from onbelay.runtime.journal.storage.place import state_folder
 
-    trials = _trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
+    reserve_stdout()
+    trials = _choose_trials(suite or [], split, only or [], limit, range(seed, seed + seeds))
     aids = Aids.without(Aids().names if plain else without) if plain or without else None
     saved = Report.read(compare) if compare else None
-    file = AgentFile.read(agent) if agent else AgentFile()
+    file = AgentFile.read(flags.agent) if flags.agent else AgentFile()
     with ExitStack() as stack, TemporaryDirectory() as folder:  # to learn of a fault before a load
         file.open_tools(stack, folder)
-    context, escalate_to = context or file.context, escalate_to or file.escalate_to
-    names, watcher = list(dict.fromkeys(models or [file.model])), Watcher(yes=False)
-    check_url([*names, escalate_to], url)
+    context, escalate_to = flags.context or file.context, flags.escalate_to or file.escalate_to
+    names = list(dict.fromkeys(models or [file.model]))
+    load = partial(open_model, flags, url=file.url, context=context)
+    check_url([*names, escalate_to], flags.url)
     for name in filter(None, [*names, escalate_to]):
         if is_embedded(name):
-            watcher.fetch(name)
+            fetch_model(name)
         else:  # to learn of a fault before the other models have run
-            watcher.load(name, url or file.url, context=context).close()
-    mark = fingerprint(
-        names, agent, aids, effort, escalate_to, [trial.fingerprint for trial in trials]
-    )
+            load(name).close()
+    marks = [trial.fingerprint for trial in trials]
+    mark = fingerprint(names, flags.agent, aids, flags.effort, escalate_to, marks)
     evaluation = Evaluation(
         names,
         trials,
         out or state_folder() / "evals" / mark[:8],
-        lambda name: watcher.load(name, url or file.url, context=context, threads=threads),
+        load,
         aids,
         context,
         escalate_to,
         warm,
-        checked_effort(effort or file.effort),
-        file if agent else None,
+        checked_effort(flags.effort or file.effort),
+        file if flags.agent else None,
     )
     if fresh:
         (evaluation.folder / "cases.jsonl").unlink(missing_ok=True)
@@ -125,7 +113,7 @@ def evaluate(
         raise Exit(1)
 
 
-def _trials(
+def _choose_trials(
     suite: list[str], split: str | None, only: list[str], limit: int | None, seeds: Sequence[int]
 ) -> list["Trial"]:
     from onbelay.runtime.evals.bfcl import bfcl_trials

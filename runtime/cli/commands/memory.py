@@ -4,18 +4,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Exit, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
+import onbelay
 from onbelay.runtime.cli.options import AsJson, Yes
-from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
+from onbelay.runtime.cli.terminal import confirm_or_exit, emit, emit_json, emit_table, say
 from onbelay.tools.disk.private_file import write_private
+from onbelay.tools.text.decoding import encoding_of
 from onbelay.tools.text.display import one_line, plural, some
-
-if TYPE_CHECKING:
-    from onbelay.memory.notes import Note
-    from onbelay.runtime.recall.memory import Memory
 
 app = Typer(
     help="Keep, find and forget notes. ONBELAY_MEMORY names another folder, or a Chroma server.",
@@ -42,17 +40,11 @@ Embedder = Annotated[
 
 
 @contextmanager
-def _opened(embedder: str | None = None) -> Iterator["Memory"]:
-    from onbelay.models.catalogue.store import Reporter
-    from onbelay.runtime.cli.progress import Meter
-    from onbelay.runtime.recall.memory import Memory
+def _open_memory(embedder: str | None = None) -> Iterator["onbelay.Memory"]:
+    from onbelay.runtime.cli.progress import meter
 
-    meter = Meter()
-    try:
-        with Memory(embedder=embedder, reporter=Reporter(meter.say, meter.count)) as memory:
-            yield memory
-    finally:
-        meter.clear()
+    with meter, onbelay.Memory(embedder=embedder, reporter=meter.reporter) as memory:
+        yield memory
 
 
 @app.command()
@@ -63,12 +55,10 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Keep a note, and print its id. It is global unless a workspace is given."""
-    from onbelay.tools.text.decoding import encoding_of
-
     if text == "-":
         data = sys.stdin.buffer.read()
         text = data.decode(encoding_of(data), errors="replace")
-    with _opened(embedder) as memory:
+    with _open_memory(embedder) as memory:
         note = memory.add(text, workspace=workspace)
     if as_json:
         emit_json(_as_json(note))
@@ -87,12 +77,12 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find notes by meaning and by words, the best first."""
-    with _opened(embedder) as memory:
+    with _open_memory(embedder) as memory:
         hits = memory.search(query, workspace=workspace, limit=limit)
     if as_json:
         emit_json([_as_json(h.note) | {"text": h.text, "score": round(h.score, 3)} for h in hits])
     elif hits:
-        emit_table([_row(hit.note, hit.text) for hit in hits])
+        emit_table([_format_row(hit.note, hit.text) for hit in hits])
     else:
         say("Nothing was found.")
 
@@ -110,14 +100,16 @@ def list_notes(
     """List notes, newest first."""
     from onbelay.runtime.recall.memory import scope
 
-    with _opened() as memory:
+    with _open_memory() as memory:
         notes = [n for n in memory.notes(kind) if not workspace or n.workspace == scope(workspace)]
         shown = [note for note in notes if kind or note.kind != "passage"][:limit]
         newer = {note.id: other.id for note in shown if (other := memory.superseded(note))}
     if as_json:
         emit_json([_as_json(note) | {"superseded_by": newer.get(note.id)} for note in shown])
         return
-    emit_table([_row(note, "(superseded) " * (note.id in newer) + note.text) for note in shown])
+    emit_table(
+        [_format_row(note, "(superseded) " * (note.id in newer) + note.text) for note in shown]
+    )
     if documents := {note.source for note in notes if note.kind == "passage" and not kind}:
         say(f"There are also passages of {plural(len(documents), 'document')}.")
     elif not shown:
@@ -134,16 +126,15 @@ def forget(
     yes: Yes = False,
 ) -> None:
     """Erase notes from the memory's files, and name the traces that still quote them."""
-    from onbelay.runtime.cli import chat_history
-    from onbelay.runtime.journal.store import Journal
+    from onbelay.runtime.cli import saved_chats
     from onbelay.tools.files.paths import expanded
 
     if bool(ids) + bool(source) + everything != 1:
         raise BadParameter("Give ids, --source or --all.")
-    if everything and not yes and not (someone_is_there() and confirm("Forget every note?")):
-        say("Nothing was forgotten. Answer yes in a terminal, or add --yes.")
-        raise Exit(3)
-    with _opened() as memory:
+    if everything and not yes:
+        refusal = "Nothing was forgotten. Answer yes in a terminal, or add --yes."
+        confirm_or_exit("Forget every note?", refusal)
+    with _open_memory() as memory:
         notes = [] if ids else memory.notes()
         if source:
             notes = [n for n in notes if Path(n.source).is_relative_to(expanded(source).resolve())]
@@ -151,8 +142,8 @@ def forget(
     emit(f"Forgot {plural(len(gone), 'note')}.")
     if ids and any(note.kind == "passage" for note in gone):
         say("Its document still has the passage, and indexing that again may bring it back.")
-    with Journal() as journal:
-        chat_history.forget(journal.home, [note.text for note in gone if note.kind != "passage"])
+    with onbelay.Journal() as journal:
+        saved_chats.forget_lines(journal.home, [n.text for n in gone if n.kind != "passage"])
         runs = journal.quoting([part for note in gone for part in (note.id, note.text)])
     if runs:
         emit(f"Still quoted in the traces of: {', '.join(runs)}")
@@ -170,7 +161,7 @@ def import_notes(
     piped = str(file) == "-"
     data = sys.stdin.buffer.read() if piped else file.read_bytes()
     notes = exchange.read("stdin" if piped else str(file.resolve()), data, workspace)
-    with _opened(embedder) as memory:
+    with _open_memory(embedder) as memory:
         count = memory.put(notes)
     emit(f"Imported {plural(count, 'note')}.")
 
@@ -182,7 +173,7 @@ def export(
     """Write every note as JSON Lines, oldest first."""
     from onbelay.runtime.recall import exchange
 
-    with _opened() as memory:
+    with _open_memory() as memory:
         lines = [f"{exchange.written(note)}\n" for note in reversed(memory.notes())]
     if file is None or str(file) == "-":
         sys.stdout.writelines(lines)
@@ -194,19 +185,19 @@ def export(
 @app.command()
 def index(folder: Path, workspace: Scope = None, embedder: Embedder = None) -> None:
     """Make a folder's documents findable. Repeat it to take in what has changed."""
-    with _opened(embedder) as memory:
+    with _open_memory(embedder) as memory:
         done = memory.index(folder, workspace=workspace)
     emit(f"Indexed {plural(done.read, 'file')}: {done.unchanged} unchanged, {done.removed} gone.")
     if done.skipped:
         emit(f"Skipped: {some(done.skipped, 20)}")
 
 
-def _as_json(note: "Note") -> dict[str, Any]:
+def _as_json(note: "onbelay.Note") -> dict[str, Any]:
     data = note.model_dump(mode="json", exclude={"files", "draws_on"})
     return data | {"outdated": note.outdated}
 
 
-def _row(note: "Note", text: str) -> tuple[str, ...]:
+def _format_row(note: "onbelay.Note", text: str) -> tuple[str, ...]:
     from onbelay.runtime.traces.narrate import when
 
     where = f"{note.source}, {note.place[0]} {note.place[1]}: " if note.place else ""

@@ -1,6 +1,6 @@
 """`onbelay models`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Typer
 
@@ -21,7 +21,8 @@ def list_models(as_json: AsJson = False) -> None:
     from onbelay.models.catalogue.store import locate, other_models
     from onbelay.models.shards import shards
 
-    rows, own = [], dict.fromkeys([*CATALOGUE, *EMBEDDERS, *other_models()])
+    rows: list[dict[str, Any]] = []
+    own = dict.fromkeys([*CATALOGUE, *EMBEDDERS, *other_models()])
     for name, file in (found_models() | {name: locate(name) for name in own}).items():
         entry = CATALOGUE.get(name) or EMBEDDERS.get(name)
         note = entry.note if entry else "" if name in own else f"in place: {owner_of(name)}"
@@ -30,36 +31,29 @@ def list_models(as_json: AsJson = False) -> None:
             size = entry.gigabytes
         else:
             size = sum(shard.stat().st_size for shard in shards(file)) / 1e9
-        rows.append((name, round(size, 2), file.exists(), note))
-    rows.sort(key=lambda row: row[0] not in own)
-    if as_json:
-        keys = ("name", "gigabytes", "downloaded", "note")
-        emit_json([dict(zip(keys, row, strict=True)) for row in rows])
-    else:
-        emit_table(
-            [
-                (
-                    n,
-                    f"{gb:.1f} GB" if gb >= 0.1 else f"{gb * 1000:.0f} MB",
-                    "downloaded" * here,
-                    note,
-                )
-                for n, gb, here, note in rows
-            ]
+        rows.append(
+            {"name": name, "gigabytes": round(size, 2), "downloaded": file.exists(), "note": note}
         )
+    rows.sort(key=lambda row: row["name"] not in own)
+    if as_json:
+        emit_json(rows)
+    else:
+        emit_table([_format_row(**row) for row in rows])
+
+
+def _format_row(name: str, gigabytes: float, downloaded: bool, note: str) -> tuple[str, ...]:
+    size = f"{gigabytes:.1f} GB" if gigabytes >= 0.1 else f"{gigabytes * 1000:.0f} MB"
+    return name, size, "downloaded" * downloaded, note
 
 
 @app.command()
 def pull(name: Name = DEFAULT_MODEL) -> None:
     """Download a model and print its path. An interrupted download resumes."""
     from onbelay.models.catalogue import store
-    from onbelay.runtime.cli.progress import Meter
+    from onbelay.runtime.cli.progress import meter
 
-    meter = Meter()
-    try:
-        file = store.pull(name, store.Reporter(meter.say, meter.count))
-    finally:
-        meter.clear()
+    with meter:
+        file = store.pull(name, meter.reporter)
     emit(str(file))
 
 

@@ -1,46 +1,25 @@
-"""`onbelay run`."""
+"""`onbelay run` and `onbelay chat`."""
 
+import sys
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from onbelay.runtime.cli.options import (
-    AgentOption,
-    ApplyUnchecked,
-    AsJson,
-    Context,
-    Effort,
-    EscalateTo,
-    GpuLayers,
-    KeepAlive,
-    MaxSteps,
-    ModelOption,
-    NoMemory,
-    OwnTools,
-    Plain,
-    Readings,
-    ReadOnly,
-    Threads,
-    Url,
-    WorkspaceOption,
-    Yes,
-)
+import onbelay
+from onbelay.runtime.cli.options import SESSION_FLAGS, AsJson, Flags, Plain, with_flags
+from onbelay.runtime.cli.terminal import reserve_stdout
+from onbelay.tools.errors import SetupError
 
 
+@with_flags(*(field.name for field in fields(Flags)))
 def run(
+    flags: Flags,
     goal: Annotated[
         str, Argument(help="What you want done.  [default: read from stdin]", show_default=False)
     ] = "-",
-    model: ModelOption = None,
-    url: Url = None,
-    agent: AgentOption = None,
-    workspace: WorkspaceOption = Path(),
-    yes: Yes = False,
-    apply_unchecked: ApplyUnchecked = False,
-    read_only: ReadOnly = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show what would change, and change nothing.")
     ] = False,
@@ -65,10 +44,6 @@ def run(
         Path | None,
         Option(exists=True, dir_okay=False, help="A JSON Schema file. The answer is JSON for it."),
     ] = None,
-    effort: Effort = None,
-    no_memory: NoMemory = False,
-    tools: OwnTools = None,
-    reading: Readings = None,
     stdin: Annotated[
         bool | None,
         Option(
@@ -77,19 +52,6 @@ def run(
             show_default=False,
         ),
     ] = None,
-    max_steps: MaxSteps = None,
-    max_seconds: Annotated[float | None, Option(help="The most time.")] = None,
-    max_tokens: Annotated[int | None, Option(help="The most tokens, read and written.")] = None,
-    max_tool_calls: Annotated[int | None, Option(help="The most tool calls.")] = None,
-    max_reply_tokens: Annotated[
-        int | None,
-        Option(help="The most tokens in one decision.  [default: a fifth of the window]"),
-    ] = None,
-    context: Context = None,
-    threads: Threads = None,
-    gpu_layers: GpuLayers = None,
-    keep_alive: KeepAlive = 0,
-    escalate_to: EscalateTo = None,
     plain: Plain = False,
     think: Annotated[bool, Option("--think", help="Let the model reason first.")] = False,
     temperature: Annotated[float, Option(min=0, help="Above 0, sample.")] = 0.0,
@@ -104,48 +66,30 @@ def run(
 
     Exits with 0 if it is done, 1 if not, 2 for bad usage or input, 3 if it needs a person.
     """
-    from onbelay.runtime.agent import Agent
     from onbelay.runtime.aids import Aids
-    from onbelay.runtime.cli.piped import piped
-    from onbelay.runtime.cli.setup import agent_options, described, schema_in
+    from onbelay.runtime.cli.piped import read_piped
+    from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file, read_schema
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.jobs import checked_job
     from onbelay.runtime.run import state_of
-    from onbelay.tools.access.sandbox_settings import Sandbox
-    from onbelay.tools.errors import SetupError
 
-    watcher, stated_job = Watcher(yes), checked_job(job)
-    limits = {"max_steps": max_steps, "max_seconds": max_seconds, "max_tokens": max_tokens}
-    limits |= {"max_tool_calls": max_tool_calls, "max_reply_tokens": max_reply_tokens}
-    file = described(
-        agent,
-        tools,
-        read_only,
-        no_memory,
-        limits,
-        reading,
-        effort,
-        url,
-        apply_unchecked,
-        model=model,
-        context=context,
-        escalate_to=escalate_to,
-    )
+    reserve_stdout()
+    watcher, stated_job, file = Watcher(flags.yes), checked_job(job), read_agent_file(flags)
     if test_command:
-        file = file.changed(sandbox=replace(file.sandbox or Sandbox(), test_command=test_command))
-    given = "" if stdin is False else piped(bool(stdin) or goal == "-")
+        file = file.changed(
+            sandbox=replace(file.sandbox or onbelay.Sandbox(), test_command=test_command)
+        )
+    given = "" if stdin is False else read_piped(bool(stdin) or goal == "-")
     goal, attachment = (given.strip(), "") if goal == "-" else (goal, given)
     if not goal.strip():
         raise SetupError("The goal is empty. Say what you want done.")
 
-    output = schema_in(schema) if schema else None
+    output = read_schema(schema) if schema else None
     template = chat_template.read_text("utf-8", "replace") if chat_template else None
-    engine = {"threads": threads, "gpu_layers": gpu_layers, "keep_alive": keep_alive}
+    aids = Aids.without(Aids().names) if plain else None
     with ExitStack() as stack:
-        parts = agent_options(
-            stack, file, workspace, watcher, engine, thinking=think, chat_template=template
-        )
-        going = Agent(**parts, aids=Aids.without(Aids().names) if plain else None).stream(
+        parts = open_agent_parts(stack, flags, file, thinking=think, chat_template=template)
+        going = onbelay.Agent(**parts, approver=watcher.approver, aids=aids).stream(
             goal,
             output=output,
             temperature=temperature,
@@ -158,3 +102,23 @@ def run(
         )
         watcher.follow(going)
     watcher.report(state_of(going), as_json)
+
+
+@with_flags(*SESSION_FLAGS, "keep_alive")
+def chat(
+    flags: Flags,
+    goes_on: Annotated[
+        bool, Option("--continue", "-c", help="Go on with the last conversation in this folder.")
+    ] = False,
+) -> None:
+    """Talk to the agent. Each turn is a run, and /help lists the commands."""
+    from onbelay.runtime.cli.conversation import Conversation
+    from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
+    from onbelay.runtime.cli.watch import Watcher
+
+    if not sys.stdout.isatty():  # the line editor needs a terminal's
+        reserve_stdout()
+    file, watcher = read_agent_file(flags), Watcher(flags.yes, drafts=True)
+    with ExitStack() as stack:
+        agent = onbelay.Agent(**open_agent_parts(stack, flags, file), approver=watcher.approver)
+        Conversation(agent, watcher).hold(goes_on)

@@ -1,4 +1,4 @@
-"""`onbelay runs`."""
+"""Commands about past runs: `runs`, `trace`, `replay` and `undo`."""
 
 import time
 from collections import Counter
@@ -8,9 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import BadParameter, Exit, Option
 
-from onbelay.runtime.cli.options import AsJson, Yes
-from onbelay.runtime.cli.terminal import confirm, emit, emit_json, emit_table, say, someone_is_there
-from onbelay.tools.text.display import one_line, plural
+import onbelay
+from onbelay.runtime.cli.options import AsJson, Flags, OtherModel, RunArgument, Yes, with_flags
+from onbelay.runtime.cli.terminal import (
+    confirm,
+    confirm_or_exit,
+    emit,
+    emit_json,
+    emit_table,
+    is_interactive,
+    say,
+)
+from onbelay.tools.disk.private_file import write_private
+from onbelay.tools.text.display import one_line, plural, some
 
 if TYPE_CHECKING:
     from onbelay.runtime.journal.store import RunSummary
@@ -39,7 +49,6 @@ def runs(
     yes: Yes = False,
 ) -> None:
     """List runs, newest first, or prune old ones."""
-    from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Status
     from onbelay.runtime.traces.narrate import when
 
@@ -49,7 +58,7 @@ def runs(
     if prune and older_than is None:
         raise BadParameter("Say which runs to prune, as in --prune --older-than 30.")
     filtered = any((status, workspace, model, goal)) or (newer_than, older_than) != (None, None)
-    with Journal() as journal:
+    with onbelay.Journal() as journal:
         listed = journal.runs(None if filtered else limit)
     now, folder = time.time(), workspace and workspace.expanduser().resolve()
     found = [
@@ -64,12 +73,12 @@ def runs(
     if prune:
         _prune(found, status or [], yes, as_json)
     elif as_json:
-        emit_json(_totals(found) if totals else [asdict(run) for run in found])
+        emit_json(_sum_runs(found) if totals else [asdict(run) for run in found])
     elif totals:
-        emit(_in_words(_totals(found)))
+        emit(_format_totals(_sum_runs(found)))
     elif found:
         emit_table([(r.run_id, when(r.started), r.status, one_line(r.goal, 70)) for r in found])
-        say(_in_words(_totals(found)))
+        say(_format_totals(_sum_runs(found)))
     else:
         say(
             "No run fits."
@@ -78,12 +87,12 @@ def runs(
         )
 
 
-def _totals(found: "list[RunSummary]") -> dict[str, Any]:
+def _sum_runs(found: "list[RunSummary]") -> dict[str, Any]:
     sums = {key: sum(getattr(run, key) for run in found) for key in ("steps", "tokens", "seconds")}
     return {"runs": len(found), "statuses": dict(Counter(run.status for run in found))} | sums
 
 
-def _in_words(totals: dict[str, Any]) -> str:
+def _format_totals(totals: dict[str, Any]) -> str:
     statuses = ", ".join(f"{count} {name}" for name, count in totals["statuses"].items())
     steps = plural(totals["steps"], "step")
     return (
@@ -93,20 +102,113 @@ def _in_words(totals: dict[str, Any]) -> str:
 
 
 def _prune(found: "list[RunSummary]", named: list[str], yes: bool, as_json: bool) -> None:
-    from onbelay.runtime.journal.pruning import prune
     from onbelay.runtime.journal.state import ENDED
 
     chosen = [run.run_id for run in found if run.status in (*ENDED, "limit", *named)]
-    question = f"Delete {plural(len(chosen), 'run')}? They can then be neither traced nor undone."
-    if chosen and not yes and not (someone_is_there() and confirm(question)):
-        say(f"Nothing was pruned. To delete {plural(len(chosen), 'run')}, answer yes or add --yes.")
-        raise Exit(3)
+    if chosen and not yes:
+        count = plural(len(chosen), "run")
+        confirm_or_exit(
+            f"Delete {count}? They can then be neither traced nor undone.",
+            f"Nothing was pruned. To delete {count}, answer yes or add --yes.",
+        )
     meant = {run.run_id for run in found if run.status in named}
-    gone = prune([run for run in chosen if run in meant], drafts=True)
-    gone += prune([run for run in chosen if run not in meant])
+    gone = onbelay.prune([run for run in chosen if run in meant], drafts=True)
+    gone += onbelay.prune([run for run in chosen if run not in meant])
     if as_json:
         emit_json(gone)
     else:
         emit(f"Pruned {plural(len(gone), 'run')}.")
     if spared := len(found) - len(gone):
         say(f"Spared {spared} that can still go on. A stopped one goes if --status names it.")
+
+
+def trace(
+    run: RunArgument,
+    as_json: AsJson = False,
+    html: Annotated[
+        Path | None, Option(dir_okay=False, help="Write it to this file, as a page.")
+    ] = None,
+    prompts: Annotated[bool, Option("--prompts", help="Show each prompt and raw output.")] = False,
+) -> None:
+    """Show everything that happened in a run."""
+    from onbelay.runtime.traces.output import as_data, as_lines
+
+    with onbelay.Journal() as journal:
+        events = journal.events(run)
+    if html:
+        from onbelay.runtime.traces.page import page
+
+        if html.suffix.lower() not in (".html", ".htm"):
+            raise BadParameter("--html takes the name of a file that ends in .html.")
+        write_private(html, page(events))
+        say(f"Wrote {html}.")
+    if as_json:
+        emit_json(as_data(events))
+    elif not html:
+        for line in as_lines(events, prompts):
+            emit(line)
+
+
+@with_flags("url", "threads", model=OtherModel)
+def replay(flags: Flags, run: RunArgument, as_json: AsJson = False) -> None:
+    """Give a model a run's prompts again, and show the first decision that differs.
+
+    No tool runs. Exits with 0 if every decision is the same, and 1 if not.
+    """
+    from onbelay.models.loading import check_url
+    from onbelay.runtime.cli.progress import meter
+    from onbelay.runtime.cli.setup import open_model
+    from onbelay.runtime.cli.watch import Watcher
+    from onbelay.runtime.journal.state import RunState
+    from onbelay.runtime.traces.narrate import marked
+    from onbelay.runtime.traces.replay import decisions
+
+    with onbelay.Journal() as journal:
+        events = journal.events(run)
+    asked, model = decisions(events), flags.model
+    at, first = asked[0][0].at, asked[0][1].exchange
+    settings = RunState.of(event for event in events if event.at <= at).settings
+    recipe: dict[str, Any] = {"name": model or first.model}
+    recipe |= settings.model if settings and not model else {}
+    recipe["context"] = first.window
+    check_url([recipe["name"]], flags.url)
+    of, on_progress = None if model else first.model, Watcher(yes=False).on_progress
+    with open_model(flags, **recipe) as loaded, meter:
+        found = onbelay.replay(events[0].run_id, loaded, of=of, on_progress=on_progress)
+    if as_json:
+        emit_json(asdict(found))
+    elif differs := found.difference:
+        emit(f"Step {differs.step} differs, after {plural(found.same, 'decision')} the same.")
+        emit(f"Recorded: {marked(differs.recorded)}\nReplayed: {marked(differs.replayed)}")
+    else:
+        emit(f"No difference in {plural(found.same, 'decision')}.")
+    if found.skipped:
+        say(f"{found.skipped} were left out, as filtered or made by another model.")
+    raise Exit(1 if found.difference else 0)
+
+
+def undo(
+    run: RunArgument,
+    yes: Yes = False,
+    keep_edits: Annotated[
+        bool, Option("--keep-edits", help="Leave files that were edited since, and undo the rest.")
+    ] = False,
+) -> None:
+    """Restore everything that a run changed. Later edits are never overwritten."""
+
+    def ask(listing: str) -> bool:
+        say(listing)
+        if not yes and not is_interactive():
+            say("Nothing was undone. Run it in a terminal to be asked, or add --yes.")
+            raise Exit(3)
+        return yes or confirm("Undo this?")
+
+    done = onbelay.undo(run, keep_edits=keep_edits, confirm=ask)
+    if done.withdrawn:
+        emit("Taken out of the queue. It had changed nothing.")
+        return
+    emit(f"Restored {plural(len(done.restored), 'path')}." if done.restored else "Nothing to undo.")
+    if run == "last" and not done.restored and not done.kept:
+        say("`last` is the newest run of any kind. `onbelay runs` lists the earlier ones.")
+    if done.kept:
+        say(f"Left as they are: {some(list(done.kept), 20)}.")

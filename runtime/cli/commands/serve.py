@@ -1,20 +1,25 @@
-"""`onbelay serve`."""
+"""`onbelay serve` and `onbelay mcp`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from onbelay.runtime.cli import options as o
-from onbelay.runtime.cli.terminal import say
+from onbelay.runtime.cli.options import AGENT_FLAGS, SESSION_FLAGS, Flags, with_flags
+from onbelay.runtime.cli.terminal import reserve_for_protocol, say
+from onbelay.tools.errors import SetupError
+
+Root = Annotated[
+    Path, Option("--workspace", "--root", "-w", help="Requests work here, or in a folder below.")
+]
+_MOST_WAITING = 8
 
 
+@with_flags(*SESSION_FLAGS, workspace=Root)
 def serve(
-    model: o.ModelOption = None,
-    url: o.Url = None,
-    agent: o.AgentOption = None,
-    workspace: o.Root = Path(),
+    flags: Flags,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="With 0, any free one.")] = 8765,
     token: Annotated[
@@ -31,23 +36,9 @@ def serve(
         list[str] | None, Option(help="A web page's origin that may send requests.")
     ] = None,
     max_queue: Annotated[int, Option(min=0, help="The most runs that wait for the model.")] = 8,
-    yes: o.Yes = False,
-    apply_unchecked: o.ApplyUnchecked = False,
-    read_only: o.ReadOnly = False,
-    effort: o.Effort = None,
-    no_memory: o.NoMemory = False,
-    tools: o.OwnTools = None,
-    reading: o.Readings = None,
-    max_steps: o.MaxSteps = None,
-    escalate_to: o.EscalateTo = None,
-    context: o.Context = None,
-    threads: o.Threads = None,
-    gpu_layers: o.GpuLayers = None,
 ) -> None:
     """Keep a model warm behind an HTTP API, which includes OpenAI's chat completions."""
-    from onbelay.runtime.cli.setup import agent_options, described
-    from onbelay.runtime.cli.watch import Watcher
-    from onbelay.tools.errors import SetupError
+    from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
 
     try:
         from onbelay.runtime.server.access import Rules
@@ -59,15 +50,11 @@ def serve(
 
     if token and no_token:
         raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
-    limits, engine = {"max_steps": max_steps}, {"threads": threads, "gpu_layers": gpu_layers}
-    flags = {"model": model, "context": context, "escalate_to": escalate_to}
-    file = described(
-        agent, tools, read_only, no_memory, limits, reading, effort, url, apply_unchecked, **flags
-    )
+    file = read_agent_file(flags)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, not no_token))
-        parts = agent_options(stack, file, workspace, Watcher(yes), engine)
-        parts["approver"] = parts["approver"] if yes else None  # clients answer, not the terminal
+        parts = open_agent_parts(stack, flags, file)
+        parts["approver"] = (lambda approval: True) if flags.yes else None  # else clients answer
         scheduler = stack.enter_context(Scheduler(file, parts, max_queue))
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
@@ -77,3 +64,25 @@ def serve(
         app = application(scheduler, Rules(token, allow_origin or [], address))
         say(f"Listening on http://{address}:{port}. /openapi.json describes the routes.")
         serve_on(listener, app, scheduler)
+
+
+@with_flags(*AGENT_FLAGS, workspace=Root)
+def mcp(
+    flags: Flags,
+    allow_changes: Annotated[
+        bool, Option("--allow-changes", help="Also offer the tools `change` and `undo`.")
+    ] = False,
+) -> None:
+    """Serve the agent to an MCP client over stdio. It only reads, unless --allow-changes."""
+    import asyncio
+
+    from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
+    from onbelay.runtime.server.mcp import mcp_server
+    from onbelay.runtime.server.scheduler import Scheduler
+
+    requests, replies = reserve_for_protocol()
+    file = read_agent_file(replace(flags, read_only=not allow_changes))
+    with ExitStack() as stack:
+        parts = open_agent_parts(stack, flags, file)
+        scheduler = stack.enter_context(Scheduler(file, parts, _MOST_WAITING))
+        asyncio.run(mcp_server(scheduler, not file.permissions.read_only).serve(requests, replies))

@@ -6,7 +6,7 @@ from functools import cache, partial
 import pytest
 
 from onbelay import Agent, ScriptedModel
-from onbelay.runtime.cli.commands.evaluate import _trials
+from onbelay.runtime.cli.commands.evaluate import _choose_trials
 from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.trials import furnished, task_trial
 from tests.scripts import answer, call, use
@@ -167,7 +167,7 @@ def test_a_missing_file_has_to_be_named():
 
 def test_they_run_only_when_chosen():
     def kinds(split, *only):
-        return [trial.kind for trial in _trials([], split, list(only), None, [0])]
+        return [trial.kind for trial in _choose_trials([], split, list(only), None, [0])]
 
     assert "work" not in kinds(None)
     assert kinds(None, "work") == kinds("work") == ["work"] * 12
