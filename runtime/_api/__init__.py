@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from onbelay.runtime.aids import Aids
     from onbelay.runtime.journal.errors import JournalError, RunTaken, UndoError
     from onbelay.runtime.journal.events import Event
-    from onbelay.runtime.journal.pruning import prune
     from onbelay.runtime.journal.result import Result
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.recall.memory import Memory
+    from onbelay.runtime.traces.prune import prune
     from onbelay.runtime.traces.replay import replay
     from onbelay.runtime.traces.telemetry import Telemetry
     from onbelay.runtime.traces.undo import undo
@@ -88,7 +88,7 @@ _HOMES = {
     "runtime.agent": ("Agent",),
     "runtime.agent_file": ("load_agent",),
     "runtime.aids": ("Aids",),
-    "runtime.journal.pruning": ("prune",),
+    "runtime.traces.prune": ("prune",),
     "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),
     "runtime.journal.events": ("Event",),
     "runtime.journal.store": ("Journal",),

@@ -100,11 +100,11 @@ def _add_model(name: str, folder: Path, reporter: Reporter) -> str:
 def _add_wheels(made: Path, target: Target, extras: Sequence[str], reporter: Reporter) -> None:
     folder, engine = made / "wheels", target.engine
     if engine is None:
-        built = wheels.portable_engine(target, reporter.say)
+        built = wheels.build_portable_engine(target, reporter.say)
         engine = next(built.glob("*.whl"))
         shutil.copy(built / "LICENSE", made / "licences" / "llama.cpp.txt")
     ours = [extra for extra in extras if extra in _EXTRAS]
-    wanted = [f"{wheels.own_wheel(folder)}" + f"[{','.join(ours)}]" * bool(ours)]
+    wanted = [f"{wheels.pack_own_wheel(folder)}" + f"[{','.join(ours)}]" * bool(ours)]
     wanted.append(str(shutil.copy(engine, folder)))
     for extra in (extra for extra in extras if extra not in ours):
         path = Path(extra)
@@ -114,7 +114,7 @@ def _add_wheels(made: Path, target: Target, extras: Sequence[str], reporter: Rep
         elif path.suffix == ".whl":
             wanted.append(str(shutil.copy(path, folder)))
         elif is_project or extra.endswith(".tar.gz"):
-            wanted.append(str(wheels.project_wheel(path, folder)))
+            wanted.append(str(wheels.build_project_wheel(path, folder)))
         elif (copy := made / "files" / path.resolve().name).exists():
             raise SetupError(f"--with names two things that are called {copy.name}. Rename one.")
         else:

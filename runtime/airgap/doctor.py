@@ -55,18 +55,18 @@ def examine(context: int | None = None) -> list[Finding]:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     build = {} if done.returncode else json.loads(done.stdout)
     return [
-        *_engine(
+        *_check_engine(
             build, one_line(done.stderr.strip().rpartition("\n")[2]) or f"status {done.returncode}"
         ),
-        *_models(models, build.get("files", {}), context or CPU_WINDOW),
-        *_sandbox(),
-        *_folders(),
-        _journal(),
-        *_memory(),
+        *_check_models(models, build.get("files", {}), context or CPU_WINDOW),
+        *_check_sandbox(),
+        *_check_folders(),
+        _check_journal(),
+        *_check_memory(),
     ]
 
 
-def _engine(build: dict[str, Any], cause: str) -> Iterator[Finding]:
+def _check_engine(build: dict[str, Any], cause: str) -> Iterator[Finding]:
     if not build:
         yield Finding("engine", "fault", f"it does not start ({cause})", _REBUILD)
         return
@@ -84,7 +84,7 @@ def _engine(build: dict[str, Any], cause: str) -> Iterator[Finding]:
     yield Finding("downloads", "ok", why_offline() or "a missing model is announced and fetched")
 
 
-def _models(
+def _check_models(
     models: dict[str, Path], caches: dict[str, int | None], window: int
 ) -> Iterator[Finding]:
     free = measure_free_memory()
@@ -112,7 +112,7 @@ def _models(
             yield Finding(name, "ok", text)
 
 
-def _sandbox() -> Iterator[Finding]:
+def _check_sandbox() -> Iterator[Finding]:
     for backend, (system, *_) in NATIVE.items():
         if system == sys.platform and (cause := self_test(backend)):
             yield Finding(
@@ -136,7 +136,7 @@ def _sandbox() -> Iterator[Finding]:
         yield Finding("sandbox", "ok", f"code runs in {chosen}")
 
 
-def _folders() -> Iterator[Finding]:
+def _check_folders() -> Iterator[Finding]:
     folders = {"state": (state_folder(), "HOME"), "models": (models_folder(), "MODELS")}
     for subject, (folder, variable) in folders.items():
         nearest = next(
@@ -155,7 +155,7 @@ def _folders() -> Iterator[Finding]:
             yield Finding(subject, "ok", text)
 
 
-def _journal() -> Finding:
+def _check_journal() -> Finding:
     try:
         with Journal() as journal:
             runs = journal.runs()
@@ -168,7 +168,7 @@ def _journal() -> Finding:
     return Finding("journal", "ok", plural(len(runs), "run"))
 
 
-def _memory() -> Iterator[Finding]:
+def _check_memory() -> Iterator[Finding]:
     try:
         with Memory() as memory:
             name, notes = memory.embedder, len(memory.notes())

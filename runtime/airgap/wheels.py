@@ -29,7 +29,7 @@ runpy.run_module("pip", run_name="__main__")
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: onbelay\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
-def own_wheel(folder: Path) -> Path:
+def pack_own_wheel(folder: Path) -> Path:
     """Of the very code that is running, however that was installed."""
     # In a clone, a build's leftover egg-info may come first.
     installed = next(found for found in distributions(name="onbelay") if found.read_text("WHEEL"))
@@ -41,11 +41,11 @@ def own_wheel(folder: Path) -> Path:
         for file in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
             (info / file).write_text(installed.read_text(file) or "", "utf-8")
         (info / "WHEEL").write_text(_WHEEL_FILE)
-        _python("onbelay could not be packed.", "-m", "wheel", "pack", name, "-d", folder)
+        _run_python("onbelay could not be packed.", "-m", "wheel", "pack", name, "-d", folder)
     return next(folder.glob("onbelay-*.whl"))
 
 
-def portable_engine(target: Target, say: Callable[[str], None]) -> Path:
+def build_portable_engine(target: Target, say: Callable[[str], None]) -> Path:
     """A folder with the wheel and llama.cpp's licence. It is kept, as a build takes minutes."""
     wanted = f"llama-cpp-python=={version('llama-cpp-python')}"
     name = f"{version('llama-cpp-python')}-{target.system}-{target.level}-{target.glibc}"
@@ -71,11 +71,11 @@ def portable_engine(target: Target, say: Callable[[str], None]) -> Path:
         "The engine could not be built. Check the network and the compiler, or give --engine-wheel."
     )
     with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
-        only, built = ["--no-deps", *_index()], Path(scratch, "built")
+        only, built = ["--no-deps", *_index_options()], Path(scratch, "built")
         source = ["--no-binary", "llama-cpp-python", "-d", scratch, wanted]
-        _python(failed, "-m", "pip", "download", *only, *source)
+        _run_python(failed, "-m", "pip", "download", *only, *source)
         archive = next(Path(scratch).glob("*.tar.gz"))
-        _python(
+        _run_python(
             failed, "-m", "pip", "wheel", *only, "--no-cache-dir", "-w", built, archive, env=env
         )
         with tarfile.open(archive) as files:
@@ -87,11 +87,19 @@ def portable_engine(target: Target, say: Callable[[str], None]) -> Path:
     return kept
 
 
-def project_wheel(source: Path, folder: Path) -> Path:
+def build_project_wheel(source: Path, folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         failed = f"No wheel could be built from {source}."
-        _python(
-            failed, "-m", "pip", "wheel", "--no-deps", *_index(), "-w", scratch, source.absolute()
+        _run_python(
+            failed,
+            "-m",
+            "pip",
+            "wheel",
+            "--no-deps",
+            *_index_options(),
+            "-w",
+            scratch,
+            source.absolute(),
         )
         return Path(shutil.copy(next(Path(scratch).iterdir()), folder))
 
@@ -105,14 +113,14 @@ def gather(wanted: Sequence[str], target: Target, folder: Path) -> None:
         "a package with no wheel, give its source archive to --with."
     )
     pip = ["-c", _PIP_FOR_TARGET, json.dumps(target.markers)]
-    _python(failed, *pip, "download", *_index(), *options, "--", *wanted)
+    _run_python(failed, *pip, "download", *_index_options(), *options, "--", *wanted)
 
 
-def _index() -> list[str]:
+def _index_options() -> list[str]:
     return ["--disable-pip-version-check", *["--no-index"] * bool(why_offline())]
 
 
-def _python(failed: str, *arguments: str | Path, env: dict[str, str] | None = None) -> None:
+def _run_python(failed: str, *arguments: str | Path, env: dict[str, str] | None = None) -> None:
     done = subprocess.run(
         [sys.executable, "-P", *arguments],
         env=os.environ | (env or {}),

@@ -13,7 +13,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.run import state_of
-from onbelay.runtime.traces.output import as_lines
+from onbelay.runtime.traces.output import trace_as_lines
 from onbelay.runtime.traces.undo import undo
 from onbelay.tools.errors import SetupError
 from onbelay.tools.files.paths import Paths
@@ -115,7 +115,7 @@ class Conversation:
                 say("The earlier turns are set aside.")
             case "/trace" if self._last:
                 with Journal() as journal:
-                    emit("\n".join(as_lines(journal.events(self._runs[-1]), False)))
+                    emit("\n".join(trace_as_lines(journal.events(self._runs[-1]), False)))
             case "/trace":
                 say("There is no turn to show.")
             case _:

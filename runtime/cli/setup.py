@@ -109,10 +109,10 @@ def open_memory(workspace: Path, model: str, location: str | None = None) -> Mem
 
 def open_observers(stack: ExitStack) -> list[Observer]:
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
-        from onbelay.runtime.traces.telemetry import exporting
+        from onbelay.runtime.traces.telemetry import export_to_endpoint
 
         try:
-            return [stack.enter_context(exporting())]
+            return [stack.enter_context(export_to_endpoint())]
         except ImportError:
             say("No spans are sent without the otel extra: pip install 'onbelay[otel]'.")
     return []

@@ -16,7 +16,7 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.result import Result
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.run import Run
-from onbelay.runtime.traces.narrate import narrate, spent, support
+from onbelay.runtime.traces.narrate import describe_evidence, format_usage, narrate
 from onbelay.tools.changes.approval import Approval, Approver, read_reply
 from onbelay.tools.text.display import plural
 
@@ -89,7 +89,7 @@ class Watcher:
         )
         say(
             f"Run {result.run_id}: {result.status} after {plural(result.steps, 'step')} and "
-            f"{seconds:.1f} s ({spent(result.usage)})."
+            f"{seconds:.1f} s ({format_usage(result.usage)})."
         )
         raise Exit(EXIT_CODES.get(result.status, 1))
 
@@ -103,7 +103,7 @@ def _ask(approval: Approval) -> bool | str:
 def show_evidence(run: RunState) -> None:
     """Say whether the result can be trusted. A person's own call has nothing to check."""
     if run.end and not run.start.is_direct:
-        for line in support(run.end):
+        for line in describe_evidence(run.end):
             say(line)
 
 

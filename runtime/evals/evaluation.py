@@ -2,14 +2,17 @@
 
 import hashlib
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from onbelay.models.catalogue.store import pull
 from onbelay.models.loading import SERVED, is_embedded
@@ -17,8 +20,7 @@ from onbelay.models.model import Model
 from onbelay.runtime.agent import Agent
 from onbelay.runtime.agent_file import AgentFile
 from onbelay.runtime.aids import Aids, Effort
-from onbelay.runtime.evals.page import page
-from onbelay.runtime.evals.peak import PeakMemory
+from onbelay.runtime.evals.page import render_report
 from onbelay.runtime.evals.results import Case, Report, Setup
 from onbelay.runtime.evals.scoring import Ending
 from onbelay.runtime.evals.trials import Trial, Tried
@@ -27,6 +29,8 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.errors import SetupError
+
+_SAMPLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,32 +51,32 @@ class Evaluation:
     def cases(self) -> Iterator[tuple[Case, bool]]:
         """Each case, and whether it was run now. One that is saved with this setup is not."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        saved = {(case.setup, case.key): case for case in self._saved()}
+        saved = {(case.setup, case.key): case for case in self._read_saved()}
         for name in self.models:
             with ExitStack() as stack:
                 load = cache(lambda name, keep=stack.enter_context: keep(self.load(name)))
-                setup = self._setup(name, load)
+                setup = self._describe_setup(name, load)
                 for trial in self.trials:
                     if case := saved.get((setup, (trial.name, trial.seed, trial.fingerprint))):
                         yield case, False
                         continue
                     models = [load(each) for each in (name, self.escalate_to) if each]
-                    case = self._try(trial, setup, models)
+                    case = self._run_trial(trial, setup, models)
                     with (self.folder / "cases.jsonl").open("a", encoding="utf-8") as file:
                         file.write(f"\n{case.model_dump_json()}")  # after a torn line, too
                     yield case, True
 
     def save(self, report: Report) -> None:
         (self.folder / "results.json").write_text(report.model_dump_json(indent=1), "utf-8")
-        (self.folder / "report.html").write_text(page(report), "utf-8")
+        (self.folder / "report.html").write_text(render_report(report), "utf-8")
 
-    def _saved(self) -> Iterator[Case]:
+    def _read_saved(self) -> Iterator[Case]:
         with suppress(FileNotFoundError):
             for line in (self.folder / "cases.jsonl").read_bytes().split(b"\n"):
                 with suppress(ValueError):
                     yield Case.model_validate_json(line)
 
-    def _setup(self, name: str, load: Callable[[str], Model]) -> Setup:
+    def _describe_setup(self, name: str, load: Callable[[str], Model]) -> Setup:
         if name.startswith(SERVED):  # its weights cannot be seen from here
             digest, engine = "", str(load(name).recipe["url"])
         else:
@@ -93,7 +97,7 @@ class Evaluation:
             agent=_hash(self.agent.sources) if self.agent else "",
         )
 
-    def _agent(self, stack: ExitStack, models: list[Model], **given: Any) -> Agent:
+    def _make_agent(self, stack: ExitStack, models: list[Model], **given: Any) -> Agent:
         """What a task gives goes before the agent file's, but their instructions add up."""
         options = self.agent.options(given["workspace"]) if self.agent else {}
         if self.agent and given["tools"] is None:
@@ -107,15 +111,15 @@ class Evaluation:
         larger = models[1] if models[1:] else None
         return Agent(models[0], escalate_to=larger, home=self.folder / "state", **options)
 
-    def _try(self, trial: Trial, setup: Setup, models: list[Model]) -> Case:
+    def _run_trial(self, trial: Trial, setup: Setup, models: list[Model]) -> Case:
         for model in models:
             model.forget()
         for cached in ("tables", "runs", *["prefixes"] * (not self.warm)):
             shutil.rmtree(self.folder / "state" / cached, ignore_errors=True)
         started = time.perf_counter()
-        with ExitStack() as stack, PeakMemory() as peak:
+        with ExitStack() as stack, _sample_memory() as sizes:
             try:
-                events, failure, fields = trial.attempt(partial(self._agent, stack, models))
+                events, failure, fields = trial.attempt(partial(self._make_agent, stack, models))
             except SetupError as error:  # such as a window too small for this task
                 events, failure, fields = Tried([], ("refused", str(error)))
         run = RunState.of(events) if events else None
@@ -137,9 +141,28 @@ class Evaluation:
             checked=bool(run and run.end and run.end.checked),
             answer=Ending.of(run).text if run and run.end else "",
             fields=dict(fields),
-            peak_memory=0 if setup.model.startswith(SERVED) else peak.bytes,
+            peak_memory=0 if setup.model.startswith(SERVED) else max(sizes),
             trace="\n".join(line for e in events if failure for line in narrate(e, whole=True)),
         )
+
+
+@contextmanager
+def _sample_memory() -> Iterator[list[int]]:
+    """In bytes, as the work goes on. The system's own peak would include the earlier models."""
+    sizes, is_over = list[int](), threading.Event()
+
+    def sample() -> None:
+        is_last = False
+        while not is_last:
+            is_last = is_over.wait(_SAMPLE_SECONDS)
+            sizes.append(psutil.Process().memory_info().rss)
+
+    (thread := threading.Thread(target=sample, daemon=True)).start()
+    try:
+        yield sizes
+    finally:
+        is_over.set()
+        thread.join()
 
 
 def _needs_a_person(event: Event) -> bool:

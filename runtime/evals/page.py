@@ -23,9 +23,7 @@ _BODY = """
 <td>{{ s.steps | round(1) }}<td>{{ s.tokens | int }}<td>{{ s.seconds | round(1) }}
 <td>{{ s.costs[0] }}<td>{{ s.costs[1] }}<td>{{ s.intervention | percent }}
 <td>{{ s.fields_right }}<td>{{ s.trust }}{% endfor %}</table>
-{% for p in pairs %}<p>On {{ p.cases }} shared cases, only {{ p.first }} finished
-{{ p.only_first | length }} and only {{ p.second }} finished {{ p.only_second | length }}
-(p = {{ p.p_value | round(3) }}).{% endfor %}
+{% for pair in pairs %}<p>{{ pair }}{% endfor %}
 <h2>Tasks</h2>
 <table><tr><th>Task{% for model in report.models %}<th>{{ model }}{% endfor %}
 {% for row in report.grid %}<tr><td>{{ row[0].task }}<br><small>{{ row[0].goal | truncate }}</small>
@@ -52,5 +50,5 @@ aids: {{ setup.aids | join(", ") or "none" }}; effort: {{ setup.effort }}</small
 """
 
 
-def page(report: Report) -> str:
+def render_report(report: Report) -> str:
     return render(_BODY, "onbelay evaluation", report=report, **dict(report))

@@ -162,6 +162,12 @@ class Pair(Record):
             p_value=min(1.0, 2 * tail),
         )
 
+    def __str__(self) -> str:
+        return (
+            f"On {self.cases} shared cases, only {self.first} finished {len(self.only_first)} and "
+            f"only {self.second} finished {len(self.only_second)} (p = {self.p_value:.3f})."
+        )
+
 
 class Report(Record):
     format: Literal[1] = 1

@@ -60,9 +60,9 @@ class ExchangeLog:
         self._noted.append((model, request, reply, at))
 
     def take(self) -> tuple[Exchange, ...]:
-        return tuple(self._written(*self._noted.popleft()) for _ in range(len(self._noted)))
+        return tuple(self._encode(*self._noted.popleft()) for _ in range(len(self._noted)))
 
-    def _written(self, model: Model, request: Request, reply: Completion, at: float) -> Exchange:
+    def _encode(self, model: Model, request: Request, reply: Completion, at: float) -> Exchange:
         turns = [[message.role, message.content] for message in request.messages]
         prompt, messages, schema = (
             writable(text)
@@ -101,7 +101,7 @@ class ExchangeLog:
 
 
 @dataclass(frozen=True)
-class Said:
+class WholeExchange:
     """An exchange, whole again."""
 
     exchange: Exchange
@@ -119,13 +119,13 @@ class Said:
         )
 
 
-class Reader:
+class ExchangeReader:
     """Takes a run's exchanges in their order."""
 
     def __init__(self) -> None:
         self._last = {side: ["", "", ""] for side in (True, False)}
 
-    def read(self, exchange: Exchange) -> Said:
+    def read(self, exchange: Exchange) -> WholeExchange:
         texts = self._last[exchange.decision is None]
         texts[:] = [old[: d.kept] + d.added for old, d in zip(texts, exchange.texts, strict=True)]
-        return Said(exchange, *texts)
+        return WholeExchange(exchange, *texts)

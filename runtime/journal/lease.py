@@ -28,7 +28,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.storage.database import Database
 from onbelay.runtime.journal.storage.files import Files
 from onbelay.runtime.journal.storage.place import Place
-from onbelay.runtime.journal.store import Journal, as_stored, database_of
+from onbelay.runtime.journal.store import Journal, database_of, serialise_event
 from onbelay.runtime.limits import Status
 from onbelay.tools.changes.locks import locked
 
@@ -60,11 +60,11 @@ class Lease:
             with ExitStack() as stack:
                 self._journal = stack.enter_context(Journal(self.place.home, self.place.url))
                 self._database = database_of(self._journal)
-                with self._database.unhurried():  # a power cut ends all its holders too
-                    self._take(stack.enter_context(_sign_of_life(self.place.home)))
+                with self._database.without_sync():  # a power cut ends all its holders too
+                    self._take(stack.enter_context(_hold_life_lock(self.place.home)))
                 self.files = Files(self._database, self.place, self.run_id, self._epoch)
-                stack.callback(self._give_up)
-                stack.enter_context(_every(self._seconds / 4, self.check))
+                stack.callback(self._release)
+                stack.enter_context(_repeat_every(self._seconds / 4, self.check))
                 self._held = stack.pop_all()
         self._depth += 1
         return self
@@ -83,7 +83,7 @@ class Lease:
             execute("INSERT INTO leases (run_id) VALUES (?) ON CONFLICT DO NOTHING", run_id)
         [(epoch, holder, left, deaths, calls, queue)] = rows
         self.is_in_queue = queue is not None
-        if not unheld(self._database, self.place.home, holder, left):
+        if not is_free(self._database, self.place.home, holder, left):
             raise RunTaken(
                 f"Another process is working on run {run_id}. Wait for it, or stop it. If it has "
                 f"frozen or its machine is gone, try again in {left + 1:.0f} seconds."
@@ -99,9 +99,9 @@ class Lease:
             *(self._epoch, name, self._seconds, self.deaths, calls, run_id, epoch),
         )
         if execute("SELECT holder FROM leases WHERE run_id = ?", run_id) != [(name,)]:
-            raise self._lost()
+            raise self._taken_error()
         if holder:
-            _sign(self.place.home, holder).unlink(missing_ok=True)
+            _holder_file(self.place.home, holder).unlink(missing_ok=True)
 
     def check(self) -> None:
         """Renew it. Raises RunTaken if it has gone to another process."""
@@ -110,7 +110,7 @@ class Lease:
             WHERE run_id = ? AND epoch = ? RETURNING 1""",
             *(self._seconds, self.run_id, self._epoch),
         ):
-            raise self._lost()
+            raise self._taken_error()
 
     def events(self) -> list[Event]:
         return self._journal.events(self.run_id)
@@ -121,8 +121,8 @@ class Lease:
             self.files.upload_blobs()
         if isinstance(event, CallFinished) and event.outcome.stored_as:
             self.files.upload_result(event.outcome.stored_as)
-        values = (event.type, as_stored(event), secrets.token_hex(12))
-        with self._database.unhurried() if isinstance(event, _NO_EFFECT) else nullcontext():
+        values = (event.type, serialise_event(event), secrets.token_hex(12))
+        with self._database.without_sync() if isinstance(event, _NO_EFFECT) else nullcontext():
             written = self._database.execute(
                 f"""INSERT INTO events (run_id, type, data, token)
                 SELECT run_id, ?, ?, ? FROM leases
@@ -151,15 +151,15 @@ class Lease:
     def locked(
         self, root: Path, names: Sequence[str], check: Callable[[], None] = lambda: None
     ) -> Iterator[None]:
-        with locked(root, names, self.place.home, check), self._database.exclusive(root, check):
+        with locked(root, names, self.place.home, check), self._database.lock_folder(root, check):
             yield
 
     def secure(self) -> None:
         self.files.upload_blobs()
         self.check()
 
-    def _give_up(self) -> None:
-        with suppress(JournalError), self._database.unhurried():  # or it runs out by itself
+    def _release(self) -> None:
+        with suppress(JournalError), self._database.without_sync():  # or it runs out by itself
             self.check()
             self.files.drop_copies()
             self._database.execute(
@@ -168,11 +168,11 @@ class Lease:
                 *(self.run_id, self._epoch),
             )
 
-    def _lost(self) -> RunTaken:
+    def _taken_error(self) -> RunTaken:
         return RunTaken(f"Another process has taken over run {self.run_id}, so this one stops.")
 
 
-def unheld(database: Database, home: Path, holder: str | None, seconds_left: float) -> bool:
+def is_free(database: Database, home: Path, holder: str | None, seconds_left: float) -> bool:
     if holder and seconds_left > 0:
         if not _is_dead(home, holder):
             return False
@@ -180,34 +180,34 @@ def unheld(database: Database, home: Path, holder: str | None, seconds_left: flo
     return True
 
 
-def _sign(home: Path, holder: str) -> Path:
+def _holder_file(home: Path, holder: str) -> Path:
     return home / "locks" / f"holder-{holder.encode().hex()}"
 
 
 def _is_dead(home: Path, holder: str) -> bool:
     """That can be known only of a holder that used this state folder."""
-    if not _sign(home, holder).exists():
+    if not _holder_file(home, holder).exists():
         return False
     try:
-        with FileLock(_sign(home, holder), blocking=False):
+        with FileLock(_holder_file(home, holder), blocking=False):
             return True
     except Timeout:
         return False
 
 
 @contextmanager
-def _sign_of_life(home: Path) -> Iterator[str]:
+def _hold_life_lock(home: Path) -> Iterator[str]:
     """A name, and a lock on it that the system frees when this process ends in any way."""
     name = secrets.token_hex(8)
     try:
-        with FileLock(_sign(home, name), thread_local=False):
+        with FileLock(_holder_file(home, name), thread_local=False):
             yield name
     finally:
-        _sign(home, name).unlink(missing_ok=True)
+        _holder_file(home, name).unlink(missing_ok=True)
 
 
 @contextmanager
-def _every(seconds: float, beat: Callable[[], None]) -> Iterator[None]:
+def _repeat_every(seconds: float, beat: Callable[[], None]) -> Iterator[None]:
     over = threading.Event()
 
     def keep_beating() -> None:

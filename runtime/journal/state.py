@@ -1,27 +1,28 @@
 """A run's state, which is a fold over its events."""
 
-import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
+from onbelay.runtime.journal.attempts import Attempt, Step
+from onbelay.runtime.journal.changes import ChangeState
 from onbelay.runtime.journal.events import Event, State
 from onbelay.runtime.journal.result import MadeCall, Result
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.wire import written
-from onbelay.tools.calling.calls import Call, Doubt, Failure, Outcome, Success
+from onbelay.tools.calling.calls import Doubt, Outcome, Success
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.recovery import Drafted, Trail
 from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
+
+__all__ = ["ENDED", "Attempt", "RunState", "Step"]
 
 HORIZON = 50
 """The steps that a live run holds on to, if its window has fewer. The journal has them all."""
@@ -31,81 +32,7 @@ _AFTER_A_WAIT = (events.Resumed, events.ApprovalAnswered, events.UndoStarted, ev
 
 
 @dataclass
-class Attempt:
-    """A call, and as much as is known of what came of it."""
-
-    call: Call
-    outcome: Outcome | None = None
-    drafted: Drafted | None = None
-    trail: Trail = field(default_factory=Trail)
-
-    @property
-    def changes(self) -> ChangeSet | None:
-        return self.drafted.changes if self.drafted else None
-
-    @property
-    def succeeded(self) -> bool:
-        return self.outcome is not None and self.outcome.result.status == "ok"
-
-    @property
-    def text(self) -> str:
-        """Its result, or its error's message."""
-        if self.outcome is None:
-            return ""
-        result = self.outcome.result
-        return as_text(result.content) if result.status == "ok" else result.message
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        """Those that it changed in the draft."""
-        return tuple(c.path for c in self.changes.changes) if self.changes else ()
-
-    @property
-    def error_code(self) -> str | None:
-        result = self.outcome.result if self.outcome else None
-        return result.error_code if result and result.status == "error" else None
-
-    @cached_property
-    def mark(self) -> str:
-        """For a finished call: the same text for the same call with the same result."""
-        assert self.outcome
-        result = self.outcome.fingerprint or self.outcome.result.model_dump()
-        return json.dumps([self.call.model_dump(), result], sort_keys=True)
-
-
-@dataclass
-class Application:
-    """A draft that the run began to write to the workspace."""
-
-    changes: ChangeSet
-    was_asked: bool
-    is_whole: bool = False
-    """If not, a kill or a failed write may have left only some of its changes."""
-
-
-@dataclass
-class Step:
-    number: int
-    text: str
-    attempts: dict[str | None, Attempt] = field(default_factory=dict)
-    rejection: Failure | None = None
-    by_rule: bool = False
-    checks: tuple[events.Evidence, ...] = ()
-    reply: str | None = None
-    """What a person said after it."""
-
-    @property
-    def slip(self) -> str | None:
-        """The code of its error, if nothing in it succeeded."""
-        results = [attempt.outcome.result for attempt in self.attempts.values() if attempt.outcome]
-        errors = [result.error_code for result in results if result.status == "error"]
-        if self.rejection:
-            return self.rejection.error_code
-        return errors[0] if errors and len(errors) == len(results) else None
-
-
-@dataclass
-class RunState:
+class RunState(ChangeState):
     start: events.RunStarted
     bounded: bool = False
     """Whether to let go of steps past the horizon, so that a long run's cost stays flat."""
@@ -134,27 +61,12 @@ class RunState:
     """The part under way, as if it were a run by itself."""
     ended: dict[int, events.PartFinished] = field(default_factory=dict)
     end: events.RunFinished | None = None
-    undone: bool = False
-    taken_back: bool = False
-    """Whether it was undone, if only in part."""
-    undoing: frozenset[str] | None = None
-    """The paths that an undo has begun to restore. None if no undo has named its paths."""
     readings: tuple[str, ...] = ()
     """What a person has said of ambiguous tables."""
     decided: events.Decided | None = None
     """The decision of the step under way."""
     asked: events.ApprovalAsked | None = None
     """An approval that has no answer yet."""
-    draft: list[Attempt] = field(default_factory=list)
-    """The calls whose changes are not yet applied."""
-    parts_in_draft: set[int] = field(default_factory=set)
-    applied: list[Attempt] = field(default_factory=list)
-    applications: list[Application] = field(default_factory=list)
-    applying: ChangeSet | None = None
-    approved: bool | None = None
-    """A review's yes or no, until it has had its effect."""
-    was_sent_back: bool = False
-    """Of the present draft."""
     spare_steps: int = 0
     """Those before the latest feedback. The step limit does not count them."""
     resumed: events.Resumed | None = None
@@ -185,6 +97,7 @@ class RunState:
         self._at = event.at
         if self.part and not isinstance(event, events.PartFinished | events.RunFinished):
             self.part.apply(event)
+        super().apply(event)
         match event:
             case events.RunStarted():  # now with its id and its time
                 self.start = event
@@ -219,7 +132,7 @@ class RunState:
                 self.decisions += not event.by_rule
             case events.Decided():
                 self.decided = event
-                self._add(
+                self._add_step(
                     Step(
                         event.step,
                         written(event.action, event.why),
@@ -228,17 +141,17 @@ class RunState:
                     )
                 )
             case events.Rejected():
-                self._add(Step(event.step, event.text, rejection=event.error))
+                self._add_step(Step(event.step, event.text, rejection=event.error))
             case events.CallStarted():
                 self.steps[-1].attempts[event.call_id] = Attempt(event.call)
                 self.calls += 1
             case events.ApprovalAsked():
                 if event.staged:
-                    self._adopt(event.call_id, event.staged.outcome, event.staged.changes)
+                    self._adopt_as_draft(event.call_id, event.staged.outcome, event.staged.changes)
                 # The first format kept no staged changes, so such a call has to be made again.
                 if event.staged or not (event.approval.paths and event.call_id):
                     self.asked = event
-                    self._follow(event, Trail(event.approval))
+                    self._set_trail(event, Trail(event.approval))
             case events.ApprovalAnswered():
                 if event.feedback:
                     self._send_back(event.feedback)
@@ -246,15 +159,10 @@ class RunState:
                     self.approved = event.approved
                     self.draft = self.draft if event.approved else []
                 elif self.asked:
-                    self._follow(event, Trail(self.asked.approval, event.approved))
+                    self._set_trail(event, Trail(self.asked.approval, event.approved))
                 self.asked = None
-            case events.ChangesAccepted():
-                if event.call_id:
-                    self._adopt(event.call_id, event.outcome, event.changes)
-                self.applying = event.changes
-                self.applications.append(Application(event.changes, bool(self.approved)))
-            case events.ApplyFinished():
-                self._end_applying(event.error)
+            case events.ChangesAccepted() if event.call_id:
+                self._adopt_as_draft(event.call_id, event.outcome, event.changes)
             case events.CallFinished():
                 self.asked, attempt = None, self.steps[-1].attempts[event.call_id]
                 if attempt.drafted:  # up to journal 3, this event ends the applying
@@ -266,39 +174,26 @@ class RunState:
                     attempt.drafted = event.drafted
                     self.draft.append(attempt)
                 attempt.outcome = event.outcome
-                self._note(event.call_id, attempt)
+                self._record_call(event.call_id, attempt)
             case events.RunFinished():
                 self.end = event
             case events.ReadingStated():
                 self.readings += (event.reading,) if event.reading else ()
-                for attempt in self._in_doubt():
+                for attempt in self._calls_in_doubt():
                     attempt.outcome = None
-            case events.UndoStarted():
-                self.undoing, self.taken_back = (
-                    frozenset(event.paths).union(self.undoing or ()),
-                    True,
-                )
-            case events.RunUndone():
-                self.undone, self.taken_back = not event.partly, True
 
-    def _follow(self, event: Event, trail: Trail) -> None:
+    def _set_trail(self, event: Event, trail: Trail) -> None:
         if event.call_id:
             self.steps[-1].attempts[event.call_id].trail = trail
 
-    def _adopt(self, call_id: str | None, outcome: Outcome | None, changes: ChangeSet) -> None:
+    def _adopt_as_draft(
+        self, call_id: str | None, outcome: Outcome | None, changes: ChangeSet
+    ) -> None:
         """Up to journal 3, a call had its own approval and applying. It is a draft of one call."""
         attempt = self.steps[-1].attempts[call_id]
         attempt.outcome = outcome or Outcome(result=Success(content="Done."))
         attempt.drafted, self.draft = Drafted(changes=changes), [attempt]
-        self._note(call_id, attempt)
-
-    def _end_applying(self, error: Failure | None) -> None:
-        if self.applying and error is None:
-            self.applications[-1].is_whole, self.was_sent_back = True, False
-            self.applied, self.draft, self.parts_in_draft = self.applied + self.draft, [], set()
-        elif self.applying and error and error.error_code == "conflict":  # it wrote nothing
-            self.applications.pop()
-        self.applying = self.approved = None
+        self._record_call(call_id, attempt)
 
     def _send_back(self, feedback: str) -> None:
         if feedback not in self.sent_back:  # an approver that repeats itself meets the limit
@@ -351,21 +246,21 @@ class RunState:
     @property
     def doubt(self) -> Doubt | None:
         """The first on which a call of the last step waits."""
-        return next((a.outcome.doubt for a in self._in_doubt() if a.outcome), None)
+        return next((a.outcome.doubt for a in self._calls_in_doubt() if a.outcome), None)
 
-    def _in_doubt(self) -> list[Attempt]:
+    def _calls_in_doubt(self) -> list[Attempt]:
         return [a for a in self.attempts(self.steps[-1:]) if a.outcome and a.outcome.doubt]
 
     @property
     def totals(self) -> events.Totals:
         return events.Totals(steps=self.count, tokens=self.usage.tokens, seconds=self.seconds)
 
-    def _add(self, step: Step) -> None:
+    def _add_step(self, step: Step) -> None:
         self.steps.append(step)
         self.count += 1
         self.decisions += not step.by_rule
 
-    def _note(self, call_id: str | None, attempt: Attempt) -> None:
+    def _record_call(self, call_id: str | None, attempt: Attempt) -> None:
         if result := attempt.outcome and attempt.outcome.result:
             made = (result.content, None) if result.status == "ok" else (None, result)
             self._made[call_id] = MadeCall(attempt.call.tool_name, attempt.call.input, *made)
@@ -379,9 +274,9 @@ class RunState:
         for step in self.steps:
             if looks := {id: look for id, look in step.attempts.items() if id in event.looks}:
                 text = written(calling([look.call for look in looks.values()]))
-                part._add(Step(step.number, text, dict(looks.items()), by_rule=True))
+                part._add_step(Step(step.number, text, dict(looks.items()), by_rule=True))
                 for call_id, look in looks.items():
-                    part._note(call_id, look)
+                    part._record_call(call_id, look)
         return part
 
     @property
@@ -392,22 +287,6 @@ class RunState:
     def attempts(self, steps: Iterable[Step] | None = None) -> list[Attempt]:
         chosen = self.steps if steps is None else steps
         return [attempt for step in chosen for attempt in step.attempts.values()]
-
-    def changed(self) -> set[str]:
-        """The paths that its calls have changed, in the draft too."""
-        return {path for attempt in self.applied + self.draft for path in attempt.paths}
-
-    def drafted_sets(self) -> list[ChangeSet]:
-        return [attempt.changes for attempt in self.draft if attempt.changes]
-
-    def changed_rows(self) -> list[ChangedRows]:
-        """Of each table in the draft whose every change is known as rows."""
-        rows: list[ChangedRows] = []
-        others: set[str] = set()
-        for attempt in self.draft:
-            rows += (own := attempt.drafted.rows if attempt.drafted else ())
-            others |= set(attempt.paths) - {table.path for table in own}
-        return [table for table in rows if table.path not in others]
 
     def with_files(self, reason: str | None) -> str | None:
         """Why the run is not done, and then where that leaves the files."""
@@ -421,13 +300,6 @@ class RunState:
         elif kept and not self.is_dry:
             lines.append(f"The draft ({kept}) is kept for `resume`.")
         return f"{reason}\n{' '.join(lines)}" if made or kept else reason
-
-    @property
-    def has_changed_files(self) -> bool:
-        return any(
-            application.is_whole and application.changes.changes
-            for application in self.applications
-        )
 
     @property
     def is_dry(self) -> bool:

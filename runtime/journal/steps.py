@@ -8,7 +8,7 @@ from onbelay.models.model import Usage
 from onbelay.runtime.actions import Action
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.events import Event
-from onbelay.runtime.journal.exchanges import Reader
+from onbelay.runtime.journal.exchanges import ExchangeReader
 from onbelay.tools.calling.calls import Failure, Success
 
 PHASES = ("reading", "writing", "tools", "waiting", "runtime")
@@ -56,9 +56,9 @@ class StepTrace:
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
 
 
-def steps_of(history: Sequence[Event]) -> list[StepTrace]:
+def trace_steps(history: Sequence[Event]) -> list[StepTrace]:
     steps: dict[int, StepTrace] = {}
-    reader, summarised, summary = Reader(), 0, ""
+    reader, summarised, summary = ExchangeReader(), 0, ""
     for before, event in zip([history[0], *history], history, strict=False):
         if isinstance(event, events.ContextTrimmed):
             summarised, summary = event.dropped, event.summary
@@ -79,11 +79,11 @@ def steps_of(history: Sequence[Event]) -> list[StepTrace]:
                     step.context = Window(
                         usage.read + usage.cached, known.window, summarised, summary
                     )
-            _add(step, event, event.at - before.at)
+            _add_event(step, event, event.at - before.at)
     return list(steps.values())
 
 
-def _add(step: StepTrace, event: Event, seconds: float) -> None:
+def _add_event(step: StepTrace, event: Event, seconds: float) -> None:
     step.tokens += getattr(event, "usage", Usage())
     match event:
         case events.Resumed() | events.UndoStarted() | events.RunUndone():

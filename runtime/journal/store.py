@@ -12,9 +12,10 @@ from pydantic import ConfigDict, TypeAdapter
 from onbelay.runtime.journal.errors import JournalError, Unreadable
 from onbelay.runtime.journal.events import Event, Resumed, RunFinished, RunStarted, Totals
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.journal.steps import StepTrace, steps_of
-from onbelay.runtime.journal.storage.database import Database, connect
+from onbelay.runtime.journal.steps import StepTrace, trace_steps
+from onbelay.runtime.journal.storage.database import Database
 from onbelay.runtime.journal.storage.place import Place, StrPath
+from onbelay.runtime.journal.storage.sqlite import Sqlite, explain_errors
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text.display import one_line, writable
 from onbelay.tools.text.words import quotes
@@ -46,14 +47,14 @@ class Journal:
 
     def __init__(self, home: StrPath | None = None, url: str | None = None) -> None:
         self._place = Place.of(home, url)
-        self.home, self._database = self._place.home, connect(self._place)
+        self.home, self._database = self._place.home, _connect(self._place)
 
     def append(self, event: Event) -> None:
         """For an event of a run that no process is advancing."""
         self._database.execute(
             "INSERT INTO events (run_id, type, data, token) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            *(event.run_id, event.type, as_stored(event), secrets.token_hex(12)),
+            *(event.run_id, event.type, serialise_event(event), secrets.token_hex(12)),
         )
 
     def find(self, run: str) -> str:
@@ -76,11 +77,13 @@ class Journal:
     def events(self, run: str) -> list[Event]:
         """A run's events. `run` is its id, the start of its id, or `last`."""
         query = "SELECT data FROM events WHERE run_id = ? ORDER BY id"
-        return [self._read(data) for (data,) in self._database.execute(query, self.find(run))]
+        return [
+            self._parse_event(data) for (data,) in self._database.execute(query, self.find(run))
+        ]
 
     def steps(self, run: str) -> list[StepTrace]:
         """A run step by step, with each prompt whole."""
-        return steps_of(self.events(run))
+        return trace_steps(self.events(run))
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:
         """Newest first."""
@@ -92,10 +95,10 @@ class Journal:
             FROM events AS start WHERE type = 'run_started' ORDER BY id DESC LIMIT ?""",
             2**62 if limit is None or limit < 0 else limit,
         )
-        return [self._summary(*row) for row in rows]
+        return [self._summarise(*row) for row in rows]
 
-    def _summary(self, *texts: str | None) -> RunSummary:
-        run, resumed, last = (self._read(text) if text else None for text in texts)
+    def _summarise(self, *texts: str | None) -> RunSummary:
+        run, resumed, last = (self._parse_event(text) if text else None for text in texts)
         assert isinstance(run, RunStarted)
         status, totals = "unfinished", None
         if isinstance(last, RunFinished):
@@ -118,7 +121,7 @@ class Journal:
                     found[run] = None
         return list(found)
 
-    def _read(self, data: str) -> Event:
+    def _parse_event(self, data: str) -> Event:
         try:
             return _EVENT.validate_python(json.loads(data))  # pydantic's reader stops at 200 deep
         except (ValueError, RecursionError):
@@ -138,7 +141,21 @@ class Journal:
         self.close()
 
 
-def as_stored(event: Event) -> str:
+def _connect(place: Place) -> Database:
+    with explain_errors(place.home):
+        place.seal()
+    if place.url is None:
+        return Sqlite(place.home)
+    try:
+        from onbelay.runtime.journal.storage.postgres import Postgres
+    except ImportError:
+        raise JournalError(
+            "A journal in PostgreSQL needs the workers extra: pip install 'onbelay[workers]'."
+        ) from None
+    return Postgres(place.url)
+
+
+def serialise_event(event: Event) -> str:
     """Raises SetupError for an event that could not be read back."""
     try:
         data = event.model_dump_json()

@@ -1,28 +1,33 @@
 """The application, and the socket that it listens on."""
 
+import asyncio
 import ipaddress
 import socket
 from importlib.metadata import version
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from onbelay.models.errors import SchemaError
 from onbelay.runtime.journal.errors import RunTaken
 from onbelay.runtime.server import completions, runs
-from onbelay.runtime.server.access import Gate, Rules
-from onbelay.runtime.server.errors import Problem, Refusal
-from onbelay.runtime.server.patience import ImpatientProtocol
+from onbelay.runtime.server.access import AccessMiddleware, AccessRules
+from onbelay.runtime.server.errors import ApiError, Problem
 from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.tools.errors import SetupError
 from onbelay.tools.text.display import writable
 
+HEADER_SECONDS = 10
+_REFUSED = (ApiError, RequestValidationError, HTTPException, SetupError, SchemaError, RunTaken)
 
-def application(scheduler: Scheduler, rules: Rules) -> FastAPI:
+
+def make_app(scheduler: Scheduler, rules: AccessRules) -> FastAPI:
     app = FastAPI(
         title="onbelay",
         version=version("onbelay"),
@@ -30,11 +35,11 @@ def application(scheduler: Scheduler, rules: Rules) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}},
     )
-    app.include_router(runs.routes(scheduler))
-    app.include_router(completions.routes(scheduler))
-    for kind in (Refusal, RequestValidationError, HTTPException, SetupError, SchemaError, RunTaken):
+    app.include_router(runs.make_router(scheduler))
+    app.include_router(completions.make_router(scheduler))
+    for kind in _REFUSED:
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Gate, rules=rules)
+    app.add_middleware(AccessMiddleware, rules=rules)
     if rules.origins:
         every = {"allow_methods": ["*"], "allow_headers": ["*"]}
         app.add_middleware(CORSMiddleware, allow_origins=rules.origins, **every)  # type: ignore[arg-type]
@@ -42,17 +47,15 @@ def application(scheduler: Scheduler, rules: Rules) -> FastAPI:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
+    if isinstance(error, ApiError):
         return error.response()
+    status, cause = 400, str(error)
     if isinstance(error, HTTPException):
-        return Refusal(
-            error.status_code, "bad_request", f"{error.detail}. See /openapi.json."
-        ).response()
-    cause = str(error)
-    if isinstance(error, RequestValidationError):
+        status, cause = error.status_code, f"{error.detail}. See /openapi.json."
+    elif isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See /openapi.json."
-    return Refusal(400, "bad_request", writable(cause)).response()
+    return ApiError(status, "bad_request", writable(cause)).response()
 
 
 def listen(host: str, port: int, has_token: bool) -> socket.socket:
@@ -78,4 +81,32 @@ def serve_on(listener: socket.socket, app: FastAPI, scheduler: Scheduler) -> Non
             self.should_exit = True
 
     quiet = {"log_level": "error", "lifespan": "off", "ws": "none", "timeout_graceful_shutdown": 5}
-    Server(uvicorn.Config(app, http=ImpatientProtocol, **quiet)).run([listener])  # type: ignore[arg-type]
+    Server(uvicorn.Config(app, http=_HeaderTimeoutProtocol, **quiet)).run([listener])  # type: ignore[arg-type]
+
+
+class _HeaderTimeoutProtocol(H11Protocol):
+    """uvicorn would wait for ever for the rest of a request's header."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._await_header()
+
+    def on_response_complete(self) -> None:
+        self._await_header()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _await_header(self) -> None:
+        def drop(earlier: object = self.cycle) -> None:
+            if self.cycle is earlier:  # which a whole header replaces
+                self.transport.close()
+
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(HEADER_SECONDS, drop)

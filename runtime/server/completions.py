@@ -11,16 +11,15 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.events import RunFinished
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.server.errors import Refusal
+from onbelay.runtime.server.errors import ApiError
 from onbelay.runtime.server.scheduler import Job, Scheduler
-from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.server.views import RunView, view
-from onbelay.runtime.traces.narrate import narrate, support
+from onbelay.runtime.server.streams import EventStream, format_event, wait_for_job
+from onbelay.runtime.server.views import RunView, view_job
+from onbelay.runtime.traces.narrate import describe_evidence, narrate
 from onbelay.tools.text.display import fence_for
 
 NAME = "onbelay"
@@ -44,7 +43,7 @@ class Said(BaseModel):
         if not isinstance(self.content, list):
             return self.content or ""
         if other := [part.type for part in self.content if part.type != "text"]:
-            raise Refusal(400, "unsupported", f"Only text is understood, and not {other[0]}.")
+            raise ApiError(400, "unsupported", f"Only text is understood, and not {other[0]}.")
         return "\n".join(part.text for part in self.content)
 
 
@@ -80,7 +79,7 @@ class Chat(BaseModel):
     def output(self) -> dict[str, Any] | None:
         match self.response_format:
             case Format(type="json_schema", json_schema=None):
-                raise Refusal(400, "bad_request", "response_format needs json_schema.schema.")
+                raise ApiError(400, "bad_request", "response_format needs json_schema.schema.")
             case Format(type="json_schema", json_schema=NamedSchema(shape=shape)):
                 return shape
             case Format(type="json_object"):
@@ -88,7 +87,7 @@ class Chat(BaseModel):
         return None
 
 
-def routes(scheduler: Scheduler) -> APIRouter:
+def make_router(scheduler: Scheduler) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["OpenAI"])
     card = {"id": NAME, "object": "model", "created": int(time.time()), "owned_by": NAME}
 
@@ -107,11 +106,9 @@ def routes(scheduler: Scheduler) -> APIRouter:
         job = await run_in_threadpool(_start, scheduler, chat)
         head = {"id": f"chatcmpl-{job.run_id}", "created": int(time.time()), "model": NAME}
         if chat.stream:
-            return EventStream(_chunks(scheduler, job, chat, head))
-        await outlast(job, request)
-        if job.error:
-            raise job.error
-        said, reason, more = _ending(await run_in_threadpool(view, scheduler, job.run_id), chat)
+            return EventStream(_stream_chunks(scheduler, job, chat, head))
+        await wait_for_job(job, request)
+        said, reason, more = _format_ending(await view_job(scheduler, job), chat)
         choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": reason}
         return head | {"object": "chat.completion", "choices": [choice]} | more
 
@@ -121,10 +118,10 @@ def routes(scheduler: Scheduler) -> APIRouter:
 def _start(scheduler: Scheduler, chat: Chat) -> Job:
     if chat.tool_choice not in (None, "auto", "none"):
         cure = "Leave `tool_choice` out, or use `response_format`."
-        raise Refusal(400, "unsupported", f"The agent calls only its own tools. {cure}")
+        raise ApiError(400, "unsupported", f"The agent calls only its own tools. {cure}")
     spoken = [said for said in chat.messages if said.role in ("user", "assistant")]
     if not spoken or spoken[-1].role != "user":
-        raise Refusal(400, "bad_request", "The last message must be the user's.")
+        raise ApiError(400, "bad_request", "The last message must be the user's.")
     goal, earlier = spoken[-1].text, spoken[:-1]
     if earlier and (waiting := _WAITING.search(earlier[-1].text[-40:])):
         run_id, wait_id = waiting.groups()
@@ -133,20 +130,18 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
                 return scheduler.resume(run_id, wait_id, approve=bool(verdict[1]))
         elif goal.strip():
             return scheduler.resume(run_id, wait_id, answer=goal)
-    if (output := chat.output) is not None:
-        Shape(output).check_grammar()
     texts = ["\n".join(s.text for s in group) for _, group in groupby(earlier, lambda s: s.role)]
     texts = [""] * (spoken[0].role != "user") + texts + [""]
     system = "\n".join(s.text for s in chat.messages if s.role in ("system", "developer"))
     most = next((n for n in (chat.max_completion_tokens, chat.max_tokens) if n and n > 0), None)
     return scheduler.start(
-        scheduler.agent(
+        scheduler.make_agent(
             chat.workspace,
             Settings(goal="", instructions=system, limits={"max_reply_tokens": most}),
             chat.effort or _EFFORTS.get(chat.reasoning_effort or ""),
         ),
         goal,
-        output=output,
+        output=chat.output,
         history=list(zip(texts[::2], texts[1::2], strict=False)),
         temperature=chat.temperature or 0,
         seed=None if chat.seed is None else max(chat.seed, -1),
@@ -154,7 +149,7 @@ def _start(scheduler: Scheduler, chat: Chat) -> Job:
     )
 
 
-def _ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, Any]]:
+def _format_ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, Any]]:
     """The message, the reason for its end, and the fields beside the choices."""
     text = run.answer
     if run.approval:
@@ -180,14 +175,14 @@ def _ending(run: RunView, chat: Chat) -> tuple[dict[str, Any], str, dict[str, An
     )
 
 
-async def _chunks(
+async def _stream_chunks(
     scheduler: Scheduler, job: Job, chat: Chat, head: dict[str, Any]
 ) -> AsyncGenerator[str, None]:
     """Content cannot be taken back, so it comes once checked. Steps and drafts are reasoning."""
     head, draft = head | {"object": "chat.completion.chunk"}, ""
 
     def chunk(delta: dict[str, Any], reason: str | None = None, **more: Any) -> str:
-        return message(
+        return format_event(
             head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]} | more
         )
 
@@ -200,15 +195,15 @@ async def _chunks(
                 draft = item.answer
             else:
                 lines = [*narrate(item)] if item else []
-                lines += support(item) if isinstance(item, RunFinished) else ()
+                lines += describe_evidence(item) if isinstance(item, RunFinished) else ()
                 text = "".join(f"{line}\n" for line in lines)
             yield opening + (chunk({"reasoning_content": text}) if text else "")
             opening = ""
     if job.error:
-        yield message(job.error.problem.model_dump())
+        yield format_event(job.error.problem.model_dump())
         return
-    said, reason, more = _ending(await run_in_threadpool(view, scheduler, job.run_id), chat)
+    said, reason, more = _format_ending(await view_job(scheduler, job), chat)
     yield opening + chunk(said) + chunk({}, reason, **{NAME: more[NAME]})
     if (chat.stream_options or {}).get("include_usage"):
-        yield message(head | {"choices": [], "usage": more["usage"]})
+        yield format_event(head | {"choices": [], "usage": more["usage"]})
     yield "data: [DONE]\n\n"

@@ -16,14 +16,12 @@ class Problem(BaseModel):
     error: Cause
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         kind = "invalid_request_error" if status < 500 else "server_error"
-        self.status, self.problem = (
-            status,
-            Problem(error=Cause(message=message, type=kind, code=code)),
-        )
+        self.status = status
+        self.problem = Problem(error=Cause(message=message, type=kind, code=code))
 
     def response(self) -> Response:
         headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}}

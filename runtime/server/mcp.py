@@ -20,9 +20,9 @@ from onbelay.models.errors import ModelError
 from onbelay.models.model import Progress
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.server.errors import Refusal
+from onbelay.runtime.server.errors import ApiError
 from onbelay.runtime.server.scheduler import Job, Scheduler
-from onbelay.runtime.server.views import RunView, view
+from onbelay.runtime.server.views import RunView, view_job, view_run
 from onbelay.runtime.traces import undo as undoing
 from onbelay.runtime.traces.narrate import narrate
 from onbelay.tools.changes.approval import read_reply
@@ -56,7 +56,7 @@ class _Server(MCPServer):
             await inner.run(read, write, inner.create_initialization_options())
 
 
-def mcp_server(scheduler: Scheduler, may_change: bool) -> _Server:
+def make_mcp_server(scheduler: Scheduler, may_change: bool) -> _Server:
     server = _Server("onbelay", version=version("onbelay"), log_level="ERROR")
     tools = _Tools(scheduler)
     server.add_tool(tools.ask, annotations=_READS)
@@ -103,7 +103,7 @@ class _Tools:
                 said = await _elicit(context, message, _YES_OR_NO, run_id)
                 if isinstance(said, types.InputRequiredResult):
                     return said
-                if _filled_in(said, "approve") is not True:
+                if _read_field(said, "approve") is not True:
                     cause = "The user did not approve." if said else _CANNOT_ASK
                     raise ToolError(f"Undoing another's run needs approval. {cause}")
             done = await run_sync(undoing.undo, run_id)
@@ -114,10 +114,10 @@ class _Tools:
         scheduler, note = self._scheduler, ""
         with _as_tool_error():
             if context.request_state:  # the client is back with its user's reply
-                run = await run_sync(view, scheduler, context.request_state.partition("/")[0])
+                run = await run_sync(view_run, scheduler, context.request_state.partition("/")[0])
             else:
                 wishes = Settings(goal="", permissions={"read_only": read_only})
-                agent = await run_sync(scheduler.agent, folder, wishes, None)
+                agent = await run_sync(scheduler.make_agent, folder, wishes, None)
                 run = await self._follow(scheduler.start(agent, goal), context)
             while run.approval or run.question:
                 message = (
@@ -129,8 +129,8 @@ class _Tools:
                 said = await _elicit(context, message or "", schema, name)
                 if isinstance(said, types.InputRequiredResult):
                     return said
-                accepted = _filled_in(said, "approve") is True
-                given = _filled_in(said, "feedback" if is_review else "answer")
+                accepted = _read_field(said, "approve") is True
+                given = _read_field(said, "feedback" if is_review else "answer")
                 answer = "" if given is None else str(given)
                 if not (run.approval or answer.strip()):
                     break
@@ -152,9 +152,7 @@ class _Tools:
                 if item is not None:
                     told = item.phase if isinstance(item, Progress) else " ".join(narrate(item))
                     await context.report_progress(count := count + 1, message=told.strip() or None)
-        if job.error:
-            raise job.error
-        return await run_sync(view, self._scheduler, job.run_id)
+        return await view_job(self._scheduler, job)
 
 
 async def _elicit(
@@ -174,7 +172,7 @@ async def _elicit(
     return types.InputRequiredResult(input_requests=questions, request_state=name)
 
 
-def _filled_in(said: types.ElicitResult | None, field: str) -> object:
+def _read_field(said: types.ElicitResult | None, field: str) -> object:
     return (said.content or {}).get(field) if said and said.action == "accept" else None
 
 
@@ -200,5 +198,5 @@ def _result(text: str, data: dict[str, Any], failed: bool) -> types.CallToolResu
 def _as_tool_error() -> Iterator[None]:
     try:
         yield
-    except (Refusal, SetupError, ModelError, JournalError, RecallError, UndoError) as error:
+    except (ApiError, SetupError, ModelError, JournalError, RecallError, UndoError) as error:
         raise ToolError(str(error)) from None

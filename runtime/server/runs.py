@@ -8,16 +8,15 @@ from fastapi import APIRouter, Header, Request
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
-from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress
 from onbelay.runtime import jobs
 from onbelay.runtime.aids import Effort
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.settings import Settings
-from onbelay.runtime.server.errors import Refusal
+from onbelay.runtime.server.errors import ApiError
 from onbelay.runtime.server.scheduler import Job, Scheduler
-from onbelay.runtime.server.streams import EventStream, message, outlast
-from onbelay.runtime.server.views import RunView, view
+from onbelay.runtime.server.streams import EventStream, format_event, wait_for_job
+from onbelay.runtime.server.views import RunView, view_job, view_run
 from onbelay.runtime.traces.output import INTERNAL
 
 
@@ -51,15 +50,13 @@ class Answer(Manner):
     wait_id: str | None = None
 
 
-def routes(scheduler: Scheduler) -> APIRouter:
+def make_router(scheduler: Scheduler) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
     async def reply(job: Job, manner: Manner, request: Request) -> RunView:
         if manner.wait:
-            await outlast(job, request)
-        if job.error:
-            raise job.error
-        return await run_in_threadpool(view, scheduler, job.run_id)
+            await wait_for_job(job, request)
+        return await view_job(scheduler, job)
 
     async def resumed(run_id: str, manner: Manner, request: Request, **given: Any) -> RunView:
         job = await run_in_threadpool(
@@ -72,13 +69,11 @@ def routes(scheduler: Scheduler) -> APIRouter:
         """Start a run. It waits in the queue until the model is free."""
 
         def queue() -> Job:
-            if new.output is not None:
-                Shape(new.output).check_grammar()
             limits, permissions = {"max_steps": new.max_steps}, {"read_only": new.read_only}
             wishes = Settings(
                 goal="", limits=limits, permissions=permissions, readings=new.readings
             )
-            agent = scheduler.agent(new.workspace, wishes, new.effort)
+            agent = scheduler.make_agent(new.workspace, wishes, new.effort)
             given = new.model_dump(include={"output", "files", "attachment", "plan", "job"})
             return scheduler.start(agent, new.goal, new.detach, **given)
 
@@ -87,13 +82,15 @@ def routes(scheduler: Scheduler) -> APIRouter:
     @router.get("/{run_id}")
     def state(run_id: str) -> RunView:
         """How far a run is, its result, or what it waits for."""
-        return view(scheduler, run_id)
+        return view_run(scheduler, run_id)
 
     @router.get("/{run_id}/events", response_class=EventStream, status_code=200)
     def events(run_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0) -> EventStream:
         """A run's events from its start, or after Last-Event-ID, until it stops."""
         job = scheduler.job(run_id)
-        return EventStream(_messages(job, [] if job else scheduler.history(run_id), last_event_id))
+        return EventStream(
+            _stream_events(job, [] if job else scheduler.history(run_id), last_event_id)
+        )
 
     @router.post("/{run_id}/approve")
     async def approve(run_id: str, verdict: Verdict, request: Request) -> RunView:
@@ -115,32 +112,36 @@ def routes(scheduler: Scheduler) -> APIRouter:
         """Stop a run, or take it out of the queue. Changes that it has made stay."""
         if job := scheduler.job(run_id):
             job.cancel()
-            await outlast(job, request)
-        found = await run_in_threadpool(view, scheduler, run_id)
+            await wait_for_job(job, request)
+        found = await run_in_threadpool(view_run, scheduler, run_id)
         if found.wait_id:
             await run_in_threadpool(scheduler.dismiss, run_id)
-            found = await run_in_threadpool(view, scheduler, run_id)
+            found = await run_in_threadpool(view_run, scheduler, run_id)
         if found.status == "unfinished":
-            raise Refusal(409, "not_here", "This server is not advancing the run.")
+            raise ApiError(409, "not_here", "This server is not advancing the run.")
         return found
 
     return router
 
 
-async def _messages(job: Job | None, history: list[Event], seen: int) -> AsyncGenerator[str, None]:
+async def _stream_events(
+    job: Job | None, history: list[Event], seen: int
+) -> AsyncGenerator[str, None]:
     for number, event in enumerate(history[seen:], seen + 1):
-        yield _message(event, number)
+        yield _format_numbered(event, number)
     if job:
         async with aclosing(job.follow(seen)) as news:
             async for item in news:
                 if isinstance(item, Progress):
                     shown = {key: value for key, value in vars(item).items() if key != "text"}
-                    yield message({"type": "progress", **shown}, event="progress")
+                    yield format_event({"type": "progress", **shown}, event="progress")
                 else:
-                    yield _message(item, seen := seen + 1) if item else ""
+                    yield _format_numbered(item, seen := seen + 1) if item else ""
         if job.error:
-            yield message({"type": "error", **job.error.problem.model_dump()}, event="error")
+            yield format_event({"type": "error", **job.error.problem.model_dump()}, event="error")
 
 
-def _message(event: Event, number: int) -> str:
-    return message(event.model_dump(mode="json", exclude=INTERNAL), event=event.type, id=number)
+def _format_numbered(event: Event, number: int) -> str:
+    return format_event(
+        event.model_dump(mode="json", exclude=INTERNAL), event=event.type, id=number
+    )

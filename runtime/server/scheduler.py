@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from onbelay.models.errors import ModelError
+from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Progress
 from onbelay.runtime.agent import Agent, OnProgress
 from onbelay.runtime.agent_file import AgentFile
@@ -29,7 +30,7 @@ from onbelay.runtime.limits import Limits
 from onbelay.runtime.profile import Profile
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
-from onbelay.runtime.server.errors import Refusal
+from onbelay.runtime.server.errors import ApiError
 from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
@@ -53,7 +54,7 @@ class Job:
     started: bool = False
     over: bool = False
     cancelled: bool = False
-    error: Refusal | None = None
+    error: ApiError | None = None
     followers: int = 0
 
     def cancel(self) -> None:
@@ -86,7 +87,7 @@ def waiting_id(run: RunState) -> str | None:
     return f"{run.end.at * 1e6:.0f}"[-8:] if run.end and run.end.status == "needs_human" else None
 
 
-def _lowered(settings: T, wishes: Mapping[str, Any]) -> T:
+def _lower_limits(settings: T, wishes: Mapping[str, Any]) -> T:
     numbers: dict[str, Any] = {key: n for key, n in wishes.items() if isinstance(n, int | float)}
     most = {key: n for key, n in vars(settings).items() if n is not None}
     return replace(settings, **{key: min(n, most.get(key, n)) for key, n in numbers.items()})
@@ -101,14 +102,14 @@ class Scheduler:
         self._turns = ThreadPoolExecutor(1, thread_name_prefix="onbelay-scheduler")
         self._lock = threading.Lock()
 
-    def agent(self, workspace: str, wishes: Settings, effort: Effort | None) -> Agent:
+    def make_agent(self, workspace: str, wishes: Settings, effort: Effort | None) -> Agent:
         """A request, or the run that it resumes, may narrow what the server allows."""
         parts = self._parts | self._file.options(self._folder(workspace))
         if wishes.limits.get("max_reply_tokens"):
             most = Profile(parts["model"].context, parts["limits"]).reply
             parts["limits"] = replace(parts["limits"], max_reply_tokens=most)
-        parts["limits"] = _lowered(parts["limits"], wishes.limits)
-        parts["sandbox"] = _lowered(parts["sandbox"] or Sandbox(), wishes.sandbox)
+        parts["limits"] = _lower_limits(parts["limits"], wishes.limits)
+        parts["sandbox"] = _lower_limits(parts["sandbox"] or Sandbox(), wishes.sandbox)
         if wishes.permissions.get("read_only"):
             parts["permissions"] = replace(parts["permissions"], read_only=True)
         parts["readings"] = [*dict.fromkeys([*wishes.readings, *parts["readings"]])]
@@ -123,7 +124,7 @@ class Scheduler:
 
     def recall(self, query: str, workspace: str, limit: int) -> list[dict[str, Any]]:
         """The notes that a run in this folder could be given."""
-        agent = self.agent(workspace, Settings(goal=""), None)
+        agent = self.make_agent(workspace, Settings(goal=""), None)
         notes = Remembering(self._parts["memory"], agent._box, "")
         return notes.search(query, limit)
 
@@ -134,16 +135,18 @@ class Scheduler:
         except ToolError:
             folder = None
         if folder is None or not folder.is_relative_to(root) or not folder.is_dir():
-            raise Refusal(
+            raise ApiError(
                 403, "bad_workspace", "The workspace must be a folder in the server's root."
             )
         if permissions.depends_on_root and folder != root:
-            raise Refusal(403, "bad_workspace", "This agent's permissions hold only for the root.")
+            raise ApiError(403, "bad_workspace", "This agent's permissions hold only for the root.")
         return folder
 
     def start(self, agent: Agent, goal: str, detached: bool = False, **options: Any) -> Job:
         if not goal.strip():
-            raise Refusal(400, "empty_goal", "The goal is empty. Say what you want done.")
+            raise ApiError(400, "empty_goal", "The goal is empty. Say what you want done.")
+        if options.get("output") is not None:
+            Shape(options["output"]).check_grammar()
         job = Job(run_id := new_run_id(), agent, detached)
         agent._new_id = lambda: run_id
         return self._queue(job, lambda watch: agent.stream(goal, **options, on_progress=watch))
@@ -151,16 +154,16 @@ class Scheduler:
     def resume(self, run_id: str, wait_id: str | None, detached: bool = False, **reply: Any) -> Job:
         """A reply that is sent twice must not settle the run's next approval too."""
         if not (history := self.history(run_id)):
-            raise Refusal(409, "not_waiting", "The run has not begun.")
+            raise ApiError(409, "not_waiting", "The run has not begun.")
         run = RunState.of(history)
         takes_text = run.question or (run.asked and run.asked.approval.takes_feedback)
         waits = {"approve": run.asked, "answer": takes_text} if waiting_id(run) else {}
         if run.keeps_a_draft and run.end and run.end.status in ENDED:
             waits = {"answer": True}
         if not all(map(waits.get, reply)) or wait_id not in (None, waiting_id(run)):
-            raise Refusal(409, "not_waiting", "The run does not wait for that. Look at it again.")
+            raise ApiError(409, "not_waiting", "The run does not wait for that. Look at it again.")
         settings = run.settings or Settings(goal="")
-        agent = self.agent(run.start.workspace, settings, settings.effort)
+        agent = self.make_agent(run.start.workspace, settings, settings.effort)
         return self._queue(
             Job(run_id, agent, detached, history, len(history)),
             lambda watch: agent.stream_resumed(run_id, **reply, on_progress=watch),
@@ -188,15 +191,15 @@ class Scheduler:
                 return events
         except JournalError:
             pass
-        raise Refusal(404, "no_such_run", "There is no run with that id in this server's root.")
+        raise ApiError(404, "no_such_run", "There is no run with that id in this server's root.")
 
     def _queue(self, job: Job, begin: Callable[[OnProgress], Run]) -> Job:
         with self._lock:
             live = [other.run_id for other in self._jobs.values() if not other.over]
             if job.run_id in live:
-                raise Refusal(409, "under_way", "The run is under way. Wait, or cancel it.")
+                raise ApiError(409, "under_way", "The run is under way. Wait, or cancel it.")
             if len(live) > self._most:
-                raise Refusal(429, "queue_full", f"{len(live)} runs are ahead. Try again later.")
+                raise ApiError(429, "queue_full", f"{len(live)} runs are ahead. Try again later.")
             for name in list(self._jobs)[:-_KEPT_UNJOURNALLED]:
                 if self._jobs[name].over:
                     del self._jobs[name]
@@ -215,10 +218,10 @@ class Scheduler:
                     if job.cancelled:  # it may have come before the run could hear it
                         job.agent.cancel()
         except (SetupError, ModelError) as error:
-            job.error = Refusal(400, "unusable", str(error))
+            job.error = ApiError(400, "unusable", str(error))
         except Exception as error:
             logging.getLogger("onbelay").error("Run %s failed: %r", job.run_id, error)
-            job.error = Refusal(500, "failed", str(error))
+            job.error = ApiError(500, "failed", str(error))
         finally:
             job.over = True
             if job.events and (not job.error or len(job.events) == job.earlier):

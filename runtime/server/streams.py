@@ -14,7 +14,7 @@ from onbelay.runtime.server.scheduler import Job
 _QUIET_SECONDS = 10
 
 
-def message(data: object, **fields: object) -> str:
+def format_event(data: object, **fields: object) -> str:
     """The data is ASCII on one line, so nothing in it can pass for a field."""
     head = "".join(f"{key}: {value}\n" for key, value in fields.items())
     return f"{head}data: {json.dumps(data)}\n\n"
@@ -42,7 +42,7 @@ class EventStream(StreamingResponse):
             await super().__call__({**scope, "asgi": {"spec_version": "2.3"}}, receive, send)
 
 
-async def outlast(job: Job, request: Request) -> None:
+async def wait_for_job(job: Job, request: Request) -> None:
     """Return when the job is over, or the client has left."""
     async with aclosing(job.follow()) as news:
         async for _ in news:

@@ -2,13 +2,14 @@
 
 from typing import Any, Literal
 
+from anyio.to_thread import run_sync
 from pydantic import BaseModel
 
 from onbelay.models.model import Usage
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Status
-from onbelay.runtime.server.scheduler import Scheduler, waiting_id
+from onbelay.runtime.server.scheduler import Job, Scheduler, waiting_id
 from onbelay.tools.changes.approval import Approval
 
 
@@ -27,7 +28,7 @@ class RunView(BaseModel):
     usage: Usage = Usage()
 
 
-def view(scheduler: Scheduler, run_id: str) -> RunView:
+def view_run(scheduler: Scheduler, run_id: str) -> RunView:
     job, history = scheduler.job(run_id), scheduler.history(run_id)
     run = RunState.of(history) if history else None
     known: dict[str, Any] = {"run_id": run_id} | (
@@ -45,3 +46,10 @@ def view(scheduler: Scheduler, run_id: str) -> RunView:
         approval = run.asked and run.asked.approval
         known |= {"question": run.question, "approval": approval, "wait_id": wait_id}
     return RunView(status=run.end.status, answer=run.end.answer, reason=run.end.reason, **known)
+
+
+async def view_job(scheduler: Scheduler, job: Job) -> RunView:
+    """Raises the job's error, if it has one."""
+    if job.error:
+        raise job.error
+    return await run_sync(view_run, scheduler, job.run_id)

@@ -1,1 +1,1 @@
-"""What can be done with a past run: read it, replay it, export it, or undo it."""
+"""What can be done with a past run: read it, replay it, export it, undo it or delete it."""

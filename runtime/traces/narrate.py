@@ -18,7 +18,7 @@ _MOST_LINES = 6
 
 def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
     def cut(text: str) -> str:
-        return marked(text) if whole else one_line(text)
+        return mark_lines(text) if whole else one_line(text)
 
     if isinstance(event, events.RunStarted) and event.grounds and event.grounds.turns_left_out:
         turns = plural(event.grounds.turns_left_out, "earlier turn")
@@ -26,13 +26,13 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
     match event:
         case events.RunStarted() if whole:
             model = event.model or "queued"
-            yield f"Run {event.run_id}, {when(event.at)}, {model}, in {cut(event.workspace)}"
+            yield f"Run {event.run_id}, {format_time(event.at)}, {model}, in {cut(event.workspace)}"
             yield f"Goal: {cut(event.goal)}"
             known = event.grounds.known if event.grounds else ()
             yield from (f"   {n.kind}: {cut(n.text)}" for n in known if n.kind in ("turn", "input"))
         case events.Resumed():
             where = f"after step {event.step}" if event.step else "at the start"
-            yield f"Taken up {where} on {when(event.at)}, with {event.model}."
+            yield f"Taken up {where} on {format_time(event.at)}, with {event.model}."
             if event.answer is not None:
                 yield f"   the user says: {cut(event.answer)}"
         case events.ContextTrimmed():
@@ -40,7 +40,7 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             if whole and event.summary:
                 yield f"     | {cut(event.summary)}"
         case events.IntentRead() if whole or not event.intent.is_open or not event.intent.jobs:
-            yield f"   job: {cut(_described(event.intent))}"
+            yield f"   job: {cut(_describe_intent(event.intent))}"
         case events.GoalRestated():
             yield f"   taken to mean: {cut(event.goal)}"
         case events.Recalled():
@@ -72,7 +72,7 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             for call in event.left_out:
                 yield f"   left out, with no ground: {call.tool_name} {cut(as_text(call.input))}"
             if whole:
-                cost = spent(event.usage) if event.usage.tokens else "by a rule"
+                cost = format_usage(event.usage) if event.usage.tokens else "by a rule"
                 by = f"{event.strategy}, " if event.strategy else ""
                 yield f"Step {event.step}: {event.action.action} ({by}{cost})"
         case events.Rejected():
@@ -82,24 +82,24 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             number = event.call_id if whole else event.step
             yield f"{number}  {event.call.tool_name} {cut(as_text(event.call.input))}"
         case events.ApprovalAsked():
-            yield from (f"   needs approval: {marked(why)}" for why in event.approval.reasons)
+            yield from (f"   needs approval: {mark_lines(why)}" for why in event.approval.reasons)
             if whole:
-                yield f"     | {marked(event.approval.preview)}"
+                yield f"     | {mark_lines(event.approval.preview)}"
         case events.ApprovalAnswered():
             no = f"   sent back: {cut(event.feedback)}" if event.feedback else "   declined"
             yield "   approved" if event.approved else no
         case events.ChangesAccepted():
-            yield f"   changes: {cut(_listed(event.changes, whole))}"
+            yield f"   changes: {cut(_list_changes(event.changes, whole))}"
         case events.ApplyFinished(error=None):
             yield "   applied"
         case events.CallFinished():
-            yield f"   -> {cut(_result(event.outcome))}"
+            yield f"   -> {cut(_describe_outcome(event.outcome))}"
             if event.drafted:
-                yield f"   in the draft: {cut(_listed(event.drafted.changes, whole))}"
+                yield f"   in the draft: {cut(_list_changes(event.drafted.changes, whole))}"
             if event.outcome.withheld:
                 yield "   not applied, as this is a dry run"
             if whole and event.usage.tokens:
-                yield f"   ({spent(event.usage)})"
+                yield f"   ({format_usage(event.usage)})"
         case events.ReadingStated():
             yield f"   reading: {cut(event.reading or 'the answer names none')}"
         case events.RunFinished() if whole:
@@ -108,12 +108,12 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
                 yield f"Reason: {cut(event.reason)}"
             if event.answer is not None:
                 yield f"Answer: {cut(event.answer)}"
-            yield from support(event, whole=True)
+            yield from describe_evidence(event, whole=True)
         case events.RunUndone():
-            yield f"Undone on {when(event.at)}: {plural(event.paths, 'path')} restored."
+            yield f"Undone on {format_time(event.at)}: {plural(event.paths, 'path')} restored."
 
 
-def support(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
+def describe_evidence(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
     """Whether a result is checked, and why. In short, only what the steps have not shown."""
     if end.status != "done":
         return
@@ -134,12 +134,12 @@ def support(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
             yield "     | …"
 
 
-def _listed(changes: ChangeSet, whole: bool) -> str:
+def _list_changes(changes: ChangeSet, whole: bool) -> str:
     names = [f"{kind} {change.path}" for kind, change, _ in classify(changes)]
     return some(names, len(names) if whole else 5)
 
 
-def _described(intent: Intent) -> str:
+def _describe_intent(intent: Intent) -> str:
     if not intent.jobs:
         return "not understood, so every change asks"
     to_change = intent.to_change if intent.changing_jobs else ()
@@ -147,23 +147,23 @@ def _described(intent: Intent) -> str:
     return "; ".join([", ".join(intent.jobs), *files])
 
 
-def marked(text: str) -> str:
+def mark_lines(text: str) -> str:
     """With a mark before each further line, so that a file's text cannot pass for a step."""
     return text.rstrip().replace("\n", "\n     | ")
 
 
-def spent(usage: Usage) -> str:
+def format_usage(usage: Usage) -> str:
     return (
         f"{usage.read} tokens read, {usage.cached} from cache, {usage.generated} generated, "
         f"{usage.forced} forced, {usage.seconds:.1f} s in the model"
     )
 
 
-def when(at: float) -> str:
+def format_time(at: float) -> str:
     return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
 
 
-def _result(outcome: Outcome) -> str:
+def _describe_outcome(outcome: Outcome) -> str:
     result = outcome.result
     if result.status == "error":
         return f"{result.error_code}: {result.message}"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from onbelay.runtime.actions import calls_of
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.journal.steps import PHASES, StepTrace, steps_of
+from onbelay.runtime.journal.steps import PHASES, StepTrace, trace_steps
 from onbelay.runtime.traces.html import render
-from onbelay.runtime.traces.narrate import narrate, spent, support, when
-from onbelay.runtime.traces.output import cost
+from onbelay.runtime.traces.narrate import describe_evidence, format_time, format_usage, narrate
+from onbelay.runtime.traces.output import format_cost
 
 _COLOURS = dict(zip(PHASES, ("#3a7bd5", "#9b59b6", "#2a9d6f", "#e0a030", "#888"), strict=True))
 _BODY = """
@@ -22,8 +22,9 @@ h1 { font-size: 1.4rem } h3 { margin-bottom: 0 }
 <h1>{{ run.start.goal }}</h1>
 <p><b>{{ run.end.status if run.end else "unfinished" }}</b>
 after {{ run.count }} step{{ "s" * (run.count != 1) }} and {{ run.seconds | round(1) }} s<br>
-<small>Run {{ run.start.run_id }}, {{ when(run.start.at) }}, {{ (run.resumed or run.start).model }},
-in {{ run.start.workspace }}. {{ spent(run.usage) }}.</small>
+<small>Run {{ run.start.run_id }}, {{ format_time(run.start.at) }},
+{{ (run.resumed or run.start).model }}, in {{ run.start.workspace }}.
+{{ format_usage(run.usage) }}.</small>
 {% for text in ([run.end.reason, run.end.answer] if run.end else []) if text %}<pre>{{ text }}</pre>
 {% endfor %}
 {% if support %}<pre>{{ support | join("\\n") }}</pre>{% endif %}
@@ -37,7 +38,8 @@ in {{ run.start.workspace }}. {{ spent(run.usage) }}.</small>
 <th style="width: 22%">Use of the window
 {% for step, offset in timeline %}<tr><td><a href="#step-{{ step.step }}">{{ step.step }}</a>
 <td>{{ label(step) }}
-<td><div class="bar" title="{{ cost(step) }}"><span style="width: {{ 100 * offset / total }}%">
+<td><div class="bar" title="{{ format_cost(step) }}"><span
+ style="width: {{ 100 * offset / total }}%">
 </span>{% for phase, seconds in step.seconds.items() if seconds %}<div
  style="width: {{ 100 * seconds / total }}%; background: {{ colours[phase] }}"></div>{% endfor %}
 </div>
@@ -47,7 +49,7 @@ in {{ run.start.workspace }}. {{ spent(run.usage) }}.</small>
 steps to {{ step.context.summarised }} summarised{% endif %}</small>{% endif %}{% endfor %}</table>
 <h2>Steps</h2>
 {% for step, _ in timeline %}<h3 id="step-{{ step.step }}">{{ step.step }}. {{ label(step) }}</h3>
-<small>{{ step.step_id }}: {{ cost(step) }}</small>
+<small>{{ step.step_id }}: {{ format_cost(step) }}</small>
 <pre>{{ lines[step.step] | join("\\n") }}</pre>
 {% for call in step.model_calls %}<details>
 <summary>{{ "Side prompt" if call.side_call else "Prompt" }} and raw output</summary>
@@ -55,12 +57,12 @@ steps to {{ step.context.summarised }} summarised{% endif %}</small>{% endif %}{
 """
 
 
-def page(history: Sequence[Event]) -> str:
+def render_trace(history: Sequence[Event]) -> str:
     run, lines = RunState.of(history), defaultdict[int, list[str]](list)
     for event in history:
         lines[event.step] += narrate(event, whole=True)
     timeline, total = [], 0.0
-    for step in steps_of(history):
+    for step in trace_steps(history):
         timeline.append((step, total))
         total += sum(step.seconds.values())
     return render(
@@ -68,14 +70,14 @@ def page(history: Sequence[Event]) -> str:
         f"onbelay run {run.start.run_id}",
         run=run,
         lines=lines,
-        support=[*support(run.end)] if run.end else [],
+        support=[*describe_evidence(run.end)] if run.end else [],
         timeline=timeline,
         total=total or 1,
         colours=_COLOURS,
         label=_label,
-        cost=cost,
-        spent=spent,
-        when=when,
+        format_cost=format_cost,
+        format_usage=format_usage,
+        format_time=format_time,
     )
 
 

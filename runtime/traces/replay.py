@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from onbelay.models.model import Model, Progress
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Event
-from onbelay.runtime.journal.exchanges import Reader, Said
+from onbelay.runtime.journal.exchanges import ExchangeReader, WholeExchange
 from onbelay.runtime.journal.storage.place import StrPath
 from onbelay.runtime.journal.store import Journal
 from onbelay.tools.calling.policy import Policy
@@ -49,14 +49,14 @@ def replay(
         SetupError: The run has no recorded prompt.
     """
     with Journal(home, journal) as opened:
-        asked = decisions(opened.events(run))
+        asked = recorded_decisions(opened.events(run))
     same = skipped = 0
     for event, said in asked:
         if said.exchange.filtered or of not in (None, said.exchange.model):
             skipped += 1
             continue
         text = model.complete(replace(said.request(), watch=on_progress)).text
-        if _meaning(text) != _meaning(said.exchange.output):
+        if _parse_reply(text) != _parse_reply(said.exchange.output):
             shown = Policy().filter_answer(text)
             return Replay(
                 same, skipped, Difference(event.step, event.step_id, said.exchange.output, shown)
@@ -65,9 +65,9 @@ def replay(
     return Replay(same, skipped, None)
 
 
-def decisions(history: Sequence[Event]) -> list[tuple[Event, Said]]:
+def recorded_decisions(history: Sequence[Event]) -> list[tuple[Event, WholeExchange]]:
     """What a tool asked of the model is part of its result, so it is left out."""
-    reader = Reader()
+    reader = ExchangeReader()
     found = [(event, reader.read(exchange)) for event in history for exchange in event.exchanges]
     if not (found := [(event, said) for event, said in found if not event.call_id]):
         raise SetupError(
@@ -77,7 +77,7 @@ def decisions(history: Sequence[Event]) -> list[tuple[Event, Said]]:
     return found
 
 
-def _meaning(text: str) -> object:
+def _parse_reply(text: str) -> object:
     """A script writes an action in its long form, and a model in its short one."""
     value: object = text.strip()
     with suppress(ValueError, RecursionError, KeyError, TypeError):

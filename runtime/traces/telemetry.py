@@ -110,7 +110,7 @@ def _end(span: Span, at: float, error: str | None) -> None:
 
 
 @contextmanager
-def exporting() -> Iterator[Telemetry]:
+def export_to_endpoint() -> Iterator[Telemetry]:
     """To the OTLP/HTTP endpoint in the environment. Raises ImportError without the extra."""
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter

@@ -62,7 +62,7 @@ def undo(
         run_id, root = state.start.run_id, Path(state.start.workspace)
         blobs = Blobs(lease.place.folder(run_id) / "blobs")
         lease.files.download()
-        changes, dates, edited = _net_changes(state, root, blobs)
+        changes, dates, edited = _sum_changes(state, root, blobs)
         if state.undone or not changes:
             _drop_summary(state)
             if withdrawn := lease.is_in_queue and not state.undone:
@@ -79,16 +79,16 @@ def undo(
                     left = after_crash(root, begun, blobs)
                 names = {change.path for change in begun}
                 back = [change for change in back if change.path not in names] + left
-            if (damaged := _damaged(back, blobs)) and not keep_edits:
+            if (damaged := _find_damaged(back, blobs)) and not keep_edits:
                 raise Damaged(sorted(damaged))
-            edited |= damaged | _changed_since(back, root)
-            while more := _other_ends(back, edited, blobs) - edited:
+            edited |= damaged | _find_edited(back, root)
+            while more := _find_other_ends(back, edited, blobs) - edited:
                 edited |= more
             if edited and not keep_edits:
                 raise Conflict(sorted(edited))
             back = [change for change in back if change.path not in edited]
             plan = ChangeSet.of(root, back)
-            if plan.changes and not confirm(_listing(plan)):
+            if plan.changes and not confirm(_list_plan(plan)):
                 raise UndoError("Nothing was undone.")
             paths = tuple(change.path for change in plan.changes)
 
@@ -133,7 +133,7 @@ def _drop_summary(run: RunState) -> None:
             memory.reporter.say(f"The run's summary is still in the memory. {error}")
 
 
-def _net_changes(
+def _sum_changes(
     run: RunState, root: Path, blobs: Blobs
 ) -> tuple[list[Change], dict[str, int], set[str]]:
     """Each path's first and last state, the folders' first dates, and paths edited in between."""
@@ -148,7 +148,7 @@ def _net_changes(
                 made.append(change.model_copy(update={"after": change.now(root)}))
     net: dict[str, Change] = {}
     edited = set()
-    made = _with_contents(made)
+    made = _fill_in_contents(made)
     written = {change.after.content for change in made if change.after}
     for change in made:
         if earlier := net.get(change.path):
@@ -159,10 +159,10 @@ def _net_changes(
                 edited.add(change.path)
             change = change.model_copy(update={"before": earlier.before})
         net[change.path] = change
-    return _shared_contents([*net.values()], made), dates, edited
+    return _share_hard_links([*net.values()], made), dates, edited
 
 
-def _with_contents(changes: list[Change]) -> list[Change]:
+def _fill_in_contents(changes: list[Change]) -> list[Change]:
     """A file that was moved unread, and then changed, is known by its content throughout."""
     originals = (change.before for change in changes if change.before)
     digests = {(e.inode, e.size, e.mtime_ns): e.content for e in originals if not e.is_unread}
@@ -176,7 +176,7 @@ def _with_contents(changes: list[Change]) -> list[Change]:
     return [Change(path=c.path, before=known(c.before), after=known(c.after)) for c in changes]
 
 
-def _shared_contents(net: list[Change], made: list[Change]) -> list[Change]:
+def _share_hard_links(net: list[Change], made: list[Change]) -> list[Change]:
     """An edit through one name of a file is an edit of its other names too."""
     first = {c.before.inode: c.before for c in reversed(made) if c.before and c.before.hard_linked}
     last = {c.after.inode: c.after for c in made if c.after and c.after.inode in first}
@@ -190,7 +190,7 @@ def _shared_contents(net: list[Change], made: list[Change]) -> list[Change]:
     ]
 
 
-def _changed_since(back: list[Change], root: Path) -> set[str]:
+def _find_edited(back: list[Change], root: Path) -> set[str]:
     """Also a path that is already as it was: a later run may have moved the file away."""
     states = ((change, change.now(root)) for change in back)
     return {
@@ -200,24 +200,24 @@ def _changed_since(back: list[Change], root: Path) -> set[str]:
     }
 
 
-def _damaged(back: list[Change], blobs: Blobs) -> set[str]:
+def _find_damaged(back: list[Change], blobs: Blobs) -> set[str]:
     """Paths whose old content is neither in the workspace nor whole among the copies."""
     at_hand = {change.before.content for change in back if change.before}
     files = {c.path: c.after for c in back if c.after and c.after.kind == "file"}
     return {name for name, e in files.items() if e.content not in at_hand and not blobs.holds(e)}
 
 
-def _other_ends(back: list[Change], edited: set[str], blobs: Blobs) -> set[str]:
+def _find_other_ends(back: list[Change], edited: set[str], blobs: Blobs) -> set[str]:
     """Of each move that one of these paths is part of."""
     intact = [change for change in back if change.path not in edited]
     stranded = {c.after.content for c in back if c.path in edited and c.after} - {""}
     stranded -= {change.after.content for change in intact if change.after}
     links = {end for move in moves(back).items() if edited.intersection(move) for end in move}
     holders = {c.path for c in intact if c.before and c.before.content in stranded}
-    return links | holders | _damaged(intact, blobs)
+    return links | holders | _find_damaged(intact, blobs)
 
 
-def _listing(plan: ChangeSet) -> str:
+def _list_plan(plan: ChangeSet) -> str:
     verbs = {"create": "bring back", "edit": "restore", "delete": "remove", "move": "move"}
     return "\n".join(
         f"{verbs[kind]} {change.path}" + (f" -> {target}" if kind == "move" else "")

@@ -74,7 +74,7 @@ class Broker:
             """For runs whose message was lost, or whose worker died."""
             while not worker.stopping.wait(min(_SWEEP_SECONDS, worker.lease_seconds / 4)):
                 with suppress(JournalError):
-                    if not busy.locked() and worker.waiting():
+                    if not busy.locked() and worker.list_waiting():
                         self.wake()
 
         def stop(**_: object) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from onbelay.runtime.aids import Effort, checked_effort
 from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.journal.events import RunStarted
-from onbelay.runtime.journal.lease import unheld
+from onbelay.runtime.journal.lease import is_free
 from onbelay.runtime.journal.settings import Settings, plain
 from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.runtime.journal.store import Journal, database_of, new_run_id
@@ -69,7 +69,7 @@ def submit(
     return ids
 
 
-def waiting(journal: Journal, queue: str) -> list[str]:
+def list_waiting(journal: Journal, queue: str) -> list[str]:
     """The oldest runs that no living process has. So those of a dead worker come first."""
     database = database_of(journal)
     rows = database.execute(
@@ -78,4 +78,4 @@ def waiting(journal: Journal, queue: str) -> list[str]:
         ORDER BY id LIMIT ?""",
         *(queue, _MOST_WORKERS),
     )
-    return [run for run, holder, left in rows if unheld(database, journal.home, holder, left)]
+    return [run for run, holder, left in rows if is_free(database, journal.home, holder, left)]

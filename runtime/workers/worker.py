@@ -14,8 +14,8 @@ from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.loop import Observer
 from onbelay.runtime.recall.memory import Memory
-from onbelay.runtime.workers.queue import waiting
-from onbelay.runtime.workers.revival import continued
+from onbelay.runtime.workers.queue import list_waiting
+from onbelay.runtime.workers.resume import resume_recorded
 from onbelay.tools.errors import SetupError
 from onbelay.tools.tool import Tool
 
@@ -36,18 +36,18 @@ class Worker:
     """Once it is set, the run under way goes back to the queue after its step."""
     _unreadable: set[str] = field(default_factory=set)
 
-    def waiting(self) -> list[str]:
+    def list_waiting(self) -> list[str]:
         with Journal(self.place.home, self.place.url) as journal:
-            return [run for run in waiting(journal, self.queue) if run not in self._unreadable]
+            return [run for run in list_waiting(journal, self.queue) if run not in self._unreadable]
 
     def drain(self) -> None:
         try:
-            while not self.stopping.is_set() and any(map(self._try, self.waiting())):
+            while not self.stopping.is_set() and any(map(self._take_run, self.list_waiting())):
                 pass
         except JournalError as error:
             self.say(f"{error} Trying again.")
 
-    def _try(self, run_id: str) -> bool:
+    def _take_run(self, run_id: str) -> bool:
         with ExitStack() as stack:
             try:
                 lease = stack.enter_context(Lease(self.place, run_id, self.lease_seconds))
@@ -67,7 +67,8 @@ class Worker:
         if not lease.is_in_queue or run.taken_back or (run.end and run.end.status != "cancelled"):
             lease.leave_queue()
         elif lease.deaths >= MOST_DEATHS:
-            reason = f"Set aside: {lease.deaths} workers in a row died or froze {_at(run)}."
+            where = _describe_position(run)
+            reason = f"Set aside: {lease.deaths} workers in a row died or froze {where}."
         else:
             try:
                 self._follow(lease, run)
@@ -86,7 +87,7 @@ class Worker:
         memory = self.memory if run.settings.memory else None
         options = {"memory": memory, "observers": self.observers}
         with closing(
-            continued(lease, run, run.settings, self.model, self.tools, options)
+            resume_recorded(lease, run, run.settings, self.model, self.tools, options)
         ) as events:
             for event in events:
                 if isinstance(event, Resumed):
@@ -99,6 +100,6 @@ class Worker:
                     break
 
 
-def _at(run: RunState) -> str:
+def _describe_position(run: RunState) -> str:
     caught = [attempt.call.tool_name for attempt in run.attempts() if attempt.outcome is None]
     return f"in a call to {caught[0]}" if caught else f"at step {run.count + 1}"

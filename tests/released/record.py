@@ -104,8 +104,8 @@ def surface():
 
     import onbelay as library
     from onbelay.runtime.cli.app import app
-    from onbelay.runtime.server.access import Rules
-    from onbelay.runtime.server.app import application
+    from onbelay.runtime.server.access import AccessRules
+    from onbelay.runtime.server.app import make_app
 
     def parameters(function):
         listed = inspect.signature(function).parameters.values()
@@ -121,7 +121,7 @@ def surface():
         for inner_name, inner in getattr(command, "commands", {}).items():
             yield from commands(inner, f"{name} {inner_name}")
 
-    api = application(None, Rules(None, [], "")).openapi()
+    api = make_app(None, AccessRules(None, [], "")).openapi()
     bodies = ("NewRun", "Verdict", "Answer", "RunView", "Chat")
     return {
         "calls": {name: parameters(attrgetter(name)(library)) for name in DOCUMENTED.split()},

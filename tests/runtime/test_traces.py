@@ -24,7 +24,7 @@ from onbelay import (
     replay,
 )
 from onbelay.runtime.journal.exchanges import Delta
-from onbelay.runtime.traces.replay import decisions
+from onbelay.runtime.traces.replay import recorded_decisions
 from tests.browser import browser
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, play, script_file, yes
 
@@ -53,7 +53,7 @@ def test_every_request_comes_back_exactly_across_trims_and_a_resume(folder):
     Agent(model, workspace=folder, limits=Limits(max_steps=5)).run("Read them.")
     Agent(model, workspace=folder).resume("last")
     with Journal() as journal:
-        again = [said.request() for _, said in decisions(journal.events("last"))]
+        again = [said.request() for _, said in recorded_decisions(journal.events("last"))]
     again = [request for request in again if request.decision is not None]
     asked = [request for request in model.requests if request.decision is not None]
     assert [(r.messages, r.schema) for r in again] == [(r.messages, r.schema) for r in asked]

@@ -10,7 +10,7 @@ import pytest
 
 from onbelay import Agent, Journal, JournalError, Limits, ScriptedModel, prune, submit, undo
 from onbelay.runtime.journal.storage.place import Place
-from onbelay.runtime.workers.queue import waiting
+from onbelay.runtime.workers.queue import list_waiting
 from onbelay.runtime.workers.worker import Worker
 from tests.scripts import answer, call, contents, fill, onbelay, script_file, yes
 from tests.servers import Crew, Postgres, Redis, free_port, serving, until
@@ -124,7 +124,7 @@ def test_a_waiting_run_is_left_to_the_workers_until_it_is_withdrawn(folder):
     assert "waits for a worker" in onbelay("resume", "last").stderr
     assert "out of the queue" in onbelay("undo", "last").stdout
     with Journal() as journal:
-        assert (waiting(journal, "onbelay"), statuses(None)) == ([], {"cancelled"})
+        assert (list_waiting(journal, "onbelay"), statuses(None)) == ([], {"cancelled"})
 
 
 def test_a_run_that_cannot_be_read_does_not_hold_up_the_queue(folder):
@@ -133,7 +133,10 @@ def test_a_run_that_cannot_be_read_does_not_hold_up_the_queue(folder):
         insert = "INSERT INTO events (run_id, type, data) VALUES (?, 'new', '{}')"
         journal._database.execute(insert, bad)
         Worker(ScriptedModel([answer()]), None, None, (), Place.of(), "onbelay", 30, print).drain()
-        assert (journal.events(good)[-1].status, waiting(journal, "onbelay")) == ("done", [bad])
+        assert (journal.events(good)[-1].status, list_waiting(journal, "onbelay")) == (
+            "done",
+            [bad],
+        )
 
 
 def test_a_frozen_worker_is_replaced_and_cannot_write_when_it_wakes(folder, tmp_path, url, crew):

@@ -1,6 +1,6 @@
 """`onbelay eval`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatch
 from functools import partial
@@ -16,7 +16,7 @@ from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, reserve_st
 
 if TYPE_CHECKING:
     from onbelay.runtime.evals.evaluation import Evaluation
-    from onbelay.runtime.evals.results import Pair, Report
+    from onbelay.runtime.evals.results import Report
     from onbelay.runtime.evals.trials import Trial
 
 
@@ -106,8 +106,8 @@ def evaluate(
         _show(report)
     say(f"The answers, and each failure's trace, are in {evaluation.folder / 'report.html'}.")
     pairs = report.against(saved) if saved else []
-    for line in _comparisons(pairs):
-        say(line)
+    for pair in pairs:
+        say(str(pair))
     if worse := [pair for pair in pairs if len(pair.only_first) > len(pair.only_second)]:
         say(f"Regression. No longer finished: {', '.join(worse[0].only_first)}")
         raise Exit(1)
@@ -171,13 +171,5 @@ def _show(report: "Report") -> None:
         for s in report.summaries
     ]
     emit_table([(*head, "s a right one", "memory", "fields", "checked", "failures"), *rows])
-    for line in [*_comparisons(report.pairs), report.verdict]:
+    for line in [*map(str, report.pairs), report.verdict]:
         emit(line)
-
-
-def _comparisons(pairs: Iterable["Pair"]) -> list[str]:
-    return [
-        f"On {p.cases} shared cases, only {p.first} finished {len(p.only_first)} and only "
-        f"{p.second} finished {len(p.only_second)} (p = {p.p_value:.3f})."
-        for p in pairs
-    ]

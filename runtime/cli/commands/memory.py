@@ -198,8 +198,8 @@ def _as_json(note: "onbelay.Note") -> dict[str, Any]:
 
 
 def _format_row(note: "onbelay.Note", text: str) -> tuple[str, ...]:
-    from onbelay.runtime.traces.narrate import when
+    from onbelay.runtime.traces.narrate import format_time
 
     where = f"{note.source}, {note.place[0]} {note.place[1]}: " if note.place else ""
     shown = "(outdated) " * note.outdated + where + one_line(text, 160)
-    return note.id, when(note.at)[:10], note.kind, note.workspace or "global", shown
+    return note.id, format_time(note.at)[:10], note.kind, note.workspace or "global", shown

@@ -54,7 +54,7 @@ def resume(
     from onbelay.runtime.journal.storage.place import Place
     from onbelay.runtime.run import state_of
     from onbelay.runtime.strategies.direct import NoModel
-    from onbelay.runtime.workers.revival import continued
+    from onbelay.runtime.workers.resume import resume_recorded
     from onbelay.tools.tool_files import tools_in
 
     reserve_stdout()
@@ -94,7 +94,9 @@ def resume(
             options["escalate_to"] = keep(open_model(flags, **settings.escalate_to))
         direct = state.start.is_direct and not (model or settings.model)
         loaded = NoModel([]) if direct else keep(open_model(flags, **recipe))
-        going = continued(lease, state, settings, loaded, own, options, reply, watcher.on_progress)
+        going = resume_recorded(
+            lease, state, settings, loaded, own, options, reply, watcher.on_progress
+        )
         watcher.follow(going)
     watcher.report(state_of(going), as_json)
 

@@ -50,7 +50,7 @@ def runs(
 ) -> None:
     """List runs, newest first, or prune old ones."""
     from onbelay.runtime.limits import Status
-    from onbelay.runtime.traces.narrate import when
+    from onbelay.runtime.traces.narrate import format_time
 
     known = (*get_args(Status), "unfinished", "queued")
     if unknown := set(status or ()).difference(known):
@@ -77,7 +77,9 @@ def runs(
     elif totals:
         emit(_format_totals(_sum_runs(found)))
     elif found:
-        emit_table([(r.run_id, when(r.started), r.status, one_line(r.goal, 70)) for r in found])
+        emit_table(
+            [(r.run_id, format_time(r.started), r.status, one_line(r.goal, 70)) for r in found]
+        )
         say(_format_totals(_sum_runs(found)))
     else:
         say(
@@ -131,21 +133,21 @@ def trace(
     prompts: Annotated[bool, Option("--prompts", help="Show each prompt and raw output.")] = False,
 ) -> None:
     """Show everything that happened in a run."""
-    from onbelay.runtime.traces.output import as_data, as_lines
+    from onbelay.runtime.traces.output import trace_as_data, trace_as_lines
 
     with onbelay.Journal() as journal:
         events = journal.events(run)
     if html:
-        from onbelay.runtime.traces.page import page
+        from onbelay.runtime.traces.page import render_trace
 
         if html.suffix.lower() not in (".html", ".htm"):
             raise BadParameter("--html takes the name of a file that ends in .html.")
-        write_private(html, page(events))
+        write_private(html, render_trace(events))
         say(f"Wrote {html}.")
     if as_json:
-        emit_json(as_data(events))
+        emit_json(trace_as_data(events))
     elif not html:
-        for line in as_lines(events, prompts):
+        for line in trace_as_lines(events, prompts):
             emit(line)
 
 
@@ -160,12 +162,12 @@ def replay(flags: Flags, run: RunArgument, as_json: AsJson = False) -> None:
     from onbelay.runtime.cli.setup import open_model
     from onbelay.runtime.cli.watch import Watcher
     from onbelay.runtime.journal.state import RunState
-    from onbelay.runtime.traces.narrate import marked
-    from onbelay.runtime.traces.replay import decisions
+    from onbelay.runtime.traces.narrate import mark_lines
+    from onbelay.runtime.traces.replay import recorded_decisions
 
     with onbelay.Journal() as journal:
         events = journal.events(run)
-    asked, model = decisions(events), flags.model
+    asked, model = recorded_decisions(events), flags.model
     at, first = asked[0][0].at, asked[0][1].exchange
     settings = RunState.of(event for event in events if event.at <= at).settings
     recipe: dict[str, Any] = {"name": model or first.model}
@@ -179,7 +181,7 @@ def replay(flags: Flags, run: RunArgument, as_json: AsJson = False) -> None:
         emit_json(asdict(found))
     elif differs := found.difference:
         emit(f"Step {differs.step} differs, after {plural(found.same, 'decision')} the same.")
-        emit(f"Recorded: {marked(differs.recorded)}\nReplayed: {marked(differs.replayed)}")
+        emit(f"Recorded: {mark_lines(differs.recorded)}\nReplayed: {mark_lines(differs.replayed)}")
     else:
         emit(f"No difference in {plural(found.same, 'decision')}.")
     if found.skipped:

@@ -41,10 +41,9 @@ def serve(
     from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
 
     try:
-        from onbelay.runtime.server.access import Rules
-        from onbelay.runtime.server.app import application, listen, serve_on
+        from onbelay.runtime.server.access import AccessRules, load_token
+        from onbelay.runtime.server.app import listen, make_app, serve_on
         from onbelay.runtime.server.scheduler import Scheduler
-        from onbelay.runtime.server.token import own_token
     except ImportError:
         raise SetupError("This needs the serve extra: pip install '.[serve]' in a clone.") from None
 
@@ -59,9 +58,9 @@ def serve(
         address, port = listener.getsockname()[:2]
         address = f"[{address}]" if ":" in address else address
         if not token and not no_token:
-            token, kept_in = own_token()
+            token, kept_in = load_token()
             say(f"Clients need a token, as Authorization: Bearer TOKEN. It is in {kept_in}")
-        app = application(scheduler, Rules(token, allow_origin or [], address))
+        app = make_app(scheduler, AccessRules(token, allow_origin or [], address))
         say(f"Listening on http://{address}:{port}. /openapi.json describes the routes.")
         serve_on(listener, app, scheduler)
 
@@ -77,7 +76,7 @@ def mcp(
     import asyncio
 
     from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
-    from onbelay.runtime.server.mcp import mcp_server
+    from onbelay.runtime.server.mcp import make_mcp_server
     from onbelay.runtime.server.scheduler import Scheduler
 
     requests, replies = reserve_for_protocol()
@@ -85,4 +84,6 @@ def mcp(
     with ExitStack() as stack:
         parts = open_agent_parts(stack, flags, file)
         scheduler = stack.enter_context(Scheduler(file, parts, _MOST_WAITING))
-        asyncio.run(mcp_server(scheduler, not file.permissions.read_only).serve(requests, replies))
+        asyncio.run(
+            make_mcp_server(scheduler, not file.permissions.read_only).serve(requests, replies)
+        )

@@ -40,7 +40,7 @@ class Files:
                 WHERE run_id = ? AND epoch = ?{self._database.row_lock}
                 ON CONFLICT (run_id, name, part)
                 DO UPDATE SET parts = excluded.parts, data = excluded.data""",
-                *(name, part, parts, _read(file, part), self._run_id, self._epoch),
+                *(name, part, parts, _read_part(file, part), self._run_id, self._epoch),
             )
         self._stored.add(name)
 
@@ -60,7 +60,7 @@ class Files:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _read(path: Path, part: int) -> bytes:
+def _read_part(path: Path, part: int) -> bytes:
     with path.open("rb") as file:
         file.seek(part * _PART)
         return file.read(_PART)

@@ -1,10 +1,9 @@
 """The journal's connection to PostgreSQL, which outlasts a restart of the server."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from onbelay.runtime.journal.errors import JournalError
-from onbelay.runtime.journal.storage.formats import FORMAT, MIGRATIONS, too_new
+from onbelay.runtime.journal.storage.database import FORMAT, MIGRATIONS, Database
 
 PATIENCE = 120.0
 """Seconds for which a server that went away is waited for."""
@@ -20,11 +19,12 @@ _PAUSE = 0.25
 _SOCKET = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 
 
-class Postgres:
+class Postgres(Database):
+    _connection: psycopg.Connection[Any]
     now, row_lock = "extract(epoch FROM clock_timestamp())", " FOR SHARE"
 
     def __init__(self, url: str) -> None:
-        self._turn, self._held = threading.RLock(), dict[int, str]()
+        self._held: dict[int, str] = {}
         try:
             self._options: dict[str, Any] = _SOCKET | conninfo_to_dict(url)
         except psycopg.Error:  # its message would quote the password
@@ -32,13 +32,9 @@ class Postgres:
                 "The journal's URL cannot be read. Write it as postgresql://USER@HOST:PORT/NAME."
             ) from None
         self._name = "/".join(str(self._options.get(key, "")) for key in ("host", "dbname"))
-        with self._explained():
+        with self._explain_errors():
             self._connect()
-            try:
-                self._prepare()
-            except BaseException:
-                self.close()
-                raise
+            super().__init__(f"The journal in {self._name}")
 
     def _connect(self) -> None:
         self._connection = psycopg.connect(autocommit=True, **self._options)
@@ -46,27 +42,24 @@ class Postgres:
         for key, kind in self._held.items():
             self._connection.execute(f"SELECT pg_advisory_lock{kind}(%s)", [key])
 
-    def _prepare(self) -> None:
-        if self._format() < FORMAT:
-            with self._connection.transaction():
-                self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_key("format")])
-                self._connection.execute(
-                    "CREATE SCHEMA IF NOT EXISTS onbelay;"
-                    "CREATE TABLE IF NOT EXISTS formats (format INTEGER NOT NULL)"
-                )
-                for number in range(self._format(), FORMAT):
-                    step = MIGRATIONS[number].format(key="BIGSERIAL PRIMARY KEY", bytes="BYTEA")
-                    self._connection.execute(f"{step} INSERT INTO formats VALUES ({number + 1})")
-        if (found := self._format()) > FORMAT:
-            raise too_new(f"The journal in {self._name}", found)
+    def _migrate(self) -> None:
+        with self._connection.transaction():
+            self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_lock_key("format")])
+            self._connection.execute(
+                "CREATE SCHEMA IF NOT EXISTS onbelay;"
+                "CREATE TABLE IF NOT EXISTS formats (format INTEGER NOT NULL)"
+            )
+            for number in range(self._read_format(), FORMAT):
+                step = MIGRATIONS[number].format(key="BIGSERIAL PRIMARY KEY", bytes="BYTEA")
+                self._connection.execute(f"{step} INSERT INTO formats VALUES ({number + 1})")
 
-    def _format(self) -> int:
+    def _read_format(self) -> int:
         if self._connection.execute("SELECT to_regclass('formats')").fetchall() == [(None,)]:
             return 0
         return self._connection.execute("SELECT max(format) FROM formats").fetchall()[0][0] or 0
 
     def execute(self, sql: str, *values: object) -> list[Any]:
-        with self._turn, self._explained():
+        with self._turn, self._explain_errors():
             deadline = time.monotonic() + PATIENCE
             while True:
                 try:
@@ -79,14 +72,11 @@ class Postgres:
                         raise
                     time.sleep(_PAUSE)
 
-    def unhurried(self) -> AbstractContextManager[None]:
-        return nullcontext()  # the writer outlives a crash of the server, and would not know
-
     @contextmanager
-    def exclusive(self, root: Path, check: Callable[[], None]) -> Iterator[None]:
+    def lock_folder(self, root: Path, check: Callable[[], None]) -> Iterator[None]:
         with ExitStack() as stack:
             for folder in [*reversed(root.parents), root]:
-                key, kind = _key(str(folder)), "" if folder == root else "_shared"
+                key, kind = _lock_key(str(folder)), "" if folder == root else "_shared"
                 while not self.execute(f"SELECT pg_try_advisory_lock{kind}(?)", key)[0][0]:
                     check()
                     time.sleep(0.02)
@@ -99,15 +89,8 @@ class Postgres:
         with suppress(JournalError):  # it went with the connection
             self.execute(f"SELECT pg_advisory_unlock{kind}(?)", key)
 
-    def compact(self) -> None:
-        """The server does that by itself."""
-
-    def close(self) -> None:
-        with self._turn:
-            self._connection.close()
-
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
@@ -118,5 +101,5 @@ class Postgres:
             ) from None
 
 
-def _key(name: str) -> int:
+def _lock_key(name: str) -> int:
     return int.from_bytes(hashlib.sha256(ascii(name).encode()).digest()[:8], signed=True)

@@ -18,7 +18,7 @@ from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.tool import Tool
 
 
-def continued(
+def resume_recorded(
     lease: Lease,
     run: RunState,
     settings: Settings,
