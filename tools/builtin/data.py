@@ -10,11 +10,11 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv, cell_text
 from onbelay.tools.tables.querying.answer import Answer
-from onbelay.tools.tables.querying.digest import digest
-from onbelay.tools.tables.querying.query import answered
-from onbelay.tools.tables.querying.sql import statements
-from onbelay.tools.tables.saving.charts import chart_of, picture
-from onbelay.tools.tables.saving.files import FORMATS, saved
+from onbelay.tools.tables.querying.digest import summarise_rows
+from onbelay.tools.tables.querying.query import run_query
+from onbelay.tools.tables.querying.sql import split_statements
+from onbelay.tools.tables.saving.charts import plan_chart, render_chart
+from onbelay.tools.tables.saving.files import FORMATS, format_result
 from onbelay.tools.text.display import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
@@ -41,18 +41,18 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
         The rows as CSV. Notes in brackets say what was unusual in the file.
     """
     texts = []
-    for one in (several := statements(sql)):
-        with answered(one, "show", workspace, services) as answer:
+    for one in (several := split_statements(sql)):
+        with run_query(one, "show", workspace, services) as answer:
             text = _format_answer(answer, one)
             if len(answer.rows) < answer.count:
                 text += f"\n[Only the first {len(answer.rows)} rows can be read.]"
             if len(several) == 1 and answer.rows and not services.step_budget().fits(text):
-                return Digested(text, "\n".join([*_list_notes(answer), digest(answer)]))
+                return Digested(text, "\n".join([*_list_notes(answer), summarise_rows(answer)]))
             counts_some = len(answer.rows) == 1 and answer.rows[0][0]
         if counts_some and (counted := _COUNTED_QUANTITY.match(one)):
             with (
                 suppress(ToolError),
-                answered(f"SELECT sum{counted[1]}", "show", workspace, services) as summed,
+                run_query(f"SELECT sum{counted[1]}", "show", workspace, services) as summed,
             ):
                 total = " and ".join(cell_text(row[0]) for row in summed.rows)
                 text += f"\n[That only counts rows. Their {counted[2]} adds up to {total}.]"
@@ -82,9 +82,9 @@ def draw_chart(sql: str, path: str, *, workspace: Workspace, services: Services)
     form = PurePosixPath(path).suffix.lower()[1:]
     if form not in ("png", "svg"):
         raise ToolError("bad_path", f"{path} is no picture's name.", "End it with .png or .svg.")
-    with answered(sql, "draw", workspace, services) as answer:
-        chart = chart_of(answer)
-    workspace.write_bytes(path, picture(chart, form))
+    with run_query(sql, "draw", workspace, services) as answer:
+        chart = plan_chart(answer)
+    workspace.write_bytes(path, render_chart(chart, form))
     lacking = form == "png" and chart.needs_other_fonts
     fonts = ["[Some characters cannot be drawn in a .png. Use .svg.]"] * lacking
     return "\n".join([f"Drew {chart.title} in {path}.", *_list_notes(answer), *fonts])
@@ -104,15 +104,15 @@ def write_report(
     report = PurePosixPath(workspace.paths.resolve(path))
     if report.suffix.lower() not in (".md", ".markdown", ".txt"):
         raise ToolError("bad_path", f"{path} is no Markdown file.", "End its name with .md.")
-    with answered(chart_sql, "draw", workspace, services) as answer:
-        chart = chart_of(answer)
+    with run_query(chart_sql, "draw", workspace, services) as answer:
+        chart = plan_chart(answer)
     form = "svg" if chart.needs_other_fonts else "png"
     image = report.with_name(f"{report.stem}-chart.{form}")
     # A picture that the model links to does not exist, or would be fetched from the network.
     text = re.sub(r"!\[[^\]\n]*\]\([^)\n]*\)", "", text)
     text = re.sub(r"(?im)^(?:[-* ]*chart: )?\[insert .*(?:chart|graph).*\]$", "", text).strip()
     caption = re.sub(r"[^\w ,.-]", " ", chart.title)
-    workspace.write_bytes(str(image), picture(chart, form))
+    workspace.write_bytes(str(image), render_chart(chart, form))
     workspace.write_text(str(report), f"{text}\n\n![{caption}]({quote(image.name)})\n")
     return "\n".join([f"Wrote {report}, with a chart of {chart.title}.", *_list_notes(answer)])
 
@@ -127,8 +127,8 @@ def save_query(sql: str, path: str, *, workspace: Workspace, services: Services)
     """
     if (suffix := PurePosixPath(path).suffix.lower()) not in FORMATS:
         raise ToolError("bad_path", f"{path} cannot hold rows.", f"Use: {', '.join(FORMATS)}.")
-    with answered(sql, "save", workspace, services) as answer:
-        content, disarmed = saved(answer, suffix)
+    with run_query(sql, "save", workspace, services) as answer:
+        content, disarmed = format_result(answer, suffix)
     if workspace.paths.resolve(path) in (name for name, _, _ in workspace.shown):
         raise ToolError(
             "would_lose_content", f"{path} would lose its own layout.", "Save under another name."

@@ -19,9 +19,9 @@ from onbelay.tools.calling.results import Digested
 from onbelay.tools.documents.reading import BY_OCR, Document
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
-from onbelay.tools.tables.cells import as_csv, is_amount, saved_text
-from onbelay.tools.tables.saving.files import csv_file
-from onbelay.tools.tables.values.units import totals, unit_beside, units_in
+from onbelay.tools.tables.cells import as_csv, format_exact, is_amount
+from onbelay.tools.tables.saving.files import format_csv
+from onbelay.tools.tables.values.units import format_totals, unit_beside, units_in
 from onbelay.tools.text.display import plural, some
 from onbelay.tools.text.words import stems
 from onbelay.tools.tool import tool
@@ -105,7 +105,7 @@ def save_map(
         lines = [table.names, ["---"] * len(table.names), *table.rows]
         text = "\n".join(f"| {' | '.join(map(_escape_markdown, row))} |" for row in lines)
     else:
-        text = csv_file([table.names, *table.rows])[0].removesuffix("\n")
+        text = format_csv([table.names, *table.rows])[0].removesuffix("\n")
     workspace.write_text(path, f"{text}\n")
     return "\n".join([f"Saved {plural(len(table.rows), 'row')} to {path}.", *table.notes])
 
@@ -259,7 +259,7 @@ def _sum_up_columns(table: _Table, fields: Fields) -> list[str]:
         if kind == "number":
             cells = zip(table.rows, table.units, strict=True)
             amounts = ((row[index], units[index]) for row, units in cells if is_amount(row[index]))
-            found.append(f"Sum of {name}: {totals(amounts)}")
+            found.append(f"Sum of {name}: {format_totals(amounts)}")
         elif kind not in ("text", "date"):
             counts = Counter(values).most_common()
             found.append(f"{name}: {', '.join(f'{n} {value}' for value, n in counts)}")
@@ -269,4 +269,4 @@ def _sum_up_columns(table: _Table, fields: Fields) -> list[str]:
 
 
 def _escape_markdown(value: Any) -> str:
-    return re.sub(r"([\\|<\[`*])", r"\\\1", " ".join(saved_text(value).split()))
+    return re.sub(r"([\\|<\[`*])", r"\\\1", " ".join(format_exact(value).split()))

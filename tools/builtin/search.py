@@ -22,7 +22,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.files import long_text
 from onbelay.tools.services import Services
 from onbelay.tools.tables.grids import DATABASES, WORKBOOKS
-from onbelay.tools.tables.values.units import totals, unit_within
+from onbelay.tools.tables.values.units import find_only_unit, format_totals
 from onbelay.tools.text.display import plural, some
 from onbelay.tools.text.passages import SIZE, Passage, passages_of
 from onbelay.tools.text.words import has_stem, normalise, stems, words
@@ -148,7 +148,7 @@ class _Findings:
         found = list(_AMOUNT.finditer(passage))
         if len(found) == 1 and not _SIGNED_APART.search(passage[: found[0].start()][-3:]):
             value = float(found[0][0].replace(",", ""))
-            self.amounts[match].append((value, unit_within(passage, *found[0].span())))
+            self.amounts[match].append((value, find_only_unit(passage, *found[0].span())))
 
     def ranked(self) -> list[tuple[_Match, float]]:
         """With their weights, the best first. Rare terms weigh more."""
@@ -169,7 +169,7 @@ class _Findings:
             if self.unranked:
                 note += f", and {plural(self.unranked, 'more file')} with these words went unread"
             elif len(amounts := self.amounts[top]) == size:
-                note += f", each with one amount. All {size} add up to {totals(amounts)}"
+                note += f", each with one amount. All {size} add up to {format_totals(amounts)}"
             start, end = self.samples[top][0].short, self.last[top].short
             return ["The first:", start, "The last:", end, f"[{note}.]"]
         good = [match for match in ranked if weights[match] >= weights[top] * _GOOD_SHARE]

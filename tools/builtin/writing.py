@@ -47,11 +47,11 @@ def write_file(path: str, content: str, *, workspace: Workspace) -> str:
     is_new = not ((workspace.paths.root / name).exists() and workspace.paths.at(name).exists())
     if name.lower().endswith((".docx", ".xlsx")) and is_new:
         from onbelay.tools.office.new_document import new_document
-        from onbelay.tools.tables.saving.new_workbook import new_workbook
+        from onbelay.tools.tables.saving.new_workbook import build_workbook
 
         # The executor checks plain text, and cannot see into a package.
         workspace.redaction.check_placeholder(name, "", content)
-        make = new_document if name.lower().endswith(".docx") else new_workbook
+        make = new_document if name.lower().endswith(".docx") else build_workbook
         workspace.write_bytes(name, make(content))
     else:
         _check_is_text(name)

@@ -18,7 +18,7 @@ from onbelay.tools.changes.draft import Draft
 from onbelay.tools.documents.reading import LARGEST_READ
 from onbelay.tools.errors import ToolError
 from onbelay.tools.review.losses import read_small_text
-from onbelay.tools.tables.grids import separator_of
+from onbelay.tools.tables.grids import detect_separator
 
 
 def _parse_json(text: str) -> None:
@@ -54,7 +54,9 @@ def _parse_ini(text: str) -> None:
 
 
 def _parse_table(text: str) -> None:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator_of(text), strict=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=detect_separator(text), strict=True
+    )
     if len({len(row) for row in reader if any(row)}) > 1:
         raise ValueError("its rows have different numbers of cells")
 

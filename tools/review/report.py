@@ -182,10 +182,10 @@ def _read_sheets(file: Path) -> dict[str, str]:
 
     texts = {}
     try:
-        with sheets.opened(file) as book:
+        with sheets.open_workbook(file) as book:
             titles = book.sheet_names
         for title in titles:
-            with sheets.sheet(file, title) as grid:
+            with sheets.open_sheet(file, title) as grid:
                 texts[title] = _to_csv([cell.strip(NATIVE) for cell in row] for row in grid.rows)
     except CalamineError as error:
         raise ValueError(error) from None

@@ -22,7 +22,7 @@ def cell_text(value: Any) -> str:
     return "" if value is None else "0" if is_amount(value) and value == 0 else str(value)
 
 
-def every_digit(number: str) -> str:
+def format_digits(number: str) -> str:
     """A number that a program printed, without an exponent or a needless `.0`."""
     exact = Decimal(number)
     if not exact.is_finite() or abs(exact.adjusted()) > 30:
@@ -30,13 +30,13 @@ def every_digit(number: str) -> str:
     return format(exact, "f").removesuffix(".0")
 
 
-def saved_text(value: Any) -> str:
+def format_exact(value: Any) -> str:
     """Of a computed number, only binary noise is dropped: 0.1 + 0.2 is saved as 0.3."""
     if isinstance(value, float):
         short = f"{value:.12g}"
-        return every_digit(short if float(short) == float(f"{value:.15g}") else repr(value))
+        return format_digits(short if float(short) == float(f"{value:.15g}") else repr(value))
     if isinstance(value, Decimal):
-        return every_digit(str(value))
+        return format_digits(str(value))
     return "" if value is None else str(value)
 
 
@@ -52,7 +52,7 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def stacked(relation: str, columns: Sequence[str], also: str = "") -> str:
+def unpivot_sql(relation: str, columns: Sequence[str], also: str = "") -> str:
     """SQL for text columns one under the other, as `cell` and `value`, without the NULLs.
 
     One query for all of them keeps a wide table from taking a query for each.

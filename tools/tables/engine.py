@@ -24,7 +24,7 @@ def connect() -> Database:
 
 
 @contextmanager
-def connection(spill: Path, check: Callable[[], None]) -> Iterator[Database]:
+def open_database(spill: Path, check: Callable[[], None]) -> Iterator[Database]:
     import duckdb
 
     settings = {

@@ -26,7 +26,7 @@ UNCALCULATED = "#UNCALCULATED"
 """Stands for a formula whose value the workbook does not hold."""
 FORMULA = r"(?s)'*(?:[=\t\r]|@.*[(|!]|[-+](?:.*[^-0-9 .,%]|.*[0-9] *-+ *[0-9]))"
 """How a text starts that a spreadsheet would run, or that was made harmless with a `'`."""
-DECLARED = r'(?i:"?sep=(.)"? *)'
+SEPARATOR_LINE = r'(?i:"?sep=(.)"? *)'
 """A first line that names the separator."""
 LONGEST_CELL = 1_000_000
 _CHUNK = 1 << 18
@@ -50,20 +50,20 @@ class Grid:
 
 
 @contextmanager
-def delimited(path: Path, separator: str = "") -> Iterator[Grid]:
+def open_delimited(path: Path, separator: str = "") -> Iterator[Grid]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     with open_text(path) as file:
         sample = file.read(_CHUNK)
         if "\0" in sample:
             raise ValueError("it is a binary file. Save it as CSV, or give it its real extension")
         file.seek(0)
-        if declared := re.fullmatch(DECLARED, sample[:20].partition("\n")[0].rstrip("\r")):
+        if declared := re.fullmatch(SEPARATOR_LINE, sample[:20].partition("\n")[0].rstrip("\r")):
             file.readline()
-        separator = declared[1] if declared else separator or separator_of(sample)
-        yield Grid(_rows(file, separator), separator)
+        separator = declared[1] if declared else separator or detect_separator(sample)
+        yield Grid(_read_rows(file, separator), separator)
 
 
-def _rows(file: TextIO, separator: str) -> Iterator[list[str]]:
+def _read_rows(file: TextIO, separator: str) -> Iterator[list[str]]:
     # An open quote would swallow all that follows it. It then swallows the end mark too.
     reader = csv.reader(chain(file, [_END]), delimiter=separator, skipinitialspace=True)
     count = 0
@@ -81,7 +81,7 @@ def _rows(file: TextIO, separator: str) -> Iterator[list[str]]:
     raise ValueError(f"row {count} has a quote that is never closed. Mend that row")
 
 
-def separator_of(sample: str) -> str:
+def detect_separator(sample: str) -> str:
     """The one that cuts the most rows into equally many cells. A comma loses a tie."""
     lines = [line for line in sample.splitlines()[:200] if line.strip()]
     if (
@@ -96,14 +96,14 @@ def separator_of(sample: str) -> str:
         every = [len(row) for row in islice(reader, 200)]
         widths = list(filter(None, every))
         counts = Counter(width for width in widths if width > 1)
-        is_rare = counts.total() * 2 < len(widths) and not _stands_among_remarks(every)
+        is_rare = counts.total() * 2 < len(widths) and not _has_table_block(every)
         return 0 if not counts or (widths[0] == 1 and is_rare) else max(counts.values())
 
     best = max("\t;|,", key=score)
     return best if score(best) else NATIVE
 
 
-def _stands_among_remarks(widths: list[int]) -> bool:
+def _has_table_block(widths: list[int]) -> bool:
     """Whether some lines are a table: equally wide, and wide or set off by blank lines."""
     runs = [(0, 0), *((width, len([*run])) for width, run in groupby(widths)), (0, 0)]
     return any(
@@ -112,7 +112,7 @@ def _stands_among_remarks(widths: list[int]) -> bool:
     )
 
 
-def first_lines(path: Path, scratch: Path, size: int) -> Path:
+def copy_first_lines(path: Path, scratch: Path, size: int) -> Path:
     with path.open("rb") as file:
         head = file.read(size)
     end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
@@ -131,18 +131,19 @@ def has_tabs(path: Path) -> bool:
     return most >= 2 and most >= 0.7 * len(lines) - 1 and not re.match(rb"\W*\d", lines[0])
 
 
-def database_tables(path: Path) -> list[str]:
+def list_database_tables(path: Path) -> list[str]:
     with closing(_connect(path)) as database:
         query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
         return [name for (name,) in database.execute(query) if not name.startswith("sqlite_")]
 
 
 @contextmanager
-def database_table(path: Path, name: str) -> Iterator[Grid]:
+def open_database_table(path: Path, name: str) -> Iterator[Grid]:
     with closing(_connect(path)) as database:
         cursor = database.execute("SELECT * FROM " + quoted(name))
         header = [column[0] for column in cursor.description]
-        yield Grid(chain([header], (list(map(cell_of, row)) for row in cursor)), has_layout=False)
+        rows = (list(map(format_cell, row)) for row in cursor)
+        yield Grid(chain([header], rows), has_layout=False)
 
 
 def references(path: Path, name: str) -> dict[str, str]:
@@ -160,7 +161,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
 
 
-def cell_of(value: object) -> str:
+def format_cell(value: object) -> str:
     match value:
         case None:
             return ""

@@ -38,7 +38,7 @@ def checked_readings(readings: Sequence[str]) -> tuple[str, ...]:
     return given
 
 
-def stated_for(label: str, file: str, stated: Iterable[str]) -> list[str]:
+def select_readings(label: str, file: str, stated: Iterable[str]) -> list[str]:
     """The readings that hold for a table. Those that name it come first."""
     own, general = [], []
     for reading in stated:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import Document
-from onbelay.tools.tables.cells import saved_text
+from onbelay.tools.tables.cells import format_exact
 from onbelay.tools.tables.converting.cache import explained
 from onbelay.tools.tables.grids import DATABASES, NATIVE, WORKBOOKS, Grid
 from onbelay.tools.tables.reading import sources
@@ -36,9 +36,9 @@ def read_any_file(workspace: Workspace, path: str, source: bool = False) -> Docu
 
 def read_sheets(path: Path) -> Iterator[tuple[str, Grid]]:
     """Each whole, also where it holds several tables."""
-    for part in sources.parts(path, Converter()):
+    for part in sources.list_parts(path, Converter()):
         if not sources.name_in_stack(path, part):
-            with sources.grid_of([path], part, Converter()) as grid:
+            with sources.open_grid([path], part, Converter()) as grid:
                 yield part, grid or Grid(iter(()))
 
 
@@ -52,5 +52,5 @@ def _format_rows(grid: Grid, most: int) -> str:
 
 def _format_cell(cell: str) -> str:
     if cell.startswith(NATIVE) and cell[1:].lstrip("-").replace(".", "", 1).isdigit():
-        return saved_text(float(cell[1:])) if "." in cell else cell[1:]
+        return format_exact(float(cell[1:])) if "." in cell else cell[1:]
     return cell.removeprefix(NATIVE)

@@ -228,10 +228,12 @@ def test_a_large_plain_file_reads_as_a_small_one(folder, monkeypatch, late):
     rows = [f"{n + 1},2026-01-{n % 28 + 1:02},{'ab'[n % 2]},{n}.25" for n in range(60)]
     text = "\n".join(["id,day,who,paid", *rows, *filter(None, [late]), rows[0], ""])
     sql = "SELECT count(*), max(id), max(day), sum(paid), min(who), max(who) FROM t"
-    small, taken, converted = read(folder, text, sql), [], large_csv.converted
+    small, taken, converted = read(folder, text, sql), [], large_csv.convert_whole
     monkeypatch.setattr(large_csv, "LEAST_BYTES", 100)
     monkeypatch.setattr(large_csv, "SAMPLE_BYTES", 400)
-    monkeypatch.setattr(large_csv, "converted", lambda *a: taken.append(converted(*a)) or taken[-1])
+    monkeypatch.setattr(
+        large_csv, "convert_whole", lambda *a: taken.append(converted(*a)) or taken[-1]
+    )
     assert read(folder, text + "\n", sql) == small
     assert bool(taken[0]) == (late in ("", "8,2026-01-05,z,"))
 

@@ -88,7 +88,7 @@ class Cache:
 
     def load_series(self, paths: Sequence[Path], names: Sequence[str]) -> Loaded | None:
         """Many small files in one conversion. None if any might read differently by itself."""
-        if not series.suits(paths):
+        if not series.can_join(paths):
             return None
         with suppress(ValueError):
             table = (loaded := self.load(paths, json.dumps(names))).description

@@ -12,7 +12,7 @@ from onbelay.tools.access.secrets import REDACTED, is_secret_field, redact
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.files.long_text import file_encoding_note, open_text
 from onbelay.tools.tables import grids
-from onbelay.tools.tables.cells import literal, stacked
+from onbelay.tools.tables.cells import literal, unpivot_sql
 from onbelay.tools.tables.converting import large_csv
 from onbelay.tools.tables.converting.secrets import hide_secrets
 from onbelay.tools.tables.description import (
@@ -27,19 +27,19 @@ from onbelay.tools.tables.description import (
 from onbelay.tools.tables.engine import (
     MEMORY_MB,
     Database,
-    connection,
     fetch_column,
     fetch_row,
     fetch_types,
+    open_database,
 )
 from onbelay.tools.tables.grids import FORMULA, UNCALCULATED, Grid, quoted
 from onbelay.tools.tables.layout.stacked import SECTION, Stack
-from onbelay.tools.tables.layout.totals import NonData, non_data
+from onbelay.tools.tables.layout.totals import NonData, find_non_data
 from onbelay.tools.tables.reading import sources
 from onbelay.tools.tables.readings import Ambiguity
-from onbelay.tools.tables.values.columns import Parsed, samples_of, type_columns
+from onbelay.tools.tables.values.columns import Parsed, fetch_samples, type_columns
 from onbelay.tools.tables.values.dates import zone_sql
-from onbelay.tools.tables.values.unit_columns import add_units, priced_fields
+from onbelay.tools.tables.values.unit_columns import add_units, find_priced_fields
 from onbelay.tools.text.display import some
 
 _SPACES = literal(" \t\r\n\u00a0\u3000\ufeff")
@@ -71,14 +71,14 @@ def convert(
     With `hides`, secrets are hidden. A large, plain CSV file gets no extent.
     """
     path = paths[0]
-    if not paths[1:] and not part and large_csv.suits(path):
+    if not paths[1:] and not part and large_csv.may_be_plain(path):
         (folder := scratch / "start").mkdir()
         with suppress(ValueError):  # its first lines may end inside quotes
-            head = grids.first_lines(path, folder, large_csv.SAMPLE_BYTES)
+            head = grids.copy_first_lines(path, folder, large_csv.SAMPLE_BYTES)
             start = convert_by_rows([head], "", folder / "start.parquet", folder, converter, hides)
-            with connection(scratch, converter.check) as database:
-                if whole := large_csv.converted(database, path, start, target):
-                    return _with_values(database, whole, target)
+            with open_database(scratch, converter.check) as database:
+                if whole := large_csv.convert_whole(database, path, start, target):
+                    return _add_summary(database, whole, target)
     return convert_by_rows(paths, part, target, scratch, converter, hides)
 
 
@@ -86,8 +86,8 @@ def convert_by_rows(
     paths: Sequence[Path], part: str, target: Path, scratch: Path, converter: Converter, hides: bool
 ) -> Description:
     path = paths[0]
-    with connection(scratch, converter.check) as database:
-        with sources.grid_of(paths, part, converter) as grid:
+    with open_database(scratch, converter.check) as database:
+        with sources.open_grid(paths, part, converter) as grid:
             if grid:
                 wanted = "" if paths[1:] else sources.name_in_stack(path, part)
                 source = _load_grid(database, grid, wanted, scratch, converter.check)
@@ -97,13 +97,13 @@ def convert_by_rows(
                 source = _load_json(database, path, scratch)
         if sources.is_text(path):
             source.notes.extend(islice(filter(None, map(file_encoding_note, paths)), 1))
-        return _with_values(database, _store(database, source, target, hides), target)
+        return _add_summary(database, _store(database, source, target, hides), target)
 
 
 def _store(database: Database, source: _Source, target: Path, hides_secrets: bool) -> Description:
     hidden = hide_secrets(database, source.names if hides_secrets else {})
-    columns = _parse(database, source)
-    beside = {column.cell: _beside(column, source, hidden) for column in columns}
+    columns = _type_source(database, source)
+    beside = {column.cell: _companions_sql(column, source, hidden) for column in columns}
     selected = [f"list_contains({[-1, *source.maybe_totals]}, row) AS {MAYBE_TOTAL}"]
     selected += [PLACE] if source.extent else []
     for column in columns:
@@ -123,7 +123,7 @@ def _store(database: Database, source: _Source, target: Path, hides_secrets: boo
             type=str(kind),
             stored=stored,
             beside={what: f"{cell} {what}" for what in beside[cell]},
-            priced_fields=priced_fields(kind),
+            priced_fields=find_priced_fields(kind),
             secret=cell in hidden and is_secret_field(column.name),
             uncalculated=cell in source.uncalculated,
         )
@@ -150,9 +150,9 @@ def _write_parquet(database: Database, query: str, target: Path, width: int) -> 
     database.execute(f"COPY ({query}) TO {literal(target)} ({options})")
 
 
-def _parse(database: Database, source: _Source) -> list[Parsed]:
+def _type_source(database: Database, source: _Source) -> list[Parsed]:
     types = {cell: str(kind) for cell, kind in fetch_types(database, "data").items()}
-    samples = samples_of(database, [cell for cell in source.names if types[cell] == "VARCHAR"])
+    samples = fetch_samples(database, [cell for cell in source.names if types[cell] == "VARCHAR"])
     columns = []
     for cell, name in source.names.items():
         column = Parsed(cell, name, samples.get(cell, []), {"": cell}, is_text=cell in samples)
@@ -163,7 +163,7 @@ def _parse(database: Database, source: _Source) -> list[Parsed]:
     return columns
 
 
-def _beside(column: Parsed, source: _Source, hidden: list[str]) -> dict[str, str]:
+def _companions_sql(column: Parsed, source: _Source, hidden: list[str]) -> dict[str, str]:
     """SQL for what is stored beside each value."""
     cell, found = column.cell, {}
     if column.unit:
@@ -196,7 +196,7 @@ def _load_grid(
     source = f"""read_csv({literal(even)}, columns = {types}, delim = ',',
         quote = '"', escape = '"', new_line = '\\r\\n', header = false, auto_detect = false,
         max_line_size = {4 * grids.LONGEST_CELL}, buffer_size = {8 * grids.LONGEST_CELL})"""
-    tidy = f"list_transform([{', '.join(names)}], lambda cell: {_tidy('cell')})"
+    tidy = f"list_transform([{', '.join(names)}], lambda cell: {_clean_sql('cell')})"
     query = f"SELECT {tidy} AS cells, title, {PLACE} FROM {source}"
     if grid.has_layout:
         header = ", ".join(literal(text) if text else "NULL" for text in layout.header)
@@ -207,18 +207,20 @@ def _load_grid(
     even.unlink()
     database.execute(f"CREATE VIEW raw AS SELECT *, file_row_number AS row FROM {literal(raw)}")
     unnamed = [cell for cell, text in zip(names, layout.headings, strict=True) if not text]
-    for cell in set(unnamed) - _cells_with(database, unnamed, "true"):
+    for cell in set(unnamed) - _find_columns_with(database, unnamed, "true"):
         del names[cell]
     last_rows = "SELECT max(row) FROM raw GROUP BY title"
     ends = fetch_column(database, last_rows) if len(stack.titles) > 1 else []
     summed = {place for place, _ in grid.sums}
-    other = non_data(database, [*names], ends, summed) if grid.has_layout and names else NonData()
-    extent = _extent(database, stack, [*names], other, grid) if grid.has_layout else None
-    notes, selected = [*_notes_on(stack, wanted), *layout.notes, *other.notes], [*names]
+    other = NonData()
+    if grid.has_layout and names:
+        other = find_non_data(database, [*names], ends, summed)
+    extent = _measure_extent(database, stack, [*names], other, grid) if grid.has_layout else None
+    notes, selected = [*_describe_stack(stack, wanted), *layout.notes, *other.notes], [*names]
     with_formulas = [*names] if grid.has_formulas else []
-    uncalculated = _cells_with(database, with_formulas, f"value = {literal(UNCALCULATED)}")
+    uncalculated = _find_columns_with(database, with_formulas, f"value = {literal(UNCALCULATED)}")
     if len(stack.titles) > 1:
-        names[cell := f"c{len(layout.names)}"] = _section_name(layout.names)
+        names[cell := f"c{len(layout.names)}"] = _name_section_column(layout.names)
         selected.append(f"title AS {cell}")
     kept = f"WHERE row NOT IN ({', '.join(map(str, other.left_out))})" if other.left_out else ""
     database.execute(
@@ -227,7 +229,7 @@ def _load_grid(
     return _Source(names, {*names}, grid.separator, notes, other.doubtful, uncalculated, extent)
 
 
-def _extent(
+def _measure_extent(
     database: Database, stack: Stack, cells: list[str], other: NonData, grid: Grid
 ) -> Extent:
     columns = [stack.left + int(cell[1:]) for cell in cells]
@@ -251,20 +253,20 @@ def _extent(
     )
 
 
-def _cells_with(database: Database, cells: list[str], test: str) -> set[str]:
-    query = f"SELECT DISTINCT cell FROM {stacked('raw', cells)} WHERE {test}"
+def _find_columns_with(database: Database, cells: list[str], test: str) -> set[str]:
+    query = f"SELECT DISTINCT cell FROM {unpivot_sql('raw', cells)} WHERE {test}"
     return set(fetch_column(database, query) if cells else ())
 
 
-def _section_name(taken: list[str]) -> str:
+def _name_section_column(taken: list[str]) -> str:
     return f"table_{SECTION}" if SECTION in map(str.casefold, taken) else SECTION
 
 
-def _notes_on(stack: Stack, wanted: str) -> Iterator[str]:
+def _describe_stack(stack: Stack, wanted: str) -> Iterator[str]:
     if len(stack.titles) > 1:
         yield (
             f"It is {len(stack.titles)} tables under each other ({some([*stack.titles], 4)}). The "
-            f"column {_section_name(stack.layout.names)} tells them apart."
+            f"column {_name_section_column(stack.layout.names)} tells them apart."
         )
     if not wanted and (others := [name for name in stack.names.values() if name]):
         yield f"Other tables stand below or beside it, and are not part of it: {some(others, 4)}."
@@ -281,7 +283,7 @@ def _load_parquet(database: Database, path: Path, scratch: Path) -> _Source:
     return _Source(names, set())
 
 
-def _tidy(cell: str) -> str:
+def _clean_sql(cell: str) -> str:
     """Trimmed, NULL if empty, with plain digits, and without the `'` that disarms a formula."""
     trimmed = f"nullif(trim({cell}, {_SPACES}), '')"
     return f"""CASE WHEN {cell}[1] = '''' AND regexp_matches({cell}, {literal(f"^{FORMULA}")})
@@ -326,7 +328,7 @@ def _load_json(database: Database, path: Path, scratch: Path) -> _Source:
     return _Source(names, set(textual))
 
 
-def _with_values(database: Database, table: Description, file: Path) -> Description:
+def _add_summary(database: Database, table: Description, file: Path) -> Description:
     """With its number of rows, the values of columns that have few, and the ends of its dates."""
     stored = f"read_parquet({literal(file)})"
     names = {column.first_variant: column for column in table.columns}
@@ -338,7 +340,7 @@ def _with_values(database: Database, table: Description, file: Path) -> Descript
     facts = dict(zip(dates, found, strict=True))
     first = f"(FROM {stored} LIMIT 2000)"
     for relation in (first, stored) if rows > 2000 else (stored,):  # the first rows rule out most
-        distinct = f"SELECT DISTINCT cell, value FROM {stacked(relation, texts)}"
+        distinct = f"SELECT DISTINCT cell, value FROM {unpivot_sql(relation, texts)}"
         query = f"SELECT cell, min(value, {FEW_VALUES + 1}) FROM ({distinct}) GROUP BY cell"
         values = dict(database.execute(query).fetchall() if texts else ())
         texts = [name for name in texts if len(values.get(name, ())) <= FEW_VALUES]

@@ -28,20 +28,20 @@ _EXACT = {
 _UNTIDY = r"^[\s\x{a0}\x{3000}\x{feff}\x1f']|[\s\x{a0}\x{3000}\x{feff}]$|^[，-：]"
 
 
-def converted(
+def convert_whole(
     database: Database, path: Path, start: Description, target: Path
 ) -> Description | None:
     """`start` describes the file's first rows. The columns' values and ends are left to fill in."""
     import duckdb
 
-    with grids.delimited(path) as grid:
+    with grids.open_delimited(path) as grid:
         header = [cell.strip() for cell in next(grid.rows)]
     if not _is_plain(start) or header != [column.name for column in start.columns]:
         return None
     cells = {f"c{index}": column for index, column in enumerate(start.columns)}
     selected = [f"false AS {MAYBE_TOTAL}"]
     for cell, column in cells.items():
-        selected.append(f"{_checked(cell, column)} AS {quoted(column.stored[''])}")
+        selected.append(f"{_checked_cast_sql(cell, column)} AS {quoted(column.stored[''])}")
         if column.type == "DOUBLE":
             selected.append(f"{cell} AS {quoted(column.beside['text'])}")
     source = f"""read_csv({literal(path)}, columns = {dict.fromkeys(cells, "VARCHAR")},
@@ -60,7 +60,7 @@ def converted(
     return start.model_copy(update={"columns": tuple(columns), "extent": None})
 
 
-def suits(path: Path) -> bool:
+def may_be_plain(path: Path) -> bool:
     is_a_pattern = bool(set(str(path)) & set("*?["))  # as DuckDB would take it
     if path.suffix.lower() not in grids.DELIMITED or is_a_pattern:
         return False
@@ -69,7 +69,7 @@ def suits(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(size - 2000, 0))
         last = file.read().decode(errors="replace").strip().rpartition("\n")[2]
-    with grids.delimited(path) as grid:
+    with grids.open_delimited(path) as grid:
         return not may_be_no_data(last.replace('"', "").split(grid.separator))
 
 
@@ -87,7 +87,7 @@ def _is_plain(start: Description) -> bool:
     return not is_odd and all(map(is_plain, start.columns))
 
 
-def _checked(cell: str, column: Column) -> str:
+def _checked_cast_sql(cell: str, column: Column) -> str:
     """A row with no first cell may be a total."""
     if column.type == "VARCHAR":
         odd = f"{_UNTIDY}|{HINT}" + (f"|^(?:{ANY_LABEL})$" if cell in ("c0", "c1") else "")

@@ -12,7 +12,7 @@ from onbelay.tools.access.secrets import (
     may_be_secret_field,
     redact_value,
 )
-from onbelay.tools.tables.cells import literal, stacked
+from onbelay.tools.tables.cells import literal, unpivot_sql
 from onbelay.tools.tables.engine import Database, create_lookup, fetch_column, fetch_types
 from onbelay.tools.tables.grids import NATIVE
 
@@ -32,7 +32,7 @@ def hide_secrets(database: Database, names: Mapping[str, str]) -> list[str]:
     types = {cell: str(kind) for cell, kind in fetch_types(database, "source").items()}
     shown: dict[str, str] = {}
     joins = []
-    texts = stacked("source", [cell for cell in names if types[cell] == "VARCHAR"])
+    texts = unpivot_sql("source", [cell for cell in names if types[cell] == "VARCHAR"])
     query = f"SELECT DISTINCT cell FROM {texts} WHERE regexp_matches(value, ?)"
     hinted = set(fetch_column(database, query, HINT))
     for cell, name in names.items():
@@ -52,7 +52,7 @@ def hide_secrets(database: Database, names: Mapping[str, str]) -> list[str]:
     for label, cell in pairwise(cells):
         paired = len(cells) == 2 or names_a_value(names[cell])
         textual = types[label] == types[cell] == "VARCHAR"
-        if paired and textual and (labels := _secret_labels(database, label, cell)):
+        if paired and textual and (labels := _find_secret_labels(database, label, cell)):
             named = f"{label} IN ({', '.join(map(literal, labels))}) AND {cell} IS NOT NULL"
             shown[cell] = f"if({named}, {literal(REDACTED)}, {shown.get(cell, cell)})"
     selected = [f"{shown.get(column, column)} AS {column}" for column in types]
@@ -81,7 +81,7 @@ def _look_up_secrets(database: Database, cell: str, name: str, text: str) -> boo
     return bool(found)
 
 
-def _secret_labels(database: Database, label: str, cell: str) -> list[str]:
+def _find_secret_labels(database: Database, label: str, cell: str) -> list[str]:
     """In a list of settings, the names of the secret ones. Beside figures alone they are topics."""
     query = f"SELECT DISTINCT {label} FROM source WHERE regexp_matches({label} || ':', ?)"
     labels = list(filter(is_secret_field, fetch_column(database, query, HINT)))

@@ -44,15 +44,15 @@ _FIELDS: list[tuple[str, Field]] = [
 class DateSpelling:
     def __init__(self, samples: Sequence[tuple[str, date]] = ()) -> None:
         """Each sample is a cell's text, and the day that it was read as."""
-        days = {(re.sub(TIME, "", text), _day_of(day)) for text, day in samples}
-        fits = Counter(form for text, day in sorted(days) for form in _forms(text, day))
+        days = {(re.sub(TIME, "", text), _drop_time(day)) for text, day in samples}
+        fits = Counter(form for text, day in sorted(days) for form in _find_forms(text, day))
         most = max(fits.values(), default=0)
         self._forms = [form for form, count in fits.items() if count == most]
         self._is_unpadded = any(_UNPADDED.search(text) for text, _ in days)
 
     def write(self, value: date, like: str) -> str:
         """With a time of day as the cell `like` has it."""
-        return self.write_day(_day_of(value)) + _write_time(value, re.search(TIME, like))
+        return self.write_day(_drop_time(value)) + _write_time(value, re.search(TIME, like))
 
     def write_day(self, day: date) -> str:
         """As YYYY-MM-DD, where the column's own form might be read as another day."""
@@ -67,11 +67,11 @@ class DateSpelling:
         return texts[0] if is_plain else day.isoformat()
 
 
-def _day_of(value: date) -> date:
+def _drop_time(value: date) -> date:
     return value.date() if isinstance(value, datetime) else value
 
 
-def _forms(text: str, day: date) -> Iterator[tuple[str | Field, ...]]:
+def _find_forms(text: str, day: date) -> Iterator[tuple[str | Field, ...]]:
     """Each way of writing dates that gives this text for this day."""
     choices: list[Sequence[tuple[str, str | Field]]] = [
         [(parts, write) for parts, write in _FIELDS if write(day) == token] or [("", token)]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.description import Extent
-from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
-from onbelay.tools.tables.grids import DECLARED, FORMULA, LONGEST_CELL, NATIVE
+from onbelay.tools.tables.editing.edit import Cells, Edit, value_error
+from onbelay.tools.tables.grids import FORMULA, LONGEST_CELL, NATIVE, SEPARATOR_LINE
 from onbelay.tools.tables.values.numbers import is_number
 from onbelay.tools.text.file_form import TextForm
 
@@ -25,10 +25,10 @@ def write_delimited(
     """`rows` are the places from the table's first row of data to its last."""
     form = TextForm.of(name, data)
     text = form.text_to_edit(data)
-    declared = re.match(rf"{DECLARED}\r?\n", text)
+    declared = re.match(rf"{SEPARATOR_LINE}\r?\n", text)
     top = declared[0] if declared else ""
     file = _File(name, text[len(top) :], separator, extent)
-    return form.encode(top + file.edited(rows, edit))
+    return form.encode(top + file.apply(rows, edit))
 
 
 class _File:
@@ -36,20 +36,20 @@ class _File:
         mark = re.escape(separator)
         field = rf' *"(?:[^"]|"")*+"[^{mark}\r\n]*|(?! *")[^{mark}\r\n]*'
         self._field = re.compile(f"(?:^|{mark})({field})")
-        self._records = list(_records(name, text, f"(?:{field})(?:{mark}(?:{field}))*+"))
+        self._records = list(_split_records(name, text, f"(?:{field})(?:{mark}(?:{field}))*+"))
         self._is_one_column = separator == NATIVE
         self._separator = separator.replace(NATIVE, "\t" if name.lower().endswith(".tsv") else ",")
         self._extent, self._right = extent, max(extent.columns) + 1
 
-    def edited(self, rows: range, edit: Edit) -> str:
+    def apply(self, rows: range, edit: Edit) -> str:
         records, extent = self._records, self._extent
         usual_end = next((record.end for record in records if record.end), "\n")
         removed, added = set(edit.removed), defaultdict(list)
         pattern = [
-            f[: len(f) - len(f.lstrip(' "'))] for f in self._fields(records[rows.stop - 1].line)
+            f[: len(f) - len(f.lstrip(' "'))] for f in self._split(records[rows.stop - 1].line)
         ]
         for row in edit.added:
-            added[row.after].append(_Record(self._new_line(row.cells, pattern, edit), usual_end))
+            added[row.after].append(_Record(self._make_line(row.cells, pattern, edit), usual_end))
         texts = {place: _texts(cells) for place, cells in (edit.cells | edit.totals).items()}
         texts |= dict.fromkeys(extent.headers, edit.headings)
         is_reshaped = edit.dropped or any(index >= self._right for index in edit.headings)
@@ -59,10 +59,10 @@ class _File:
             if place in edit.order:
                 line = records[edit.order[place]].line
             elif texts.get(place) or (is_reshaped and (place in own or self._is_in(place, rows))):
-                line = self._changed_line(line, texts.get(place, {}), edit)
+                line = self._change_line(line, texts.get(place, {}), edit)
             written += [_Record(line, end)] * (place not in removed) + added.get(place, [])
         if extent.has_neighbours and (removed or added or edit.order):
-            written = list(self._beside_neighbours(written, usual_end))
+            written = list(self._keep_neighbours(written, usual_end))
         ends = [end or usual_end for _, end in written]
         ends[-1:] = [end if records[-1].end else "" for end in ends[-1:]]
         return "".join(record.line + end for record, end in zip(written, ends, strict=True))
@@ -73,38 +73,38 @@ class _File:
             return place >= self._extent.top
         is_a_title = any(0 < section - place < 3 for section in self._extent.sections)
         line = self._records[place].line
-        return place in rows and bool(line) and not (is_a_title and not self._fields(line)[1:])
+        return place in rows and bool(line) and not (is_a_title and not self._split(line)[1:])
 
-    def _fields(self, line: str) -> list[str]:
+    def _split(self, line: str) -> list[str]:
         first = self._field.match(line)
         assert first
         return [first[1], *self._field.findall(f"x{line[first.end() :]}")[1:]]
 
-    def _changed_line(self, line: str, texts: Mapping[int, str], edit: Edit) -> str:
-        fields = self._fields(line)
+    def _change_line(self, line: str, texts: Mapping[int, str], edit: Edit) -> str:
+        fields = self._split(line)
         new = sorted(index for index in edit.headings if index >= self._right)
         width = self._right if new else max(texts, default=-1) + 1
         fields += [""] * (width - len(fields))
         kept = [
-            self._quoted(texts[index], field) if index in texts else field
+            self._quote(texts[index], field) if index in texts else field
             for index, field in enumerate(fields[: self._right])
             if index not in edit.dropped
         ]
         if self._is_one_column and new:  # its commas were no separators until now
             kept = [f'"{f}"' if self._separator in f and '"' not in f else f for f in kept]
-        kept += [self._quoted(texts.get(index, ""), "") for index in new]
+        kept += [self._quote(texts.get(index, ""), "") for index in new]
         return self._separator.join(kept + fields[self._right :])
 
-    def _new_line(self, cells: Cells, pattern: list[str], edit: Edit) -> str:
+    def _make_line(self, cells: Cells, pattern: list[str], edit: Edit) -> str:
         """Its fields are quoted and padded like those of the last row."""
         texts = dict.fromkeys(self._extent.columns, "") | _texts(cells)
         blank = [f'{start}"' if start.endswith('"') else start for start in pattern]
         blank = [field if field.strip(" ") in ("", '""') else "" for field in blank]
-        return self._changed_line(self._separator.join(blank), texts, edit)
+        return self._change_line(self._separator.join(blank), texts, edit)
 
-    def _quoted(self, text: str, like: str) -> str:
+    def _quote(self, text: str, like: str) -> str:
         if len(text) > LONGEST_CELL or "\0" in text:
-            raise unstorable("A cell holds at most 1 MB of text, and no null character.")
+            raise value_error("A cell holds at most 1 MB of text, and no null character.")
         is_formula = re.match(FORMULA, text) and not is_number(text)
         text = f"'{text}" if is_formula else text
         lead = like[: len(like) - len(like.lstrip(" "))]
@@ -114,13 +114,13 @@ class _File:
             return lead + '"' + text.replace('"', '""') + '"'
         return lead + text
 
-    def _beside_neighbours(self, written: list[_Record], usual_end: str) -> Iterator[_Record]:
+    def _keep_neighbours(self, written: list[_Record], usual_end: str) -> Iterator[_Record]:
         """Only this table's cells move. The lines keep those to its left and right."""
         left, blank = min(self._extent.columns), _Record("", usual_end)
-        width = len(self._fields(written[self._extent.headers[0]].line))
-        right = self._right + width - len(self._fields(self._records[self._extent.headers[0]].line))
+        width = len(self._split(written[self._extent.headers[0]].line))
+        right = self._right + width - len(self._split(self._records[self._extent.headers[0]].line))
         for old, new in zip_longest(self._records, written, fillvalue=blank):
-            outer, inner = (self._fields(one.line) + [""] * width for one in (old, new))
+            outer, inner = (self._split(one.line) + [""] * width for one in (old, new))
             fields = outer[:left] + inner[left:right] + outer[self._right :]
             if old.line == new.line:
                 yield old
@@ -132,7 +132,7 @@ def _texts(cells: Cells) -> dict[int, str]:
     return {index: cell.text for index, cell in cells.items()}
 
 
-def _records(name: str, text: str, line: str) -> Iterator[_Record]:
+def _split_records(name: str, text: str, line: str) -> Iterator[_Record]:
     record = re.compile(rf'([^"\r\n]*+|{line})(\r\n?|\n|\Z)')
     position = 0
     while position < len(text):

@@ -43,9 +43,9 @@ class Edit:
     """Of a sort, which comes alone: for each place, the row that goes there."""
 
 
-def mistake(message: str) -> ToolError:
+def sql_error(message: str) -> ToolError:
     return ToolError("bad_sql", message, mendable=True)
 
 
-def unstorable(message: str) -> ToolError:
+def value_error(message: str) -> ToolError:
     return ToolError("bad_value", message, mendable=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.changes.changed_rows import MOST_SHOWN_ROWS, ChangedRow, ChangedRows
 from onbelay.tools.tables.description import PLACE
-from onbelay.tools.tables.editing.edit import Cells, Edit, unstorable
+from onbelay.tools.tables.editing.edit import Cells, Edit, value_error
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.engine import fetch_column
@@ -23,9 +23,9 @@ class Effect:
         self._copy, self._summaries = copy, Summaries(copy)
         self._columns = [index for index in copy.columns if index != SECTION]
         self.notes = self._summaries.notes
-        self.edit = self._sorting(order) if order else self._changing()
+        self.edit = self._plan_sort(order) if order else self._plan_changes()
 
-    def _sorting(self, order: Sequence[int]) -> Edit:
+    def _plan_sort(self, order: Sequence[int]) -> Edit:
         """Each row stays in its group, above its own subtotal."""
         places = dict(self._copy.fetch(f"SELECT number, {PLACE} FROM {BEFORE}"))
         groups = defaultdict(list)
@@ -36,7 +36,7 @@ class Effect:
         pairs = (pair for rows in groups.values() for pair in zip(sorted(rows), rows, strict=True))
         return Edit(order={place: row for place, row in sorted(pairs) if place != row})
 
-    def _changing(self) -> Edit:
+    def _plan_changes(self) -> Edit:
         copy = self._copy
         headings = {
             index: copy.columns[index].name
@@ -45,7 +45,7 @@ class Effect:
         }
         if headings and not copy.extent.headers:
             if headings.keys() & copy.original.keys():
-                raise unstorable("The table has no header row, so its columns have no names.")
+                raise value_error("The table has no header row, so its columns have no names.")
             self.notes.append("The table has no header row, so the new column has no name.")
         gone = f"SELECT {PLACE} FROM {BEFORE} ANTI JOIN {AFTER} USING (number) ORDER BY 1"
         removed = fetch_column(copy.database, gone)
@@ -64,7 +64,7 @@ class Effect:
             headings=headings,
             dropped=[index for index in copy.extent.columns if index not in copy.columns],
             cells=dict(sorted(cells.items())),
-            totals=self._summaries.follow(self._columns if removed else touched, added),
+            totals=self._summaries.update(self._columns if removed else touched, added),
             removed=removed,
             added=added,
         )
@@ -76,25 +76,25 @@ class Effect:
         if edit.dropped and not places:
             first = f"SELECT {PLACE} FROM {BEFORE} LIMIT {MOST_SHOWN_ROWS}"
             places = fetch_column(copy.database, first)
-        texts = self._texts([*places, *(edit.order[p] for p in places if p in edit.order)])
+        texts = self._fetch_texts([*places, *(edit.order[p] for p in places if p in edit.order)])
         removed, rows = set(edit.removed), []
         for place in places:
-            new = self._row(texts[edit.order.get(place, place)], changed.get(place, {}))
+            new = self._format_row(texts[edit.order.get(place, place)], changed.get(place, {}))
             old = [*texts[place].values()]
             rows.append(ChangedRow(place + 1, old, None if place in removed else new))
         for count, row in enumerate(edit.added[: MOST_SHOWN_ROWS - len(rows)], 2):
             number = row.after - bisect_left(edit.removed, row.after + 1) + count
-            rows.append(ChangedRow(number, None, self._row({}, row.cells)))
+            rows.append(ChangedRow(number, None, self._format_row({}, row.cells)))
         return ChangedRows(
             path=table.file,
             sheet=table.part if not table.alone else "",
             old_header=[copy.original[index].name for index in copy.extent.columns],
             new_header=[copy.columns[index].name for index in self._columns],
             rows=rows,
-            summary=self._summary(),
+            summary=self._summarise(),
         )
 
-    def _texts(self, places: Iterable[int]) -> dict[int, dict[int, str]]:
+    def _fetch_texts(self, places: Iterable[int]) -> dict[int, dict[int, str]]:
         """The cells that these rows had, with their secrets hidden."""
         columns = self._copy.extent.columns
         shown = (f"if(contains(v{i}::VARCHAR, '{REDACTED}'), v{i}::VARCHAR, t{i})" for i in columns)
@@ -108,12 +108,12 @@ class Effect:
                 found[place][index] = REDACTED if is_secret else plain
         return found
 
-    def _row(self, old: Mapping[int, str], new: Cells) -> list[str]:
+    def _format_row(self, old: Mapping[int, str], new: Cells) -> list[str]:
         columns = self._copy.columns
         texts = {i: REDACTED if c.text and columns[i].secret else c.text for i, c in new.items()}
         return [texts.get(index, old.get(index, "")) for index in self._columns]
 
-    def _summary(self) -> str:
+    def _summarise(self) -> str:
         edit, copy = self.edit, self._copy
         rows = plural(copy.count, "row")
         if edit.order:
@@ -129,7 +129,7 @@ class Effect:
         return ", ".join(parts + [f"{plural(totals, 'total')} updated"] * bool(totals))
 
 
-def fingerprint(edit: Edit, is_workbook: bool) -> str:
+def fingerprint_edit(edit: Edit, is_workbook: bool) -> str:
     """Equal for edits that write the same. A text file holds only how its values are spelled."""
 
     def written(cells: Cells) -> list[object]:

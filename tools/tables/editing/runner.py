@@ -11,27 +11,27 @@ from sqlglot.expressions import Expr
 
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.editing.edit import NewCell, mistake, unstorable
+from onbelay.tools.tables.editing.edit import NewCell, sql_error, value_error
 from onbelay.tools.tables.editing.spelling import ISO
 from onbelay.tools.tables.editing.statements import (
     AddColumn,
     DropColumn,
     RenameColumn,
     Statement,
-    applied_to_text,
-    assignments_of,
+    apply_to_text,
     bind_row_numbers,
+    get_target,
+    list_assignments,
     may_give_null,
     select_matched,
     select_values,
-    target_of,
 )
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.querying.answer import RESULT, Answer, Cell
 from onbelay.tools.tables.querying.query import Purpose, Query
-from onbelay.tools.tables.querying.sql import tables_named
+from onbelay.tools.tables.querying.sql import list_tables
 from onbelay.tools.tables.querying.views import Choice, View
 from onbelay.tools.tables.schema.catalogue import Table
 from onbelay.tools.tables.values.numbers import SIGN
@@ -77,7 +77,9 @@ class Runner:
 
     def _column(self, name: str) -> int:
         if (index := self._copy.find_column(name)) == SECTION:
-            raise unstorable(f"{name} stands for the titles of the tables, and is no column there.")
+            raise value_error(
+                f"{name} stands for the titles of the tables, and is no column there."
+            )
         return index
 
     def _select(self, select: Expr, purpose: Purpose) -> Answer:
@@ -88,9 +90,9 @@ class Runner:
         for view in query.views:
             view.create(query.database, self._choice)
         written = bind_row_numbers(select, self._names, copy.row_name).sql("duckdb")
-        for _, name in tables_named(query.database, written):  # raises unless it only reads
+        for _, name in list_tables(query.database, written):  # raises unless it only reads
             if name.lower() in (BEFORE, AFTER, RESULT):  # these hold the secrets that views hide
-                raise mistake(f"There is no table {name}.")
+                raise sql_error(f"There is no table {name}.")
         sql, names = query.bind(written)
         answer = query.execute(sql, names, self._choice, purpose)
         if answer.count * (len(names) - 1) > MOST_CHANGED_CELLS:
@@ -102,16 +104,19 @@ class Runner:
         where = statement.args.get("where")
         if not answer.count and (where or self._copy.count):
             condition = where.this.sql("duckdb") if where else "any values"
-            message = f"No row of {target_of(statement).name} has {condition}."
-            hints = [*self._query.real_values(f"where {condition}"), *self._query.notes(condition)]
+            message = f"No row of {get_target(statement).name} has {condition}."
+            hints = [
+                *self._query.hint_at_values(f"where {condition}"),
+                *self._query.notes(condition),
+            ]
             raise ToolError("no_match", message, " ".join(hints))
         return answer
 
     def _update(self, update: exp.Update) -> None:
-        assigned = assignments_of(update)
+        assigned = list_assignments(update)
         columns = [self._column(name) for name, _ in assigned]
         if len(set(columns)) < len(columns):
-            raise mistake("That sets one column twice.")
+            raise sql_error("That sets one column twice.")
         answer = self._match(update, [value for _, value in assigned], "save")
         fills_gaps = bool(update.find(exp.Is, exp.Coalesce))
         for place, (index, (_, value)) in enumerate(zip(columns, assigned, strict=True), 1):
@@ -120,7 +125,7 @@ class Runner:
     def _set_column(self, index: int, value: Expr, fields: str, fills_gaps: bool) -> None:
         """`fields` is SQL for the value in the result. Cells that hold it already are left."""
         column, spelling = self._copy.columns[index], self._copy.spelling(index)
-        on_text = column.is_number and applied_to_text(value, column.name, f"t{index}")
+        on_text = column.is_number and apply_to_text(value, column.name, f"t{index}")
         rows = self._copy.fetch(
             f"""SELECT value0, v{index}, coalesce(t{index}, ''),
             {f"{on_text}, NULL, NULL, NULL" if on_text else fields}
@@ -132,9 +137,9 @@ class Runner:
         is_computed, is_formatted = bool(value.find(exp.Column)), bool(value.find(exp.TimeToStr))
         emptied, spared, words = 0, 0, set()
         for number, old, text, *parts in rows:
-            given = self._checked(Cell(*parts), value)
+            given = self._check_value(Cell(*parts), value)
             if seen.setdefault(number, given.value) != given.value:
-                raise unstorable(f"That gives one row several values for {column.name}.")
+                raise value_error(f"That gives one row several values for {column.name}.")
             if given.value is None and given.text is None and not may_empty:
                 spared += old is not None
                 continue
@@ -166,7 +171,7 @@ class Runner:
         if emptied:
             self.concerns.append(f"empties {plural(emptied, 'filled cell')} of {name} in")
 
-    def _checked(self, given: Cell, source: Expr) -> Cell:
+    def _check_value(self, given: Cell, source: Expr) -> Cell:
         if REDACTED in str(given.value) and REDACTED not in source.sql():
             raise ToolError(
                 "not_allowed", "That copies secrets, which are hidden.", "Leave them out."
@@ -177,14 +182,14 @@ class Runner:
     def _insert(self, insert: exp.Insert) -> None:
         copy, source = self._copy, insert.expression
         if source is None:
-            raise mistake("Give the new row's VALUES.")
+            raise sql_error("Give the new row's VALUES.")
         if isinstance(source, exp.Values):
             # Side by side, as DuckDB would give the values under each other one type.
             widths = {len(row.expressions) for row in source.expressions}
             select: Expr = select_values([v for row in source.expressions for v in row.expressions])
             if any(one.parent_select is select for one in select.find_all(exp.AggFunc)):
                 # VALUES ('Average', avg(price)) can only be about the table itself.
-                select.set("from_", exp.From(this=target_of(insert).copy()))
+                select.set("from_", exp.From(this=get_target(insert).copy()))
         else:
             widths, select = set(), source.unnest().copy()
         if clause := insert.args.get("with_"):
@@ -198,10 +203,10 @@ class Runner:
             columns.remove(SECTION)
         if widths != {len(set(columns))} or len(set(columns)) < len(columns):
             names = ", ".join(copy.columns[index].name for index in columns)
-            raise unstorable(f"Give one value for each of these columns, once: {names}.")
+            raise value_error(f"Give one value for each of these columns, once: {names}.")
         fields = ", ".join(_cell_sql(answer, place) for place in range(len(answer.names)))
         flat = [field for row in copy.fetch(f"SELECT {fields} FROM {RESULT}") for field in row]
-        given = [self._checked(Cell(*flat[i : i + 4]), insert) for i in range(0, len(flat), 4)]
+        given = [self._check_value(Cell(*flat[i : i + 4]), insert) for i in range(0, len(flat), 4)]
         if not given:
             raise ToolError("no_match", "No row of that SELECT is there to be added.", "")
         numbers = copy.add_rows(len(given) // len(columns))

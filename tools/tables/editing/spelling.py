@@ -9,16 +9,16 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cells import is_amount, literal, saved_text
+from onbelay.tools.tables.cells import format_exact, is_amount, literal
 from onbelay.tools.tables.description import Column
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
-from onbelay.tools.tables.editing.edit import NewCell, unstorable
+from onbelay.tools.tables.editing.edit import NewCell, value_error
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.querying.answer import Cell
 from onbelay.tools.tables.values.columns import ABOUT_VERSIONS
 from onbelay.tools.tables.values.dates import TIME, spellings
-from onbelay.tools.tables.values.numbers import SIGN, Numbers, is_number, read_number
-from onbelay.tools.tables.values.units import MONEY, with_unit
+from onbelay.tools.tables.values.numbers import SIGN, Numbers, extract_digits, is_number
+from onbelay.tools.tables.values.units import MONEY, attach_unit
 
 Sample = tuple[str, Any]
 """A cell's text, and the value that it was read as."""
@@ -29,12 +29,12 @@ ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def decimal_marks(samples: Sequence[Sample]) -> set[str]:
+def find_decimal_marks(samples: Sequence[Sample]) -> set[str]:
     """Those that the numbers with a fraction, or with marks between thousands, were read by."""
     marks: set[str] = set()
     for text, value in samples:
         if is_amount(value) and not _is_machine_made(text):
-            fitting = [point for point in ".," if _read(text, point) == value]
+            fitting = [point for point in ".," if _read_number(text, point) == value]
             marks.update(fitting if len(fitting) == 1 else ())
     return marks
 
@@ -48,8 +48,8 @@ class Spelling:
         self._is_blank = not samples
         self._holds_numbers, self._holds_dates = column.is_number, column.is_date
         self._holds_times = any(re.fullmatch(r"\d\d:\d\d:\d\d", text) for text, _ in samples)
-        self._point = min(decimal_marks(samples), default=point)
-        self._dates = DateSpelling(days) if (days := dated(samples)) else dates
+        self._point = min(find_decimal_marks(samples), default=point)
+        self._dates = DateSpelling(days) if (days := select_dates(samples)) else dates
         typed = [text for text, value in samples if not isinstance(value, str)]
         spelled = [t for t, value in samples if is_amount(value) and not _is_machine_made(t)]
         lengths = {len(re.sub(r"\D", "", text.partition(self._point)[2])) for text in spelled}
@@ -65,12 +65,12 @@ class Spelling:
 
     def read(self, text: str | None) -> float | None:
         """The number in a cell of this column that is no part of its data, such as a total."""
-        return _read(text, self._point) if text and is_number(text) else None
+        return _read_number(text, self._point) if text and is_number(text) else None
 
     def keep(self, text: str, old: str) -> NewCell:
         """A value that the statement has spelled for itself, as in changing a date's form."""
         try:
-            cell = self._of_text(text, old)
+            cell = self._write_text(text, old)
         except ToolError:
             return NewCell(text, text)
         return NewCell(text, cell.value, text if self._holds_dates else cell.like)
@@ -89,52 +89,52 @@ class Spelling:
         if value is None or value == "":
             return NewCell("", None)
         if isinstance(value, str):
-            return self._of_text(value, old)
+            return self._write_text(value, old)
         if isinstance(value, bool) or (self._type == "BOOLEAN" and value in (0, 1)):
-            return self._of_truth(bool(value), old)
+            return self._write_truth(bool(value), old)
         if is_amount(value):
             if not math.isfinite(value):
                 message = f"{self._name} would be {value}, as when dividing by zero."
-                raise unstorable(f"{message} Leave those rows out with a WHERE.")
+                raise value_error(f"{message} Leave those rows out with a WHERE.")
             digits = stated.get(Decimal(str(value)).copy_abs())
             if digits and re.match(r"0\d", digits):
                 return NewCell(digits, digits)
             if self._is_blank and given.unit and re.fullmatch(MONEY, given.unit):
-                old = with_unit("0", given.unit)
+                old = attach_unit("0", given.unit)
             like = source if re.search(SIGN, source) else old
-            amount = Decimal("-" * (value < 0) + (digits or saved_text(abs(value))))
-            return self._of_number(amount, like, is_exact=bool(source or digits) or not rounds)
+            amount = Decimal("-" * (value < 0) + (digits or format_exact(abs(value))))
+            return self._write_number(amount, like, is_exact=bool(source or digits) or not rounds)
         if isinstance(value, date):
             like = source if given.zone is not None else old
-            return self._of_date(value, like)
+            return self._write_date(value, like)
         if isinstance(value, time | timedelta):
             return NewCell(str(value), str(value))
-        raise unstorable(f"A cell of {self._name} holds only text, a number or a date.")
+        raise value_error(f"A cell of {self._name} holds only text, a number or a date.")
 
-    def _of_text(self, text: str, old: str) -> NewCell:
+    def _write_text(self, text: str, old: str) -> NewCell:
         """Text stays text, unless it is plainly a value of the column's own type."""
         if self._holds_dates or (self._type == "UNKNOWN" and ISO.fullmatch(text)):
-            return self._of_date_in_text(text, old)
+            return self._rewrite_date(text, old)
         if self._type == "BOOLEAN" and text.lower() in _TRUTHS:
-            return self._of_truth(_TRUTHS[text.lower()], old)
+            return self._write_truth(_TRUTHS[text.lower()], old)
         if self._holds_times and re.fullmatch(r"(?:[01]?\d|2[0-3])(?::[0-5]\d){1,2}", text):
             clock = time(*map(int, text.split(":")))  # type: ignore[arg-type]
             return NewCell(str(clock), clock)
         if not self._holds_numbers or ABOUT_VERSIONS.search(self._name):
             return NewCell(text, text)
         if _PLAIN.fullmatch(text) and text != old:
-            return self._of_number(Decimal(text), old, is_exact=True)
+            return self._write_number(Decimal(text), old, is_exact=True)
         if is_number(text) and not Numbers([text]).identifiers and not text.startswith("+"):
             point = min(Numbers([text]).points, default=self._point)
-            return NewCell(text, _read(text, point), old or self._example)
+            return NewCell(text, _read_number(text, point), old or self._example)
         return NewCell(text, text)
 
-    def _of_truth(self, value: bool, old: str) -> NewCell:
+    def _write_truth(self, value: bool, old: str) -> NewCell:
         like, text = old or self._example, str(value).lower()
         text = text.upper() if like.isupper() else text.title() if like.istitle() else text
         return NewCell(text, value)
 
-    def _of_number(self, amount: Decimal, old: str, is_exact: bool) -> NewCell:
+    def _write_number(self, amount: Decimal, old: str, is_exact: bool) -> NewCell:
         """Only a computed amount is rounded, and only in a column that always has its cents."""
         like = old if is_number(old) else self._example if self._holds_numbers else ""
         with localcontext(prec=400):
@@ -154,18 +154,18 @@ class Spelling:
         is_whole = amount == int(amount) and abs(amount) < 2**63
         return NewCell(text, int(amount) if is_whole else float(amount), like)
 
-    def _of_date(self, value: date, old: str) -> NewCell:
+    def _write_date(self, value: date, old: str) -> NewCell:
         like = old if spellings(old) else self._example if self._holds_dates else ""
         if isinstance(value, datetime) and value.time() == time():
             value = value.date()
         return NewCell(self._dates.write(value, like), value, like)
 
-    def _of_date_in_text(self, text: str, old: str) -> NewCell:
+    def _rewrite_date(self, text: str, old: str) -> NewCell:
         days, clock = set(spellings(text).values()), re.search(TIME, text)
         if len(days) > 1:
             days = {day for day in days if self._dates.write_day(day) == re.sub(TIME, "", text)}
         if len(days) == 1 and not clock:
-            return self._of_date(days.pop(), old)
+            return self._write_date(days.pop(), old)
         if len(days) == 1 and clock:
             with suppress(ValueError):
                 hour = int(clock[1])
@@ -174,14 +174,14 @@ class Spelling:
                 moment = datetime.combine(days.pop(), hours)
                 if clock[5]:  # it keeps its own zone
                     return NewCell(self._dates.write_day(moment.date()) + clock[0], moment, old)
-                return self._of_date(moment, old)
+                return self._write_date(moment, old)
         if re.search(r"\d", text):
             message = f"{self._name} holds dates, and {literal(text)} is not plainly one."
-            raise unstorable(f"{message} Write it as 'YYYY-MM-DD'.")
+            raise value_error(f"{message} Write it as 'YYYY-MM-DD'.")
         return NewCell(text, text)
 
 
-def dated(samples: Sequence[Sample]) -> list[tuple[str, date]]:
+def select_dates(samples: Sequence[Sample]) -> list[tuple[str, date]]:
     return [(text.lstrip(NATIVE), value) for text, value in samples if isinstance(value, date)]
 
 
@@ -189,10 +189,10 @@ def _is_machine_made(text: str) -> bool:
     return text.startswith(NATIVE) or bool(_EXPONENT.search(text))
 
 
-def _read(text: str, point: str) -> float | None:
+def _read_number(text: str, point: str) -> float | None:
     with suppress(ValueError):
         if _is_machine_made(text):
             return float(text.lstrip(NATIVE).replace(",", "."))
-        digits = read_number("0" + _DIGITS.findall(text)[0], point)
+        digits = extract_digits("0" + _DIGITS.findall(text)[0], point)
         return float(digits) * (-1 if re.search(r"[-−–(].*\d|\d\s*\S*(?<![.,-])-$", text) else 1)
     return None

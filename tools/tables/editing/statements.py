@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.expressions import Expr
 from sqlglot.tokenizer_core import Token, TokenType
 
-from onbelay.tools.tables.editing.edit import mistake
+from onbelay.tools.tables.editing.edit import sql_error
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.schema.catalogue import key
 
@@ -71,31 +71,31 @@ def parse_statements(sql: str) -> list[Statement]:
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         details = error.errors if isinstance(error, sqlglot.errors.ParseError) else []
         near = details[0].get("highlight") if details else None
-        raise mistake(f"That is not valid SQL{f', near {near}' if near else ''}.") from None
+        raise sql_error(f"That is not valid SQL{f', near {near}' if near else ''}.") from None
     if not statements:
-        raise mistake(_ONLY)
+        raise sql_error(_ONLY)
     return statements
 
 
-def table_of(statement: Statement) -> str:
+def get_table_name(statement: Statement) -> str:
     """The name of the table that it changes."""
-    return target_of(statement).name if isinstance(statement, Expr) else statement.table
+    return get_target(statement).name if isinstance(statement, Expr) else statement.table
 
 
-def target_of(statement: Expr) -> exp.Table:
+def get_target(statement: Expr) -> exp.Table:
     target = statement.args.get("from_") if isinstance(statement, exp.Select) else statement
     target = target and target.this
     target = target.this if isinstance(target, exp.Schema) else target
     if not isinstance(target, exp.Table) or not target.name or target.args.get("joins"):
-        raise mistake(_SORT if isinstance(statement, exp.Select) else "Name one table to change.")
+        raise sql_error(_SORT if isinstance(statement, exp.Select) else "Name one table to change.")
     return target
 
 
-def assignments_of(update: exp.Update) -> list[tuple[str, Expr]]:
+def list_assignments(update: exp.Update) -> list[tuple[str, Expr]]:
     pairs: list[tuple[Expr, Expr]] = []
     for one in update.expressions:
         if not isinstance(one, exp.EQ):
-            raise mistake("Write SET column = value.")
+            raise sql_error("Write SET column = value.")
         names, values = one.this, one.expression
         are_lists = isinstance(names, exp.Tuple) and isinstance(values, exp.Tuple)
         if are_lists and len(names.expressions) == len(values.expressions):
@@ -103,11 +103,11 @@ def assignments_of(update: exp.Update) -> list[tuple[str, Expr]]:
         else:
             pairs.append((names, values))
     if not pairs or not all(isinstance(name, exp.Column) or name.is_string for name, _ in pairs):
-        raise mistake("Write SET column = value.")
-    return [(name.name, _with_one_type(value)) for name, value in pairs]
+        raise sql_error("Write SET column = value.")
+    return [(name.name, _unify_types(value)) for name, value in pairs]
 
 
-def _with_one_type(value: Expr) -> Expr:
+def _unify_types(value: Expr) -> Expr:
     """DuckDB refuses a word beside a date or a number, as in `coalesce(due, 'tbc')`."""
     value = value.copy()
     if isinstance(value, exp.Case):
@@ -123,7 +123,7 @@ def _with_one_type(value: Expr) -> Expr:
 
 def select_matched(statement: Expr, row_name: str, values: Sequence[Expr] = ()) -> exp.Select:
     """For an UPDATE, a DELETE or a sort: the number of each row that it takes, and these values."""
-    target = target_of(statement)
+    target = get_target(statement)
     number = exp.column(row_name, target.alias_or_name, quoted=True)
     select = select_values([number, *values]).from_(target.copy())
     others = statement.args.get("using") or []
@@ -144,7 +144,7 @@ def select_values(values: Sequence[Expr]) -> exp.Select:
     return exp.select(*(exp.alias_(value, f"__{i}", copy=False) for i, value in enumerate(plain)))
 
 
-def applied_to_text(value: Expr, name: str, text: str) -> str:
+def apply_to_text(value: Expr, name: str, text: str) -> str:
     """For a value such as `replace(price, '$', '')`, which only respells the column `name`.
 
     SQL that reads the column `text` in its place. Empty for any other value.
@@ -197,22 +197,22 @@ def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:
     if first in ("BEGIN", "COMMIT"):  # an edit is all or nothing anyway
         return
     if first not in ("UPDATE", "DELETE", "INSERT", "SELECT", "FROM", "WITH"):
-        raise mistake(_ONLY)
+        raise sql_error(_ONLY)
     tree = sqlglot.parse_one(sql[tokens[0].start : tokens[-1].end + 1], dialect="duckdb")
     if not isinstance(tree, exp.Update | exp.Delete | exp.Insert | exp.Select):
-        raise mistake(_ONLY)
+        raise sql_error(_ONLY)
     others = {name for name, clause in tree.args.items() if clause} - _CLAUSES[type(tree)]
     if isinstance(tree, exp.Select):
         if not tree.args.get("order"):
-            raise mistake(_ONLY)
+            raise sql_error(_ONLY)
         if others or [one.sql() for one in tree.expressions] != ["*"]:
-            raise mistake(_SORT)
+            raise sql_error(_SORT)
     if others:
-        raise mistake(f"Write a plain {tree.key.upper()}. A file has no keys or constraints.")
+        raise sql_error(f"Write a plain {tree.key.upper()}. A file has no keys or constraints.")
     try:
         tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.errors.UnsupportedError as error:  # it would be left out in silence
-        raise mistake(str(error)) from None
+        raise sql_error(str(error)) from None
     yield tree
 
 
@@ -226,32 +226,32 @@ def _parse_alter(sql: str, tokens: list[Token]) -> Iterator[Statement]:
             start = token.end + 1
     parts.append(sql[start : tokens[-1].end + 1].strip())
     if (whole := _ALTER.fullmatch(parts[0])) is None:
-        raise mistake(_ONLY)
-    table = _unquoted(whole["table"])
+        raise sql_error(_ONLY)
+    table = _unquote(whole["table"])
     for action in (whole["action"], *parts[1:]):
         if found := _ADD.fullmatch(action):
-            name = _unquoted(found["name"])
+            name = _unquote(found["name"])
             if re.search(r"(?i)\b(?:first|after|before)\b", found["type"]):
-                raise mistake("A new column can only come last.")
-            yield AddColumn(table, name, _type_named(found["type"].strip()))
+                raise sql_error("A new column can only come last.")
+            yield AddColumn(table, name, _parse_type(found["type"].strip()))
             if found["value"] and found["value"].strip().upper() != "NULL":
                 value = sqlglot.parse_one(found["value"], dialect="duckdb")
                 given = exp.EQ(this=exp.column(name, quoted=True), expression=value)
                 yield exp.Update(this=exp.table_(table, quoted=True), expressions=[given])
         elif found := _DROP.fullmatch(action):
-            yield DropColumn(table, _unquoted(found["name"]))
+            yield DropColumn(table, _unquote(found["name"]))
         elif found := _RENAME.fullmatch(action):
-            yield RenameColumn(table, _unquoted(found["name"]), _unquoted(found["new"]))
+            yield RenameColumn(table, _unquote(found["name"]), _unquote(found["new"]))
         else:
-            raise mistake("ALTER TABLE can only ADD, DROP or RENAME a COLUMN.")
+            raise sql_error("ALTER TABLE can only ADD, DROP or RENAME a COLUMN.")
 
 
-def _type_named(name: str) -> str:
+def _parse_type(name: str) -> str:
     """The type that a query would give a column of such values, or one with a scale."""
     try:
         kind = exp.DataType.build(name or "UNKNOWN", dialect="duckdb")
     except (sqlglot.errors.SqlglotError, ValueError):
-        raise mistake(f"{name} is no type. A name with spaces needs double quotes.") from None
+        raise sql_error(f"{name} is no type. A name with spaces needs double quotes.") from None
     if kind.this == exp.DType.DECIMAL and kind.expressions[1:]:
         return f"DECIMAL(38,{min(int(kind.expressions[1].name), 30)})"
     types = {
@@ -262,5 +262,5 @@ def _type_named(name: str) -> str:
     return next((name for name, kinds in types.items() if kind.this in kinds), "UNKNOWN")
 
 
-def _unquoted(name: str) -> str:
+def _unquote(name: str) -> str:
     return name[1:-1].replace(name[0] * 2, name[0]) if name[0] in "\"'" else name

@@ -12,13 +12,13 @@ from onbelay.tools.tables.cells import is_amount
 from onbelay.tools.tables.converting.cache import Loaded
 from onbelay.tools.tables.description import MAYBE_TOTAL, PLACE, Column, Extent
 from onbelay.tools.tables.editing.date_spelling import DateSpelling
-from onbelay.tools.tables.editing.edit import Cells, NewCell, mistake
-from onbelay.tools.tables.editing.spelling import Sample, Spelling, dated, decimal_marks
+from onbelay.tools.tables.editing.edit import Cells, NewCell, sql_error
+from onbelay.tools.tables.editing.spelling import Sample, Spelling, find_decimal_marks, select_dates
 from onbelay.tools.tables.engine import (
     Database,
 )
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.schema.catalogue import squash
+from onbelay.tools.tables.schema.catalogue import compact_key
 from onbelay.tools.text.display import some
 
 BEFORE, AFTER = "__before", "__after"
@@ -46,7 +46,7 @@ class TableCopy:
             beside.setdefault("text", f"{value}::VARCHAR")
             selected += [f"{value} AS v{index}"]
             selected += [f"{sql} AS {what[0]}{index}" for what, sql in beside.items()]
-            self.original[index] = _stored(column, index, [*beside])
+            self.original[index] = _map_to_copy(column, index, [*beside])
         kept = f"WHERE NOT {MAYBE_TOTAL}" if "total-row" in readings else ""
         rows = f"SELECT {', '.join(selected)} FROM {loaded.relation} {kept}"
         database.execute(f"CREATE OR REPLACE VIEW {BEFORE} AS {rows}")
@@ -75,16 +75,16 @@ class TableCopy:
         """One that can be changed, under any spelling that a query accepts for it."""
         names = {index: column.name for index, column in self.columns.items()}
         found = [i for i, own in names.items() if own.casefold() == name.casefold()]
-        found = found or [i for i, own in names.items() if squash(own) == squash(name)]
+        found = found or [i for i, own in names.items() if compact_key(own) == compact_key(name)]
         if len(found) != 1:
-            raise mistake(f"There is no column {name}. There are: {some([*names.values()], 30)}.")
+            raise sql_error(f"There is no column {name}. There are: {some([*names.values()], 30)}.")
         return found[0]
 
     def add_column(self, name: str, kind: str) -> None:
         """`kind` is a DuckDB type, or UNKNOWN. Its first values may give it another."""
         self._check_name(name, None)
         index = max([*self.extent.columns, *self.columns.keys() - {SECTION}]) + 1
-        self.columns[index] = _stored(Column(name=name, type=kind), index, ["text"])
+        self.columns[index] = _map_to_copy(Column(name=name, type=kind), index, ["text"])
         stored = "VARCHAR" if kind == "UNKNOWN" else kind
         self.database.execute(f"ALTER TABLE {AFTER} ADD COLUMN v{index} {stored}")
         self.database.execute(f"ALTER TABLE {AFTER} ADD COLUMN t{index} VARCHAR")
@@ -95,7 +95,7 @@ class TableCopy:
 
     def drop_column(self, index: int) -> None:
         if not self.columns.keys() - {index, SECTION}:
-            raise mistake("That is the table's only column.")
+            raise sql_error("That is the table's only column.")
         del self.columns[index]
         self._spellings.pop(index, None)
         for cells in self.changes.values():
@@ -107,9 +107,9 @@ class TableCopy:
     def _check_name(self, name: str, own: int | None) -> None:
         taken = [column.name for index, column in self.columns.items() if index != own]
         if not name:
-            raise mistake("A column needs a name.")
+            raise sql_error("A column needs a name.")
         if name.isspace() or name.casefold() in map(str.casefold, [*taken, self.row_name]):
-            raise mistake(f"There is a column {name} already.")
+            raise sql_error(f"There is a column {name} already.")
 
     def delete_rows(self, query: str) -> None:
         """Those whose numbers a query gives."""
@@ -124,7 +124,7 @@ class TableCopy:
 
     def set_cells(self, index: int, cells: Mapping[int, NewCell]) -> None:
         """In one column, by the numbers of their rows."""
-        kind = self._widen(index, {_type_of(cell.value) for cell in cells.values() if cell.text})
+        kind = self._widen(index, {_infer_type(cell.value) for cell in cells.values() if cell.text})
         rows = [{"n": n, "v": cell.value, "t": cell.text or None} for n, cell in cells.items()]
         shape = json.dumps([{"n": "BIGINT", "v": "VARCHAR", "t": "VARCHAR"}])
         self.database.execute(
@@ -164,8 +164,8 @@ class TableCopy:
         with_dates = [i for i, column in self.original.items() if column.is_date]
         numbers = [one for index in with_fractions[:_FEW_COLUMNS] for one in self._samples(index)]
         commas = "decimal-comma" in {*self._readings, *self._loaded.description.proven}
-        point = max(decimal_marks(numbers), default="," if commas else ".")
-        return point, DateSpelling(dated(self._samples(with_dates[0])) if with_dates else ())
+        point = max(find_decimal_marks(numbers), default="," if commas else ".")
+        return point, DateSpelling(select_dates(self._samples(with_dates[0])) if with_dates else ())
 
     def _samples(self, index: int) -> list[Sample]:
         """Of a column's first rows: a cell of each shape, or a few different days."""
@@ -181,12 +181,12 @@ class TableCopy:
         )
 
 
-def _stored(column: Column, index: int, beside: Sequence[str]) -> Column:
+def _map_to_copy(column: Column, index: int, beside: Sequence[str]) -> Column:
     names = {"stored": {"": f"v{index}"}, "beside": {what: f"{what[0]}{index}" for what in beside}}
     return column.model_copy(update=names)
 
 
-def _type_of(value: object) -> str:
+def _infer_type(value: object) -> str:
     if is_amount(value):
         return "BIGINT" if isinstance(value, int) else "DOUBLE"
     if isinstance(value, date):

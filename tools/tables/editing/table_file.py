@@ -17,18 +17,18 @@ from onbelay.tools.tables.converting.cache import Loaded, explained
 from onbelay.tools.tables.converting.convert import convert_by_rows
 from onbelay.tools.tables.description import Extent
 from onbelay.tools.tables.editing.delimited import write_delimited
-from onbelay.tools.tables.editing.edit import Edit, mistake
-from onbelay.tools.tables.editing.effect import Effect, fingerprint
+from onbelay.tools.tables.editing.edit import Edit, sql_error
+from onbelay.tools.tables.editing.effect import Effect, fingerprint_edit
 from onbelay.tools.tables.editing.runner import Runner
-from onbelay.tools.tables.editing.statements import Statement, parse_statements, table_of
+from onbelay.tools.tables.editing.statements import Statement, get_table_name, parse_statements
 from onbelay.tools.tables.editing.table_copy import BEFORE, TableCopy
 from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.tables.querying.loading import Loader, QuerySettings
 from onbelay.tools.tables.querying.query import Query, querying
-from onbelay.tools.tables.querying.settling import settle
-from onbelay.tools.tables.querying.sql import tidied
+from onbelay.tools.tables.querying.settling import try_readings
+from onbelay.tools.tables.querying.sql import normalise_sql
 from onbelay.tools.tables.querying.views import Choice
-from onbelay.tools.tables.reading.sheets import real_format
+from onbelay.tools.tables.reading.sheets import detect_format
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, key, rank_tables
 from onbelay.tools.text.display import some
 from onbelay.tools.workspace import Workspace
@@ -71,7 +71,7 @@ def open_table_file(
 
 def parse_edits(sql: str, settings: QuerySettings) -> list[list[Statement]]:
     """The statements that change cells, and then the last sort. Each list is one edit."""
-    statements = parse_statements(tidied(sql, settings.today, _LONGEST_SQL))
+    statements = parse_statements(normalise_sql(sql, settings.today, _LONGEST_SQL))
     sorts: list[Statement] = [one for one in statements if isinstance(one, exp.Select)]
     changes: list[Statement] = [one for one in statements if not isinstance(one, exp.Select)]
     return [part for part in (changes, sorts[-1:]) if part]
@@ -93,7 +93,7 @@ class TableFile:
             self._file = scratch / "staged" / name  # an earlier edit of this call has changed it
             self._file.parent.mkdir(parents=True)
             self._file.write_bytes(self.data)
-        if self.is_workbook and real_format(self._file) != "xlsx":
+        if self.is_workbook and detect_format(self._file) != "xlsx":
             raise ToolError("not_supported", unsupported)
         catalogue = Catalogue(lambda _: self._file, [name], workspace.converter)
         self.tables = catalogue.tables_in(name)
@@ -133,14 +133,14 @@ class TableFile:
 
     def try_edit(self, statements: Sequence[Statement], wanted: str = "") -> Trial:
         """Raises Ambiguous if the effect depends on how a table is read."""
-        table = self._target(statements, wanted)
+        table = self._find_target(statements, wanted)
         trees = [one for one in statements if isinstance(one, Expr)]
         sql = "; ".join(tree.sql("duckdb") for tree in trees)
         with querying(self.workspace, self.settings) as query, query.explaining(sql):
             loaded = query.loader.use(table, self.load(table))
             tables = (one for tree in trees for one in tree.find_all(exp.Table))
             named = {(one.db, one.name) for one in tables if one.name}
-            own = {table_of(one) for one in statements}
+            own = {get_table_name(one) for one in statements}
             own |= {name for db, name in named if not db and self.find(name) == [table]}
             query.views = [view := query.loader.make_view("", min(own), {table: loaded})]
             query.open_tables(sorted(one for one in named if one[1] not in own), sql)
@@ -151,9 +151,9 @@ class TableFile:
                 runner = Runner(query, choice, table, sorted(own), copy)
                 for statement in statements:
                     runner.run(statement)
-                return self._trial(table, copy, runner, query.repairs)
+                return self._make_trial(table, copy, runner, query.repairs)
 
-            return settle([*query.views], attempt, lambda trial: trial.fingerprint)
+            return try_readings([*query.views], attempt, lambda trial: trial.fingerprint)
 
     def write(self, trial: Trial) -> list[str]:
         """Stage the changed file, with what a person is to be shown. Gives the notes on it."""
@@ -173,8 +173,8 @@ class TableFile:
         self.workspace.concerns += [f"it {concern} {self.name}" for concern in concerns]
         return notes
 
-    def _target(self, statements: Sequence[Statement], wanted: str) -> Table:
-        names = list(dict.fromkeys(filter(None, [wanted, *map(table_of, statements)])))
+    def _find_target(self, statements: Sequence[Statement], wanted: str) -> Table:
+        names = list(dict.fromkeys(filter(None, [wanted, *map(get_table_name, statements)])))
         found = [t for t in self.tables if all(t in self.find(name) for name in names)]
         if len(found) == 1:
             return found[0]
@@ -183,7 +183,7 @@ class TableFile:
             raise ToolError(
                 "not_found", f"Say which one table of {self.name}.", f"There are: {known}."
             )
-        raise mistake(f"{self.name} has only the table {known}.")
+        raise sql_error(f"{self.name} has only the table {known}.")
 
     def _check_others(self, query: Query, target: Table) -> None:
         """Other tables are read from the disk."""
@@ -193,7 +193,9 @@ class TableFile:
             message = f"{stale[0]} is changed by the same call, so it cannot be read yet."
             raise ToolError("conflict", message, "Make the changes one after the other.")
 
-    def _trial(self, table: Table, copy: TableCopy, runner: Runner, repairs: list[str]) -> Trial:
+    def _make_trial(
+        self, table: Table, copy: TableCopy, runner: Runner, repairs: list[str]
+    ) -> Trial:
         effect = Effect(copy, runner.order)
         edit, concerns = effect.edit, runner.concerns
         if copy.count > 1 and len(edit.removed) == copy.count:
@@ -209,7 +211,7 @@ class TableFile:
             extent=copy.extent,
             rows=range(start, start) if first is None else range(first, last + 1),
             edit=edit,
-            fingerprint=fingerprint(edit, self.is_workbook),
+            fingerprint=fingerprint_edit(edit, self.is_workbook),
             changed_rows=effect.describe(table),
             changed_data=effect.describe(table, with_totals=False),
             notes=[*notes, *(f"{table.label}: {note}" for note in read)],

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from onbelay.tools.tables.cells import is_amount
 from onbelay.tools.tables.description import PLACE
-from onbelay.tools.tables.editing.edit import Cells, NewRow, unstorable
+from onbelay.tools.tables.editing.edit import Cells, NewRow, value_error
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
 from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.layout.totals import (
@@ -91,7 +91,7 @@ class Summaries:
             title = cells[SECTION].text.casefold()
             groups = [one for one in groups if (one[1].get(SECTION) or "").casefold() == title]
             if not groups:
-                raise unstorable(f"There is no section {cells[SECTION].text}.")
+                raise value_error(f"There is no section {cells[SECTION].text}.")
             end = groups[-1][0]
         elif self._is_an_invoice:
             return groups[0][0]
@@ -116,18 +116,18 @@ class Summaries:
             return False
         for index, cell in cells.items():
             if is_amount(cell.value) and self._copy.columns[index].is_number:
-                values = [value for _, value in self._figures(AFTER, index)]
+                values = [value for _, value in self._fetch_figures(AFTER, index)]
                 if values[1:] and _is_about(cell.value, values, function or "sum", cell.text):  # type: ignore[arg-type]
                     return True
         return False
 
-    def follow(self, columns: Sequence[int], added: Sequence[NewRow]) -> dict[int, Cells]:
+    def update(self, columns: Sequence[int], added: Sequence[NewRow]) -> dict[int, Cells]:
         """New figures in these columns, for the totals that were true before."""
         copy, found = self._copy, defaultdict[int, Cells](dict)
         for position, index in enumerate(copy.extent.columns if self.rows else ()):
             if index not in columns or not copy.original[index].is_number:
                 continue
-            before, after = self._figures(BEFORE, index), self._figures(AFTER, index)
+            before, after = self._fetch_figures(BEFORE, index), self._fetch_figures(AFTER, index)
             for row in added:
                 if not row.is_summary and index in row.cells and is_amount(row.cells[index].value):
                     after.append((row.after + 0.5, row.cells[index].value))  # type: ignore[arg-type]
@@ -169,21 +169,21 @@ class Summaries:
         """By the rule that gave its old figure. None if none does, and NaN if it now has none."""
         named = next(filter(None, (parse_statistic(t or "") for t in self.rows[place])), None)
         for function in [named] if named else ["sum", "mean"]:
-            for span in self._spans(place):
-                values, new = _within(before, span), _within(after, span)
+            for span in self._list_spans(place):
+                values, new = _slice_figures(before, span), _slice_figures(after, span)
                 is_telling = named or function == "sum" or len(set(values)) > 1
                 if values and is_telling and _is_about(old, values, function, text):
                     if not new and function not in ("sum", "count"):
                         return math.nan
                     figure = _FUNCTIONS[function](new)
                     was_rounded = not math.isclose(old, _FUNCTIONS[function](values))
-                    return round(figure, _decimals(text)) if was_rounded else figure
-        values = [opening or 0, *_within(before, (-1, place))]
+                    return round(figure, _count_decimals(text)) if was_rounded else figure
+        values = [opening or 0, *_slice_figures(before, (-1, place))]
         if opening and values[1:] and _is_about(old, values, "sum", text):  # a closing balance
-            return opening + math.fsum(_within(after, (-1, place)))
+            return opening + math.fsum(_slice_figures(after, (-1, place)))
         return None
 
-    def _spans(self, place: int) -> Iterator[tuple[float, float]]:
+    def _list_spans(self, place: int) -> Iterator[tuple[float, float]]:
         """The rows that a total may be of, from the fewest to the most."""
         above = self._borders[: self.group_of(place)]
         if above and place - above[-1] == 1 and max(self.rows) == place:  # below a last subtotal
@@ -193,22 +193,23 @@ class Summaries:
         if place == min(self.rows):
             yield place, math.inf
 
-    def _figures(self, relation: str, index: int) -> Figures:
+    def _fetch_figures(self, relation: str, index: int) -> Figures:
         rows = f"FROM {relation} WHERE {PLACE} NOT NULL AND TRY_CAST(v{index} AS DOUBLE) NOT NULL"
         return self._copy.fetch(f"SELECT {PLACE}, v{index}::DOUBLE {rows} ORDER BY {PLACE}")
 
 
-def _within(figures: Figures, span: tuple[float, float]) -> list[float]:
+def _slice_figures(figures: Figures, span: tuple[float, float]) -> list[float]:
     start, end = (bisect_left(figures, (place, -math.inf)) for place in span)
     return [value for _, value in figures[start:end]]
 
 
-def _decimals(text: str) -> int:
+def _count_decimals(text: str) -> int:
     found = re.search(r"[.,](\d\d?|\d{4,})\D*$", text)
     return len(found[1]) if found else 0
 
 
 def _is_about(figure: float, values: Sequence[float], function: str, text: str) -> bool:
     """Whether a figure is that function of these values, as far as its text has digits."""
-    reach = tolerance(len(values)) if function == "sum" else 0.5001 * 10 ** -_decimals(text)
+    digit = 10 ** -_count_decimals(text)
+    reach = tolerance(len(values)) if function == "sum" else 0.5001 * digit
     return math.isclose(figure, _FUNCTIONS[function](values), rel_tol=1e-9, abs_tol=reach)

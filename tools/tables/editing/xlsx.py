@@ -11,11 +11,11 @@ from onbelay.tools.office.xlsx.editing import Formatted, SheetEdit, edit_sheet
 from onbelay.tools.tables.description import Extent
 from onbelay.tools.tables.editing.edit import Cells, Edit, NewCell
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.reading import number_formats
-from onbelay.tools.tables.reading.sheet_xml import Markup
+from onbelay.tools.tables.reading.number_formats import apply_format
+from onbelay.tools.tables.reading.sheet_xml import SheetXml
 from onbelay.tools.tables.values.dates import TIME
 from onbelay.tools.tables.values.numbers import SIGN
-from onbelay.tools.tables.values.units import unit_named
+from onbelay.tools.tables.values.units import name_unit
 
 
 def write_workbook(
@@ -23,7 +23,7 @@ def write_workbook(
 ) -> tuple[bytes, list[str], list[str]]:
     """The new file, notes for the answer, and reasons to ask first."""
     has_values = edit.cells or edit.totals or edit.added
-    formats = Markup.of(io.BytesIO(data), title).formats() if has_values else {}
+    formats = SheetXml.of(io.BytesIO(data), title).formats() if has_values else {}
     right = max(extent.columns) + 1
     new = sorted(index for index in edit.headings if index >= right)
     numbers = {index: index + 1 for index in extent.columns}
@@ -31,14 +31,14 @@ def write_workbook(
     codes: dict[int, dict[str, str]] = {index: {} for index in numbers}
     for column, code in {(column, code) for (row, column), code in formats.items() if row in rows}:
         if column in extent.columns:
-            codes[column][_unit_of(number_formats.shown(1, code) or "")] = code
+            codes[column][_find_unit(apply_format(1, code) or "")] = code
 
     def stored(place: int, cells: Cells) -> dict[int, Any]:
         """`place` is that of the row whose formats the cells have."""
         return {
-            numbers[index]: _stored(cell, formats.get((place, index), ""), codes[index])
+            numbers[index]: _convert_cell(cell, formats.get((place, index), ""), codes[index])
             if index < right
-            else _stored(replace(cell, like=""), "", {})
+            else _convert_cell(replace(cell, like=""), "", {})
             for index, cell in cells.items()
         }
 
@@ -68,11 +68,11 @@ def write_workbook(
     return done.data, done.notes, done.concerns
 
 
-def _stored(cell: NewCell, code: str, codes: dict[str, str]) -> object:
+def _convert_cell(cell: NewCell, code: str, codes: dict[str, str]) -> object:
     """`code` is the cell's format, if that shows more than a value. `codes` are its column's."""
     value = cell.value
     if isinstance(value, str):
-        is_padded = code and value.isdecimal() and number_formats.shown(int(value), code) == value
+        is_padded = code and value.isdecimal() and apply_format(int(value), code) == value
         return int(value) if is_padded else value
     if isinstance(value, date):
         if cell.like.startswith(NATIVE):  # a count of days, or 20260131
@@ -84,8 +84,8 @@ def _stored(cell: NewCell, code: str, codes: dict[str, str]) -> object:
         return value
     if cell.like and not cell.like.startswith(NATIVE) and not (code or codes):
         return cell.text  # the column has its numbers as text
-    shown = _unit_of(number_formats.shown(1, code) or "")
-    unit = _unit_of(cell.text) or ("" if _unit_of(cell.like) else shown)
+    shown = _find_unit(apply_format(1, code) or "")
+    unit = _find_unit(cell.text) or ("" if _find_unit(cell.like) else shown)
     number = float(Decimal(repr(value)) / 100) if unit == "%" else value
     if unit == shown:
         return number
@@ -93,6 +93,6 @@ def _stored(cell: NewCell, code: str, codes: dict[str, str]) -> object:
     return Formatted(number, codes.get(unit, plain))
 
 
-def _unit_of(text: str) -> str:
+def _find_unit(text: str) -> str:
     found = re.search(SIGN, text)
-    return unit_named(found[0]) if found else ""
+    return name_unit(found[0]) if found else ""

@@ -26,7 +26,7 @@ def find_remarks(rows: Sequence[tuple[int, Cells]], is_a_label: Callable[[str], 
     after_gaps = [i for i, (a, b) in enumerate(pairwise(rows), 1) if b[0] > a[0] + 1]
     end = len(rows)
     if len(after_gaps) < len(rows) - 1:  # else a blank line follows every row
-        apart = (i for i in after_gaps if _are_unlike(cells[i:], cells[:i], is_a_label))
+        apart = (i for i in after_gaps if _is_footnote_block(cells[i:], cells[:i], is_a_label))
         end = next(apart, end)
     end -= _count_footnotes(cells[:end], is_a_label)
     return [" ".join(filter(None, row)) for row in cells[end:]]
@@ -36,7 +36,7 @@ def _is_a_figure(text: str) -> bool:
     return is_number(text) or bool(spellings(text)) or text == UNCALCULATED
 
 
-def _are_unlike(
+def _is_footnote_block(
     block: Sequence[Cells], table: Sequence[Cells], is_a_label: Callable[[str], bool]
 ) -> bool:
     """Whether no row of a block below a blank line could be one of the table's."""
@@ -74,7 +74,7 @@ def _is_a_sentence(text: str, column: Sequence[str]) -> bool:
     return len(text.split()) > max(2, max((len(other.split()) for other in column), default=0) + 1)
 
 
-def _as_one_cell(row: Cells, above: Sequence[Cells]) -> Cells:
+def _collapse_row(row: Cells, above: Sequence[Cells]) -> Cells:
     """A lone sentence in any column, or a caption and its value, is like a first cell."""
     row = [None if text == UNCALCULATED else text for text in row]
     first, *others = [text for text in row if text] or [""]
@@ -87,7 +87,7 @@ def _as_one_cell(row: Cells, above: Sequence[Cells]) -> Cells:
 
 def _count_footnotes(rows: Sequence[Cells], is_a_label: Callable[[str], bool]) -> int:
     """Last rows with only a first cell, which is unlike the one above. A lone name is data."""
-    tail = [_as_one_cell(rows[i], rows[:i]) for i in reversed(range(len(rows)))]
+    tail = [_collapse_row(rows[i], rows[:i]) for i in reversed(range(len(rows)))]
     lone = next((index for index, row in enumerate(tail) if any(row[1:])), 0)
     above = tail[lone][0] or "" if tail else ""
     unlike = not above or _is_a_figure(above) or is_a_label(above)

@@ -22,8 +22,10 @@ class Layout:
         rows = [[cell.strip().strip(NATIVE) for cell in row] for row in self._head]
         if not any(map(any, rows)):
             raise ValueError("it is empty")
-        first, is_header = _find_header(_first_table(rows)) if grid.has_layout else (0, True)
-        top, first = _header_rows(rows, first) if grid.has_layout and is_header else (first, first)
+        first, is_header = _find_header(_cut_first_table(rows)) if grid.has_layout else (0, True)
+        top = first
+        if grid.has_layout and is_header:
+            top, first = _find_header_rows(rows, first)
         above = (" ".join(" ".join(row).split()) for row in rows[:top] if len(filled(row)) == 1)
         self.title = [*above, ""][-2:][0][:60]
         self.top, self.header_row = top, first if is_header else None
@@ -42,20 +44,20 @@ class Layout:
                 f"Row {top + 1} was taken as its start, and what is above as a title."
             )
         below = rows[self.start : self.start + 2]
-        if grid.has_layout and len(below) == 2 and _gives_units(*below):
+        if grid.has_layout and len(below) == 2 and _is_unit_row(*below):
             self.start += 1
             self.notes.append(f"Row {self.start} gives units: {' '.join(filter(None, below[0]))}")
         self.first_rows = rows[self.start :]
-        self.headings = _joined(rows[top], self.header) if top < first else self.header
+        self.headings = _join_headers(rows[top], self.header) if top < first else self.header
         """Each column's, which may be empty."""
-        self.names = _distinct(self.headings)
+        self.names = _make_unique_names(self.headings)
         self._has_short_rows = False
 
-    def numbered(self) -> Iterator[tuple[int, list[str]]]:
+    def number_rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, as they are."""
         return enumerate(chain(self._head[self.start :], self._grid.rows), self.start + 1)
 
-    def fitted(self, number: int, row: list[str]) -> list[str]:
+    def fit_row(self, number: int, row: list[str]) -> list[str]:
         """To the header's width."""
         if len(row) == (width := len(self.header)):
             return row
@@ -76,7 +78,7 @@ def filled(row: list[str]) -> set[int]:
 
 
 @lru_cache(10_000)
-def kind_of(cell: str) -> str:
+def classify(cell: str) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", cell):
         return "year"
     if is_number(cell) or cell == UNCALCULATED:
@@ -85,10 +87,10 @@ def kind_of(cell: str) -> str:
 
 
 def is_wordy(row: list[str]) -> bool:
-    return all(kind_of(cell) in ("word", "year") for cell in row if cell)
+    return all(classify(cell) in ("word", "year") for cell in row if cell)
 
 
-def _first_table(rows: list[list[str]]) -> list[list[str]]:
+def _cut_first_table(rows: list[list[str]]) -> list[list[str]]:
     """Up to the gap below a table, so that one further down cannot take its place."""
     start = 0
     for end in (index for index, row in enumerate(rows) if not any(row)):
@@ -96,7 +98,7 @@ def _first_table(rows: list[list[str]]) -> list[list[str]]:
         if len(block) < 3 or not is_wordy(block[0]) or any(row[0].endswith(":") for row in block):
             continue
         # In a block of details, such as an account's, a column has values of every kind.
-        columns = zip(*([kind_of(cell) for cell in row] for row in block[1:]), strict=False)
+        columns = zip(*([classify(cell) for cell in row] for row in block[1:]), strict=False)
         has_figures = any(len(set(kinds)) == 1 and kinds[0] != "word" for kinds in columns)
         has_a_title = any(len(filled(row)) == 1 for row in rows[: rows.index(block[0])])
         below = next((row for row in rows[end:] if len(filled(row)) > 1), [])
@@ -105,7 +107,7 @@ def _first_table(rows: list[list[str]]) -> list[list[str]]:
     return rows
 
 
-def _below_details(rows: list[list[str]]) -> int | None:
+def _find_header_below_details(rows: list[list[str]]) -> int | None:
     """The header under lines such as "Account,1234", however many they are."""
     for index, (row, following) in enumerate(pairwise(rows)):
         if (width := len(filled(row))) > 2:
@@ -115,7 +117,7 @@ def _below_details(rows: list[list[str]]) -> int | None:
     return None
 
 
-def _header_rows(rows: list[list[str]], found: int) -> tuple[int, int]:
+def _find_header_rows(rows: list[list[str]], found: int) -> tuple[int, int]:
     """The first and the last. In a header of two rows, the upper one names groups of columns."""
     for top in (found - 1, found):
         if top < 0 or not rows[top + 2 :]:
@@ -125,13 +127,13 @@ def _header_rows(rows: list[list[str]], found: int) -> tuple[int, int]:
         if min(len(above), len(below)) < 2 or not is_wordy(lower) or is_wordy(body):
             continue
         has_words_over_figures = any(
-            kind_of(name) == "word" != kind_of(value)
+            classify(name) == "word" != classify(value)
             for name, value in zip(lower, body, strict=False)
             if name and value
         )
         spans = any(place - 1 in above for place in below - above) or _repeats(upper)
         is_completed = _repeats(lower) or above - below or 0 not in above or upper[0] == lower[0]
-        is_named = all(kind_of(upper[place]) != "number" for place in above)
+        is_named = all(classify(upper[place]) != "number" for place in above)
         if spans and is_completed and is_named and (has_words_over_figures or top < found):
             return top, top + 1
     return found, found
@@ -141,7 +143,7 @@ def _repeats(row: list[str]) -> bool:
     return len({cell for cell in row if cell}) < len(filled(row))
 
 
-def _joined(upper: list[str], lower: list[str]) -> list[str]:
+def _join_headers(upper: list[str], lower: list[str]) -> list[str]:
     names, group = [], ""
     for above, below in zip_longest(upper[: len(lower)], lower, fillvalue=""):
         group = above or (group if below else "")
@@ -152,7 +154,7 @@ def _joined(upper: list[str], lower: list[str]) -> list[str]:
 
 def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
-    if below_details := _below_details(rows):
+    if below_details := _find_header_below_details(rows):
         return below_details, True
     cells_of = [filled(row) for row in rows]
     least = min(2, max(map(len, cells_of)))
@@ -166,7 +168,7 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     if is_wordy(rows[first]):
         # A title with a comma, or lines such as "Owner,Bob", and then a gap.
         for index, following in pairwise(full[1:8]):
-            if any(kind_of(cell) == "number" for row in rows[:index] for cell in row if cell):
+            if any(classify(cell) == "number" for row in rows[:index] for cell in row if cell):
                 break
             is_set_off = not cells_of[index - 1] and cells_of[index + 1]
             if is_set_off and is_wordy(rows[index]) and not is_wordy(rows[following]):
@@ -180,20 +182,22 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
         if is_wordy(row) and not cells_of[index - 1] and not re.fullmatch(LABEL, row[0]):
             return index, True
     below = rows[full[1]] if full[1:] else rows[first]
-    pairs = [(kind_of(a), kind_of(b)) for a, b in zip(rows[first], below, strict=False) if a and b]
+    pairs = [
+        (classify(a), classify(b)) for a, b in zip(rows[first], below, strict=False) if a and b
+    ]
     return first, any(a != b and {a, b} != {"year", "number"} for a, b in pairs)
 
 
-def _gives_units(row: list[str], following: list[str]) -> bool:
+def _is_unit_row(row: list[str], following: list[str]) -> bool:
     """Short words above numbers, and nothing or brackets above all else."""
-    pairs = [(a, kind_of(b) == "number") for a, b in zip(row, following, strict=False) if a]
+    pairs = [(a, classify(b) == "number") for a, b in zip(row, following, strict=False) if a]
     return bool(pairs) and all(
-        kind_of(cell) == "word" and (cell[0] in "([" or (numeric and len(cell) <= 8))
+        classify(cell) == "word" and (cell[0] in "([" or (numeric and len(cell) <= 8))
         for cell, numeric in pairs
     )
 
 
-def _distinct(header: list[str]) -> list[str]:
+def _make_unique_names(header: list[str]) -> list[str]:
     names: dict[str, str] = {}
     for index, cell in enumerate(header, 1):
         written = cell.removeprefix("'") if re.match(FORMULA, cell) else cell

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain, groupby, pairwise
 
 from onbelay.tools.tables.grids import NATIVE, Grid
-from onbelay.tools.tables.layout.headers import Layout, filled, is_wordy, kind_of
+from onbelay.tools.tables.layout.headers import Layout, classify, filled, is_wordy
 from onbelay.tools.tables.layout.totals import LABEL
 
 SECTION = "section"
@@ -32,7 +32,7 @@ class Stack:
         self.has_neighbours, self._shift = bool(beside), 0
         if beside:
             columns = beside.get(wanted) or next(iter(beside.values()))
-            rows = chain([first.headings], (row for _, row in first.numbered()))
+            rows = chain([first.headings], (row for _, row in first.number_rows()))
             self.left, self._shift = self.left + columns.start, first.start - 1
             first = Layout(replace(grid, rows=(row[columns] for row in rows)))
             wanted = "" if wanted in beside else wanted
@@ -41,7 +41,7 @@ class Stack:
         """Of the tables that have been passed, by their headers."""
         self.titles: dict[str, None] = {}
         """Of the wanted table's sections that have been passed."""
-        self._wanted, self._rows = wanted, self._labelled(first, grid.has_layout)
+        self._wanted, self._rows = wanted, self._label_rows(first, grid.has_layout)
         if wanted:
             start = next((one for one in self._rows if one[0] == wanted), None)
             if start is None:
@@ -58,22 +58,22 @@ class Stack:
         for name, title, number, row in self._rows:
             if name == self._wanted:
                 self.titles[title] = None
-                cells, place = self.layout.fitted(number, row), number - 1 + self._shift
+                cells, place = self.layout.fit_row(number, row), number - 1 + self._shift
                 if cells[0].strip() == first_heading and _key(cells) == _key(header):
                     self.headers.append(place)
                 yield [*cells, title, str(place)]
 
-    def every_name(self) -> list[str]:
+    def list_names(self) -> list[str]:
         for _ in self._rows:
             pass
         return list(self.names.values())
 
-    def _labelled(
+    def _label_rows(
         self, first: Layout, has_layout: bool
     ) -> Iterator[tuple[str, str, int, list[str]]]:
         """The name of each row's table, the title of its section, its number and its cells."""
         name, title, self._header = "", first.title or "table 1", first.header
-        rows = first.numbered()
+        rows = first.number_rows()
         if not has_layout or len(filled(first.header)) < 2:
             yield from ((name, title, *one) for one in rows)
             return
@@ -85,7 +85,7 @@ class Stack:
                 waiting.append((number, row))
                 continue
             if waiting:
-                own, before = _title_among(waiting, bool(first.title))
+                own, before = _find_title(waiting, bool(first.title))
                 is_same = _key(row) == _key(self._header)
                 is_apart = bool(own) or (not is_spaced and not is_same)
                 if last and is_apart and (is_same or _is_a_header(row, last, following, own)):
@@ -116,7 +116,7 @@ def _split_side_by_side(layout: Layout) -> dict[str, slice]:
     lengths = {sum(not filled(row).isdisjoint(run) for row in rows) for run in runs}
     headings = [{layout.header[place].casefold() for place in run} - {""} for run in runs]
     has_labels = all(
-        kind_of(row[run[0]]) != "number" for run in runs for row in rows if run[0] in filled(row)
+        classify(row[run[0]]) != "number" for run in runs for row in rows if run[0] in filled(row)
     )
     if not (has_labels and (len(lengths) > 1 or headings[0] & headings[1])):
         return {}
@@ -127,7 +127,7 @@ def _key(header: list[str]) -> tuple[str, ...]:
     return tuple(" ".join(cell.split()).casefold() for cell in header if cell.strip())
 
 
-def _title_among(waiting: list[_Numbered], first_has_one: bool) -> tuple[str, list[_Numbered]]:
+def _find_title(waiting: list[_Numbered], first_has_one: bool) -> tuple[str, list[_Numbered]]:
     """Of rows with at most one cell: a title, and the rows that belong to the table above."""
     gap = next((place for place, (_, row) in enumerate(waiting) if not filled(row)), None)
     if gap is None and not first_has_one:
@@ -145,7 +145,7 @@ def _is_a_header(row: list[str], last: list[str], following: list[str], title: s
     first = next(filter(None, row), "")
     if not is_wordy(row) or re.fullmatch(LABEL, first) or (first.endswith(":") and not title):
         return False
-    if not title and not all(kind_of(cell) == "word" for cell in row if cell):
+    if not title and not all(classify(cell) == "word" for cell in row if cell):
         return False
     has_values = any(
         cell and (cell in around or _NO_HEADING.fullmatch(cell))
@@ -153,7 +153,7 @@ def _is_a_header(row: list[str], last: list[str], following: list[str], title: s
     )
     if has_values or filled(following) - filled(row) - {0} or _STARTS_A_REMARK.fullmatch(first):
         return False
-    figures = [place for place, cell in enumerate(last) if cell and kind_of(cell) != "word"]
+    figures = [place for place, cell in enumerate(last) if cell and classify(cell) != "word"]
     reaches_further = max(filled(row), default=0) >= len(last)
     has_words_there = all(
         place >= len(row) or any(map(str.isalpha, row[place])) or title for place in figures

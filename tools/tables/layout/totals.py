@@ -75,7 +75,7 @@ def may_be_no_data(row: Sequence[str]) -> bool:
     return is_labelled or not first[0] or (len(row) > 1 and not any(map(str.strip, row[1:])))
 
 
-def non_data(
+def find_non_data(
     database: Database,
     cells: Sequence[str],
     ends: Sequence[int],
@@ -96,11 +96,11 @@ def non_data(
         (row, *(None if value == UNCALCULATED else value for value in values))
         for row, _, *values in rows[::-1][len(remarks) :][:_TAIL]
     ]
-    statistics = _statistics(tail) or _named_mean(database, cells, tail)
+    statistics = _find_statistics(tail) or _find_named_mean(database, cells, tail)
     rest = tail[len(statistics) :]
     last = int(rest[0][0] or 0) if rest else -1
-    suspects = _suspects(database, cells, rest, summed)
-    adding = _adding_up(database, cells, suspects, last, ends)
+    suspects = _find_suspects(database, cells, rest, summed)
+    adding = _find_sums(database, cells, suspects, last, ends)
     # Among rows with no label, one may be a sum by chance.
     regular = all(suspect.row in adding for suspect in suspects if not suspect.label)
     totals, notes, doubtful = [], [], {}
@@ -122,7 +122,7 @@ def non_data(
             notes.append(f'Its row "{label[:40]}" is not the sum of the others, so it is counted.')
     balances: dict[int, str] = {}
     unlabelled = [_Suspect(last, "?", bare=False, gaps=False)]
-    if not suspects and _may_be_a_sum(rest) and _adding_up(database, cells, unlabelled, last, ()):
+    if not suspects and _may_be_a_sum(rest) and _find_sums(database, cells, unlabelled, last, ()):
         label = " ".join(filter(None, rest[0][1:]))[:60]
         first = fetch_row(database, f"SELECT {', '.join(cells)} FROM raw WHERE row = 0")
         opening = " ".join(filter(None, first))[:60]
@@ -178,7 +178,7 @@ def _may_be_a_sum(tail: list[Row]) -> bool:
     )
 
 
-def _suspects(
+def _find_suspects(
     database: Database, cells: Sequence[str], tail: list[Row], summed: Collection[int]
 ) -> list[_Suspect]:
     last = tail[0][0] if tail else -1
@@ -208,21 +208,21 @@ def _suspects(
     return found
 
 
-def _statistics(tail: list[Row]) -> dict[int, str]:
+def _find_statistics(tail: list[Row]) -> dict[int, str]:
     """An average or a count below the data. A table of nothing else keeps them."""
     found: dict[int, str] = {}
     for index, (row, *values) in enumerate(tail):
         texts = [value for value in values if value is not None and not is_number(value)]
         if len(texts) != 1 or not _STATISTIC.fullmatch(texts[0]):
             may_be_people = all(text in NAMES_TOO for text in found.values())
-            if may_be_people and len(found) == 1 and not _is_an_end(tail):
+            if may_be_people and len(found) == 1 and not _is_an_extreme(tail):
                 return {}
             return found if tail[index + 1 :] else {}
         found[row] = texts[0]
     return {}
 
 
-def _named_mean(database: Database, cells: Sequence[str], tail: list[Row]) -> dict[int, str]:
+def _find_named_mean(database: Database, cells: Sequence[str], tail: list[Row]) -> dict[int, str]:
     row, *values = tail[0] if tail[2:] else (0,)
     texts = [value for value in values if value and not is_number(value)]
     if len(texts) != 1 or not MAY_BE_A_MEAN.fullmatch(texts[0]):
@@ -235,7 +235,7 @@ def _named_mean(database: Database, cells: Sequence[str], tail: list[Row]) -> di
     return {row: texts[0]} if any(fetch_row(database, query)) else {}
 
 
-def _is_an_end(tail: list[Row]) -> bool:
+def _is_an_extreme(tail: list[Row]) -> bool:
     """Whether each of the last row's numbers repeats one above it, or the row has gaps."""
     last, *above = tail
     numbers = [(i, v) for i, v in enumerate(last) if i and v is not None and is_number(v)]
@@ -243,7 +243,7 @@ def _is_an_end(tail: list[Row]) -> bool:
     return has_gaps or all(any(row[i] == value for row in above) for i, value in numbers)
 
 
-def _adding_up(
+def _find_sums(
     database: Database,
     cells: Sequence[str],
     suspects: list[_Suspect],

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from onbelay.tools.tables.cells import cell_text, every_digit, saved_text
+from onbelay.tools.tables.cells import cell_text, format_digits, format_exact
 from onbelay.tools.tables.engine import (
     Database,
 )
 from onbelay.tools.tables.grids import NATIVE
-from onbelay.tools.tables.values.units import unit_in_header, unit_named, with_unit
+from onbelay.tools.tables.values.units import attach_unit, find_header_unit, name_unit
 
 RESULT = "__result"
 MOST_ROWS = 100_000
@@ -28,17 +28,17 @@ class Cell:
 
     @property
     def saved(self) -> str:
-        return self.spelled(saved_text(self.value))
+        return self.spelled(format_exact(self.value))
 
     def spelled(self, value: str) -> str:
         """The source's text, or else this spelling of the value with its unit or zone."""
         if self.text is not None:
-            return every_digit(self.text[1:]) if self.text.startswith(NATIVE) else self.text
+            return format_digits(self.text[1:]) if self.text.startswith(NATIVE) else self.text
         if self.zone is not None and value:
             hours, minutes = divmod(abs(self.zone), 60)
             return f"{value}{'-' if self.zone < 0 else '+'}{hours:02}:{minutes:02}"
         is_named = isinstance(self.value, str) and self.unit and self.unit in value
-        return with_unit(value, self.unit) if value and not is_named else value
+        return attach_unit(value, self.unit) if value and not is_named else value
 
 
 @dataclass
@@ -77,11 +77,13 @@ class Answer:
         ]
 
     def cells(self, condition: str = "true") -> Iterator[list[Cell]]:
-        width, in_header = len(self.names), list(map(unit_in_header, self.names))
+        width, in_header = len(self.names), list(map(find_header_unit, self.names))
         for row in self._stored(condition):
             extras: list[dict[str, Any]] = [{} for _ in range(width)]
             for (index, what), extra in zip(self.beside, row[width:], strict=True):
-                if what != "unit" or not (extra == in_header[index] or _names(row[:width], extra)):
+                if what != "unit" or not (
+                    extra == in_header[index] or _has_unit(row[:width], extra)
+                ):
                     extras[index][what] = extra
             yield [Cell(value, **extra) for value, extra in zip(row, extras, strict=False)]
 
@@ -93,5 +95,5 @@ class Answer:
             yield from batch
 
 
-def _names(row: tuple[Any, ...], unit: str | None) -> bool:
-    return any(isinstance(v, str) and unit in (v.lower(), unit_named(v[:9])) for v in row)
+def _has_unit(row: tuple[Any, ...], unit: str | None) -> bool:
+    return any(isinstance(v, str) and unit in (v.lower(), name_unit(v[:9])) for v in row)

@@ -5,7 +5,7 @@ import re
 from onbelay.tools.tables.cells import as_csv, cell_text, literal
 from onbelay.tools.tables.description import FEW_VALUES, NUMERIC
 from onbelay.tools.tables.querying.answer import RESULT, Answer
-from onbelay.tools.tables.values.units import with_unit
+from onbelay.tools.tables.values.units import attach_unit
 from onbelay.tools.text.display import some
 
 _LABELS = re.compile(r"(?:^|[\W_])(?:id|no|number|code|zip|year)$", re.IGNORECASE)
@@ -16,7 +16,7 @@ Unusual = tuple[str, str, str]
 """SQL for which rows, for why, and for their order."""
 
 
-def amounts(answer: Answer) -> list[int]:
+def find_amounts(answer: Answer) -> list[int]:
     """The columns that are worth adding up. One that is shown as written is in doubt."""
     return [
         index
@@ -26,7 +26,7 @@ def amounts(answer: Answer) -> list[int]:
     ]
 
 
-def unit_of(answer: Answer, index: int) -> str:
+def choose_unit(answer: Answer, index: int) -> str:
     """SQL for the unit by which a column's values are added up."""
     unit = answer.column(index, "unit")
     [(count, only)] = answer.fetch(f"SELECT count(DISTINCT {unit}), min({unit}) FROM {RESULT}")
@@ -35,11 +35,12 @@ def unit_of(answer: Answer, index: int) -> str:
     return literal(only or "")
 
 
-def digest(answer: Answer) -> str:
-    names, numeric = answer.names[:_MOST_COLUMNS], [i for i in amounts(answer) if i < _MOST_COLUMNS]
-    lines, unusual = [f"All {answer.count} rows:"], _repeats(answer)
+def summarise_rows(answer: Answer) -> str:
+    names = answer.names[:_MOST_COLUMNS]
+    numeric = [index for index in find_amounts(answer) if index < _MOST_COLUMNS]
+    lines, unusual = [f"All {answer.count} rows:"], _find_duplicates(answer)
     for index in numeric:
-        facts, outliers = _figures(answer, index)
+        facts, outliers = _summarise_column(answer, index)
         lines += facts
         unusual += outliers
     breakdowns: list[list[str]] = []
@@ -50,14 +51,14 @@ def digest(answer: Answer) -> str:
         elif empty:
             unusual.append((f"value{index} IS NULL", literal(f"no {name}"), "rowid"))
         if answer.types[index] == "VARCHAR" and len(breakdowns) < 2:
-            found = [line for last in numeric[:-3:-1] for line in _breakdown(answer, index, last)]
+            found = [line for i in numeric[:-3:-1] for line in _sum_by_label(answer, index, i)]
             breakdowns += [found] if found else []
     by_amount = [line for lines in zip(*breakdowns, strict=False) for line in lines]
-    return "\n".join(lines + _examples(answer, unusual) + by_amount)
+    return "\n".join(lines + _list_unusual(answer, unusual) + by_amount)
 
 
-def _figures(answer: Answer, index: int) -> tuple[list[str], list[Unusual]]:
-    name, value, unit = answer.names[index], f"value{index}::DOUBLE", unit_of(answer, index)
+def _summarise_column(answer: Answer, index: int) -> tuple[list[str], list[Unusual]]:
+    name, value, unit = answer.names[index], f"value{index}::DOUBLE", choose_unit(answer, index)
     lines, unusual = [], []
     for found, count, negative, total, (low, middle, high), least, most in answer.fetch(
         f"""SELECT {unit}, count(*), count_if({value} < 0), fsum({value}),
@@ -77,7 +78,7 @@ def _figures(answer: Answer, index: int) -> tuple[list[str], list[Unusual]]:
     return lines, unusual
 
 
-def _repeats(answer: Answer) -> list[Unusual]:
+def _find_duplicates(answer: Answer) -> list[Unusual]:
     """Unless the rows are so alike that repeats are usual."""
     alike = f"SELECT max(rowid) AS last, count(*) AS copies FROM {RESULT} GROUP BY hash({RESULT})"
     [(kinds, repeated)] = answer.fetch(f"SELECT count(*), count_if(copies > 1) FROM ({alike})")
@@ -86,7 +87,7 @@ def _repeats(answer: Answer) -> list[Unusual]:
     return [(f"rowid IN (SELECT last FROM ({alike}) WHERE copies > 1)", "'duplicate'", "rowid")]
 
 
-def _examples(answer: Answer, unusual: list[Unusual]) -> list[str]:
+def _list_unusual(answer: Answer, unusual: list[Unusual]) -> list[str]:
     reasons: dict[int, str] = {}
     for rows, why, order in unusual:
         if len(reasons) < _MOST_UNUSUAL:
@@ -102,12 +103,12 @@ def _examples(answer: Answer, unusual: list[Unusual]) -> list[str]:
     return [head, *(f"{as_csv(answer.shown(f'rowid = {n}'))[:200]} ({reasons[n]})" for n in shown)]
 
 
-def _breakdown(answer: Answer, label: int, amount: int) -> list[str]:
+def _sum_by_label(answer: Answer, label: int, amount: int) -> list[str]:
     sums = answer.fetch(
-        f"""SELECT coalesce(min(value{label}), '(empty)'), {unit_of(answer, amount)},
+        f"""SELECT coalesce(min(value{label}), '(empty)'), {choose_unit(answer, amount)},
         fsum(value{amount}::DOUBLE) FROM {RESULT} WHERE isfinite(value{amount}::DOUBLE)
         GROUP BY lower(value{label}), 2 ORDER BY 2, 3 DESC LIMIT {FEW_VALUES + 1}"""
     )
-    parts = [f"{text} {with_unit(cell_text(total), unit)}" for text, unit, total in sums]
+    parts = [f"{text} {attach_unit(cell_text(total), unit)}" for text, unit, total in sums]
     head = f"{answer.names[amount]} by {answer.names[label]}"
     return [f"{head}: {some(parts, FEW_VALUES)}"] if 1 < len(parts) <= FEW_VALUES else []

@@ -57,7 +57,7 @@ class Origin:
         return replace(self, beside={k: change(sql.copy()) for k, sql in self.beside.items()})
 
 
-def merged(origins: Iterable[Origin]) -> Origin:
+def merge(origins: Iterable[Origin]) -> Origin:
     """For a value that is one of several."""
     every = list(origins)
     beside: dict[str, Expr] = {}
@@ -76,7 +76,7 @@ def call(function: str, *arguments: Expr) -> Expr:
     return exp.Anonymous(this=function, expressions=[argument.copy() for argument in arguments])
 
 
-def holding(wrapper: Expr, inner: Expr) -> Expr:
+def replace_operand(wrapper: Expr, inner: Expr) -> Expr:
     """A copy of a node, with another first operand."""
     copy = wrapper.copy()
     copy.set("this", inner)
@@ -88,7 +88,7 @@ def is_aggregate(node: Expr) -> bool:
     return named or isinstance(node, exp.AggFunc)
 
 
-def operand(aggregate: Expr) -> Expr:
+def get_operand(aggregate: Expr) -> Expr:
     """What an aggregate is taken of, without DISTINCT or ORDER BY."""
     found = aggregate.expressions[:1] if isinstance(aggregate, exp.Anonymous) else [aggregate.this]
     node = found[0] if found and isinstance(found[0], Expr) else exp.null()
@@ -97,18 +97,18 @@ def operand(aggregate: Expr) -> Expr:
     return node
 
 
-def instant(value: Expr, zone: Expr) -> Expr:
+def to_utc(value: Expr, zone: Expr) -> Expr:
     minutes = call("to_minutes", call("coalesce", zone, exp.Literal.number(0)))
     moment = exp.paren(exp.Sub(this=exp.paren(value), expression=minutes))
     moment.meta["instant"] = True
     return moment
 
 
-def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
+def find_origin(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
     """`leaf` gives the origin of a column, a record's field or a subquery."""
 
     def of(inner: Expr) -> Origin:
-        return origin_of(inner, leaf)
+        return find_origin(inner, leaf)
 
     if "instant" in node.meta:
         return Origin()
@@ -121,15 +121,15 @@ def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
     if isinstance(node, _UNITLESS):
         return Origin()
     if isinstance(node, WRAPPERS):
-        return of(node.this).mapped(lambda sql: holding(node, sql))
+        return of(node.this).mapped(lambda sql: replace_operand(node, sql))
     if is_aggregate(node):
-        return _of_aggregate(node, of(operand(node)))
+        return _follow_aggregate(node, of(get_operand(node)))
     if isinstance(node, exp.Case | exp.If):
-        return _of_choice(node, of)
+        return _follow_choice(node, of)
     if isinstance(node, exp.Mul | exp.Div):
-        return _of_product(node, of(node.this), of(node.expression))
+        return _follow_product(node, of(node.this), of(node.expression))
     operands = [of(child) for child in node.iter_expressions()]
-    found = merged(operands).only("unit", "zone")
+    found = merge(operands).only("unit", "zone")
     if isinstance(node, exp.Coalesce | exp.Nullif):
         return found
     shifted = isinstance(node, exp.Add | exp.Sub) and sum(bool(o.zone) for o in operands) == 1
@@ -138,19 +138,19 @@ def origin_of(node: Expr, leaf: Callable[[Expr], Origin]) -> Origin:
     return Origin(kept.beside, kept.is_measure)
 
 
-def _of_aggregate(node: Expr, inner: Origin) -> Origin:
+def _follow_aggregate(node: Expr, inner: Origin) -> Origin:
     if isinstance(node, PICKS):
 
         def picked(sql: Expr) -> Expr:
             copy = node.copy()
-            operand(copy).replace(sql)
+            get_operand(copy).replace(sql)
             copy.set("default", None)
             return copy
 
         return inner.only("unit", "zone").mapped(picked)
     found = inner.only("unit").mapped(lambda sql: exp.Min(this=sql))
     if isinstance(node, exp.Min | exp.Max) and not inner.secret:
-        rank = instant(operand(node).copy(), inner.zone) if inner.zone else operand(node)
+        rank = to_utc(get_operand(node).copy(), inner.zone) if inner.zone else get_operand(node)
         of_row = inner.only("text", "zone").mapped(
             lambda sql: call(f"arg_{node.key}_null", sql, rank)
         )
@@ -158,7 +158,7 @@ def _of_aggregate(node: Expr, inner: Origin) -> Origin:
     return found
 
 
-def _of_choice(node: exp.Case | exp.If, of: Callable[[Expr], Origin]) -> Origin:
+def _follow_choice(node: exp.Case | exp.If, of: Callable[[Expr], Origin]) -> Origin:
     def branches(choice: Expr) -> list[Expr]:
         if isinstance(choice, exp.If):
             return [branch for key in ("true", "false") if (branch := choice.args.get(key))]
@@ -166,7 +166,7 @@ def _of_choice(node: exp.Case | exp.If, of: Callable[[Expr], Origin]) -> Origin:
         return taken + ([default] if (default := choice.args.get("default")) else [])
 
     origins = [of(branch).only("unit", "zone") for branch in branches(node)]
-    found = merged(origins)
+    found = merge(origins)
     if _names_a_currency(node) and any(b.find(exp.Mul, exp.Div) for b in branches(node)):
         return Origin()  # it converts
     beside = {}
@@ -177,7 +177,7 @@ def _of_choice(node: exp.Case | exp.If, of: Callable[[Expr], Origin]) -> Origin:
     return replace(found, beside=dict(beside))
 
 
-def _of_product(node: exp.Mul | exp.Div, left: Origin, right: Origin) -> Origin:
+def _follow_product(node: exp.Mul | exp.Div, left: Origin, right: Origin) -> Origin:
     """A price times a quantity is still money. Times an exchange rate, it is converted."""
     sides = [(left, node.expression)]
     if isinstance(node, exp.Mul):

@@ -14,14 +14,14 @@ from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.engine import (
     MEMORY_MB,
     Database,
-    connection,
+    open_database,
 )
 from onbelay.tools.tables.querying.answer import RESULT, Answer
 from onbelay.tools.tables.querying.loading import Loader, QuerySettings
-from onbelay.tools.tables.querying.settling import settle
-from onbelay.tools.tables.querying.sql import mended, tables_named, tidied
-from onbelay.tools.tables.querying.views import MIXED, NO_VALUE, Choice, Facts, View, facts_of
-from onbelay.tools.tables.schema.catalogue import as_sql, is_table, squash
+from onbelay.tools.tables.querying.settling import try_readings
+from onbelay.tools.tables.querying.sql import list_tables, normalise_sql, repair_query
+from onbelay.tools.tables.querying.views import MIXED, NO_VALUE, Choice, Facts, View, collect_facts
+from onbelay.tools.tables.schema.catalogue import as_sql, compact_key, is_table
 from onbelay.tools.tables.schema.outline import column_name, outline
 from onbelay.tools.text.display import plural, some
 from onbelay.tools.workspace import Workspace
@@ -29,7 +29,7 @@ from onbelay.tools.workspace import Workspace
 MOST_RESULT_ROWS = 20_000_000
 SPLIT_BY_UNIT = "cannot be added up or compared, so each has its own rows."
 REAL_VALUES = "The data has: "
-_MOST_MENDS = 10
+_MOST_REPAIRS = 10
 _LISTINGS = re.compile(
     r"^\s*show\s+(?:all\s+)?tables|from\s+(?:sqlite_master|information_schema)", re.I
 )
@@ -46,7 +46,7 @@ Purpose = Literal["show", "save", "draw"]
 
 
 @contextmanager
-def answered(
+def run_query(
     sql: str, purpose: Purpose, workspace: Workspace, services: Services
 ) -> Iterator[Answer]:
     """Raises Ambiguous if the result depends on how a table is read."""
@@ -56,7 +56,7 @@ def answered(
 
 @contextmanager
 def querying(workspace: Workspace, settings: QuerySettings) -> Iterator["Query"]:
-    with work_folder(settings.state) as spill, connection(spill, settings.check) as database:
+    with work_folder(settings.state) as spill, open_database(spill, settings.check) as database:
         yield Query(database, workspace, settings)
 
 
@@ -70,22 +70,22 @@ class Query:
 
     def run(self, sql: str, purpose: Purpose) -> Answer:
         if _LISTINGS.search(sql):
-            lines = self._tables().split("\n")
+            lines = self._list_tables().split("\n")
             self.database.execute(f"CREATE TABLE {RESULT} AS SELECT unnest(?) AS value0", [lines])
             return Answer(self.database, ["tables"], [])
-        sql = tidied(sql, self._settings.today)
-        self.open_tables(tables_named(self.database, sql), sql)
+        sql = normalise_sql(sql, self._settings.today)
+        self.open_tables(list_tables(self.database, sql), sql)
         sql, names = self.bind(sql)
-        names = self._as_in_the_files(names, sql) if purpose == "save" else names
-        answer = settle(
+        names = self._restore_headers(names, sql) if purpose == "save" else names
+        answer = try_readings(
             self.views,
-            lambda choice: self._apart(sql, names, choice, purpose),
+            lambda choice: self._execute_by_unit(sql, names, choice, purpose),
             lambda answer: self._fingerprint(answer, sql, purpose),
         )
         answer.notes += [*self.repairs, *self.notes(sql)]
         nothing = not any(cell for row in answer.shown("rowid < 2") for cell in row)
         if nothing and re.search(r"(?i)\bwhere\b", sql):
-            answer.notes += self.real_values(sql)
+            answer.notes += self.hint_at_values(sql)
         return answer
 
     def open_tables(self, names: Iterable[tuple[str, str]], sql: str) -> None:
@@ -121,18 +121,18 @@ class Query:
         import duckdb
 
         known = [column.name for view in self.views for column in view.every_column()]
-        for _ in range(_MOST_MENDS):
+        for _ in range(_MOST_REPAIRS):
             try:
                 return sql, self.database.sql(sql).columns
             except duckdb.BinderException as error:
-                better, note = mended(sql, str(error), known)
+                better, note = repair_query(sql, str(error), known)
                 if better == sql:
                     raise
                 self.repairs += [note] if note and note not in self.repairs else []
                 sql = better
         return sql, self.database.sql(sql).columns
 
-    def _as_in_the_files(self, names: list[str], sql: str) -> list[str]:
+    def _restore_headers(self, names: list[str], sql: str) -> list[str]:
         """Files that are read as one table get simple names for their columns. An alias stays."""
         headers = {
             name: column.name
@@ -161,7 +161,9 @@ class Query:
             cells.append(f"coalesce({text}, {value})")
         return answer.fetch(f"SELECT count(*), sum(hash(row({', '.join(cells)}))) FROM {RESULT}")[0]
 
-    def _apart(self, sql: str, names: list[str], choice: Choice, purpose: Purpose) -> Answer:
+    def _execute_by_unit(
+        self, sql: str, names: list[str], choice: Choice, purpose: Purpose
+    ) -> Answer:
         """Where one total or ranking would mix units, there is one for each."""
         import duckdb
 
@@ -199,13 +201,14 @@ class Query:
         """Make the views. Gives the query, its names and what it has beside them, if rewritten."""
         import duckdb
 
-        facts = facts_of(self.views, sql, purpose == "save", purpose == "show")
+        facts = collect_facts(self.views, sql, purpose == "save", purpose == "show")
         special = [(name, f) for of in facts.values() for name, f in of.items() if f != Facts()]
         if special and not re.match(r"(?i)\s*(?:describe|show)\b", sql):
-            from onbelay.tools.tables.querying.tracing import Untraceable, trace
+            from onbelay.tools.tables.querying.tracing import Untraceable, trace_query
 
             with suppress(Untraceable, duckdb.BinderException, duckdb.ParserException):
-                traced = trace(sql, {view.full_name: of for view, of in facts.items()}, by_unit)
+                by_name = {view.full_name: of for view, of in facts.items()}
+                traced = trace_query(sql, by_name, by_unit)
                 for view, of in facts.items():
                     view.create(self.database, choice, of)
                 names = [*names, "unit"] if traced.adds_unit else names
@@ -240,7 +243,7 @@ class Query:
                     notes += [f"{table.label}, column {column.name}: {n}." for n in column.notes]
         return notes[:6] + ([f"There are {len(notes) - 6} more such notes."] if notes[6:] else [])
 
-    def real_values(self, sql: str) -> list[str]:
+    def hint_at_values(self, sql: str) -> list[str]:
         condition = re.split(r"(?i)\bwhere\b", sql, maxsplit=1)[1]
         found = [
             f"{column.name} {some(list(column.values), 12) or f'{column.low} to {column.high}'}"
@@ -249,9 +252,9 @@ class Query:
             if (column.values or column.low) and _mentions(condition, column.name)
         ]
         notes = [f"{REAL_VALUES}{some(list(dict.fromkeys(found)), 4)}."] if found else []
-        return notes + self._dates_as_written(condition)
+        return notes + self._hint_at_dates(condition)
 
-    def _dates_as_written(self, sql: str) -> list[str]:
+    def _hint_at_dates(self, sql: str) -> list[str]:
         """A date in doubt is shown as its file spells it, which the query may have copied."""
         return [
             f"{name} is a DATE: compare it with 'YYYY-MM-DD', or use month() and year()."
@@ -260,7 +263,7 @@ class Query:
             if _mentions(sql, name) and any(c.is_date and view.in_doubt(t, c) for t, c in found)
         ]
 
-    def _tables(self) -> str:
+    def _list_tables(self) -> str:
         catalogue, budget = self.loader.catalogue, self._settings.budget.scaled(0.6)
         lines = [line.text for line in outline(catalogue, self.loader.cache, budget)]
         lines += [fault.message for fault in list(catalogue.faults.values())[:3]]
@@ -282,7 +285,7 @@ class Query:
                 "Open the workbook in a spreadsheet and save it, or use the other columns.",
             )
         if re.search(r"Table with name|No files found|Permission Error", message):
-            return ToolError("no_such_table", message, f"The tables:\n{self._tables()}")
+            return ToolError("no_such_table", message, f"The tables:\n{self._list_tables()}")
         hints = {
             some([column_name(c, found.description) for c in found.description.columns], 30): view
             for view in self.views
@@ -296,7 +299,7 @@ class Query:
         place = re.search(r"(?m)^LINE (\d+): (.*)", error)
         if place and place[2] != sql.strip() and place[2].strip(". ") in sql:
             message += f" In line {place[1]}: {place[2].strip()}\n"
-        hint = " ".join([*columns, *self.notes(sql), *self._dates_as_written(sql)])
+        hint = " ".join([*columns, *self.notes(sql), *self._hint_at_dates(sql)])
         return ToolError("bad_sql", message, hint)
 
 
@@ -305,4 +308,4 @@ def _is_used(sql: str, column: str) -> bool:
 
 
 def _mentions(sql: str, column: str) -> bool:
-    return squash(column) in squash(sql)
+    return compact_key(column) in compact_key(sql)

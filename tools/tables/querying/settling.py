@@ -12,7 +12,7 @@ _MOST_CHOICES = 36
 Result = TypeVar("Result")
 
 
-def settle(
+def try_readings(
     views: Sequence[View],
     attempt: Callable[[Choice], Result],
     fingerprint: Callable[[Result], object],

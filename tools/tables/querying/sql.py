@@ -14,7 +14,7 @@ from onbelay.tools.tables.engine import (
     fetch_column,
 )
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.schema.catalogue import squash
+from onbelay.tools.tables.schema.catalogue import compact_key
 
 LONGEST = 20_000
 _MOST_STATEMENTS = 8
@@ -26,7 +26,7 @@ _SUFFIX = "|".join(suffix[1:] for suffix in sorted(grids.SUFFIXES))
 _DATE_PARTS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d", "MONTH": "%B", "MON": "%b"}
 _DATE_PARTS |= {"DAY": "%A", "DY": "%a", "HH24": "%H", "MI": "%M", "SS": "%S"}
 _DATE_PART = f"(?i:{'|'.join(_DATE_PARTS)})"
-_SLIPS = re.compile(
+_OTHER_DIALECTS = re.compile(
     rf"\bread_(?:csv|json|parquet|xlsx)(?:_auto)?\s*\(\s*'(?P<read>[^']*)'[^()]*\)"
     rf"|(?P<keyword>\b(?:from|join|update|into|table)\s+)"
     rf"(?P<path>[\w./*-]+\.(?:{_SUFFIX})|order|group)(?![\w.])"
@@ -46,7 +46,7 @@ _PURE_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "jso
 _READ_ONLY = "Only one SELECT is allowed: tables cannot be changed."
 
 
-def tidied(sql: str, today: date | None, longest: int = LONGEST) -> str:
+def normalise_sql(sql: str, today: date | None, longest: int = LONGEST) -> str:
     """Files are read our way however they are named, and other dialects' habits are taken."""
 
     def mend(match: re.Match[str]) -> str:
@@ -58,7 +58,7 @@ def tidied(sql: str, today: date | None, longest: int = LONGEST) -> str:
             return f"{match[0]}DATE "
         if match["date"]:
             form = re.sub(_DATE_PART, lambda part: _DATE_PARTS[part[0].upper()], match["form"])
-            return f"strftime({tidied(match['date'], today, longest)}, '{form}')"
+            return f"strftime({normalise_sql(match['date'], today, longest)}, '{form}')"
         if match["cast"]:  # DuckDB's own would keep only three decimals
             return f"{match['cast']}DECIMAL(24,8)"
         name = next(filter(None, match.group("read", "path", "owner", "ticked", "bracketed")), "")
@@ -66,7 +66,7 @@ def tidied(sql: str, today: date | None, longest: int = LONGEST) -> str:
 
     if len(sql) > longest:
         raise ToolError("too_large", f"The query is over {longest} characters.", "Shorten it.")
-    return _SLIPS.sub(mend, sql.encode(errors="replace").decode())
+    return _OTHER_DIALECTS.sub(mend, sql.encode(errors="replace").decode())
 
 
 def fuller(sql: str) -> str:
@@ -80,7 +80,7 @@ def fuller(sql: str) -> str:
     return f"{ranked[1]}, {ranked[3]}{ranked[2]}{ranked[3]}{ranked[4]}" if ranked else sql
 
 
-def statements(sql: str) -> list[str]:
+def split_statements(sql: str) -> list[str]:
     """A weak caller puts two questions in one call."""
     if len(sql) > LONGEST or "--" in sql or "/*" in sql:
         return [sql]
@@ -90,7 +90,7 @@ def statements(sql: str) -> list[str]:
     return found if selects and 1 < len(found) <= _MOST_STATEMENTS else [sql]
 
 
-def tables_named(database: Database, sql: str) -> list[tuple[str, str]]:
+def list_tables(database: Database, sql: str) -> list[tuple[str, str]]:
     """Each schema and table in a query. Raises unless it only reads."""
     statements = database.extract_statements(sql)
     if [statement.type.name for statement in statements] != ["SELECT"]:
@@ -99,7 +99,7 @@ def tables_named(database: Database, sql: str) -> list[tuple[str, str]]:
     if tree["error"]:
         raise ToolError("read_only", _READ_ONLY, "")
     names = []
-    for node in _nodes(tree):
+    for node in _walk_nodes(tree):
         kind = str(node.get("type"))
         if kind.endswith("_QUERY_NODE"):  # a COPY or DELETE inside WITH
             raise ToolError("read_only", _READ_ONLY, "")
@@ -111,7 +111,7 @@ def tables_named(database: Database, sql: str) -> list[tuple[str, str]]:
     return list(dict.fromkeys(names))
 
 
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+def _walk_nodes(tree: Any) -> Iterator[dict[str, Any]]:
     waiting = [tree]
     while waiting:
         if isinstance(item := waiting.pop(), dict):
@@ -121,7 +121,7 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
             waiting += item
 
 
-def mended(sql: str, error: str, columns: Sequence[str]) -> tuple[str, str]:
+def repair_query(sql: str, error: str, columns: Sequence[str]) -> tuple[str, str]:
     """For a query that failed with this error: the query with its one repair, if any, and a note.
 
     Another spelling of a column needs no note, as the tables are shown with such names.
@@ -133,7 +133,7 @@ def mended(sql: str, error: str, columns: Sequence[str]) -> tuple[str, str]:
     if missing is None:
         return sql, ""
     wrong = missing[1]
-    alike = {name for name in columns if squash(name) == squash(wrong) and name != wrong}
+    alike = {name for name in columns if compact_key(name) == compact_key(wrong) and name != wrong}
     if len(alike) == 1:
         pattern, right = rf"(?<!\w){re.escape(wrong)}(?![\w(])", quoted(alike.pop())
         found = rf"(?P<hit>{re.escape(quoted(wrong))}|{pattern})|{_STRING}|{_NAME}"

@@ -11,16 +11,16 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope, walk_in_scope
 
 from onbelay.tools.tables.grids import quoted
-from onbelay.tools.tables.querying.guards import group_by_unit, guard, order_by_instant
+from onbelay.tools.tables.querying.guards import group_by_unit, guard_select, order_by_instant
 from onbelay.tools.tables.querying.origins import (
     FIELDS,
     Origin,
     call,
+    find_origin,
     is_aggregate,
-    merged,
-    origin_of,
+    merge,
 )
-from onbelay.tools.tables.querying.views import Facts, beside_name, traced_name
+from onbelay.tools.tables.querying.views import Facts, beside_name, qualify_name
 from onbelay.tools.tables.values.dates import ZONED
 
 _OPAQUE = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot, exp.Summarize)
@@ -39,10 +39,10 @@ class Traced:
     """Whether the query's own columns got one more, which names each row's unit."""
 
 
-def trace(sql: str, views: Mapping[str, Mapping[str, Facts]], by_unit: bool) -> Traced:
+def trace_query(sql: str, views: Mapping[str, Mapping[str, Facts]], by_unit: bool) -> Traced:
     """With `by_unit`, totals and rankings are made for each unit. Without, mixing is an error."""
     try:
-        tree = _qualified(sqlglot.parse_one(sql, dialect="duckdb"), views)
+        tree = _qualify_query(sqlglot.parse_one(sql, dialect="duckdb"), views)
         tracer = _Tracer(views)
         scopes = list(traverse_scope(tree))
         width = len(tree.selects)
@@ -55,14 +55,14 @@ def trace(sql: str, views: Mapping[str, Mapping[str, Facts]], by_unit: bool) -> 
         raise Untraceable from error
 
 
-def _qualified(tree: Expr, views: Mapping[str, Mapping[str, Facts]]) -> exp.Select:
+def _qualify_query(tree: Expr, views: Mapping[str, Mapping[str, Facts]]) -> exp.Select:
     """One SELECT, in which every column names its table and no star is left."""
-    tree = _without_set_modifiers(tree)
+    tree = _lift_set_modifiers(tree)
     _mark_zones(tree)
     for table in tree.find_all(exp.Table):
         if table.db and table.name:
             table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
-            table.set("this", exp.to_identifier(traced_name(table.db, table.name), quoted=True))
+            table.set("this", exp.to_identifier(qualify_name(table.db, table.name), quoted=True))
             table.set("db", None)
     schema: dict[str, object] = {
         quoted(name): dict.fromkeys(map(quoted, columns), "UNKNOWN")
@@ -87,7 +87,7 @@ def _mark_zones(tree: Expr) -> None:
             (literal.parent if isinstance(literal.parent, exp.Cast) else literal).replace(time)
 
 
-def _without_set_modifiers(tree: Expr) -> Expr:
+def _lift_set_modifiers(tree: Expr) -> Expr:
     """The order, the limit and the DISTINCT of a UNION move to a SELECT around it."""
     for union in reversed(list(tree.find_all(exp.SetOperation))):
         distinct = isinstance(union, exp.Union) and union.args.get("distinct")
@@ -109,7 +109,7 @@ def _spell_out_keys(select: exp.Select) -> None:
     named = {column.alias_or_name: column.unalias() for column in reversed(select.selects)}
     values = [column.unalias() for column in select.selects]
     if (group := select.args.get("group")) and group.args.get("all"):
-        keys = [v.copy() for v in values if v.find(exp.Column) and not _aggregates(v)]
+        keys = [v.copy() for v in values if v.find(exp.Column) and not _has_aggregate(v)]
         select.set("group", exp.Group(expressions=keys) if keys else None)
     if order := select.args.get("order"):
         first = order.expressions[0]
@@ -122,7 +122,7 @@ def _spell_out_keys(select: exp.Select) -> None:
                 column.replace(exp.paren(value))
 
 
-def _aggregates(node: Expr) -> bool:
+def _has_aggregate(node: Expr) -> bool:
     return any(is_aggregate(inner) for inner in walk_in_scope(node))
 
 
@@ -141,10 +141,10 @@ class _Tracer:
         query = scope.expression
 
         def of(node: Expr) -> Origin:
-            return origin_of(node, lambda leaf: self._leaf(scope, leaf))
+            return find_origin(node, lambda leaf: self._follow_leaf(scope, leaf))
 
         if isinstance(query, exp.SetOperation):
-            self._outputs[id(query)] = self._united(query)
+            self._outputs[id(query)] = self._merge_union(query)
         elif isinstance(query, exp.Select):
             order_by_instant(query, of)
             unit = group_by_unit(query, of) if by_unit else None
@@ -155,11 +155,13 @@ class _Tracer:
             group = query.args.get("group")
             outputs = [(column.alias_or_name, of(column)) for column in query.selects]
             if group:  # $5 and €5 are two groups
-                outputs = [(c.alias_or_name, _of_group(c.unalias(), of(c))) for c in query.selects]
+                outputs = [
+                    (c.alias_or_name, _follow_key(c.unalias(), of(c))) for c in query.selects
+                ]
                 keys = [of(key).only("unit", "zone") for key in group.expressions]
                 for sql in [sql for key in keys for sql in key.beside.values()]:
                     group.append("expressions", sql.copy())
-            guard(query, of, by_unit)
+            guard_select(query, of, by_unit)
             self._outputs[id(query)] = outputs
 
     def expose(
@@ -167,7 +169,7 @@ class _Tracer:
     ) -> list[tuple[int, str]]:
         """Add the columns that stand beside a query's own. A UNION's part gets those `wanted`."""
         query = query.unnest()
-        outputs = self._known(query)
+        outputs = self._get_outputs(query)
         wanted = wanted or outputs
         beside = [
             (i, what) for i, (_, origin) in enumerate(wanted) for what in sorted(origin.beside)
@@ -188,25 +190,25 @@ class _Tracer:
             raise Untraceable
         return beside
 
-    def _known(self, query: Expr) -> list[tuple[str, Origin]]:
+    def _get_outputs(self, query: Expr) -> list[tuple[str, Origin]]:
         if id(query.unnest()) not in self._outputs:
             raise Untraceable
         return self._outputs[id(query.unnest())]
 
-    def _united(self, union: exp.SetOperation) -> list[tuple[str, Origin]]:
-        left, right = self._known(union.left), self._known(union.right)
+    def _merge_union(self, union: exp.SetOperation) -> list[tuple[str, Origin]]:
+        left, right = self._get_outputs(union.left), self._get_outputs(union.right)
         if not union.args.get("by_name"):
-            return [(name, merged([a, b])) for (name, a), (_, b) in zip(left, right, strict=False)]
+            return [(name, merge([a, b])) for (name, a), (_, b) in zip(left, right, strict=False)]
         both = [*left, *right]
-        return [(name, merged(o for other, o in both if other == name)) for name in dict(both)]
+        return [(name, merge(o for other, o in both if other == name)) for name in dict(both)]
 
-    def _leaf(self, scope: Scope, node: Expr) -> Origin:
+    def _follow_leaf(self, scope: Scope, node: Expr) -> Origin:
         if isinstance(node, exp.Column):
-            return self._column(scope, node)
+            return self._follow_column(scope, node)
         if isinstance(node, FIELDS):
-            return self._field(node)
+            return self._follow_field(node)
         query = node.unnest()
-        origin = self._known(query)[0][1].only("unit", "zone")
+        origin = self._get_outputs(query)[0][1].only("unit", "zone")
         if origin.beside and not isinstance(query, exp.Select):
             raise Untraceable
 
@@ -217,7 +219,7 @@ class _Tracer:
 
         return origin.mapped(alone)
 
-    def _field(self, field: Expr) -> Origin:
+    def _follow_field(self, field: Expr) -> Origin:
         """The amount of a record such as `{"amount": 5, "currency": "EUR"}` has that currency."""
         every = (facts for columns in self._views.values() for facts in columns.values())
         currencies = dict(pair for facts in every for pair in facts.priced_fields)
@@ -229,7 +231,7 @@ class _Tracer:
         key.set("this", currency)
         return Origin({"unit": call("upper", exp.cast(beside, "TEXT"))})
 
-    def _column(self, scope: Scope, column: exp.Column) -> Origin:
+    def _follow_column(self, scope: Scope, column: exp.Column) -> Origin:
         name, owner = column.name.casefold(), scope
         if not column.table:
             if any(columns.get(name, Facts()) != Facts() for columns in self._views.values()):
@@ -244,11 +246,11 @@ class _Tracer:
             facts = self._views.get(source.name.casefold(), {}).get(name, Facts())
             origin = Origin({}, facts.is_measure, facts.unordered, facts.secret, facts.has_words)
             kept = list(facts.beside)
-            if facts.is_bare_amount and (unit := self._joined_currency(owner)):
+            if facts.is_bare_amount and (unit := self._find_currency(owner)):
                 joined["unit"] = unit
         elif isinstance(source, Scope) and isinstance(source.expression, exp.Query):
             self.expose(source.expression)
-            outputs = self._known(source.expression)
+            outputs = self._get_outputs(source.expression)
             origin = next((o for other, o in outputs if other.casefold() == name), Origin())
             kept = list(origin.beside)
         else:
@@ -256,7 +258,7 @@ class _Tracer:
         own = {w: exp.column(beside_name(column.name, w), column.table, quoted=True) for w in kept}
         return replace(origin, beside={**own, **joined})
 
-    def _joined_currency(self, scope: Scope) -> Expr | None:
+    def _find_currency(self, scope: Scope) -> Expr | None:
         for alias, source in scope.sources.items():
             table = source.name.casefold() if isinstance(source, exp.Table) else ""
             for name, facts in self._views.get(table, {}).items():
@@ -265,12 +267,12 @@ class _Tracer:
         return None
 
 
-def _of_group(value: Expr, origin: Origin) -> Origin:
+def _follow_key(value: Expr, origin: Origin) -> Origin:
     """A key is spelled as one of its group's rows spells it."""
     text = origin.beside.get("text")
     if text is None or origin.secret or value.find(exp.Window):
         return origin.only("unit", "zone")
-    if not _aggregates(value):
+    if not _has_aggregate(value):
         text = call("if", value.is_(exp.null()), exp.null(), exp.Min(this=text.copy()))
     return replace(origin, beside=origin.beside | {"text": text})
 

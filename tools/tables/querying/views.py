@@ -12,8 +12,8 @@ from onbelay.tools.tables.engine import (
     Database,
 )
 from onbelay.tools.tables.grids import UNCALCULATED, quoted
-from onbelay.tools.tables.readings import READINGS, Ambiguity, find_agreed, stated_for
-from onbelay.tools.tables.schema.catalogue import Table, key, squash
+from onbelay.tools.tables.readings import READINGS, Ambiguity, find_agreed, select_readings
+from onbelay.tools.tables.schema.catalogue import Table, compact_key, key
 from onbelay.tools.tables.values.dates import ZONED
 from onbelay.tools.tables.values.units import MONEY
 from onbelay.tools.text.display import some
@@ -58,7 +58,7 @@ def beside_name(column: str, what: str) -> str:
     return f"{column}\x1f{what}"
 
 
-def traced_name(schema: str, name: str) -> str:
+def qualify_name(schema: str, name: str) -> str:
     """A view's name in one piece."""
     return f"{schema}.{name}" if schema not in ("", "main") else name
 
@@ -68,7 +68,7 @@ class View:
         self, schema: str, name: str, tables: Mapping[Table, Loaded], stated: Sequence[str]
     ) -> None:
         self.schema, self.name, self.tables = schema, name, tables
-        self.full_name = traced_name(schema, name)
+        self.full_name = qualify_name(schema, name)
         self.is_union = len(tables) > 1 or any(table.is_a_series for table in tables)
         self.folder = posixpath.commonpath([posixpath.dirname(f) for t in tables for f in t.files])
         self.subject = (self.folder or name) if self.is_union else next(iter(tables)).label
@@ -77,7 +77,7 @@ class View:
         self._settled: dict[Table, set[str]] = {table: set() for table in tables}
         self.doubts: dict[OpenDoubt, Ambiguity] = {}
         for table, loaded in tables.items():
-            known = [*own, *shared, *stated_for(table.label, table.file, stated)]
+            known = [*own, *shared, *select_readings(table.label, table.file, stated)]
             for kind, ambiguity in loaded.description.ambiguities.items():
                 if reading := next((name for name in known if name in ambiguity.meanings), None):
                     self._settled[table].add(reading)
@@ -155,7 +155,7 @@ def _loses_by_parsing(view: View, table: Table, column: Column) -> bool:
     return "text" in column.beside and bool(has_more or view.in_doubt(table, column))
 
 
-def facts_of(
+def collect_facts(
     views: Sequence[View], sql: str, all_texts: bool, doubtful_texts: bool
 ) -> dict[View, dict[str, Facts]]:
     """For each view. Units and zones count only if the views have several between them."""
@@ -165,7 +165,7 @@ def facts_of(
     several_zones = len({zone for column in every for zone in column.zones}) > 1
     several_zones |= bool(ZONED.search(sql) or _ASKS_FOR_AN_INSTANT.search(sql))
     joins_currencies = len(views) > 1 and any(column.names_currencies for column in every)
-    worded = {squash(name) for name in _ASKS_FOR_A_WORD.findall(sql)}
+    worded = {compact_key(name) for name in _ASKS_FOR_A_WORD.findall(sql)}
 
     def facts(view: View, name: str, found: list[tuple[Table, Column]]) -> Facts:
         columns = [column for _, column in found]
@@ -173,7 +173,7 @@ def facts_of(
         is_measure = any(column.is_measure for column in columns)
         doubtful = doubtful_texts and any(view.in_doubt(table, c) for table, c in found)
         is_parsed = all(re.match("BIG|DOU|DAT|TIM", c.type) and "text" in c.beside for c in columns)
-        has_words = bool(columns) and is_parsed and squash(name) in worded
+        has_words = bool(columns) and is_parsed and compact_key(name) in worded
         wanted = {
             "text": all_texts or has_words or doubtful or bool(units and _CUTS_TEXT.search(sql)),
             "unit": len(units) > 1 or (several_currencies and not is_measure),

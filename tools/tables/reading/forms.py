@@ -15,7 +15,7 @@ LARGEST_FORM = 4000
 _FIELD = re.compile(r"^[-* ]*([^\W\d][\w #.]{0,30}?)\**[:：][* \t]*(\S.{0,200}?)\s*$", re.MULTILINE)
 
 
-def fields(path: Path) -> dict[str, str]:
+def read_fields(path: Path) -> dict[str, str]:
     """The `Name: value` lines of a short text. Of those with one name, the last counts."""
     if path.stat().st_size > LARGEST_FORM:
         return {}
@@ -27,12 +27,13 @@ def fields(path: Path) -> dict[str, str]:
 def are_forms(paths: Sequence[Path]) -> bool:
     """Whether the first few share at least two fields."""
     with suppress(OSError, UnicodeError):
-        return len(paths) >= 3 and len(set.intersection(*(set(fields(p)) for p in paths[:3]))) >= 2
+        names = (set(read_fields(path)) for path in paths[:3])
+        return len(paths) >= 3 and len(set.intersection(*names)) >= 2
     return False
 
 
-def forms(paths: Sequence[Path]) -> Grid:
-    found = [{"file": path.name} | fields(path) for path in paths]
+def read_forms(paths: Sequence[Path]) -> Grid:
+    found = [{"file": path.name} | read_fields(path) for path in paths]
     counts = Counter(name for one in found for name in one)
     names = [name for name, count in counts.items() if count >= 2][:_MOST_FIELDS]
     usual = {name for name in names if counts[name] * 2 > len(found)}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from onbelay.tools.access.secrets import REDACTED, redact
 from onbelay.tools.files.long_text import open_text
-from onbelay.tools.tables.grids import Grid, cell_of
-from onbelay.tools.tables.reading.nested_json import flattened
+from onbelay.tools.tables.grids import Grid, format_cell
+from onbelay.tools.tables.reading.nested_json import flatten
 
 MESSAGE, PATTERN = "message", "pattern"
 UNMARKED = (".txt", ".out", "")
@@ -63,7 +63,7 @@ def reads_like_a_log(path: Path) -> bool:
 
 
 @contextmanager
-def log(path: Path) -> Iterator[Grid]:
+def open_log(path: Path) -> Iterator[Grid]:
     """The fields are those of the first entries. `message` always has the rest of the line.
 
     `pattern` is the message without its numbers and ids, so that like entries can be counted.
@@ -71,11 +71,11 @@ def log(path: Path) -> Iterator[Grid]:
     saved = datetime.fromtimestamp(path.stat().st_mtime)
     with open_text(path) as file:
         lines = filter(None, map(str.rstrip, file))
-        entries = _folded(_entry(line.replace("\xa0", " "), saved) for line in lines)
+        entries = _join_lines(_parse_entry(line.replace("\xa0", " "), saved) for line in lines)
         head = list(islice(entries, _SAMPLE))
         has_no_year = any(entry.get(_NO_YEAR) for entry in head)
-        slots = _slots(redact("\n".join(map(_first_line, head))).split("\n"))
-        head = [_with_slots(entry, slots) for entry in head]
+        slots = _find_slots(redact("\n".join(map(_first_line, head))).split("\n"))
+        head = [_fill_slots(entry, slots) for entry in head]
         counts = Counter(name for entry in head for name in entry if name != _NO_YEAR)
         common = [name for name, count in counts.items() if count * 10 >= len(head)]
         common += [name for name in counts if name.startswith("after_") and name not in common]
@@ -84,22 +84,22 @@ def log(path: Path) -> Iterator[Grid]:
             names = [name for name in names if name != PATTERN]
         if "level" not in names and len(head) == _SAMPLE and MESSAGE in names:
             names.append("level")  # a later entry may have one
-        entries = chain(head, (_with_slots(entry, slots) for entry in entries))
-        units = {name: _unit_of(head, name) for name in names}
-        rows = ([_bare(entry.get(n, ""), units[n]) for n in names] for entry in entries)
+        entries = chain(head, (_fill_slots(entry, slots) for entry in entries))
+        units = {name: _find_unit(head, name) for name in names}
+        rows = ([_strip_unit(entry.get(n, ""), units[n]) for n in names] for entry in entries)
         notes = [f"Its {name} is in {unit}." for name, unit in units.items() if unit]
         notes += ["Its times have no year, so that is taken from the file's date."] * has_no_year
         yield Grid(chain([names], rows), ",", False, tuple(notes))
 
 
-def _entry(line: str, saved: datetime) -> dict[str, str]:
+def _parse_entry(line: str, saved: datetime) -> dict[str, str]:
     if request := _REQUEST.match(line):
         return request.groupdict() | {"time": request["time"].replace(":", " ", 1)}
     if line.startswith("{"):
         with suppress(ValueError, RecursionError):
-            return {name: cell_of(value) for name, value in flattened(json.loads(line)).items()}
+            return {name: format_cell(value) for name, value in flatten(json.loads(line)).items()}
     entry = {}
-    if (found := _SYSLOG.match(line)) and (time := _with_a_year(found[1], saved)):
+    if (found := _SYSLOG.match(line)) and (time := _add_year(found[1], saved)):
         entry, line = {"time": time, _NO_YEAR: "yes"}, line[found.end() :]
         entry |= {"host": found[2], "source": found[3]} if found[2] else {}
     elif found := _TIME.search(line, 0, 50):
@@ -121,7 +121,7 @@ def _entry(line: str, saved: datetime) -> dict[str, str]:
     return entry | {MESSAGE: line, PATTERN: _VARYING.sub("#", line)}
 
 
-def _folded(entries: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
+def _join_lines(entries: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
     """A line with no time or level, such as one of a traceback, belongs to the entry above it."""
     last: dict[str, str] = {}
     for entry in entries:
@@ -134,14 +134,14 @@ def _folded(entries: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
     yield from [last] if last else ()
 
 
-def _unit_of(entries: Iterable[dict[str, str]], name: str) -> str:
+def _find_unit(entries: Iterable[dict[str, str]], name: str) -> str:
     """The one that follows all of a field's numbers, as in `took=120ms`."""
     values = [] if name in _ALWAYS else [entry[name] for entry in entries if name in entry]
     units = {(found := _MEASURE.fullmatch(value)) and found[1] for value in values}
     return units.pop() or "" if len(units) == 1 and len(set(values)) > 1 else ""
 
 
-def _bare(value: str, unit: str) -> str:
+def _strip_unit(value: str, unit: str) -> str:
     found = _MEASURE.fullmatch(value) if unit else None
     return value.removesuffix(unit) if found and found[1] == unit else value
 
@@ -150,7 +150,7 @@ def _first_line(entry: dict[str, str]) -> str:
     return entry[MESSAGE].partition("\n")[0] if PATTERN in entry and "field1" not in entry else ""
 
 
-def _with_a_year(time: str, saved: datetime) -> str | None:
+def _add_year(time: str, saved: datetime) -> str | None:
     """The latest that is not after the file was saved."""
     for year in range(saved.year, saved.year - 5, -1):
         with suppress(ValueError):
@@ -160,7 +160,7 @@ def _with_a_year(time: str, saved: datetime) -> str | None:
     return None
 
 
-def _slots(messages: Iterable[str]) -> set[str]:
+def _find_slots(messages: Iterable[str]) -> set[str]:
     """The words that are followed by a value, as `for` is in `Failed password for ann`."""
     following: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for message in messages:
@@ -174,7 +174,7 @@ def _slots(messages: Iterable[str]) -> set[str]:
     return set(sorted(varied, key=lambda word: -following[word].total())[:_MOST_SLOTS])
 
 
-def _with_slots(entry: dict[str, str], slots: set[str]) -> dict[str, str]:
+def _fill_slots(entry: dict[str, str], slots: set[str]) -> dict[str, str]:
     words = _first_line(entry).split() if slots else []
     pairs = ((word, value) for word, value in pairwise(words) if word in slots)
     return entry | {f"after_{word.lower()}": value.strip("()[],;:'\"") for word, value in pairs}

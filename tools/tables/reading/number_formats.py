@@ -7,7 +7,7 @@ import zipfile
 from decimal import Decimal
 from pathlib import Path
 
-from onbelay.tools.tables.cells import every_digit
+from onbelay.tools.tables.cells import format_digits
 from onbelay.tools.tables.values.units import MONEY
 
 Place = tuple[int, int]
@@ -23,24 +23,24 @@ _SHARED_SIGNS = {
 _QUOTED = re.compile(r'"([^"]*)"|\\(.)|(.)')
 
 
-def matters(code: str) -> bool:
-    return shown(1, code) is not None
+def adds_information(code: str) -> bool:
+    return apply_format(1, code) is not None
 
 
-def shown(value: float, code: str) -> str | None:
+def apply_format(value: float, code: str) -> str | None:
     """With every digit of the value. None if the format adds nothing to it."""
     code = code.partition(";")[0]
     signs = ("".join(parts).strip() for parts in _LITERAL.findall(code))
     if sign := next((sign for sign in signs if re.fullmatch(MONEY, sign)), ""):
-        return f"{_in_its_country(sign, code)} {_digits(Decimal(repr(value)))}"
+        return f"{_resolve_currency(sign, code)} {_format_amount(Decimal(repr(value)))}"
     if "%" in _LITERAL.sub("", code):
-        return f"{_digits((Decimal(f'{value:.15g}') * 100).normalize())}%"
+        return f"{_format_amount((Decimal(f'{value:.15g}') * 100).normalize())}%"
     if _PADDED.fullmatch(code) and code.count("0") > 1 and value >= 0 and value == int(value):
-        return _padded(str(int(value)), code)
+        return _pad_digits(str(int(value)), code)
     return None
 
 
-def _in_its_country(sign: str, code: str) -> str:
+def _resolve_currency(sign: str, code: str) -> str:
     """Excel names a sign's country by a number or a tag, as in [$kr-41D] and [$$-en-AU]."""
     found = re.search(r"\[\$[^\]-]+-(?:([0-9A-Fa-f]+)|[^\]]*-([A-Z]{2}))\]", code)
     tag = found and (found[2] or locale.windows_locale.get(int(found[1], 16) & 0xFFFF))
@@ -48,13 +48,13 @@ def _in_its_country(sign: str, code: str) -> str:
     return next((currency for currency in currencies if currency[:2] == country), sign)
 
 
-def _digits(number: Decimal) -> str:
+def _format_amount(number: Decimal) -> str:
     """Never with three decimals, so that its point is not taken for a thousands mark."""
-    digits = every_digit(str(number))
+    digits = format_digits(str(number))
     return f"{digits}0" if re.search(r"\.\d{3}$", digits) else digits
 
 
-def _padded(digits: str, code: str) -> str:
+def _pad_digits(digits: str, code: str) -> str:
     text = ""
     parts = _QUOTED.findall(code)
     first = next((place for place, part in enumerate(parts) if part[2] == "0"), 0)
@@ -67,20 +67,20 @@ def _padded(digits: str, code: str) -> str:
     return text
 
 
-def in_xls(path: Path, name: str) -> dict[Place, str]:
+def read_xls_formats(path: Path, name: str) -> dict[Place, str]:
     import xlrd
 
     warnings = io.StringIO()  # which it would print
     with xlrd.open_workbook(str(path), warnings, formatting_info=True, on_demand=True) as book:
         codes = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
-        special = {index: code for index, code in enumerate(codes) if matters(code)}
+        special = {index: code for index, code in enumerate(codes) if adds_information(code)}
         sheet = book.sheet_by_name(name)
         places = ((row, column) for row in range(sheet.nrows) for column in range(sheet.ncols))
         styles = ((place, sheet.cell_xf_index(*place)) for place in places)
         return {place: special[style] for place, style in styles if style in special}
 
 
-def in_ods(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, Place]]]:
+def read_ods_formats(path: Path, name: str) -> tuple[dict[Place, str], list[tuple[Place, Place]]]:
     """As the codes that Excel would have. Also the first and last cell of each merged area."""
     from onbelay.tools.documents.conversion import parsed_xml
     from onbelay.tools.documents.open_document import attribute

@@ -14,29 +14,29 @@ LEAST_FILES = 12
 _LARGEST_FILE = 200_000
 
 
-def suits(paths: Sequence[Path]) -> bool:
+def can_join(paths: Sequence[Path]) -> bool:
     return len(paths) >= LEAST_FILES and all(
         path.suffix.lower() in grids.DELIMITED and path.stat().st_size <= _LARGEST_FILE
         for path in paths
     )
 
 
-def series_of(file: str) -> str:
+def name_series(file: str) -> str:
     """What the names of monthly or numbered files have in common."""
     folder, _, name = file.lower().rpartition("/")
     words = re.findall(r"[^\W\d_]+", name)
     return f"{folder}/{' '.join(word for word in words if word not in MONTHS)}"
 
 
-def joined(paths: Sequence[Path], names: Sequence[str]) -> Grid:
+def read_series(paths: Sequence[Path], names: Sequence[str]) -> Grid:
     """With a column `file`. Raises ValueError unless each is only a header and plain rows."""
-    with grids.delimited(paths[0]) as grid:
+    with grids.open_delimited(paths[0]) as grid:
         layout, separator = Layout(grid), grid.separator
     if layout.header_row != 0 or layout.start != 1 or "file" in map(str.lower, layout.names):
         raise ValueError
     rows = [[*layout.header, "file"]]
     for path, name in zip(paths, names, strict=True):
-        with grids.delimited(path, separator) as grid:
+        with grids.open_delimited(path, separator) as grid:
             header, *body = (row for row in grid.rows if any(row))
         if [cell.strip() for cell in header] != layout.header or not all(layout.header):
             raise ValueError

@@ -8,7 +8,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 from onbelay.tools.documents.sparse_sheets import column_of
-from onbelay.tools.tables.reading.number_formats import Place, matters
+from onbelay.tools.tables.reading.number_formats import Place, adds_information
 
 _NO_VALUE = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>|</c>)'
@@ -25,13 +25,13 @@ _BUILT_IN = {"9": "0%", "10": "0.00%"}
 
 
 @dataclass(frozen=True)
-class Markup:
+class SheetXml:
     cells: bytes = b""
     styles: bytes = b""
     book: bytes = b""
 
     @classmethod
-    def of(cls, path: Path | IO[bytes], name: str) -> "Markup":
+    def of(cls, path: Path | IO[bytes], name: str) -> "SheetXml":
         with zipfile.ZipFile(path) as archive:
             book = archive.read("xl/workbook.xml")
             sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
@@ -69,7 +69,7 @@ class Markup:
     def sums(self) -> frozenset[Place]:
         """The formulas that sum up a range of their own column."""
         has_any = b"SUM(" in self.cells or b"SUBTOTAL(" in self.cells
-        return frozenset(_place(*cell) for cell in (_SUM.findall(self.cells) if has_any else ()))
+        return frozenset(_locate(*cell) for cell in (_SUM.findall(self.cells) if has_any else ()))
 
     @property
     def lacks_values(self) -> bool:
@@ -79,7 +79,7 @@ class Markup:
 
     def uncalculated(self) -> list[Place]:
         found = _NO_VALUE.findall(self.cells) if b"<f" in self.cells else []
-        return [_place(letters, number) for letters, number in found]
+        return [_locate(letters, number) for letters, number in found]
 
     def formats(self) -> dict[Place, str]:
         """The codes of those that show more than the value."""
@@ -89,10 +89,10 @@ class Markup:
         forms = styles.iterfind("{*}numFmts/{*}numFmt")
         codes = _BUILT_IN | {form.attrib["numFmtId"]: form.get("formatCode", "") for form in forms}
         used = (codes.get(xf.get("numFmtId", ""), "") for xf in styles.iterfind("{*}cellXfs/{*}xf"))
-        special = {b"%d" % index: code for index, code in enumerate(used) if matters(code)}
+        special = {b"%d" % index: code for index, code in enumerate(used) if adds_information(code)}
         found = _STYLED.findall(self.cells) if special else []
-        return {_place(letters, row): special[s] for letters, row, s in found if s in special}
+        return {_locate(letters, row): special[s] for letters, row, s in found if s in special}
 
 
-def _place(letters: bytes, number: bytes) -> Place:
+def _locate(letters: bytes, number: bytes) -> Place:
     return int(number) - 1, column_of(letters)

@@ -10,13 +10,13 @@ from typing import Any
 
 from onbelay.tools.documents.conversion import COMPOUND_FILE, check_unpacked
 from onbelay.tools.documents.sparse_sheets import check_span, check_spans
-from onbelay.tools.tables.grids import UNCALCULATED, Grid, cell_of
+from onbelay.tools.tables.grids import UNCALCULATED, Grid, format_cell
 from onbelay.tools.tables.reading import number_formats
 from onbelay.tools.tables.reading.number_formats import Place
-from onbelay.tools.tables.reading.sheet_xml import Markup
+from onbelay.tools.tables.reading.sheet_xml import SheetXml
 
 
-def real_format(path: Path) -> str:
+def detect_format(path: Path) -> str:
     """Many programs export `html` or delimited `text`, and call it xls."""
     with path.open("rb") as file:
         start = file.read(200)
@@ -30,12 +30,12 @@ def real_format(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def open_workbook(path: Path) -> Iterator[Any]:
     from python_calamine import CalamineWorkbook
 
     if zipfile.is_zipfile(path):
         check_unpacked(path.name, str(path))
-        if real_format(path) == "ods":
+        if detect_format(path) == "ods":
             check_spans(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         yield book
@@ -43,41 +43,41 @@ def opened(path: Path) -> Iterator[Any]:
 
 def is_too_spread(path: Path, name: str) -> bool:
     try:
-        if real_format(path) == "xlsx":
-            check_span(Markup.of(path, name).cells)
+        if detect_format(path) == "xlsx":
+            check_span(SheetXml.of(path, name).cells)
     except ValueError:
         return True
     return False
 
 
 @contextmanager
-def sheet(path: Path, name: str) -> Iterator[Grid]:
+def open_sheet(path: Path, name: str) -> Iterator[Grid]:
     with ExitStack() as stack:
-        book, kind = stack.enter_context(opened(path)), real_format(path)
-        markup = Markup.of(path, name) if kind == "xlsx" else Markup()
+        book, kind = stack.enter_context(open_workbook(path)), detect_format(path)
+        markup = SheetXml.of(path, name) if kind == "xlsx" else SheetXml()
         check_span(markup.cells)
         if markup.lacks_values:
             from onbelay.tools.office.xlsx.formulas.recalculation import fill_in_values
 
             computed = BytesIO(fill_in_values(path.name, path.read_bytes(), name))
-            markup = Markup.of(computed, name)
+            markup = SheetXml.of(computed, name)
             computed.seek(0)
             book = stack.enter_context(book.from_filelike(computed))
         formats, uncalculated = markup.formats(), markup.uncalculated()
         found = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
         if kind == "ods":
-            formats, merged = number_formats.in_ods(path, name)
+            formats, merged = number_formats.read_ods_formats(path, name)
         else:
-            formats = number_formats.in_xls(path, name) if kind == "xls" else formats
+            formats = number_formats.read_xls_formats(path, name) if kind == "xls" else formats
             merged = found.merged_cell_ranges or []
         rows = found.to_python(skip_empty_area=False) if merged or uncalculated or formats else []
         _fill_down(rows, merged)
         for (top, left), code in formats.items():
             value = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
             if isinstance(value, int | float) and not isinstance(value, bool):
-                rows[top][left] = number_formats.shown(value, code) or value
+                rows[top][left] = number_formats.apply_format(value, code) or value
         _mark_uncalculated(rows, uncalculated)
-        cells = (list(map(cell_of, row)) for row in rows or found.iter_rows())
+        cells = (list(map(format_cell, row)) for row in rows or found.iter_rows())
         yield Grid(
             cells,
             notes=markup.notes,

@@ -32,29 +32,29 @@ _MOST_SEARCHED_ROWS = 5000
 _GAP = re.compile(rb"\n[^\n,;\t|]*[,;\t| \0]*\r?\0?\n[^\n]|\A[^\n]*?[^,;\t\n][,;\t]{2}")
 
 
-def parts(path: Path, converter: Converter) -> list[str]:
+def list_parts(path: Path, converter: Converter) -> list[str]:
     """A file's own table has an empty name. A table below a sheet's first is SHEET/NAME."""
-    match _kind(path):
+    match _detect_kind(path):
         case "delimited":
             is_small = path.stat().st_size <= _LARGEST_SEARCHED
             if not (is_small and _GAP.search(path.read_bytes().rstrip())):
                 return [""]
-            with grids.delimited(path) as grid:
-                return _stacked(grid)
+            with grids.open_delimited(path) as grid:
+                return _list_stacked(grid)
         case "log":
             return [""] if logs.is_named_as_log(path.name) or logs.reads_like_a_log(path) else []
         case "json":
-            return ["", *nested_json.inner_lists(path)]
+            return ["", *nested_json.find_inner_lists(path)]
         case "database":
-            return grids.database_tables(path)
+            return grids.list_database_tables(path)
         case "document":
-            return [f"table{n}" for n in range(1, len(_document(path, converter).tables) + 1)]
+            return [f"table{n}" for n in range(1, len(_read_document(path, converter).tables) + 1)]
         case "workbook":
-            return _sheets(path)
+            return _list_sheets(path)
     return [""]
 
 
-def grid_of(
+def open_grid(
     paths: Sequence[Path], part: str, converter: Converter
 ) -> AbstractContextManager[Grid | None]:
     """None for a format that DuckDB reads by itself.
@@ -62,20 +62,21 @@ def grid_of(
     Several paths are forms, or a series if `part` lists their names in JSON.
     """
     if paths[1:]:
-        return nullcontext(series.joined(paths, json.loads(part)) if part else forms.forms(paths))
-    match _kind(path := paths[0]):
+        grid = series.read_series(paths, json.loads(part)) if part else forms.read_forms(paths)
+        return nullcontext(grid)
+    match _detect_kind(path := paths[0]):
         case "delimited":
-            return grids.delimited(path)
+            return grids.open_delimited(path)
         case "log":
-            return logs.log(path)
+            return logs.open_log(path)
         case "json" if part:
-            return nullcontext(nested_json.inner_list(path, part))
+            return nullcontext(nested_json.read_inner_list(path, part))
         case "database":
-            return grids.database_table(path, part)
+            return grids.open_database_table(path, part)
         case "workbook":
-            return sheets.sheet(path, part.partition("/")[0])
+            return sheets.open_sheet(path, part.partition("/")[0])
         case "document":
-            document = _document(path, converter)
+            document = _read_document(path, converter)
             rows = document.tables[int(part.removeprefix("table")) - 1]
             notes = (BY_OCR if document.by_ocr else "", document.encoding_note)
             return nullcontext(Grid(iter(rows), notes=tuple(filter(None, notes))))
@@ -83,18 +84,18 @@ def grid_of(
 
 
 def name_in_stack(path: Path, part: str) -> str:
-    kind = _kind(path)
+    kind = _detect_kind(path)
     return part if kind == "delimited" else part.partition("/")[2] if kind == "workbook" else ""
 
 
 def is_text(path: Path) -> bool:
-    return _kind(path) in ("delimited", "log", "json")
+    return _detect_kind(path) in ("delimited", "log", "json")
 
 
-def _kind(path: Path) -> str:
+def _detect_kind(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in grids.WORKBOOKS:
-        return {"html": "document", "text": "delimited"}.get(sheets.real_format(path), "workbook")
+        return {"html": "document", "text": "delimited"}.get(sheets.detect_format(path), "workbook")
     if suffix in grids.DELIMITED or (suffix == ".txt" and grids.has_tabs(path)):
         return "delimited"
     if suffix in logs.UNMARKED or logs.is_named_as_log(path.name):
@@ -104,14 +105,14 @@ def _kind(path: Path) -> str:
     return "database" if suffix in grids.DATABASES else "document" if suffix in WITH_TABLES else ""
 
 
-def _stacked(grid: Grid) -> list[str]:
+def _list_stacked(grid: Grid) -> list[str]:
     with suppress(ValueError):  # its conversion will say why
-        return Stack(grid).every_name()
+        return Stack(grid).list_names()
     return [""]
 
 
-def _sheets(path: Path) -> list[str]:
-    with sheets.opened(path) as book:
+def _list_sheets(path: Path) -> list[str]:
+    with sheets.open_workbook(path) as book:
         if path.stat().st_size > _LARGEST_OPENED:  # too slow to look into for an overview
             return list(book.sheet_names)
         found = []
@@ -120,27 +121,27 @@ def _sheets(path: Path) -> list[str]:
                 found.append(name)
                 continue
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            rows = (list(map(grids.cell_of, row)) for row in sheet.iter_rows())
+            rows = (list(map(grids.format_cell, row)) for row in sheet.iter_rows())
             is_searched = sheet.width and sheet.height <= _MOST_SEARCHED_ROWS
-            below = _stacked(Grid(rows))[1:] if is_searched else []
+            below = _list_stacked(Grid(rows))[1:] if is_searched else []
             found += [name, *(f"{name}/{one}" for one in below)] if sheet.width else []
         return found
 
 
-def _document(path: Path, converter: Converter) -> Document:
+def _read_document(path: Path, converter: Converter) -> Document:
     if path.stat().st_size > LARGEST_READ:
         raise ToolError("too_large", f"{path.name} is over {LARGEST_READ // 10**6} MB. Split it.")
     if path.suffix.lower() in grids.WORKBOOKS:
         data = path.read_bytes()
         if b"urn:schemas-microsoft-com:office:spreadsheet" in data[:2000] and b"<Row" in data:
-            return Document("", tables=_xml_sheets(data))
+            return Document("", tables=_read_xml_sheets(data))
         return read_document(f"{path.name}.html", data)
     document = converter.document(path, path.name, path.read_bytes)
     is_markdown = path.suffix.lower() == ".md"
     return Document("", tables=markdown_tables(document.text)) if is_markdown else document
 
 
-def _xml_sheets(data: bytes) -> list[Rows]:
+def _read_xml_sheets(data: bytes) -> list[Rows]:
     """Excel's XML of 2003, in which a cell after empty ones names its column."""
     from onbelay.tools.documents.conversion import parsed_xml
     from onbelay.tools.documents.open_document import attribute

@@ -10,7 +10,7 @@ from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.cells import cell_text
 from onbelay.tools.tables.description import NUMERIC
 from onbelay.tools.tables.querying.answer import RESULT, Answer
-from onbelay.tools.tables.querying.digest import amounts, unit_of
+from onbelay.tools.tables.querying.digest import choose_unit, find_amounts
 from onbelay.tools.text.display import some
 
 if TYPE_CHECKING:
@@ -31,9 +31,7 @@ class Series:
 
     @property
     def peak(self) -> float:
-        return max(
-            (abs(value) for value in self.values.values() if math.isfinite(value)), default=0
-        )
+        return max(map(abs, filter(math.isfinite, self.values.values())), default=0)
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,9 @@ class Chart:
         return any(character > "\u2e7f" for character in str(texts))
 
 
-def chart_of(answer: Answer) -> Chart:
+def plan_chart(answer: Answer) -> Chart:
     """Dates give a line, and anything else bars. Rows with one label are added up."""
-    names, numeric = answer.names, amounts(answer)
+    names, numeric = answer.names, find_amounts(answer)
     labels = [index for index in range(len(names)) if index not in numeric] or numeric[:1]
     numeric = [index for index in numeric if index != labels[0]]
     if not answer.count or not numeric:
@@ -79,8 +77,9 @@ def chart_of(answer: Answer) -> Chart:
     series: dict[tuple[str, str], Series] = {}
     added = False
     for index in numeric:
+        units = choose_unit(answer, index)
         for part, unit, point, total, count in answer.fetch(
-            f"""SELECT {split}, {unit_of(answer, index)}, value{label}, fsum(value{index}::DOUBLE),
+            f"""SELECT {split}, {units}, value{label}, fsum(value{index}::DOUBLE),
             count(*) {rows} AND value{index} IS NOT NULL GROUP BY 1, 2, 3 ORDER BY min(rowid)"""
         ):
             name = names[index] if part is None else part
@@ -92,16 +91,15 @@ def chart_of(answer: Answer) -> Chart:
         raise ToolError("bad_sql", "The rows have no number to draw.", "Select another column.")
     drawn = some([names[index] for index in numeric], 6)
     title = f"{'Sum of ' if added else ''}{drawn} by {names[label]}"
-    return Chart(
-        title, names[label], sorted(points) if is_line else points, [*series.values()], is_line
-    )
+    points = sorted(points) if is_line else points
+    return Chart(title, names[label], points, [*series.values()], is_line)
 
 
-def picture(chart: Chart, form: str) -> bytes:
+def render_chart(chart: Chart, form: str) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
-    panels = _panels(chart.series)
+    panels = _group_panels(chart.series)
     style = {
         **{"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "onbelay"},
         **{"date.converter": "concise", "agg.path.chunksize": 10_000},
@@ -118,7 +116,7 @@ def picture(chart: Chart, form: str) -> bytes:
     return drawn.getvalue()
 
 
-def _panels(every: list[Series]) -> list[list[Series]]:
+def _group_panels(every: list[Series]) -> list[list[Series]]:
     """Series share a scale only if they have one unit and a like size."""
     panels: list[list[Series]] = []
     for series in sorted(every, key=lambda series: -series.peak):

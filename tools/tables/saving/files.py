@@ -10,19 +10,19 @@ from typing import Any
 
 from onbelay.tools.access.secrets import REDACTED, redact
 from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cells import every_digit, is_amount
+from onbelay.tools.tables.cells import format_digits, is_amount
 from onbelay.tools.tables.grids import FORMULA, NATIVE
 from onbelay.tools.tables.querying.answer import MOST_ROWS, Answer, Cell
 from onbelay.tools.tables.saving.formats import WRITERS
 from onbelay.tools.tables.values.dates import TIME, spellings
-from onbelay.tools.tables.values.numbers import Numbers, is_doubtful, read_number
+from onbelay.tools.tables.values.numbers import Numbers, extract_digits, is_doubtful
 
 FORMATS = (".csv", ".tsv", *WRITERS)
 _FORMULA = re.compile(FORMULA)
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,'’\s]*\d)?")
 
 
-def csv_file(rows: Iterable[Sequence[Any]], separator: str = ",") -> tuple[str, bool]:
+def format_csv(rows: Iterable[Sequence[Any]], separator: str = ",") -> tuple[str, bool]:
     """The text, and whether any of it had to get a `'` in front."""
     text, disarmed = io.StringIO(), False
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
@@ -42,7 +42,7 @@ def csv_file(rows: Iterable[Sequence[Any]], separator: str = ",") -> tuple[str, 
     return text.getvalue(), disarmed
 
 
-def saved(answer: Answer, suffix: str) -> tuple[str | bytes, bool]:
+def format_result(answer: Answer, suffix: str) -> tuple[str | bytes, bool]:
     """A whole result in one of the `FORMATS`, and whether any text got a `'` in front."""
     rows = list(answer.cells()) if answer.count <= MOST_ROWS else []
     if len(rows) < answer.count:
@@ -50,15 +50,15 @@ def saved(answer: Answer, suffix: str) -> tuple[str | bytes, bool]:
     for index in range(len(answer.names)):
         cells = [row[index] for row in rows]
         if _numbers_would_be_misread(cells):
-            cells = list(map(_with_decimal_point, cells))
+            cells = list(map(_use_decimal_point, cells))
         elif _dates_would_be_misread(cells):
-            cells = list(map(_as_iso, cells))
+            cells = list(map(_use_iso_date, cells))
         for row, cell in zip(rows, cells, strict=True):
             row[index] = cell
     if suffix in WRITERS:
         content, disarmed = WRITERS[suffix](answer.names, rows), False
     else:
-        content, disarmed = csv_file([answer.names, *rows], "," if suffix == ".csv" else "\t")
+        content, disarmed = format_csv([answer.names, *rows], "," if suffix == ".csv" else "\t")
     secrets = (cell for row in rows for cell in row if REDACTED in str(cell.value))
     hidden = sum(REDACTED not in cell.text for cell in secrets if cell.text)
     if hidden and (
@@ -79,13 +79,13 @@ def _numbers_would_be_misread(cells: list[Cell]) -> bool:
     if not doubtful:
         return False
     points = Numbers([text for text, _ in spelled]).points or {"."}
-    return any(float(read_number(t, point)) != value for t, value in doubtful for point in points)
+    return any(float(extract_digits(text, p)) != value for text, value in doubtful for p in points)
 
 
-def _with_decimal_point(cell: Cell) -> Cell:
+def _use_decimal_point(cell: Cell) -> Cell:
     if not cell.text or not is_amount(cell.value) or cell.text.startswith(NATIVE):
         return cell
-    digits = _DIGITS.sub(every_digit(repr(abs(cell.value))), cell.text, count=1)
+    digits = _DIGITS.sub(format_digits(repr(abs(cell.value))), cell.text, count=1)
     return replace(cell, text=digits)
 
 
@@ -97,7 +97,7 @@ def _dates_would_be_misread(cells: list[Cell]) -> bool:
     return {"day"} in orders and {"month"} in orders
 
 
-def _as_iso(cell: Cell) -> Cell:
+def _use_iso_date(cell: Cell) -> Cell:
     if not cell.text or not isinstance(cell.value, date):
         return cell
     time = re.search(TIME, cell.text)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-from onbelay.tools.tables.cells import is_amount, saved_text
+from onbelay.tools.tables.cells import format_exact, is_amount
 from onbelay.tools.tables.querying.answer import Cell
 from onbelay.tools.tables.values.numbers import Numbers
 from onbelay.tools.text.display import spelled_out
@@ -15,10 +15,10 @@ from onbelay.tools.text.display import spelled_out
 Rows = Sequence[Sequence[Cell]]
 
 
-def _typed(cell: Cell) -> Any:
+def _convert_cell(cell: Cell) -> Any:
     """An amount with a currency stays text, as a bare number would lose it."""
     if is_amount(cell.value) and not (cell.unit or Numbers([cell.saved]).signs):
-        return cell.value if isinstance(cell.value, int) else float(saved_text(cell.value))
+        return cell.value if isinstance(cell.value, int) else float(format_exact(cell.value))
     return cell.value if isinstance(cell.value, bool | list | dict | None) else cell.saved
 
 
@@ -26,20 +26,20 @@ def _texts(rows: Rows) -> list[list[str]]:
     return [[cell.saved for cell in row] for row in rows]
 
 
-def _records(names: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
-    return [dict(zip(names, map(_typed, row), strict=True)) for row in rows]
+def _make_records(names: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
+    return [dict(zip(names, map(_convert_cell, row), strict=True)) for row in rows]
 
 
-def _json(names: Sequence[str], rows: Rows) -> str:
-    return json.dumps(_records(names, rows), ensure_ascii=False, indent=2, default=str) + "\n"
+def _format_json(names: Sequence[str], rows: Rows) -> str:
+    return json.dumps(_make_records(names, rows), ensure_ascii=False, indent=2, default=str) + "\n"
 
 
-def _json_lines(names: Sequence[str], rows: Rows) -> str:
-    lines = (json.dumps(one, ensure_ascii=False, default=str) for one in _records(names, rows))
+def _format_json_lines(names: Sequence[str], rows: Rows) -> str:
+    lines = (json.dumps(one, ensure_ascii=False, default=str) for one in _make_records(names, rows))
     return "".join(f"{line}\n" for line in lines)
 
 
-def _markdown(names: Sequence[str], rows: Rows) -> str:
+def _format_markdown(names: Sequence[str], rows: Rows) -> str:
     def line(texts: Sequence[str]) -> str:
         plain = (
             " ".join(text.split()).replace("<", "&lt;").replace("![", "!\\[") for text in texts
@@ -49,7 +49,7 @@ def _markdown(names: Sequence[str], rows: Rows) -> str:
     return "".join(map(line, [names, ["---"] * len(names), *_texts(rows)]))
 
 
-def _page(names: Sequence[str], rows: Rows) -> str:
+def _format_html(names: Sequence[str], rows: Rows) -> str:
     def line(tag: str, texts: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>\n"
 
@@ -57,19 +57,19 @@ def _page(names: Sequence[str], rows: Rows) -> str:
     return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<table>\n{line("th", names)}{body}</table>\n'
 
 
-def _lines(names: Sequence[str], rows: Rows) -> str:
+def _format_lines(names: Sequence[str], rows: Rows) -> str:
     """One column is a bare list."""
     lines = [names] if names[1:] else []
     return "".join("\t".join(line) + "\n" for line in [*lines, *_texts(rows)])
 
 
-def _workbook(names: Sequence[str], rows: Rows) -> bytes:
+def _format_workbook(names: Sequence[str], rows: Rows) -> bytes:
     import openpyxl
 
     def stored(cell: Cell) -> Any:
         if isinstance(cell.value, date) and cell.zone is None:  # a workbook's times have none
             return cell.value
-        value = _typed(cell)
+        value = _convert_cell(cell)
         return spelled_out(str(value)) if isinstance(value, str | list | dict) else value
 
     book = openpyxl.Workbook()
@@ -83,10 +83,10 @@ def _workbook(names: Sequence[str], rows: Rows) -> bytes:
 
 
 WRITERS: dict[str, Callable[[Sequence[str], Rows], str | bytes]] = {
-    ".json": _json,
-    ".jsonl": _json_lines,
-    ".md": _markdown,
-    ".html": _page,
-    ".txt": _lines,
-    ".xlsx": _workbook,
+    ".json": _format_json,
+    ".jsonl": _format_json_lines,
+    ".md": _format_markdown,
+    ".html": _format_html,
+    ".txt": _format_lines,
+    ".xlsx": _format_workbook,
 }

@@ -41,7 +41,7 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalise(name)))
 
 
-def squash(name: str) -> str:
+def compact_key(name: str) -> str:
     """As `key`, and also the same for `UnitPrice`."""
     return key(name).replace("_", "")
 
@@ -158,7 +158,7 @@ class Catalogue:
         if file not in self._tables:
             try:
                 with explained(file):
-                    parts = sources.parts(self.at(file), self._converter)
+                    parts = sources.list_parts(self.at(file), self._converter)
             except ToolError as error:
                 parts, self.faults[file] = [], error
             self._tables[file] = [Table(file, part, not part or not parts[1:]) for part in parts]

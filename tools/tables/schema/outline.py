@@ -14,10 +14,10 @@ from onbelay.tools.tables.cells import literal
 from onbelay.tools.tables.converting.cache import Cache, explained
 from onbelay.tools.tables.description import FEW_VALUES, Column, Description
 from onbelay.tools.tables.engine import connect
-from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, first_lines
+from onbelay.tools.tables.grids import DATABASES, JSON, WORKBOOKS, copy_first_lines
 from onbelay.tools.tables.layout.headers import Layout
-from onbelay.tools.tables.reading.forms import forms
-from onbelay.tools.tables.reading.sources import WITH_TABLES, grid_of
+from onbelay.tools.tables.reading.forms import read_forms
+from onbelay.tools.tables.reading.sources import WITH_TABLES, open_grid
 from onbelay.tools.tables.schema.catalogue import Catalogue, Table, as_sql, key
 from onbelay.tools.text.display import some
 from onbelay.tools.text.words import stems
@@ -37,7 +37,7 @@ def column_name(column: Column, description: Description) -> str:
     return as_sql(simple if unique and simple.isidentifier() else column.name)
 
 
-def _column_text(column: Column, description: Description, goal: str) -> str:
+def _describe_column(column: Column, description: Description, goal: str) -> str:
     """A model copies what it is shown into its WHERE, so values come only where they matter."""
     name, wanted = column_name(column, description), set(stems(goal))
     if named := [v for v in column.values if stems(v) and set(stems(v)) <= wanted]:
@@ -87,11 +87,11 @@ def outline(
     files = [*catalogue.files[:200], *catalogue.long_texts]
     tables = chain(
         (table for file in files for table in catalogue.tables_in(file)),
-        _in_documents(catalogue, cache, named),
+        _search_documents(catalogue, cache, named),
     )
     for table in islice(tables, most):
         with suppress(ToolError), explained(table.file):
-            found = _glance([catalogue.at(file) for file in table.files], table.part, cache)
+            found = _describe([catalogue.at(file) for file in table.files], table.part, cache)
             groups[tuple(key(column.name) for column in found.columns)].append((table, found))
     lines: list[Line] = []
     for group in groups.values():
@@ -99,29 +99,29 @@ def outline(
         is_json = Path(table.file).suffix.lower() in JSON and not table.part
         if goal and is_json and found.rows == 1 and not others[1:]:
             continue  # settings
-        line = _line(catalogue, group, goal)
+        line = _make_line(catalogue, group, goal)
         if budget.fits("\n".join(each.text for each in [*lines, line])):
             lines.append(line)
     return lines
 
 
-def _in_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> Iterator[Table]:
+def _search_documents(catalogue: Catalogue, cache: Cache, named: Sequence[str]) -> Iterator[Table]:
     """A short table is better read than queried, unless a model may lose its place at a gap."""
     documents = catalogue.documents[:_MOST_DOCUMENTS]
     small = (n for n in documents if catalogue.at(n).stat().st_size <= _LARGEST_DOCUMENT)
     for file in dict.fromkeys([*(name for name in named if name in catalogue.documents), *small]):
         for table in catalogue.tables_in(file):
-            with grid_of([catalogue.at(file)], table.part, cache.converter) as grid:
+            with open_grid([catalogue.at(file)], table.part, cache.converter) as grid:
                 rows = list(grid.rows) if grid else []
             if rows[_SHORT_TABLE:] or not all(map(all, rows[1:])):
                 yield table
 
 
-def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
+def _describe(paths: list[Path], part: str, cache: Cache) -> Description:
     """Of a large file that was never queried, only the header is read."""
     path = paths[0]
     if len(paths) > _MOST_LOADED_FORMS:
-        return _header(Layout(forms(paths[1:4])).names)
+        return _describe_header(Layout(read_forms(paths[1:4])).names)
     if loaded := cache.find(paths, part):
         return loaded.description
     if path.stat().st_size <= _LARGEST_LOADED or path.suffix.lower() in WITH_TABLES:
@@ -132,20 +132,22 @@ def _glance(paths: list[Path], part: str, cache: Cache) -> Description:
             names = database.read_parquet(str(path)).columns
     elif path.suffix.lower() not in WORKBOOKS:
         with work_folder(cache.state) as scratch:
-            start = path if path.suffix.lower() in DATABASES else first_lines(path, scratch, _HEAD)
-            with grid_of([start], part, cache.converter) as grid:
+            is_database = path.suffix.lower() in DATABASES
+            start = path if is_database else copy_first_lines(path, scratch, _HEAD)
+            with open_grid([start], part, cache.converter) as grid:
                 names = Layout(grid).names if grid else []
-    return _header(names)
+    return _describe_header(names)
 
 
-def _header(names: list[str]) -> Description:
+def _describe_header(names: list[str]) -> Description:
     return Description(rows=None, columns=tuple(Column(name=name, type="") for name in names))
 
 
-def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], goal: str) -> Line:
-    tables, description = [table for table, _ in group], _merged([found for _, found in group])
+def _make_line(catalogue: Catalogue, group: list[tuple[Table, Description]], goal: str) -> Line:
+    tables = [table for table, _ in group]
+    description = _merge_descriptions([found for _, found in group])
     names = [as_sql(catalogue.name_of(table)) for table in tables]
-    columns = [_column_text(c, description, goal) for c in description.columns[:MOST_COLUMNS]]
+    columns = [_describe_column(c, description, goal) for c in description.columns[:MOST_COLUMNS]]
     columns += [column.name for column in description.columns[MOST_COLUMNS:]]
     folders = {table.file.rpartition("/")[0] for table in tables}
     shown = some(names, 4)
@@ -158,7 +160,7 @@ def _line(catalogue: Catalogue, group: list[tuple[Table, Description]], goal: st
     return Line(text, names[0], tables, description)
 
 
-def _merged(descriptions: list[Description]) -> Description:
+def _merge_descriptions(descriptions: list[Description]) -> Description:
     """Of tables with the same columns."""
     columns = []
     for same in zip(*(description.columns for description in descriptions), strict=True):

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from onbelay.tools.tables.cells import literal, stacked
+from onbelay.tools.tables.cells import literal, unpivot_sql
 from onbelay.tools.tables.engine import Database, create_lookup, fetch_column, fetch_row
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.readings import Ambiguity
-from onbelay.tools.tables.values.dates import TIME, Dates, Days, spellings, with_time, zone_sql
+from onbelay.tools.tables.values.dates import TIME, Dates, Days, add_time_sql, spellings, zone_sql
 from onbelay.tools.tables.values.numbers import POINTS, SIGN, Numbers, is_number
-from onbelay.tools.tables.values.units import unit_named, unit_sql
+from onbelay.tools.tables.values.units import name_unit, unit_sql
 from onbelay.tools.text.display import some
 
 _BLANK = re.compile(rf"[$€£]? *[-–—]+|n/?a|#n/a|null|none|nan|\\n|{UNCALCULATED}", re.IGNORECASE)
@@ -63,17 +63,17 @@ class Parsed:
         self.unordered = True
 
 
-def samples_of(database: Database, cells: Sequence[str]) -> dict[str, list[str]]:
+def fetch_samples(database: Database, cells: Sequence[str]) -> dict[str, list[str]]:
     """The first values of each text column of the view `data`."""
     query = f"SELECT {', '.join(['row', *cells])} FROM data LIMIT {_SAMPLE}"
     rows = database.execute(query).fetchall()
     found = {cell: [r[i] for r in rows if r[i] is not None] for i, cell in enumerate(cells, 1)}
     sparse = [cell for cell in cells if len(found[cell]) * 4 < _SAMPLE == len(rows)]
-    query = f"SELECT cell, min_by(value, row, {_SAMPLE}) FROM {stacked('data', sparse, 'row')}"
+    query = f"SELECT cell, min_by(value, row, {_SAMPLE}) FROM {unpivot_sql('data', sparse, 'row')}"
     return found | dict(database.execute(f"{query} GROUP BY cell").fetchall() if sparse else ())
 
 
-def _likely_kind(name: str, sample: list[str]) -> str:
+def _guess_kind(name: str, sample: list[str]) -> str:
     joined = "\n".join(sample)
     if sample and all(text.lower() in ("true", "false") for text in sample):
         return "truth"
@@ -103,7 +103,7 @@ def type_columns(database: Database, columns: Sequence[Parsed], separator: str) 
     for column in columns:
         column.variants = {"": f"ltrim({column.cell}, chr(31))"}
         sample = [text for text in column.sample if not _BLANK.fullmatch(text)]
-        likely[kind := _likely_kind(column.name, sample)][column.cell] = column
+        likely[kind := _guess_kind(column.name, sample)][column.cell] = column
         if kind != "other":
             continue
         if _ABOUT_DATES.search(column.name) and re.search(r"\d\D+\d+\D+\d", sample[0]):
@@ -111,7 +111,7 @@ def type_columns(database: Database, columns: Sequence[Parsed], separator: str) 
         elif all(map(_MEASURE.fullmatch, sample)) and len({len(text) for text in sample}) > 1:
             column.stay_text(f"{sample[0]!r} does not sort or add up as a number")
     if truths := likely["truth"]:
-        query = f"""SELECT cell FROM {stacked("data", [*truths])}
+        query = f"""SELECT cell FROM {unpivot_sql("data", [*truths])}
             GROUP BY cell HAVING bool_and(lower(value) IN ('true', 'false'))"""
         for cell in fetch_column(database, query):
             truths[cell].become({"": f"{cell}::BOOLEAN"})
@@ -123,9 +123,9 @@ def _type_numbers(database: Database, columns: Mapping[str, Parsed], separator: 
     """Gives the decimal marks that the table proves."""
     shape = "translate(value, '123456789', '000000000'), regexp_matches(value, '^\\D*0')"
     found: dict[str, Numbers] = {}
-    for cell, kinds in _kinds(database, [*columns], "value", shape).items():
+    for cell, kinds in _count_kinds(database, [*columns], "value", shape).items():
         numbers = Numbers([text for text in kinds if is_number(text)])
-        if not numbers.identifiers and _settled(
+        if not numbers.identifiers and _accept_type(
             kinds, {*numbers.examples}, "number", columns[cell]
         ):
             found[cell] = numbers
@@ -133,7 +133,7 @@ def _type_numbers(database: Database, columns: Mapping[str, Parsed], separator: 
     for cell, numbers in found.items():
         _read_numbers(column := columns[cell], numbers, numbers.marks(separator, points))
         if len(column.variants) == 1 and _ABOUT_DATES.search(column.name):
-            _numbers_as_dates(database, column)
+            _retype_as_dates(database, column)
     return points
 
 
@@ -141,11 +141,11 @@ def _type_dates(database: Database, columns: Mapping[str, Parsed], is_european: 
     day = f"if(contains(value, ':'), regexp_replace(value, {literal(TIME)}, ''), value)"
     found = {
         cell: Dates(kinds)
-        for cell, kinds in _kinds(database, [*columns], day, day).items()
-        if _settled(kinds, set(filter(spellings, kinds)), "date", columns[cell])
+        for cell, kinds in _count_kinds(database, [*columns], day, day).items()
+        if _accept_type(kinds, set(filter(spellings, kinds)), "date", columns[cell])
     }
     orders = {order for dates in found.values() for order in dates.proven}
-    for cell, zones in _zones(database, [*found]).items():
+    for cell, zones in _fetch_zones(database, [*found]).items():
         column, dates = columns[cell], found[cell]
         if dates.mixes_orders:
             column.stay_text(f"it mixes day-first and month-first dates ({dates.doubtful})")
@@ -153,7 +153,9 @@ def _type_dates(database: Database, columns: Mapping[str, Parsed], is_european: 
             variants, column.ambiguities = dates.read(orders, is_european)
             _look_up_days(database, column, variants)
             if zones:
-                column.become({name: with_time(sql, cell) for name, sql in column.variants.items()})
+                column.become(
+                    {name: add_time_sql(sql, cell) for name, sql in column.variants.items()}
+                )
                 column.zones = sorted(zone for zone in zones if zone is not None)
         if "order" not in column.ambiguities:  # the 26 of 26-01-15 may be its year
             column.proven = {f"{order}-first" for order in dates.proven}
@@ -172,19 +174,19 @@ def _read_numbers(column: Parsed, numbers: Numbers, marks: list[str]) -> None:
     column.is_number = True
     if signs := numbers.signs:
         column.unit = unit_sql(f"regexp_extract({column.cell}, {literal(SIGN)})", signs)
-        column.units = sorted(set(map(unit_named, signs)))
+        column.units = sorted(set(map(name_unit, signs)))
     if column.units == ["%"]:
         column.notes.append("it is in percent (5% is 5)")
         column.is_measure = True
 
 
-def _kinds(
+def _count_kinds(
     database: Database, cells: Sequence[str], example: str, key: str
 ) -> dict[str, dict[str, int]]:
     """For each column, an example of each kind of value and its count. Empty if too varied."""
     found: dict[str, dict[str, int]] = {cell: {} for cell in cells}
     query = f"""SELECT cell, example, n FROM (
-            SELECT cell, min({example}) AS example, count(*) AS n FROM {stacked("data", cells)}
+            SELECT cell, min({example}) AS example, count(*) AS n FROM {unpivot_sql("data", cells)}
             GROUP BY cell, {key}
         ) QUALIFY count(*) OVER (PARTITION BY cell) < {_MOST_KINDS} ORDER BY example"""
     for cell, text, count in database.execute(query).fetchall() if cells else ():
@@ -193,7 +195,7 @@ def _kinds(
     return found
 
 
-def _settled(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -> bool:
+def _accept_type(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -> bool:
     """A few words such as "pending" count as empty. Anything with a digit may be a real value."""
     odd = [text for text in kinds if text not in good]
     count = sum(kinds[text] for text in odd)
@@ -207,7 +209,7 @@ def _settled(kinds: dict[str, int], good: set[str], noun: str, column: Parsed) -
     return False
 
 
-def _numbers_as_dates(database: Database, column: Parsed) -> None:
+def _retype_as_dates(database: Database, column: Parsed) -> None:
     number = column.sql
     low, high = fetch_row(database, f"SELECT min({number}), max({number}) FROM data")
     compact = f"try_strptime({number}::VARCHAR, '%Y%m%d')"
@@ -231,10 +233,10 @@ def _look_up_days(database: Database, column: Parsed, variants: dict[str, Days])
         column.join = f"LEFT JOIN days_{cell} ON days_{cell}.key = {day}"
 
 
-def _zones(database: Database, cells: Sequence[str]) -> dict[str, list[int | None]]:
+def _fetch_zones(database: Database, cells: Sequence[str]) -> dict[str, list[int | None]]:
     """Of the times of day in each column. None stands for a time that names no zone."""
     found: dict[str, list[int | None]] = {cell: [] for cell in cells}
-    query = f"""SELECT DISTINCT cell, {zone_sql("value")} FROM {stacked("data", cells)}
+    query = f"""SELECT DISTINCT cell, {zone_sql("value")} FROM {unpivot_sql("data", cells)}
         WHERE contains(value, ':') AND NOT regexp_matches(value, '^[^:]*[T ]0?0:00(:00)?$')"""
     for cell, zone in database.execute(query).fetchall() if cells else ():
         found[cell].append(zone)

@@ -60,10 +60,10 @@ def spellings(text: str) -> dict[str, date]:
             return dict.fromkeys(("day", "month"), date.fromisoformat(text))
     text = _FILLER.sub("", re.sub(TIME, "", text[:80]).lower())
     if match := _YEAR_FIRST.fullmatch(text):
-        return _valid(day=match.groups(), month=match.groups())
+        return _make_dates(day=match.groups(), month=match.groups())
     if match := _YEAR_LAST.fullmatch(text):
         a, b, year = filter(None, match.groups())
-        return _valid(day=(year, b, a), month=(year, a, b))
+        return _make_dates(day=(year, b, a), month=(year, a, b))
     if (
         (match := _NAMED.fullmatch(text))
         and match[2] in MONTHS
@@ -72,11 +72,11 @@ def spellings(text: str) -> dict[str, date]:
         day, year = match[1] or match[3], match[4]
         day, year = (year, day) if len(day) == 4 else (day, year)
         fields = (year, str(MONTHS[match[2]]), day)
-        return _valid(day=fields, month=fields)
+        return _make_dates(day=fields, month=fields)
     return {}
 
 
-def _valid(**orders: tuple[str, ...]) -> dict[str, date]:
+def _make_dates(**orders: tuple[str, ...]) -> dict[str, date]:
     found = {}
     for order, (year, month, day) in orders.items():
         century = 0 if len(year) == 4 else 2000 if int(year) < 50 else 1900
@@ -112,19 +112,19 @@ class Dates:
             f"{order}-first": {t: d.get(order) or min(d.values()) for t, d in self._days.items()}
             for order in sorted(orders)
         }
-        if by_year := _year_first(by_order.values()):
+        if by_year := _read_year_first(by_order.values()):
             by_order["year-first"] = by_year
-        doubts = {"order": _ambiguity(by_order)} if len(by_order) > 1 else {}
+        doubts = {"order": _describe_ambiguity(by_order)} if len(by_order) > 1 else {}
         variants = {}
         for order, days in by_order.items():
-            if len(by_century := _centuries(days)) > 1:
-                doubts.setdefault("century", _ambiguity(by_century))
+            if len(by_century := _read_centuries(days)) > 1:
+                doubts.setdefault("century", _describe_ambiguity(by_century))
             for century, moved in by_century.items():
                 variants[f"{order if 'order' in doubts else ''} {century}".strip()] = moved
         return variants, doubts
 
 
-def _ambiguity(variants: dict[str, Days]) -> Ambiguity:
+def _describe_ambiguity(variants: dict[str, Days]) -> Ambiguity:
     texts = next(iter(variants.values()))
     example = max(texts, key=lambda text: len({days[text] for days in variants.values()}))
     meant = {name: days[example] for name, days in variants.items()}
@@ -132,11 +132,11 @@ def _ambiguity(variants: dict[str, Days]) -> Ambiguity:
     return Ambiguity(example=example, meanings=meanings)
 
 
-def _year_first(usual: Collection[Days]) -> Days:
+def _read_year_first(usual: Collection[Days]) -> Days:
     """26-01-15 may start with its year, if the days then lie closer together."""
     texts = next(iter(usual))
     fields = {text: re.fullmatch(r"(\d\d)[-/.](\d\d)[-/.](\d\d)", text) for text in texts}
-    days = {t: day for t, m in fields.items() if m for day in _valid(year=m.groups()).values()}
+    days = {t: day for t, m in fields.items() if m for day in _make_dates(year=m.groups()).values()}
     if len(days) < len(texts) or days in usual:
         return {}
     if len(days) == 1:
@@ -148,7 +148,7 @@ def _year_first(usual: Collection[Days]) -> Days:
     return days if span(days) < min(map(span, usual)) else {}
 
 
-def _centuries(days: Days) -> dict[str, Days]:
+def _read_centuries(days: Days) -> dict[str, Days]:
     """The year 26 is 2026 and 85 is 1985. 45 may be that of a birth or of a lease's end."""
     short = {text: day.year % 100 for text, day in days.items() if not re.search(r"\d{4}", text)}
     now = date.today().year % 100
@@ -165,9 +165,9 @@ def _centuries(days: Days) -> dict[str, Days]:
     return {"1900s": moved(1900), "2000s": moved(2000)}
 
 
-def with_time(day: str, cell: str) -> str:
+def add_time_sql(day: str, cell: str) -> str:
     """SQL that adds a cell's time of day to its day, as the clock showed it in its own zone."""
-    hours, minutes, seconds, half = (_part_of_time(cell, group) for group in range(1, 5))
+    hours, minutes, seconds, half = (_time_part_sql(cell, group) for group in range(1, 5))
     hour = f"if({half} IS NULL, {hours}::INT, {hours}::INT % 12 + if({half} = 'pm', 12, 0))"
     clock = f"coalesce({hour} * 3600 + {minutes}::INT * 60 + coalesce({seconds}::DOUBLE, 0), 0)"
     return f"{day}::TIMESTAMP + to_seconds({clock})"
@@ -175,10 +175,10 @@ def with_time(day: str, cell: str) -> str:
 
 def zone_sql(cell: str) -> str:
     """SQL for a cell's zone in minutes east of UTC, or NULL if it names none."""
-    zone = _part_of_time(cell, 5)
+    zone = _time_part_sql(cell, 5)
     offset = f"TRY_CAST(rpad(regexp_replace({zone}, '[^0-9]', '', 'g'), 4, '0') AS INT)"
     return f"if({zone}[1] = '-', -1, 1) * ({offset} // 100 * 60 + {offset} % 100)"
 
 
-def _part_of_time(cell: str, group: int) -> str:
+def _time_part_sql(cell: str, group: int) -> str:
     return f"nullif(lower(regexp_extract({cell}, {literal(TIME)}, {group})), '')"

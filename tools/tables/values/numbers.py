@@ -17,7 +17,7 @@ SIGN = f"{MONEY}|%"
 _SPACES = " \u00a0\u202f\u2009"
 
 
-def _spelling(point: str, mark: str) -> str:
+def _build_pattern(point: str, mark: str) -> str:
     gap, sign = f"[{_SPACES}]*", "[-+−–]?"
     grouped = f"[1-9][0-9]{{0,2}}(?:[{mark}'’{_SPACES}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ",")
@@ -26,7 +26,7 @@ def _spelling(point: str, mark: str) -> str:
     return f"{amount}-?|(?:{MONEY})?{gap}[(]{amount}[)]"
 
 
-_POINT, _COMMA = _spelling(".", ","), _spelling(",", ".")
+_POINT, _COMMA = _build_pattern(".", ","), _build_pattern(",", ".")
 _MACHINE = f"{NATIVE}.*|-?[0-9](?:[.,][0-9]+)?[eE][-+][0-9]+|-?[0-9][.][0-9]+[eE][0-9]+"
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _IDENTIFIER = re.compile(r"0[0-9]+|\+[0-9 ]{9,}|[0-9]{19,}")  # postcodes, telephones, accounts
@@ -62,7 +62,7 @@ class Numbers:
     @property
     def points(self) -> set[str]:
         """The decimal marks that some value proves."""
-        fits = map(_fits, self._spelled)
+        fits = map(_find_decimal_marks, self._spelled)
         return {points[0] for points in fits if len(points) == 1}
 
     @property
@@ -102,7 +102,7 @@ class Numbers:
     @property
     def ambiguity(self) -> Ambiguity:
         text = self.doubtful or ""
-        meanings = {name: read_number(text, point) for name, point in POINTS.items()}
+        meanings = {name: extract_digits(text, point) for name, point in POINTS.items()}
         return Ambiguity(example=text, meanings=meanings)
 
     def sql(self, cell: str, point: str) -> str:
@@ -122,13 +122,13 @@ class Numbers:
 
 
 def is_doubtful(text: str) -> bool:
-    return bool(re.search("[0-9][.,][0-9]{3}", text)) and len(_fits(text)) == 2
+    return bool(re.search("[0-9][.,][0-9]{3}", text)) and len(_find_decimal_marks(text)) == 2
 
 
-def read_number(text: str, point: str) -> str:
+def extract_digits(text: str, point: str) -> str:
     """Its digits, with a point for its decimal mark and without its sign."""
     return re.sub(f"[^0-9{point}]", "", text).replace(",", ".").strip(".")
 
 
-def _fits(text: str) -> list[str]:
+def _find_decimal_marks(text: str) -> list[str]:
     return [point for point, form in ((".", _POINT), (",", _COMMA)) if re.fullmatch(form, text)]

@@ -13,7 +13,7 @@ from onbelay.tools.tables.engine import (
     fetch_row,
 )
 from onbelay.tools.tables.values.columns import Parsed
-from onbelay.tools.tables.values.units import MONEY, unit_in_header, unit_named, unit_sql
+from onbelay.tools.tables.values.units import MONEY, find_header_unit, name_unit, unit_sql
 
 _MOST_UNITS = 200
 _SAMPLE = 200
@@ -42,7 +42,7 @@ _NO_AMOUNT = re.compile(
 def add_units(database: Database, columns: Sequence[Parsed]) -> None:
     """To the columns of numbers whose cells name none."""
     for column in columns:
-        if column.is_number and (unit := unit_in_header(column.name)):
+        if column.is_number and (unit := find_header_unit(column.name)):
             column.unit = f"coalesce({column.unit or 'NULL'}, {literal(unit)})"
             column.units = sorted({unit, *column.units})
     bare = {place: one for place, one in enumerate(columns) if one.is_number and not one.unit}
@@ -61,7 +61,7 @@ def add_units(database: Database, columns: Sequence[Parsed]) -> None:
             if named:
                 measured = [o for o in amounts if o in named or _has_cents(database, bare[o])]
             unit = unit_sql(f"upper({column.cell})", spellings)
-            units = set(map(unit_named, spellings))
+            units = set(map(name_unit, spellings))
         for other in measured:
             distance, number = (abs(other - place + 0.5), column.cell), bare[other]
             if distance <= distances.setdefault(other, distance):
@@ -89,12 +89,12 @@ def _list_units(database: Database, column: Parsed) -> list[str]:
     return found if len(found) < _MOST_UNITS and fitting * 3 >= len(found) * 2 else []
 
 
-def priced_fields(kind: SqlType) -> dict[str, str]:
+def find_priced_fields(kind: SqlType) -> dict[str, str]:
     """In nested records, each amount's field and that of its currency."""
     if kind.id not in ("struct", "list"):
         return {}
     fields: dict[str, Any] = dict(kind.children)
-    found = {name: unit for inner in fields.values() for name, unit in priced_fields(inner).items()}
+    found = dict(pair for inner in fields.values() for pair in find_priced_fields(inner).items())
     for currency in (n for n in fields if fields[n].id == "varchar" and _CURRENCY.search(n)):
         numbers = (name for name in fields if NUMERIC.fullmatch(str(fields[name])))
         found |= {name.casefold(): currency for name in numbers if _AMOUNT.search(name)}

@@ -39,30 +39,30 @@ _IN_HEADER = re.compile(
 )
 
 
-def unit_named(spelling: str) -> str:
+def name_unit(spelling: str) -> str:
     """One name for each currency: `USD`, `usd` and `US$` are all `$`."""
     code = spelling.upper() if re.fullmatch(_CODES, spelling.upper()) else spelling
     return _SPELLINGS.get(code, code)
 
 
-def unit_in_header(name: str) -> str | None:
+def find_header_unit(name: str) -> str | None:
     """As in `Price (€)` or `total_usd`."""
-    found = {unit_named(sign) for sign in _IN_HEADER.findall(name)}
+    found = {name_unit(sign) for sign in _IN_HEADER.findall(name)}
     return found.pop() if len(found) == 1 else None
 
 
 def unit_beside(text: str, start: int, end: int) -> str | None:
     """The currency of the number at this place in a text."""
     if before := _BEFORE.search(text[max(start - 8, 0) : start]):
-        return unit_named(before[1])
+        return name_unit(before[1])
     if after := _AFTER.match(text, end):
-        return unit_named(after[1]) if after[1] else _WORDS[after[2].lower()]
+        return name_unit(after[1]) if after[1] else _WORDS[after[2].lower()]
     return None
 
 
-def unit_within(text: str, start: int, end: int) -> str | None:
+def find_only_unit(text: str, start: int, end: int) -> str | None:
     """For the only amount of a short text, whose currency may stand anywhere in it."""
-    return unit_beside(text, start, end) or unit_in_header(text)
+    return unit_beside(text, start, end) or find_header_unit(text)
 
 
 def units_in(text: str) -> set[str]:
@@ -72,12 +72,12 @@ def units_in(text: str) -> set[str]:
 
 
 def unit_sql(spelling: str, spellings: Iterable[str]) -> str:
-    """SQL that gives `unit_named` for an expression that has one of these values, or else NULL."""
-    cases = (f"WHEN {literal(s)} THEN {literal(unit_named(s))}" for s in sorted(spellings))
+    """SQL that gives `name_unit` for an expression that has one of these values, or else NULL."""
+    cases = (f"WHEN {literal(s)} THEN {literal(name_unit(s))}" for s in sorted(spellings))
     return f"CASE {spelling} {' '.join(cases)} END"
 
 
-def with_unit(number: str, unit: str | None) -> str:
+def attach_unit(number: str, unit: str | None) -> str:
     if not unit:
         return number
     if unit == "%":
@@ -87,7 +87,7 @@ def with_unit(number: str, unit: str | None) -> str:
     return f"-{unit}{number[1:]}" if number.startswith("-") else f"{unit}{number}"
 
 
-def totals(amounts: Iterable[tuple[float, str | None]]) -> str:
+def format_totals(amounts: Iterable[tuple[float, str | None]]) -> str:
     """One sum, or a sum for each unit if there are several."""
     by_unit = defaultdict(list)
     for value, unit in amounts:
@@ -95,7 +95,7 @@ def totals(amounts: Iterable[tuple[float, str | None]]) -> str:
     if len(by_unit.keys() - {None}) < 2:
         return cell_text(math.fsum(value for values in by_unit.values() for value in values))
     sums = (
-        with_unit(cell_text(math.fsum(values)), unit or "of no stated currency")
+        attach_unit(cell_text(math.fsum(values)), unit or "of no stated currency")
         for unit, values in by_unit.items()
     )
     return " and ".join(sums) + " (different currencies, which cannot be added)"
