@@ -33,7 +33,8 @@ def find_inner_lists(path: Path) -> dict[str, list[Row]]:
         return {}
     with open_text(path) as file, suppress(ValueError, RecursionError):
         is_lines = path.suffix.lower() != ".json"
-        data = [json.loads(line) for line in file if line.strip()] if is_lines else json.load(file)
+        lines = (json.loads(line) for line in file if line.strip())
+        data: Any = list(lines) if is_lines else json.load(file)
         _collect_rows(data, (), {}, tables)
         tops = [one for one in tables if not any(one[:n] in tables for n in range(len(one)))]
         if len(tops) == 1 and isinstance(data[tops[0][0]] if tops[0] else data, list):
