@@ -155,8 +155,8 @@ def test_any_table_that_is_saved_unchanged_reads_back_equal(folder, seed):
 def test_a_chart_has_every_series_every_row_and_gaps(folder, monkeypatch):
     from onbelay.tools.builtin import data
 
-    drawn, picture = [], data.picture
-    monkeypatch.setattr(data, "picture", lambda c, form: drawn.append(c) or picture(c, form))
+    drawn, picture = [], data.render_chart
+    monkeypatch.setattr(data, "render_chart", lambda c, form: drawn.append(c) or picture(c, form))
     days = "day,sales,rate\n2026-01-01,90000,0.5\n2026-01-02,,0.6\n2026-01-03,70000,0.7"
     fill(folder, {"t.csv": days, "big.csv": "k,n\n" + "a,1\n" * 100_500 + "z,7\n"})
     for table in ("t", "big"):
