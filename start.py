@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Run onbelay from a clone, with nothing installed but Python and a C++ compiler.
 
-    python3 start.py ARGUMENTS    the same as `onbelay ARGUMENTS`
-    python3 start.py test         run the tests; further arguments go to pytest
+    python3 start.py ARGUMENTS       the same as `onbelay ARGUMENTS`
+    python3 start.py test            run the tests; further arguments go to pytest
+    python3 start.py test --quick    about a minute of them, with no model, download or server
 
-The first use makes `.venv` beside this file and builds the engine, and the first `test` fetches
-the programs that the tests need. Later ones start at once.
+The first use makes `.venv` beside this file and builds the engine, and the first full `test`
+fetches the programs that the tests need. Later ones start at once.
 """
 
 from __future__ import annotations
@@ -138,7 +139,8 @@ def main() -> None:
     command = [str(PYTHON), "-P", "-m", "onbelay", *sys.argv[1:]]
     if testing:
         os.chdir(ROOT)
-        subprocess.run([str(PYTHON), "-m", "tests.programs"], check=False)
+        if "--quick" not in sys.argv:
+            subprocess.run([str(PYTHON), "-m", "tests.programs"], check=False)
         workers = ["-n", "2", "--dist", "loadfile"]
         command = [str(PYTHON), "-P", "-m", "pytest", *workers, *sys.argv[2:]]
     if os.name == "nt":

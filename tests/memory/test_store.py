@@ -165,11 +165,26 @@ def test_a_long_note_is_kept_whole_and_its_last_sentence_is_found(either):
         ("Note: buy milk", "Note: 3 chairs are broken", False),
     ],
 )
-def test_what_counts_as_the_same_fact(memory, old, new, supersedes):
+def test_what_counts_as_the_same_fact(old, new, supersedes):
     first, second = (Note(text=text, at=at).named() for at, text in enumerate([old, new]))
-    memory.jot(first)
-    memory.jot(second)
-    assert memory.superseded(first) == (second if supersedes else None)
+    with Memory() as memory:
+        memory.jot(first)
+        memory.jot(second)
+        assert memory.superseded(first) == (second if supersedes else None)
+
+
+def test_with_no_embedder_notes_are_found_by_their_words_and_forgotten(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONBELAY_MODELS", str(tmp_path))
+    texts = ["Invoice INV-204 is unpaid.", "会議は金曜日です。", "The boiler is old."]
+    notes = [Note(text=text).named() for text in texts]
+    with Memory() as memory:
+        for note in notes:
+            memory.jot(note)
+        for query, note in zip(["inv204", "金曜日", "boilers"], notes, strict=True):
+            hits, gap = memory.find(query, None, 5)
+            assert [hit.note for hit in hits] == [note] and "Only words" in gap
+        assert memory.forget(notes[2].id) == [notes[2]]
+        assert all(b"boiler" not in data for data in contents(memory.folder).values())
 
 
 def test_neither_a_global_note_nor_the_agents_hides_the_users_own(memory, folder):
@@ -267,9 +282,9 @@ def test_a_server_is_reached_with_no_proxy(server, memory, proxy):
         remote.forget(note.id)
 
 
-def test_a_newer_or_damaged_ledger_is_refused_and_left_alone(memory):
-    memory.add("One note.")
-    memory.close()
+def test_a_newer_or_damaged_database_is_refused_and_left_alone():
+    with Memory() as memory:
+        memory.jot(Note(text="One note.").named())
     file = memory.folder / "notes.sqlite"
     with closing(sqlite3.connect(file)) as database:
         database.execute("PRAGMA user_version = 99")
