@@ -55,6 +55,7 @@ def test_an_ambiguous_date_is_settled_by_the_text_or_a_reading_and_never_guessed
     assert bill("Vom 03.04.2026.", day="03.04.2026")[0].day.month == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "said", "copy", "day"),
     [

@@ -64,6 +64,7 @@ def test_bad_input_gets_one_message(folder, arguments, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.quick
 def test_a_tool_is_called_without_a_model(folder):
     fill(folder, {"a.txt": "b a b"})
     assert "count_word_frequency(path: str" in onbelay("tools", "list").stdout

@@ -13,6 +13,7 @@ def filler(size: int, mark: int) -> str:
     return f"{mark} " + 'some "words"\n' * size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_every_prompt_fits_keeps_the_goal_and_grows_only_at_its_end(folder, seed):
     chance = random.Random(seed)
@@ -99,6 +100,7 @@ def test_what_stands_out_in_a_bulky_result_or_file_is_shown(folder):
     assert all("[Further on: Continued in b7.txt.]" in result.content for result in results)
 
 
+@pytest.mark.slow
 def test_a_long_run_holds_on_to_a_bounded_number_of_steps(folder):
     model = ScriptedModel([*chain(300), answer()], context=2048)
     run = Agent(model, [ticket], folder, Limits(max_steps=999, max_tool_calls=300)).stream("Go.")

@@ -65,12 +65,14 @@ def test_the_last_of_many_documents_is_the_first_candidate(folder):
     assert first_call(folder) == {"path": "z/z.docx"}
 
 
+@pytest.mark.slow
 def test_the_last_of_many_tables_is_queried(folder):
     fill(folder, notes(25, "csv", "shed,c{n}\n1,2\n") | {"z/z.csv": "hangar,rent\nzeppelin,4417\n"})
     sql = "SELECT sum(rent) FROM z"
     assert "FROM z" in first_call(folder, approach="calculate", sql=sql)["sql"]
 
 
+@pytest.mark.slow
 def test_a_named_file_or_folder_is_found_behind_6000_others(folder):
     deed = "z/z/z/taxes/deed.txt"
     fill(folder / "cache", dict.fromkeys(notes(6000), ""))
@@ -102,6 +104,7 @@ def test_a_search_says_how_many_files_it_did_not_rank(folder, monkeypatch):
     assert "20 more files with these words went unread" in found and "add up" not in found
 
 
+@pytest.mark.slow
 def test_a_run_reads_each_folder_once(folder, monkeypatch, settled):
     fill(folder, notes(600) | {"z/z.txt": FACT})
     read, scandir = [], os.scandir
@@ -134,6 +137,7 @@ def edit_of_the_rent(folder):
     return [event.call.input for event in run if event.type == "call_started"], run.result()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 300])
 def test_an_edit_finds_its_words_in_a_long_file(folder, count):
     fill(folder, notes(count) | {"z/z.txt": "Nothing of note.\n" * 20_000 + FACT})

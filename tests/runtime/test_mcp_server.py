@@ -10,6 +10,8 @@ from mcp import Client, StdioServerParameters, types
 
 from tests.scripts import answer, call, fill, onbelay, script_file
 
+pytestmark = pytest.mark.slow
+
 ASK = {"action": "ask_human", "question": "Which one?"}
 DELETE = [call("delete_files", pattern="old.txt"), answer("Gone.")]
 

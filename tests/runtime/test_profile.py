@@ -45,6 +45,7 @@ def test_a_strategy_asks_the_same_at_8192_as_at_4096(job, kind, folder):
     assert small.prompts[kind] and small.side_calls == usual.side_calls
 
 
+@pytest.mark.slow
 def test_a_strategys_results_are_cut_alike_at_8192_and_4096(folder):
     small, usual, large = (run_in(n, folder, *QUERY)[1][0].content for n in (4096, 8192, 32_768))
     assert small == usual and "[Cut" in usual and "[Cut" not in large

@@ -82,6 +82,7 @@ def counting(calls, **options):
     return [tool(send, **options)]
 
 
+@pytest.mark.slow
 def test_a_crash_after_any_event_changes_nothing_in_the_end(tmp_path):
     actions = [
         call("edit_file", path="a.txt", old="", new="more"),

@@ -302,6 +302,7 @@ def test_the_openai_client_on_a_real_model(folder, tmp_path, medium, warm):
         )
 
 
+@pytest.mark.quick
 def test_a_token_limit_below_one_is_no_limit(folder, tmp_path):
     model = script_file(tmp_path / "s", [answer("Hello.")])
     given = [{"max_tokens": n} for n in (-1, -2, 0, None, 10**12)]

@@ -90,6 +90,7 @@ def test_a_real_model_uses_a_real_server(folder, medium, warm):
     assert json.loads(found[0].content)["datetime"].endswith("+09:00")
 
 
+@pytest.mark.slow
 def test_pages_clashes_and_a_broken_schema(awkward, caplog):
     @tool
     def pid() -> int:
@@ -116,6 +117,7 @@ def test_results_errors_and_input_are_treated_like_ours(awkward, folder, tmp_pat
     assert invalid.error_code == "invalid_input" and not (tmp_path / "calls.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_tool_asks_unless_it_is_allowed_whatever_the_server_claims(folder, tmp_path):
     with McpServer("awkward", AWKWARD, allow=["note"], folder=tmp_path) as server:
         tools, noting = server.tools(), [call("note", text="a"), answer()]
@@ -127,6 +129,7 @@ def test_a_tool_asks_unless_it_is_allowed_whatever_the_server_claims(folder, tmp
     assert (tmp_path / "calls.txt").read_text() == "note\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["die", "hang"])
 def test_a_server_that_fails_is_started_again_and_the_call_is_not_repeated(
     awkward, folder, tmp_path, fault
@@ -182,6 +185,7 @@ def test_a_call_that_may_have_run_is_not_sent_again_whatever_the_approver_says(f
     assert (tmp_path / "calls.txt").read_text() == "note\n"
 
 
+@pytest.mark.slow
 def test_structured_content_alone_and_a_pattern_with_a_unicode_class(awkward, folder):
     calls = [
         call("data"),

@@ -63,6 +63,7 @@ def test_a_run_is_judged(check, actions, kind):
     assert failure(task, actions) == kind
 
 
+@pytest.mark.slow
 def test_the_suite_is_seeded_and_a_third_is_held_out():
     def data(seed):
         return [task.model_dump(exclude={"tools"}) for task in built_in(seed)]
@@ -74,6 +75,7 @@ def test_the_suite_is_seeded_and_a_third_is_held_out():
     assert data(0) == data(0) != data(1)
 
 
+@pytest.mark.slow
 def test_no_built_in_task_is_passed_by_claiming_it():
     assert [task.id for task in built_in(0) if not failure(task, [answer("Done.")])] == []
 

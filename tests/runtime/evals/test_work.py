@@ -11,6 +11,8 @@ from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.trials import furnished, task_trial
 from tests.scripts import answer, call, use
 
+pytestmark = pytest.mark.slow
+
 START = """
 import csv, glob, os, re
 def read(name): return open(name).read()

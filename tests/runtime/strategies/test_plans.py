@@ -157,6 +157,7 @@ def test_a_part_cannot_change_more_than_the_whole_goal(folder):
     assert "did not ask to change c.txt" in Agent(model, workspace=folder).run(GOAL).reason
 
 
+@pytest.mark.slow
 def test_200_files_are_a_map_with_typed_results(folder):
     fill(folder, {f"quotes/{n:03}.txt": f"We, =cmd(), ask {n},000." for n in range(1, 201)})
     fill(folder, {"quotes/scan.pdf": "not a PDF", **{f"other/{n}.txt": "x" for n in range(4)}})

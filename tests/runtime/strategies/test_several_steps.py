@@ -49,6 +49,7 @@ def test_several_steps_pass_over_the_strategies_and_the_plan(folder, job):
     assert "costs.csv, rent.txt" in model.prompts["general"][0]
 
 
+@pytest.mark.slow
 def test_a_signature_and_its_callers_change_together_and_are_tested_whole(folder):
     shops = [f"shop{n}" for n in range(4)]
     files = {

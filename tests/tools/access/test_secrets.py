@@ -37,6 +37,7 @@ def journalled(run_id):
         return "".join(event.model_dump_json() for event in journal.events(run_id))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_password_column_is_hidden_by_every_way(folder, separator):
     rows = [["name", "password", "team"], *([f"user{n}", SECRET, "red"] for n in range(300))]
@@ -92,6 +93,7 @@ def test_a_placeholder_is_never_written(folder, write):
     assert (results[1].error_code, contents(folder)) == ("would_lose_content", before)
 
 
+@pytest.mark.slow
 def test_a_plain_word_is_a_secret_only_in_what_comes_from_its_file(folder):
     key = "k9" + "x7Q" * 30
     fill(folder, {"compose.yml": "DB_PASSWORD: correct horse\npassword: postgres"})

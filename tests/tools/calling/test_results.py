@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from onbelay import tool
 from onbelay.tools import runner
 from tests.scripts import answer, call, fill, play, together
@@ -19,6 +21,7 @@ def test_the_format_is_checked_and_only_named_fields_are_dropped(folder):
     assert "HTML page" in page.message and data.content == {"a": [{"etag": 2, "b": 3}]}
 
 
+@pytest.mark.slow
 def test_a_huge_result_is_kept_outside_the_prompt(folder):
     def dump() -> str:
         return "some filler text\n" * 3_000_000 + "the needle"

@@ -51,6 +51,7 @@ def test_an_odd_result_is_shown_traced_and_undone(folder, value, part):
     assert contents(folder) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [itertools.count(), {"rows": itertools.repeat("x" * 1000)}])
 def test_an_endless_generator_is_refused(folder, value):
     _, [result] = returned(folder, value, limits=Limits(max_seconds=60))

@@ -140,6 +140,7 @@ def sights(run, root):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [2, 3])
 def test_a_draft_looks_and_ends_as_the_same_changes_made_for_real(tmp_path, seed):
     pick, roots = random.Random(seed).choice, [tmp_path / "drafted", tmp_path / "real"]
@@ -226,6 +227,7 @@ def test_a_file_that_the_user_edits_meanwhile_survives(run, folder, first, then,
     assert contents(folder) == {"a.txt": f"{first}mine\n".encode()}
 
 
+@pytest.mark.slow
 def test_tables_are_read_anew_after_each_change_and_no_other_run_sees_them(run, folder, home):
     fill(folder, {f"m/{n}.csv": "item,price\nnail,1\n" for n in range(12)})
     book = openpyxl.Workbook()

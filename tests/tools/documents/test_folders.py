@@ -58,6 +58,7 @@ def test_a_document_is_converted_once_with_progress_and_its_copy_goes_with_it(
     assert not list(home.glob("documents/*"))
 
 
+@pytest.mark.slow
 def test_a_result_says_what_came_from_ocr_and_what_was_skipped(folder):
     fill(folder, {"gate.jpg": picture("The gate code is 4417", kind="jpg"), "bad.docx": "no"})
     result, (found,) = play(folder, [call("search_files", query="gate code"), answer()])

@@ -222,6 +222,7 @@ def scans():
     return {"a.png": image, "a.pdf": scan.getvalue(), "a.docx": saved(document)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.png", "a.pdf", "a.docx"])
 def test_a_scan_is_read_by_ocr_or_names_the_extra(name, monkeypatch):
     document = read(name, scans()[name])

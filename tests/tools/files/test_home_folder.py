@@ -82,6 +82,7 @@ def test_a_store_is_protected_from_every_folder_above_it(house, name):
             Paths(root, Permissions()).resolve(inner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copy_files", [5000, 1])
 def test_no_tool_shows_a_store_even_if_it_is_named(house, copy_files):
     (house / "typed.txt").symlink_to(".bash_history")

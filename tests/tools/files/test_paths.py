@@ -18,6 +18,7 @@ def traps(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_no_path_leads_to_what_is_hidden(traps):
     parts = ["..", ".", "a", "up", "out", "env", ".env", ".git", "config", "secret.txt", "b.txt"]
     parts += ["outside", "work", "work2", "loop", "", "k.PEM", "\0", str(traps), "x" * 300]

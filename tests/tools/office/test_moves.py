@@ -166,6 +166,7 @@ def test_a_table_beside_it_stays(change, net):
     assert column(data, "G") == ["Cost", 1, 2, 3, 4, 5, 6, 21 + net[-1]]
 
 
+@pytest.mark.slow
 def test_a_formatted_cell_in_the_last_row_is_no_obstacle():
     data = sales(
         lambda book, sheet: sheet.write_blank("A1048576", "", book.add_format({"bold": 1}))

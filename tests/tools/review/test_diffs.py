@@ -59,6 +59,7 @@ def test_a_changed_row_stands_under_its_header(folder, name, start, row):
     assert "item" in lines[2] and "unit" in lines[2] and lines[3] == " …"
 
 
+@pytest.mark.slow
 def test_a_change_deep_in_a_large_file_or_a_long_line_is_shown(folder):
     fill(folder, {"a.txt": "some words\n" * 200_000 + "x" * 9000 + " old " + "y" * 9000})
     shown = preview(folder, call("edit_file", path="a.txt", old=" old ", new=" new "))

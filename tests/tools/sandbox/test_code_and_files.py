@@ -12,6 +12,8 @@ from onbelay import Permissions, Sandbox
 from tests.scripts import answer, call, contents, fill, pdf, play, use, yes
 from tests.tools.sandbox.test_conformance import NATIVE, run, shell, usable
 
+pytestmark = pytest.mark.slow
+
 IMPORT = "from onbelay_files import query, read_table, read_text\n"
 PROJECT = {
     "shop/__init__.py": "",

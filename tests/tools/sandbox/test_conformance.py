@@ -183,6 +183,7 @@ def test_other_processes_cannot_be_signalled(folder, native):
     assert bystander.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_run_can_be_cancelled_inside_code(folder, backend):
     model = ScriptedModel([call("run_python", code="while True: pass")])
     agent = Agent(model, workspace=folder, sandbox=Sandbox(backend=backend))
@@ -266,6 +267,7 @@ def test_the_allow_list_also_binds_what_programs_start(folder, native):
     assert "uid=" in str(play(folder, [call("run_command", command="id"), answer()], **options))
 
 
+@pytest.mark.slow
 def test_pandas_and_matplotlib_work(folder, native):
     fill(folder, {"t.csv": "a,b\n1,2\n3,4\n", "pandas.py": "raise SystemExit('shadowed')"})
     code = (
@@ -292,6 +294,7 @@ print(duckdb.sql("SELECT sum(a) FROM t").fetchall()[0], mimetypes.guess_type("t.
 """
 
 
+@pytest.mark.slow
 def test_the_usual_work_of_the_libraries(folder, native):
     result = run(folder, native, USUAL, seconds=120)
     assert result.status == "ok", result.message
@@ -327,6 +330,7 @@ def copy_loudly(path: str, stamp: Stamp) -> dict:
         return {"written": target.write(shout(source.read() + stamp.text))}
 
 
+@pytest.mark.slow
 def test_an_isolated_tool(folder, native):
     fill(folder, {"a.txt": "hi", "../outside.txt": SECRET})
     paths = ["", "a.txt", str(folder.parent / "outside.txt")]

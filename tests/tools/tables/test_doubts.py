@@ -19,6 +19,7 @@ def query(folder, sql, **options):
     return result.reason if result.status == "needs_human" else results[0].content
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "sql", "results"),
     [

@@ -279,6 +279,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.slow
 def test_what_would_go_wrong_is_refused(folder):
     fill(folder, before := {"t.csv": b"item,day,n,weight\nTea,03/04/2026,2,5 kg\nBun,,1,12 kg\n"})
     codes = {sql: use(folder, "edit_table", path="t.csv", sql=sql).error_code for sql in REFUSED}

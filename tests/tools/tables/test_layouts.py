@@ -176,6 +176,7 @@ def test_a_damaged_copy_is_made_anew(folder, home, damage):
     assert ask(folder, "SELECT sum(n) AS s FROM t") == "s\n3"
 
 
+@pytest.mark.slow
 def test_the_widest_table(folder):
     lines = [
         [f"v{n}" for n in range(2000)],
@@ -187,6 +188,7 @@ def test_the_widest_table(folder):
     assert "2000 columns" in ask(folder, "FROM t")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "odd",
     ["", "b,€5,2026-01-05", "Total,3,", 'b,"1,5",25/01/2026', "b,waived,2026-01-05", "b,2"],

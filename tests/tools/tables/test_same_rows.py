@@ -85,6 +85,7 @@ def save_workbook(path, rows, chance):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(("name", "save"), [("t.csv", save_csv), ("t.xlsx", save_workbook)])
 def test_an_edit_touches_the_rows_that_a_query_shows(folder, name, save, seed):

@@ -79,6 +79,7 @@ def test_groups_and_rarer_forms_of_query_are_saved_too(folder):
     assert saved(folder, "SELECT id FROM t EXCEPT SELECT id FROM u") == "id\n1\n"
 
 
+@pytest.mark.slow
 def test_spellings_that_would_change_their_meaning_together_are_made_plain(folder):
     british, american = (
         "25/01/2026;1,50 €\n01/02/2026;2.000 €",
@@ -152,6 +153,7 @@ def test_any_table_that_is_saved_unchanged_reads_back_equal(folder, seed):
     assert bare(written) == bare(rows)
 
 
+@pytest.mark.slow
 def test_a_chart_has_every_series_every_row_and_gaps(folder, monkeypatch):
     from onbelay.tools.builtin import data
 

@@ -233,6 +233,7 @@ def test_a_broken_file_names_the_cause(folder, name, content, cause):
     assert result.startswith(f"unreadable: {name}") and cause in result
 
 
+@pytest.mark.slow
 def test_every_format_and_sheet_is_a_table(folder):
     records = [dict(zip(["day", "shop", "amount"], row, strict=True)) for row in ROWS]
     fill(folder, {"a/data.csv": CLEAN, "b/data.csv": "n\n1", "j.json": json.dumps(records)})
@@ -304,6 +305,7 @@ def test_like_minds_case_in_queries_and_edits(folder, condition, codes):
     assert ask(folder, "SELECT code FROM t WHERE n = 2").split()[1:] == codes
 
 
+@pytest.mark.slow
 def test_slips_are_forgiven_and_errors_say_what_there_is(folder):
     fill(folder, {"t.csv": " Unit Price ,Region,Day\n2,North,2026-01-05\n3,north,2026-02-05\n"})
     for price in ("unit_price", "t.UnitPrice", "`Unit Price`"):
@@ -359,6 +361,7 @@ def test_a_long_result_comes_with_facts_about_all_of_it(folder):
     assert "amount by kind: a 12900, b 12012" in result
 
 
+@pytest.mark.slow
 def test_charts_and_reports(folder):
     fill(folder, {"t.csv": CLEAN.replace("Bar", "$\\x$")})
     actions = [

@@ -72,6 +72,7 @@ def test_no_form_of_query_mixes_them(folder, sql):
     assert not any(wrong in result for wrong in ("5120", "5100", "1706"))
 
 
+@pytest.mark.slow
 def test_one_currency_or_a_stated_rate_needs_no_ceremony(folder):
     assert read(folder, "n\n$1\n2 USD\n3", "SELECT sum(n) AS s FROM t") == "s\n6"
     grouped = "SELECT currency, sum(n) AS s FROM t GROUP BY 1 ORDER BY 1"
@@ -82,6 +83,7 @@ def test_one_currency_or_a_stated_rate_needs_no_ceremony(folder):
     assert rows(ask(folder, by_hand)) == ["170"]
 
 
+@pytest.mark.slow
 def test_nested_records_keep_their_currencies(folder):
     prices = [{"amount": 100, "currency": "USD"}, {"amount": 5000, "currency": "JPY"}]
     fill(folder, {"t.json": json.dumps([{"price": p, "lines": [p]} for p in prices])})
@@ -105,6 +107,7 @@ def test_other_columns_are_no_units(folder, content):
     assert rows(read(folder, content, "SELECT sum(n) FROM t")) == ["300"]
 
 
+@pytest.mark.slow
 def test_further_places_of_a_currency(folder):
     content = "amount,tip,xyz,currency\n9,1,1.25,US Dollar\n9,50,2.5,Yen"
     for name in ("tip", "xyz"):
@@ -143,6 +146,7 @@ def test_currencies_in_headers_and_units_of_measure_are_kept_apart(folder):
     assert rows(weights) == ["500 g", "3 kg"]
 
 
+@pytest.mark.slow
 def test_searches_maps_reports_and_cut_results_keep_them_apart(folder):
     lines = [
         f"Paid {'$1.00' if n % 2 else '¥50.00'} for lunch. {'Very good. ' * 20}" for n in range(40)

@@ -67,6 +67,7 @@ def test_a_value_is_stored_like_the_one_before(folder, old, value, new, shown):
     assert (cell.value, cell.number_format) == (new, shown) and cell.data_type != "f"
 
 
+@pytest.mark.slow
 def test_new_and_empty_cells_take_the_form_of_their_column(folder):
     save(folder, [["item", "off"], ["Tea", (0.05, "0%")], ["Pie"], ["Bun", (0.1, "0%")]])
     edited(folder, "UPDATE t SET off = 7 WHERE off IS NULL; INSERT INTO t VALUES ('Jam', 20)")
@@ -117,6 +118,7 @@ def test_a_formula_is_not_replaced_unasked_and_no_value_is_dropped(folder):
     assert page["C4"].value == 99
 
 
+@pytest.mark.slow
 def test_a_far_formatted_cell_sends_no_change_to_another_sheet(folder):
     def finish(book, sheet):
         sheet.write_blank(1_048_575, 16_383, None, book.add_format({"bold": True}))

@@ -10,6 +10,8 @@ from onbelay.tools.sandbox.confinement.choice import self_test
 from tests.runtime.strategies.changes.acting import change, changed
 from tests.scripts import answer, call, fill, play
 
+pytestmark = pytest.mark.slow
+
 BUG, FIX = "def twice(n):\n    return n + 2\n", "def twice(n):\n    return n * 2\n"
 PROJECT = {
     "sums.py": BUG,

@@ -127,6 +127,7 @@ def test_a_waiting_run_shows_its_diff_and_the_command_that_approves_it(folder):
     assert "| -Lena" in onbelay("trace", result.run_id).stdout
 
 
+@pytest.mark.slow
 def test_tests_that_pass_because_they_were_changed_check_nothing(folder):
     test = "from calc import add\n\n\ndef test_add():\n    assert add(2, 1) == {}\n"
     fill(folder, {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": test.format(3)})
