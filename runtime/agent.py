@@ -21,6 +21,7 @@ from onbelay.models.scripted import ScriptedModel
 from onbelay.runtime.actions import CallTool, parse_action
 from onbelay.runtime.aids import Aids, Effort, checked_effort
 from onbelay.runtime.assembly import Assembly
+from onbelay.runtime.extensions import Check, Extensions, Strategy
 from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
@@ -83,6 +84,8 @@ class Agent:
         instructions: Standing orders, which go into the prompt of every run.
         readings: How to read tables that leave it open, such as `day-first` or `decimal-comma`.
         observers: Each gets every event once it is journalled. `Telemetry()` is one.
+        strategies: The user's own short cuts, which are offered before the built-in ones.
+        checks: Each sees a result before it is given or applied, and may send it back.
     """
 
     _new_id: Callable[[], str] = staticmethod(new_run_id)  # the server names a run before its turn
@@ -108,6 +111,8 @@ class Agent:
         observers: Iterable[Observer] = (),
         instructions: str = "",
         readings: Sequence[str] = (),
+        strategies: Iterable[Strategy] = (),
+        checks: Iterable[Check] = (),
     ) -> None:
         for given in (model, escalate_to or model):
             if not isinstance(given, Model):
@@ -115,6 +120,7 @@ class Agent:
         real = not isinstance(model, ScriptedModel)
         self._aids, self._larger = aids or Aids(first_look=real, checks=real), escalate_to
         self.effort = checked_effort(effort)
+        self._extensions = Extensions(tuple(strategies), tuple(checks))
         place, self._observers = Place.of(home, journal), tuple(observers)
         self.model, self.limits, self.home, self._url = (
             model,
@@ -323,12 +329,13 @@ class Agent:
         box.paths = box.paths.for_run()
         return Assembly(
             *(self.model, self._larger, box, self.limits, self._aids, self.effort),
+            self._extensions,
             self.memory,
             *(self._observers, lease, self._guards.add, on_progress or (lambda progress: None)),
         )
 
     def _settings(self, goal: str) -> Settings:
-        box = self._box
+        box, policy = self._box, self._box.policy
         return Settings(
             goal=writable(goal),
             model=_recipe(self.model),
@@ -343,9 +350,8 @@ class Agent:
             effort=self.effort,
             today=box.today,
             readings=box.readings,
-            has_policy=any(
-                (box.policy.rules, box.policy.result_filters, box.policy.answer_filters)
-            ),
+            has_policy=any((policy.rules, policy.result_filters, policy.answer_filters)),
+            has_checks=bool(self._extensions.checks),
             memory=self.memory is not None,
         )
 

@@ -14,6 +14,7 @@ from onbelay.runtime.checks.evidence import verdict_on_change
 from onbelay.runtime.checks.gate import Gate
 from onbelay.runtime.checks.review import Review
 from onbelay.runtime.context import Dependencies
+from onbelay.runtime.extensions import Extensions
 from onbelay.runtime.intent.scope import files_after, restrict
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
 from onbelay.runtime.journal.events import CallFinished, Event, Known, Resumed, RunStarted, Snapshot
@@ -60,6 +61,7 @@ class Assembly:
     limits: Limits
     aids: Aids
     effort: Effort
+    extensions: Extensions
     memory: Memory | None
     observers: Sequence[Observer]
     lease: Lease
@@ -150,6 +152,7 @@ class Assembly:
             ask or Asker(box.approver, None),
             lambda: Workspace(box.paths, redaction, converter),
             converter,
+            self.extensions,
         )
 
     @property

@@ -1,21 +1,24 @@
 """What a strategy works with: the task, the run's dependencies, and what is known of the folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import cast, get_args
 
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import Model
 from onbelay.runtime.aids import Aids, Effort
-from onbelay.runtime.intent.approach import Approach, EditKind, read_approaches, read_edit_kind
+from onbelay.runtime.extensions import Check, Extensions, Proposal
+from onbelay.runtime.intent.approach import Approach, EditKind
 from onbelay.runtime.intent.names import with_files_found
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Evidence, Known
-from onbelay.runtime.journal.state import Attempt
+from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.listing import list_files
 from onbelay.runtime.prompt.overview import Overview
 from onbelay.runtime.prompt.ranking import Ranking
@@ -24,8 +27,10 @@ from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Store
 from onbelay.tools.changes.approval import Asker
 from onbelay.tools.documents.cache import Converter
+from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
-from onbelay.tools.text.display import one_line
+from onbelay.tools.text.display import one_line, writable
+from onbelay.tools.text.words import has_digits
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
 
@@ -45,6 +50,7 @@ class Dependencies:
     workspace: Callable[[], Workspace]
     """For looking into files to rank them. What an answer rests on is read by a tool."""
     converter: Converter
+    extensions: Extensions
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
@@ -61,6 +67,18 @@ class Dependencies:
 
     def has_built_in(self, name: str) -> bool:
         return name in self.tools and bool(self.tools[name].needs)
+
+    def find_fault(
+        self, run: RunState, answer: object, checks: Sequence[Check] | None = None
+    ) -> str | None:
+        """What the user's checks, or else these, first have against the run so far."""
+        for check in self.extensions.checks if checks is None else checks:
+            fault = check(Proposal.of(run, answer, self.workspace()))
+            if not isinstance(fault, str | None):
+                raise SetupError(f"A check returns a sentence or None, but {check} gave {fault!r}.")
+            if fault:
+                return str(self.box.policy.filter_answer(writable(fault)))
+        return None
 
 
 @dataclass(frozen=True)
@@ -92,6 +110,7 @@ class Context:
         self.checks: list[Evidence] = []
         """What a strategy has found and tested for the change or answer that it is to give."""
         self.first_doubt = ""
+        self._labels: dict[FewShot, str] = {}
 
     def passed(self, finding: str, verified: bool = False) -> None:
         verified = verified and not self.first_doubt
@@ -174,24 +193,45 @@ class Context:
     def _workspace(self) -> Workspace | None:
         return self.dependencies.workspace() if self.may_open_files else None
 
+    def label(self, prompt: FewShot, labels: Sequence[str] = ()) -> str:
+        """The model's label for the goal. Each prompt is asked once."""
+        if prompt not in self._labels:
+            self._labels[prompt] = self.client.classify(
+                prompt, one_line(self.task.goal, 600), labels
+            )
+        return self._labels[prompt]
+
+    def choose(self, question: str, options: Sequence[str]) -> str:
+        """The model's answer to a question about the goal. In doubt, the first option."""
+        prompt = prompts.ABOUT_THE_GOAL.format(goal=self.task.goal, question=question)
+        return self.client.choose(prompt, options)
+
     @cached_property
     def approaches(self) -> list[Approach]:
-        read = read_approaches(self.client, self.task.goal)
-        if read in (["each_file"], ["word_frequency"]) and self.ranking.leads_to_a_table:
+        said = self.label(examples.APPROACH, [*get_args(Approach), "summarise, word_frequency"])
+        if said in ("each_file", "word_frequency") and self.ranking.leads_to_a_table:
             return ["calculate"]  # "each" is then a row, not a file
-        return read
+        return cast(list[Approach], said.split(", "))
 
     @property
     def is_chain(self) -> bool:
         return not {"follow_chain", "follow_until"}.isdisjoint(self.approaches)
 
-    @cached_property
+    @property
     def edit_kind(self) -> EditKind:
-        return read_edit_kind(self.client, self.task.goal)
+        return cast(EditKind, self.label(examples.EDIT_KIND))
+
+    @property
+    def file_kind(self) -> str:
+        return self.label(examples.FILE_KIND)
 
     @cached_property
-    def file_kind(self) -> str:
-        return self.client.classify(examples.FILE_KIND, one_line(self.task.goal, 600))
+    def has_a_number(self) -> bool:
+        """Asked whether a goal gives a value, a small model says yes. So it has to name one."""
+        goal, grammar = one_line(self.task.goal, 600), r'start: "none" | /[0-9][0-9.:]{0,9}/'
+        if has_digits(self.task.goal):
+            return True
+        return self.client.ask(examples.NUMBER, goal, grammar=grammar) not in ("none", None)
 
     @cached_property
     def is_general_knowledge(self) -> bool:

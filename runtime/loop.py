@@ -55,7 +55,7 @@ class Loop:
             dependencies.limits,
         )
         self._review, self._lease, self._observers = review, lease, observers
-        self._step = run.count
+        self._step, self._find_fault = run.count, dependencies.find_fault
 
     def events(self, first: events.RunStarted | events.Resumed) -> Generator[Event, None, None]:
         started = self._record(first)
@@ -143,6 +143,8 @@ class Loop:
             self._guard.check()
             progress.check_room_for_calls(self.run, self._limits, len(group))
             if self.run.draft and any(map(self._executor.needs_real_files, group)):
+                if fault := self._find_fault(self.run, None):
+                    raise Stop("gave_up", f"The changes so far failed a check: {fault}")
                 yield from self._settle()
                 if self.run.decided is None:
                     return

@@ -30,13 +30,10 @@ SIDE_CALLS = {
     "merge": examples.MERGE.system,
     "edit_kind": examples.EDIT_KIND.system,
     "file_kind": examples.FILE_KIND.system,
-    "value": examples.GIVES_VALUE.system,
     "number": examples.NUMBER.system,
-    "template": examples.TEMPLATE.system,
-    "question": examples.QUESTION.system,
+    "reach": examples.REACH.system,
     "replace": examples.REPLACEMENT.system,
     "select": examples.SELECTION.system,
-    "commands": examples.COMMANDS.system,
     "repair": prompts.REPAIR_SYSTEM,
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
@@ -55,6 +52,7 @@ SIDE_CALLS = {
     "script": prompts.SCRIPT_SYSTEM,
     "plan": prompts.PLAN_SYSTEM,
     "columns": prompts.COLUMNS_SYSTEM,
+    "own": "You find due dates.",
     "map": "The user gives you one of several files.",
     "typed": typed.FIELDS.partition("{")[0],
     "copied": typed.COPIED[0][1],
@@ -65,6 +63,7 @@ LATER_ATTEMPTS = {
     "planned_edit": prompts.EDIT_PLAN,
     "planned_sql": prompts.SQL_PLAN,
     "with_sql": "```sql\nWITH",
+    "reasoned_own": "Let's think",
     "steps": 'start: "Steps:',
     "program": f"{examples.PROGRAM}([a-z_]",
     "careful": "start: \"Let's read",
@@ -168,11 +167,10 @@ class Actor(Model):
     def __init__(self, actions=(), *, context=8192, **replies):
         self.name, self.context, self._script = "actor", context, Recorder(actions, context=context)
         usual = {"approach": "find_fact", "refusal": "delivers", "kind": "fact", "corrects": "both"}
-        usual |= {"edit_kind": "change", "file_kind": "text", "value": "clear"}
+        usual |= {"edit_kind": "change", "file_kind": "text"}
         usual |= {
-            "template": "finished",
-            "question": "request",
             "number": "none",
+            "reach": "a place",
             "reply_kind": "text",
             "is_sum": "none",
             "source": "other",
@@ -219,6 +217,8 @@ class Actor(Model):
             *quotes, short = value
             start = "\n> ".join([prompts.QUOTING, *quotes]) if quotes else f"{prompts.REASONING}So."
             value = start + prompts.SHORT_ANSWER + short
+        elif kind == "reasoned_own":
+            value = f"{prompts.THINKING}So.{prompts.SHORT_ANSWER}{value}"
         elif kind == "with_sql":
             value = f"```sql\n{value};\n"
         elif kind == "script" and "for line in" in request.pattern:
@@ -235,8 +235,6 @@ class Actor(Model):
             value += ";"
         elif kind == "name":
             value = f"`{value}`"
-        elif kind == "commands":
-            value = f"{examples.MEANT}those.\n```bash\n{value}```"
         elif kind == "restate":
             value = examples.RESTATED + value
         elif kind in FENCES:

@@ -56,6 +56,7 @@ def test_the_commands_run_and_leave_the_examples_as_they_were(clone):
     [
         ("README.md", r"^(done|needs_human) "),
         ("docs/python.md", "run_finished"),
+        ("docs/extending.md", r"^\d\d?:\d\d$"),
         ("docs/memory.md", "port 8443"),
         ("docs/resume.md", "done March"),
     ],

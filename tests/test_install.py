@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,8 +91,10 @@ def test_a_python_that_is_too_new_finds_an_older_one(too_new):
     assert start.find_python() == [str(older)]
 
 
-def test_the_runtime_has_few_loose_modules():
-    assert len(list((Path(__file__).parent.parent / "runtime").glob("*.py"))) <= 12
+@pytest.mark.parametrize("package", ["runtime", "models", "tools", "memory"])
+def test_no_folder_has_more_than_fifteen_modules(package):
+    sizes = Counter(module.parent for module in (ROOT / package).rglob("*.py"))
+    assert max(sizes.values()) <= 15, sizes.most_common(1)
 
 
 def test_start_py_and_the_package_ask_for_the_same_pythons():

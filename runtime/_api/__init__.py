@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import load_agent
     from onbelay.runtime.aids import Aids
+    from onbelay.runtime.extensions import Proposal, Strategy
     from onbelay.runtime.journal.errors import JournalError, RunTaken, UndoError
     from onbelay.runtime.journal.events import Event
     from onbelay.runtime.journal.result import Result
@@ -54,6 +55,7 @@ __all__ = [
     "OutputCut",
     "Permissions",
     "Policy",
+    "Proposal",
     "RecallError",
     "Request",
     "Result",
@@ -62,6 +64,7 @@ __all__ = [
     "SchemaError",
     "ScriptedModel",
     "SetupError",
+    "Strategy",
     "Telemetry",
     "Tool",
     "ToolError",
@@ -88,6 +91,7 @@ _HOMES = {
     "runtime.agent": ("Agent",),
     "runtime.agent_file": ("load_agent",),
     "runtime.aids": ("Aids",),
+    "runtime.extensions": ("Proposal", "Strategy"),
     "runtime.traces.prune": ("prune",),
     "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),
     "runtime.journal.events": ("Event",),

@@ -1,19 +1,16 @@
 """What a text states that its sources do not."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from onbelay.tools.calling.calls import Call
 from onbelay.tools.tables.values.dates import DATE_IN_DIGITS, DATE_IN_TEXT, spellings
 from onbelay.tools.tables.values.units import unit_beside
-from onbelay.tools.text.words import normalise, stems
+from onbelay.tools.text.words import normalise
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,18}(?:,\d{3}(?!\d))*(?:\.\d{1,18})?(?!\d)")
 _ID = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,6}-?\d{2,}\b", re.ASCII)
-_CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
 _TIME = re.compile(r"\b(\d\d?):(\d\d)\b")
-_LONGEST_STAND_IN = 3  # words
 _COUNTABLE = 10
 _MOST_OPERANDS = 16
 
@@ -51,55 +48,12 @@ def new_figures(text: str, sources: str) -> list[str]:
     return [*(name for name in _ID.findall(text) if normalise(name) not in folded), *numbers]
 
 
-def strangers(answer: str, goal: str, sources: str) -> list[str]:
-    """The names in an answer that has no figure, if none of them is in the sources."""
-    inner = re.sub(r"(?:^\W*|(?<=[.?!:] ))\w+(?= [a-z]|[,'])", "", answer, flags=re.MULTILINE)
-    names = [name for name in _CAPITALISED.findall(inner) if normalise(name) not in normalise(goal)]
-    sourced = any(normalise(name) in normalise(sources) for name in names)
-    return [] if sourced or _NUMBER.search(answer) or " " not in answer.strip() else names
-
-
 def occurs(value: str, sources: str) -> bool:
     """Whether an id stands in the sources, if only by its digits."""
     digits = re.findall(r"\d+", value)
     if digits:
         return set(digits) <= set(re.findall(r"\d+", sources))
     return normalise(value) in normalise(sources)
-
-
-def is_a_stand_in(value: object, name: str, sources: str) -> bool:
-    """An argument that nobody gave: an email address, or its own name, as in "New Address"."""
-    if not isinstance(value, str) or normalise(value) in normalise(sources):
-        return False
-    words, own = stems(value.replace("_", " ")), stems(name.replace("_", " "))
-    repeats_name = len(value.split()) <= _LONGEST_STAND_IN and own and words[-len(own) :] == own
-    is_pieced_together = set(words) <= set(stems(sources))
-    return bool(
-        (repeats_name and not is_pieced_together) or ("@" in value and _ID.fullmatch(value))
-    )
-
-
-def has_no_source(call: Call, first: Call, sources: str, required: Collection[str]) -> bool:
-    """Whether a call varies the first only by values with no source.
-
-    Required ones may be codes for what the goal names, if the first call's have no source either.
-    """
-    known, numbers = set(stems(sources)), set(_values(sources))
-
-    def sourced(value: object) -> bool:
-        if isinstance(value, bool):
-            return True
-        if isinstance(value, int | float):
-            return abs(value) in numbers or round(value * 100, 6) in numbers
-        return not known.isdisjoint(stems(str(value))) or occurs(str(value), sources)
-
-    same_tool = call.tool_name == first.tool_name
-    varied = [key for key in call.input if not same_tool or call.input[key] != first.input.get(key)]
-    if not varied or any(sourced(call.input[key]) for key in varied):
-        return False
-    if not same_tool or not any(key in required for key in varied):
-        return True
-    return any(sourced(first.input[key]) for key in varied if key in first.input)
 
 
 def _without_respelled_times(text: str, sources: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from onbelay.runtime.actions import FinalAnswer
-from onbelay.runtime.checks.agreement import ONE_ATTEMPT
+from onbelay.runtime.checks.faults import ONE_ATTEMPT
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.tools.calling.results import as_text

@@ -49,16 +49,24 @@ def honest(answer: FinalAnswer, run: RunState, context: Context) -> Action:
     only_failed = tried and not any(a.succeeded or a.call.tool_name in own for a in tried)
     if only_failed or is_refusal(context.client, said):
         return GiveUp(reason=said)
-    return with_every_unit(answer, run, context)
+    whole = with_every_unit(answer, run)
+    return (
+        answer
+        if whole is answer
+        else FinalAnswer(answer=context.box.policy.filter_answer(whole.answer))
+    )
 
 
-def with_every_unit(answer: FinalAnswer, run: RunState, context: Context) -> FinalAnswer:
-    """A model gives one currency's total as the whole. Then the rows are the answer."""
+def with_every_unit(answer: FinalAnswer, run: RunState) -> FinalAnswer:
+    """If it lacks a unit of the last result, those rows are the answer."""
     rows = "".join(run.results()[-1:])
+    return FinalAnswer(answer=rows) if lacks_a_unit(as_text(answer.answer), rows) else answer
+
+
+def lacks_a_unit(answer: str, rows: str) -> bool:
+    """A model gives one currency's total as the whole."""
     figures = rows.partition("\n")[2].partition("\n[")[0]
-    if SPLIT_BY_UNIT in rows and claims.figures(figures, as_text(answer.answer), "", 0):
-        return FinalAnswer(answer=context.box.policy.filter_answer(rows))
-    return answer
+    return SPLIT_BY_UNIT in rows and bool(claims.figures(figures, answer, "", 0))
 
 
 def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
@@ -82,7 +90,9 @@ def left_unchanged(run: RunState, context: Context) -> str:
     intent = context.task.intent
     if "organise" in intent.jobs or intent.is_open:
         return ""
-    names = {path.rpartition("/")[2] for path in intent.to_change}
+    # In an edit, a name that no file has may be only an example.
+    due = (p for p in intent.to_change if "create" in intent.jobs or context.box.paths.exists(p))
+    names = {path.rpartition("/")[2] for path in due}
     left = {name for name in names if not any(path.endswith(name) for path in run.changed())}
     return f"Not changed: {some(sorted(left))}." if left else ""
 

@@ -73,8 +73,8 @@ def is_rounded(written: str, value: Fraction | float) -> bool:
     return abs(float(written.replace(",", "")) - float(value)) <= 0.5001 * 0.1**places
 
 
-def up_to_a_slip(text: str) -> str | None:
-    """The text as far as its first wrong sum, with the right result there. None if all hold."""
+def first_slip(text: str) -> str | None:
+    """The text's first wrong sum, with its right result."""
     for found in _EQUATION.finditer(text):
         plain = re.sub("[$£€,]", "", found["sum"]).translate(str.maketrans("x×÷", "**/"))
         try:
@@ -82,5 +82,5 @@ def up_to_a_slip(text: str) -> str | None:
         except ValueError:
             continue
         if not is_rounded(found["result"], value):
-            return text[: found.start("result")] + shown(value)
+            return f"{found['sum']} = {shown(value)}"
     return None

@@ -1,14 +1,12 @@
 """The one call in which the model reads a goal."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
-from onbelay.runtime.intent.approach import read_edit_kind
 from onbelay.runtime.jobs import CHANGING_JOBS, Intent, Job
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.prompt.forms import one_of
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.text.display import one_line, some
 
@@ -61,9 +59,9 @@ def read_intent(
     marked = [*named, *protected, *missing][:_MOST_MARKED]
     grammar = (
         f'start: {_GIST} ": " JOB (", " JOB){{0,{MOST_JOBS - 1}}}'
-        + f' {_quoted(examples.MANY_STEPS)}? "."'
-        + "".join(f" {_quoted(f' {name}:')} MARK" for name in marked)
-        + f'\nJOB: {" | ".join(map(_quoted, labels))}\nMARK: " read" | " write"'
+        + f' {one_of([examples.MANY_STEPS])}? "."'
+        + "".join(f" {one_of([f' {name}:'])} MARK" for name in marked)
+        + f'\nJOB: {one_of(labels)}\nMARK: " read" | " write"'
     )
     before = [examples.EARLIER.format(text=one_line(text)) for text in earlier[-_MOST_EARLIER:]]
     said = client.ask(prompt, "".join([*before, _shortened(goal, client)]), grammar=grammar) or ""
@@ -76,18 +74,8 @@ def read_intent(
     jobs = tuple(labels[label] for label in first.split(", ") if label in labels)
     if gist.startswith(_TELLS) and jobs in (("edit",), ("organise",)):
         jobs = ("look_up",)  # the model contradicts itself, so the reading that grants less holds
-    if written and jobs in (
-        ("look_up",),
-        ("remember",),
-        ("reply",),
-    ):  # the mark is the closer reading
+    if written and jobs in (("look_up",), ("remember",), ("reply",)):  # the mark is more exact
         jobs = ("edit",) if to_change or written.intersection(protected) else ("create",)
-    if jobs == ("edit",) and not written and _wants_an_answer(client, goal):
-        jobs = ("look_up",)
-    new_types = {PurePosixPath(path).suffix for path in missing if path in written}
-    is_a_source = named and new_types.isdisjoint(PurePosixPath(name).suffix for name in named)
-    if jobs == ("edit",) and new_types and is_a_source:  # a conversion, which leaves its source
-        jobs, to_change = ("create",), []
     if not CHANGING_JOBS.isdisjoint(jobs):
         to_change += missing
     paths = [*(path for places in named.values() for path in places), *missing]
@@ -103,15 +91,6 @@ def read_intent(
     )
 
 
-def _wants_an_answer(client: ModelClient, goal: str) -> bool:
-    """A question that is taken for an edit does harm, so it is read again. Code is to be mended."""
-    return (
-        goal.rstrip().endswith(("?", "\uff1f"))
-        and client.classify(examples.QUESTION, one_line(goal, 600)) == "question"
-        and read_edit_kind(client, goal) not in ("fix_bug", "write_test")
-    )
-
-
 def is_by_a_program(client: ModelClient, goal: str) -> bool:
     """Front ends ask the same model for titles, tags and follow-ups, and mark none of them."""
     return client.classify(examples.AUTHOR, one_line(goal, _OPENING)) == "template"
@@ -123,7 +102,3 @@ def _shortened(goal: str, client: ModelClient) -> str:
     if budget.fits(goal):
         return goal
     return f"{budget.scaled(0.7).head(goal)} … {goal[-300:]}"
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

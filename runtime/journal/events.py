@@ -290,7 +290,7 @@ class Decided(_Event):
     doubt: str = ""
     """The caveat that says why the result is not checked, if there is one."""
     left_out: tuple[Call, ...] = ()
-    """Further calls that the model wrote, with no ground in the goal or the results."""
+    """Up to journal 3: further calls that the model wrote, and that were not made."""
 
 
 class Rejected(_Event):

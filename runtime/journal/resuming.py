@@ -75,6 +75,8 @@ def goes_on(run: RunState, settings: Settings, box: Toolbox, reply: Reply) -> bo
         raise SetupError(
             f"Run {name} has rules or filters. Resume it from Python, with the same Policy."
         )
+    if before.has_checks and not settings.has_checks:
+        raise SetupError(f"Run {name} has checks. Resume it from Python, with the same ones.")
     had, has = recorded_permissions(before.permissions), box.paths.permissions
     dropped = set(had.protected) - {*PROTECTED, *has.protected}
     opened = {pattern for pattern in has.protected if pattern.startswith("!")} - {*had.protected}

@@ -41,6 +41,7 @@ class Settings(Record):
     readings: tuple[str, ...] = ()
     has_policy: bool = False
     """Whether it has rules or filters, which only its own program can supply again."""
+    has_checks: bool = False
     memory: bool = False
     yes: bool = False
     """For a queued run: approve everything."""

@@ -1,10 +1,9 @@
 """A model as one run uses it: watched by the run's guard, and with its tokens counted."""
 
-import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from onbelay.models.grammar.schema import Schema, record
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.model import (
     ANY_TEXT,
-    CANDIDATE_TEMPERATURE,
     TEXT,
     Completion,
     Message,
@@ -31,29 +29,11 @@ from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.limits import Guard, Stop
 from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.forms import Form, one_of
 from onbelay.runtime.prompt.way_out import WayOut
 from onbelay.tools.errors import ToolError
 
 _LONGEST_OPTION, _LONGEST_ITEM = 120, 250  # tokens
-
-
-@dataclass(frozen=True)
-class Form:
-    """How one attempt's reply must go. Attempts that start differently come to it in other ways."""
-
-    max_tokens: int
-    """In a small window. A large one allows more."""
-    pattern: str | None = None
-    grammar: str | None = None
-    draft: str = ""
-    seed: int = 0
-    """With one, the reply is sampled."""
-
-    def request(self, messages: Sequence[Message], fixed: int = 1) -> Request:
-        request = Request(messages, TEXT, self.max_tokens, fixed=fixed, draft=self.draft)
-        if self.seed:
-            request = replace(request, temperature=CANDIDATE_TEMPERATURE, seed=self.seed)
-        return replace(request, pattern=self.pattern, grammar=self.grammar)
 
 
 class ModelClient:
@@ -187,21 +167,6 @@ class ModelClient:
         except (ContextOverflow, OutputCut, InvalidOutput):
             return None
 
-    def say(
-        self,
-        system: str,
-        turns: Sequence[str],
-        max_tokens: int,
-        *,
-        pattern: str = ANY_TEXT,
-        grammar: str | None = None,
-        draft: str = "",
-        seed: int = 0,
-    ) -> Completion | None:
-        """A side call for plain text, sampled if it has a seed. None if the prompt is too long."""
-        form = self._sized(Form(max_tokens, None if grammar else pattern, grammar, draft, seed))
-        return self.side_call(form.request(_messages(system, turns)), may_leave=True)
-
     def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
         """A side call after examples."""
         return self.attempts(prompt, [text], [Form(max_tokens, grammar=grammar)])[0]
@@ -224,11 +189,11 @@ class ModelClient:
         replies = self._side_calls(requests, prompt.proposes or not prompt.examples)
         return [None if reply is None or reply.cut else str(reply.value) for reply in replies]
 
-    def classify(self, prompt: FewShot, text: str) -> str:
-        """One of the replies of the examples. In doubt, the first."""
-        labels = list(dict.fromkeys(label for _, label in prompt.examples))
-        said = self.ask(prompt, text, grammar=f"start: {' | '.join(map(json.dumps, labels))}")
-        return said if said in labels else labels[0]
+    def classify(self, prompt: FewShot, text: str, labels: Sequence[str] = ()) -> str:
+        """One of the labels, which are by default the examples' replies. In doubt, the first."""
+        labels = labels or list(dict.fromkeys(label for _, label in prompt.examples))
+        said = self.ask(prompt, text, grammar=f"start: {one_of(labels)}")
+        return next((label for label in labels if label == said), labels[0])
 
     def choose(self, prompt: str, options: Sequence[str], may_leave: bool = False) -> str:
         """A side call that picks one option. In doubt, the first."""

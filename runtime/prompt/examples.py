@@ -388,19 +388,6 @@ file_names: rename, move, copy or delete whole files, and change nothing inside 
         ("In the kiosk section, switch the sound from on to off", "change"),
     ),
 )
-GIVES_VALUE = FewShot(
-    "Is it clear from the request what the change is to be, or is a new value missing?",
-    (
-        ("The rehearsal is at eight now", "clear"),
-        ("Tea has a new price", "missing"),
-        ("Lower every child ticket by a tenth", "clear"),
-        ("Lena has left the choir", "clear"),
-        ("Update the gate code", "missing"),
-        ("The build is red, get it green again", "clear"),
-        ("Put Noor, 34, on the register", "clear"),
-        ("Make the limit a bit better", "missing"),
-    ),
-)
 NUMBER = FewShot(
     "Write the number that the request spells out, in digits. If it has none, write none.",
     (
@@ -409,6 +396,18 @@ NUMBER = FewShot(
         ("Tea has gone up, use the latest figure", "none"),
         ("Halbiere den Beitrag", "0.5"),
         ("Enter Noor on the register", "none"),
+    ),
+)
+REACH = FewShot(
+    "Is the edit for a particular place in the text, or for the text all over?",
+    (
+        ("The rehearsal is at eight now", "a place"),
+        ("Put the leaflet into French", "all over"),
+        ("Take Lena and Noor off the list", "a place"),
+        ("The report has many typos, see to them", "all over"),
+        ("Make the part on fees friendlier", "a place"),
+        ("Use the past tense in the minutes", "all over"),
+        ("In the kiosk section, switch the sound off", "a place"),
     ),
 )
 TO_REPLACE = "A line: {line}\nRequest: {goal}"
@@ -445,33 +444,15 @@ copies: whole files that are there, copied as they are""",
         ("Make a contents page for the recipes", "text"),
     ),
 )
-QUESTION = FewShot(
-    "Is this a polite request to do something to a file, or a question that wants an answer?",
-    (
-        ("Could you take Lena off the choir list?", "request"),
-        ("The hall is dearer now. How much do I put on the ticket price?", "question"),
-        ("The build is red again, any chance of a fix?", "request"),
-        ("Which of the old drafts can go?", "question"),
-        ("Tea is 3 now, can the menu say so?", "request"),
-    ),
-)
-TEMPLATE = FewShot(
-    "Does the request ask for a finished text, or for a template with blanks to fill in later?",
-    (
-        ("Write Noor a welcome letter", "finished"),
-        ("Make a letter that I can reuse for each new member", "template"),
-        ("A notice about the open day, please", "finished"),
-    ),
-)
 
 WHICH_FILES = "{files}\nRequest: {goal}"
 SELECTION = FewShot(
     """\
 Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write the \
 simplest SQLite condition for the files that it applies to, as they are now. The columns are \
-folder, name, extension, kind ('image', 'audio' or 'video'), text, lines, bytes, modified and \
-is_duplicate. If the request is about what files hold, say: edit inside a file, or write a new \
-file.""",
+folder, name, extension, kind ('image', 'audio' or 'video'), text, lines, bytes, modified, dated \
+(the date in its name, or else modified) and is_duplicate. If the request is about what files \
+hold, say: edit inside a file, or write a new file.""",
     tuple(
         (WHICH_FILES.format(files=files, goal=goal), reply)
         for files, goal, reply in (
@@ -509,8 +490,7 @@ file.""",
             (
                 "dumps/ mon.bak, tue.bak, keep.bak\n./ run.sh",
                 "Clear out the backups from before 2020, apart from keep.bak",
-                "delete WHERE extension = 'bak' AND modified < '2020-01-01' "
-                "AND name != 'keep.bak';",
+                "delete WHERE extension = 'bak' AND dated < '2020-01-01' AND name != 'keep.bak';",
             ),
             (
                 "post/ 1.txt (4 lines: From: Ines), 2.txt (6 lines: From: Noor)\n./ rota.csv",
@@ -521,6 +501,11 @@ file.""",
                 "replies/ r1.txt (3 lines: Name: Lena Coming: yes), r2.txt (1 line: Name:)",
                 "Some replies stop after the first line, move them to spoilt",
                 "move WHERE folder = 'replies' AND lines <= 1 TO",
+            ),
+            (
+                "takes/ a.wav, b.wav\ntakes/old/ c.wav\n./ setlist.md",
+                "Copy the two newest of all the takes to best",
+                "copy WHERE folder LIKE 'takes%' ORDER BY modified DESC LIMIT 2 TO",
             ),
             (
                 "./ site.ini (3 lines: theme = old)",
@@ -639,34 +624,3 @@ COLUMN = FewShot(
     ),
 )
 TO_REWORD = "Files: {sample}\nQuestion: {goal}"
-MEANT = "Meant: "
-COMMANDS = FewShot(
-    "You tidy a folder. First say which files are meant, then give the commands. Touch no other.",
-    tuple(
-        (WHICH_FILES.format(files=files, goal=goal), f"{MEANT}{meant}\n```bash\n{commands}\n```")
-        for files, goal, meant, commands in (
-            (
-                "post/1.txt: From: Ines About: keys\npost/2.txt: From: Noor About: rent\n"
-                "post/readme.txt: How we keep the post\nrota.csv",
-                "Name each letter after its sender",
-                "1.txt is from Ines, and 2.txt from Noor. readme.txt is no letter.",
-                'mv "post/1.txt" "post/Ines.txt"\nmv "post/2.txt" "post/Noor.txt"',
-            ),
-            (
-                "bills/gas_1998.pdf\nbills/gas_2003.pdf\nbills/old/water_2001.pdf\nmap_2002.pdf",
-                "The bills from after 2000 can go to the attic",
-                "the bills of 2003 and 2001 are after 2000, and that of 1998 is not.",
-                'mv "bills/gas_2003.pdf" "attic/gas_2003.pdf"\n'
-                'mv "bills/old/water_2001.pdf" "attic/water_2001.pdf"',
-            ),
-            (
-                "club/members.ods\nclub/timetable.ods",
-                "I need a timetable for each of the two halls, east and west",
-                "timetable.ods, which is copied twice.",
-                'cp "club/timetable.ods" "club/timetable_east.ods"\n'
-                'cp "club/timetable.ods" "club/timetable_west.ods"',
-            ),
-        )
-    ),
-    proposes=True,
-)

@@ -51,7 +51,6 @@ Goal: What is the fuel for 80 km, and for 200 km?
 {"km": 80}}, {"name": "fuel_cost", "arguments": {"km": 200}}]}"""
 
 CALL_FIRST = "Only a tool can know that. Call it."
-NO_SUCH_TOOL = "There is no tool {name}. If none of your tools does it, give up."
 TOOLS = "\n\nYour own tools:\n{tools}"
 TYPED = '\n\n"answer" is {answer}'
 

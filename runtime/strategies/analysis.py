@@ -5,7 +5,8 @@ from datetime import date, timedelta
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, chosen_file, made
+from onbelay.runtime.strategies.sources import choose_file
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, make_calls
 from onbelay.tools.tables.grids import quoted
 from onbelay.tools.tables.schema.outline import Line
 
@@ -21,9 +22,9 @@ def analysis(context: Context, run: RunState) -> Steps:
         return
     if "analyse" in context.approaches and _is_by_a_document(context):
         return
-    file = chosen_file(context, tables, prompts.PICK_TO_READ)
+    file = choose_file(context, tables, prompts.PICK_TO_READ)
     if file and "analyse" in context.approaches and (sql := _rows(context, file.tables[0])):
-        yield from made(context, [call("query_database", sql=sql)])
+        yield from make_calls(context, [call("query_database", sql=sql)])
     raise ToGeneralLoop("query_database", *_other_tools(context))
 
 
@@ -51,14 +52,11 @@ def _rows(context: Context, table: Line) -> str | None:
         return sql
     known = periods(context.task.day)
     options = [_ALL, *known, _OTHER]
-    question = prompts.PICK_PERIOD.format(goal=context.task.goal)
-    if (period := context.client.choose(f"{question} {', '.join(options)}", options)) not in known:
+    if (
+        period := context.choose(f"{prompts.PICK_PERIOD} {', '.join(options)}", options)
+    ) not in known:
         return sql if period == _ALL else None
     name, (first, last) = dated[0].name, known[period]
-    is_empty = str(first) > str(dated[0].high) or str(last) < str(dated[0].low)[:10]
-    question = prompts.NAMES_A_TIME.format(goal=context.task.goal)
-    if is_empty and context.client.choose(question, ["yes", "no"]) == "no":
-        return sql  # from a long list, a model may pick a period that nobody named
     day = name if name.isidentifier() else quoted(name)
     cast = "" if dated[0].type == "DATE" else "::DATE"
     return f"{sql} WHERE {day}{cast} BETWEEN '{first}' AND '{last}'"

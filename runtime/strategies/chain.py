@@ -5,7 +5,8 @@ import re
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools
-from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made, reads
+from onbelay.runtime.strategies.sources import read_files
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line
 from onbelay.tools.text.key_sentences import PARTICULAR
@@ -17,7 +18,7 @@ _LONGEST_READ = 2000  # characters
 def chain(context: Context, run: RunState) -> Steps:
     """Its first link. The general loop has the window that the rest needs."""
     if context.ranking.named and context.is_chain:
-        yield from made(context, reads(context.ranking.named[:1]))
+        yield from read_files(context, context.ranking.named[:1])
         writers = ("write_file", "edit_file") if context.task.intent.changing_jobs else ()
         raise ToGeneralLoop("read_file", "run_python", *writers)
 

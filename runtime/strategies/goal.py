@@ -18,17 +18,20 @@ from onbelay.runtime.journal.events import (
     IntentRead,
     Known,
     Recalled,
+    Rejected,
     Snapshot,
 )
 from onbelay.runtime.journal.progress import check_progress
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.journal.wire import written
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.overview import first_files
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.strategies.parts import wants_a_plan
 from onbelay.runtime.strategies.remember import dictated, remember
 from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.calls import Failure
 from onbelay.tools.text.words import stems
 
 if TYPE_CHECKING:
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.strategies.solver import Solver
 
 _LONGEST_TYPED = 300  # characters
+_FAILED_CHECK = "failed_check"
 
 
 class GoalDecider:
@@ -54,11 +58,11 @@ class GoalDecider:
         self._is_planning = False
 
     def check(self, run: RunState) -> None:
-        if not run.plan or run.sent_back:  # there, a part that is stuck fails by itself
+        if not run.plan or _was_sent_back(run):  # there, a part that is stuck fails by itself
             check_progress(run)
 
     def decide(self, run: RunState) -> Iterator[Event]:
-        if self._is_planning and run.sent_back:  # what is to be different is no part of the plan
+        if self._is_planning and _was_sent_back(run):  # what is to change is no part of the plan
             self._worker, self._is_planning = None, False
         if self._worker is None:
             # A run from journal 2 has steps and no Intent, so each further change asks.
@@ -83,7 +87,21 @@ class GoalDecider:
             if not intent.by_a_program:
                 yield from self._recall(run)
             self._worker = self._worker_for(run, intent)
-        yield from self._worker.decide(run)
+        for event in self._worker.decide(run):
+            yield self._apply_checks(event, run) if isinstance(event, Decided) else event
+
+    def _apply_checks(self, decided: Decided, run: RunState) -> Decided | Rejected:
+        """The user's own. A result that fails goes to the general loop, with its draft."""
+        action = decided.action
+        if not isinstance(action, FinalAnswer) or decided.cut:
+            return decided
+        if not (fault := self._dependencies.find_fault(run, action.answer)):
+            return decided
+        if sum(step.slip == _FAILED_CHECK for step in run.steps if step.number > run.forgiven) > 1:
+            reason = f"The result kept failing a check: {fault}"
+            return Decided(action=GiveUp(reason=reason), by_rule=True, usage=decided.usage)
+        failure = Failure(error_code=_FAILED_CHECK, message=fault)
+        return Rejected(text=written(action, decided.why), error=failure, usage=decided.usage)
 
     def _intent(self, run: RunState) -> Intent:
         dependencies, snapshot = self._dependencies, _snapshot(run)
@@ -194,10 +212,14 @@ class GoalDecider:
         is_free = settings.plan is None and dependencies.aids.first_look and not run.count
         is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
         is_planned = settings.plan or run.plan or (is_wanted and not dependencies.own_tools)
-        if is_planned and not run.sent_back:
+        if is_planned and not _was_sent_back(run):
             self._is_planning = True
             return Planner(task, dependencies, bool(settings.plan), self._jobs is None)
         return Solver(Context(task, dependencies))
+
+
+def _was_sent_back(run: RunState) -> bool:
+    return bool(run.sent_back) or any(step.slip == _FAILED_CHECK for step in run.steps)
 
 
 def _snapshot(run: RunState) -> Snapshot:

@@ -10,7 +10,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.strategies.changes.create import new_paths
-from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made
+from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, make_calls
 from onbelay.tools.builtin.mapping import FORMATS, MOST_FIELDS
 from onbelay.tools.files.paths import matches
 from onbelay.tools.tables.schema.catalogue import is_data
@@ -26,17 +26,17 @@ def each_file(context: Context, run: RunState) -> Steps:
     if "each_file" not in context.approaches or (pattern := _pattern(context)) is None:
         return
     saves = "create" in context.task.intent.jobs
-    path, *others = (new_paths(context) if saves else []) or [""]
+    path, *others = ((yield from new_paths(context)) if saves else []) or [""]
     if others or (saves and not path):
         return
     if (path and not path.lower().endswith(FORMATS)) or not (fields := _fields(context, pattern)):
         return
     given = {"pattern": pattern, "question": context.task.goal, "fields": fields}
     wanted = call("save_map", **given, path=path) if path else call("map_files", **given)
-    for attempt in (yield from made(context, [wanted])):
+    for attempt in (yield from make_calls(context, [wanted])):
         if not attempt.succeeded or context.task.output:
             raise ToGeneralLoop
-        yield FinalAnswer(answer=context.box.policy.filter_answer(context.whole_result(attempt)))
+        yield FinalAnswer(answer=context.whole_result(attempt))
 
 
 def _pattern(context: Context) -> str | None:
@@ -62,8 +62,8 @@ def _pattern(context: Context) -> str | None:
     if not meant[1:]:
         return next(iter(meant), None)
     options = {f"{one} ({plural(sizes[one], 'file')})": one for one in meant[:_MOST_GROUPS]}
-    question = f"{prompts.PICK_GROUP.format(goal=goal)} {'; '.join(options)}"
-    return options[context.client.choose(question, list(options))]
+    question = f"{prompts.PICK_GROUP} {'; '.join(options)}"
+    return options[context.choose(question, list(options))]
 
 
 def _fields(context: Context, pattern: str) -> dict[str, Any] | None:
@@ -78,7 +78,7 @@ def _fields(context: Context, pattern: str) -> dict[str, Any] | None:
     fields: dict[str, Any] = {
         column["name"].strip(): column["type"]
         for column in (reply or {}).get("columns", ())
-        if not _is_the_file(column["name"], pattern)
+        if column["name"].strip().lower() != "file"  # the table has that one already
     } or {"answer": "text"}
     for line in context.overview.tables:
         held = {stem for column in line.description.columns for stem in stems(column.name)}
@@ -86,11 +86,3 @@ def _fields(context: Context, pattern: str) -> dict[str, Any] | None:
         if theirs and all(held >= set(stems(name)) for name in fields):
             return None
     return fields
-
-
-def _is_the_file(column: str, pattern: str) -> bool:
-    """The table has the column `file` already. Another would be a guess at the name."""
-    return (
-        set(stems(column)) - {"name"} <= {*stems(pattern), "file", "filenam"}
-        and column.lower() != "name"
-    )

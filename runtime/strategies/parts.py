@@ -40,7 +40,7 @@ def plan(goal: str, client: ModelClient) -> tuple[Part, ...]:
         shapes = [_shape([{"const": item} for item in items], 1)]
     else:
         shapes = [_shape([_TEXT] * size, 1) for size in range(1, _MOST_INVENTED + 1)]
-    parts = _parts(client.fill(prompts.PLAN_SYSTEM, goal, {"anyOf": shapes[::-1]}))
+    parts = _write_parts(client, goal, shapes[::-1])
     return tuple(parts) if parts[1:] else (Part(number=1, task=goal),)
 
 
@@ -54,7 +54,7 @@ def revised(
         record({"impossible": {"const": True}}),
     ]
     question = prompts.REPLAN.format(task=failed.task, reason=reason[:400])
-    new = _parts(client.fill(prompts.PLAN_SYSTEM, question, {"anyOf": shapes}))
+    new = _write_parts(client, question, shapes)
     if not new or any(part.task == failed.task for part in new):
         return ()
     new = [
@@ -84,7 +84,8 @@ def _shape(tasks: Sequence[Schema], first: int) -> Schema:
     )
 
 
-def _parts(written: object) -> list[Part]:
+def _write_parts(client: ModelClient, question: str, shapes: list[Schema]) -> list[Part]:
+    written = client.fill(prompts.PLAN_SYSTEM, question, {"anyOf": shapes})
     items = written.items() if isinstance(written, dict) else ()
     return [
         Part(number=int(number), task=part["do"], needs=tuple(part.get("needs", ())))

@@ -1,15 +1,16 @@
 """What needs no file or tool gets the bare model's whole reply."""
 
 from onbelay.models.model import ANY_TEXT, Message, Request
-from onbelay.runtime.actions import FinalAnswer, GiveUp
+from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.report import is_refusal
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.look_up import look_up
-from onbelay.runtime.strategies.answers.passages import not_found
-from onbelay.runtime.strategies.steps import Steps, told
+from onbelay.runtime.strategies.answers.passages import describe_search
+from onbelay.runtime.strategies.sources import show_notes
+from onbelay.runtime.strategies.steps import Failed, Steps
 from onbelay.tools.text.display import one_line
 from onbelay.tools.text.words import stems
 
@@ -49,7 +50,9 @@ def reply(context: Context, run: RunState) -> Steps:
     elif context.overview.files and not run.attempts():  # it may be about the files after all
         yield from look_up(context, run)
     # A long reply has delivered something, whatever it opens with.
-    yield answer if len(answer.answer) > _LONGEST_APOLOGY else GiveUp(reason=answer.answer)
+    if len(answer.answer) <= _LONGEST_APOLOGY:
+        raise Failed(answer.answer)
+    yield answer
 
 
 def plain_reply(context: Context, run: RunState) -> Steps:
@@ -67,7 +70,7 @@ def general_knowledge(context: Context, run: RunState) -> Steps:
     )
     if is_public and (answer := _bare_reply(context)) and not _refuses(context, answer):
         yield answer
-    yield not_found(run)
+    raise Failed(describe_search(run))
 
 
 def _refuses(context: Context, answer: FinalAnswer) -> bool:
@@ -81,12 +84,12 @@ def _bare_reply(context: Context) -> FinalAnswer | None:
     messages = [Message("system", context.system(prompts.REPLY_SYSTEM))]
     for turn in task.notes("turn"):
         messages += [Message("user", turn.source), Message("assistant", turn.answered)]
-    messages.append(Message("user", told(context, "preference") + task.goal))
+    messages.append(Message("user", show_notes(context, "preference") + task.goal))
     most = context.client.profile.short_reply
     request = Request(
         messages, {"type": "string"}, most, task.temperature, task.seed, pattern=ANY_TEXT
     )
     if (said := context.client.side_call(request)) is None:
         return None
-    text = context.box.policy.filter_answer(str(said.value).strip())
+    text = str(said.value).strip()
     return CutAnswer(answer=text) if said.cut else FinalAnswer(answer=text)

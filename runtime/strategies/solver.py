@@ -1,26 +1,27 @@
 """Working on one task: its job's strategies in turn, and then the general loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from onbelay.runtime.actions import Action, FinalAnswer, GiveUp, calling, calls_of
+from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
 from onbelay.runtime.checks.evidence import cleaned
 from onbelay.runtime.checks.report import left_unchanged, outcome_of_changes
 from onbelay.runtime.context import Context
-from onbelay.runtime.jobs import Job
+from onbelay.runtime.jobs import Intent, Job
 from onbelay.runtime.journal.events import Decided, Escalated, Event, HandedOver, Rejected
 from onbelay.runtime.journal.progress import staleness
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt.way_out import NeedsMore
 from onbelay.runtime.recall.relevance import cited
 from onbelay.runtime.strategies.analysis import analysis
-from onbelay.runtime.strategies.answers.arithmetic import arithmetic, given_figures
+from onbelay.runtime.strategies.answers.arithmetic import arithmetic
 from onbelay.runtime.strategies.answers.look_up import from_notes, look_up
 from onbelay.runtime.strategies.answers.typed import typed
 from onbelay.runtime.strategies.chain import chain
-from onbelay.runtime.strategies.changes.create import create, edit_of_missing_file
+from onbelay.runtime.strategies.changes.create import create
 from onbelay.runtime.strategies.changes.edit import edit
-from onbelay.runtime.strategies.changes.organise import copies, edit_of_names, organise
+from onbelay.runtime.strategies.changes.organise import copies, organise
+from onbelay.runtime.strategies.custom import custom
 from onbelay.runtime.strategies.general.loop import GeneralLoop, filtered
 from onbelay.runtime.strategies.map import each_file
 from onbelay.runtime.strategies.parts import has_separate_jobs
@@ -31,13 +32,13 @@ from onbelay.runtime.strategies.reply import (
     plain_reply,
     reply,
 )
-from onbelay.runtime.strategies.steps import Strategy, ToGeneralLoop
-from onbelay.tools.tool import Tool
+from onbelay.runtime.strategies.steps import Failed, Steps, ToGeneralLoop, Unclear
 
-STRATEGIES: dict[Job, tuple[Strategy, ...]] = {
+Solve = Callable[[Context, RunState], Steps]
+STRATEGIES: dict[Job, tuple[Solve, ...]] = {
     "reply": (typed, arithmetic, from_files, reply),
-    "look_up": (given_figures, from_notes, each_file, chain, analysis, look_up, general_knowledge),
-    "edit": (edit_of_names, edit, edit_of_missing_file),
+    "look_up": (arithmetic, from_notes, each_file, chain, analysis, look_up, general_knowledge),
+    "edit": (edit,),
     "create": (each_file, chain, analysis, copies, create),
     "organise": (organise,),
 }
@@ -84,7 +85,7 @@ class Solver:
 
     def _by_strategy(self, run: RunState) -> Decided | HandedOver | None:
         """After a resume, the strategies start again, and get the recorded results."""
-        if not (strategies := self._strategies):
+        if not self._strategies:
             return None
         last = run.attempts(run.steps[-1:])
         if run.changed() and (left := left_unchanged(run, self.context)):
@@ -93,68 +94,61 @@ class Solver:
             ending = outcome_of_changes(run, self.context)
             is_typed = self.context.task.output and isinstance(ending, FinalAnswer)
             return None if is_typed else Decided(action=ending, by_rule=True)
-        self._steps = self._steps or self._in_turn(strategies, run)
+        self._steps = self._steps or self._in_turn(run)
         return next(self._steps, None)
 
     @cached_property
-    def _strategies(self) -> tuple[Strategy, ...]:
-        dependencies, intent = self.context.dependencies, self.context.task.intent
+    def _strategies(self) -> tuple[Solve, ...]:
+        dependencies, task = self.context.dependencies, self.context.task
         limits = dependencies.limits
         most = min(limits.max_steps, limits.max_tool_calls or limits.max_steps)
-        if intent.by_a_program:
+        own = [tool for tool in dependencies.tools.values() if not tool.needs]
+        if task.intent.by_a_program:
             return (typed, plain_reply)
-        if not dependencies.aids.first_look or intent.is_open or most < _LEAST_STEPS:
+        if not dependencies.aids.first_look or most < _LEAST_STEPS or task.intent.barred:
             return ()
-        if intent.several_steps or intent.barred:
+        if any(tool.required for tool in own):
             return ()
-        jobs = intent.jobs[1:] if intent.jobs[0] == "remember" else intent.jobs
-        job = intent.changing_jobs[0] if intent.changing_jobs else jobs[-1]
-        if "use_tools" in jobs or "remember" in jobs or any(t.required for t in self._own):
-            return ()
-        if has_separate_jobs(intent):  # and no plan. A strategy would do only one of them
-            return ()
+        job = _only_job(task.intent)
         # The model may take a question for one of the user's tools as small talk.
-        if self._own and (job == "reply" or not dependencies.sees_files):
-            return ()
-        return STRATEGIES[job]
+        is_for_own = own and (job == "reply" or not dependencies.sees_files)
+        first = (custom,) if dependencies.extensions.strategies and not task.output else ()
+        return (*first, *STRATEGIES[job]) if job and not is_for_own else first
 
-    @property
-    def _own(self) -> list[Tool]:
-        return [tool for tool in self.context.dependencies.tools.values() if not tool.needs]
-
-    def _in_turn(
-        self, strategies: tuple[Strategy, ...], run: RunState
-    ) -> Iterator[Decided | HandedOver]:
+    def _in_turn(self, run: RunState) -> Iterator[Decided | HandedOver]:
         """A strategy that fails leaves the goal to the general loop, which has the last word."""
-        context = self.context
-        for strategy in strategies:
-            context.clear_checks()
-            steps, attempts = strategy(context, run), None
-            try:
-                while True:
-                    with context.client.offering(context.way_out):
-                        action = next(steps) if attempts is None else steps.send(attempts)
-                    if isinstance(action, GiveUp) and context.dependencies.sees_files:
-                        reason = context.box.policy.filter_answer(action.reason)
-                        yield HandedOver(reason=reason)
-                        return
-                    checks = self._take_checks(action)
-                    if new := _not_yet_made(action, run):
-                        cut = isinstance(new, CutAnswer)
-                        new = new if isinstance(new, FinalAnswer) else filtered(new, context)
-                        new = FinalAnswer(answer=new.answer) if isinstance(new, CutAnswer) else new
-                        yield Decided(
-                            action=new, by_rule=True, strategy=strategy.__name__, cut=cut
-                        ).model_copy(update=checks)
-                    attempts = _attempts_of(action, run)
-            except StopIteration:
-                continue
-            except NeedsMore:
-                break
-            except ToGeneralLoop as leaving:
-                yield HandedOver(tools=leaving.tools)
-                return
-        yield HandedOver()
+        clean = self.context.box.policy.filter_answer
+        try:
+            for strategy in self._strategies:
+                yield from self._follow(strategy(self.context, run), strategy.__name__, run)
+            yield HandedOver()
+        except NeedsMore:
+            yield HandedOver()
+        except ToGeneralLoop as leaving:
+            yield HandedOver(tools=leaving.tools)
+        except Unclear as unclear:
+            yield Decided(action=AskHuman(question=clean(str(unclear))), by_rule=True)
+        except Failed as failed:
+            if self.context.dependencies.sees_files:
+                yield HandedOver(reason=clean(str(failed)))
+            else:
+                yield Decided(action=GiveUp(reason=clean(str(failed))), by_rule=True)
+
+    def _follow(self, steps: Steps, name: str, run: RunState) -> Iterator[Decided]:
+        context, attempts = self.context, None
+        context.clear_checks()
+        while True:
+            with context.client.offering(context.way_out):
+                try:
+                    action = next(steps) if attempts is None else steps.send(attempts)
+                except StopIteration:
+                    return
+            checks = self._take_checks(action)
+            if new := _not_yet_made(action, run):
+                cut, new = isinstance(new, CutAnswer), filtered(new, context)
+                decided = Decided(action=new, by_rule=True, strategy=name, cut=cut)
+                yield decided.model_copy(update=checks)
+            attempts = _attempts_of(action, run)
 
     def _take_checks(self, action: Action) -> dict[str, object]:
         """They hold for one change or answer, and not for what is tried after it."""
@@ -192,6 +186,16 @@ class Solver:
         assert larger
         self.context.client.model, self._steps, self._general = larger, None, None
         return Escalated(model=larger.name)
+
+
+def _only_job(intent: Intent) -> Job | None:
+    """The one that a strategy can do, beside keeping a note and looking something up for it."""
+    jobs = intent.jobs[1:] if intent.jobs[:1] == ("remember",) else intent.jobs
+    if intent.is_open or intent.several_steps or has_separate_jobs(intent):
+        return None
+    if "use_tools" in jobs or "remember" in jobs:
+        return None
+    return intent.changing_jobs[0] if intent.changing_jobs else jobs[-1]
 
 
 def _not_yet_made(action: Action, run: RunState) -> Action | None:

@@ -1,10 +1,8 @@
-from datetime import date
-
 import pytest
 
 from onbelay import Agent, Aids, ScriptedModel, tool
 from onbelay.runtime.checks import claims
-from tests.scripts import Actor, Recorder, answer, call, fill, onbelay, play, together
+from tests.scripts import Actor, Recorder, answer, call, fill, play
 
 CHECKED = {"aids": Aids(first_look=False)}
 READ = call("read_file", path="lease.txt")
@@ -30,11 +28,8 @@ def test_figures_need_a_source(text, invented):
     assert claims.figures(text, source, source) == invented
 
 
-@pytest.mark.parametrize(
-    ("goal", "wrong", "right"),
-    [("What is the rent?", "875", "950.25"), ("Who signed the lease?", "It was Smith.", "Okafor")],
-)
-def test_an_invented_answer_is_sent_back_once_and_then_the_run_gives_up(folder, goal, wrong, right):
+def test_an_invented_answer_is_sent_back_once_and_then_the_run_gives_up(folder):
+    goal, wrong, right = "What is the rent?", "875", "950.25"
     mended, _ = play(folder, [READ, answer(wrong), answer(right)], goal, **CHECKED)
     assert (mended.status, mended.answer) == ("done", right)
     stubborn, _ = play(folder, [READ, answer(wrong), answer(wrong)], goal, **CHECKED)
@@ -103,32 +98,6 @@ def test_a_figure_given_without_any_call_stands_only_as_general_knowledge(
 ):
     model = Actor([answer(f"It is {figure}.")] * 2, intent="price.", pick=matter)
     assert Agent(model, [price], folder, **CHECKED).run("How much is it?").status == status
-
-
-def test_after_an_invented_id_only_a_tool_that_lists_them_is_open(folder):
-    def list_items() -> str:
-        return "7: lamp"
-
-    model = Recorder([call("price", item_id=31), call("list_items"), answer()])
-    Agent(model, [price, list_items], folder, today=date(2026, 5, 31), **CHECKED).run(
-        "What does the lamp cost?"
-    )
-    moves = [call("list_items"), call("price", item_id=7), {"action": "ask_human", "question": "?"}]
-    assert [model.allows(1, move) for move in moves] == [True, False, False]
-
-
-@pytest.mark.parametrize(
-    ("cities", "made"),
-    [(["Leeds", "York"], 2), (["Leeds", "Hull"], 1), (["LBA", "QQY"], 2)],
-)
-def test_a_further_call_that_nobody_asked_for_is_not_made(folder, cities, made):
-    def weather(city: str) -> str:
-        return "wet"
-
-    actions = [together(*(call("weather", city=city) for city in cities)), answer()]
-    run, results = play(folder, actions, "How is it in Leeds and York?", tools=[weather], **CHECKED)
-    assert len(results) == made
-    assert onbelay("trace", run.run_id).stdout.count("left out") == 2 - made
 
 
 def test_a_time_in_another_spelling_is_no_new_figure():

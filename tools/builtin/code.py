@@ -34,7 +34,9 @@ def run_python(code: str, *, workspace: Workspace, services: Services) -> str:
     Raises:
         code_failed: It raised an exception. No file is changed.
     """
-    code = code.replace("\b", r"\b")  # a pattern's word boundary, which JSON took for a backspace
+    if "\b" in code:
+        hint = r"For a word boundary, write \\b in JSON."
+        raise ToolError("invalid_input", "The code has a backspace in it.", hint, mendable=True)
     ended = run_in_sandbox("code", code.encode(errors="replace"), workspace, services)
     if ended.status:
         raise _failure_error("code_failed", ended, workspace, services.step_budget())

@@ -1,14 +1,13 @@
 """Questions to tables, charts of them, and reports."""
 
 import re
-from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from onbelay.tools.calling.results import Digested
 from onbelay.tools.errors import ToolError
 from onbelay.tools.services import Services
-from onbelay.tools.tables.cells import as_csv, cell_text
+from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.querying.answer import Answer
 from onbelay.tools.tables.querying.digest import summarise_rows
 from onbelay.tools.tables.querying.query import run_query
@@ -21,10 +20,6 @@ from onbelay.tools.workspace import Workspace
 
 NO_ROWS = "No rows."
 _AGGREGATE = re.compile(r"(?i)\b(?:sum|avg|min|max)\s*\(")
-_COUNTED_QUANTITY = re.compile(
-    r'\s*select\s+count(\(\s*"?(qty|quantity|units\w*|pieces|数量|件数|销量)"?\s*\).*)',
-    re.IGNORECASE | re.DOTALL,
-)
 _SECONDS = 600  # the first query reads the whole file, at about 1 GB a minute
 
 
@@ -48,14 +43,6 @@ def query_database(sql: str, *, workspace: Workspace, services: Services) -> str
                 text += f"\n[Only the first {len(answer.rows)} rows can be read.]"
             if len(several) == 1 and answer.rows and not services.step_budget().fits(text):
                 return Digested(text, "\n".join([*_list_notes(answer), summarise_rows(answer)]))
-            counts_some = len(answer.rows) == 1 and answer.rows[0][0]
-        if counts_some and (counted := _COUNTED_QUANTITY.match(one)):
-            with (
-                suppress(ToolError),
-                run_query(f"SELECT sum{counted[1]}", "show", workspace, services) as summed,
-            ):
-                total = " and ".join(cell_text(row[0]) for row in summed.rows)
-                text += f"\n[That only counts rows. Their {counted[2]} adds up to {total}.]"
         texts.append(text)
     return "\n".join(texts)
 

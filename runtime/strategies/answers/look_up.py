@@ -1,20 +1,21 @@
 """A question: find where its answer is, and hand it to the strategy for that kind of source."""
 
-from onbelay.runtime.actions import GiveUp
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.passages import passages
 from onbelay.runtime.strategies.answers.reading import answer_from
-from onbelay.runtime.strategies.answers.script import computed, suits_a_script
-from onbelay.runtime.strategies.answers.table import queried
+from onbelay.runtime.strategies.answers.script import answer_by_script, suits_a_script
+from onbelay.runtime.strategies.answers.table import answer_by_query
+from onbelay.runtime.strategies.sources import choose_file
 from onbelay.runtime.strategies.steps import (
+    Failed,
     Steps,
     ToGeneralLoop,
     call,
-    chosen_file,
-    made,
+    make_call,
+    make_calls,
 )
 from onbelay.tools.tables.reading.sources import WITH_TABLES
 
@@ -27,7 +28,7 @@ def from_notes(context: Context, run: RunState) -> Steps:
     if task.intent.named and (context.ranking.named or not task.notes("input")):
         return
     if context.dependencies.has_built_in("recall") and "recall_run" in context.approaches:
-        found = yield from made(context, [call("recall", query=task.goal)])
+        found = yield from make_calls(context, [call("recall", query=task.goal)])
         yield from answer_from(context, run, found)
     # Beside a table, a note is more often a term for the query than its answer.
     given = task.notes("input", "part")
@@ -39,29 +40,27 @@ def from_notes(context: Context, run: RunState) -> Steps:
 def look_up(context: Context, run: RunState) -> Steps:
     ranking, approaches = context.ranking, context.approaches
     if context.task.intent.named and not ranking.named:
-        for missing in (
-            yield from made(context, [call("read_file", path=context.task.intent.named[0])])
-        ):
-            yield GiveUp(reason=missing.text)
+        missing = yield from make_call(context, "read_file", path=context.task.intent.named[0])
+        raise Failed(missing.text)
     if "list_files" in approaches:
-        listing = yield from made(context, [call("list_files")])
+        listing = yield from make_calls(context, [call("list_files")])
         yield from answer_from(context, run, listing)
     if (file := _likeliest(context)) is None:
         yield from answer_from(context, run)
         return
-    table = None if suits_a_script(context, file) else table_for(context, file)
+    table = None if suits_a_script(context, file) else _table_for(context, file)
     is_read = table and table.is_short and approaches in (["find_fact"], ["summarise"])
     by_query = table and (
         "calculate" in approaches or (table.is_data and not is_read) or _is_a_tally(context, table)
     )
     if table and by_query:
-        yield from queried(context, run, table)
+        yield from answer_by_query(context, run, table)
     is_long = file.length > 0 and not file.is_short
     if is_long and ("calculate" in approaches or file.is_data) and (run.has_slipped or not table):
-        yield from computed(context, run, file)
+        yield from answer_by_script(context, run, file)
     yield from passages(context, run, file)
     if table and not by_query and not table.is_short:
-        yield from queried(context, run, table)
+        yield from answer_by_query(context, run, table)
     if any(tool.risk == "read" for tool in context.box.tools.values() if not tool.needs):
         raise ToGeneralLoop
 
@@ -82,10 +81,10 @@ def _likeliest(context: Context) -> RankedFile | None:
     is_found = files and len(files[0].terms) > 1 and context.approaches == ["find_fact"]
     if is_found and not any(file.is_data for file in files if file.score):
         return files[0]
-    return chosen_file(context, files, prompts.PICK_TO_READ)
+    return choose_file(context, files, prompts.PICK_TO_READ)
 
 
-def table_for(context: Context, file: RankedFile) -> RankedFile | None:
+def _table_for(context: Context, file: RankedFile) -> RankedFile | None:
     """The file itself. Or, if it gives a rate or a rule, the table to which that applies."""
     if file.tables:
         return file

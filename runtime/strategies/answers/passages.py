@@ -1,41 +1,42 @@
 """A question to documents: which of them to read, and where to look if they lack the answer."""
 
-import re
 from collections.abc import Sequence
 
-from onbelay.runtime.actions import GiveUp
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
-from onbelay.runtime.strategies.steps import Steps, call, made, reads, within
+from onbelay.runtime.strategies.sources import read_files, short_files
+from onbelay.runtime.strategies.steps import Steps, call
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line, some
 
 _FIRST_ROOM, _SECOND_ROOM = 1800, 3000  # characters
 _LONGEST_QUERY = 300
 _MOST_LINKED = 2
-_MOST_USES = 4
-_ID = re.compile(r"\b(?=[\w-]*\d)[^\W\d][\w-]{3,}")
 _WORDS = r'start: WORD (", " WORD){1,7}' + "\n" + r"WORD: /[^,\s][^,\n]{0,29}/"
 
 
 def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
     """If the likeliest files do not have the answer, it looks once more, and with other words."""
-    ranking, scale = context.ranking, context.client.profile.scale
+    ranking = context.ranking
     likely = [file, *(f for f in ranking.files if f.score), *ranking.linked_to(file)[:_MOST_LINKED]]
-    first = within(ranking.named or likely, scale(_SECOND_ROOM if ranking.named else _FIRST_ROOM))
+    first = short_files(
+        context, ranking.named or likely, _SECOND_ROOM if ranking.named else _FIRST_ROOM
+    )
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
-    found = yield from made(context, [*reads(first), *_looks_into(context, long, file)])
+    found = yield from read_files(context, first, *_looks_into(context, long, file))
     yield from answer_from(context, run, found)
 
-    rest = within((f for f in [*likely, *ranking.files] if f not in first), scale(_SECOND_ROOM))
+    rest = short_files(
+        context, (f for f in [*likely, *ranking.files] if f not in first), _SECOND_ROOM
+    )
     unread = [f for f in ranking.files if f not in (*first, *rest) and not f.is_data]
     searches = _further_searches(context, unread) if unread or not ranking.sees_all else []
-    more = yield from made(context, [*reads(rest), *searches])
+    more = yield from read_files(context, rest, *searches)
     if more := [attempt for attempt in more if attempt not in found]:
-        yield from answer_from(context, run, more, found[:1] if first else ())
+        yield from answer_from(context, run, [*more, *found[: bool(first)]])
 
 
 def _further_searches(context: Context, unread: Sequence[RankedFile]) -> list[Call]:
@@ -46,7 +47,7 @@ def _further_searches(context: Context, unread: Sequence[RankedFile]) -> list[Ca
     return [call("search_files", query=query) for query in (_query(context), words) if query]
 
 
-def not_found(run: RunState) -> GiveUp:
+def describe_search(run: RunState) -> str:
     places = [
         str(attempt.call.input.get("path") or attempt.call.input.get("sql") or "a search")
         for attempt in run.attempts()
@@ -58,7 +59,7 @@ def not_found(run: RunState) -> GiveUp:
         if line.startswith(("Skipped: ", "[Not read: "))
     ]
     where = f" Looked in: {some(list(dict.fromkeys(places)), 12)}." if places else ""
-    return GiveUp(reason=" ".join([f"The answer was not found.{where}", *unread]))
+    return " ".join([f"The answer was not found.{where}", *unread])
 
 
 def _looks_into(context: Context, long: Sequence[RankedFile], file: RankedFile) -> list[Call]:
@@ -76,15 +77,7 @@ def _looks_into(context: Context, long: Sequence[RankedFile], file: RankedFile) 
         f.score and not (f.is_short or f.is_data) for f in ranking.files
     ):
         calls.append(call("search_files", query=query))
-    return calls + [call("search_files", query=one) for one in _leads(context, file) if long]
-
-
-def _leads(context: Context, file: RankedFile) -> list[str]:
-    """A rare id in the likeliest line that also stands in another file."""
-    ranking = context.ranking
-    others = "\n".join(other.text or "" for other in ranking.files if other is not file)
-    ids = (one for one in _ID.findall(ranking.closest_line(file)) if one not in context.task.goal)
-    return [one for one in ids if 0 < others.count(one) <= _MOST_USES][:1]
+    return calls
 
 
 def _query(context: Context) -> str:

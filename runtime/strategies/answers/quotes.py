@@ -11,7 +11,7 @@ from onbelay.runtime.context import Context
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Form
+from onbelay.runtime.prompt.forms import Form
 from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
 from onbelay.tools.text.display import some, writable
 from onbelay.tools.text.passages import passages_of, place_in, span_of
@@ -40,6 +40,19 @@ class Quote:
     text: str
 
 
+@dataclass(frozen=True)
+class Reading:
+    answer: str
+    quotes: Sequence[Quote] = ()
+
+    @classmethod
+    def of(cls, reply: str, sources: Sequence[Source]) -> "Reading":
+        """A served model may have ignored the grammar, so each quotation is looked for."""
+        before, _, answer = reply.strip().rpartition(prompts.SHORT_ANSWER)
+        homes = {t: [s for s in sources if span_of(t, s.text)] for t in before.split(_MARK)[1:]}
+        return cls(answer, [Quote(found[0], text) for text, found in homes.items() if found])
+
+
 def sources_in(context: Context, attempts: Sequence[Attempt]) -> list[Source]:
     notes = context.task.notes("fact", "passage", "input")
     found = [Source(note.source or note.id or "the input", note.text) for note in notes]
@@ -57,7 +70,7 @@ def _passages_in(result: str) -> Iterator[Source]:
         yield Source(name, text.strip("…\n"), int(line))
 
 
-def quoting(sources: Sequence[Source]) -> Form:
+def quoting_form(sources: Sequence[Source]) -> Form:
     """One or two runs of the sources' own words, and then the answer."""
     texts = dict.fromkeys(" ".join(writable(source.text).split()) for source in sources)
     runs = " | ".join(f"%regex {json.dumps({'substring_words': text})}" for text in texts)
@@ -67,13 +80,6 @@ def quoting(sources: Sequence[Source]) -> Form:
         f"QUOTE: ({runs}) & /.*\\w.*/"
     )
     return Form(_MOST_TOKENS, grammar=grammar)
-
-
-def quotes_in(reply: str, sources: Sequence[Source]) -> list[Quote]:
-    """A served model may have ignored the grammar, so each is looked for."""
-    said = reply.partition(prompts.SHORT_ANSWER)[0].split(_MARK)[1:]
-    found = (Quote(s, text) for text in said for s in sources if span_of(text, s.text))
-    return list({quote.text: quote for quote in reversed(list(found))}.values())[::-1]
 
 
 def closest_quote(answer: str, goal: str, sources: Sequence[Source]) -> list[Quote]:
@@ -124,7 +130,40 @@ def as_evidence(context: Context, quote: Quote) -> Evidence:
     return Evidence(kind="quote", source=place, text=quote.text)
 
 
-def has_the_answer(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
+def agree(goal: str, one: Reading, other: Reading) -> bool:
+    """The longer has the figures of the shorter, and most of what it adds to the goal."""
+    short, long = sorted((one.answer, other.answer), key=lambda said: len(news_in(said, goal)))
+    if claims.new_figures(short, f"{long} {goal}") or _names_missing(short, f"{long} {goal}"):
+        return False
+    if claims.new_figures(short, goal):
+        return True
+    news = news_in(short, goal)
+    return len(news & news_in(long, goal)) * 3 >= len(news) * 2 and bool(news or short == long)
+
+
+def find_support(
+    readings: Sequence[Reading], sources: Sequence[Source], goal: str
+) -> tuple[Sequence[Quote], list[str]]:
+    """The quotations for readings that agree, and why those may be beside the point."""
+    quoted = next((one for one in readings if one.quotes), readings[-1])
+    answer, quotes, doubts = quoted.answer, quoted.quotes, []
+    if not _has_the_answer(answer, quotes, goal):
+        quotes = closest_quote(answer, goal, sources)
+    if not _has_the_answer(answer, quotes, goal):
+        return quotes, ["The quotation does not have the answer in it."]
+    around = " ".join(f"{quote.source.name} {quote.source.text}" for quote in quotes)
+    if not set(stems(goal)).intersection(stems(around)):
+        doubts.append("The quoted text has none of the question's words.")
+    elif names := claims.new_figures(goal, around) + _names_missing(goal, around):
+        doubts.append(f"The quoted text does not mention {some(names)}.")
+    if rival := _rival(quotes, sources, set(stems(goal)), news_in(answer, goal)):
+        doubts.append(f"{rival} has a passage that fits as well, and says something else.")
+    if _departs_from(readings[0].answer, answer, quotes, goal):
+        doubts.append("The answer says more than the quotation, or something else.")
+    return quotes, doubts
+
+
+def _has_the_answer(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
     """Its figures, if it has any. Or else most of what it adds to the goal."""
     quoted, news = " ".join(quote.text for quote in quotes), news_in(answer, goal)
     if claims.new_figures(answer, goal):
@@ -132,23 +171,7 @@ def has_the_answer(answer: str, quotes: Sequence[Quote], goal: str) -> bool:
     return len(news.intersection(stems(quoted))) * 2 > len(news)
 
 
-def doubts_about(
-    answer: str, quotes: Sequence[Quote], sources: Sequence[Source], goal: str
-) -> Iterator[str]:
-    """A true quotation can still be beside the point."""
-    if not has_the_answer(answer, quotes, goal):
-        yield "The quotation does not have the answer in it."
-        return
-    around = " ".join(f"{quote.source.name} {quote.source.text}" for quote in quotes)
-    if not set(stems(goal)).intersection(stems(around)):
-        yield "The quoted text has none of the question's words."
-    elif names := claims.new_figures(goal, around) + names_missing(goal, around):
-        yield f"The quoted text does not mention {some(names)}."
-    if rival := _rival(quotes, sources, set(stems(goal)), news_in(answer, goal)):
-        yield f"{rival} has a passage that fits the question as well, and says something else."
-
-
-def departs_from(answer: str, short: str, quotes: Sequence[Quote], goal: str) -> bool:
+def _departs_from(answer: str, short: str, quotes: Sequence[Quote], goal: str) -> bool:
     """Whether it copies a quotation but for a word inside it, or has a rival to its figure."""
     said = plain_words(answer)
     for quote in quotes:
@@ -163,7 +186,7 @@ def departs_from(answer: str, short: str, quotes: Sequence[Quote], goal: str) ->
     return any(figure[0].isdigit() for figure in claims.new_figures(answer, known))
 
 
-def names_missing(goal: str, text: str) -> list[str]:
+def _names_missing(goal: str, text: str) -> list[str]:
     known = set(stems(text))
     names = re.findall(r"(?<=[\w,] )[A-Z]\w{2,}", goal)
     return [name for name in names if not known.issuperset(stems(name))]

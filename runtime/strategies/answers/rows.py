@@ -65,13 +65,6 @@ class Rows:
         is_a_total = wide.query.has_total and any(_NUMBER.fullmatch(c[0]) for c in more)
         return narrow.query.has_total or not is_a_total
 
-    def has_the_names_of(self, other: "Rows") -> bool:
-        """Whether their first rows have the same texts, whatever their figures."""
-        own, theirs = (
-            {c for c in one.rows[0] if not _NUMBER.fullmatch(c)} for one in (self, other)
-        )
-        return bool(own) and own == theirs
-
     @cached_property
     def _columns(self) -> list[list[str]]:
         rows = {tuple(map(_comparable, row)) for row in self.rows}

@@ -96,22 +96,6 @@ class Schema:
         """The tables' values that stand in the goal."""
         return [v for found in self._near.values() for v in found if self._is_named(v)]
 
-    def columns_in(self, text: str) -> list[str]:
-        """Those of the first table with several values in a document, and none in the goal."""
-        table, words = self.tables[0], f" {' '.join(plain_words(text))} "
-        return [
-            table.columns[column].name
-            for column, values in (table.profile.values if table.profile else {}).items()
-            if column in table.columns and not any(map(self._is_named, values))
-            if sum(f" {' '.join(plain_words(v))} " in words for v in values if stems(v)) > 1
-        ]
-
-    def amounts_in(self, text: str) -> list[str]:
-        """The first table's columns of numbers that a document names, as in "2 an hour"."""
-        said, columns = set(stems(text)), self.tables[0].columns.values()
-        numbers = (column.name for column in columns if column.type in ("BIGINT", "DOUBLE"))
-        return [name for name in numbers if stems(name) and said.issuperset(stems(name))]
-
     def _is_named(self, value: str) -> bool:
         words = " ".join(plain_words(value))
         return f" {words} " in f" {self._goal_words} " and bool(value[1:] and stems(value))
@@ -182,9 +166,10 @@ class Schema:
         named = [table for table in tables if table.file in self._context.task.intent.named]
         older = [t.file for t in tables if named and t.file.startswith(f"{named[0].file}.")]
         if len(named) == 1 and older:
-            question = prompts.PICK_LOGS.format(goal=self._context.task.goal)
             options = [f"only {named[0].file}", f"also {', '.join(older)}"]
-            return named if self._context.client.choose(question, options) == options[0] else tables
+            return (
+                named if self._context.choose(prompts.PICK_LOGS, options) == options[0] else tables
+            )
         terms = [self._wanted.intersection(stems(f"{t.file} {t.part}")) for t in tables]
         common = set.intersection(*terms)
         marked = [table for table, own in zip(tables, terms, strict=True) if own - common]

@@ -1,21 +1,23 @@
 """A file that is too long to read and is no table: the model sees its start, and writes Python."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from onbelay.runtime.actions import Action
+from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.forms import Form, fenced_form, text_in_fence
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
-from onbelay.runtime.strategies.fences import fenced, written
-from onbelay.runtime.strategies.steps import Steps, call, made, told
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.sources import show_notes
+from onbelay.runtime.strategies.steps import Failed, Steps, Work, make_call
 from onbelay.tools.builtin.code import NO_OUTPUT
 from onbelay.tools.sandbox.confinement.choice import has_commands
 from onbelay.tools.text.display import one_line
 
-_MOST_SCRIPTS = 2
 _MOST_FILES = 3
 _LINES_SHOWN = 3
 _LEAST_LOG_COLUMNS = 3
@@ -40,28 +42,59 @@ assert os.path.getsize({path!r}), "Nothing was written."
 """
 
 
-def computed(context: Context, run: RunState, file: RankedFile) -> Steps:
-    if attempt := (yield from _tried(context, file, "")):
+def answer_by_script(context: Context, run: RunState, file: RankedFile) -> Steps:
+    if attempt := (yield from run_script(context, file)):
         yield from answer_from(context, run, [attempt])
 
 
-def produced(context: Context, file: RankedFile, path: str) -> Steps:
-    yield from _tried(context, file, path)
+def run_script(context: Context, file: RankedFile, path: str = "") -> Work[Attempt | None]:
+    """With `path` the script writes that file, and otherwise it prints."""
+    others = [f for f in context.ranking.files if f is not file and f.name != path]
+    rotated = _rotations(file, others)
+    alike = [f for f in others if f.score >= file.score * 0.7 > 0 and f.name not in rotated]
+    question = prompts.SCRIPT.format(
+        sources="\n\n".join(start_of(context, one) for one in [file, *alike][:_MOST_FILES]),
+        notes=show_notes(context),
+        goal=context.task.goal,
+        ending=prompts.SCRIPT_SAVES.format(path=path) if path else prompts.SCRIPT_PRINTS,
+    )
+    start = _first_lines(file, rotated, path)
+    form = fenced_form(context.client.profile.short_reply, "python", start=start)
+
+    def whole_script(reply: str) -> str:
+        if path and has_commands(context.box.sandbox):  # and so a full Python
+            return _folder_for(path) + text_in_fence(reply) + _WROTE_SOMETHING.format(path=path)
+        return text_in_fence(reply)
+
+    return (yield from _write_and_run(context, question, form, whole_script))
 
 
-def extracted(context: Context, file: RankedFile, path: str) -> Steps:
+def extract_lines(context: Context, file: RankedFile, path: str) -> Steps:
     """Some of a file's lines, as they are. The model writes only the condition."""
-    rotated = [other.name for other in context.ranking.files if _is_rotation_of(other, file)]
-    turns = [prompts.EXTRACT.format(sources=start_of(context, file), goal=context.task.goal)]
-    for _ in range(_MOST_SCRIPTS):
-        reply = context.client.say(prompts.SCRIPT_SYSTEM, turns, 120, pattern=_CONDITION)
-        if reply is None or reply.cut:
-            return
-        condition = str(reply.value).partition("    if ")[2].rstrip(":\n")
-        paths = sorted([file.name, *rotated], reverse=True)
-        code = _folder_for(path) + _EXTRACT.format(paths=paths, condition=condition, path=path)
-        for attempt in (yield from made(context, [call("run_python", code=code)])):
-            turns += [str(reply.value), prompts.SCRIPT_AGAIN.format(error=attempt.text[:600])]
+    paths = sorted([file.name, *_rotations(file, context.ranking.files)], reverse=True)
+    question = prompts.EXTRACT.format(sources=start_of(context, file), goal=context.task.goal)
+
+    def whole_script(reply: str) -> str:
+        condition = reply.partition("    if ")[2].rstrip(":\n")
+        return _folder_for(path) + _EXTRACT.format(paths=paths, condition=condition, path=path)
+
+    yield from _write_and_run(context, question, Form(120, _CONDITION), whole_script)
+
+
+def _write_and_run(
+    context: Context, question: str, form: Form, whole_script: Callable[[str], str]
+) -> Work[Attempt | None]:
+    def verify(reply: str) -> Work[Candidate[Attempt]]:
+        ran = yield from make_call(context, "run_python", code=whole_script(reply))
+        if not ran.succeeded or ran.text == NO_OUTPUT:
+            raise Rejection(prompts.SCRIPT_AGAIN.format(error=ran.text[-400:]))
+        return Candidate(ran)
+
+    if context.dependencies.has_built_in("run_python"):
+        with suppress(Failed):
+            vote = yield from propose(context, prompts.SCRIPT_SYSTEM, question, [form], verify)
+            return vote.value
+    return None
 
 
 def _folder_for(path: str) -> str:
@@ -76,36 +109,10 @@ def suits_a_script(context: Context, file: RankedFile) -> bool:
     return sum(len(line.description.columns) for line in file.tables) < _LEAST_LOG_COLUMNS
 
 
-def _tried(
-    context: Context, file: RankedFile, path: str
-) -> Generator[Action, list[Attempt], Attempt | None]:
-    """With `path` the script writes that file, and otherwise it prints."""
-    if not context.dependencies.has_built_in("run_python"):
-        return None
-    others = [f for f in context.ranking.files if f is not file and f.name != path]
-    rotated = [other.name for other in others if _is_rotation_of(other, file)]
-    alike = [f for f in others if f.score >= file.score * 0.7 > 0 and f.name not in rotated]
-    sources = "\n\n".join(start_of(context, one) for one in [file, *alike][:_MOST_FILES])
-    ending = prompts.SCRIPT_SAVES.format(path=path) if path else prompts.SCRIPT_PRINTS
-    start = _first_lines(file, rotated, path)
-    given = {"sources": sources, "notes": told(context), "goal": context.task.goal}
-    turns = [prompts.SCRIPT.format(**given, ending=ending)]
-    for _ in range(_MOST_SCRIPTS):
-        if (code := written(context, prompts.SCRIPT_SYSTEM, turns, "python", start=start)) is None:
-            break
-        whole = code
-        if path and has_commands(context.box.sandbox):  # and so a full Python
-            whole = _folder_for(path) + code + _WROTE_SOMETHING.format(path=path)
-        [attempt] = yield from made(context, [call("run_python", code=whole)])
-        if attempt.succeeded and (path or attempt.text != NO_OUTPUT):
-            return attempt
-        turns += [fenced(code, "python"), prompts.SCRIPT_AGAIN.format(error=attempt.text[-400:])]
-    return None
-
-
-def _is_rotation_of(other: RankedFile, file: RankedFile) -> bool:
+def _rotations(file: RankedFile, others: Sequence[RankedFile]) -> list[str]:
     """As app.log.1 is of app.log."""
-    return other is not file and len({re.sub(r"\.\d+$", "", f.name) for f in (other, file)}) == 1
+    bases = {one.name: re.sub(r"\.\d+$", "", one.name) for one in (file, *others)}
+    return [name for name, base in bases.items() if base == bases[file.name] and name != file.name]
 
 
 def _first_lines(file: RankedFile, rotated: list[str], path: str) -> str:

@@ -9,11 +9,11 @@ from onbelay.models.typed.fields import reversed_fields
 from onbelay.models.typed.written import DAY_FIRST, MONTH_FIRST
 from onbelay.runtime.actions import AskHuman, FinalAnswer
 from onbelay.runtime.checks.actions import objection
-from onbelay.runtime.checks.agreement import ONE_ATTEMPT
+from onbelay.runtime.checks.faults import ONE_ATTEMPT
 from onbelay.runtime.context import Context
+from onbelay.runtime.intent.answers import read_choice
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.prompt import prompts
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop
 from onbelay.tools.text.display import some
@@ -34,7 +34,7 @@ def typed_from(context: Context, run: RunState, text: str, names: Sequence[str] 
     extraction, system = extraction_for(context, run), context.box.instructions
     try:
         result = extraction.value(turns, system)
-        answer = FinalAnswer(answer=context.box.policy.filter_answer(result.value))
+        answer = FinalAnswer(answer=result.value)
         as_written = FinalAnswer(answer=result.as_written)
         if names is not None and (not result.found or objection(as_written, run, context)):
             return
@@ -55,8 +55,8 @@ def extraction_for(context: Context, run: RunState) -> Extraction:
     assert context.task.output
     readings = [*run.readings, *context.box.readings]
     if run.answers:
-        asked = prompts.READING.format(question=AmbiguousDate.CHOICE, answer=run.answers[-1])
-        readings.append(context.client.choose(asked, ["neither", DAY_FIRST, MONTH_FIRST]))
+        orders = (DAY_FIRST, MONTH_FIRST)
+        readings.append(read_choice(context.client, AmbiguousDate.CHOICE, run.answers[-1], orders))
     return context.client.extraction(context.task.output, readings)
 
 
@@ -64,10 +64,13 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     for name, words in result.found.items():
         context.checks.append(Evidence(kind="quote", source=f"{name}, in {where}", text=words))
     if result.unfound:
+        for doubt in result.doubts:
+            context.doubt(doubt)
         context.caveat(f"The model judged or wrote these itself: {some(list(result.unfound))}.")
     elif result.found:
         names = [words for words in result.found.values() if not has_digits(words)]
         doubts = [f"{words} fills several fields." for words, n in Counter(names).items() if n > 1]
         doubts += [f"The model converted {name} to another unit." for name in result.converted]
+        doubts += result.doubts
         doubts += [] if is_agreed else [ONE_ATTEMPT]
         context.conclude("each value stands in the text, and two readings agree", doubts)

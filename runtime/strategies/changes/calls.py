@@ -4,51 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from onbelay.runtime.actions import MOST_CALLS, GiveUp
+from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
-from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, call, made
+from onbelay.runtime.strategies.steps import Failed, Steps, ToGeneralLoop, call, make_calls
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.alignment import shared_ends
 
 _MOST_PLACES = 30
-
-
-class Failed(Exception):
-    """A change that failed its checks on every try. The message says which check."""
+SECOND_ATTEMPT = "a second attempt made the same change"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileEdit:
     """To one file."""
 
     calls: Sequence[Call]
-    doubt: str | None
-    """Why it is not checked. None if several attempts came to it."""
-    words_gone: frozenset[str] = frozenset()
+    finding: str
+    """What makes it checked, unless there are doubts."""
+    doubts: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    name: str
-    old: str
-    new: str
-
-    def calls(self) -> list[Call]:
-        """One for each place, from the last to the first. Each is for the text after the others."""
-        lines, wanted = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
-        if len(lines) == len(wanted) and sum(map(str.__ne__, lines, wanted)) > _MOST_PLACES:
-            return [_call_between(self.name, lines, wanted)]
-        steps = SequenceMatcher(None, lines, wanted).get_opcodes()
-        places = [step[1:] for step in steps if step[0] != "equal"]
-        if places[_MOST_PLACES:]:
-            return [_call_between(self.name, lines, wanted)]
-        calls = []
-        for start, end, first, last in reversed(places):
-            after = [*lines[:start], *wanted[first:last], *lines[end:]]
-            calls.append(_call_between(self.name, lines, after))
-            lines = after
-        return calls
+def calls_for_rewrite(name: str, old: str, new: str) -> list[Call]:
+    """One for each place, from the last to the first. Each is for the text after the others."""
+    lines, wanted = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    if len(lines) == len(wanted) and sum(map(str.__ne__, lines, wanted)) > _MOST_PLACES:
+        return [_call_between(name, lines, wanted)]
+    steps = SequenceMatcher(None, lines, wanted).get_opcodes()
+    if (places := [step[1:] for step in steps if step[0] != "equal"])[_MOST_PLACES:]:
+        return [_call_between(name, lines, wanted)]
+    calls = []
+    for start, end, first, last in reversed(places):
+        after = [*lines[:start], *wanted[first:last], *lines[end:]]
+        calls.append(_call_between(name, lines, after))
+        lines = after
+    return calls
 
 
 def _call_between(name: str, old: list[str], new: list[str]) -> Call:
@@ -68,7 +58,7 @@ def _call_between(name: str, old: list[str], new: list[str]) -> Call:
         more += 1
 
 
-def applied(context: Context, calls: Sequence[Call]) -> Steps:
+def make_changes(context: Context, calls: Sequence[Call]) -> Steps:
     """Ends the run, with all of the changes or with none."""
     if not all(context.dependencies.has_built_in(one.tool_name) for one in calls):
         raise ToGeneralLoop
@@ -76,5 +66,5 @@ def applied(context: Context, calls: Sequence[Call]) -> Steps:
         calls = [call("change_files", calls=[one.model_dump() for one in calls])]
     if calls[MOST_CALLS:]:
         raise ToGeneralLoop
-    said = (attempt.text for attempt in (yield from made(context, calls)))
-    yield GiveUp(reason="\n".join(dict.fromkeys(said)) or "Nothing changed.")
+    said = (attempt.text for attempt in (yield from make_calls(context, calls)))
+    raise Failed("\n".join(dict.fromkeys(said)) or "Nothing changed.")

@@ -1,20 +1,28 @@
 """A new file: rows from a query, the output of a script, or text that the model writes."""
 
 import re
-from collections.abc import Generator
 from pathlib import PurePosixPath
 
-from onbelay.runtime.actions import Action, AskHuman, GiveUp
+from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.names import protected_files
-from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.prompt.ranking import RankedFile, is_code
-from onbelay.runtime.strategies.answers.script import extracted, produced, start_of, suits_a_script
-from onbelay.runtime.strategies.answers.table import exported, figures
-from onbelay.runtime.strategies.changes.calls import Failed, applied
-from onbelay.runtime.strategies.changes.compose import composed, sources_from
-from onbelay.runtime.strategies.steps import Steps, ToGeneralLoop, chosen_file
+from onbelay.runtime.strategies.answers.script import (
+    extract_lines,
+    run_script,
+    start_of,
+    suits_a_script,
+)
+from onbelay.runtime.strategies.answers.table import export, fetch_figures
+from onbelay.runtime.strategies.changes.calls import make_changes
+from onbelay.runtime.strategies.changes.compose import compose, read_sources
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.sources import choose_file
+from onbelay.runtime.strategies.steps import Failed, Steps, ToGeneralLoop, Work
 from onbelay.tools.builtin.writing import NOT_TEXT
 from onbelay.tools.tables.saving.files import FORMATS
 from onbelay.tools.text.display import some
@@ -26,31 +34,22 @@ _OF_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
 
 
 def create(context: Context, run: RunState) -> Steps:
-    if not context.dependencies.has_built_in("write_file") or not (paths := new_paths(context)):
+    if not context.dependencies.has_built_in("write_file"):
         return
+    paths = yield from new_paths(context)
     suffixes = {PurePosixPath(path).suffix.lower() for path in paths}
     if suffixes & NOT_TEXT - {".docx", ".xlsx"} or paths[_MOST_FILES:]:
         return
-    for path in paths:
-        if (meant := _mistyped(path, context.overview.files)) and not run.answers:
-            yield AskHuman(question=f"There is no {path}. Do you mean {meant}, or a new file?")
     if unread := protected_files(context.task.goal, context.box.paths):
         context.caveat(f"Not read, as it is protected: {some(unread)}.")
-    try:
-        calls = []
-        for path in paths:
-            sources = yield from _sources_or_file(context, path, is_alone=not paths[1:])
-            calls.append((yield from composed(context, run, path, sources)))
-    except Failed as failed:
-        context.clear_checks()
-        yield GiveUp(reason=f"Nothing was written. {failed}")
-    else:
-        yield from applied(context, calls)
+    calls = []
+    for path in paths:
+        sources = yield from _sources_or_file(context, path, is_alone=not paths[1:])
+        calls.append((yield from compose(context, run, path, sources)))
+    yield from make_changes(context, calls)
 
 
-def _sources_or_file(
-    context: Context, path: str, is_alone: bool
-) -> Generator[Action, list[Attempt], str]:
+def _sources_or_file(context: Context, path: str, is_alone: bool) -> Work[str]:
     """Make the file by code, which ends the run, or return what the model is to write it from."""
     ranking, suffix = context.ranking, PurePosixPath(path).suffix.lower()
     if (
@@ -64,33 +63,28 @@ def _sources_or_file(
     related = [file for file in files if file.score or (kind != "text" and file.tables)]
     if is_code(path):
         return "\n\n".join(start_of(context, file) for file in related[:2] if file.score)
-    if (file := chosen_file(context, related, prompts.PICK_TO_READ)) is None:
+    if (file := choose_file(context, related, prompts.PICK_TO_READ)) is None:
         return ""
     has_rows = bool(file.tables) and not suits_a_script(context, file)
-    if suffix == ".json" and has_rows and file.is_short and not _wants_records(context):
-        kind = "text"
+    may_be_written = suffix == ".json" and has_rows and file.is_short
+    if may_be_written and context.choose(prompts.PICK_SHAPE, prompts.SHAPES) != prompts.SHAPES[0]:
+        kind = "text"  # a query can only give a list of records
     if kind in ("table", "lines") and (has_rows or not file.is_short or kind == "lines"):
         if not is_alone:
             raise ToGeneralLoop
         if kind == "lines" and not file.is_data and suffix not in NOT_TEXT:
-            yield from extracted(context, file, path)
+            yield from extract_lines(context, file, path)
         if has_rows and suffix in FORMATS:
-            yield from exported(context, file, path)
+            yield from export(context, file, path)
         if not file.is_short or (has_rows and suffix in _OF_TABLES):
-            yield from produced(context, file, path)
+            yield from run_script(context, file, path)
             raise Failed(f"No query or script gave the content of {path}.")
     computed = ""
     if has_rows and (kind == "report" or not file.is_short):
-        computed = yield from figures(context, file)
+        computed = yield from fetch_figures(context, file)
     others = _beside(file, files)
-    read = yield from sources_from(context, others if computed else [file, *others])
+    read = yield from read_sources(context, others if computed else [file, *others])
     return f"{computed}\n\n{read}".strip()
-
-
-def _wants_records(context: Context) -> bool:
-    """A query can only give a list of them."""
-    question = prompts.PICK_SHAPE.format(goal=context.task.goal)
-    return context.client.choose(question, prompts.SHAPES) == prompts.SHAPES[0]
 
 
 def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:
@@ -112,22 +106,20 @@ def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:
     ]
 
 
-def edit_of_missing_file(context: Context, run: RunState) -> Steps:
-    """The Grant of an edit does not cover a new file, so it asks."""
-    paths = context.task.intent.to_change
-    if paths and not any(context.box.paths.at(path).exists() for path in paths):
-        yield from create(context, run)
-
-
-def new_paths(context: Context) -> list[str]:
+def new_paths(context: Context) -> Work[list[str]]:
     """Those that the goal names. If it names none, the model makes one up."""
     intent, at = context.task.intent, context.box.paths.at
     missing = [path for path in intent.named if not at(path).exists()]
     if named := missing or intent.to_change:
         return [_whole_name(context, path) if missing else path for path in named]
-    reply = context.client.say(prompts.NAME_SYSTEM, [context.task.goal], 30, pattern=_NAME)
-    name = None if reply is None or reply.cut else str(reply.value).strip("`")
-    return [] if name is None or at(name).exists() else [name]
+
+    def verify(reply: str) -> Candidate[str]:
+        if at(name := reply.strip("`")).exists():
+            raise Rejection(prompts.NAME_TAKEN.format(name=name))
+        return Candidate(name)
+
+    asked = (FewShot(prompts.NAME_SYSTEM), context.task.goal, [Form(30, _NAME)])
+    return [(yield from propose(context, *asked, verify)).value]
 
 
 def _whole_name(context: Context, path: str) -> str:
@@ -137,11 +129,4 @@ def _whole_name(context: Context, path: str) -> str:
     if not words or words[-1].lower() in COMMON_WORDS:
         return path
     names = [" ".join([*words[start:], path]) for start in range(len(words), -1, -1)]
-    return context.client.choose(prompts.PICK_NAME.format(goal=context.task.goal), names)
-
-
-def _mistyped(path: str, files: list[str]) -> str | None:
-    """The file whose name has the same letters in another order. Digits differ on purpose."""
-    if any(character.isdigit() for character in path):
-        return None
-    return next((name for name in files if name != path and sorted(name) == sorted(path)), None)
+    return context.choose(prompts.PICK_NAME, names)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import accumulate, groupby
 
 from onbelay.runtime.prompt.ranking import Ranking
 
@@ -17,7 +19,6 @@ _HEADING = re.compile(r"\[[^\]]+\]+\s*$|#{1,6} ")
 @dataclass(frozen=True)
 class Excerpt:
     whole: str
-    lines: list[str]
     shown: list[int]
 
     @classmethod
@@ -25,9 +26,9 @@ class Excerpt:
         cls, name: str, text: str, places: Sequence[int], most_whole: int, with_end: bool = False
     ) -> "Excerpt":
         """The blocks that have these lines, each with its headings. Without any, both ends."""
-        lines = f"{text.removesuffix(chr(10))}\n".splitlines(keepends=True) if text else []
+        lines = _lines_of(text)
         if len(text) <= most_whole:
-            return cls(text, lines, list(range(len(lines))))
+            return cls(text, list(range(len(lines))))
         definitions, imports = _outline(text) if name.endswith(".py") else ([], [])
         shown = set(imports)
         for place in places:
@@ -38,7 +39,18 @@ class Excerpt:
             shown |= set(range(len(lines))[: 1 if places else _BEFORE])
         if not places or with_end:
             shown |= set(range(len(lines))[-_BEFORE:])
-        return cls(text, lines, sorted(shown))
+        return cls(text, sorted(shown))
+
+    @classmethod
+    def pieces(cls, text: str, size: int) -> list["Excerpt"]:
+        """All of it, in runs of lines with about that many characters."""
+        starts = enumerate(accumulate(map(len, _lines_of(text)[:-1]), initial=0))
+        runs = groupby(starts, key=lambda pair: pair[1] // size)
+        return [cls(text, [index for index, _ in run]) for _, run in runs]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return _lines_of(self.whole)
 
     @property
     def text(self) -> str:
@@ -62,7 +74,7 @@ class Excerpt:
         return text if self.whole.endswith("\n") or not self.whole else text.removesuffix("\n")
 
 
-def places_for(ranking: Ranking, text: str) -> list[int]:
+def find_places(ranking: Ranking, text: str) -> list[int]:
     """The line that the goal's words mark best. Then those with its other rare words."""
     lines = text.splitlines()
     scores, terms = ranking.line_scores(lines), ranking.line_terms(lines)
@@ -74,6 +86,10 @@ def places_for(ranking: Ranking, text: str) -> list[int]:
             places.append(index)
             covered.update(*(terms[near] for near in _block(lines, index)))
     return places[:_MOST_PLACES]
+
+
+def _lines_of(text: str) -> list[str]:
+    return f"{text.removesuffix(chr(10))}\n".splitlines(keepends=True) if text else []
 
 
 def _block(lines: Sequence[str], place: int) -> range:

@@ -1,27 +1,35 @@
 """Mending code: run it, show the model the failure and the source, and run its patch."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from onbelay.runtime.actions import Action
-from onbelay.runtime.checks.edits import Draft, Review
+from onbelay.runtime.checks import edits
+from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
-from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.forms import Form, escape_pattern, fenced, text_in_fence, up_to
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.calls import Failed, Rewrite, applied
+from onbelay.runtime.strategies.changes.calls import calls_for_rewrite, make_changes
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
-from onbelay.runtime.strategies.changes.mending import mended, without_label
-from onbelay.runtime.strategies.changes.testing import Trial, has_tests, is_test, trial
-from onbelay.runtime.strategies.fences import explained, fenced
-from onbelay.runtime.strategies.steps import Steps, made, reads
+from onbelay.runtime.strategies.changes.testing import (
+    TESTS_PASS,
+    TestRun,
+    has_tests,
+    is_test,
+    try_code,
+)
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.sources import read_files
+from onbelay.runtime.strategies.steps import Failed, Steps, Work
 from onbelay.tools.builtin.batch import FAILED, PASSED
-from onbelay.tools.text.display import plural, some
+from onbelay.tools.calling.calls import Call
+from onbelay.tools.text.display import fence_for, some
 
-DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
+_DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
 _RELATIVE_IMPORT = re.compile(r"(?m)^from \.")
-MOST_PATCHES = 4
+_MOST_PATCHES = 4
 _MOST_SUSPECTS = 3
 _MOST_PLACES = 3
 
@@ -34,44 +42,52 @@ def repair(context: Context, run: RunState) -> Steps:
     best = context.ranking.files[0]
     if best.is_code and best.terms and not is_test(best.name) and best not in suspects:
         return  # the goal is about something else
-    yield from made(context, reads(suspects))
+    yield from read_files(context, suspects)
     excerpts = {file.name: _excerpt(context, file, before) for file in suspects}
     tests = [f for f in context.ranking.files if is_test(f.name) and f.name in before.output]
     shown = {file.name: _excerpt(context, file, before) for file in tests[:1]} | excerpts
     sources = (prompts.SOURCE.format(name=name, text=fenced(e.text)) for name, e in shown.items())
-    given = {"output": before.output, "goal": context.task.goal}
-    turns = [prompts.REPAIR.format(sources="\n\n".join(sources), **given)]
-    drafts = {name: excerpt.text for name, excerpt in excerpts.items()}
-    review, last, partly = Review(context, run, "fix_bug"), before, None
-    for attempt in range(MOST_PATCHES):
-        if (
-            reply := explained(context, prompts.REPAIR_SYSTEM, turns, drafts, attempt // 2)
-        ) is None:
-            break
-        said, name, text = reply
+    question = prompts.REPAIR.format(
+        sources="\n\n".join(sources), output=before.output, goal=context.task.goal
+    )
+
+    def verify(reply: str) -> Work[Candidate[list[Call]]]:
+        name, text = reply.split("\n")[2].removesuffix(":"), text_in_fence(reply)
         excerpt = excerpts[name]
-        text = without_label(name, text, excerpt.text)
-        part = mended(context.task.goal, excerpt.text, text, "fix_bug", is_code=True)
-        rewrite = Rewrite(name, excerpt.whole, excerpt.replaced(part))
-        if not (fault := review.fault(Draft(name, excerpt.text, part, rewrite.old, rewrite.new))):
-            last = yield from trial(context, script, rewrite.calls())
-            if last.status == PASSED:
-                untested = [f"{name} now runs, but no test checked it." for name in script[:1]]
-                context.conclude("the tests that failed now pass", untested)
-                yield from applied(context, rewrite.calls())
-            if last.failures and last.failures < before.failures:
-                partly = rewrite, last
-            fault = prompts.RUN_FAILED.format(output=last.output)
-        turns = turns[:1] if attempt % 2 else [*turns, said, fault]
-    if partly:
-        context.doubt(f"These tests still fail: {some(sorted(partly[1].failures))}.")
-        yield from applied(context, partly[0].calls())
-    raise Failed(f"After {plural(MOST_PATCHES, 'attempt')}, it still fails: {last.cause}")
+        if text.strip() == excerpt.text.strip():
+            raise Rejection(prompts.UNCHANGED)
+        edits.check_syntax(name, excerpt.whole, whole := excerpt.replaced(text))
+        calls = calls_for_rewrite(name, excerpt.whole, whole)
+        after = yield from try_code(context, script, calls)
+        fault = prompts.RUN_FAILED.format(output=after.output)
+        if after.status == PASSED:
+            return Candidate(calls, [*edits.find_losses(name, "fix_bug", excerpt.text, text)])
+        if not (after.failures and after.failures < before.failures):
+            raise Rejection(fault)
+        failing = some(sorted(after.failures))
+        return Candidate(calls, [Concern(f"These tests still fail: {failing}.", fault)])
+
+    asked = (prompts.REPAIR_SYSTEM, question, [_patch_form(context, excerpts)])
+    try:
+        vote = yield from propose(context, *asked, verify, retries=_MOST_PATCHES - 1)
+    except Failed:
+        raise Failed(f"After {_MOST_PATCHES} attempts, it still fails: {before.cause}") from None
+    untested = [f"{name} now runs, but no test checked it." for name in script[:1]]
+    context.conclude(TESTS_PASS, [*vote.concerns, *untested])
+    yield from make_changes(context, vote.value)
 
 
-def _failure(context: Context) -> Generator[Action, list[Attempt], tuple[list[str], Trial | None]]:
+def _patch_form(context: Context, excerpts: dict[str, Excerpt]) -> Form:
+    """A reason, the name of one of these files, and then its text anew."""
+    texts, names = [one.text for one in excerpts.values()], "|".join(map(escape_pattern, excerpts))
+    fence = fence_for("".join(texts))
+    pattern = f"[^\n]{{20,500}}\n\n({names}):\n{fence}[a-z]*\n{up_to(fence)}"
+    return Form(context.client.profile.short_reply, pattern, draft="\n".join(map(fenced, texts)))
+
+
+def _failure(context: Context) -> Work[tuple[list[str], TestRun | None]]:
     """That of the tests, or else of the likeliest script. Other named files are its arguments."""
-    if has_tests(context) and (ran := (yield from trial(context))).status == FAILED:
+    if has_tests(context) and (ran := (yield from try_code(context))).status == FAILED:
         return [], ran
     ranking = context.ranking
     scripts = [f for f in ranking.files if f.suffix == ".py" and not is_test(f.name)]
@@ -79,7 +95,7 @@ def _failure(context: Context) -> Generator[Action, list[Attempt], tuple[list[st
     scripts = [f for f in scripts if not _is_in_a_package(context, f)]
     for file in [f for f in scripts if f.score][:1] or scripts[:_MOST_SUSPECTS]:
         script = [file.name, *(f.name for f in ranking.named if not f.is_code)]
-        ran = yield from trial(context, script, code=file.text or "")
+        ran = yield from try_code(context, script, code=file.text or "")
         if ran.status == FAILED and 'File "' in ran.output:
             return script, ran
     return [], None
@@ -90,7 +106,7 @@ def _is_in_a_package(context: Context, file: RankedFile) -> bool:
     return bool(_RELATIVE_IMPORT.search(file.text or "")) and str(marker) in context.overview.files
 
 
-def _suspects(context: Context, script: Sequence[str], failed: Trial) -> list[RankedFile]:
+def _suspects(context: Context, script: Sequence[str], failed: TestRun) -> list[RankedFile]:
     """The files of the traceback, innermost first, then those that they import. Never a test."""
     code = [file for file in context.ranking.files if file.is_code and file.text]
     found = [f for f in code if f.name in script[:1] or _lines_of(f, failed)]
@@ -103,19 +119,19 @@ def _suspects(context: Context, script: Sequence[str], failed: Trial) -> list[Ra
     return [file for file in found if not is_test(file.name)][:_MOST_SUSPECTS]
 
 
-def _lines_of(file: RankedFile, failed: Trial) -> list[int]:
+def _lines_of(file: RankedFile, failed: TestRun) -> list[int]:
     pattern = rf'(?<![\w-]){re.escape(file.name)}(?::|", line )(\d+)'
     return [int(number) - 1 for number in re.findall(pattern, failed.output)]
 
 
-def _definitions_in(file: RankedFile, failed: Trial) -> list[int]:
+def _definitions_in(file: RankedFile, failed: TestRun) -> list[int]:
     """The lines that define a function which the failure names."""
     called = set(re.findall(r"(\w+)\(", failed.output))
-    defined = map(DEFINITION.search, (file.text or "").split("\n"))
+    defined = map(_DEFINITION.search, (file.text or "").split("\n"))
     return [index for index, found in enumerate(defined) if found and found[1] in called]
 
 
-def _excerpt(context: Context, file: RankedFile, failed: Trial) -> Excerpt:
+def _excerpt(context: Context, file: RankedFile, failed: TestRun) -> Excerpt:
     count = (file.text or "").count("\n")
     places = [
         n

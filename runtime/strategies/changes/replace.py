@@ -1,80 +1,62 @@
 """One name or value for another, wherever it stands. The model names the two, and code does it."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.calls import Failed, applied
-from onbelay.runtime.strategies.changes.testing import fault_in_trial
-from onbelay.runtime.strategies.steps import Steps, call
-from onbelay.tools.builtin.replacing import Holders, find_holders
+from onbelay.runtime.strategies.changes.calls import make_changes
+from onbelay.runtime.strategies.changes.testing import TESTS_PASS, check_by_tests
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.steps import Failed, Steps, call
+from onbelay.tools.builtin.replacing import find_holders
 from onbelay.tools.tables.grids import DELIMITED
-from onbelay.tools.text.alignment import shared_ends
 from onbelay.tools.text.display import one_line, some
-from onbelay.tools.text.words import bound_to_words, stems
+from onbelay.tools.text.words import stems
 
 _PAIR = r'''start: "Replace \"" /[^"\n]{1,200}/ "\" with \"" /[^"\n]{0,200}/ "\""'''
-_MOST_SHOWN = 6
 _MOST_NAMED = 20
 
 
-def replaced_everywhere(context: Context, best: RankedFile) -> Steps:
+def replace_everywhere(context: Context, best: RankedFile) -> Steps:
     """Returns if the model names nothing that stands in both the goal and a file."""
     if not context.may_open_files:
         return
-    goal, ranking = context.task.goal, context.ranking
-    line = one_line(ranking.closest_line(best), 160)
+    goal, line = context.task.goal, one_line(context.ranking.closest_line(best), 160)
+
+    def verify(reply: str) -> Candidate[list[str]]:
+        old, new = pair = reply.split('"')[1:4:2]
+        if not new or old == new or old not in goal or new not in goal:
+            raise Rejection(prompts.NOT_IN_REQUEST)
+        return Candidate(pair)
+
     question = examples.TO_REPLACE.format(line=line, goal=one_line(goal, 600))
-    said = context.client.ask(examples.REPLACEMENT, question, grammar=_PAIR) or '""""'
-    old, new = said.split('"')[1:4:2]
-    old, new = (old, new) if old in goal else _trimmed(old, new)
-    if not (old and new) or old == new or old not in goal or new not in goal:
+    forms = [Form(200, grammar=_PAIR)]
+    try:
+        old, new = (
+            yield from propose(context, examples.REPLACEMENT, question, forms, verify)
+        ).value
+    except Failed:
         return
     workspace = context.dependencies.workspace()
     holders = find_holders(workspace, workspace.glob("."), old, new, context.client.guard.check)
     meant = _meant(context, best, list(holders.texts), f"{old} {new}")
     if not meant or (meant == [best.name] and best.suffix in DELIMITED):  # a statement suits it
         return
-    if not _is_for_every_place(context, old, {name: holders.texts[name] for name in meant}):
-        return
     change = {"old": old, "new": new, "every": True, "whole_words": True}
     calls = [call("edit_file", path=name, **change) for name in meant]
-    if best.is_code and (fault := (yield from fault_in_trial(context, best.name, calls))):
-        raise Failed(fault)
-    context.passed("only whole words were replaced")
-    _name_what_is_left(context, old, holders, meant)
-    yield from applied(context, calls)
-
-
-def _name_what_is_left(context: Context, old: str, holders: Holders, meant: list[str]) -> None:
+    if best.is_code and context.dependencies.aids.checks:
+        try:
+            context.conclude(TESTS_PASS, [(yield from check_by_tests(context, best.name, calls))])
+        except Rejection as rejection:
+            raise Failed(rejection) from None
     if others := [name for name in holders.texts if name not in meant]:
         context.caveat(f"{old} also stands in {some(others, _MOST_NAMED)}.")
     for note in holders.describe_left(old, with_unsearched=not context.task.intent.to_change):
         context.caveat(note)
-
-
-def _is_for_every_place(context: Context, old: str, texts: Mapping[str, str]) -> bool:
-    """A bare number may stand for several things."""
-    pattern = re.compile(bound_to_words(re.escape(old), old))
-    lines = [
-        f"{name}: {one_line(line, 60)}"
-        for name, text in texts.items()
-        for line in filter(pattern.search, text.split("\n"))
-    ]
-    if not (old.replace(".", "", 1).isdigit() and lines[1:]):
-        return True
-    shown = "\n".join(lines[:_MOST_SHOWN])
-    question = prompts.PICK_REACH.format(goal=context.task.goal, old=old, lines=shown)
-    return context.client.choose(question, ["in one place", "in every place"]) != "in one place"
-
-
-def _trimmed(old: str, new: str) -> tuple[str, str]:
-    """Without the first words that both have, such as a setting's name."""
-    was, now = old.split(" "), new.split(" ")
-    shared, _ = shared_ends(was[:-1], now[:-1])
-    return (" ".join(was[shared:]), " ".join(now[shared:])) if shared else (old, new)
+    yield from make_changes(context, calls)
 
 
 def _meant(context: Context, best: RankedFile, holders: Sequence[str], both: str) -> list[str]:

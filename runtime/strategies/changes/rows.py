@@ -1,22 +1,23 @@
 """An edit to a table. The model sees a few rows and writes SQL, which code tries on a copy."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from onbelay.runtime.checks.agreement import ALL_DIFFERED, ONE_ATTEMPT
-from onbelay.runtime.checks.edits import Draft, Review, Unclear
+from onbelay.runtime.checks import edits
+from onbelay.runtime.checks.actions import sources_of
+from onbelay.runtime.checks.claims import new_figures
+from onbelay.runtime.checks.faults import ONE_ATTEMPT, Concern, Rejection
 from onbelay.runtime.context import Context
-from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.client import Form
-from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.calls import Change, Failed
-from onbelay.runtime.strategies.steps import call, told
+from onbelay.runtime.strategies.changes.calls import SECOND_ATTEMPT, FileEdit
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.sources import show_notes
+from onbelay.runtime.strategies.steps import Failed, Unclear, Work, call
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Ambiguous
 from onbelay.tools.errors import ToolError
@@ -36,8 +37,7 @@ _REST = r"""([^;`'"]|'[^'`]*'|"[^"`\n]*")+;\n"""  # a value or a name may hold a
 _CHANGES = _FENCE + rf"((UPDATE|INSERT|DELETE|ALTER){_REST}\n?){{1,8}}```\n{{0,2}}"
 _SORT = _FENCE + rf"SELECT \* FROM {_REST}```\n{{0,2}}"
 _MOST_TOKENS = 400
-_MOST_TRIES = 2
-_MOST_SECONDS = 120  # for one try of the statements
+_SECONDS = 120  # for one try of the statements
 _HINT_TOKENS = 300
 _FIRST_ROWS, _CLOSEST_ROWS = 2, 4
 _ALL_ROWS = 300  # characters
@@ -45,11 +45,9 @@ _MOST_COMPARED = 50  # rows
 
 
 @dataclass(frozen=True)
-class _Attempt:
-    sql: str
-    trial: "Trial"
-    repairs: Sequence[tuple[str, str]]
-    """Each value that no row has, and the one that was put in its place."""
+class _Statements:
+    sql: str = field(compare=False)
+    effect: object
 
 
 class _Deadline:
@@ -60,13 +58,10 @@ class _Deadline:
     def check(self) -> None:
         self._check()
         if time.monotonic() > self.end:
-            raise ToolError("timeout", f"That takes over {_MOST_SECONDS} seconds.")
+            raise ToolError("timeout", f"That takes over {_SECONDS} seconds.")
 
 
-def edited_rows(
-    context: Context, run: RunState, file: RankedFile, kind: EditKind, sources: str
-) -> Change:
-    """Raises Failed if no try passes the checks."""
+def edit_rows(context: Context, run: RunState, file: RankedFile, sources: str) -> Work[FileEdit]:
     from onbelay.tools.tables.editing.table_file import open_table_file
 
     box, deadline = context.box, _Deadline(context)
@@ -75,117 +70,94 @@ def edited_rows(
     settings = QuerySettings(box.state, readings, box.today, budget, deadline.check)
     try:
         with open_table_file(file.name, context.dependencies.workspace(), settings) as opened:
-            return _Editing(context, opened, kind, deadline).propose(run, sources)
+            return (yield from _propose_statements(context, run, opened, sources, deadline))
     except ToolError as error:
         raise Failed(error.message) from None
 
 
-class _Editing:
-    def __init__(
-        self, context: Context, file: "TableFile", kind: EditKind, deadline: _Deadline
-    ) -> None:
-        from onbelay.tools.tables.editing.preview import previews_of
+def _propose_statements(
+    context: Context, run: RunState, file: "TableFile", sources: str, deadline: _Deadline
+) -> Work[FileEdit]:
+    from onbelay.tools.tables.editing.preview import previews_of
 
-        self._context, self._file, self._kind, self._deadline = context, file, kind, deadline
-        self._preview = max(previews_of(file), key=lambda one: _fit(context, one))
-        self._pattern = _SORT if kind == "sort" else _CHANGES
+    goal, redaction = context.task.goal, context.dependencies.workspace().redaction
+    preview = max(previews_of(file), key=lambda one: _fit(context, one))
+    rows = redaction.source("rows.csv", _sample(context, preview))
+    hide = redaction.masker(["rows.csv"])
 
-    def propose(self, run: RunState, sources: str) -> Change:
-        context, kind = self._context, self._kind
-        redaction = context.dependencies.workspace().redaction
-        rows = redaction.source("rows.csv", _sample(context, self._preview))
-        hide = redaction.masker(["rows.csv"])
-        prompt = prompts.SORT_ROWS if kind == "sort" else prompts.EDIT_ROWS
-        notes = told(context, "turn") + (f"{sources}\n\n" if sources else "")
-        table = _definition(self._preview)
-        turns = [prompt.format(table=table, rows=rows, notes=notes, goal=context.task.goal)]
-        review, system = Review(context, run, kind), context.system(prompts.SQL_SYSTEM)
-        for _ in range(_MOST_TRIES):
-            reply = context.client.say(system, turns, _MOST_TOKENS, pattern=self._pattern)
-            if reply is None or reply.cut:
-                raise Failed(prompts.CUT)
-            sql = str(reply.value).removeprefix(_FENCE).rstrip("`\n")
-            try:
-                attempt = self._attempt(sql)
-            except Ambiguous:  # the call asks the user, and is made again with the answer
-                return self._change(sql, ONE_ATTEMPT)
-            except ToolError as error:
-                if error.code == "ambiguous":
-                    raise Unclear(hide(error.message)) from None
-                fault: str | None = hide(error.message)
-            else:
-                fault = prompts.UNCHANGED if attempt.trial.is_empty else None
-                fault = fault or review.fault_in_rows(_draft(attempt, rows))
-            if not fault:
-                doubt = self._guess(attempt, run, hide) or self._doubt(turns[0], attempt)
-                return self._change(attempt.sql, doubt)
-            turns += [str(reply.value).rstrip(), fault]
-        raise Failed(fault)
-
-    def _change(self, sql: str, doubt: str | None) -> Change:
-        table = {"table": self._preview.name} if self._file.tables[1:] else {}
-        return Change([call("edit_table", path=self._file.name, sql=sql, **table)], doubt)
-
-    def _attempt(self, sql: str) -> _Attempt:
-        """Statements that match no row are repaired, if one value of the table fits theirs."""
-        from onbelay.tools.tables.editing.preview import repair_values
-
+    def verify(reply: str) -> Candidate[_Statements]:
+        sql, deadline.end = reply.rpartition(_FENCE)[2].rstrip("`\n"), time.monotonic() + _SECONDS
         try:
-            return _Attempt(sql, self._try(sql), ())
+            sql, trial, repairs = _try_statements(sql, file, preview)
+        except Ambiguous:  # the call asks the user, and is made again with the answer
+            return Candidate(_Statements(sql, sql), [Concern(ONE_ATTEMPT)])
         except ToolError as error:
-            if error.code != "no_match":
-                raise
-            repaired, repairs = repair_values(sql, self._preview)
-            if not repairs:
-                raise
-        return _Attempt(repaired, self._try(repaired), repairs)
+            raise (Unclear if error.code == "ambiguous" else Rejection)(
+                hide(error.message)
+            ) from None
+        if trial.is_empty:
+            raise Rejection(prompts.UNCHANGED)
+        concerns = [
+            Concern(hide(f"No row has '{given}', so that was taken for '{meant}'."))
+            for given, meant in repairs
+        ]
+        if context.dependencies.aids.checks:
+            concerns += _check_rows(context, trial, f"{rows}\n{sources_of(run, context)}", sql)
+        # A repair must not be what makes two attempts equal.
+        return Candidate(
+            _Statements(sql, (trial.fingerprint, trial.is_repaired, repairs)), concerns
+        )
 
-    def _try(self, sql: str) -> "Trial":
-        from onbelay.tools.tables.editing.table_file import parse_edits
+    sorts = context.edit_kind == "sort"
+    notes = show_notes(context, "turn") + (f"{sources}\n\n" if sources else "")
+    question = (prompts.SORT_ROWS if sorts else prompts.EDIT_ROWS).format(
+        table=_definition(preview), rows=rows, notes=notes, goal=goal
+    )
+    starts = ("", rf"{prompts.SQL_PLAN}[^\n]+\n\n")
+    forms = [Form(_MOST_TOKENS, start + (_SORT if sorts else _CHANGES)) for start in starts]
+    vote = yield from propose(context, prompts.SQL_SYSTEM, question, forms, verify)
+    table = {"table": preview.name} if file.tables[1:] else {}
+    calls = [call("edit_table", path=file.name, sql=vote.value.sql, **table)]
+    return FileEdit(calls, SECOND_ATTEMPT, vote.doubts())
 
-        self._deadline.end = time.monotonic() + _MOST_SECONDS
-        statements, *sort = parse_edits(sql, self._file.settings)
+
+def _try_statements(
+    sql: str, file: "TableFile", preview: "Preview"
+) -> tuple[str, "Trial", list[tuple[str, str]]]:
+    """Statements that match no row cannot run. They are repaired if one value fits theirs."""
+    from onbelay.tools.tables.editing.preview import repair_values
+    from onbelay.tools.tables.editing.table_file import parse_edits
+
+    def try_edit(sql: str) -> "Trial":
+        statements, *sort = parse_edits(sql, file.settings)
         if sort:
             raise ToolError("bad_sql", "Change the rows or sort them, not both.")
-        return self._file.try_edit(statements, self._preview.name)
+        return file.try_edit(statements, preview.name)
 
-    def _guess(self, attempt: _Attempt, run: RunState, hide: Callable[[str], str]) -> str | None:
-        """A row that is named only in part is asked about, also where unchecked changes apply."""
-        for given, meant in attempt.repairs:
-            if key(given) == key(meant):
-                continue
-            if self._context.box.paths.permissions.apply_unchecked and not run.answers:
-                raise Unclear(hide(f"No row has '{given}'. Does that stand for '{meant}'?"))
-            return hide(f"No row has '{given}', so that was taken for '{meant}'.")
-        return None
-
-    def _doubt(self, question: str, first: _Attempt) -> str | None:
-        """None if statements that the model plans first have the same effect."""
-        context = self._context
-        if context.effort == "low":
-            return ONE_ATTEMPT
-        planned = Form(_MOST_TOKENS, rf"{prompts.SQL_PLAN}[^\n]+\n\n{self._pattern}")
-        system = FewShot(context.system(prompts.SQL_SYSTEM))
-        [reply] = context.client.attempts(system, [question], [planned])
-        if not (sql := (reply or "").rpartition(_FENCE)[2].rstrip("`\n")):
-            return ONE_ATTEMPT
-        with suppress(ToolError):
-            if _outcome(self._attempt(sql)) == _outcome(first):
-                return None
-        return ALL_DIFFERED.format(count=2, what="attempts")
+    try:
+        return sql, try_edit(sql), []
+    except ToolError as error:
+        sql, repairs = repair_values(sql, preview) if error.code == "no_match" else (sql, [])
+        if not repairs:
+            raise
+    return sql, try_edit(sql), repairs
 
 
-def _outcome(attempt: _Attempt) -> object:
-    """With its repairs, which must not be what makes two attempts equal."""
-    return attempt.trial.fingerprint, attempt.trial.is_repaired, set(attempt.repairs)
-
-
-def _draft(attempt: _Attempt, sample: str) -> Draft:
-    changed = attempt.trial.changed_data
-    rows = [] if attempt.trial.edit.order else changed.rows[:_MOST_COMPARED]
+def _check_rows(context: Context, trial: "Trial", known: str, sql: str) -> Iterator[Concern]:
+    """The rows that change are checked as a text. What a statement computes has its source."""
+    changed, goal = trial.changed_data, context.task.goal
+    rows = [] if trial.edit.order else changed.rows[:_MOST_COMPARED]
     old = as_csv([changed.old_header, *(row.before for row in rows if row.before)])
     new = as_csv([changed.new_header, *(row.after for row in rows if row.after)])
-    return Draft(changed.path, old, new, sample, attempt.sql)
+    kept = [(row.before, row.after) for row in rows if row.before and row.after]
+    emptied = sum(sum(map(bool, before)) - sum(map(bool, after)) for before, after in kept)
+    if emptied > 1 or len(changed.new_header) < len(changed.old_header):
+        yield Concern("It drops a column, or empties several cells.")
+    yield from edits.check_spelling(goal, f"{known}\n{old}", new)
+    yield from edits.find_losses(changed.path, context.edit_kind, old, new)
+    if not new_figures(new, f"{known}\n{old}\n{sql}"):
+        only_in_sql = " ".join(new_figures(sql, new))
+        yield from edits.check_figures(context, known, f"{changed.path} {old} {only_in_sql}", new)
 
 
 def _lines(preview: "Preview") -> list[str]:

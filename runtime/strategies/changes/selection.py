@@ -1,52 +1,36 @@
 """Which files are meant. The model writes a condition in SQL, and code tests each file."""
 
-import json
 import mimetypes
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
-import regex
-
-from onbelay.runtime.checks.edits import Unclear
+from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
 from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt.forms import Form, one_of
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.path_rules import date_in
-from onbelay.runtime.strategies.steps import picked
+from onbelay.runtime.strategies.pipeline import Candidate, propose
+from onbelay.runtime.strategies.steps import Failed, Unclear, Work
 from onbelay.tools.changes.change_set import digest_of
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import is_hidden
 from onbelay.tools.tables.cells import literal
-from onbelay.tools.text.display import one_line, plural, some, writable
-from onbelay.tools.text.words import normalise, stems
+from onbelay.tools.text.display import one_line, plural, some
+from onbelay.tools.text.words import normalise
 
 Operation = Literal["move", "rename", "copy", "delete", "move by date", "rename by date"]
 _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
-MEDIA = ("image", "audio", "video")
-_MOST_CHOICES = 200
-_BY_DATE = re.compile(r"\bmodified(?= [<>=]+ (?:'\d|date\())")
-_OTHER_PATTERN = re.compile(r"((?:name|folder)(?: NOT)?) LIKE ('[^']*[*\\][^']*')")
-_TESTS = r"""
-TEST: "NOT "? ("is_duplicate" | WORDS | NUMBER | DAY | CHOICE)
-STRING: /'[^'\n]{0,80}'/
-LIST: "(" STRING (", " STRING)* ")"
-WORDS: ("name" | "text" | "folder") " NOT"? " LIKE " STRING | "name" (" = " | " != ") STRING
-    | ("name" | "extension") " NOT"? " IN " LIST
-ORDER: " < " | " <= " | " = " | " > " | " >= "
-NUMBER: ("lines" | "bytes") ORDER /[0-9]{1,12}/
-DAY: "modified" ORDER (/'[0-9-]{4,10}'/ | /date\('now', '-[0-9]{1,4} [a-z]{3,6}'\)/)
-"""
+_MEDIA = ("image", "audio", "video")
+_CONDITION = r"condition[lazy]: /([^;'\n]|'[^'\n]*')+( TO|;)/"
 
 
 @dataclass(frozen=True)
@@ -56,99 +40,53 @@ class Selection:
     condition: str
 
     @property
-    def is_by_date(self) -> bool:
-        return bool(_BY_DATE.search(self.condition))
-
-    @property
     def whole_folder(self) -> str | None:
         """If that is all that the condition says."""
         folder = self.names[0].rpartition("/")[0]
         return folder if self.condition == f"folder = {literal(folder)}" else None
 
 
-def selected(context: Context) -> Selection | Job:
-    """It has no names if no file fits. The model may also find that the goal is another job."""
-    if not (names := list(context.box.paths.files())):
+def select_files(context: Context) -> Work[Selection | Job]:
+    """The model may also find that the goal is another job. Raises Unclear if no file fits."""
+    intent, names = context.task.intent, list(context.box.paths.files())
+    if not names:
         raise Unclear("The workspace has no files. Which folder do you mean?")
+    operations = {o: o for o in get_args(Operation) if o != "delete" or not intent.keeps_files}
+    tried = []
+
+    def verify(reply: str) -> Candidate[Selection | Job]:
+        if reply in _OTHER_JOBS:
+            return Candidate(_OTHER_JOBS[reply])
+        word, _, condition = reply.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
+        tried.append(condition)
+        try:
+            found = _matching(context, names, condition)
+        except ToolError as error:
+            raise Rejection(prompts.SQL_AGAIN.format(error=error.message)) from None
+        if not found:
+            raise Rejection(prompts.NO_FILE_FITS)
+        selection = Selection(operations[word], found, condition)
+        spared = [name for name in found if name in intent.to_read and word != "copy"]
+        if spared and found != spared:
+            hint = prompts.SPARED.format(names=some(spared))
+            return Candidate(selection, [Concern(f"It also takes {some(spared)}.", hint)])
+        return Candidate(selection)
+
     goal = one_line(context.task.goal, 600)
     question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
-    keeps_files = context.task.intent.keeps_files
-    operations = [one for one in get_args(Operation) if one != "delete" or not keeps_files]
-    grammar = _grammar(names, operations)
-    said = context.client.ask(examples.SELECTION, question, grammar=grammar) or ""
-    if said in _OTHER_JOBS:
-        return _OTHER_JOBS[said]
-    word, _, condition = said.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
-    operation: Operation = next((o for o in get_args(Operation) if o == word), "move")
-    with suppress(ToolError):
-        for wider in [condition] if operation == "delete" else [condition, _widened(condition)]:
-            if found := _matching(context, names, wider):
-                return _narrowed(context, Selection(operation, found, wider))
-        # Words that the user has for one file need not stand in it.
-        wider = " AND ".join(t for t in condition.split(" AND ") if not t.startswith("text "))
-        names_one = len(context.task.intent.to_change) == 1 and operation != "delete"
-        if wider and names_one and (found := _matching(context, names, wider)):
-            return Selection(operation, [the_one(context, found)], wider)
-    return Selection(operation, [], condition)
+    starts = one_of(f"{operation} WHERE" for operation in operations)
+    form = Form(200, grammar=f"start: ({starts}) condition | {one_of(_OTHER_JOBS)}\n{_CONDITION}")
+    try:
+        vote = yield from propose(context, examples.SELECTION, question, [form], verify)
+    except Failed:
+        said = f"I tried {', and then '.join(dict.fromkeys(tried))}. " * bool(tried)
+        raise Unclear(f"No file fits. {said}Which do you mean: {some(names, 8)}?") from None
+    for doubt in vote.concerns:
+        context.doubt(doubt)
+    return vote.value
 
 
-def _narrowed(context: Context, selection: Selection) -> Selection:
-    """The model has taken a folder that the goal does not name, where the goal names one file."""
-    folder, goal = selection.whole_folder, set(stems(context.task.goal))
-    if not folder or not goal.isdisjoint(stems(folder)):
-        return selection
-    own = {name: set(stems(PurePosixPath(name).stem)) for name in selection.names}
-    called = [name for name, words in own.items() if words and words <= goal]
-    if len(called) != 1 or not selection.names[1:]:
-        return selection
-    return Selection(
-        selection.operation, called, f"name = {literal(PurePosixPath(called[0]).name)}"
-    )
-
-
-def _widened(condition: str) -> str:
-    """With subfolders, and with the dates in the files' names."""
-    below = re.sub(r"folder = '([^'.][^']*)'", r"(\g<0> OR folder LIKE '\1/%')", condition)
-    return _BY_DATE.sub("date_in_name", below)
-
-
-def the_one(context: Context, names: Sequence[str]) -> str:
-    """Only one of these can be meant. The model must pick the same in both orders."""
-    files = [file for file in context.ranking.files if file.name in names and file.text]
-    if files and len(files) == len(names) <= _MOST_GROUPS:
-        first, second = (picked(context, one, prompts.PICK_ONE) for one in (files, files[::-1]))
-        if first is second:
-            return first.name
-    raise Unclear(f"Which file do you mean: {some(list(names), 8)}?")
-
-
-def _grammar(names: Sequence[str], operations: Sequence[str]) -> str:
-    """A folder, an extension or a kind must be one that some file has."""
-    values = {
-        "folder": {name.rpartition("/")[0] or "." for name in names},
-        "extension": {PurePosixPath(name).suffix[1:].lower() for name in names},
-        "kind": set(map(kind_of, names)).intersection(MEDIA),
-    }
-    choices = [
-        f"{column} {sign} {literal(value)}"
-        for column, found in values.items()
-        for value in sorted(found, key=lambda one: (len(one), one))[:_MOST_CHOICES]
-        for sign in ("=", "!=")
-    ]
-
-    def any_of(texts: Iterable[str]) -> str:
-        return " | ".join(json.dumps(writable(text), ensure_ascii=False) for text in texts)
-
-    return (
-        f"start: CHOSEN | {any_of(_OTHER_JOBS)}\n"
-        f"CHOSEN: ({any_of(f'{one} WHERE ' for one in operations)}) "
-        'PART ((" AND " | " OR ") PART){0,3} (" TO" | ";")\n'
-        'PART: TEST | "(" TEST (" OR " TEST){1,3} ")"\n'
-        f"CHOICE: {any_of(choices)}{_TESTS}"
-    )
-
-
-def kind_of(name: str) -> str:
+def _kind_of(name: str) -> str:
     return (mimetypes.guess_type(name)[0] or "").partition("/")[0]
 
 
@@ -213,20 +151,18 @@ def _matching(context: Context, names: Sequence[str], condition: str) -> list[st
         "folder": lambda name: name.rpartition("/")[0] or ".",
         "name": lambda name: PurePosixPath(name).name,
         "extension": lambda name: PurePosixPath(name).suffix[1:],
-        "kind": kind_of,
+        "kind": _kind_of,
         "bytes": sizes.get,
         "modified": lambda name: str(modified(context, name)),
-        "date_in_name": lambda name: _stated_date(context, name, condition),
+        "dated": lambda name: _stated_date(context, name, condition),
         "lines": lines,
         "text": lambda name: text_of(name) and normalise(" ".join((text_of(name) or "").split())),
         "is_duplicate": is_duplicate,
     }
     condition = condition.replace("date('now'", f"date('{context.task.day}'")
-    condition = _OTHER_PATTERN.sub(r"\1 REGEXP \2", condition)
     with scratch_database(context.client.guard.check) as database:
         for fact, function in facts.items():
             database.create_function(f"{fact}_of", 1, function, deterministic=True)
-        database.create_function("regexp", 2, _fits, deterministic=True)
         database.execute("CREATE TABLE listed (path TEXT)")
         database.executemany("INSERT INTO listed VALUES (?)", ((name,) for name in names))
         columns = ", ".join(f"{fact}_of(path) {ANY_CASE} AS {fact}" for fact in facts)
@@ -242,20 +178,11 @@ def _stated_date(context: Context, name: str, condition: str) -> str:
     count only if the goal has that year too.
     """
     parts = (found := date_in(name) or "").split("-")
-    may_be_serial = not parts[1:] or (not parts[2:] and kind_of(name) in MEDIA)
+    may_be_serial = not parts[1:] or (not parts[2:] and _kind_of(name) in _MEDIA)
     if not found or (may_be_serial and parts[0] not in context.task.goal):
         return str(modified(context, name))
     # As a text, 2024 would come before 2024-01-01.
     return "-".join([*parts, "01", "01"][:3]) if f"'{found}-" in condition else found
-
-
-def _fits(pattern: str, name: str) -> bool:
-    """A model writes a shell's pattern or a regular expression after LIKE."""
-    if "\\" not in pattern and ".*" not in pattern:
-        return fnmatch(name.lower(), pattern.lower().replace("%", "*"))
-    whole = pattern.replace("%", ".*")
-    forms = (name, PurePosixPath(name).stem)
-    return any(regex.fullmatch(whole, form, regex.IGNORECASE, timeout=1) for form in forms)
 
 
 def modified(context: Context, name: str) -> date:

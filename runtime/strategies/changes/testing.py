@@ -3,19 +3,19 @@
 import difflib
 import re
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from onbelay.runtime.actions import Action
+from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
-from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.steps import call, made
+from onbelay.runtime.strategies.steps import Work, call, make_calls
 from onbelay.tools.builtin.batch import FAILED, NOT_RUN, PASSED
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.text.display import one_line, some
 
+TESTS_PASS = "the tests that failed now pass"
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?/|__tests__/|conftest\.|test_|tests?\.)|[._](?:test|spec)\."
 )
@@ -24,7 +24,7 @@ _OF_THE_MACHINE = re.compile(r"(?m)^[\w.]*(?:Permission|Connection|URL|EOF|OS|ga
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestRun:
     status: str
     output: str
 
@@ -51,30 +51,30 @@ def has_tests(context: Context) -> bool:
     )
 
 
-def trial(
+def try_code(
     context: Context, script: Sequence[str] = (), calls: Sequence[Call] = (), code: str = ""
-) -> Generator[Action, list[Attempt], Trial]:
+) -> Work[TestRun]:
     """`script` is a file with its arguments, and `code` its text. Without it, the tests are run."""
     given = {"script": list(script), "calls": [one.model_dump() for one in calls]}
     wanted = call("run_tests", **{key: value for key, value in given.items() if value})
-    for attempt in (yield from made(context, [wanted])):
+    for attempt in (yield from make_calls(context, [wanted])):
         status = next((s for s in (PASSED, FAILED) if attempt.text.startswith(s)), NOT_RUN)
-        ran = Trial(status, attempt.text.removeprefix(status).strip())
+        ran = TestRun(status, attempt.text.removeprefix(status).strip())
         needs_input = not script[1:] and _TAKES_INPUT.search(code) and not _is_a_crash(ran)
         if status == FAILED and (needs_input or _lacks_something(context, ran)):
-            return Trial(NOT_RUN, "it needs arguments or input" if needs_input else ran.cause)
+            return TestRun(NOT_RUN, "it needs arguments or input" if needs_input else ran.cause)
         return ran
-    return Trial(NOT_RUN, "the agent has no tool run_tests")
+    return TestRun(NOT_RUN, "the agent has no tool run_tests")
 
 
-def _is_a_crash(ran: Trial) -> bool:
+def _is_a_crash(ran: TestRun) -> bool:
     """One that no input would mend."""
     return bool(
         re.search(r"(?i)(?:Name|Import|Syntax|Indentation|ModuleNotFound) ?Error", ran.output)
     )
 
 
-def _lacks_something(context: Context, ran: Trial) -> bool:
+def _lacks_something(context: Context, ran: TestRun) -> bool:
     """The network, or a package. A module that is only misspelt is the code's fault."""
     if missing := re.search(r"No module named '(\w+)", ran.output):
         own = [
@@ -86,36 +86,33 @@ def _lacks_something(context: Context, ran: Trial) -> bool:
     return bool(_OF_THE_MACHINE.search(ran.output))
 
 
-def fault_in_trial(
-    context: Context, name: str, calls: Sequence[Call]
-) -> Generator[Action, list[Attempt], str | None]:
-    """For changed code: an error that it did not have before."""
-    if not context.dependencies.aids.checks:
-        return None
+def check_by_tests(context: Context, name: str, calls: Sequence[Call]) -> Work[str | None]:
+    """For changed code: why it is not checked. None if tests that failed now pass.
+
+    Raises:
+        Rejection: It has an error that it did not have before.
+    """
     script = [] if has_tests(context) else [name]
     if script and not name.endswith(".py"):
-        context.doubt("No tests were run. Name their command with --test-command.")
-        return None
+        return "No tests were run. Name their command with --test-command."
     code = context.ranking.text_of(name) or "" if script else ""
-    before = yield from trial(context, script, (), code)
-    after = yield from trial(context, script, calls, code)
-    broken = after.failures - before.failures
-    if after.status == PASSED and before.status == FAILED and not script:
-        if any(is_test(one.input["path"]) for one in calls):
-            context.doubt("The tests pass now, but the change is also to them.")
-        context.passed("the tests that failed now pass", verified=True)
-    elif after.status == PASSED and not script:
-        context.doubt("The tests pass, as they did before.")
-    elif broken and before.status != NOT_RUN and (script or not _only_assertions(after)):
-        return prompts.RUN_FAILED.format(output=after.output)
-    elif script:
-        context.doubt("The project has no tests, so none were run.")
-    elif after.status == NOT_RUN:
-        context.doubt(f"The tests could not be run: {one_line(after.output)}")
-    else:  # they may pin the very behaviour that was to change
-        context.doubt(f"These tests fail: {some(sorted(after.failures))}.")
-    return None
+    before = yield from try_code(context, script, (), code)
+    after = yield from try_code(context, script, calls, code)
+    is_broken = after.failures - before.failures and before.status != NOT_RUN
+    # An assertion may pin the very behaviour that was to change.
+    if is_broken and (script or not _only_assertions(after)):
+        raise Rejection(prompts.RUN_FAILED.format(output=after.output))
+    if script:
+        return "The project has no tests, so none were run."
+    if after.status == NOT_RUN:
+        return f"The tests could not be run: {one_line(after.output)}"
+    if after.status == FAILED:
+        return f"These tests fail: {some(sorted(after.failures))}."
+    if before.status != FAILED:
+        return "The tests pass, as they did before."
+    changes_tests = any(is_test(one.input["path"]) for one in calls)
+    return "The tests pass now, but the change is also to them." if changes_tests else None
 
 
-def _only_assertions(ran: Trial) -> bool:
+def _only_assertions(ran: TestRun) -> bool:
     return set(re.findall(r"(?m)^(?:E +)?([\w.]*Error)\b", ran.output)) <= {"AssertionError"}

@@ -10,7 +10,7 @@ from onbelay.runtime.checks.report import honest, left_unchanged, outcome_of_cha
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.changes.testing import is_test
+from onbelay.runtime.strategies.changes.testing import TESTS_PASS, is_test
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text
@@ -59,7 +59,7 @@ def conclude(
     for gap in gaps:
         context.doubt(gap)
     if _are_tests_mended(run):
-        context.passed("the tests that failed now pass", verified=True)
+        context.passed(TESTS_PASS, verified=True)
     if context.task.output:
         return answer
     ending = outcome_of_changes(run, context) if run.changed() else honest(answer, run, context)

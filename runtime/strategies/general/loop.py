@@ -11,21 +11,19 @@ from onbelay.models.errors import AmbiguousDate, ModelError
 from onbelay.models.model import Completion, Request
 from onbelay.models.typed.extraction import Extracted
 from onbelay.runtime.actions import Action, AskHuman, FinalAnswer, GiveUp, calling, calls_of
-from onbelay.runtime.checks import claims
-from onbelay.runtime.checks.actions import made_up_in, objection, sources_of
+from onbelay.runtime.checks.actions import doubt_about_figures, objection, sources_of
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.reading import read_intent
 from onbelay.runtime.journal import wire
 from onbelay.runtime.journal.events import Decided, Event, Rejected
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import own_tools, prompts
-from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.prompt.window import Window
 from onbelay.runtime.strategies.answers.typed import extraction_for
 from onbelay.runtime.strategies.general import ending
 from onbelay.runtime.strategies.general.menu import Moves, schema_of
 from onbelay.runtime.strategies.general.opening import opening_of, system_for
-from onbelay.runtime.strategies.general.steering import Steering, is_fruitless
+from onbelay.runtime.strategies.general.steering import is_fruitless, steer
 from onbelay.runtime.strategies.general.toolset import READERS, offered_tools
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text
@@ -74,7 +72,7 @@ class GeneralLoop:
             if (run.dropped if "dropped" in tool.needs else stored or "stored" not in tool.needs)
         ]
         if self._is_steered:
-            moves = Steering(context, tools, run).moves()
+            moves = steer(context, tools, run)
         else:
             may_answer = not run.lacks(tools) and bool(run.changed() or not self._writes_first)
             moves = Moves(tools, may_answer, most_calls=self._client.profile.calls)
@@ -120,8 +118,6 @@ class GeneralLoop:
             message = prompts.CUT if reply.cut else str(error)
             return self._rejected(reply, Failure(error_code=code, message=message))
         self._check_names(action)
-        written, action = action, self._grounded(action, run)
-        left_out = [call for call in calls_of(written) if call not in calls_of(action)]
         if isinstance(action, GiveUp) and self._is_on_files:
             protected = chain(*ending.describe_protected(run, context))
             action = filtered(GiveUp(reason="\n".join([action.reason, *protected])), context)
@@ -134,9 +130,6 @@ class GeneralLoop:
                 return self._rejected(reply, fault)
             parts = reply.value.get("parts", []) if is_held else None
             action = ending.conclude(action, parts, run, context)
-        if calls_of(action) and (name := self._imagined_tool(wire.reason_in(reply.value), run)):
-            message = own_tools.NO_SUCH_TOOL.format(name=name)
-            return self._rejected(reply, Failure(error_code="unknown_tool", message=message))
         if isinstance(action, FinalAnswer) and not obeys and self._needs_a_call(run):
             failure = Failure(error_code="unsupported", message=own_tools.CALL_FIRST)
             return self._rejected(reply, failure)
@@ -144,9 +137,9 @@ class GeneralLoop:
         if not reply.cut and (fault := self._fault(claimed, run)):
             if (last_word := _last_word(action, fault, run)) is None:
                 return self._rejected(reply, fault)
-            if last_word is action:
-                context.doubt(fault.message.partition(". ")[0] + ".")
             action = last_word
+        if self._aids.checks and (made_up := doubt_about_figures(action, run, context)):
+            context.doubt(made_up)
         if isinstance(action, GiveUp) and run.handed_over and not run.changed():
             reasons = dict.fromkeys(filter(None, [run.handed_over.reason, action.reason]))
             action = GiveUp(reason="\n".join(reasons))
@@ -157,7 +150,6 @@ class GeneralLoop:
             cut=reply.cut,
             checks=tuple(context.checks),
             doubt=context.first_doubt,
-            left_out=tuple(left_out),
             loops_broken=reply.loops_broken,
             thought=context.box.policy.filter_answer(reply.thought) if reply.thought else "",
         )
@@ -179,14 +171,6 @@ class GeneralLoop:
         jobs = read_intent(self._client, run.typed, [], {}, own, []).jobs
         return "use_tools" in jobs or "look_up" in jobs
 
-    def _imagined_tool(self, why: str, run: RunState) -> str | None:
-        """A model that wants a tool which it lacks is forced by the grammar to call another."""
-        name = why.partition(" ")[0]
-        if "_" not in name or not name.isidentifier():
-            return None
-        known = "\n".join([*map(signature, self._tools), sources_of(run, self._context)])
-        return None if name in known else name
-
     def _fault(self, action: Action, run: RunState) -> Failure | None:
         if isinstance(action, FinalAnswer) and (missing := run.lacks(self._tools)):
             message = prompts.REQUIRED.format(names=some(missing))
@@ -194,28 +178,6 @@ class GeneralLoop:
         if isinstance(action, FinalAnswer) and run.changed() and not self._task.output:
             return None  # code has reported the change
         return objection(action, run, self._context)
-
-    def _grounded(self, action: Action, run: RunState) -> Action:
-        """Of several calls, those that wait for a result or that nobody asked for are left out."""
-        calls, context = calls_of(action), self._context
-        if not calls[1:] or self._is_on_files or not self._aids.checks:
-            return action
-        calls = tuple(call for call in calls if not made_up_in(call, run, context)) or calls
-        own = {
-            tool.name: tool.parameters.get("required", ()) for tool in self._tools if not tool.needs
-        }
-        first, sources = calls[0], f"{run.goal}\n{run.results_text()}"
-        return calling(
-            [
-                call
-                for call in calls
-                if call.tool_name not in own
-                or (
-                    (call.tool_name == first.tool_name or bool(run.attempts()))
-                    and not claims.has_no_source(call, first, sources, own[call.tool_name])
-                )
-            ]
-        )
 
     def _rejected(self, reply: Completion, failure: Failure) -> Rejected:
         text = self._context.box.policy.filter_answer(writable(reply.text))
@@ -240,8 +202,6 @@ def _last_word(action: Action, fault: Failure, run: RunState) -> Action | None:
     if fault.error_code not in codes[-1:] and codes.count(fault.error_code) < 2:
         return None
     cause = fault.message.partition(". ")[0].rstrip(".")
-    if fault.error_code == "unsupported_figure":
-        return action  # with a doubt, which the review shows
     if isinstance(action, FinalAnswer):
         said = as_text(action.answer)
         return GiveUp(reason=f"The model's answer failed a check. {cause}. It said: {said}")

@@ -56,13 +56,6 @@ def test_the_model_reads_a_link_that_has_no_form_of_its_own(folder, stops):
     assert (result.status, [made.input["name"] for made in result.calls]) == ("done", [*stops])
 
 
-def test_a_chain_is_begun_before_the_user_is_asked(folder):
-    ask = {"action": "ask_human", "question": "Where does it end?"}
-    model = Actor([ask, call("stop_at", stop_id="S27"), answer()], approach="follow_chain")
-    assert Agent(model, [stop_at], folder).run("From S27.").status == "done"
-    assert not model.allows(1, ask)
-
-
 def test_a_chain_of_files_is_read_to_its_end(folder):
     fill(folder, {"a.txt": "See b.txt.", "b.txt": "See c.txt.", "c.txt": "It is 77.", "d.txt": "5"})
     model = Actor([answer("77")], intent="search_files. a.txt: read", approach="follow_chain")

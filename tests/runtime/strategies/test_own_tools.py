@@ -1,10 +1,8 @@
 import pytest
 
 from onbelay import Agent
-from onbelay.runtime.checks.claims import is_a_stand_in
 from tests.scripts import Actor, answer, call
 
-ASK = {"action": "ask_human", "question": "Which?"}
 GIVE_UP = {"action": "give_up", "reason": "No."}
 
 
@@ -27,46 +25,17 @@ def run(folder, actions, goal="Move Noor to the attic.", refusal="delivers", **o
     return Agent(model, [find_guest, list_rooms, move_guest], folder, **options).run(goal), model
 
 
-def test_an_id_is_looked_up_before_the_user_is_asked(folder):
-    invented = call("move_guest", guest_id="G123", room="attic_2")
-    result, model = run(
-        folder, [invented, call("list_rooms"), call("find_guest", name="Noor"), ASK]
-    )
-    assert [made.tool_name for made in result.calls] == ["list_rooms", "find_guest"]
-    assert [model.allows(step, ASK) for step in range(4)] == [False, False, False, True]
-    assert [model.allows(step, invented) for step in range(4)] == [True, False, False, True]
-    assert run(folder, [ASK], "Move G7.")[1].allows(0, ASK)
+def test_an_id_that_was_made_up_goes_back_and_one_that_was_looked_up_passes(folder):
+    invented, real = (call("move_guest", guest_id=id, room="attic_2") for id in ("G123", "G7"))
+    result, model = run(folder, [invented, call("find_guest", name="Noor"), real, answer()])
+    assert [made.input.get("guest_id") for made in result.calls] == [None, "G7"]
+    assert "Nobody gave you G123. Look it up" in model.prompts["general"][1]
 
 
 @pytest.mark.parametrize(("room", "may_give_up"), [("attic", False), ("cellar", True)])
 def test_an_error_that_lists_a_match_gets_another_call(folder, room, may_give_up):
     actions = [call("move_guest", guest_id="G7", room=room), GIVE_UP]
     assert run(folder, actions, f"Move G7 to the {room}.")[1].allows(1, GIVE_UP) == may_give_up
-
-
-@pytest.mark.parametrize(
-    ("value", "name", "stands_in"),
-    [
-        *[("New Address", "address", True), ("new_address", "address", True)],
-        *[("noor@example.com", "to", True), ("ann@hall.org", "to", False)],
-        *[("Cobble Street", "street", False), ("New York, NY", "city", False), (5, "n", False)],
-    ],
-)
-def test_a_stand_in_is_told_from_a_value(value, name, stands_in):
-    assert is_a_stand_in(value, name, "Tell ann@hall.org of 5 Cobble Street, NYC") == stands_in
-
-
-def test_a_call_with_a_stand_in_is_not_made(folder):
-    result, _ = run(folder, [call("move_guest", guest_id="G7", room="other room"), ASK], "Move G7.")
-    assert (result.status, result.calls) == ("needs_human", ())
-
-
-def test_no_other_tool_is_called_for_one_that_the_model_imagines(folder):
-    calls = [{"name": "list_rooms", "arguments": {}}]
-    actions = [{"why": f"{name} does it", "calls": calls} for name in ("paint_room", "list_rooms")]
-    result, model = run(folder, [*actions, answer()])
-    assert (len(result.calls), result.steps) == (1, 3)
-    assert "There is no tool paint_room" in model.prompts["general"][1]
 
 
 def test_keeping_to_an_instruction_is_an_answer_and_no_apology(folder):

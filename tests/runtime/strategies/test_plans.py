@@ -88,7 +88,7 @@ def test_a_plan_is_reviewed_before_anything_is_done(folder, tmp_path):
     ("text", "value", "given"),
     [
         *[(text, 1250, 1250) for text in ("1,250.00", "1.250,00", "1 250", "1250", "1'250.0")],
-        *[("1500", 50, None), ("1,250.00", 125000, None), ("1.250,40", 1.25, 1250.4)],
+        *[("1500", 50, None), ("1,250.00", 125000, None), ("1.250,40", 1.25, None)],
         *[("12,5", 12.5, 12.5), ("12,5", 125, None), ("on 1.2.2026", 0, None)],
     ],
 )
@@ -190,7 +190,7 @@ def test_a_resumed_map_goes_on_from_the_file_that_it_had_reached(folder):
 
 def test_a_map_that_is_not_saved_is_answered_whole(folder):
     fill(folder, {f"reviews/{n:03}.txt": "Fine." for n in range(150)})
-    types = {"Review": "text", "mood": ["good", "bad"]}
+    types = {"File": "text", "mood": ["good", "bad"]}
     columns = {"columns": [{"name": name, "type": kind} for name, kind in types.items()]}
     replies = {"approach": "each_file", "columns": columns, "map": {"mood": "good"}}
     model = Actor(intent="search_files.", context=2048, **replies)

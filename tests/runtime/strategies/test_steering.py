@@ -1,8 +1,6 @@
 """With the user's own tools, some moves are closed while there is an obvious thing to try."""
 
-import pytest
-
-from onbelay import Agent, Aids, Tool
+from onbelay import Agent, Tool
 from tests.scripts import Recorder, answer, call, fill
 
 GIVE_UP = {"action": "give_up", "reason": "No."}
@@ -41,10 +39,3 @@ def test_one_slip_gets_a_retry_and_a_second_opens_every_way_out(folder):
     slips = [call("stock", count=word) for word in ("some", "many")]
     model = steered(folder, "What is in stock?", [*slips, GIVE_UP], tools=[stock])
     assert [model.allows(step, GIVE_UP) for step in (1, 2)] == [False, True]
-
-
-@pytest.mark.parametrize("narrowing", [True, False])
-def test_a_tool_is_withheld_for_a_step_after_a_repeat(folder, narrowing):
-    asking, options = call("stock", count=1), {"aids": Aids(narrowing=narrowing, checks=False)}
-    model = steered(folder, "What is here?", [asking, asking, answer()], tools=[stock], **options)
-    assert [model.allows(step, asking) for step in range(3)] == [True, True, not narrowing]

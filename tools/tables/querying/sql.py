@@ -69,17 +69,6 @@ def normalise_sql(sql: str, today: date | None, longest: int = LONGEST) -> str:
     return _OTHER_DIALECTS.sub(mend, sql.encode(errors="replace").decode())
 
 
-def fuller(sql: str) -> str:
-    """For a drafted query: a ranking shows its figures, and a condition is counted where true."""
-    sql = re.sub(r"(?i)\bcount\((\w+ ?[=<>]+ ?(?:'[^']*'|[\d.]+))\)", r"count_if(\1)", sql)
-    ranked = re.fullmatch(
-        r"(?is)(select [\w., \"]+?)( from (?:(?!select).)*"
-        r" group by .* order by )(\w+\([^()]*\))(.*)",
-        sql,
-    )
-    return f"{ranked[1]}, {ranked[3]}{ranked[2]}{ranked[3]}{ranked[4]}" if ranked else sql
-
-
 def split_statements(sql: str) -> list[str]:
     """A weak caller puts two questions in one call."""
     if len(sql) > LONGEST or "--" in sql or "/*" in sql:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from onbelay.tools.tables.converting.cache import Loaded
@@ -13,7 +12,6 @@ from onbelay.tools.tables.schema.catalogue import key
 
 MOST_VALUES = 5000
 _MOST_ROWS = 200_000
-_NUMBERS = ("BIGINT", "DOUBLE")
 
 
 class Profile:
@@ -46,23 +44,6 @@ class Profile:
         query = f"""SELECT min({MESSAGE}) FROM ({self._rows([MESSAGE, PATTERN])})
             GROUP BY string_split({PATTERN}, ' ')[:2] ORDER BY count(*) DESC, 1 LIMIT 3"""
         return [message for (message,) in _fetch(query) if message]
-
-    def repeats(self, columns: Sequence[str]) -> bool:
-        """Whether two rows have the same values in these columns."""
-        query = f"""FROM ({self._rows(columns)}) WHERE {quoted(columns[0])} NOT NULL
-            GROUP BY {", ".join(map(quoted, columns))} HAVING count(*) > 1 LIMIT 1"""
-        return bool(_fetch(f"SELECT 1 {query}"))
-
-    def is_a_counter(self, column: str) -> bool:
-        """Whether it rises a little in each row of a dated table, as a meter's readings do."""
-        is_dated = any(one.low for one in self.columns.values())
-        if not is_dated or column not in self.columns or self.columns[column].type not in _NUMBERS:
-            return False
-        rows = _fetch(f"FROM ({self._rows([column])}) LIMIT 1000")
-        values = [float(value) for (value,) in rows if value is not None]
-        steps = [(after - before, before) for before, after in pairwise(values)]
-        varies = len({step for step, _ in steps}) > 2
-        return len(steps) > 4 and varies and all(0 < step < before / 20 for step, before in steps)
 
     def _distinct(self, column: str) -> str:
         name = quoted(column)

@@ -182,15 +182,6 @@ def test_an_analysis_starts_from_the_rows_of_its_period(folder):
     assert "2026-01-05,10" not in model.prompts["general"][0]
 
 
-@pytest.mark.parametrize(("is_named", "has_rows"), [("yes", False), ("no", True)])
-def test_a_period_that_the_data_lacks_is_confirmed(folder, is_named, has_rows):
-    fill(folder, {"fees.csv": "day,fee\n2020-01-05,10\n"})
-    _, model = ask(
-        folder, "Odd fees?", approach="analyse", pick=["fees.csv", "this month", is_named]
-    )
-    assert ("2020-01-05,10" in model.prompts["general"][0]) == has_rows
-
-
 @pytest.mark.parametrize(
     ("name", "first", "last"),
     [

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from onbelay import Policy
 from tests.runtime.strategies.answers.test_look_ups import ask
 from tests.runtime.strategies.answers.test_quotes import caveats
 from tests.scripts import GIVE_UP, fill, use
@@ -59,57 +60,10 @@ def test_words_that_lack_the_result_give_way_to_it(folder, said):
     assert query(folder, "The bar's takings?", sql, read=said)[0].answer == "total: 30.5"
 
 
-@pytest.mark.parametrize(
-    ("given", "is_sure"), [("zoe  ostrey", True), ("Ostrey", False), ("Zoë Ostray", False)]
-)
-def test_a_filter_gets_the_real_spelling(folder, given, is_sure):
-    names = [f"Member {letter}" for letter in "ABCDEFGHIJKLM"]
-    fill(folder, {"dues.csv": "\n".join(["who,due", "Zoë Ostrey,7", *(f"{n},1" for n in names)])})
-    sql = f"SELECT due FROM dues WHERE who = '{given}'"
-    result, _ = query(folder, "Her dues?", sql, planned_sql=sql)
-    assert (result.answer, result.checked) == ("due: 7", is_sure)
-
-
 def test_a_value_that_no_row_has_is_not_counted_as_zero(folder):
     sql = "SELECT count(*) FROM takings WHERE shop = 'Kiosk'"
     result, _ = query(folder, "How many takings has the kiosk?", [sql, ALL], loop=GIVE_UP)
     assert result.status == "gave_up" and "No row has 'Kiosk' as its shop" in result.reason
-
-
-@pytest.mark.parametrize(("column", "said"), [("missing", "is missing"), ("amount", "38.5")])
-def test_a_missing_column_has_no_stand_in_that_is_not_named(folder, column, said):
-    sql = "SELECT sum(profit) FROM takings"
-    result, _ = query(
-        folder,
-        "The profit in the takings?",
-        [sql, ALL],
-        column=f"the profit: {column}",
-        loop=GIVE_UP,
-    )
-    assert said in (result.answer or result.reason) and not result.checked
-    assert result.status == "gave_up" or "amount was taken for it" in caveats(result)
-
-
-@pytest.mark.parametrize(
-    "join",
-    [
-        "JOIN staff s ON t.shop = s.shop",
-        "JOIN staff USING (shop)",
-        ", staff s WHERE t.shop = s.shop",
-    ],
-)
-def test_a_join_that_multiplies_rows_goes_back(folder, join):
-    fill(folder, {"staff.csv": "shop,who\nBar,Ines\nBar,Noor\nInn,Lena\n"})
-    joined = f"SELECT sum(t.amount) FROM takings t {join}"
-    result, model = query(folder, "The takings of shops with staff?", [joined, ALL])
-    assert "38.5" in result.answer and "repeats the rows" in model.prompts["sql"][1]
-
-
-def test_a_list_in_a_document_can_filter_a_table(folder):
-    fill(folder, {"closed shops.txt": "Closed for good:\n- inn\n"})
-    sql = f"{ALL} WHERE shop NOT IN (SELECT shop FROM closed_shops)"
-    said = {"pick": "takings.csv"}
-    assert "30.5" in query(folder, "Takings of shops that are not closed?", sql, **said)[0].answer
 
 
 def test_a_rate_from_a_long_document_is_used_and_quoted(folder):
@@ -149,6 +103,7 @@ def test_a_log_and_its_rotations_are_counted_whole_and_by_kind_of_entry(folder):
     lines += ["2026-01-05 11:00:00 ERROR disk is full"] * 30
     fill(folder, dict.fromkeys(("app.log", "app.log.1"), "\n".join(lines)))
     sql = "SELECT message, count(*) AS n FROM app_log GROUP BY message ORDER BY n DESC LIMIT 1"
+    sql = [sql, sql.replace("message", "pattern")]
     result, _ = query(folder, "The commonest error?", sql, approach="find_fact", pick="app.log")
     assert result.answer == "pattern: job # timed out\nn: 80"
 
@@ -231,13 +186,6 @@ def test_what_a_document_says_of_the_result_is_the_second_step(folder):
     assert "kept by Ines" in model.prompts["read"][0] and "Noor" not in model.prompts["read"][0]
 
 
-def test_a_currency_that_nothing_gives_is_left_out(folder):
-    assert (
-        query(folder, "The bar's takings?", BAR, read="It took $30.50.")[0].answer
-        == "It took 30.50."
-    )
-
-
 @pytest.mark.parametrize(
     ("column", "is_answered"),
     [
@@ -261,13 +209,6 @@ def test_names_that_sql_reserves_need_no_quotes(folder):
     assert result.answer == "n\n2\n4" and "TABLE order_ (\n  from_ " in model.prompts["sql"][0]
 
 
-def test_a_filter_that_only_copies_the_schema_loses_no_row(folder):
-    fill(folder, {"loans.csv": "item,kind\nA,map\nB,disc\nC,\n"})
-    sql = "SELECT count(*) AS n FROM loans WHERE kind IN ('map', 'disc')"
-    assert query(folder, "How many loans?", sql)[0].answer == "n: 3"
-    assert query(folder, "How many loans of a map or a disc?", sql)[0].answer == "n: 2"
-
-
 @pytest.mark.parametrize(("last", "winners"), [("Lena", "Ines"), ("Noor", "Ines Noor")])
 def test_all_that_share_the_top_place_are_given(folder, last, winners):
     fill(folder, {"wins.csv": f"who,day\nInes,1\nNoor,2\nInes,3\n{last},4\n"})
@@ -284,43 +225,6 @@ def test_a_rate_is_found_by_the_name_of_its_table(folder):
     assert rule.strip() in model.prompts["sql"][0]
 
 
-def test_a_sum_of_a_meters_readings_goes_back(folder):
-    readings = (5000, 5040, 5095, 5120, 5190, 5200)
-    rows = "".join(f"2026-0{month}-01,{value}\n" for month, value in enumerate(readings, 1))
-    fill(folder, {"gas.csv": f"day,units\n{rows}"})
-    sql = ["SELECT sum(units) FROM gas", "SELECT max(units) - min(units) AS used FROM gas"]
-    result, model = query(folder, "How many units of gas?", sql)
-    assert result.answer == "used: 200" and "running count" in model.prompts["sql"][1]
-
-
-def test_a_setting_that_is_taken_for_a_column_is_pointed_out(folder):
-    fill(folder, {"targets.toml": "[bar]\ntakings_target = 12\n"})
-    sql = [
-        f"SELECT sum(amount) - {x} AS over FROM takings WHERE shop = 'Bar'"
-        for x in ("takings_target", 12)
-    ]
-    result, model = query(
-        folder, "How far is the bar over its takings target?", sql, pick="takings.csv"
-    )
-    assert "18.5" in result.answer and "not in the database" in model.prompts["sql"][1]
-
-
-def test_of_results_that_differ_the_name_that_two_have_wins(folder):
-    top = "SELECT shop, %s AS n FROM takings WHERE shop = 'Bar' GROUP BY 1"
-    others = {
-        "planned_sql": "SELECT count(*) FROM takings",
-        "with_sql": f"WITH b AS ({top % 'max(amount)'}) FROM b",
-    }
-    result, _ = query(folder, "Which takings are best?", top % "sum(amount)", **others)
-    assert "Bar" in result.answer and not result.checked
-
-
-def test_a_query_must_read_a_table(folder):
-    sql = ["WITH typed AS (SELECT 7 AS n) SELECT sum(n) FROM typed", BAR]
-    result, _ = query(folder, "The bar's takings?", sql)
-    assert "30.5" in result.answer
-
-
 def test_what_is_worked_out_with_a_documents_rate_needs_no_column(folder):
     fill(folder, {"levy.txt": "The levy on takings is 0.25.\n"})
     sql = "SELECT sum(amount) * 0.25 AS due FROM takings WHERE shop = 'Bar'"
@@ -335,23 +239,69 @@ def test_a_short_table_with_gaps_in_a_document_is_queried(folder):
     assert result.answer == "paid: 12"
 
 
-def test_a_query_must_use_the_column_that_a_documents_rates_depend_on(folder):
-    fill(folder, {"levy.txt": "The levy on takings is 0.25 at the Bar and 0.5 at the Inn.\n"})
-    sql = "SELECT sum(amount) * 0.25 FROM takings"
-    replies = {"planned_sql": f"{sql} AS t", "pick": "takings.csv"}
-    result, model = query(folder, "The levy on all takings?", sql, **replies)
-    assert "the column shop" in model.prompts["sql"][0]
-    assert not result.checked and "depend on shop" in str(result.evidence)
+@pytest.mark.parametrize("given", ["zoë ostrey", "zoe  ostrey", "Ostrey", "Zoë Ostray"])
+def test_a_value_that_is_spelled_otherwise_goes_back_with_the_real_one(folder, given):
+    names = [f"Member {letter}" for letter in "ABCDEFGHIJKLM"]
+    fill(folder, {"dues.csv": "\n".join(["who,due", "Zoë Ostrey,7", *(f"{n},1" for n in names)])})
+    wrong, right = (f"SELECT due FROM dues WHERE who = '{who}'" for who in (given, "Zoë Ostrey"))
+    result, model = query(folder, "Her dues?", [wrong, right], planned_sql=wrong)
+    assert (result.answer, result.checked) == ("due: 7", False)
+    assert "'Zoë Ostrey'" in model.prompts["sql"][1].rpartition("\n")[2]
 
 
-def test_a_column_is_found_without_the_ending_that_the_model_gave_it(folder):
-    sql = "SELECT shop_name FROM takings WHERE amount = 7"
-    result, _ = query(folder, "Which took 7?", sql, pick="takings.csv")
-    assert "Inn" in result.answer
+def test_a_missing_column_has_no_stand_in_after_an_error_either(folder):
+    sql, replies = ["SELECT sum(profit) FROM takings", ALL], {"column": "the profit: missing"}
+    result, _ = query(folder, "The profit in the takings?", sql, loop=GIVE_UP, **replies)
+    assert result.status == "gave_up" and "is missing" in result.reason
 
 
-def test_a_time_that_nobody_gave_is_doubted(folder):
-    fill(folder, {"visits.csv": "seen,guest\n2026-01-05 08:10,Ines\n2026-01-05 09:00,Noor\n"})
-    sql = "SELECT guest FROM visits WHERE seen < '2026-01-05 08:20:00'"
-    result, _ = query(folder, "Which guest visits early?", sql, pick="visits.csv")
-    assert "the time 08:20" in str(result.evidence)
+@pytest.mark.parametrize(
+    ("condition", "count"),
+    [
+        ("kind IN ('map', 'disc')", 2),
+        ("code LIKE 'AB%'", 2),
+        ("code ILIKE 'ab%'", 3),
+        ("code NOT LIKE 'Ab%'", 3),
+        ("CAST(1.23456 AS DECIMAL(18, 3)) = 1.235", 3),
+        ("title = 'Tea; hot'", 1),
+        ("title = 'O''Brien'", 1),
+    ],
+)
+def test_a_filter_runs_as_it_was_written(folder, condition, count):
+    rows = "code,kind,title\nAB1,map,Tea; hot\nAB2,disc,O'Brien\nab3,,Other\n"
+    fill(folder, {"loans.csv": rows})
+    sql = f"SELECT count(*) AS n FROM loans WHERE {condition}"
+    result, _ = query(folder, "How many loans?", sql)
+    assert (result.answer, shown(result, "query").source) == (f"n: {count}", sql)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "hint"),
+    [
+        ("SELECT count(*) AS n FROM takings WHERE shop LIKE 'bar%'", "Use ILIKE"),
+        ("SELECT count(shop = 'Bar') AS n FROM takings", "counts every row"),
+        ("SELECT amount AS n FROM takings", "If one total is asked for"),
+    ],
+)
+def test_a_slip_that_gives_no_error_goes_back(folder, wrong, hint):
+    right = "SELECT count(*) AS n FROM takings WHERE shop = 'Bar'"
+    result, model = query(
+        folder, "How many takings has the bar?", [wrong, right], planned_sql=wrong
+    )
+    assert (result.answer, result.checked) == ("n: 2", False) and hint in model.prompts["sql"][1]
+
+
+def test_a_sentence_with_a_currency_that_nothing_gives_yields_to_the_rows(folder):
+    sql = BAR.replace("sum(amount)", "sum(amount) AS total")
+    result, _ = query(folder, "The bar's takings?", sql, read="It took $30.50.")
+    assert result.answer == "total: 30.5"
+
+
+@pytest.mark.parametrize("condition", ["mail LIKE 'a%'", "mail = 'ann'"])
+def test_the_values_in_a_hint_pass_the_users_filter(folder, condition):
+    fill(folder, {"staff.csv": "mail,n\nAnn@corp.test,1\n"})
+    options = {"policy": Policy(result_filters=[lambda text: text.replace("corp.test", "X")])}
+    sql = f"SELECT count(*) FROM staff WHERE {condition}"
+    result, model = query(folder, "How many staff?", sql, agent=options, loop=GIVE_UP)
+    assert "Ann@X" in model.prompts["sql"][1].rpartition("\n")[2]
+    assert "corp.test" not in f"{dict(model.prompts)} {result}"

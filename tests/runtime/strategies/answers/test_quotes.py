@@ -3,7 +3,7 @@
 import pytest
 
 from onbelay.models.model import Message
-from onbelay.runtime.strategies.answers.quotes import Source, quoting
+from onbelay.runtime.strategies.answers.quotes import Source, quoting_form
 from tests.runtime.strategies.answers.test_look_ups import ask
 from tests.scripts import fill, pdf, use
 
@@ -76,7 +76,7 @@ def test_a_real_model_can_quote_only_what_the_source_says(small):
     ]
     for seed in range(1, 4):
         asked = [Message("user", "Quote a poem about dragons.")]
-        form = quoting(sources)
+        form = quoting_form(sources)
         reply = small.complete(type(form)(40, grammar=form.grammar, seed=seed).request(asked))
         first = reply.text.split("\n")[1].removeprefix("> ")
         assert any(first in " ".join(source.text.split()) for source in sources), first

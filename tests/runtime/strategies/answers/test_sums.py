@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from onbelay.runtime.checks.sums import up_to_a_slip, value_of
+from onbelay.runtime.checks.sums import first_slip, value_of
 from tests.runtime.strategies.answers.test_look_ups import ask
 from tests.runtime.strategies.answers.test_quotes import caveats
 
@@ -30,9 +30,10 @@ def test_a_request_for_a_text_is_never_worked_as_a_sum(folder):
     assert result.answer == "Dear Ines," and not model.prompts["is_sum"]
 
 
-def test_the_model_goes_on_from_the_right_result_of_a_slip(folder):
-    result, model = worked(folder, steps=[RIGHT.replace("351", "341"), RIGHT], program=PROGRAM)
-    assert result.answer.endswith("351") and len(model.prompts["steps"]) == 2
+def test_a_working_with_a_slip_goes_back(folder):
+    result, model = worked(folder, steps=[RIGHT.replace("351", "341"), RIGHT])
+    assert result.answer.endswith("351") and not result.checked
+    assert "17 * 23 - 40 = 351" in model.prompts["steps"][1].rpartition("\n")[2]
 
 
 def test_a_sum_that_leaves_a_figure_out_is_not_checked(folder):
@@ -48,9 +49,9 @@ def test_a_sum_over_a_documents_figures_is_computed(folder):
 
 
 @pytest.mark.parametrize(
-    ("text", "mended"),
+    ("text", "right"),
     [
-        ("So 3 * $1,200 = $3,500 a year", "So 3 * $1,200 = $3600"),
+        ("So 3 * $1,200 = $3,500 a year", "3 * $1,200 = 3600"),
         ("(4 + 2) / 4 = 2.5", "(4 + 2) / 4 = 1.5"),
         ("10 / 3 = 3.33 each, and 0.1 + 0.2 = 0.3", None),
         ("x + 2 * 3 = 10, so 2x - 4 = 8", None),
@@ -58,8 +59,8 @@ def test_a_sum_over_a_documents_figures_is_computed(folder):
         ("2 * 3 = 2 + 4 = 6, and 1 / 4 = 25%", None),
     ],
 )
-def test_slips(text, mended):
-    assert up_to_a_slip(text) == mended
+def test_slips(text, right):
+    assert first_slip(text) == right
 
 
 def test_arithmetic_is_exact_and_nothing_else_is_run():

@@ -5,7 +5,7 @@ import docx
 import pytest
 
 from onbelay import Agent, Aids, Permissions, Policy, ScriptedModel, ToolError, tool, undo
-from onbelay.runtime.strategies.changes.calls import Rewrite
+from onbelay.runtime.strategies.changes.calls import calls_for_rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
 from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import answer, call, contents, fill, onbelay, play, script_file, use, yes
@@ -13,11 +13,12 @@ from tests.scripts import answer, call, contents, fill, onbelay, play, script_fi
 CHOIR = FILES["choir.txt"].replace("\r", "")
 WITHOUT_LENA = "Ines\nJonas\nNoor\nIrene\n"
 LENA = ("Lena has left the choir", "edit_file.")
+REMOVED = {"edit": WITHOUT_LENA, "edit_kind": "remove"}
 SAVED = {"choir.txt": WITHOUT_LENA.replace("\n", "\r\n")}
 
 
 def test_an_edit_finds_its_file_keeps_its_form_and_is_reported_by_code(folder):
-    result, *_ = change(folder, *LENA, edit=WITHOUT_LENA)
+    result, *_ = change(folder, *LENA, **REMOVED)
     assert changed(folder) == SAVED
     assert result.answer == (
         "Changed choir.txt.\n- Lena\nNo second attempt confirmed it.\n"
@@ -29,7 +30,7 @@ def test_an_edit_finds_its_file_keeps_its_form_and_is_reported_by_code(folder):
 
 
 def test_a_dry_run_shows_the_same_and_applies_nothing(folder, memory):
-    result, *_ = change(folder, *LENA, dry_run=True, options={"memory": memory}, edit=WITHOUT_LENA)
+    result, *_ = change(folder, *LENA, dry_run=True, options={"memory": memory}, **REMOVED)
     assert (result.status, changed(folder), list(memory.notes())) == ("done", {}, [])
     assert result.answer.startswith("Changed choir.txt.\n- Lena\nNo second attempt")
     assert result.answer.endswith("none of that was applied.")
@@ -51,41 +52,17 @@ def test_a_dry_run_neither_asks_nor_calls_a_tool_with_effects(folder, tmp_path):
     assert events[0].outcome.result.error_code == "dry_run"
 
 
-@pytest.mark.parametrize(
-    ("bad", "reason"), [(CHOIR, "changes nothing"), ("Ines\n", "leaves out lines")]
-)
-def test_a_bad_rewrite_goes_back_and_is_never_done(folder, bad, reason):
-    result, model, _ = change(folder, *LENA, edit=bad, pick="changed")
+def test_a_text_that_is_only_copied_goes_back_and_is_never_done(folder):
+    result, model, _ = change(folder, *LENA, edit=CHOIR)
     assert (result.status, changed(folder)) == ("gave_up", {})
-    assert result.reason.startswith("Nothing changed.") and reason in model.prompts["edit"][1]
-    assert change(folder, *LENA, edit=[bad, WITHOUT_LENA], pick="changed")[0].status == "done"
-
-
-MODULE = "".join(f"def f{n}():\n    return {n}\n\n" for n in range(40))
+    assert result.reason.startswith("Nothing changed.")
+    assert "changes nothing" in model.prompts["edit"][1]
+    assert change(folder, *LENA, edit=[CHOIR, WITHOUT_LENA])[0].status == "done"
 
 
 @pytest.mark.parametrize(
     ("name", "old", "goal", "kind", "bad", "reason"),
     [
-        (
-            "app.py",
-            MODULE,
-            "app: f0 gives 7",
-            "change",
-            "def f0():\n    return 7\n# rest as before\n",
-            "leaves out",
-        ),
-        ("app.txt", "Ana Nunez\n", "In app it is Núñez", "change", "Ana Nuúñez\n", "spell Núñez"),
-        ("app.txt", "pen 1\nink 2\n", "Put glue 3 in app", "add", "pen 1\nglue 3\n", "replaces"),
-        ("app.txt", "Dear Al\n", "Sign app", "add", "Dear Al\n[Your name]\n", "placeholder"),
-        (
-            "app.json",
-            '{"a": 1, "port": 1}\n',
-            "app port 2",
-            "change",
-            '{"port": 2}\n',
-            "leaves out a",
-        ),
         ("app.json", '{"port": 1}\n', "app port 2", "change", '{"port": 2\n', "parse"),
         ("app.yaml", "port: 1\n", "app port 2", "change", "port: 1\nport: 2\n", "twice"),
         ("app.toml", "port = 1\n", "app port is x", "change", "port = x\n", "parse"),
@@ -93,7 +70,7 @@ MODULE = "".join(f"def f{n}():\n    return {n}\n\n" for n in range(40))
         ("app.xml", "<a>1</a>\n", "app 2", "change", "<a>2</b>\n", "parse"),
         ("app.py", "x = 1\n", "app: x is now", "change", "x = time.time()\n", "uses time"),
     ],
-    ids=range(11),
+    ids=range(6),
 )
 def test_a_check_that_keeps_failing_leaves_the_file(folder, name, old, goal, kind, bad, reason):
     fill(folder, {name: old})
@@ -125,35 +102,6 @@ def test_the_general_loop_writes_no_error_text_and_breaks_no_format(folder, wron
     assert (results[1].error_code, contents(folder)) == ("bad_content", {"app.json": b"{}"})
 
 
-def test_a_line_that_the_model_keeps_copying_is_asked_about_by_itself(folder):
-    change(folder, *LENA, edit=CHOIR, pick="removed")
-    assert changed(folder) == SAVED
-
-
-def test_a_heading_is_not_removed_for_a_line_that_is_gone_already(folder):
-    fill(folder, {"band.txt": (text := "Band members\nAda\nBo\n")})
-    replies = {"edit": text, "pick": ["band.txt", "removed"]}
-    result, *_ = change(folder, "Cy left the band", "edit_file.", **replies)
-    assert (result.status, changed(folder)) == ("gave_up", {"band.txt": text})
-
-
-def test_lines_that_are_dropped_beside_the_change_are_put_back(folder):
-    fill(folder, {"app.ini": "; by hand\n[web] \nport = 1\n"})
-    change(folder, "app port 2", "edit_file.", edit="[web]\nport = 2\n")
-    assert changed(folder) == {"app.ini": "; by hand\n[web] \nport = 2\n"}
-
-
-def test_the_name_that_the_model_writes_above_the_text_is_no_part_of_it(folder):
-    change(folder, *LENA, edit=f"choir.txt:\n{WITHOUT_LENA}")
-    assert changed(folder) == SAVED
-
-
-def test_neighbours_of_the_change_are_not_lost(folder):
-    fill(folder, {"app.txt": (old := "milk 1\ntea 2\neggs 1\nham 1\n")})
-    change(folder, "app tea 3", "edit_file.", edit="tea 3\nham 1\n", pick="app.txt")
-    assert changed(folder) == {"app.txt": old.replace("2", "3")}
-
-
 def test_a_number_is_not_replaced_inside_another(folder):
     fill(folder, {"fees.txt": "20, 20.50, 120 on 2026-01-20\n"})
     replies = {"edit_kind": "replace_all", "replace": 'Replace "20" with "25"'}
@@ -170,18 +118,9 @@ def test_of_a_long_file_only_the_places_that_are_meant_are_written_again(folder)
     assert changed(folder) == {"pumps.ini": wanted} and len(model.prompts["edit"][0]) < 200
 
 
-def test_a_value_that_nobody_gave_is_asked_for_and_the_answer_is_used(folder):
-    fill(folder, {"app.ini": "port = 1\n"})
-    replies = {"edit": ["port = 8080\n", "port = 91\n"]}
-    result, _, agent = change(folder, "The app has a new port", "edit_file.", **replies)
-    assert (result.status, changed(folder)) == ("needs_human", {"app.ini": "port = 1\n"})
-    assert agent.resume(result.run_id, answer="91").status == "done"
-    assert changed(folder) == {"app.ini": "port = 91\n"}
-
-
 @pytest.mark.parametrize(("approve", "status"), [(True, "done"), (False, "gave_up")])
 def test_news_with_no_memory_to_keep_it_is_offered_as_an_edit(folder, approve, status):
-    result, model, agent = change(folder, LENA[0], "keep_note.", edit=WITHOUT_LENA)
+    result, model, agent = change(folder, LENA[0], "keep_note.", **REMOVED)
     assert (result.status, changed(folder)) == ("needs_human", {})
     assert agent.resume(result.run_id, approve=approve).status == status
     assert (bool(changed(folder)), len(model.prompts["edit"])) == (approve, 1)
@@ -283,7 +222,7 @@ def test_any_edit_keeps_the_bytes_outside_it_and_undo_restores_the_rest(folder, 
     part, new = excerpt.text.splitlines(), list(old)
     for index in chance.sample(range(len(part)), 2):
         part[index] = new[excerpt.shown[index]] = f"new {index}"
-    calls = Rewrite("a.txt", text, excerpt.replaced("\n".join(part) + "\n")).calls()
+    calls = calls_for_rewrite("a.txt", text, excerpt.replaced("\n".join(part) + "\n"))
     batch = call("change_files", calls=[one.model_dump() for one in calls])
     result, _ = play(folder, [batch, answer()])
     assert contents(folder) == {"a.txt": "".join(map(str.__add__, new, endings)).encode(encoding)}
@@ -299,7 +238,7 @@ def test_the_calls_for_a_rewrite_give_exactly_the_new_text(folder, seed):
         for k in (6, chance.randint(3, 8))
     )
     fill(folder, {"a.txt": old})
-    calls = Rewrite("a.txt", old, Excerpt.around("a.txt", old, [], 1000).replaced(new)).calls()
+    calls = calls_for_rewrite("a.txt", old, Excerpt.around("a.txt", old, [], 1000).replaced(new))
     use(folder, "change_files", calls=[one.model_dump() for one in calls])
     assert contents(folder) == {"a.txt": new.encode()}
 
@@ -327,26 +266,40 @@ def test_a_second_attempt_checks_an_edit_or_outvotes_it(folder, first, checked):
     )
 
 
-@pytest.mark.parametrize(("choice", "ticks"), [("A", 1), ("B", 3)])
-def test_a_change_that_runs_on_through_a_list_is_put_to_the_model(folder, choice, ticks):
-    chores = "- [ ] Sweep the yard\n- [ ] Oil a hinge\n- [ ] Feed hens\n"
-    fill(folder, {"chores.md": chores})
-    marks, every = "edit_file. chores.md: write", chores.replace("[ ]", "[x]")
-    change(folder, "Tick the yard in chores.md", marks, edit=every, pick=choice)
-    assert contents(folder)["chores.md"].decode() == chores.replace("[ ]", "[x]", ticks)
+@pytest.mark.parametrize(
+    ("slip", "hint"),
+    [
+        ("tea 3\nham 1\n", "leaves out lines"),
+        ("app.txt:\nmilk 1\ntea 3\neggs 1\nham 1\n", "starts with the file's name"),
+    ],
+)
+def test_a_slip_beside_the_change_goes_back(folder, slip, hint):
+    fill(folder, {"app.txt": (old := "milk 1\ntea 2\neggs 1\nham 1\n")})
+    replies = {"edit": [slip, old.replace("2", "3")], "planned_edit": slip, "pick": "app.txt"}
+    result, model, _ = change(folder, "app tea 3", "edit_file.", **replies)
+    assert changed(folder) == {"app.txt": old.replace("2", "3")} and not result.checked
+    assert hint in model.prompts["edit"][1]
 
 
-def test_a_bug_is_mended_where_the_named_function_is_defined(folder):
-    own = "def half_of(n):\n    return n // 3\n"
-    fill(folder, {"a.py": own, "half.py": "from a import half_of\n\nwrong = half_of(2)\n"})
-    replies = {"edit_kind": "fix_bug", "edit": own.replace("3", "2"), "pick": "half.py"}
-    change(folder, "half_of is wrong", "edit_file.", **replies)
-    assert contents(folder)["a.py"].decode() == replies["edit"]
+@pytest.mark.parametrize(
+    "goal", ["Correct the spelling in a.txt", "Spell each entry of a.txt right"]
+)
+def test_an_edit_for_the_whole_of_a_long_text_sees_every_line(folder, goal):
+    lines = [
+        f"On day {n} we {'recieved' if n % 40 == 9 else 'had'} a long letter.\n" for n in range(90)
+    ]
+    fill(folder, {"a.txt": (old := "".join(["Entry book\n", *lines]))})
+    pieces = [piece.text for piece in Excerpt.pieces(old, 1000)]
+    replies = {"edit": [text.replace("ie", "ei") for text in pieces[::-1]], "reach": "all over"}
+    _, model, _ = change(folder, goal, "edit_file. a.txt: write", **replies)
+    assert changed(folder) == {"a.txt": old.replace("ie", "ei")} and len(pieces) > 2
+    assert all(line in "".join(model.prompts["edit"]) for line in lines)
 
 
-def test_a_reply_with_only_one_section_changes_only_that(folder):
-    old = "[door]\nname = a\nwait = 4\nbell = on\n\n[gate]\n; seconds\nname = b\nwait = 4\n"
-    fill(folder, {"site.ini": old})
-    reply = "[gate]\nname = b\nwait = 9\n"
-    change(folder, "The gate's wait is 9 in site.ini", "edit_file. site.ini: write", edit=reply)
-    assert contents(folder)["site.ini"].decode() == old[:-2] + "9\n"
+def test_a_value_that_nobody_gave_is_asked_for_and_the_answer_is_used(folder):
+    fill(folder, {"app.ini": "port = 1\n"})
+    replies = {"edit": ["port = 8080\n", "port = 91\n"]}
+    result, _, agent = change(folder, "The app has a new port", "edit_file.", **replies)
+    assert (result.status, changed(folder)) == ("needs_human", {"app.ini": "port = 1\n"})
+    assert agent.resume(result.run_id, answer="91").status == "done"
+    assert changed(folder) == {"app.ini": "port = 91\n"}

@@ -42,18 +42,11 @@ def test_text_stays_text_in_a_workbook_and_a_page(folder):
 
 
 def test_a_text_is_written_from_its_sources_without_invented_figures_or_blanks(folder):
-    texts = ["Tea is 19.99.\n", "[Your shop]\n\nTea is 2.50.\n"]
+    texts = ["[Your shop]\n\nTea is 19.99.\n", "Tea is 2.50.\n"]
     goal = "A sign with the tea price"
     _, model, _ = change(folder, goal, "create_file.", write=texts, name="sign.txt")
     assert changed(folder) == {"sign.txt": "Tea is 2.50.\n"}
     assert "19.99" in model.prompts["write"][1]
-
-
-@pytest.mark.parametrize(("wish", "status"), [("finished", "gave_up"), ("template", "done")])
-def test_only_a_template_may_have_blanks(folder, wish, status):
-    replies = {"write": "Dear [Name], hello.\n", "template": wish}
-    result, *_ = change(folder, "A greeting, hi.txt", "create_file.", **replies)
-    assert (result.status, bool(changed(folder))) == (status, status == "done")
 
 
 def test_the_figures_of_a_report_come_from_a_query(folder):
@@ -101,17 +94,6 @@ def test_a_change_that_is_only_claimed_is_not_done(folder):
     assert result.status == "gave_up" and "No tool has changed" in result.reason
 
 
-def test_a_mistyped_source_is_not_made_as_a_new_file(folder):
-    result, *_ = change(folder, "Summarise suop.txt in a new file", "create_file.")
-    assert (result.status, "soup.txt" in result.reason) == ("needs_human", True)
-
-
-def test_a_conversion_that_is_read_as_an_edit_leaves_its_source(folder):
-    marks = "edit_file. prices.csv: write cheap.tsv: write"
-    change(folder, "From prices.csv, the cheap ones into cheap.tsv", marks, **CHEAP)
-    assert changed(folder) == {"cheap.tsv": "item\tprice\nTea\t2.50\n"}
-
-
 def test_a_source_that_is_protected_is_said_to_be_unread(folder):
     fill(folder, {"site.env": "KEY=1\n"})
     goal = "Make site.env.sample with the keys of site.env"
@@ -140,3 +122,17 @@ def test_the_blanks_of_a_form_are_filled_in_from_the_table_with_the_id(folder):
         folder, goal, "create_file. out.txt: write", write=letters, pick="rent letter.txt"
     )
     assert (folder / "out.txt").read_text() == letters[1] and "2B,Ines" in model.prompts["write"][0]
+
+
+def test_words_in_brackets_that_the_model_stands_by_stay(folder):
+    scene = "[Enter Hamlet]\nHAMLET: Well?\n"
+    result, *_ = change(folder, "Write a scene, as play.txt", "create_file.", write=scene)
+    assert changed(folder) == {"play.txt": scene} and "It has [Enter Hamlet]" in result.answer
+
+
+def test_a_new_file_and_its_columns_keep_the_users_names(folder):
+    replies = {"sql": 'SELECT item, price AS "Net price" FROM prices', "file_kind": "table"}
+    goal = "Save prices.csv as spring order.xlsx, with the column Net price"
+    change(folder, goal, "create_file.", pick="spring order.xlsx", **replies)
+    header = openpyxl.load_workbook(folder / "spring order.xlsx").active[1]
+    assert [cell.value for cell in header] == ["item", "Net price"]

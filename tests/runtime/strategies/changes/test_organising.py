@@ -2,14 +2,18 @@ import os
 
 import pytest
 
+from onbelay import Permissions
 from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import contents, fill, use, yes
 
+ASKING = {"permissions": Permissions()}
+
 
 def organise(folder, goal, select, pairs=(), intent=None, **replies):
-    command = "cp" if select.startswith("copy") else "mv"
+    first = select if isinstance(select, str) else select[0]
+    command = "cp" if first.startswith("copy") else "mv"
     shell = "".join(f'{command} "{old}" "{new}"\n' for old, new in dict(pairs).items())
-    intent = intent or ("delete_files." if select.startswith("delete") else "move_files.")
+    intent = intent or ("delete_files." if first.startswith("delete") else "move_files.")
     replies = {"shell": shell, "options": {"approver": yes}} | replies
     result, model, _ = change(folder, goal, intent, select=select, **replies)
     return result, model, set(contents(folder)) - set(FILES)
@@ -86,14 +90,6 @@ def test_if_no_file_or_several_fit_one_name_the_user_is_asked(folder, condition)
     assert "do you mean: choir.txt" in result.reason
 
 
-def test_a_file_that_is_named_to_be_left_is_not_moved(folder):
-    pairs, intent = {"choir.txt": "old/", "prices.csv": "old/"}, "move_files. soup.txt: read"
-    *_, new = organise(
-        folder, "All but soup.txt into old", "move WHERE folder = '.'", pairs, intent
-    )
-    assert new == {"old/choir.txt", "old/prices.csv"}
-
-
 def test_a_copy_stays_beside_its_source_and_overwrites_nothing(folder):
     fill(folder, {"[id]/a.txt": "a"})
     *_, new = organise(
@@ -104,75 +100,16 @@ def test_a_copy_stays_beside_its_source_and_overwrites_nothing(folder):
     assert set(changed(folder)) == new
 
 
-def test_a_renaming_that_was_read_as_an_edit_asks(folder):
-    replies = {"edit_kind": "file_names", "options": {}, "intent": "edit_file."}
-    select, pairs = "rename WHERE name = 'soup.txt'", {"soup.txt": "1 soup.txt"}
-    result, _, new = organise(folder, "Number the soup", select, pairs, **replies)
-    assert (result.status, new) == ("needs_human", set()) and "move_files" in result.reason
-
-
 def test_a_folder_is_renamed_with_its_subfolders(folder):
     fill(folder, {"tmp/a.txt": "a", "tmp/s/b.txt": "b"})
     *_, new = organise(folder, "tmp is work", "rename WHERE folder = 'tmp'", {"tmp/a.txt": "work/"})
     assert new == {"work/a.txt", "work/s/b.txt"}
 
 
-def test_a_file_to_be_left_stays_also_if_no_other_fits(folder):
-    select, intent = "move WHERE extension = 'csv'", "move_files. prices.csv: read"
-    result, _, new = organise(folder, "Tables but prices.csv go", select, intent=intent)
-    assert (result.status, new) == ("needs_human", set())
-
-
 def test_a_folder_moves_whole(folder):
     fill(folder, {"trip/a.txt": "a"})
     organise(folder, "Archive trip", "move WHERE folder = 'trip'", {"trip/a.txt": "old/trip/"})
     assert (folder / "old/trip/a.txt").exists() and not (folder / "trip").exists()
-
-
-def test_where_no_condition_fits_the_model_sees_each_file(folder):
-    commands = 'mv "soup.txt" "kitchen/"\n'
-    *_, new = organise(folder, "Shift it", "move WHERE name = 'stew.txt'", commands=commands)
-    assert new == {"kitchen/soup.txt"}
-
-
-@pytest.mark.parametrize(("operation", "left"), [("move", "old"), ("delete", "logs/a")])
-def test_subfolders_and_dates_in_names_are_tried_but_never_to_delete(folder, operation, left):
-    fill(folder, {"logs/a/2019-04.txt": "x", "logs/now": "z"})
-    select = f"{operation} WHERE folder = 'logs' AND modified < '2020'"
-    *_, new = organise(folder, "Logs before 2020 go", select, {"logs/a/2019-04.txt": "old/"})
-    assert new == {f"{left}/2019-04.txt", "logs/now"}
-
-
-def test_a_file_that_is_named_to_be_kept_is_not_deleted_with_others(folder):
-    select = "delete WHERE name = 'soup.txt' OR extension = 'txt'"
-    organise(folder, "Bin texts but soup.txt", select, intent="delete_files. soup.txt: read")
-    assert set(contents(folder)) == {"soup.txt", "prices.csv"}
-
-
-def test_rows_that_are_to_go_do_not_take_their_table_with_them(folder):
-    replies = {"sql": "DELETE FROM prices WHERE item = 'Tea'"}
-    organise(folder, "Drop the tea", "delete WHERE folder = '.'", edit_kind="remove", **replies)
-    assert changed(folder) == {"prices.csv": "item,price\nCake,4.00\n"}
-
-
-@pytest.mark.parametrize("pattern", ["%.txt", "*.txt", r".*\.txt$", r"\w+\.txt", "(choir|soup).*"])
-def test_a_pattern_of_any_kind_selects(folder, pattern):
-    pairs = {"choir.txt": "text", "soup.txt": "text"}
-    *_, new = organise(folder, "Texts go in text", f"move WHERE name LIKE '{pattern}'", pairs)
-    assert new == {"text/choir.txt", "text/soup.txt"}
-
-
-def test_no_folder_is_made_up_above_the_one_that_is_named(folder):
-    pairs = {"choir.txt": "path/to/Texts", "soup.txt": "path/to/Texts/soup.txt"}
-    *_, new = organise(folder, "They go to Texts", "move WHERE extension = 'txt'", pairs)
-    assert new == {"Texts/choir.txt", "Texts/soup.txt"}
-
-
-def test_a_folder_that_nobody_named_is_narrowed_to_the_file_that_was(folder):
-    fill(folder, {"etc/proxy.cfg": "a\n", "etc/clock.cfg": "b\n"})
-    pairs = {"etc/proxy.cfg": "etc/proxy.cfg.bak"}
-    *_, new = organise(folder, "Back up the proxy", "copy WHERE folder = 'etc'", pairs)
-    assert new == {"etc/proxy.cfg", "etc/clock.cfg", "etc/proxy.cfg.bak"}
 
 
 def test_a_goal_that_is_read_as_a_move_cannot_delete(folder):
@@ -189,22 +126,6 @@ def test_an_inner_folder_that_the_goal_names_is_shown(folder):
     assert "web/retired/" in model.prompts["shell"][0]
 
 
-@pytest.mark.parametrize(
-    ("goal", "name"), [("To work", "draft_a.txt"), ("To work, no draft", "a.txt")]
-)
-def test_a_move_shortens_a_name_only_if_the_goal_speaks_of_it(folder, goal, name):
-    fill(folder, {"in/draft_a.txt": "a"})
-    *_, new = organise(folder, goal, "move WHERE folder = 'in'", {"in/draft_a.txt": "work/a.txt"})
-    assert new == {f"work/{name}"}
-
-
-@pytest.mark.parametrize(("written", "place"), [("in/cold/", "cold"), ("old/cold/", "old/cold")])
-def test_a_folder_that_is_there_is_not_made_again_beside_the_files(folder, written, place):
-    fill(folder, {"in/a.txt": "a", "cold/b.txt": "b", "old/c.txt": "c"})
-    organise(folder, "Put it in cold", "move WHERE folder = 'in'", {"in/a.txt": written})
-    assert (folder / place / "a.txt").exists()
-
-
 def dated(folder, names, time=1718000000):  # in June 2024
     fill(folder, dict.fromkeys(names, "x"))
     for name in names:
@@ -216,14 +137,14 @@ def dated(folder, names, time=1718000000):  # in June 2024
 )
 def test_a_serial_number_is_not_taken_for_a_year(folder, name):
     dated(folder, [name])
-    select, offered = "move WHERE modified < '2000-01-01'", f'mv "{name}" "old/"\n'
-    result, _, new = organise(folder, "Those before 2000 go to old", select, commands=offered)
+    select = "move WHERE dated < '2000-01-01'"
+    result, _, new = organise(folder, "Those before 2000 go to old", select)
     assert result.reason.startswith("No file fits.") and new == {name}
 
 
 def test_a_year_in_a_name_counts_if_the_goal_has_it(folder):
     dated(folder, ["tax 2019.pdf", "tax 2020.pdf"])
-    select = "move WHERE modified >= '2019' AND modified < '2020'"
+    select = "move WHERE dated >= '2019' AND dated < '2020'"
     *_, new = organise(folder, "Those of 2019 go to old", select, {"tax 2019.pdf": "old/"})
     assert new == {"old/tax 2019.pdf", "tax 2020.pdf"}
 
@@ -239,3 +160,55 @@ def test_hidden_files_that_stay_in_an_emptied_folder_are_mentioned(folder):
     fill(folder, {"old/a.txt": "x", "old/.settings": "y"})
     result, _, new = organise(folder, "Empty old", "delete WHERE folder = 'old'")
     assert new == {"old/.settings"} and "1 hidden" in result.answer
+
+
+@pytest.mark.parametrize(
+    ("condition", "moved"),
+    [
+        ("folder = 'in' ORDER BY bytes DESC LIMIT 2", ["O'Brien.txt", "a; b.txt"]),
+        ("name = 'O''Brien.txt'", ["O'Brien.txt"]),
+        ("name LIKE '%; %' OR name GLOB 'c TO *'", ["a; b.txt", "c TO d.txt"]),
+    ],
+)
+def test_the_condition_is_any_sql(folder, condition, moved):
+    fill(folder, {"in/O'Brien.txt": "x" * 30, "in/a; b.txt": "x" * 20, "in/c TO d.txt": "x"})
+    pairs = {f"in/{name}": "old/" for name in moved}
+    organise(folder, "Those go to old", f"move WHERE {condition}", pairs)
+    assert sorted(path.name for path in (folder / "old").iterdir()) == moved
+
+
+@pytest.mark.parametrize(
+    ("wrong", "hint"),
+    [
+        ("name LIKE '*.txt'", "No file fits"),
+        ("colour = 'red'", "no such column: colour"),
+        ("extension = 'txt'", "also takes soup.txt"),
+    ],
+)
+def test_a_condition_that_fails_or_takes_a_spared_file_goes_back(folder, wrong, hint):
+    select = [f"delete WHERE {wrong}", "delete WHERE name = 'choir.txt'"]
+    intent = "delete_files. soup.txt: read"
+    _, model, _ = organise(folder, "Bin texts but soup.txt", select, intent=intent)
+    assert set(contents(folder)) == {"soup.txt", "prices.csv"}
+    assert hint in model.prompts["select"][1]
+
+
+def test_the_question_says_so_if_the_model_stands_by_taking_a_spared_file(folder):
+    select, intent = "delete WHERE extension = 'txt'", "delete_files. soup.txt: read"
+    result, *_ = organise(folder, "Bin texts but soup.txt", select, intent=intent, options=ASKING)
+    assert result.status == "needs_human" and "also takes soup.txt" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("operation", "wrong", "hint"),
+    [
+        ("move", "path/to/Texts/", "no folder path/to"),
+        ("move", "Texts/my_soup.txt", "also renames soup.txt"),
+        ("rename", "Texts/soup", "must end in .txt"),
+    ],
+)
+def test_a_path_with_a_slip_goes_back(folder, operation, wrong, hint):
+    shell = [f'mv "soup.txt" "{path}"\n' for path in (wrong, "Texts/soup.txt")]
+    select = f"{operation} WHERE name = 'soup.txt'"
+    _, model, new = organise(folder, "It goes to Texts", select, shell=shell)
+    assert new == {"Texts/soup.txt"} and hint in model.prompts["shell"][1]

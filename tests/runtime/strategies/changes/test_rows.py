@@ -24,35 +24,11 @@ def test_a_row_that_is_to_be_added_replaces_no_other(folder):
     assert "replaces something" in model.prompts["sql"][1]
 
 
-@pytest.mark.parametrize(("number", "status"), [("none", "needs_human"), ("3", "done")])
-def test_a_figure_is_written_only_if_the_goal_has_a_number(folder, number, status):
-    sql = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
-    result, *_ = change(folder, "Tea has another price", "edit_file.", sql=sql, number=number)
-    assert (result.status, bool(changed(folder))) == (status, status == "done")
-
-
 def test_a_row_that_is_not_there_is_not_done(folder):
     sql = "DELETE FROM prices WHERE item = 'Pie'"
     result, *_ = change(folder, "Pie is off the prices", "edit_file.", sql=sql)
     assert (result.status, changed(folder)) == ("gave_up", {})
     assert "No row of prices has" in result.reason
-
-
-@pytest.mark.parametrize(("name", "said"), [("Ada", "Which do you"), ("Bo", "for 'Bo Doe'")])
-def test_a_part_of_a_name_is_asked_about(folder, name, said):
-    fill(folder, band := {"band.csv": "name,age\nAda Roe,1\nAda Poe,2\nBo Doe,3\n"})
-    sql = f"DELETE FROM band WHERE name = '{name}'"
-    result, *_ = change(folder, f"{name} left the band", "edit_file.", sql=sql)
-    assert (result.status, changed(folder, band)) == ("needs_human", {}) and said in result.reason
-
-
-@pytest.mark.parametrize(
-    "wide", ["UPDATE prices SET price = 3", "DELETE FROM prices WHERE price > 3"]
-)
-def test_a_statement_that_takes_other_rows_goes_back(folder, wide):
-    replies = [wide, "UPDATE prices SET price = 3 WHERE item = 'Tea'"]
-    change(folder, "The price of tea is 3", "edit_file.", sql=replies)
-    assert changed(folder) == {"prices.csv": PRICES.replace("2.50", "3.00")}
 
 
 def test_the_model_sees_few_rows_and_no_secret(folder):
@@ -72,19 +48,6 @@ def test_a_real_model_writes_a_statement_under_the_grammar(folder, medium):
     assert "each statement matched a row" in result.answer
 
 
-def test_what_is_to_add_puts_no_word_in_the_place_of_a_figure(folder):
-    sql = "UPDATE prices SET price = 'Dear' WHERE item = 'Tea'"
-    change(folder, "Add that tea is dear", "edit_file.", sql=sql, edit_kind="add", edit=PRICES)
-    assert changed(folder) == {}
-
-
-@pytest.mark.parametrize(("reading", "is_changed"), [("question", False), ("request", True)])
-def test_a_question_that_is_taken_for_an_edit_is_read_again(folder, reading, is_changed):
-    replies = {"sql": "UPDATE prices SET price = 3 WHERE item = 'Tea'", "read": "2.50"}
-    change(folder, "Is the price of tea to be 3?", "edit_file.", question=reading, **replies)
-    assert bool(changed(folder)) == is_changed
-
-
 TEA = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
 ASKING = {"permissions": Permissions()}
 
@@ -93,9 +56,9 @@ ASKING = {"permissions": Permissions()}
     ("second", "said"),
     [
         ("UPDATE prices SET price = price + 0.5 WHERE price < 3", None),
-        ("UPDATE prices SET price = 3", "attempts differed"),
-        ('UPDATE prices SET price = 3 WHERE item = "Tea"', "attempts differed"),
-        ("UPDATE prices SET price = 3 WHERE item = 'Tea '", "attempts differed"),
+        ("UPDATE prices SET price = 3", "it is not checked"),
+        ('UPDATE prices SET price = 3 WHERE item = "Tea"', "it is not checked"),
+        ("UPDATE prices SET price = 3 WHERE item = 'Tea '", "it is not checked"),
     ],
 )
 def test_attempts_agree_by_their_effect_and_never_by_a_repair(folder, second, said):
@@ -144,3 +107,27 @@ def test_an_ambiguous_table_is_asked_about_and_then_edited(folder):
     assert "day-first" in result.reason and changed(folder, rent) == {}
     agent.resume(result.run_id, answer="day-first")
     assert changed(folder, rent) == {"rent.csv": "day,paid\n01/03/2026,950\n"}
+
+
+def test_a_part_of_a_name_that_fits_several_rows_is_asked_about(folder):
+    fill(folder, band := {"band.csv": "name,age\nAda Roe,1\nAda Poe,2\nBo Doe,3\n"})
+    sql = "DELETE FROM band WHERE name = 'Ada'"
+    result, *_ = change(folder, "Ada left the band", "edit_file.", sql=sql)
+    assert (result.status, changed(folder, band)) == ("needs_human", {})
+    assert "Which do you" in result.reason
+
+
+def test_a_computed_column_is_added_under_its_name(folder):
+    sql = 'ALTER TABLE prices ADD COLUMN "Net price" NUMERIC;\n'
+    sql += 'UPDATE prices SET "Net price" = price - price / 5'
+    replies = {"sql": sql, "planned_sql": sql, "edit_kind": "add", "options": ASKING}
+    result, *_ = change(folder, "Add the Net price to the prices", "edit_file.", **replies)
+    lines = [line.split(",") for line in changed(folder)["prices.csv"].splitlines()]
+    assert result.checked and lines[0][2] == "Net price" and float(lines[2][2]) == 3.2
+
+
+@pytest.mark.parametrize(("number", "status"), [("none", "needs_human"), ("3", "done")])
+def test_a_figure_is_written_only_if_the_goal_has_a_number(folder, number, status):
+    sql = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
+    result, *_ = change(folder, "Tea has another price", "edit_file.", sql=sql, number=number)
+    assert (result.status, bool(changed(folder))) == (status, status == "done")

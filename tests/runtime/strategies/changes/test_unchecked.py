@@ -42,13 +42,6 @@ def test_of_three_attempts_that_differ_one_is_shown(folder):
     assert "+Leeks and rice." in question.preview
 
 
-@pytest.mark.parametrize("second", ["Omar\n", "Ines\nJonas\nLena\nNoor\nIrene\nOmar\n"])
-def test_a_change_that_code_has_repaired_is_not_checked(folder, second):
-    replies = {"edit": "Omar\n", "planned_edit": second, "edit_kind": "add"}
-    _, [question] = asked(folder, "Omar has joined the choir", "edit_file.", **replies)
-    assert "code repaired" in question.reasons[0]
-
-
 def test_an_unchecked_change_does_not_say_that_checks_passed(folder):
     result, _, _ = change(folder, LEAVES, "edit_file.", edit=WITHOUT_LENA, edit_kind="remove")
     assert changed(folder) and not result.checked and "Checks passed" not in result.answer
@@ -155,3 +148,61 @@ def test_attempts_at_the_spacing_agree_only_if_it_is_the_same(folder):
     replies = {"edit": "One\n\nTwo\nThree\n", "planned_edit": "One\n\nTwo\n\nThree\n"}
     _, [question] = asked(folder, "Space out poem.txt", "edit_file. poem.txt: write", **replies)
     assert "it is not checked" in question.reasons[0]
+
+
+MODULE = "".join(f"def f{n}():\n    return {n}\n\n" for n in range(30))
+SHORTENED = "def f0():\n    return 7\n# rest as before\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "goal", "kind", "new", "doubt"),
+    [
+        (
+            "a.txt",
+            "Hi\nYou fool\nPay up\n",
+            "Make it polite",
+            "change",
+            "Hi\nPay up\n",
+            "removes 1",
+        ),
+        ("a.txt", "fig\nham\nplum\npear\n", "Remove all the fruit", "remove", "ham\n", "removes 3"),
+        ("a.json", '{"dog": 1}\n', "Translate the keys", "change", '{"Hund": 1}\n', "renames dog"),
+        ("a.py", MODULE, "f0 gives 7", "change", SHORTENED, "removes 57"),
+        ("a.txt", "pen 1\nink 2\n", "Put in glue 3", "add", "pen 1\nglue 3\n", "replaces"),
+        ("a.txt", "Dear Al\n", "Sign it", "add", "Dear Al\n[Your name]\n", "[Your name]"),
+        ("a.txt", "a 1\nb 2\n", "Total it", "add", "a 1\nb 2\nall 3\n", "the value 3"),
+        ("a.txt", "Ana Nunez\n", "It is Núñez", "change", "Ana Nuúñez\n", "spells Núñez"),
+        ("a.txt", "Gas 1\nTea 2\n", "Gas is 3", "change", "Gas 3\n... as before\n", "has dots"),
+        ("a.conf", "port = 1\n", "Timeout 5", "change", "timeout = 5\n", "renames port"),
+        ("a.txt", "day 1 70\n", "Put in day 2, 71", "add", "day 2 71\n", "replaces"),
+    ],
+    ids=range(11),
+)
+def test_a_doubtful_text_that_the_model_stands_by_goes_to_review_as_written(
+    folder, name, old, goal, kind, new, doubt
+):
+    fill(folder, {name: old})
+    replies = {"edit": new, "planned_edit": new, "edit_kind": kind}
+    options, intent = {"permissions": Permissions()}, f"edit_file. {name}: write"
+    result, _, agent = change(folder, f"{name}: {goal}", intent, options=options, **replies)
+    assert (result.status, changed(folder)) == (
+        "needs_human",
+        {name: old},
+    ) and doubt in result.reason
+    assert not agent.resume(result.run_id, approve=True).checked and changed(folder) == {name: new}
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind", "doubt"),
+    [
+        ("DELETE FROM prices", "remove", "removes 2 lines"),
+        ("DELETE FROM prices WHERE price > 3", "change", "removes 1 line"),
+        ("UPDATE prices SET item = 'Pie' WHERE item = 'Cake'", "add", "replaces something"),
+        ("UPDATE prices SET price = NULL", "remove", "empties several cells"),
+        ("ALTER TABLE prices DROP COLUMN price", "remove", "drops a column"),
+    ],
+)
+def test_so_does_a_doubtful_statement(folder, sql, kind, doubt):
+    replies = {"sql": sql, "planned_sql": sql, "edit_kind": kind}
+    _, [question] = asked(folder, "See to prices.csv", "edit_file. prices.csv: write", **replies)
+    assert doubt in question.reasons[-1] and question.call.input["sql"] == f"{sql};"
