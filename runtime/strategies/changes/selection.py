@@ -2,7 +2,7 @@
 
 import mimetypes
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -74,8 +74,7 @@ def select_files(context: Context) -> Work[Selection | Job]:
 
     goal = one_line(context.task.goal, 600)
     question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
-    starts = one_of(f"{operation} WHERE" for operation in operations)
-    form = Form(200, grammar=f"start: ({starts}) condition | {one_of(_OTHER_JOBS)}\n{_CONDITION}")
+    form = _form(operations)
     try:
         vote = yield from propose(context, examples.SELECTION, question, [form], verify)
     except Failed:
@@ -84,6 +83,11 @@ def select_files(context: Context) -> Work[Selection | Job]:
     for doubt in vote.concerns:
         context.doubt(doubt)
     return vote.value
+
+
+def _form(operations: Iterable[str]) -> Form:
+    starts = one_of(f"{operation} WHERE" for operation in operations)
+    return Form(200, grammar=f"start: ({starts}) condition | {one_of(_OTHER_JOBS)}\n{_CONDITION}")
 
 
 def _kind_of(name: str) -> str:

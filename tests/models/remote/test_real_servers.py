@@ -13,10 +13,9 @@ from onbelay.models.errors import ContextOverflow
 from onbelay.models.model import Message, Request
 from onbelay.models.remote.chat_servers import OpenAiServer
 from onbelay.models.remote.served import ServedModel
-from onbelay.runtime.prompt.client import Form
-from onbelay.runtime.strategies.answers import arithmetic
-from onbelay.runtime.strategies.answers import query as querying
-from onbelay.runtime.strategies.answers.quotes import Source, quoting
+from onbelay.runtime.prompt.forms import Form
+from onbelay.runtime.strategies.answers import arithmetic, query
+from onbelay.runtime.strategies.answers.quotes import Source, quoting_form
 from onbelay.runtime.strategies.changes import create, rows, selection
 from tests.models.random_models import random_model
 from tests.scripts import fill, follows, onbelay, script_file
@@ -89,11 +88,11 @@ def test_llama_server_reads_the_tokens_that_our_engine_would(llama_url, small):
 
 
 FORMS = [
-    *querying._FORMS,
+    *query.FORMS,
     *arithmetic._FORMS,
     Form(0, rows._CHANGES),
     Form(0, create._NAME),
-    Form(0, grammar=selection._grammar(["a/é.txt", 'b "c".pdf'], ["move", "delete"])),
+    selection._form(["move", "delete"]),
     Form(0, grammar='start: /[a-z]{1,15}(,? [^\\s:,]{1,20}){0,11}/ ": " ("a\\\\" | "\\u00e9")'),
 ]
 
@@ -107,7 +106,7 @@ def test_llama_server_holds_the_strategies_grammars(llama_url, form, caplog):
 
 
 def test_a_quotation_is_free_text_on_a_server(llama_url):
-    request = replace(quoting([Source("a", "Paris it is.")]), max_tokens=12).request(QUESTION)
+    request = replace(quoting_form([Source("a", "Paris it is.")]), max_tokens=12).request(QUESTION)
     reply = load_model("openai:smollm2-135m", url=llama_url).complete(request)
     assert re.match(r".+\n> \S", reply.value)
 
