@@ -164,7 +164,9 @@ Files:
 {notes}Request: {goal}
 
 Write one {command} command for each of these files."""
-NO_FILE_FITS = "No file fits that. Write another condition, from the list of files."
+NO_FILE_FITS = """\
+No file fits that. Write a simpler condition, from the list of files. LIKE takes % for any text, \
+and folder LIKE 'name%' takes subfolders too."""
 SPARED = "That also takes {names}. If the request leaves that out, do so too."
 LOST_ENDING = "The new name must end in {endings}, as the old one does."
 RENAMED = "That also renames {names}. Keep each name exactly, unless the request changes it."

@@ -45,7 +45,7 @@ def test_a_real_model_writes_a_statement_under_the_grammar(folder, medium):
     fill(folder, {"prices.csv": PRICES})
     result = Agent(medium, workspace=folder).run("Delete the Cake row in prices.csv", job="edit")
     assert changed(folder) == {"prices.csv": "item,price\nTea,2.50\n"}
-    assert "each statement matched a row" in result.answer
+    assert result.checked
 
 
 TEA = "UPDATE prices SET price = 3 WHERE item = 'Tea'"
