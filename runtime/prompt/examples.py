@@ -508,6 +508,11 @@ hold, say: edit inside a file, or write a new file.""",
                 "copy WHERE folder LIKE 'takes%' ORDER BY modified DESC LIMIT 2 TO",
             ),
             (
+                "minutes/ m_2018_3.txt, m_2019_1.txt, m_2019_2.txt",
+                "Bin the minutes of 2019",
+                "delete WHERE folder = 'minutes' AND dated LIKE '2019%';",
+            ),
+            (
                 "./ site.ini (3 lines: theme = old)",
                 "Move the site to the new theme",
                 "edit inside a file",
