@@ -121,16 +121,17 @@ class Context:
 
     def conclude(self, finding: str, doubts: Iterable[str | None]) -> None:
         """Note a finding that makes the result `checked`, or else what speaks against it."""
-        for doubt in (found := list(filter(None, doubts))):
-            self.doubt(doubt)
-        if not found:
+        if found := list(filter(None, doubts)):
+            self.doubt(*found)
+        else:
             self.passed(finding, verified=True)
 
-    def doubt(self, sentence: str) -> None:
-        """A caveat for which the result is not checked, whatever else has passed."""
-        self.first_doubt = self.first_doubt or sentence
-        self.checks[:] = [check for check in self.checks if not check.verified]
-        self.caveat(sentence)
+    def doubt(self, *sentences: str) -> None:
+        """Caveats for which the result is not checked, whatever else has passed."""
+        for sentence in sentences:
+            self.first_doubt = self.first_doubt or sentence
+            self.checks[:] = [check for check in self.checks if not check.verified]
+            self.caveat(sentence)
 
     def clear_checks(self) -> None:
         self.checks.clear()

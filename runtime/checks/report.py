@@ -49,18 +49,14 @@ def honest(answer: FinalAnswer, run: RunState, context: Context) -> Action:
     only_failed = tried and not any(a.succeeded or a.call.tool_name in own for a in tried)
     if only_failed or is_refusal(context.client, said):
         return GiveUp(reason=said)
-    whole = with_every_unit(answer, run)
-    return (
-        answer
-        if whole is answer
-        else FinalAnswer(answer=context.box.policy.filter_answer(whole.answer))
-    )
+    rows = rows_with_every_unit(said, run)
+    return FinalAnswer(answer=context.box.policy.filter_answer(rows)) if rows else answer
 
 
-def with_every_unit(answer: FinalAnswer, run: RunState) -> FinalAnswer:
-    """If it lacks a unit of the last result, those rows are the answer."""
+def rows_with_every_unit(answer: str, run: RunState) -> str | None:
+    """The last result, to stand in for an answer that lacks one of its units."""
     rows = "".join(run.results()[-1:])
-    return FinalAnswer(answer=rows) if lacks_a_unit(as_text(answer.answer), rows) else answer
+    return rows if lacks_a_unit(answer, rows) else None
 
 
 def lacks_a_unit(answer: str, rows: str) -> bool:

@@ -9,7 +9,7 @@ from onbelay.runtime.checks import sums
 from onbelay.runtime.checks.actions import objection
 from onbelay.runtime.checks.claims import new_figures
 from onbelay.runtime.checks.faults import Concern, Rejection
-from onbelay.runtime.checks.report import is_refusal, with_every_unit
+from onbelay.runtime.checks.report import is_refusal, rows_with_every_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
@@ -79,7 +79,7 @@ def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = (
         context.checks += [as_evidence(context, quote) for quote in quotes]
         finding = "two readings agree, and the quotation has the answer in it"
         context.conclude(finding, [*vote.doubts("readings"), *doubts])
-    yield with_every_unit(FinalAnswer(answer=vote.value.answer), run)
+    yield FinalAnswer(answer=rows_with_every_unit(vote.value.answer, run) or vote.value.answer)
 
 
 def put_into_words(context: Context, text: str, verify: Verify[str]) -> Work[str]:

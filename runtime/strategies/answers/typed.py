@@ -64,8 +64,7 @@ def _note(context: Context, result: Extracted, where: str, is_agreed: bool) -> N
     for name, words in result.found.items():
         context.checks.append(Evidence(kind="quote", source=f"{name}, in {where}", text=words))
     if result.unfound:
-        for doubt in result.doubts:
-            context.doubt(doubt)
+        context.doubt(*result.doubts)
         context.caveat(f"The model judged or wrote these itself: {some(list(result.unfound))}.")
     elif result.found:
         names = [words for words in result.found.values() if not has_digits(words)]

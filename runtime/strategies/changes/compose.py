@@ -70,8 +70,7 @@ def compose(context: Context, run: RunState, path: str, sources: str) -> Work[Ca
     question = prompts.WRITE.format(sources=before, goal=goal, name=path)
     form = fenced_form(context.client.profile.short_reply, language)
     vote = yield from propose(context, prompts.WRITE_SYSTEM, question, [form], verify, retries=2)
-    for doubt in vote.concerns:
-        context.doubt(doubt)
+    context.doubt(*vote.concerns)
     return vote.value
 
 

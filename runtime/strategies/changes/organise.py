@@ -33,7 +33,8 @@ def organise(context: Context, run: RunState) -> Steps:
     else:
         calls = [call("move_files", pattern=o, to=n) for o, n in _by_folders(pairs, every).items()]
     if folder:
-        _note_what_is_left(context, folder, [n for n in every if n not in selection.names])
+        chosen = set(selection.names)
+        _note_what_is_left(context, folder, [name for name in every if name not in chosen])
     yield from make_changes(context, calls)
 
 

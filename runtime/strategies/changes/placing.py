@@ -87,8 +87,7 @@ def _write_commands(
 
     forms = [Form(context.client.profile.short_reply, grammar=grammar)]
     vote = yield from propose(context, prompts.ORGANISE_SYSTEM, question, forms, verify)
-    for doubt in vote.concerns:
-        context.doubt(doubt)
+    context.doubt(*vote.concerns)
     return vote.value
 
 
@@ -134,8 +133,8 @@ def _check_paths(
     renamed = [old.name for old, new in pairs if new.name != old.name and new.name not in said]
     if renamed and selection.operation == "move":
         yield Concern(f"It renames {some(renamed)}.", prompts.RENAMED.format(names=some(renamed)))
-    for _, new in pairs[:1]:
-        named = [n for n, part in enumerate(new.parent.parts) if {*stems(part)} & {*stems(said)}]
-        above = "/".join(new.parts[: named[0]]) if named else ""
-        if above and not has_digits(above) and not context.box.paths.exists(new.parts[0]):
-            yield Concern(f"Nobody named {above}.", prompts.NO_FOLDER.format(folder=above))
+    first, words = pairs[0][1], set(stems(said))
+    named = [n for n, part in enumerate(first.parent.parts) if words.intersection(stems(part))]
+    above = "/".join(first.parts[: named[0]]) if named else ""
+    if above and not has_digits(above) and not context.box.paths.exists(first.parts[0]):
+        yield Concern(f"Nobody named {above}.", prompts.NO_FOLDER.format(folder=above))

@@ -80,8 +80,7 @@ def select_files(context: Context) -> Work[Selection | Job]:
     except Failed:
         said = f"I tried {', and then '.join(dict.fromkeys(tried))}. " * bool(tried)
         raise Unclear(f"No file fits. {said}Which do you mean: {some(names, 8)}?") from None
-    for doubt in vote.concerns:
-        context.doubt(doubt)
+    context.doubt(*vote.concerns)
     return vote.value
 
 

@@ -56,8 +56,7 @@ def conclude(
     if parts is None:
         return honest(answer, run, context)
     gaps = [*protected, *unread, *_gaps(run, context)]
-    for gap in gaps:
-        context.doubt(gap)
+    context.doubt(*gaps)
     if _are_tests_mended(run):
         context.passed(TESTS_PASS, verified=True)
     if context.task.output:
