@@ -119,7 +119,7 @@ def new_paths(context: Context) -> Work[list[str]]:
         return Candidate(name)
 
     asked = (FewShot(prompts.NAME_SYSTEM), context.task.goal, [Form(30, _NAME)])
-    return [(yield from propose(context, *asked, verify)).value]
+    return [(yield from propose(context, *asked, verify, retries=0)).value]
 
 
 def _whole_name(context: Context, path: str) -> str:

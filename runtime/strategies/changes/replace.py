@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
-from onbelay.runtime.prompt import examples, prompts
+from onbelay.runtime.prompt import examples
 from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.calls import make_changes
@@ -29,15 +29,13 @@ def replace_everywhere(context: Context, best: RankedFile) -> Steps:
     def verify(reply: str) -> Candidate[list[str]]:
         old, new = pair = reply.split('"')[1:4:2]
         if not new or old == new or old not in goal or new not in goal:
-            raise Rejection(prompts.NOT_IN_REQUEST)
+            raise Rejection(reply)
         return Candidate(pair)
 
     question = examples.TO_REPLACE.format(line=line, goal=one_line(goal, 600))
-    forms = [Form(200, grammar=_PAIR)]
+    asked = (examples.REPLACEMENT, question, [Form(200, grammar=_PAIR)])
     try:
-        old, new = (
-            yield from propose(context, examples.REPLACEMENT, question, forms, verify)
-        ).value
+        old, new = (yield from propose(context, *asked, verify, retries=0)).value
     except Failed:
         return
     workspace = context.dependencies.workspace()
