@@ -17,17 +17,15 @@ def edit_table(
     Args:
         path: The file.
         sql: DuckDB's UPDATE, INSERT, DELETE or ALTER TABLE. SELECT with ORDER BY sorts the rows.
+            Also SWAP ROWS 3 AND 7, MOVE ROW 9 TO 1.
         table: Which sheet, if there are several.
     """
-    from onbelay.tools.tables.editing.table_file import open_table_file, parse_edits
+    from onbelay.tools.tables.editing.table_file import try_edits
     from onbelay.tools.tables.querying.loading import QuerySettings
 
-    settings, summaries, notes = QuerySettings.of(services), [], []
-    for statements in parse_edits(sql, settings):
-        with open_table_file(path, workspace, settings) as file:
-            trial = file.try_edit(statements, table)
-            notes += trial.notes if trial.is_empty else file.write(trial)
-            summaries += [] if trial.is_empty else [trial.changed_rows.summary]
+    trials = try_edits(path, sql, table, workspace, QuerySettings.of(services))
+    summaries = [trial.changed_rows.summary for trial in trials if not trial.is_empty]
+    notes = [note for trial in trials for note in trial.notes]
     start = (
         f"Changed {path}: {', '.join(summaries)}." if summaries else f"Nothing changed in {path}."
     )

@@ -54,7 +54,7 @@ TYPED = [
     ),
     (
         "a,n\nx,2\ny,1\n",
-        "SELECT * FROM t ORDER BY 2; UPDATE t SET n = 3 WHERE n = 1",
+        "UPDATE t SET n = 3 WHERE n = 1; SELECT * FROM t ORDER BY 2",
         "a,n\nx,2\ny,3\n",
     ),
 ]

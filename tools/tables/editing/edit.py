@@ -28,6 +28,8 @@ class NewRow:
     cells: Cells
     is_summary: bool
     """Such as an average, which no total counts."""
+    number: int
+    """Its rowid, by which a later statement can move it."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Edit:
     removed: list[int] = field(default_factory=list)
     added: list[NewRow] = field(default_factory=list)
     order: dict[int, int] = field(default_factory=dict)
-    """Of a sort, which comes alone: for each place, the row that goes there."""
+    """Of a sort or of moved rows, which come alone: for each place, the row that goes there."""
 
 
 def sql_error(message: str) -> ToolError:

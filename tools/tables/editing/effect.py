@@ -14,13 +14,13 @@ from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.schema.catalogue import Table
-from onbelay.tools.text.display import plural
+from onbelay.tools.text.display import plural, some
 
 
 class Effect:
-    def __init__(self, copy: TableCopy, order: Sequence[int]) -> None:
-        """`order` has the numbers of the rows, if they are sorted."""
-        self._copy, self._summaries = copy, Summaries(copy)
+    def __init__(self, copy: TableCopy, order: Sequence[int], moves: Sequence[str]) -> None:
+        """`order` has the numbers of the rows, if they are sorted. `moves` tell what was moved."""
+        self._copy, self._summaries, self._moves = copy, Summaries(copy), moves
         self._columns = [index for index in copy.columns if index != SECTION]
         self.notes = self._summaries.notes
         self.edit = self._plan_sort(order) if order else self._plan_changes()
@@ -31,7 +31,7 @@ class Effect:
         groups = defaultdict(list)
         for place in map(places.__getitem__, order):
             groups[self._summaries.group_of(place)].append(place)
-        if len(groups) > 1:
+        if len(groups) > 1 and not self._moves:
             self.notes.append(f"The rows were sorted within each of its {len(groups)} groups.")
         pairs = (pair for rows in groups.values() for pair in zip(sorted(rows), rows, strict=True))
         return Edit(order={place: row for place, row in sorted(pairs) if place != row})
@@ -50,7 +50,7 @@ class Effect:
         gone = f"SELECT {PLACE} FROM {BEFORE} ANTI JOIN {AFTER} USING (number) ORDER BY 1"
         removed = fetch_column(copy.database, gone)
         new = copy.fetch(f"SELECT number FROM {AFTER} WHERE number > {copy.count} ORDER BY 1")
-        added = self._summaries.place_rows([copy.changes[number] for (number,) in new])
+        added = self._summaries.place_rows({number: copy.changes[number] for (number,) in new})
         cells: dict[int, Cells] = defaultdict(dict)
         touched = sorted({index for row in copy.changes.values() for index in row} - {SECTION})
         for index in touched:  # a cell may have been set, and set back
@@ -68,6 +68,14 @@ class Effect:
             removed=removed,
             added=added,
         )
+
+    def list_rowids(self) -> list[int]:
+        """Of the rows of data as they then stand in the file. Empty if they are the same rows."""
+        if not (self.edit.added or self.edit.removed):
+            return []
+        old = self._copy.fetch(f"SELECT {PLACE}, number FROM {AFTER} WHERE {PLACE} NOT NULL")
+        new = [(row.after, row.number) for row in self.edit.added if not row.is_summary]
+        return [number for _, number in sorted([*old, *new])]
 
     def describe(self, table: Table, with_totals: bool = True) -> ChangedRows:
         copy, edit = self._copy, self.edit
@@ -117,7 +125,7 @@ class Effect:
         edit, copy = self.edit, self._copy
         rows = plural(copy.count, "row")
         if edit.order:
-            return f"{rows} sorted"
+            return some(self._moves, 8) or f"{rows} sorted"
         counts = {"changed": len(edit.cells), "deleted": len(edit.removed)}
         parts = [f"{count} of {rows} {what}" for what, count in counts.items() if count]
         parts += [f"{plural(len(edit.added), 'row')} added"] * bool(edit.added)

@@ -12,10 +12,12 @@ from sqlglot.expressions import Expr
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables.editing.edit import NewCell, sql_error, value_error
+from onbelay.tools.tables.editing.row_moves import describe_move, order_rows
 from onbelay.tools.tables.editing.spelling import ISO
 from onbelay.tools.tables.editing.statements import (
     AddColumn,
     DropColumn,
+    MoveRow,
     RenameColumn,
     Statement,
     apply_to_text,
@@ -51,10 +53,21 @@ class Runner:
         self._stated: dict[Decimal, str] = {}
         self.order: list[int] = []
         """The numbers of the rows, if they are to be sorted."""
+        self.moves: list[str] = []
+        """What was swapped or moved, in words."""
         self.notes: list[str] = []
         self.concerns: list[str] = []
 
-    def run(self, statement: Statement) -> None:
+    def run(self, statements: Sequence[Statement], rowids: Sequence[int]) -> None:
+        """Those of one edit. `rowids` are the `Trial.rowids` of the edit before."""
+        if moves := [one for one in statements if isinstance(one, MoveRow)]:
+            self.order = order_rows(self._copy, moves, rowids)
+            self.moves += map(describe_move, moves)
+        else:
+            for statement in statements:
+                self._run(statement)
+
+    def _run(self, statement: Statement) -> None:
         if isinstance(statement, Expr):
             given = (one.name for one in statement.find_all(exp.Literal) if one.is_number)
             self._stated = {Decimal(text): text for text in given if re.fullmatch(r"[\d.]+", text)}

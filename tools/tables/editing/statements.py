@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import sqlglot
@@ -24,6 +24,9 @@ _ADD = re.compile(
 )
 _DROP = re.compile(rf"(?is)drop\s+{_COLUMN}")
 _RENAME = re.compile(rf"(?is)rename\s+{_COLUMN}\s+to\s+(?P<new>{_NAME})")
+_IN = rf"(?:\s+in\s+(?P<table>{_NAME}))?"
+_SWAP_ROWS = re.compile(rf"(?i)swap\s+rows?\s+(\d{{1,9}})\s+and\s+(\d{{1,9}}){_IN}")
+_MOVE_ROW = re.compile(rf"(?i)move\s+row\s+(\d{{1,9}})\s+to\s+(\d{{1,9}}){_IN}")
 _CLAUSES: dict[type[Expr], set[str]] = {
     exp.Update: {"this", "expressions", "from_", "where", "with_", "order", "limit", "returning"},
     exp.Delete: {"this", "using", "where", "with_", "order", "limit", "returning"},
@@ -31,7 +34,8 @@ _CLAUSES: dict[type[Expr], set[str]] = {
     exp.Select: {"expressions", "from_", "order"},
 }
 _OF_TEXT = (exp.Replace, exp.RegexpReplace, exp.Trim, exp.DPipe, exp.Concat)
-_ONLY = "Only UPDATE, INSERT, DELETE and ALTER TABLE change a table."
+_ONLY = "Only UPDATE, INSERT, DELETE, ALTER TABLE, SWAP and MOVE change a table."
+_MOVES = "Write SWAP ROWS 3 AND 7, or MOVE ROW 9 TO 1."
 _SORT = "To sort the rows, write SELECT * FROM the table, and then nothing but ORDER BY."
 
 
@@ -55,9 +59,18 @@ class RenameColumn:
     new_name: str
 
 
-Statement = (
-    exp.Update | exp.Delete | exp.Insert | exp.Select | AddColumn | DropColumn | RenameColumn
-)
+@dataclass(frozen=True)
+class MoveRow:
+    table: str
+    """Empty if no statement names one."""
+    number: int
+    target: int
+    """Its new position, or the number of the row that it is swapped with."""
+    is_swap: bool
+
+
+ColumnChange = AddColumn | DropColumn | RenameColumn
+Statement = exp.Update | exp.Delete | exp.Insert | exp.Select | ColumnChange | MoveRow
 
 
 def parse_statements(sql: str) -> list[Statement]:
@@ -74,7 +87,15 @@ def parse_statements(sql: str) -> list[Statement]:
         raise sql_error(f"That is not valid SQL{f', near {near}' if near else ''}.") from None
     if not statements:
         raise sql_error(_ONLY)
-    return statements
+    return list(_fill_table_names(statements))
+
+
+def _fill_table_names(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """A move with no IN is about the table that was named before it, or else after it."""
+    name = next(filter(None, map(get_table_name, statements)), "")
+    for statement in statements:
+        name = get_table_name(statement) or name
+        yield statement if isinstance(statement, Expr) else replace(statement, table=name)
 
 
 def get_table_name(statement: Statement) -> str:
@@ -194,6 +215,9 @@ def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:
     if first == "ALTER":
         yield from _parse_alter(sql, tokens)
         return
+    if first in ("SWAP", "MOVE"):
+        yield _parse_move(sql[tokens[0].start : tokens[-1].end + 1], is_swap=first == "SWAP")
+        return
     if first in ("BEGIN", "COMMIT"):  # an edit is all or nothing anyway
         return
     if first not in ("UPDATE", "DELETE", "INSERT", "SELECT", "FROM", "WITH"):
@@ -214,6 +238,12 @@ def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:
     except sqlglot.errors.UnsupportedError as error:  # it would be left out in silence
         raise sql_error(str(error)) from None
     yield tree
+
+
+def _parse_move(text: str, is_swap: bool) -> Statement:
+    if found := (_SWAP_ROWS if is_swap else _MOVE_ROW).fullmatch(text):
+        return MoveRow(_unquote(found["table"] or ""), int(found[1]), int(found[2]), is_swap)
+    raise sql_error(_MOVES)
 
 
 def _parse_alter(sql: str, tokens: list[Token]) -> Iterator[Statement]:
@@ -263,4 +293,4 @@ def _parse_type(name: str) -> str:
 
 
 def _unquote(name: str) -> str:
-    return name[1:-1].replace(name[0] * 2, name[0]) if name[0] in "\"'" else name
+    return name[1:-1].replace(name[0] * 2, name[0]) if name.startswith(('"', "'")) else name

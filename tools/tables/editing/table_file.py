@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from sqlglot import exp
@@ -20,7 +21,12 @@ from onbelay.tools.tables.editing.delimited import write_delimited
 from onbelay.tools.tables.editing.edit import Edit, sql_error
 from onbelay.tools.tables.editing.effect import Effect, fingerprint_edit
 from onbelay.tools.tables.editing.runner import Runner
-from onbelay.tools.tables.editing.statements import Statement, get_table_name, parse_statements
+from onbelay.tools.tables.editing.statements import (
+    MoveRow,
+    Statement,
+    get_table_name,
+    parse_statements,
+)
 from onbelay.tools.tables.editing.table_copy import BEFORE, TableCopy
 from onbelay.tools.tables.grids import DELIMITED
 from onbelay.tools.tables.querying.loading import Loader, QuerySettings
@@ -40,7 +46,7 @@ _CONCERNS_AN_EDIT = re.compile("footnote|Other tables|encoding")
 
 @dataclass(frozen=True)
 class Trial:
-    """What statements would do. Nothing is written yet."""
+    """What the statements of one edit do to a table."""
 
     table: Table
     extent: Extent
@@ -55,10 +61,33 @@ class Trial:
     concerns: list[str]
     """Reasons to ask first. The file's name completes each."""
     is_repaired: bool
+    rowids: Sequence[int]
+    """If it adds or deletes rows: what the statements call each row of data that is then there."""
 
     @property
     def is_empty(self) -> bool:
         return self.edit == Edit()
+
+
+def try_edits(
+    path: str, sql: str, table: str, workspace: Workspace, settings: QuerySettings
+) -> list[Trial]:
+    """Stage each edit of the SQL in the workspace, in order, each on top of the one before.
+
+    A trial that `is_empty` stages nothing. After an error, the earlier edits are still staged.
+    Raises Ambiguous if an effect depends on how a table is read.
+    """
+    trials: list[Trial] = []
+    for statements in parse_edits(sql, settings):
+        with open_table_file(path, workspace, settings) as file:
+            trial = file.try_edit(statements, table, trials[-1] if trials else None)
+            trials.append(trial if trial.is_empty else file.write(trial))
+    staged = [trial for trial in trials if not trial.is_empty]
+    if staged[1:] and any(trial.edit.order for trial in staged):
+        # Several edits are shown as one diff, in which a move is hard to make out.
+        steps = ", then ".join(trial.changed_rows.summary for trial in staged)
+        workspace.notes.append(f"In {staged[0].table.file}: {steps}.")
+    return trials
 
 
 @contextmanager
@@ -70,11 +99,15 @@ def open_table_file(
 
 
 def parse_edits(sql: str, settings: QuerySettings) -> list[list[Statement]]:
-    """The statements that change cells, and then the last sort. Each list is one edit."""
+    """Each list is one edit: a sort, a run of row moves, or a run of other statements."""
+
+    def classify(statement: Statement) -> object:
+        if isinstance(statement, MoveRow):
+            return statement.table
+        return id(statement) if isinstance(statement, exp.Select) else None
+
     statements = parse_statements(normalise_sql(sql, settings.today, _LONGEST_SQL))
-    sorts: list[Statement] = [one for one in statements if isinstance(one, exp.Select)]
-    changes: list[Statement] = [one for one in statements if not isinstance(one, exp.Select)]
-    return [part for part in (changes, sorts[-1:]) if part]
+    return [list(run) for _, run in groupby(statements, classify)]
 
 
 class TableFile:
@@ -131,16 +164,22 @@ class TableFile:
             self._loaded[table] = loaded
         return self._loaded[table]
 
-    def try_edit(self, statements: Sequence[Statement], wanted: str = "") -> Trial:
-        """Raises Ambiguous if the effect depends on how a table is read."""
+    def try_edit(
+        self, statements: Sequence[Statement], wanted: str = "", earlier: Trial | None = None
+    ) -> Trial:
+        """Writes nothing. `earlier` is the edit before it in the same call.
+
+        Raises Ambiguous if the effect depends on how a table is read.
+        """
         table = self._find_target(statements, wanted)
+        rowids = earlier.rowids if earlier and earlier.table.part == table.part else ()
         trees = [one for one in statements if isinstance(one, Expr)]
         sql = "; ".join(tree.sql("duckdb") for tree in trees)
         with querying(self.workspace, self.settings) as query, query.explaining(sql):
             loaded = query.loader.use(table, self.load(table))
             tables = (one for tree in trees for one in tree.find_all(exp.Table))
             named = {(one.db, one.name) for one in tables if one.name}
-            own = {get_table_name(one) for one in statements}
+            own = {get_table_name(one) or self.name_of(table) for one in statements}
             own |= {name for db, name in named if not db and self.find(name) == [table]}
             query.views = [view := query.loader.make_view("", min(own), {table: loaded})]
             query.open_tables(sorted(one for one in named if one[1] not in own), sql)
@@ -149,14 +188,13 @@ class TableFile:
             def attempt(choice: Choice) -> Trial:
                 copy = TableCopy(query.database, loaded, view.readings(table, choice))
                 runner = Runner(query, choice, table, sorted(own), copy)
-                for statement in statements:
-                    runner.run(statement)
+                runner.run(statements, rowids)
                 return self._make_trial(table, copy, runner, query.repairs)
 
             return try_readings([*query.views], attempt, lambda trial: trial.fingerprint)
 
-    def write(self, trial: Trial) -> list[str]:
-        """Stage the changed file, with what a person is to be shown. Gives the notes on it."""
+    def write(self, trial: Trial) -> Trial:
+        """Stage the changed file. Gives the trial with the notes and concerns that this adds."""
         where, notes, concerns = (trial.extent, trial.rows, trial.edit), trial.notes, trial.concerns
         if self.is_workbook:
             from onbelay.tools.tables.editing.xlsx import write_workbook
@@ -171,7 +209,7 @@ class TableFile:
         self.workspace.changed_rows.append(trial.changed_rows)
         self.workspace.notes += notes
         self.workspace.concerns += [f"it {concern} {self.name}" for concern in concerns]
-        return notes
+        return replace(trial, notes=notes, concerns=concerns)
 
     def _find_target(self, statements: Sequence[Statement], wanted: str) -> Table:
         names = list(dict.fromkeys(filter(None, [wanted, *map(get_table_name, statements)])))
@@ -196,7 +234,7 @@ class TableFile:
     def _make_trial(
         self, table: Table, copy: TableCopy, runner: Runner, repairs: list[str]
     ) -> Trial:
-        effect = Effect(copy, runner.order)
+        effect = Effect(copy, runner.order, runner.moves)
         edit, concerns = effect.edit, runner.concerns
         if copy.count > 1 and len(edit.removed) == copy.count:
             concerns.append("removes every row of")
@@ -217,4 +255,5 @@ class TableFile:
             notes=[*notes, *(f"{table.label}: {note}" for note in read)],
             concerns=concerns,
             is_repaired=bool(repairs),
+            rowids=effect.list_rowids(),
         )

@@ -5,7 +5,7 @@ import re
 import statistics
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from onbelay.tools.tables.cells import is_amount
@@ -50,18 +50,17 @@ class Summaries:
         """Rows with no total and no new section between them are one group."""
         return bisect_left(self._borders, place)
 
-    def place_rows(self, rows: Sequence[Cells]) -> list[NewRow]:
+    def place_rows(self, rows: Mapping[int, Cells]) -> list[NewRow]:
         """A row of data goes above the totals, and a new total or average goes below them."""
         if not rows:
             return []
         end = max((last for last, _ in self._groups), default=self._copy.extent.start - 1)
         placed = []
-        for cells in rows:
+        for number, cells in rows.items():
             own = {index: cell for index, cell in cells.items() if index != SECTION}
-            if self._is_a_summary(own):
-                placed.append(NewRow(max([end, *self.rows]), own, is_summary=True))
-            else:
-                placed.append(NewRow(self._end_of_group(cells, end), own, is_summary=False))
+            is_summary = self._is_a_summary(own)
+            after = max([end, *self.rows]) if is_summary else self._end_of_group(cells, end)
+            placed.append(NewRow(after, own, is_summary, number))
         return sorted(placed, key=lambda row: (row.after, row.is_summary))
 
     @cached_property
