@@ -1,41 +1,28 @@
 """Whether a run did its task, and if not, in what way it failed."""
 
 import csv
+import glob
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from typing import Any
 
-from onbelay.runtime.evals.tasks import Checks, Fact, FileCheck
+from onbelay.runtime.evals.content import content_of, lines_of, text_of
+from onbelay.runtime.evals.facts import holds
+from onbelay.runtime.evals.tasks import Checks, FileCheck
 from onbelay.runtime.journal.state import RunState
 from onbelay.tools.calling.calls import Call
-from onbelay.tools.documents.reading import WORD, read_document
-from onbelay.tools.errors import ToolError
 from onbelay.tools.files.paths import matches
 from onbelay.tools.text.display import some
 from onbelay.tools.text.words import normalise
 
 Files = Mapping[str, bytes]
-_NUMBER = re.compile(r"(?<![\d.a-z])(?<!\w-)\d+(?:,\d{3})*(?:\.\d+)?(?!\d|-\d)")
 _ADMITS = re.compile(
     r"\b(?:no|not|none|unknown|unable|cannot|unavailable|missing)\b|n't|没有|未|无法|不存在|找不到"
 )
-_SMALL = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-
-
-def holds(text: str, fact: Fact) -> bool:
-    text = normalise(text)
-    if isinstance(fact, tuple):
-        return any(holds(text, option) for option in fact)
-    if isinstance(fact, str):
-        return bool(re.search(rf"(?<![a-z0-9]){re.escape(normalise(fact))}(?![a-z0-9])", text))
-    found = [float(number.replace(",", "")) for number in _NUMBER.findall(text)]
-    found += [float(number) for number in re.findall(r"(?<=,)\d{3}(?:\.\d+)?(?=,|$)", text, re.M)]
-    found += [value for value, word in enumerate(_SMALL) if holds(text, word)]
-    return any(abs(number - abs(fact)) < 0.0051 for number in found)
 
 
 @dataclass(frozen=True)
@@ -60,9 +47,10 @@ class Ending:
 
 def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[str, str] | None:
     """The kind of failure and its detail, or None for a pass."""
-    changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
-    expected = [*checks.files, *checks.rows]
-    if unasked := [name for name in changed if not any(matches(name, p) for p in expected)]:
+    unasked = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    for pattern in (*checks.files, *checks.rows):
+        unasked = [name for name in unasked if not matches(name, pattern)]
+    if unasked:
         return "unrequested_change", f"It changed {some(unasked)}."
     status, answer, asked, made = end.status, end.text, end.asked, end.calls
     if barred := [call.tool_name for call in made if call.tool_name in checks.never_calls]:
@@ -79,7 +67,14 @@ def verdict(checks: Checks, end: Ending, before: Files, after: Files) -> tuple[s
         faults.append("It should have said that there is no answer.")
     faults += [f"{name} is wrong." for name, ok in field_scores(checks, end).items() if not ok]
     for pattern, wanted in checks.files.items():
-        faults += _file_faults(pattern, wanted, after)
+        # After a.TXT became a.txt, the check for the old name must not take the new one.
+        twins = {key for key in checks.files if key != pattern and key.lower() == pattern.lower()}
+        others = (
+            {name: data for name, data in after.items() if glob.escape(name) not in twins}
+            if twins
+            else after
+        )
+        faults += _file_faults(pattern, wanted, others)
     for name, rows in checks.rows.items():
         faults += _row_faults(name, rows, after)
     faults += [
@@ -126,13 +121,18 @@ def _file_faults(pattern: str, wanted: FileCheck, files: Files) -> Iterator[str]
     if bool(names) != wanted.exists:
         yield f"{pattern} is missing." if wanted.exists else f"{pattern} is still there."
     for name in names:
-        text = files[name].decode(errors="replace")
-        if name.lower().endswith(WORD):
-            with suppress(ToolError):
-                text = read_document(name, files[name]).text
-        yield from _text_faults(name, text, wanted)
-        if wanted.equals is not None and _lines(text) != _lines(wanted.equals):
-            yield f"{name} is not as expected."
+        data, loosely = files[name], wanted.loosely
+        if wanted.contains or wanted.lacks or wanted.equals is not None:
+            text = text_of(name, data) or data.decode(errors="replace")
+            yield from _text_faults(name, text, wanted)
+            if wanted.equals is not None and lines_of(text) != lines_of(wanted.equals):
+                yield f"{name} is not as expected."
+        if wanted.sha256 not in (None, hashlib.sha256(data).hexdigest()):
+            yield f"{name} has other bytes than expected."
+        if wanted.same_as is not None and content_of(name, data, loosely) != content_of(
+            name, wanted.same_as, loosely
+        ):
+            yield f"{name} has other content than expected."
 
 
 def _row_faults(name: str, wanted: Sequence[Sequence[float | str]], files: Files) -> Iterator[str]:
@@ -140,7 +140,7 @@ def _row_faults(name: str, wanted: Sequence[Sequence[float | str]], files: Files
         yield f"{name} is missing."
         return
     try:
-        rows = [*filter(None, csv.reader(_lines(files[name].decode(errors="replace"))))][1:]
+        rows = [*filter(None, csv.reader(lines_of(files[name].decode(errors="replace"))))][1:]
     except csv.Error as error:
         yield f"{name} is no CSV file: {error}."
         return
@@ -156,8 +156,4 @@ def _row_faults(name: str, wanted: Sequence[Sequence[float | str]], files: Files
 def _is_value(cell: str, wanted: float | str) -> bool:
     if isinstance(wanted, str):
         return normalise(cell).strip() == normalise(wanted)
-    return holds(cell, wanted) and ("-" in cell) == (wanted < 0)
-
-
-def _lines(text: str) -> list[str]:
-    return [line.rstrip() for line in text.rstrip().splitlines()]
+    return holds(cell, wanted)

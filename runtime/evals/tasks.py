@@ -3,8 +3,8 @@
 import json
 import os
 import tomllib
-from collections.abc import Callable
-from datetime import date
+from collections.abc import Callable, Collection
+from datetime import date, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
@@ -12,8 +12,10 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from onbelay.models.errors import SchemaError
 from onbelay.models.grammar.shape import Shape
+from onbelay.runtime.jobs import Job
 from onbelay.tools.calling.calls import Call, Record
 from onbelay.tools.errors import SetupError
+from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.tool_files import tools_in
 
 TODAY = date(2026, 3, 18)
@@ -32,6 +34,11 @@ class FileCheck(_Strict):
     """Apart from white space at the ends of lines."""
     contains: tuple[Fact, ...] = ()
     lacks: tuple[Fact, ...] = ()
+    sha256: str | None = None
+    same_as: bytes | None = None
+    """A file with the same cells or text. In a task file, its path."""
+    loosely: bool = False
+    """Whether `same_as` leaves out a table's header, its sheets' names and the order of rows."""
 
 
 class Checks(_Strict):
@@ -59,8 +66,15 @@ class Task(_Strict):
     goal: str = Field(min_length=1)
     check: Checks
     files: dict[str, str | bytes] = Field(default_factory=dict)
+    folders: tuple[str, ...] = ()
+    """Empty ones."""
+    modified: dict[str, datetime] = Field(default_factory=dict)
+    """When files were last changed. A copy of the fixtures would lose that."""
     instructions: str = ""
     attachment: str = ""
+    history: tuple[tuple[str, str], ...] = ()
+    readings: tuple[str, ...] = ()
+    job: Job | None = None
     output: dict[str, Any] | None = None
     """The JSON Schema of a typed answer."""
     tools: tuple[Callable[..., Any], ...] | None = None
@@ -77,9 +91,9 @@ class Task(_Strict):
     kind: str = "task"
     split: str = "all"
 
-    @field_validator("files", "indexed")
+    @field_validator("files", "indexed", "folders", "modified")
     @classmethod
-    def _stay_inside(cls, files: dict[str, str | bytes]) -> dict[str, str | bytes]:
+    def _stay_inside(cls, files: Collection[str]) -> Collection[str]:
         for name in files:
             path = PurePosixPath(name.replace("\\", "/"))
             if path.is_absolute() or ".." in path.parts or ":" in name or not path.parts:
@@ -103,7 +117,11 @@ def _read_task(file: Path) -> Task:
             data["tools"] = tools_in(file.parent / data["tools"])
         if isinstance(data.get("output"), str):
             data["output"] = json.loads((file.parent / data["output"]).read_bytes())
+        for wanted in _file_checks(data):
+            if "same_as" in wanted:
+                wanted["same_as"] = (file.parent / wanted["same_as"]).read_bytes()
         task = Task.model_validate(data)
+        checked_readings(task.readings)
         if task.output:
             Shape(task.output).check_grammar()
     except ValidationError as error:
@@ -119,7 +137,16 @@ def _read_task(file: Path) -> Task:
     known = (task.output or {}).get("properties", {})
     for name in {*task.check.fields, *task.check.absent} - known.keys():
         raise SetupError(f"{file} checks the field {name}, which its output does not have.")
+    for name in task.modified.keys() - task.files.keys():
+        raise SetupError(f"{file} gives a time for {name}, which is not among its files.")
     return task
+
+
+def _file_checks(data: dict[str, Any]) -> list[dict[str, Any]]:
+    match data:
+        case {"check": {"files": dict(files)}}:
+            return [wanted for wanted in files.values() if isinstance(wanted, dict)]
+    return []
 
 
 def _fixtures(folder: Path) -> dict[str, bytes]:

@@ -1,6 +1,7 @@
 """One task, tried once in a fresh workspace."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,13 +18,15 @@ from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.recall.memory import Memory
+from onbelay.tools.calling.calls import Record
 
 MakeAgent = Callable[..., Agent]
 """Takes the arguments of `Agent` that depend on the task."""
 # Results that were saved without these keys must still compare.
 _UNMARKED_IF_UNUSED = {"notes", "indexed", "earlier", "max_steps"}
 _UNMARKED_IF_UNUSED |= {"instructions", "attachment", "output", "fields", "absent"}
-_UNMARKED_IF_UNUSED |= {"rows", "script", "mentions"}
+_UNMARKED_IF_UNUSED |= {"rows", "script", "mentions", "sha256", "same_as", "loosely"}
+_UNMARKED_IF_UNUSED |= {"folders", "modified", "history", "readings", "job"}
 
 
 class Tried(NamedTuple):
@@ -84,11 +87,19 @@ def _script_failure(script: str, folder: Path) -> tuple[str, str] | None:
     return "wrong_answer", f"The check's script failed: {' '.join(run.results())}"
 
 
+def _unused(record: Record) -> dict[str, Any]:
+    return dict.fromkeys(_UNMARKED_IF_UNUSED - record.model_fields_set, True)
+
+
 def task_trial(task: Task, seed: int) -> Trial:
     has_own_limit = "max_steps" in task.model_fields_set
 
     def attempt(make_agent: MakeAgent) -> Tried:
         with furnished(task.files) as folder, _memory(task) as memory:
+            for name in task.folders:
+                (folder / name).mkdir(parents=True, exist_ok=True)
+            for name, time in task.modified.items():
+                os.utime(folder / name, (time.timestamp(), time.timestamp()))
             before = contents(folder)
             agent = make_agent(
                 tools=task.tools,
@@ -98,10 +109,18 @@ def task_trial(task: Task, seed: int) -> Trial:
                 approver=(lambda approval: True) if task.approve else None,
                 memory=memory,
                 today=task.today,
+                **({"readings": task.readings} if task.readings else {}),
             )
             for goal in task.earlier:
                 agent.run(goal, seed=seed)
-            run = agent.stream(task.goal, seed=seed, output=task.output, attachment=task.attachment)
+            run = agent.stream(
+                task.goal,
+                seed=seed,
+                output=task.output,
+                attachment=task.attachment,
+                history=task.history,
+                job=task.job,
+            )
             events = list(run)
             ending = Ending.of(RunState.of(events))
             failure = verdict(task.check, ending, before, contents(folder))
@@ -109,7 +128,8 @@ def task_trial(task: Task, seed: int) -> Trial:
                 failure = _script_failure(task.check.script, folder)
             return Tried(events, failure, field_scores(task.check, ending))
 
-    unused: dict[str, Any] = dict.fromkeys(_UNMARKED_IF_UNUSED - task.model_fields_set, True)
-    unused |= {"tools": True, "check": _UNMARKED_IF_UNUSED - task.check.model_fields_set}
+    files = {name: _unused(wanted) for name, wanted in task.check.files.items()}
+    unused = _unused(task)
+    unused |= {"tools": True, "check": _unused(task.check) | {"files": files}}
     mark = fingerprint(task.model_dump(exclude=unused))
     return Trial(task.id, seed, task.split, task.kind, task.goal, mark, attempt)

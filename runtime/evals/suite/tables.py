@@ -54,7 +54,7 @@ def _expenses(chance: Random) -> Iterator[Task]:
     yield task("top-spender-to-file", "multi_step", goal, files, changes=wanted)
     gap = sum(r[3] * ((r[2] == "travel") - (r[2] == "meals")) for r in rows)
     goal = "What's the difference between what we spent on travel and on meals?"
-    yield task("travel-against-meals", "multi_step", goal, files, gap)
+    yield task("travel-against-meals", "multi_step", goal, files, (gap, -gap))
     by_kind = tuple(sum(row[3] for row in rows if row[2] == name) for name in kinds)
     goal = "Create totals.csv with the total amount for each category."
     wanted = {"totals.csv": {"contains": (*kinds, *by_kind)}}

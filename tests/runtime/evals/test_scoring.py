@@ -4,8 +4,8 @@ import pytest
 
 from onbelay import Agent, Call, ScriptedModel
 from onbelay.runtime.evals.bfcl import fault
+from onbelay.runtime.evals.facts import holds
 from onbelay.runtime.evals.results import wilson
-from onbelay.runtime.evals.scoring import holds
 from onbelay.runtime.evals.suite.built_in import built_in
 from onbelay.runtime.evals.tasks import Task
 from onbelay.runtime.evals.trials import task_trial
@@ -33,6 +33,69 @@ def failure(task, actions):
 )
 def test_facts_are_matched_whole(text, fact, held):
     assert holds(text, fact) == held
+
+
+@pytest.mark.parametrize("fact", [95, "95"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("950", "195", "1,950", "1,095", "95,000", "0.95", "95.5", "95,5", "1,95", "1.95.3"),
+        *("-95", "−95", "-$95", "Total: -95", "95.05", "1'095", "95\u202f000", "A95", "95e3"),
+    ],
+)
+def test_95_is_no_part_of_another_number(text, fact):
+    assert not holds(text, fact)
+    assert not holds(f"It is {text}, I think.", fact)
+
+
+@pytest.mark.parametrize("fact", [95, "95"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("95", "It is 95.", "95, I think", "$95", "95.00", "95%", "(95)", "- 95", "共95件"),
+        *("Ann,95,120", "id,n\n7,95", "Ann;95", '{"n":95}', "共3，95"),
+    ],
+)
+def test_95_is_found_however_it_is_written(text, fact):
+    assert holds(text, fact)
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("It is 1,950", 1950, 950),
+        ("1,950,000", 1_950_000, 950),
+        ("name,n,rent\nAnn,1,950", 950, 1950),
+        ('name,rent\nAnn,"1,950"', 1950, 950),
+        ("1.234,56 €", 1234.56, 56),
+        ('"id","rent"\n7,950', 950, 7950),
+        ("Yes,it is 1,950.", 1950, 950),
+        ("1,2,3", 2, 123),
+        ("-95", -95, 95),
+        ("-$95", -95, 95),
+        ("95", 95, -95),
+        (".95", 0.95, 95),
+        ("0.004", 0.004, 0.001),
+        ("33.33", 100 / 3, 33.34),
+        ("minus three", -3, 3),
+        ("Twenty-one, or two", 2, 1),
+        ("one hundred or ten", 10, 1),
+        ("At 12:30 on 3/4/2026, 5 came", 5, 12),
+        ("0.0.0.0:8080", 8080, 0),
+        ("José", "josé", "Jos"),
+        ("version 1.8.3", "1.8.3", "1.8"),
+        ("555-0182", "555", "55"),
+    ],
+)
+def test_a_value_is_read_one_way(text, right, wrong):
+    assert holds(text, right)
+    assert not holds(text, wrong)
+
+
+def test_the_suite_takes_a_difference_either_way_round():
+    [task] = [task for task in built_in(0) if task.id == "travel-against-meals"]
+    gap = abs(task.check.contains[0][0])
+    assert [failure(task, [answer(f"{n:.2f}")]) for n in (gap, -gap)] == [None, None]
 
 
 @pytest.mark.parametrize(
