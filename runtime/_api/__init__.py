@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.agent import Agent
     from onbelay.runtime.agent_file import load_agent
     from onbelay.runtime.aids import Aids
+    from onbelay.runtime.evals.adding import add_task
     from onbelay.runtime.extensions import Proposal, Strategy
     from onbelay.runtime.journal.errors import JournalError, RunTaken, UndoError
     from onbelay.runtime.journal.events import Event
@@ -71,6 +72,7 @@ __all__ = [
     "UndoError",
     "Usage",
     "Workspace",
+    "add_task",
     "builtin_tools",
     "load_agent",
     "load_model",
@@ -91,6 +93,7 @@ _HOMES = {
     "runtime.agent": ("Agent",),
     "runtime.agent_file": ("load_agent",),
     "runtime.aids": ("Aids",),
+    "runtime.evals.adding": ("add_task",),
     "runtime.extensions": ("Proposal", "Strategy"),
     "runtime.traces.prune": ("prune",),
     "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),

@@ -9,10 +9,18 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Context, Exit, Option
 
+import onbelay
 from onbelay.runtime.cli.options import MODEL_HELP, AsJson, Flags, Plain, with_flags
-from onbelay.runtime.cli.terminal import emit, emit_json, emit_table, reserve_stdout, say
+from onbelay.runtime.cli.terminal import (
+    confirm_or_exit,
+    emit,
+    emit_json,
+    emit_table,
+    reserve_stdout,
+    say,
+)
 
 if TYPE_CHECKING:
     from onbelay.runtime.evals.evaluation import Evaluation
@@ -23,9 +31,13 @@ if TYPE_CHECKING:
 @with_flags("url", "agent", "effort", "escalate_to", "context", "threads")
 def evaluate(
     flags: Flags,
+    command: Context,
     suite: Annotated[
         list[str] | None,
-        Argument(help="A folder of task files, or `bfcl DIR`.  [default: the built-in suite]"),
+        Argument(
+            help="A folder of task files, `bfcl DIR` or `add RUN FOLDER`.  [default: the "
+            "built-in suite]"
+        ),
     ] = None,
     models: Annotated[
         list[str] | None, Option("--model", "-m", help=f"{MODEL_HELP} Repeat it to compare.")
@@ -55,8 +67,24 @@ def evaluate(
         Path | None, Option(help="A saved results.json. Exit with 1 if fewer are finished now.")
     ] = None,
     as_json: AsJson = False,
+    contains: Annotated[
+        list[str] | None,
+        Option(help="With `add`: a figure or words that a right result has. It can be repeated."),
+    ] = None,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="With `add`: confirm that the run's result is right.")
+    ] = False,
 ) -> None:
-    """Measure models on tasks that code checks. Repeat the command to resume it."""
+    """Measure models on tasks that code checks. Repeat the command to resume it.
+
+    `eval add RUN FOLDER` saves a run that went right as a task. RUN is an id, or `last`.
+    """
+    if suite and suite[0] == "add":
+        _add(command, suite[1:], contains or [], yes)
+        return
+    if contains or yes:
+        raise BadParameter("--contains and --yes are for `eval add RUN FOLDER`.")
+
     from onbelay.models.loading import check_url, is_embedded
     from onbelay.runtime.agent_file import AgentFile
     from onbelay.runtime.aids import Aids, checked_effort
@@ -111,6 +139,24 @@ def evaluate(
     if worse := [pair for pair in pairs if len(pair.only_first) > len(pair.only_second)]:
         say(f"Regression. No longer finished: {', '.join(worse[0].only_first)}")
         raise Exit(1)
+
+
+def _add(command: Context, words: Sequence[str], contains: Sequence[str], yes: bool) -> None:
+    sources = {name: command.get_parameter_source(name) for name in command.params}
+    given = {name for name, source in sources.items() if source and source.name == "COMMANDLINE"}
+    if len(words) != 2 or given - {"suite", "contains", "yes"}:
+        raise BadParameter("Write `eval add RUN FOLDER`, with no option but --contains and --yes.")
+
+    def ask(listing: str) -> bool:
+        say(listing)
+        if not yes:
+            confirm_or_exit(
+                "Is the run's result right?",
+                "Nothing was added. To confirm the result, answer yes in a terminal or add --yes.",
+            )
+        return True
+
+    emit(f"Added {onbelay.add_task(words[0], words[1], contains=contains, confirm=ask)}.")
 
 
 def _choose_trials(
