@@ -1,4 +1,4 @@
-"""The workspace's files, ranked by the goal's rare words in their names and contents."""
+"""The workspace's files, ranked by the goal's rare words in them, and by what they define."""
 
 import math
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.prompt.candidates import LARGEST_OPENED, MOST_TERMS, terms_in
 from onbelay.runtime.prompt.overview import MOST_CONVERTED, MOST_NAMES, MOST_OPENED_BYTES, Overview
+from onbelay.tools.code.mentions import find_definers
 from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
 from onbelay.tools.errors import ToolError
@@ -90,7 +91,7 @@ class Ranking:
         )
         self._terms = stems(goal)[:MOST_TERMS]
         scanned = overview.scan.held if overview.seeks_a_file_to_edit else {}
-        scored = _scored(files, self._terms, scanned)
+        scored = _lift_definers(_scored(files, self._terms, scanned), goal)
         self.files = sorted(
             (replace(f, score=f.score + _NAMED_SCORE) if f.name in present else f for f in scored),
             key=lambda file: -file.score,
@@ -155,6 +156,17 @@ class Ranking:
         scored = _scored(others, [t for t in stems(text) if t[2:]][: 2 * MOST_TERMS], {})
         best = sorted((other for other in scored if other.score), key=lambda other: -other.score)
         return [next(one for one in others if one.name == other.name) for other in best]
+
+
+def _lift_definers(files: Sequence[RankedFile], goal: str) -> list[RankedFile]:
+    """A file that defines a name in the goal goes just above those that only have its words."""
+    by_name = {file.name: file for file in files}
+    for name, below in find_definers(goal, {f.name: f.text or "" for f in files if not f.is_data}):
+        file = by_name[name]  # it does not pass one whose path has other words of the goal
+        rivals = (f.score for f in files if f.name in below and f.name_terms <= file.terms)
+        score = max(rivals, default=0) + (1 + file.score) / 100
+        by_name[name] = replace(file, score=max(file.score, score))
+    return list(by_name.values())
 
 
 def _scored(

@@ -17,6 +17,8 @@ from onbelay.tools.builtin.reading import (
     number_lines,
 )
 from onbelay.tools.builtin.word_scan import scan_for_words, weights_of
+from onbelay.tools.code.grammars import grammar_for
+from onbelay.tools.code.outline import outline_of
 from onbelay.tools.documents.reading import BY_OCR, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files import long_text
@@ -39,6 +41,7 @@ _MOST_TERMS = 16
 _MOST_NOTES = 5
 _ALL_READ, _LIKELIEST, _FOR_A_TERM = 500, 150, 20  # files
 _MOST_COUNTED, _MOST_ADDED = 1000, 20_000
+_MOST_DEFINED, _MOST_PARSED = 3, 3_000_000  # definitions, characters
 _MOST_KEPT, _LARGEST_KEPT = 300, 50_000
 _CONSTANT = re.compile(r"\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 _AMOUNT = re.compile(r"(?<![\w.,:/-])-?\d{1,3}(?:,?\d{3})*\.\d\d(?![\w,:/%-]|\.\d)")
@@ -82,6 +85,8 @@ class _Findings:
     sizes: Counter[_Match] = field(default_factory=Counter)
     encoding_notes: list[str] = field(default_factory=list)
     in_markup: list[str] = field(default_factory=list)
+    definitions: list[str] = field(default_factory=list)
+    parsed: int = 0
     passages: int = 0
     unranked: int = 0
     """How many files that may hold passages as good as the best were not read."""
@@ -103,6 +108,19 @@ class _Findings:
             if held or above or (in_name and passage.line == 1):
                 self._add_passage(name, passage, held, in_name | above)
         return True
+
+    def add_definitions(self, name: str, text: str) -> None:
+        """Where the file defines the literal, if that is a name and the file is source code."""
+        is_wanted = self.literal.isidentifier() and self.literal in text and grammar_for(name)
+        if not is_wanted or len(self.definitions) >= _MOST_DEFINED or self.parsed > _MOST_PARSED:
+            return
+        self.parsed += len(text)
+        outline = outline_of(name, text)
+        for one in (one for one in outline.definitions if one.name == self.literal):
+            first, last, line = one.lines.start + 1, one.lines.stop, outline.lines[one.line]
+            place = f"lines {first}-{last}" if last > first else f"line {first}"
+            shown = cut_around(line, line.find(one.name))
+            self.definitions.append(f"Defined in {name}, {place}: {shown}")
 
     def tally(self, name: str, lines: list[str], last: int) -> None:
         """Only count, in lines that have the literal. `last` is the number of the last of them."""
@@ -247,7 +265,8 @@ def search_files(
         for piece in _read_pieces(workspace, name, services):
             if any(term in piece.plain for term in found.terms):
                 found.scan(name, piece.hidden(workspace.redaction).text, piece.first_line)
-    lines = _format_findings(found, len(names)) + found.encoding_notes[:_MOST_NOTES]
+    lines = found.definitions[:_MOST_DEFINED] + _format_findings(found, len(names))
+    lines += found.encoding_notes[:_MOST_NOTES]
     if found.in_markup:
         lines.append(f"[It stands in the markup of {some(found.in_markup)}. See with every=true.]")
     return "\n".join(lines + _find_definitions(lines, texts) + describe_skipped(workspace))
@@ -315,6 +334,7 @@ def _scan_file(workspace: Workspace, name: str, found: _Findings) -> str:
     document = workspace.document(name)
     if is_shown := found.scan(name, document.text):
         workspace.shown.append((workspace.paths.resolve(name), None, 1))
+    found.add_definitions(name, document.text)
     if name.lower().endswith(PAGES) and not found.exact[name]:
         markup = workspace.document(name, source=True).text
         found.in_markup += [name] * (normalise(found.literal) in normalise(markup))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples
@@ -10,6 +11,7 @@ from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.sources import read_files, short_files
 from onbelay.runtime.strategies.steps import Steps, call
 from onbelay.tools.calling.calls import Call
+from onbelay.tools.code.views import ranges_to_read
 from onbelay.tools.text.display import one_line, some
 
 _FIRST_ROOM, _SECOND_ROOM = 1800, 3000  # characters
@@ -26,7 +28,8 @@ def passages(context: Context, run: RunState, file: RankedFile) -> Steps:
         context, ranking.named or likely, _SECOND_ROOM if ranking.named else _FIRST_ROOM
     )
     long = [f for f in ranking.named or [file] if f not in first and not f.is_data]
-    found = yield from read_files(context, first, *_looks_into(context, long, file))
+    looks = _looks_into(context, long, file, MOST_CALLS - len(first))
+    found = yield from read_files(context, first, *looks)
     yield from answer_from(context, run, found)
 
     rest = short_files(
@@ -62,7 +65,9 @@ def describe_search(run: RunState) -> str:
     return " ".join([f"The answer was not found.{where}", *unread])
 
 
-def _looks_into(context: Context, long: Sequence[RankedFile], file: RankedFile) -> list[Call]:
+def _looks_into(
+    context: Context, long: Sequence[RankedFile], file: RankedFile, most: int
+) -> list[Call]:
     """The calls for files that are too long to read whole, and for what a tool must count."""
     ranking, query = context.ranking, _query(context)
     counts = "word_frequency" in context.approaches
@@ -71,11 +76,14 @@ def _looks_into(context: Context, long: Sequence[RankedFile], file: RankedFile) 
         return calls + [call("generate_summary", path=one.name) for one in long]
     if counts:
         return calls
-    if ranking.named:
-        calls += [call("search_files", query=query, path=one.name) for one in long]
-    elif not ranking.sees_all or any(
-        f.score and not (f.is_short or f.is_data) for f in ranking.files
-    ):
+    room, goal = max(most // (len(long) or 1) - 1, 0), context.task.goal
+    for one in long:
+        ranges, is_all = ranges_to_read(one.name, one.text or "", goal, one.read_whole, room)
+        calls += [call("read_file", path=one.name, lines=f"{r.start + 1}-{r.stop}") for r in ranges]
+        if ranking.named and not is_all:
+            calls.append(call("search_files", query=query, path=one.name))
+    is_any_long = any(f.score and not (f.is_short or f.is_data) for f in ranking.files)
+    if not ranking.named and (is_any_long or not ranking.sees_all):
         calls.append(call("search_files", query=query))
     return calls
 

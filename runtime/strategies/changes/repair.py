@@ -25,9 +25,9 @@ from onbelay.runtime.strategies.sources import read_files
 from onbelay.runtime.strategies.steps import Failed, Steps, Work
 from onbelay.tools.builtin.batch import FAILED, PASSED
 from onbelay.tools.calling.calls import Call
+from onbelay.tools.code.outline import outline_of
 from onbelay.tools.text.display import fence_for, some
 
-_DEFINITION = re.compile(r"\b(?:def|function|func|fn) (\w+)")
 _RELATIVE_IMPORT = re.compile(r"(?m)^from \.")
 _MOST_PATCHES = 4
 _MOST_SUSPECTS = 3
@@ -115,7 +115,7 @@ def _suspects(context: Context, script: Sequence[str], failed: TestRun) -> list[
         imports = " ".join(re.findall(r"(?m)^.*\b(?:import|require)\b.*", file.text or ""))
         names = set(re.findall(r"\w+", imports))
         used = [f for f in code if f not in found and PurePosixPath(f.name).stem in names]
-        found += sorted(used, key=lambda other: not _definitions_in(other, failed))
+        found += sorted(used, key=lambda other: not _defines_a_call(other, failed))
     return [file for file in found if not is_test(file.name)][:_MOST_SUSPECTS]
 
 
@@ -124,19 +124,17 @@ def _lines_of(file: RankedFile, failed: TestRun) -> list[int]:
     return [int(number) - 1 for number in re.findall(pattern, failed.output)]
 
 
-def _definitions_in(file: RankedFile, failed: TestRun) -> list[int]:
-    """The lines that define a function which the failure names."""
-    called = set(re.findall(r"(\w+)\(", failed.output))
-    defined = map(_DEFINITION.search, (file.text or "").split("\n"))
-    return [index for index, found in enumerate(defined) if found and found[1] in called]
+def _calls_in(failed: TestRun) -> list[str]:
+    return re.findall(r"\w+\(", failed.output)
+
+
+def _defines_a_call(file: RankedFile, failed: TestRun) -> bool:
+    defined = outline_of(file.name, file.text or "").definitions
+    return bool({f"{d.name}(" for d in defined if d.kind == "function"} & {*_calls_in(failed)})
 
 
 def _excerpt(context: Context, file: RankedFile, failed: TestRun) -> Excerpt:
-    count = (file.text or "").count("\n")
-    places = [
-        n
-        for n in [*_lines_of(file, failed)[::-1], *_definitions_in(file, failed)]
-        if 0 <= n < count
-    ]
-    most_whole = context.client.profile.rewritten_whole
-    return Excerpt.around(file.name, file.text or "", places[:_MOST_PLACES], most_whole)
+    text, most_whole = file.text or "", context.client.profile.rewritten_whole
+    places = [n for n in _lines_of(file, failed)[::-1] if 0 <= n < text.count("\n")]
+    names = " ".join([context.task.goal, *_calls_in(failed)])
+    return Excerpt.around(file.name, text, places[:_MOST_PLACES], most_whole, names=names)

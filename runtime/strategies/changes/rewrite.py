@@ -95,9 +95,9 @@ def _rewrite(
 def _choose_excerpts(context: Context, file: RankedFile, text: str) -> list[Excerpt]:
     """A short text whole. Of a long one, the places that are meant, or else all of it in pieces."""
     most, adds = context.client.profile.rewritten_whole, context.edit_kind == "add"
-    places = find_places(context.ranking, text)
+    places = find_places(context.ranking, file.name, text, goal := context.task.goal, most)
     if len(text) <= most or adds or (places and context.label(examples.REACH) != "all over"):
-        return [Excerpt.around(file.name, text, places, most, with_end=adds)]
+        return [Excerpt.around(file.name, text, places, most, with_end=adds, names=goal)]
     if (pieces := Excerpt.pieces(text, most))[_MOST_PIECES:]:
         raise Failed(f"{file.name} is too long to write again. Name the words that are to change.")
     return pieces
