@@ -58,6 +58,8 @@ def edited(folder, sql, **options):
         (date(2026, 1, 2), "'2026-03-04'", datetime(2026, 3, 4), "dd/mm/yyyy"),
         ("25/01/2026", "'2026-03-04'", "04/03/2026", "General"),
         ((time(8, 30), "hh:mm"), "'9:15'", time(9, 15), "hh:mm"),
+        ((time(8, 30), "hh:mm"), "TIME '09:15'", time(9, 15), "hh:mm"),
+        ("08:30", "TIME '09:15'", "09:15", "General"),
         ((2.5, "0.00"), "NULL", None, "0.00"),
     ],
 )

@@ -82,9 +82,7 @@ class _SheetEditor:
             self.table = self.table._replace(right=self.table.right + edit.added_columns)
         self.writer.write(edit.values)
         deleted = self._add_data_rows()
-        summaries = [
-            (self._skip_excel_table(self._current_row(row)), one) for row, one in edit.summary_rows
-        ]
+        summaries = [(self._place_summary(row), values) for row, values in edit.summary_rows]
         self._add_rows(summaries, is_data=False, copies_formulas=False)
         if list(edit.order) != sorted(edit.order):
             self._move(plan_sort(book, sheet, self.table, list(map(self._current_row, edit.order))))
@@ -153,7 +151,10 @@ class _SheetEditor:
     def _is_blank(self, row: int) -> bool:
         return not any(column in self.table.columns for column in self.sheet.filled_columns(row))
 
-    def _skip_excel_table(self, row: int) -> int:
-        """Any row within one counts as its data."""
+    def _place_summary(self, row: int) -> int:
+        """Below the new rows of data, and below an Excel table, whose every row counts as data."""
+        for move in self.insertions:
+            row = move.move_span(row, row, grows=True)[1]
+        row = max(row, self.table.bottom)
         areas = (table.area for table in self.book.tables_in(self.sheet))
         return max([row, *(a.bottom for a in areas if row in a.rows and a.overlaps(self.table))])

@@ -49,8 +49,7 @@ class Effect:
             self.notes.append("The table has no header row, so the new column has no name.")
         gone = f"SELECT {PLACE} FROM {BEFORE} ANTI JOIN {AFTER} USING (number) ORDER BY 1"
         removed = fetch_column(copy.database, gone)
-        new = copy.fetch(f"SELECT number FROM {AFTER} WHERE number > {copy.count} ORDER BY 1")
-        added = self._summaries.place_rows({number: copy.changes[number] for (number,) in new})
+        added = self._summaries.place_rows(copy.list_new_rows())
         cells: dict[int, Cells] = defaultdict(dict)
         touched = sorted({index for row in copy.changes.values() for index in row} - {SECTION})
         for index in touched:  # a cell may have been set, and set back

@@ -1,7 +1,7 @@
 """Carrying out statements on a table's copy. A query decides which rows each takes, and values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -29,6 +29,7 @@ from onbelay.tools.tables.editing.statements import (
     select_values,
 )
 from onbelay.tools.tables.editing.table_copy import AFTER, BEFORE, SECTION, TableCopy
+from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE
 from onbelay.tools.tables.querying.answer import RESULT, Answer, Cell
@@ -95,10 +96,10 @@ class Runner:
             )
         return index
 
-    def _select(self, select: Expr, purpose: Purpose) -> Answer:
-        """Run as any query is, over the copy as it is now."""
+    def _select(self, select: Expr, purpose: Purpose, without: Collection[int] = ()) -> Answer:
+        """Run as any query is, over the copy as it is now, `without` the rows of these numbers."""
         query, copy = self._query, self._copy
-        own = [View("", name, {self._table: copy.as_loaded()}, ()) for name in self._names]
+        own = [View("", name, {self._table: copy.as_loaded(without)}, ()) for name in self._names]
         query.views = [*own, *self._other_views]
         for view in query.views:
             view.create(query.database, self._choice)
@@ -207,7 +208,9 @@ class Runner:
             widths, select = set(), source.unnest().copy()
         if clause := insert.args.get("with_"):
             select.set("with_", clause.copy())
-        answer = self._select(select, "save")
+        # An average must not count the total that the statement before has added.
+        new = copy.list_new_rows() if select.find(exp.Table) else {}
+        answer = self._select(select, "save", Summaries(copy).find_summaries(new) if new else ())
         listed = [one.name for one in insert.this.expressions]
         listed = answer.names if insert.args.get("by_name") else listed
         columns = [copy.find_column(name) for name in listed] or [*copy.columns]

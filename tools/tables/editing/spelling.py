@@ -107,7 +107,11 @@ class Spelling:
         if isinstance(value, date):
             like = source if given.zone is not None else old
             return self._write_date(value, like)
-        if isinstance(value, time | timedelta):
+        if isinstance(value, time):
+            is_short = not (self._holds_times or value.second or value.microsecond)
+            text = value.isoformat("minutes" if is_short else "auto")
+            return NewCell(text, value if self._holds_times or self._is_blank else text)
+        if isinstance(value, timedelta):
             return NewCell(str(value), str(value))
         raise value_error(f"A cell of {self._name} holds only text, a number or a date.")
 

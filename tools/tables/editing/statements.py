@@ -282,7 +282,9 @@ def _parse_type(name: str) -> str:
         kind = exp.DataType.build(name or "UNKNOWN", dialect="duckdb")
     except (sqlglot.errors.SqlglotError, ValueError):
         raise sql_error(f"{name} is no type. A name with spaces needs double quotes.") from None
-    if kind.this == exp.DType.DECIMAL and kind.expressions[1:]:
+    if (
+        kind.this == exp.DType.DECIMAL and kind.expressions[1:] and "," in name
+    ):  # else it is sqlglot's
         return f"DECIMAL(38,{min(int(kind.expressions[1].name), 30)})"
     types = {
         "DOUBLE": exp.DataType.NUMERIC_TYPES,

@@ -64,12 +64,18 @@ class TableCopy:
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.execute(sql).fetchall()
 
-    def as_loaded(self) -> Loaded:
-        """As it is now, for a view."""
+    def list_new_rows(self) -> dict[int, Cells]:
+        """By their numbers."""
+        new = self.fetch(f"SELECT number FROM {AFTER} WHERE number > {self.count} ORDER BY 1")
+        return {number: self.changes[number] for (number,) in new}
+
+    def as_loaded(self, without: Collection[int] = ()) -> Loaded:
+        """As it is now, for a view. `without` has the numbers of rows to leave out."""
+        rows = f"(FROM {AFTER} WHERE number NOT IN {[*without]})" if without else AFTER
         number = Column(name=self.row_name, type="BIGINT", stored={"": "number"})
         now = {"columns": (*self.columns.values(), number), "ambiguities": {}}
         description = self._loaded.description.model_copy(update=now)
-        return replace(self._loaded, description=description, copy=AFTER)
+        return replace(self._loaded, description=description, copy=rows)
 
     def find_column(self, name: str) -> int:
         """One that can be changed, under any spelling that a query accepts for it."""

@@ -55,13 +55,24 @@ class Summaries:
         if not rows:
             return []
         end = max((last for last, _ in self._groups), default=self._copy.extent.start - 1)
-        placed = []
+        placed, summaries = [], self.find_summaries(rows)
         for number, cells in rows.items():
             own = {index: cell for index, cell in cells.items() if index != SECTION}
-            is_summary = self._is_a_summary(own)
+            is_summary = number in summaries
             after = max([end, *self.rows]) if is_summary else self._end_of_group(cells, end)
             placed.append(NewRow(after, own, is_summary, number))
         return sorted(placed, key=lambda row: (row.after, row.is_summary))
+
+    def find_summaries(self, rows: Mapping[int, Cells]) -> set[int]:
+        """The numbers of those new rows that are totals or statistics of the rows before them."""
+        found: set[int] = set()
+        data: list[Cells] = []
+        for number, cells in rows.items():
+            if self._is_a_summary({i: cell for i, cell in cells.items() if i != SECTION}, data):
+                found.add(number)
+            else:
+                data.append(cells)
+        return found
 
     @cached_property
     def _groups(self) -> list[tuple[int, dict[int, str]]]:
@@ -102,7 +113,7 @@ class Summaries:
                 return ends.get(cell.text.casefold(), end if self._copy.extent.sections else below)
         return end
 
-    def _is_a_summary(self, cells: Cells) -> bool:
+    def _is_a_summary(self, cells: Cells, new_data: Sequence[Cells]) -> bool:
         """A firm may be called Total, and a person Max."""
         labels = [cell.text for cell in cells.values() if isinstance(cell.value, str)]
         if len(labels) != 1:
@@ -116,6 +127,8 @@ class Summaries:
         for index, cell in cells.items():
             if is_amount(cell.value) and self._copy.columns[index].is_number:
                 values = [value for _, value in self._fetch_figures(AFTER, index)]
+                new = (row[index].value for row in new_data if index in row)
+                values += [value for value in new if isinstance(value, int | float)]
                 if values[1:] and _is_about(cell.value, values, function or "sum", cell.text):  # type: ignore[arg-type]
                     return True
         return False
