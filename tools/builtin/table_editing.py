@@ -17,7 +17,7 @@ def edit_table(
     Args:
         path: The file.
         sql: DuckDB's UPDATE, INSERT, DELETE or ALTER TABLE. SELECT with ORDER BY sorts the rows.
-            Also SWAP ROWS 3 AND 7, MOVE ROW 9 TO 1.
+            Also SWAP ROWS|COLUMNS x AND y, MOVE ROW|COLUMN x TO 2.
         table: Which sheet, if there are several.
     """
     from onbelay.tools.tables.editing.table_file import try_edits

@@ -7,8 +7,14 @@ from onbelay.tools.office.xlsx.cell_writer import CellWriter, Formatted, Value
 from onbelay.tools.office.xlsx.formulas.caches import refresh_caches
 from onbelay.tools.office.xlsx.formulas.recalculation import Changes, rebuild_calc_chain
 from onbelay.tools.office.xlsx.layout import new_cells
+from onbelay.tools.office.xlsx.layout.column_moves import move_columns
 from onbelay.tools.office.xlsx.layout.moving import apply_move
-from onbelay.tools.office.xlsx.layout.planning import plan_columns, plan_rows, plan_sort
+from onbelay.tools.office.xlsx.layout.planning import (
+    plan_columns,
+    plan_reorder,
+    plan_rows,
+    plan_sort,
+)
 from onbelay.tools.office.xlsx.links import copy_links_down
 from onbelay.tools.office.xlsx.moves import Move, Shift
 from onbelay.tools.office.xlsx.parts.areas import Area, Place
@@ -43,6 +49,12 @@ class SheetEdit:
     dropped_columns: Collection[int] = ()
     added_columns: int = 0
     """They go after the last, and have the numbers that follow it."""
+    column_moves: Mapping[int, int] = field(default_factory=dict)
+    """From number to number, once columns are added and dropped."""
+    own_rows: Collection[int] = ()
+    """Rows above and below the data that move with its columns, such as totals."""
+    title_rows: Collection[int] = ()
+    """Rows among the data that do not."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,7 @@ class _SheetEditor:
         top, columns = edit.header or edit.rows.start, edit.columns
         self.table = Area(top, columns.start, max(top, edit.rows.stop - 1), columns.stop - 1)
         self.insertions: list[Shift] = []
+        self.own_rows, self.title_rows = list(edit.own_rows), list(edit.title_rows)
 
     def run(self) -> None:
         book, sheet, edit = self.book, self.sheet, self.edit
@@ -91,6 +104,8 @@ class _SheetEditor:
         if edit.dropped_columns:
             self._move(plan_columns(book, sheet, self.table, removed=edit.dropped_columns))
         self.writer.finish()
+        if edit.column_moves:
+            self._move_columns()
         refresh_caches(book, self.changes)
         if self.changes.moves_formulas:
             rebuild_calc_chain(book)
@@ -141,6 +156,15 @@ class _SheetEditor:
         if isinstance(move, Shift) and move.is_rows:
             bottom = move.move_span(self.table.top, self.table.bottom, grows=True)[1]
             self.table = self.table._replace(bottom=max(bottom, self.table.top))
+            self.own_rows = list(filter(None, map(move.move_line, self.own_rows)))
+            self.title_rows = list(filter(None, map(move.move_line, self.title_rows)))
+
+    def _move_columns(self) -> None:
+        """It comes last and by itself, so that a result that it changes can be told."""
+        table, rows = self.table, [self.table.top, self.table.bottom, *self.own_rows]
+        block = Area(min(rows), table.left, max(rows), table.right - len(self.edit.dropped_columns))
+        move = plan_reorder(self.sheet, block, self.edit.column_moves, self.title_rows)
+        move_columns(self.book, self.sheet, move, self.changes)
 
     def _current_row(self, row: int) -> int:
         """Where an old row stands, now that others were added."""

@@ -1,8 +1,9 @@
-"""Where a sheet's cells end up when rows or columns are added, removed or sorted."""
+"""Where a sheet's cells end up when rows or columns are added, removed or reordered."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place
 
@@ -106,4 +107,55 @@ class Sort:
         return place[1] in self.staying or not self.region.left <= place[1] <= self.region.right
 
 
-Move = Shift | Sort
+@dataclass(frozen=True)
+class Reorder:
+    """Columns change places. A range of several then spans all of those that it had."""
+
+    region: Area
+    targets: Mapping[int, int]
+    titles: frozenset[int]
+    """Rows in the region that stay as they are."""
+    exceptions: Mapping[Place, int] = field(default_factory=dict)
+    """Cells that go to another column than the rest of their own."""
+    is_rows: ClassVar[bool] = False
+
+    def move_line(self, column: int) -> int:
+        return self.targets.get(column, column)
+
+    def move_area(self, area: Area, grows: bool = False) -> Area:
+        if not self.reaches(area):
+            return area
+        if area.shape == (1, 1):
+            return Area.of((area.top, self.exceptions.get(area.corner, self.move_line(area.left))))
+        columns = [*map(self.move_line, (area.left, area.right, *self._columns_in(area)))]
+        return area._replace(left=min(columns), right=max(columns))
+
+    def move_place(self, place: Place) -> Place:
+        return self.move_area(Area.of(place)).corner
+
+    def reaches(self, area: Area) -> bool:
+        is_a_title = area.top == area.bottom and area.top in self.titles
+        return area.overlaps(self.region) and not is_a_title
+
+    def widens(self, area: Area) -> bool:
+        """Whether another column comes to stand between its own."""
+        return self.move_area(area).shape != area.shape
+
+    def affects(self, area: Area) -> bool:
+        """Whether it does not simply move as a whole."""
+        if not self.reaches(area):
+            return False
+        columns = (area.left, area.right, *self._columns_in(area))
+        distances = {self.move_line(column) - column for column in columns}
+        is_within = self.region.top <= area.top and area.bottom <= self.region.bottom
+        is_whole = is_within and not any(row in area.rows for row in self.titles)
+        return distances != {0} and (len(distances) > 1 or not is_whole)
+
+    def removes(self, place: Place) -> bool:
+        return False
+
+    def _columns_in(self, area: Area) -> range:
+        return range(max(area.left, self.region.left), min(area.right, self.region.right) + 1)
+
+
+Move = Shift | Sort | Reorder

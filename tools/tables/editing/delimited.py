@@ -40,6 +40,9 @@ class _File:
         self._is_one_column = separator == NATIVE
         self._separator = separator.replace(NATIVE, "\t" if name.lower().endswith(".tsv") else ",")
         self._extent, self._right = extent, max(extent.columns) + 1
+        first, *others = self._split(self._records[extent.top].line)
+        self._is_spaced = bool(others) and {f[:1] for f in others} == {" "} != {first[:1]}
+        """Whether a space follows each separator."""
 
     def apply(self, rows: range, edit: Edit) -> str:
         records, extent = self._records, self._extent
@@ -56,10 +59,16 @@ class _File:
         own = {*range(extent.top, extent.start), *extent.headers, *extent.summaries}
         written = []
         for place, (line, end) in enumerate(records):
+            is_own = bool(line) and (place in own or place in rows) and place not in edit.titles
+            moves = edit.column_moves if is_own else {}
             if place in edit.order:
                 line = records[edit.order[place]].line
-            elif texts.get(place) or (is_reshaped and (place in own or self._is_in(place, rows))):
-                line = self._change_line(line, texts.get(place, {}), edit)
+            elif (
+                moves
+                or texts.get(place)
+                or (is_reshaped and (place in own or self._is_in(place, rows)))
+            ):
+                line = self._change_line(line, texts.get(place, {}), edit, moves)
             written += [_Record(line, end)] * (place not in removed) + added.get(place, [])
         if extent.has_neighbours and (removed or added or edit.order):
             written = list(self._keep_neighbours(written, usual_end))
@@ -80,10 +89,12 @@ class _File:
         assert first
         return [first[1], *self._field.findall(f"x{line[first.end() :]}")[1:]]
 
-    def _change_line(self, line: str, texts: Mapping[int, str], edit: Edit) -> str:
+    def _change_line(
+        self, line: str, texts: Mapping[int, str], edit: Edit, moves: Mapping[int, int]
+    ) -> str:
         fields = self._split(line)
         new = sorted(index for index in edit.headings if index >= self._right)
-        width = self._right if new else max(texts, default=-1) + 1
+        width = self._right if new or moves else max(texts, default=-1) + 1
         fields += [""] * (width - len(fields))
         kept = [
             self._quote(texts[index], field) if index in texts else field
@@ -93,14 +104,22 @@ class _File:
         if self._is_one_column and new:  # its commas were no separators until now
             kept = [f'"{f}"' if self._separator in f and '"' not in f else f for f in kept]
         kept += [self._quote(texts.get(index, ""), "") for index in new]
-        return self._separator.join(kept + fields[self._right :])
+        return self._separator.join(self._move_fields(kept, moves) + fields[self._right :])
+
+    def _move_fields(self, fields: list[str], moves: Mapping[int, int]) -> list[str]:
+        moved = list(fields)
+        for old, new in moves.items():
+            moved[new] = fields[old]
+        if self._is_spaced and 0 in moves:  # the space belongs to the separator, and stays
+            moved[0], moved[moves[0]] = moved[0].removeprefix(" "), f" {fields[0]}"
+        return moved
 
     def _make_line(self, cells: Cells, pattern: list[str], edit: Edit) -> str:
         """Its fields are quoted and padded like those of the last row."""
         texts = dict.fromkeys(self._extent.columns, "") | _texts(cells)
         blank = [f'{start}"' if start.endswith('"') else start for start in pattern]
         blank = [field if field.strip(" ") in ("", '""') else "" for field in blank]
-        return self._change_line(self._separator.join(blank), texts, edit)
+        return self._change_line(self._separator.join(blank), texts, edit, edit.column_moves)
 
     def _quote(self, text: str, like: str) -> str:
         if len(text) > LONGEST_CELL or "\0" in text:

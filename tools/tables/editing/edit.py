@@ -43,6 +43,10 @@ class Edit:
     added: list[NewRow] = field(default_factory=list)
     order: dict[int, int] = field(default_factory=dict)
     """Of a sort or of moved rows, which come alone: for each place, the row that goes there."""
+    column_moves: dict[int, int] = field(default_factory=dict)
+    """From place to place, once columns are added and dropped."""
+    titles: list[int] = field(default_factory=list)
+    """The lines between sections, which a move of columns leaves as they are."""
 
 
 def sql_error(message: str) -> ToolError:

@@ -14,6 +14,7 @@ from onbelay.tools.tables.editing.totals import Summaries
 from onbelay.tools.tables.engine import fetch_column
 from onbelay.tools.tables.grids import NATIVE, UNCALCULATED
 from onbelay.tools.tables.schema.catalogue import Table
+from onbelay.tools.tables.values.numbers import is_number
 from onbelay.tools.text.display import plural, some
 
 
@@ -21,7 +22,7 @@ class Effect:
     def __init__(self, copy: TableCopy, order: Sequence[int], moves: Sequence[str]) -> None:
         """`order` has the numbers of the rows, if they are sorted. `moves` tell what was moved."""
         self._copy, self._summaries, self._moves = copy, Summaries(copy), moves
-        self._columns = [index for index in copy.columns if index != SECTION]
+        self._columns = copy.list_columns()
         self.notes = self._summaries.notes
         self.edit = self._plan_sort(order) if order else self._plan_changes()
 
@@ -59,14 +60,42 @@ class Effect:
                 USING (number) WHERE new.t{index} IS DISTINCT FROM {old}"""
             ):
                 cells[place][index] = copy.changes[number][index]
+        dropped = [index for index in copy.extent.columns if index not in copy.columns]
+        column_moves = self._plan_column_moves(dropped)
         return Edit(
             headings=headings,
-            dropped=[index for index in copy.extent.columns if index not in copy.columns],
+            dropped=dropped,
             cells=dict(sorted(cells.items())),
             totals=self._summaries.update(self._columns if removed else touched, added),
             removed=removed,
             added=added,
+            column_moves=column_moves,
+            titles=self._find_titles() if column_moves else [],
         )
+
+    def _plan_column_moves(self, dropped: Sequence[int]) -> dict[int, int]:
+        right = max(self._copy.extent.columns) + 1
+        old = [index for index in range(right) if index not in dropped]
+        written = old + sorted(index for index in self._columns if index >= right)
+        places = [written.index(index) for index in self._columns]
+        moves = {a: b for a, b in zip(places, sorted(places), strict=True) if a != b}
+        for place, texts in self._summaries.rows.items() if moves else ():
+            cells = dict(zip(self._copy.extent.columns, texts, strict=True))
+            first = [cells.get(index) for index in self._columns[:2]]
+            if first[0] and not any(map(_is_a_word, first)) and any(map(_is_a_word, texts[:2])):
+                self.notes.append(
+                    f"The label of the total in row {place + 1} has left the first two columns, "
+                    "so a query may take that row for data."
+                )
+                break
+        return moves
+
+    def _find_titles(self) -> list[int]:
+        extent = self._copy.extent
+        near = {section - distance for section in extent.sections for distance in (1, 2)}
+        query = f"SELECT {PLACE} FROM {BEFORE} WHERE {PLACE} IN {[-1, *near]}"
+        own = {*fetch_column(self._copy.database, query), *extent.summaries, *extent.headers}
+        return sorted(place for place in near - own if place >= extent.start)
 
     def list_rowids(self) -> list[int]:
         """Of the rows of data as they then stand in the file. Empty if they are the same rows."""
@@ -80,7 +109,7 @@ class Effect:
         copy, edit = self._copy, self.edit
         changed = edit.cells | edit.totals if with_totals else edit.cells
         places = sorted({*changed, *edit.removed, *edit.order})[:MOST_SHOWN_ROWS]
-        if edit.dropped and not places:
+        if (edit.dropped or edit.column_moves) and not places:
             first = f"SELECT {PLACE} FROM {BEFORE} LIMIT {MOST_SHOWN_ROWS}"
             places = fetch_column(copy.database, first)
         texts = self._fetch_texts([*places, *(edit.order[p] for p in places if p in edit.order)])
@@ -124,7 +153,7 @@ class Effect:
         edit, copy = self.edit, self._copy
         rows = plural(copy.count, "row")
         if edit.order:
-            return some(self._moves, 8) or f"{rows} sorted"
+            return some([*self._moves], 8) or f"{rows} sorted"
         counts = {"changed": len(edit.cells), "deleted": len(edit.removed)}
         parts = [f"{count} of {rows} {what}" for what, count in counts.items() if count]
         parts += [f"{plural(len(edit.added), 'row')} added"] * bool(edit.added)
@@ -132,8 +161,13 @@ class Effect:
             old = copy.original.get(index)
             parts.append(f"column {old.name} renamed to {name}" if old else f"column {name} added")
         parts += [f"column {copy.original[index].name} dropped" for index in edit.dropped]
+        parts += self._moves if edit.column_moves else []
         totals = sum(map(len, edit.totals.values()))
         return ", ".join(parts + [f"{plural(totals, 'total')} updated"] * bool(totals))
+
+
+def _is_a_word(text: str | None) -> bool:
+    return bool(text) and text != UNCALCULATED and not is_number(text or "")
 
 
 def fingerprint_edit(edit: Edit, is_workbook: bool) -> str:

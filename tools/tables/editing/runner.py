@@ -17,9 +17,11 @@ from onbelay.tools.tables.editing.spelling import ISO
 from onbelay.tools.tables.editing.statements import (
     AddColumn,
     DropColumn,
+    MoveColumn,
     MoveRow,
     RenameColumn,
     Statement,
+    SwapColumns,
     apply_to_text,
     bind_row_numbers,
     get_target,
@@ -79,6 +81,10 @@ class Runner:
                 self._copy.drop_column(self._column(statement.name))
             case RenameColumn():
                 self._copy.rename_column(self._column(statement.name), statement.new_name)
+            case MoveColumn():
+                self._move_column(statement)
+            case SwapColumns():
+                self._swap_columns(statement)
             case exp.Update():
                 self._update(statement)
             case exp.Insert():
@@ -95,6 +101,26 @@ class Runner:
                 f"{name} stands for the titles of the tables, and is no column there."
             )
         return index
+
+    def _move_column(self, move: MoveColumn) -> None:
+        order, index = self._copy.list_columns(), self._column_to_move(move.name)
+        if not 0 < move.position <= len(order):
+            raise sql_error(f"Give a position from 1 to {len(order)}, the number of columns.")
+        order.remove(index)
+        order.insert(move.position - 1, index)
+        self._copy.order_columns(order)
+        self.moves.append(f"column {self._copy.columns[index].name} moved to {move.position}")
+
+    def _swap_columns(self, swap: SwapColumns) -> None:
+        copy, (a, b) = self._copy, map(self._column_to_move, (swap.name, swap.other))
+        copy.order_columns([{a: b, b: a}.get(index, index) for index in copy.list_columns()])
+        self.moves.append(f"columns {copy.columns[a].name} and {copy.columns[b].name} swapped")
+
+    def _column_to_move(self, name: str) -> int:
+        """A number that names no column, as a year might, is a position."""
+        positions = {str(n): index for n, index in enumerate(self._copy.list_columns(), 1)}
+        is_a_name = any(column.name == name for column in self._copy.columns.values())
+        return positions[name] if name in positions and not is_a_name else self._column(name)
 
     def _select(self, select: Expr, purpose: Purpose, without: Collection[int] = ()) -> Answer:
         """Run as any query is, over the copy as it is now, `without` the rows of these numbers."""

@@ -27,6 +27,8 @@ _RENAME = re.compile(rf"(?is)rename\s+{_COLUMN}\s+to\s+(?P<new>{_NAME})")
 _IN = rf"(?:\s+in\s+(?P<table>{_NAME}))?"
 _SWAP_ROWS = re.compile(rf"(?i)swap\s+rows?\s+(\d{{1,9}})\s+and\s+(\d{{1,9}}){_IN}")
 _MOVE_ROW = re.compile(rf"(?i)move\s+row\s+(\d{{1,9}})\s+to\s+(\d{{1,9}}){_IN}")
+_SWAP_COLUMNS = re.compile(rf"(?i)swap\s+columns?\s+({_NAME})\s+and\s+({_NAME}){_IN}")
+_MOVE_COLUMN = re.compile(rf"(?i)move\s+column\s+({_NAME})\s+to\s+(\d{{1,9}}){_IN}")
 _CLAUSES: dict[type[Expr], set[str]] = {
     exp.Update: {"this", "expressions", "from_", "where", "with_", "order", "limit", "returning"},
     exp.Delete: {"this", "using", "where", "with_", "order", "limit", "returning"},
@@ -35,7 +37,10 @@ _CLAUSES: dict[type[Expr], set[str]] = {
 }
 _OF_TEXT = (exp.Replace, exp.RegexpReplace, exp.Trim, exp.DPipe, exp.Concat)
 _ONLY = "Only UPDATE, INSERT, DELETE, ALTER TABLE, SWAP and MOVE change a table."
-_MOVES = "Write SWAP ROWS 3 AND 7, or MOVE ROW 9 TO 1."
+_MOVES = (
+    "Write SWAP ROWS 3 AND 7, MOVE ROW 9 TO 1, SWAP COLUMNS a AND b, or MOVE COLUMN a TO 2. "
+    "A name with spaces needs double quotes."
+)
 _SORT = "To sort the rows, write SELECT * FROM the table, and then nothing but ORDER BY."
 
 
@@ -69,7 +74,21 @@ class MoveRow:
     is_swap: bool
 
 
-ColumnChange = AddColumn | DropColumn | RenameColumn
+@dataclass(frozen=True)
+class MoveColumn:
+    table: str
+    name: str
+    position: int
+
+
+@dataclass(frozen=True)
+class SwapColumns:
+    table: str
+    name: str
+    other: str
+
+
+ColumnChange = AddColumn | DropColumn | RenameColumn | MoveColumn | SwapColumns
 Statement = exp.Update | exp.Delete | exp.Insert | exp.Select | ColumnChange | MoveRow
 
 
@@ -243,6 +262,10 @@ def _parse(sql: str, tokens: list[Token]) -> Iterator[Statement]:
 def _parse_move(text: str, is_swap: bool) -> Statement:
     if found := (_SWAP_ROWS if is_swap else _MOVE_ROW).fullmatch(text):
         return MoveRow(_unquote(found["table"] or ""), int(found[1]), int(found[2]), is_swap)
+    if found := _SWAP_COLUMNS.fullmatch(text):
+        return SwapColumns(_unquote(found["table"] or ""), _unquote(found[1]), _unquote(found[2]))
+    if found := _MOVE_COLUMN.fullmatch(text):
+        return MoveColumn(_unquote(found["table"] or ""), _unquote(found[1]), int(found[2]))
     raise sql_error(_MOVES)
 
 
@@ -262,7 +285,7 @@ def _parse_alter(sql: str, tokens: list[Token]) -> Iterator[Statement]:
         if found := _ADD.fullmatch(action):
             name = _unquote(found["name"])
             if re.search(r"(?i)\b(?:first|after|before)\b", found["type"]):
-                raise sql_error("A new column can only come last.")
+                raise sql_error("A new column comes last. Then write MOVE COLUMN name TO 2.")
             yield AddColumn(table, name, _parse_type(found["type"].strip()))
             if found["value"] and found["value"].strip().upper() != "NULL":
                 value = sqlglot.parse_one(found["value"], dialect="duckdb")

@@ -110,6 +110,16 @@ class TableCopy:
             for stored in (f"v{index}", f"t{index}"):
                 self.database.execute(f"ALTER TABLE {AFTER} DROP COLUMN {stored}")
 
+    def list_columns(self) -> list[int]:
+        """Those of the file, in the order that they now have."""
+        return [index for index in self.columns if index != SECTION]
+
+    def order_columns(self, order: Sequence[int]) -> None:
+        """Later statements see them so. That of sections keeps its position."""
+        new = iter(order)
+        indexes = [index if index == SECTION else next(new) for index in self.columns]
+        self.columns = {index: self.columns[index] for index in indexes}
+
     def _check_name(self, name: str, own: int | None) -> None:
         taken = [column.name for index, column in self.columns.items() if index != own]
         if not name:

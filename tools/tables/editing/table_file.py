@@ -83,7 +83,7 @@ def try_edits(
             trial = file.try_edit(statements, table, trials[-1] if trials else None)
             trials.append(trial if trial.is_empty else file.write(trial))
     staged = [trial for trial in trials if not trial.is_empty]
-    if staged[1:] and any(trial.edit.order for trial in staged):
+    if staged[1:] and any(trial.edit.order or trial.edit.column_moves for trial in staged):
         # Several edits are shown as one diff, in which a move is hard to make out.
         steps = ", then ".join(trial.changed_rows.summary for trial in staged)
         workspace.notes.append(f"In {staged[0].table.file}: {steps}.")
@@ -238,8 +238,11 @@ class TableFile:
         edit, concerns = effect.edit, runner.concerns
         if copy.count > 1 and len(edit.removed) == copy.count:
             concerns.append("removes every row of")
-        if edit.dropped and copy.extent.headers and copy.extent.top < copy.extent.headers[0]:
+        has_groups = copy.extent.headers and copy.extent.top < copy.extent.headers[0]
+        if edit.dropped and has_groups:
             concerns.append("may drop the name of a group of columns in")
+        if edit.column_moves and has_groups:
+            concerns.append("may part a column from the name of its group in")
         [(first, last)] = copy.fetch(f"SELECT min(place), max(place) FROM {BEFORE}")
         start = copy.extent.start
         read = filter(_CONCERNS_AN_EDIT.search, self.load(table).description.notes)

@@ -63,6 +63,9 @@ def write_workbook(
         summary_rows=[(r.after + 1, stored(r.after, r.cells)) for r in edit.added if r.is_summary],
         dropped_columns=[index + 1 for index in edit.dropped],
         added_columns=len(new),
+        column_moves={old + 1: new + 1 for old, new in edit.column_moves.items()},
+        own_rows=[place + 1 for place in (extent.top, *extent.summaries)],
+        title_rows=[place + 1 for place in edit.titles],
     )
     done = edit_sheet(name, data, change)
     return done.data, done.notes, done.concerns

@@ -5,7 +5,7 @@ from copy import deepcopy
 from itertools import groupby
 
 from onbelay.tools.documents.ooxml.elements import Element, link_id, local_name
-from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
+from onbelay.tools.office.xlsx.moves import Move, Reorder, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place, parse_areas
 from onbelay.tools.office.xlsx.parts.workbook import Location, Workbook, list_cells
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
@@ -34,6 +34,9 @@ def move_sheet_settings(sheet: Worksheet, move: Move) -> None:
         if not move_range(merge, move) or ":" not in merge.get("ref"):
             remove(merge)
     _move_links(sheet, move)
+    if isinstance(move, Reorder):
+        move_filters(root, move)
+        _reorder_widths(root, move)
     if isinstance(move, Shift):
         move_filters(root, move)
         _move_breaks(root, move)
@@ -45,10 +48,12 @@ def move_sheet_settings(sheet: Worksheet, move: Move) -> None:
 
 
 def move_areas(areas: list[Area], move: Move, grows: bool = False) -> list[Area]:
-    """A rule for some of the rows that are sorted goes with these rows."""
+    """A rule for some of the rows or columns that change places goes with them."""
     moved: list[Area] = []
     for area in areas:
-        if isinstance(move, Shift) or area.top == area.bottom:
+        if isinstance(move, Reorder):
+            moved += _reorder_area(area, move)
+        elif isinstance(move, Shift) or area.top == area.bottom:
             moved += filter(None, [move.move_area(area, grows)])
         elif area.overlaps(move.region) and not _spans_rows(area, move.region):
             moved += _sort_area(area, move)
@@ -65,14 +70,15 @@ def move_range(element: Element, move: Move, grows: bool = False, attribute: str
     return any(areas)
 
 
-def move_filters(root: Element, move: Shift) -> None:
+def move_filters(root: Element, move: Shift | Reorder) -> None:
     """Move the filters and the sort order of a sheet or of an Excel table."""
     for element in list(root.iter("{*}autoFilter")):
         for old in parse_areas(element.get("ref")):
             new = move.move_area(old, grows=True)
+            stays = not move.reaches(old) if isinstance(move, Reorder) else new == old
             for column in element.findall("{*}filterColumn") if new and not move.is_rows else ():
                 line = old.left + int(column.get("colId", 0))
-                if new and (target := line if new == old else move.move_line(line)):
+                if new and (target := line if stays else move.move_line(line)):
                     column.set("colId", str(target - new.left))
                 else:
                     element.remove(column)
@@ -127,11 +133,21 @@ def _spans_rows(area: Area, other: Area) -> bool:
 def _sort_area(area: Area, move: Sort) -> list[Area]:
     inside = range(max(area.top, move.region.top), min(area.bottom, move.region.bottom) + 1)
     rows = sorted(move.move_area(area.in_row(row)).top for row in inside)
-    spans = [(area.top, inside.start - 1), (inside.stop, area.bottom)]
-    for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
-        numbers = [row for _, row in run]
-        spans.append((numbers[0], numbers[-1]))
+    spans = [(area.top, inside.start - 1), (inside.stop, area.bottom), *_find_runs(rows)]
     return [area._replace(top=top, bottom=bottom) for top, bottom in sorted(spans) if top <= bottom]
+
+
+def _reorder_area(area: Area, move: Reorder) -> list[Area]:
+    if not move.widens(area):
+        return [move.move_area(area)]
+    runs = _find_runs(sorted(map(move.move_line, area.columns)))
+    return [area._replace(left=left, right=right) for left, right in runs]
+
+
+def _find_runs(numbers: list[int]) -> list[tuple[int, int]]:
+    """The first and the last of each stretch without a gap."""
+    runs = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return [(run[0][1], run[-1][1]) for run in runs]
 
 
 def _move_links(sheet: Worksheet, move: Move) -> None:
@@ -181,6 +197,17 @@ def _move_widths(root: Element, move: Shift) -> None:
             remove(column)
 
 
+def _reorder_widths(root: Element, move: Reorder) -> None:
+    for parent in root.findall("{*}cols"):
+        pieces = []
+        for column in parent.findall("{*}col"):
+            old = range(int(column.get("min", 1)), int(column.get("max", 1)) + 1)
+            for first, last in _find_runs(sorted(map(move.move_line, old))):
+                pieces.append(piece := deepcopy(column))
+                piece.attrib.update({"min": str(first), "max": str(last)})
+        parent[:] = sorted(pieces, key=lambda piece: int(piece.get("min")))
+
+
 def move_anchors(book: Workbook, sheet: Worksheet, move: Move) -> None:
     for root in (sheet.root, *book.related_trees(sheet.part, "drawing")):
         for start in root.iter("{*}from"):
@@ -212,11 +239,13 @@ def _move_pivot_source(book: Workbook, source: Element, move: Move) -> None:
         move_range(source, move, grows=True)
 
 
-def _measure_shift(corner: Place, height: int, move: Move) -> Place:
-    """How far a thing goes, which keeps its size. In a sort, one that fits a row goes with it."""
+def _measure_shift(corner: Place, end: Place, move: Move) -> Place:
+    """How far a thing goes, which keeps its size. If lines change places, it must fit in one."""
     row, column = corner
+    if isinstance(move, Reorder):
+        return 0, (move.move_place(corner)[1] - column if end[1] - column <= 1 else 0)
     if isinstance(move, Sort):
-        return (move.move_place(corner)[0] - row if height <= 1 else 0), 0
+        return (move.move_place(corner)[0] - row if end[0] - row <= 1 else 0), 0
     if not move.region.holds(corner):
         return 0, 0
     if move.is_rows:
@@ -228,8 +257,8 @@ def _move_anchor(anchor: Element, move: Move) -> None:
     """Its rows and columns count from 0."""
     rows, columns = (anchor.findall(f"*/{{*}}{name}") for name in ("row", "col"))
     if rows and columns:
-        top, left = int(rows[0].text), int(columns[0].text)
-        down, across = _measure_shift((top + 1, left + 1), int(rows[-1].text) - top, move)
+        corner, end = ((int(rows[i].text) + 1, int(columns[i].text) + 1) for i in (0, -1))
+        down, across = _measure_shift(corner, end, move)
         for elements, distance in ((rows, down), (columns, across)):
             for element in elements:
                 element.text = str(int(element.text) + distance)
@@ -247,7 +276,8 @@ def _move_shape(shape: bytes, move: Move) -> bytes:
             return b""
         down, across = place[0] - row, place[1] - column
     elif len(anchor) == 8:
-        down, across = _measure_shift((anchor[2] + 1, anchor[0] + 1), anchor[6] - anchor[2], move)
+        corner, end = ((anchor[i + 2] + 1, anchor[i] + 1) for i in (0, 4))
+        down, across = _measure_shift(corner, end, move)
     else:
         return shape
     steps = {b"Row": [down], b"Column": [across], b"Anchor": [across, 0, down, 0] * 2}

@@ -15,8 +15,8 @@ from onbelay.tools.office.xlsx.formulas.tokens import (
     with_area,
 )
 from onbelay.tools.office.xlsx.layout.attachments import move_areas
-from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
-from onbelay.tools.office.xlsx.parts.areas import Area, Place, Reference
+from onbelay.tools.office.xlsx.moves import Move, Reorder, Shift, Sort
+from onbelay.tools.office.xlsx.parts.areas import Area, Place, Reference, column_letters
 from onbelay.tools.office.xlsx.parts.workbook import Workbook
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
 
@@ -40,6 +40,8 @@ def move_formula(text: str, site: Site, sheet: Worksheet, move: Move) -> str:
             return token[0]
         if isinstance(move, Sort):
             area = _sort_reference(reference, site, places, move)
+        elif isinstance(move, Reorder):
+            area = _reorder_reference(reference, site, places, move)
         else:
             area = _shift_reference(reference, site, places, move)
         if area == reference.area:
@@ -62,6 +64,27 @@ def _sort_reference(
         if area.top == area.bottom == row and area.left in move.staying:
             return area.in_row(new_row)
     return move.move_area(area)
+
+
+def _reorder_reference(
+    reference: Reference, site: Site, places: _OldAndNew | None, move: Reorder
+) -> Area:
+    area = reference.area
+    if reads_by_distance(reference, site):
+        return reference.copy_by(0, places[1][1] - places[0][1]) if places else area
+    if site.kind == "rule" and site.areas and not reference.fixed[2]:
+        # It is written for its first cell, which may stand above the table.
+        height = max(one.bottom for one in site.areas) - _first_cell(site.areas)[0]
+        moved = move.move_area(area._replace(bottom=area.bottom + height))
+        return moved._replace(bottom=area.bottom)
+    return move.move_area(area)
+
+
+def reads_by_distance(reference: Reference, site: Site) -> bool:
+    """Whether it means another column for each column that a name or a rule is used in."""
+    is_wide = len({side for area in site.areas for side in (area.left, area.right)}) > 1
+    is_fixed = reference.fixed[1] and reference.fixed[3]
+    return not is_fixed and (site.kind == "name" or (site.kind == "rule" and is_wide))
 
 
 def _shift_reference(
@@ -98,7 +121,9 @@ def _reads_row_above(reference: Reference, places: _OldAndNew, move: Shift) -> b
     return is_above and is_in_table and move.removes(area.corner)
 
 
-def renumber_columns(book: Workbook, text: str, site: Site, sheet: Worksheet, move: Shift) -> str:
+def renumber_columns(
+    book: Workbook, text: str, site: Site, sheet: Worksheet, move: Shift | Reorder
+) -> str:
     """VLOOKUP and INDEX name a column by its number in a range, which Excel leaves as it was."""
     if "VLOOKUP(" not in text.upper() and "INDEX(" not in text.upper():
         return text
@@ -113,9 +138,14 @@ def renumber_columns(book: Workbook, text: str, site: Site, sheet: Worksheet, mo
         expanded = expand_formula(book, (own, (1, 1)), table[0][0])
         for read, area in find_precedents(book, own, expanded)[:1]:
             column, moved = area.left + int(number[0][0]) - 1, move.move_area(area)
-            if read is sheet and column in area.columns and moved and moved.shape != area.shape:
-                has_keys = name == "INDEX" or move.move_line(area.left)
-                target = has_keys and move.move_line(column)
+            if read is not sheet or column not in area.columns or not moved:
+                continue
+            if move.reaches(area) if isinstance(move, Reorder) else moved.shape != area.shape:
+                keys = move.move_line(area.left)
+                if name == "VLOOKUP" and isinstance(move, Reorder) and keys != moved.left:
+                    why = f"column {column_letters(area.left)} must stay first for a VLOOKUP"
+                    raise book.refusal(why, "Choose another position, or use XLOOKUP in Excel.")
+                target = (name == "INDEX" or keys) and move.move_line(column)
                 new = str(target - moved.left + 1) if target else BROKEN
                 splices.append((*number[0].span(), new))
     return apply_splices(text, sorted(splices))

@@ -8,7 +8,7 @@ from onbelay.tools.office.xlsx.formulas.tokens import BROKEN
 from onbelay.tools.office.xlsx.layout import attachments, table_ranges
 from onbelay.tools.office.xlsx.layout.formula_moves import move_formula, renumber_columns
 from onbelay.tools.office.xlsx.layout.planning import find_block_end
-from onbelay.tools.office.xlsx.moves import Move, Shift, Sort
+from onbelay.tools.office.xlsx.moves import Move, Reorder, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, Place, Reference
 from onbelay.tools.office.xlsx.parts.cells import Cell
 from onbelay.tools.office.xlsx.parts.workbook import Location, Workbook
@@ -19,8 +19,9 @@ def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -
     changes.stale |= Dependencies(book).find_affected(sheet, move)
     if isinstance(move, Shift) and move.removed:
         _keep_labels(book, sheet, move, changes)
-    if isinstance(move, Shift) and not move.is_rows:
+    if not isinstance(move, Sort) and not move.is_rows:
         rewrite_formulas(book, lambda text, site: renumber_columns(book, text, site, sheet, move))
+    if isinstance(move, Shift) and not move.is_rows:
         table_ranges.drop_table_columns(book, sheet, move)
     rewrite_formulas(book, lambda text, site: move_formula(text, site, sheet, move))
     _move_formula_ranges(book, sheet, move)
@@ -28,6 +29,9 @@ def apply_move(book: Workbook, sheet: Worksheet, move: Move, changes: Changes) -
     attachments.move_anchors(book, sheet, move)
     if isinstance(move, Sort):
         _sort_cells(sheet, move)
+    elif isinstance(move, Reorder):
+        table_ranges.reorder_tables(book, sheet, move)
+        _shift_columns(sheet, move)
     else:
         table_ranges.move_tables(book, sheet, move)
         (_shift_rows if move.is_rows else _shift_columns)(sheet, move)
@@ -102,13 +106,13 @@ def _shift_rows(sheet: Worksheet, move: Shift) -> None:
         sheet.move_cells(targets, move.region.columns.__contains__)
 
 
-def _shift_columns(sheet: Worksheet, move: Shift) -> None:
+def _shift_columns(sheet: Worksheet, move: Shift | Reorder) -> None:
     for row in sheet.rows_in(move.region):
         old = sheet.cells(row)
         if not any(column in move.region.columns for column in old):
             continue
         cells = {column: xml for column, xml in old.items() if column not in move.region.columns}
         for column in old.keys() - cells.keys():
-            if target := move.move_line(column):
-                cells[target] = Cell.parse(old[column]).serialise((row, target))
+            if target := move.move_place((row, column)):
+                cells[target[1]] = Cell.parse(old[column]).serialise(target)
         sheet.put_cells(row, cells)

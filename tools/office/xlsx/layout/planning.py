@@ -1,11 +1,12 @@
 """Whether whole rows and columns move, or only a table's cells, so that its neighbours stay."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from onbelay.tools.office.xlsx.formulas.cell_formulas import Formula, find_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import TOKEN, reference_of, sheet_of
-from onbelay.tools.office.xlsx.moves import Shift, Sort
+from onbelay.tools.office.xlsx.moves import Reorder, Shift, Sort
 from onbelay.tools.office.xlsx.parts.areas import LAST_COLUMN, LAST_ROW, Area, column_letters
 from onbelay.tools.office.xlsx.parts.workbook import Workbook, list_cells
 from onbelay.tools.office.xlsx.parts.worksheet import Worksheet
@@ -66,6 +67,32 @@ def plan_columns(
         why = "the table has no room to grow between its neighbours"
         raise book.refusal(why, "Add empty columns beside it in Excel.")
     return Shift(False, table, block._replace(left=left), removed, [table.right] * added)
+
+
+def plan_reorder(
+    sheet: Worksheet, table: Area, targets: Mapping[int, int], titles: Iterable[int]
+) -> Reorder:
+    """`table` has its header and its totals in it. Titles, remarks and other tables stay."""
+    bottom = find_block_end(sheet, table, table.bottom, 1)
+    while bottom > table.bottom and _is_a_remark(sheet, table.in_row(bottom)):
+        bottom -= 1
+    columns = range(min(targets), max(targets) + 1)
+    filled = [row for row in sheet.rows if any(n in columns for n in sheet.filled_columns(row))]
+    top = table.top if any(row < table.top for row in filled) else 1
+    bottom = bottom if any(row > bottom for row in filled) else LAST_ROW
+    move = Reorder(Area(top, columns[0], bottom, columns[-1]), targets, frozenset(titles))
+    exceptions = {}
+    for area in filter(move.affects, sheet.merged):  # it shows its first cell, which must stay so
+        first = min(area.columns, key=move.move_line)
+        exceptions[area.corner] = move.move_line(first)
+        exceptions[area.top, first] = move.move_line(area.left)
+    return replace(move, exceptions=exceptions)
+
+
+def _is_a_remark(sheet: Worksheet, row: Area) -> bool:
+    first, *others = [column for column in sheet.filled_columns(row.top) if column in row.columns]
+    cell = sheet.cell((row.top, first))
+    return not others and cell.kind != "n" and cell.formula is None
 
 
 def plan_sort(book: Workbook, sheet: Worksheet, table: Area, order: Sequence[int]) -> Sort:

@@ -8,7 +8,7 @@ from onbelay.tools.documents.ooxml.elements import add_child
 from onbelay.tools.office.xlsx.formulas.references import Site, rewrite_formulas
 from onbelay.tools.office.xlsx.formulas.tokens import BROKEN, TOKEN, Token
 from onbelay.tools.office.xlsx.layout.attachments import move_filters, move_range, remove
-from onbelay.tools.office.xlsx.moves import Shift
+from onbelay.tools.office.xlsx.moves import Reorder, Shift
 from onbelay.tools.office.xlsx.parts.areas import Area, name_cell
 from onbelay.tools.office.xlsx.parts.cells import decode_text, encode_text
 from onbelay.tools.office.xlsx.parts.excel_tables import ITEM, ExcelTable, quote_item, unquote_item
@@ -40,7 +40,20 @@ def move_tables(book: Workbook, sheet: Worksheet, move: Shift) -> None:
             _move_columns(book, table, old, move)
 
 
-def _move_columns(book: Workbook, table: ExcelTable, old: Area, move: Shift) -> None:
+def reorder_tables(book: Workbook, sheet: Worksheet, move: Reorder) -> None:
+    for table in (table for table in book.tables_in(sheet) if move.reaches(table.area)):
+        old, headings = table.area, table.headings
+        if move.widens(old) or old.top < move.region.top or old.bottom > move.region.bottom:
+            why = f"the Excel table {table.name} would be cut apart"
+            raise book.refusal(why, "Convert it to a range in Excel first.")
+        places = dict(zip(headings, map(move.move_line, old.columns), strict=False))
+        _rename_references(book, table, {one.lower(): one for one in headings}, places=places)
+        move_filters(table.root, move)
+        move_range(table.root, move)
+        _move_columns(book, table, old, move)
+
+
+def _move_columns(book: Workbook, table: ExcelTable, old: Area, move: Shift | Reorder) -> None:
     if table.root.get("tableType", "worksheet") != "worksheet":
         why = f"the columns of the Excel table {table.name} come from a query"
         raise book.refusal(why, "Change the query in Excel.")
@@ -109,8 +122,12 @@ def _rename_references(
     table: ExcelTable,
     names: dict[str, str | None] | dict[str, str],
     goes: Callable[[tuple[int, int]], bool] = lambda place: False,
+    places: dict[str, int] | None = None,
 ) -> None:
-    """`names` has each column in order, in lower case, with its new name or None."""
+    """`names` has each column in order, in lower case, with its new name or None.
+
+    `places` are those of the new names, if they get another order.
+    """
     order = list(names)
 
     def rename(token: Token, site: Site) -> str:
@@ -123,6 +140,7 @@ def _rename_references(
         ends = sorted(map(order.index, items))
         if not (left := list(filter(None, map(names.get, order[ends[0] : ends[-1] + 1])))):
             return BROKEN
+        left = sorted(left, key=places.__getitem__) if places else left
         new = iter([left[0], left[-1]])
         return ITEM.sub(
             lambda item: item[0] if item[0][0] == "#" else _format_item(item, next(new)), token[0]
