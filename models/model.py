@@ -4,7 +4,7 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -61,11 +61,11 @@ class Usage:
 class Progress:
     """Tokens done in a phase. While writing, `total` is the limit and `text` the reply so far.
 
-    While mapping, `done` and `total` count files. While converting, they count the pages of the
-    document that `text` names.
+    While mapping, `done` and `total` count files, and while filling, rows. While converting, they
+    count the pages of the document that `text` names.
     """
 
-    phase: Literal["reading", "writing", "mapping", "converting"]
+    phase: Literal["reading", "writing", "mapping", "filling", "converting"]
     done: int
     total: int
     text: str = ""
@@ -97,6 +97,8 @@ class Request:
     """
     draft: str = ""
     """What the reply is likely to copy from, such as a file's old text. It only saves time."""
+    wants_odds: bool = False
+    """Whether a reply in plain text is to come with `odds`. It suits a grammar of few replies."""
 
     @property
     def is_plain_text(self) -> bool:
@@ -121,6 +123,8 @@ class Completion:
     prompt: str = ""
     """As the model read it, with its chat template."""
     reading_seconds: float = 0.0
+    odds: Mapping[str, float] = field(default_factory=dict)
+    """The probability of this reply, and of each other one up to the token where it differs."""
 
     def whole(self) -> Any:
         """Its value. Raises OutputCut if that is only a start."""
@@ -138,6 +142,8 @@ class Model(ABC):
     context: int
     recipe: Mapping[str, Any] = MappingProxyType({})
     """The arguments with which `load_model` makes it again, in any folder."""
+    gives_odds = False
+    """Whether it meets `wants_odds`, and reads what a grammar forces as fast as a prompt."""
 
     @abstractmethod
     def complete(self, request: Request) -> Completion:

@@ -1,10 +1,10 @@
 """What a run lends to the built-in tools."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.access.sandbox_settings import Sandbox
@@ -26,6 +26,16 @@ class Sizes(Protocol):
         """Of each file of a map."""
 
 
+class Question(NamedTuple):
+    """For a reply in plain text."""
+
+    turns: Sequence[str]
+    """The system message, and then the user's and the model's in turn."""
+    grammar: str
+    max_tokens: int
+    wants_odds: bool = False
+
+
 class Writer(Protocol):
     """A model, for tools that need one."""
 
@@ -34,6 +44,10 @@ class Writer(Protocol):
 
     @property
     def profile(self) -> Sizes: ...
+
+    @property
+    def gives_odds(self) -> bool:
+        """If so, text that a grammar forces also costs no more than a prompt's."""
 
     def write(self, prompt: str, field: str, max_tokens: int) -> tuple[str, bool]:
         """Text for the named field of a JSON reply, and whether it was cut."""
@@ -52,6 +66,11 @@ class Writer(Protocol):
         readings: Sequence[str],
     ) -> Any:
         """A value from one of several texts, or None if it was cut or invalid."""
+
+    def answer_together(
+        self, questions: Sequence[Question], rows: tuple[int, int]
+    ) -> list[tuple[str | None, Mapping[str, float]]]:
+        """Each reply, or None if it was cut, and its odds. `rows` are those done, and all."""
 
 
 class History(Protocol):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ _POOL_REACH = 3
 _MOST_POOLED = 20
 _LONGEST_GUESS = 16
 _SHORT_REPLY = 500  # tokens: a longer one, such as a file, may repeat itself on purpose
+_LEAST_ODDS = 1e-7
 _ESCAPES = {b'"': b'\\"', b"\n": b"\\n", b"\t": b"\\t"}
 
 
@@ -50,6 +52,7 @@ class Decoding:
         self._prefix, self._cached = self._prompt[:fixed], 0
         self._loops_broken, self.reading_seconds = 0, 0.0
         self._forced, self._limit, self._has_ended = 0, 0, False
+        self._own_odds, self._other_odds = 1.0, defaultdict[str, float](float)
         self._ahead: dict[tuple[int, ...], Logits] = {}
 
     def run(self, thought_end: tuple[str, str] | None = None) -> Completion:
@@ -133,9 +136,9 @@ class Decoding:
         )
         cut = not reply.finished
         if self._request.is_plain_text:
-            return Completion(
-                reply.text, reply.text, usage, cut and len(reply.tokens) >= self._limit
-            )
+            cut = cut and len(reply.tokens) >= self._limit
+            own = {reply.text: self._own_odds} if self._request.wants_odds else {}
+            return Completion(reply.text, reply.text, usage, cut, odds={**self._other_odds, **own})
         try:
             value = json.loads(reply.data) if not cut or reply.close() else None
         except (ValueError, RecursionError):  # thousands of digits, or of brackets
@@ -167,7 +170,19 @@ class Decoding:
         logits = self._logits(self._reply.tokens)
         if self._reply.may_end and self._tokenizer.ends_turn(int(logits.argmax())):
             return []
-        return [self._choose(logits + self._reply.bias())]
+        chosen = self._choose(logits := logits + self._reply.bias())
+        if self._request.wants_odds:
+            self._note_odds(logits, chosen)
+        return [chosen]
+
+    def _note_odds(self, logits: Logits, chosen: int) -> None:
+        odds = np.exp(logits - logits.max())
+        odds *= self._own_odds / odds.sum()
+        for token in map(int, np.flatnonzero(odds > _LEAST_ODDS)):
+            if token != chosen:
+                start = self._reply.data + self._reply.bytes_of(token)
+                self._other_odds[start.decode(errors="ignore")] += float(odds[token])
+        self._own_odds = float(odds[chosen])
 
     def _pooled_ending(self, logits: Logits, best: int) -> int:
         """Many tokens end a string in the same way. Together they may be likelier than the best."""

@@ -22,6 +22,8 @@ from onbelay.models.template import ChatTemplate, Piece, thought_end
 class LocalModel(Model):
     """Made by `load_model`. Threads may share it: they take turns."""
 
+    gives_odds = True
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.path, self._thinking = name, settings.path, settings.thinking
         self.recipe, self._turn = settings.recipe(name), threading.RLock()

@@ -44,6 +44,8 @@ def load_kept(name: str, settings: Settings, seconds: float) -> Model:
 
 
 class KeptModel(Model):
+    gives_odds = True
+
     def __init__(
         self, name: str, settings: Settings, context: int, path: Path, presence: Connection
     ) -> None:

@@ -18,6 +18,7 @@ _UNITS = {
     "quantising": "model",
     "indexing": "passages",
     "documents": "files",
+    "filling": "rows",
 }
 
 

@@ -48,6 +48,8 @@ class Watcher:
             meter.show(f"converting {progress.text}", progress.done, progress.total, amount)
         elif progress.phase == "mapping":
             meter.count("documents", progress.done, progress.total)
+        elif progress.phase == "filling":
+            meter.count("filling", progress.done, progress.total)
         else:
             meter.show("writing", 0, None, f"{progress.done} tokens")
 

@@ -1,7 +1,7 @@
 """A model as one run uses it: watched by the run's guard, and with its tokens counted."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
@@ -32,6 +32,7 @@ from onbelay.runtime.prompt.examples import FewShot
 from onbelay.runtime.prompt.forms import Form, one_of
 from onbelay.runtime.prompt.way_out import WayOut
 from onbelay.tools.errors import ToolError
+from onbelay.tools.services import Question
 
 _LONGEST_OPTION, _LONGEST_ITEM = 120, 250  # tokens
 
@@ -67,6 +68,10 @@ class ModelClient:
     def profile(self) -> Profile:
         """That of the model that is at work now, so it follows an escalation."""
         return Profile(self.model.context, self.guard.limits)
+
+    @property
+    def gives_odds(self) -> bool:
+        return self.model.gives_odds
 
     def complete(self, request: Request, shown: Progress | None = None) -> Completion:
         """With `shown`, that is reported in place of the tokens."""
@@ -166,6 +171,23 @@ class ModelClient:
             raise Stop("failed", str(error)) from None
         except (ContextOverflow, OutputCut, InvalidOutput):
             return None
+
+    def answer_together(
+        self, questions: Sequence[Question], rows: tuple[int, int]
+    ) -> list[tuple[str | None, Mapping[str, float]]]:
+        """For a tool that works row by row."""
+        requests = [
+            Request(_messages(system, turns), TEXT, most, grammar=grammar, wants_odds=wants_odds)
+            for (system, *turns), grammar, most, wants_odds in questions
+        ]
+        try:
+            replies = self._together(requests, Progress("filling", *rows))
+        except ContextOverflow as error:
+            raise ToolError("too_large", str(error)) from None
+        except NoReply as error:
+            raise Stop("failed", str(error)) from None
+        self._side_usage = sum((reply.usage for reply in replies), self._side_usage)
+        return [(None if reply.cut else str(reply.value), reply.odds) for reply in replies]
 
     def ask(self, prompt: FewShot, text: str, *, grammar: str, max_tokens: int = 200) -> str | None:
         """A side call after examples."""

@@ -10,11 +10,11 @@ from onbelay.tools.services import Services
 from onbelay.tools.tables.cells import as_csv
 from onbelay.tools.tables.querying.answer import Answer
 from onbelay.tools.tables.querying.digest import summarise_rows
-from onbelay.tools.tables.querying.query import run_query
+from onbelay.tools.tables.querying.loading import QuerySettings
+from onbelay.tools.tables.querying.query import querying, run_query
 from onbelay.tools.tables.querying.sql import split_statements
 from onbelay.tools.tables.saving.charts import plan_chart, render_chart
 from onbelay.tools.tables.saving.files import FORMATS, format_result
-from onbelay.tools.text.display import plural
 from onbelay.tools.tool import tool
 from onbelay.tools.workspace import Workspace
 
@@ -112,10 +112,14 @@ def save_query(sql: str, path: str, *, workspace: Workspace, services: Services)
         sql: One SELECT.
         path: A .csv, .tsv, .xlsx, .json, .jsonl, .md, .html or .txt file.
     """
+    from onbelay.tools.tables.saving.kept_rows import describe_kept_rows
+
     if (suffix := PurePosixPath(path).suffix.lower()) not in FORMATS:
         raise ToolError("bad_path", f"{path} cannot hold rows.", f"Use: {', '.join(FORMATS)}.")
-    with run_query(sql, "save", workspace, services) as answer:
+    with querying(workspace, QuerySettings.of(services)) as query, query.explaining(sql):
+        answer = query.run(sql, "save")
         content, disarmed = format_result(answer, suffix)
+        rows = describe_kept_rows(query, sql, answer.count)
     if workspace.paths.resolve(path) in (name for name, _, _ in workspace.shown):
         raise ToolError(
             "would_lose_content", f"{path} would lose its own layout.", "Save under another name."
@@ -125,9 +129,7 @@ def save_query(sql: str, path: str, *, workspace: Workspace, services: Services)
     else:
         workspace.write_text(path, content)
     notes = ["[Text that starts like a formula got a ' in front.]"] if disarmed else []
-    return "\n".join(
-        [f"Saved {plural(answer.count, 'row')} to {path}.", *_list_notes(answer), *notes]
-    )
+    return "\n".join([f"Saved {rows} to {path}.", *_list_notes(answer), *notes])
 
 
 def _list_notes(answer: Answer) -> list[str]:

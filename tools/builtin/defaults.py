@@ -3,6 +3,7 @@
 from onbelay.tools.builtin.batch import change_files, run_tests
 from onbelay.tools.builtin.code import run_command, run_python
 from onbelay.tools.builtin.data import draw_chart, query_database, save_query, write_report
+from onbelay.tools.builtin.filling import fill_column
 from onbelay.tools.builtin.mapping import map_files, save_map
 from onbelay.tools.builtin.prose import count_word_frequency, generate_summary
 from onbelay.tools.builtin.reading import list_files, read_file, read_result
@@ -34,6 +35,7 @@ def builtin_tools() -> list[Tool]:
         edit_file,
         replace_in_files,
         edit_table,
+        fill_column,
         move_files,
         copy_file,
         delete_files,

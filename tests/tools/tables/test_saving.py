@@ -216,3 +216,34 @@ def test_the_copy_of_a_table_goes_with_it(folder, home):
 def test_files_that_are_read_as_one_table_are_saved_with_their_own_header(folder, columns, header):
     fill(folder, {f"boats/{n}.csv": f"Boat name,Length m\nTern {n},{n}\n" for n in (1, 2)})
     assert saved(folder, f"SELECT {columns} FROM boats").partition("\n")[0] == header
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        (
+            "SELECT * FROM lambs WHERE kg > (SELECT avg(kg) FROM lambs)",
+            "1 of the 3 rows of lambs.csv",
+        ),
+        ("SELECT tag, sum(kg) OVER () FROM Lambs ORDER BY kg", "all 3 rows of lambs.csv"),
+        (
+            "WITH lambs2 AS (FROM lambs) SELECT DISTINCT pen FROM lambs2",
+            "2 of the 3 rows of lambs.csv",
+        ),
+        ("FROM lambs WHERE tag IN (SELECT tag FROM 'old/a.csv')", "1 of the 3 rows of lambs.csv"),
+        ("FROM 'old/*.csv' WHERE kg > 5", "1 of the 2 rows of old/a.csv, old/b.csv"),
+        (
+            "FROM lambs WHERE kg > 9 UNION ALL FROM 'old/b.csv'",
+            "2 of the 4 rows of lambs.csv, old/b.csv",
+        ),
+        ("SELECT pen, count(*) FROM lambs GROUP BY pen", "2 rows"),
+        ("SELECT mean(kg) FROM lambs", "1 row"),
+        ("FROM (SELECT max(kg) FROM lambs)", "1 row"),
+        ("FROM lambs JOIN 'old/a.csv' USING (tag)", "1 row"),
+        ("SELECT 1", "1 row"),
+    ],
+)
+def test_a_saved_selection_says_how_many_rows_were_kept(folder, sql, rows):
+    files = {"lambs": "a,x,4\nb,x,5\nc,y,12", "old/a": "a,x,3", "old/b": "d,y,8"}
+    fill(folder, {f"{name}.csv": f"tag,pen,kg\n{text}\n" for name, text in files.items()})
+    assert use(folder, "save_query", sql=sql, path="o.csv").content == f"Saved {rows} to o.csv."
