@@ -51,16 +51,9 @@ class Labeller:
 
     def simplify(self, cells: Cells) -> Cells:
         """A row as the model is shown it. Words in capitals would take more tokens."""
-        cells = cells if self._needs_figures else tuple(map(self._drop_references, cells))
-        return tuple(cell.title() if cell.isupper() and " " in cell else cell for cell in cells)
-
-    def _drop_references(self, cell: str) -> str:
-        """A cell that has no words beside them, such as an amount or a code, stays whole."""
-        rest, count = _REFERENCE.subn(" ", cell)
-        if not (count and re.search(r"[^\W\d]{3}", rest)):
-            return cell
-        self.has_left_out = True
-        return " ".join(word for word in rest.split() if word not in "-/*:#")
+        plain = cells if self._needs_figures else tuple(map(drop_references, cells))
+        self.has_left_out |= plain != cells
+        return tuple(cell.title() if cell.isupper() and " " in cell else cell for cell in plain)
 
     def fill(self, rows: Sequence[Cells], examples: Examples) -> list[Value]:
         if not self._asker.gives_odds:
@@ -126,6 +119,14 @@ class Labeller:
             best = next((label for label in alike if text == _start(row) + _end(label)), best)
             share *= odds.get(text or "", 0)
         return Value(best, share < _SURE)
+
+
+def drop_references(cell: str) -> str:
+    """And dates. A cell that has no words beside them, such as an amount or a code, stays whole."""
+    rest, count = _REFERENCE.subn(" ", cell)
+    if not (count and re.search(r"[^\W\d]{3}", rest)):
+        return cell
+    return " ".join(word for word in rest.split() if word.strip("-/*:#"))
 
 
 def _show(row: Cells) -> str:
