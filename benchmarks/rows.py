@@ -48,7 +48,9 @@ def label_one(model: Model, line: Line, using: list[str]) -> str:
     words = {"task": TASK, "column": "category", "choices": ", ".join(CHOICES)}
     system = Message("system", ASKING_SYSTEM.format(names=", ".join(using), **words))
     row = Message("user", ", ".join(line[name] for name in using))
-    return model.complete(Request([system, row], TEXT, 20, grammar=f"start: {one_of(CHOICES)}")).text
+    return model.complete(
+        Request([system, row], TEXT, 20, grammar=f"start: {one_of(CHOICES)}")
+    ).text
 
 
 def main() -> None:

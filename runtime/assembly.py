@@ -28,7 +28,7 @@ from onbelay.runtime.loop import Decider, Loop, Observer
 from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.conversation import Turn, attached, recent
-from onbelay.runtime.prompt.overview import first_files
+from onbelay.runtime.prompt.folder.overview import first_files
 from onbelay.runtime.recall.history import History
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.recall.remembering import Remembering

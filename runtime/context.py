@@ -1,7 +1,7 @@
 """What a strategy works with: the task, the run's dependencies, and what is known of the folder."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import cast, get_args
@@ -12,16 +12,16 @@ from onbelay.runtime.aids import Aids, Effort
 from onbelay.runtime.extensions import Check, Extensions, Proposal
 from onbelay.runtime.intent.approach import Approach, EditKind
 from onbelay.runtime.intent.names import with_files_found
-from onbelay.runtime.jobs import Intent
+from onbelay.runtime.jobs import Intent, Interpretation, Job
 from onbelay.runtime.journal.events import Evidence, Known
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.limits import Limits
 from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.runtime.prompt.examples import FewShot
-from onbelay.runtime.prompt.listing import list_files
-from onbelay.runtime.prompt.overview import Overview
-from onbelay.runtime.prompt.ranking import Ranking
+from onbelay.runtime.prompt.folder.listing import list_files
+from onbelay.runtime.prompt.folder.overview import Overview
+from onbelay.runtime.prompt.folder.ranking import RankedFile, Ranking
 from onbelay.runtime.prompt.way_out import WayOut
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.results import Store
@@ -94,6 +94,25 @@ class Task:
     output: Shape | None = None
     temperature: float = 0.0
     seed: int | None = None
+    job_is_given: bool = False
+    """Whether the user has stated it, so that no interpretation may overrule it."""
+    is_reworded: bool = False
+    """Whether the model wrote it, as a part of a plan."""
+    interpretation: Interpretation = field(default_factory=Interpretation)
+
+    def read_as(self, found: Interpretation, job: Job) -> "Task":
+        """As one of the interpretation's jobs. Its sentence and its function are for the first."""
+        if job != found.jobs[0]:
+            found = Interpretation(jobs=found.jobs, files=found.files)
+        jobs = self.intent.jobs if job in self.intent.jobs[-1:] else (job,)
+        intent = self.intent.model_copy(update={"jobs": jobs})
+        return replace(self, intent=intent, interpretation=found)
+
+    @property
+    def explained(self) -> str:
+        """Only one attempt is told this, so that a misreading cannot agree with itself."""
+        meaning = self.interpretation.meaning
+        return prompts.MEANING.format(goal=self.goal, meaning=meaning) if meaning else self.goal
 
     def notes(self, *kinds: str) -> list[Known]:
         return [note for note in self.known if note.kind in kinds]
@@ -106,11 +125,17 @@ class Context:
         self.task = replace(task, intent=with_files_found(task.intent, dependencies.box.paths))
         self.dependencies = dependencies
         self.client, self.box = dependencies.client, dependencies.box
-        self.box.paths.take_goal(task.goal)  # a follow-up gets its names from earlier turns
+        if not task.is_reworded:  # a follow-up gets its names from earlier turns
+            self.box.paths.take_goal(task.goal)
         self.checks: list[Evidence] = []
         """What a strategy has found and tested for the change or answer that it is to give."""
         self.first_doubt = ""
         self._labels: dict[FewShot, str] = {}
+
+    def turn_to(self, task: Task) -> None:
+        """Another reading of the same goal. What is known of the folder stays."""
+        self.task = task
+        self._labels.clear()
 
     def passed(self, finding: str, verified: bool = False) -> None:
         verified = verified and not self.first_doubt
@@ -180,15 +205,25 @@ class Context:
         named = self.task.intent.named
         return Ranking(self.task.goal, named, self.overview, self._workspace, self.box)
 
-    @cached_property
-    def way_out(self) -> WayOut | None:
-        return WayOut(lambda: self._few_files) if self.dependencies.sees_files else None
+    @property
+    def meant_files(self) -> list[RankedFile]:
+        """Those that the model chose when it read the goal with the folder in view."""
+        names = self.task.interpretation.files
+        return [file for name in names for file in self.ranking.files if file.name == name]
+
+    @property
+    def meant_table(self) -> RankedFile | None:
+        return next((file for file in self.meant_files if file.is_data), None)
 
     @cached_property
+    def way_out(self) -> WayOut | None:
+        return WayOut(self._few_files) if self.dependencies.sees_files else None
+
     def _few_files(self) -> str:
+        """Once the model has chosen among them, the others would only distract it."""
+        files = self.task.interpretation.files or self.overview.likeliest
         budget = Budget(self.client.profile.other_files, self.client.model.count)
-        listed = list_files(self.overview.likeliest, budget)
-        return f"{self.box.policy.filter_result(listed)}\n" if self.overview.files[1:] else ""
+        return f"{self.box.policy.filter_result(list_files(files, budget))}\n" * bool(files[1:])
 
     @cached_property
     def _workspace(self) -> Workspace | None:
@@ -197,9 +232,8 @@ class Context:
     def label(self, prompt: FewShot, labels: Sequence[str] = ()) -> str:
         """The model's label for the goal. Each prompt is asked once."""
         if prompt not in self._labels:
-            self._labels[prompt] = self.client.classify(
-                prompt, one_line(self.task.goal, 600), labels
-            )
+            asked = one_line(self.task.goal, 600)
+            self._labels[prompt] = self.client.classify(prompt, asked, labels)
         return self._labels[prompt]
 
     def choose(self, question: str, options: Sequence[str]) -> str:
@@ -207,7 +241,7 @@ class Context:
         prompt = prompts.ABOUT_THE_GOAL.format(goal=self.task.goal, question=question)
         return self.client.choose(prompt, options)
 
-    @cached_property
+    @property
     def approaches(self) -> list[Approach]:
         said = self.label(examples.APPROACH, [*get_args(Approach), "summarise, word_frequency"])
         if said in ("each_file", "word_frequency") and self.ranking.leads_to_a_table:

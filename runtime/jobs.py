@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from onbelay.tools.calling.calls import Record
 from onbelay.tools.changes.grant import Grant
 from onbelay.tools.errors import SetupError
+from onbelay.tools.text.display import some
 
 Job = Literal["reply", "look_up", "edit", "create", "organise", "remember", "use_tools"]
 JOBS: tuple[Job, ...] = get_args(Job)
@@ -40,6 +41,48 @@ class Intent(Record):
     @property
     def changing_jobs(self) -> list[Job]:
         return [job for job in dict.fromkeys(self.jobs) if job in CHANGING_JOBS]
+
+    @property
+    def has_separate_jobs(self) -> bool:
+        """A look-up before a single change is part of that change."""
+        jobs = [job for job in dict.fromkeys(self.jobs) if job not in ("remember", "reply")]
+        return len(jobs[1:] if jobs[:1] == ["look_up"] else jobs) > 1
+
+
+FUNCTIONS: dict[str, Job] = {
+    "answer": "look_up",
+    **dict.fromkeys(("edit_file", "add_row", "calculate_column"), "edit"),
+    **dict.fromkeys(("classify_rows", "copy_passage", "move_passage"), "edit"),
+    **dict.fromkeys(("create_table", "convert_table", "merge_table", "split_table"), "create"),
+    **dict.fromkeys(("extract_lines", "create_file"), "create"),
+    **dict.fromkeys(("move_files", "rename_files", "copy_files", "delete_files"), "organise"),
+}
+_IN_WORDS: dict[Job, str] = {
+    "look_up": "answer from {files}",
+    "edit": "change what is in {files}",
+    "create": "make a new file from {files}",
+    "organise": "move, rename, copy or delete {files}",
+}
+
+
+class Interpretation(Record):
+    """The goal as the model read it with the folder in view. It picks a way, and grants nothing."""
+
+    jobs: tuple[Job, ...] = ()
+    """To be tried in this order. There are two if the Intent has another."""
+    function: str = ""
+    """One of `FUNCTIONS`, for the first job."""
+    meaning: str = ""
+    """In one sentence, with the real names of files and columns."""
+    files: tuple[str, ...] = ()
+    """Those that it works on, or from."""
+    using: str = ""
+    """A further file that an edit reads."""
+    to: str = ""
+    """Where the result goes."""
+
+    def describe(self, job: Job) -> str:
+        return _IN_WORDS[job].format(files=some([*self.files]) or "some files")
 
 
 def grant_of(intent: Intent) -> Grant:

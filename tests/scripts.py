@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from difflib import SequenceMatcher
 
 from jsonschema import Draft202012Validator
 from llguidance import LLMatcher, LLTokenizer, grammar_from
@@ -18,7 +19,16 @@ from onbelay.models.grammar.schema import follow
 from onbelay.models.model import Completion
 from onbelay.models.typed import prompts as typed
 from onbelay.runtime.journal import wire
-from onbelay.runtime.prompt import examples, own_tools, prompts
+from onbelay.runtime.prompt import (
+    changing,
+    examples,
+    interpreting,
+    organising,
+    own_tools,
+    prompts,
+    querying,
+)
+from onbelay.tools.tables.filling.labels import ASKING_SYSTEM
 
 SIDE_CALLS = {
     "intent": examples.INTENT.system,
@@ -33,7 +43,14 @@ SIDE_CALLS = {
     "number": examples.NUMBER.system,
     "reach": examples.REACH.system,
     "replace": examples.REPLACEMENT.system,
-    "select": examples.SELECTION.system,
+    "select": organising.SELECTION.system,
+    "interpret": interpreting.INTERPRET.system,
+    "parts": interpreting.PARTS.system,
+    "lines": changing.PICK_LINES.system,
+    "labels": changing.LABELS.system,
+    "split": querying.SPLIT.system,
+    "shaped_sql": changing.EDIT_ROWS.system,
+    "line_edit": changing.EDIT_LINES.system,
     "repair": prompts.REPAIR_SYSTEM,
     "reply": prompts.REPLY_SYSTEM,
     "sql": prompts.SQL_SYSTEM,
@@ -48,13 +65,15 @@ SIDE_CALLS = {
     "edit": prompts.EDIT_SYSTEM,
     "write": prompts.WRITE_SYSTEM,
     "name": prompts.NAME_SYSTEM,
-    "shell": prompts.ORGANISE_SYSTEM,
+    "shell": organising.PLACING.system,
     "script": prompts.SCRIPT_SYSTEM,
     "plan": prompts.PLAN_SYSTEM,
     "columns": prompts.COLUMNS_SYSTEM,
+    "row": ASKING_SYSTEM.partition("{")[0],
     "own": "You find due dates.",
     "map": "The user gives you one of several files.",
     "typed": typed.FIELDS.partition("{")[0],
+    "sorting": typed.SORTING,
     "copied": typed.COPIED[0][1],
 }
 LATER_ATTEMPTS = {
@@ -69,6 +88,7 @@ LATER_ATTEMPTS = {
     "careful": "start: \"Let's read",
 }
 """By how their forms start. One that is given no reply counts as cut."""
+_CUT = (*LATER_ATTEMPTS, "column", "link", "interpret", "parts", "whole_edit", "explained_sql")
 GIVE_UP = {"give_up": "The general loop found no way either."}
 UNCHECKED = Permissions(apply_unchecked=True)
 FENCES = {"shell": "bash", "script": "python"}
@@ -96,6 +116,11 @@ def finish(text="Done.", undone=()):
     """A real model's answer on files, which goes through the parts of the goal."""
     parts = [{"part": "The work", "done": True}, *({"part": p, "done": False} for p in undone)]
     return {"parts": parts, "answer": text}
+
+
+def reading(file, meaning, function):
+    """A reply to the prompt that shows the folder. For a question, it has only the file."""
+    return f'File: "{file}"\n' + f"{meaning}\n{function}" * (function != "answer")
 
 
 def events_of(result, kind):
@@ -180,6 +205,7 @@ class Actor(Model):
         given = (usual | replies).items()
         self._replies = {kind: [*r] if isinstance(r, list) else [r] for kind, r in given}
         self.prompts, self.systems, self.allows = defaultdict(list), {}, self._script.allows
+        self._edits_by_line = False
 
     def complete(self, request):
         first = request.messages[0].content.removeprefix(f"{typed.ABSENT}\n\n")
@@ -189,13 +215,14 @@ class Actor(Model):
         kind = next(
             (name for name, start in LATER_ATTEMPTS.items() if form.startswith(start)), kind
         )
+        kind, form_of_reply = self._stand_in_for(kind, request), kind
         self.prompts[kind].append("\n".join(m.content for m in request.messages[request.fixed :]))
         self.systems[kind] = first
         if kind == "pick":
             self.prompts[kind][-1] = first
         if request.messages[-1].content == examples.PLAIN_REPLY:
             return Completion("delivers", "delivers", Usage())
-        if kind not in self._replies and kind in (*LATER_ATTEMPTS, "column", "link"):
+        if kind not in self._replies and kind in _CUT:
             return Completion("", "", Usage(), cut=True)
         if kind not in self._replies:
             reply = self._script.complete(request)
@@ -206,8 +233,13 @@ class Actor(Model):
         value = replies.pop(0) if replies[1:] else replies[0]
         if value == prompts.NEED_MORE:
             pass
-        elif kind == "sql":
-            value = f"```sql\n{value};\n" + ("```" if form.endswith("{0,2}") else "")
+        elif form_of_reply == "shaped_sql":
+            value = _with_shapes(request, value)
+        elif form_of_reply == "line_edit" and kind == "edit":
+            asked = request.messages[request.fixed].content
+            value = as_commands(re.findall(r"(?m)^\d+\|.*", asked), value)
+        elif kind == "split" or kind == "sql":
+            value = f"```sql\n{value};\n"
         elif kind == "planned_sql":
             value = f"{prompts.SQL_PLAN}look.\n\n```sql\n{value};\n"
             value += "```" if form.endswith("{0,2}") else ""
@@ -223,7 +255,7 @@ class Actor(Model):
             value = f"```sql\n{value};\n"
         elif kind == "script" and "for line in" in request.pattern:
             value = f"```python\n{value}"
-        elif kind in ("edit", "write"):
+        elif kind in ("edit", "whole_edit", "write"):
             value = request.pattern.partition("\n")[0] + f"\n{value}```"
         elif kind == "intent":
             unmarked = [
@@ -232,7 +264,7 @@ class Actor(Model):
             value = value if value.startswith("tell ") else f"do it: {value}"
             value += "".join(f" {name}: read" for name in unmarked)
         elif kind == "select" and "WHERE" in value:
-            value += ";"
+            value = re.sub(r"^(?!delete)([a-z ]+) WHERE", r"\1 TO 'there' WHERE", value) + ";"
         elif kind == "name":
             value = f"`{value}`"
         elif kind == "restate":
@@ -244,6 +276,15 @@ class Actor(Model):
         elif value == prompts.NEED_MORE:
             Draft202012Validator(request.schema).validate({"answer": value})
         return Completion(str(value), {"answer": value} if kind == "pick" else value, Usage(read=1))
+
+    def _stand_in_for(self, kind, request):
+        """A first attempt takes the plain `sql` or `edit` reply, and puts it into its own form."""
+        if kind == "shaped_sql":
+            return "explained_sql" if "\nThat is: " in request.messages[-1].content else "sql"
+        if kind == "line_edit":
+            self._edits_by_line = True
+            return kind if kind in self._replies else "edit"
+        return "whole_edit" if kind == "edit" and self._edits_by_line else kind
 
     @property
     def decisions(self):
@@ -258,6 +299,30 @@ class Actor(Model):
 
     def close(self):
         pass
+
+
+def _with_shapes(request, sql):
+    """Each statement after the name of its shape. One that has none belongs to the one before."""
+    names, said = re.findall(r"([A-Z][a-z ]+):\n", request.pattern), []
+    for statement in sql.split(";\n"):
+        shaped = (f"{name}:\n{statement};" for name in names)
+        said.append(next((one for one in shaped if follows(request, one)), f"{statement};"))
+    return "\n".join(said)
+
+
+def as_commands(old, text):
+    """The commands on these numbered lines that give the text."""
+    new, said = text.splitlines(), []
+    matcher = SequenceMatcher(None, [line.partition("|")[2] for line in old], new, False)
+    for step, start, end, first, last in matcher.get_opcodes():
+        gone, added = old[start:end], "\nand 1|".join(new[first:last])
+        if step == "insert":
+            said.append(f"After {old[start - 1]}" if start else f"Before {old[0]}")
+            said.append(f"add 1|{added}")
+        elif step == "replace":
+            said += [f"Replace {gone.pop(0)}", f"with 1|{added}"]
+        said += [f"Delete {line}" for line in gone if step != "equal"]
+    return "\n".join(said or [f"Replace {old[0]}", f"with {old[0]}"])
 
 
 def follows(request, text):

@@ -11,17 +11,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onbelay.models.errors import InvalidOutput
-from onbelay.models.grammar.schema import Schema, may_be_null
+from onbelay.models.grammar.schema import Schema, may_be_null, record
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.grammar.signature import field_lines
 from onbelay.models.typed import prompts, written
-from onbelay.models.typed.fields import Leaf, asked, is_a_time, leaves
+from onbelay.models.typed.fields import Leaf, asked, is_a_time, leaves, optional_texts
 
 REPAIRS = 2
 Turns = Sequence[tuple[str, str]]
 """Each is a role and its text."""
 Ask = Callable[[Turns, Schema], Any]
-_LONGEST_ORDER = 100  # characters
+_LONGEST_ORDER, _AROUND = 100, 60  # characters
 _LONGEST_COPIED = 8  # words
 _STANDARD_TIME = re.compile(r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:\.\d+)?")
 _ZONE = re.compile(r"(?:Z|[+-]\d\d:\d\d)$")
@@ -80,9 +80,10 @@ class Extraction:
                 for path in undated & result.unfound.keys():  # it has made up the missing part
                     raise _NoDate(path, prompts.NOT_THERE)
                 suspects = dict(self._list_suspects(result, text, order))
-                if suspects and repairs_left and not was_questioned:
+                if repairs_left and not was_questioned:
                     was_questioned = True
-                    raise ValueError(". ".join(suspects.values()))
+                    if reasons := [*suspects.values(), *self._list_misplaced(result, text)]:
+                        raise ValueError(". ".join(reasons))
                 result.doubts += (f"The model's {path} is not in the text." for path in suspects)
                 return result
             except ValueError as error:
@@ -138,6 +139,21 @@ class Extraction:
             may_be_absent = is_a_text and leaf.is_optional and leaf.path in result.unfound
             if may_be_absent and self._is_made_up(leaf, text, order):
                 yield leaf.path, prompts.NOT_GIVEN.format(name=leaf.path)
+
+    def _list_misplaced(self, result: Extracted, text: str) -> Iterator[str]:
+        """A model puts a name into the first field that might take it, and leaves the right one."""
+        value, fields = result.value, optional_texts(self._shape.schema)
+        if not isinstance(value, dict) or all(value.get(name) for name in fields):
+            return
+        schema = record({"is": {"type": "string", "maxLength": 60}, "field": {"enum": [*fields]}})
+        for name in (name for name in fields if name in result.found):
+            start = text.find(words := result.found[name])
+            around = text[max(start - _AROUND, 0) : start + len(words) + _AROUND]
+            line = next((line for line in around.split("\n") if words in line), around)
+            question = prompts.TO_SORT.format(text=line, fields=", ".join(fields), value=words)
+            said = self._ask([("system", prompts.SORTING), ("user", question)], schema)
+            if not value.get(other := said["field"]):
+                yield prompts.MISPLACED.format(value=words, kind=said["is"], field=other, name=name)
 
     def _convert_time(self, leaf: Leaf, text: str, order: str, result: Extracted) -> str | None:
         """Put a date or a time into its standard form. Returns the text's words for it."""

@@ -36,6 +36,13 @@ def reversed_fields(schema: Schema) -> Schema:
     return result
 
 
+def optional_texts(schema: Schema) -> list[str]:
+    """The names of an object's fields that take any text, or null."""
+    nullable = {n: f for n, f in schema.get("properties", {}).items() if may_be_null(f)}
+    nodes = {name: next(_fitting(field, "", schema), {}) for name, field in nullable.items()}
+    return [n for n, node in nodes.items() if node and {"enum", "const", "format"}.isdisjoint(node)]
+
+
 def is_a_time(node: Schema) -> bool:
     return node.get("type") == "string" and node.get("format") in _AS_WRITTEN
 

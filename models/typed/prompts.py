@@ -46,3 +46,20 @@ COPIED = [
         )
     ),
 ]
+
+MISPLACED = "{value} is {kind}. It belongs in {field}, and not in {name}"
+TO_SORT = "Text: {text}\nFields: {fields}\nValue: {value}"
+SORTING = "\n\n".join(
+    [
+        "Say in a few words what the value really is. Then name the field for that. Examples:",
+        *(
+            TO_SORT.format(text=text, fields=fields, value=value)
+            + f"\n{json.dumps({'is': kind, 'field': field})}"
+            for text, fields, value, kind, field in (
+                ("Does it cross the Baltic?", "ship, port, sea", "Baltic", "a sea", "sea"),
+                ("Book me on the Lady Anne", "ship, port, sea", "Lady Anne", "a ship", "ship"),
+                ("Send it to Ontario", "town, province", "Ontario", "a province", "province"),
+            )
+        ),
+    ]
+)

@@ -7,7 +7,7 @@ from onbelay.runtime.checks import claims
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.overview import MOST_NAMES
+from onbelay.runtime.prompt.folder.overview import MOST_NAMES
 from onbelay.tools.calling.calls import Call, Failure
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.tables.values.units import units_in

@@ -11,7 +11,8 @@ from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.approach import EditKind
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.ranking import is_code
+from onbelay.runtime.prompt.folder.ranking import is_code
+from onbelay.tools.code.outline import outline_of
 from onbelay.tools.review.content_checks import new_syntax_error
 from onbelay.tools.text.display import plural, some
 from onbelay.tools.text.words import has_digits, normalise, plain_words, without_accents
@@ -64,6 +65,8 @@ def find_losses(name: str, kind: EditKind, old: str, new: str) -> Iterator[Conce
         yield Concern("It rewrites most of the text.")
     elif has_keys and (keys := _keys(old) - _keys(new)):
         yield Concern(f"It removes or renames {some(sorted(keys))}.")
+    elif not removes and (names := _definitions(name, old) - _definitions(name, new)):
+        yield Concern(f"It removes or renames {some(sorted(names))}.", prompts.LOST_LINES)
 
 
 def check_figures(context: Context, known: str, old: str, new: str) -> Iterator[Concern]:
@@ -95,6 +98,10 @@ def find_label(name: str, old: str, new: str) -> Iterator[Concern]:
 
 def _keys(text: str) -> set[str]:
     return {"".join(groups) for groups in _KEY.findall(text)}
+
+
+def _definitions(name: str, text: str) -> set[str]:
+    return {definition.name for definition in outline_of(name, text).definitions}
 
 
 def _undefined(code: str) -> set[str]:

@@ -7,7 +7,7 @@ from onbelay.runtime.checks import claims
 from onbelay.runtime.checks.evidence import evidence_of, is_checked
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
-from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.calling.results import as_text
@@ -17,7 +17,6 @@ from onbelay.tools.tables.querying.query import SPLIT_BY_UNIT
 from onbelay.tools.text.display import one_line, some
 
 _LONGEST_JUDGED = 320  # characters
-UNDO = "To take it back: onbelay undo {run}"
 DRY_RUN = "This was a dry run, so none of that was applied."
 _NO_CHANGE = "In the end, every file is as it was."
 
@@ -118,7 +117,7 @@ def afterword(run: RunState) -> list[str]:
     """
     if not (run.changed() and run.start.run_id):
         return []
-    return [DRY_RUN if run.is_dry else UNDO.format(run=run.start.run_id)]
+    return [DRY_RUN if run.is_dry else prompts.UNDO.format(run=run.start.run_id)]
 
 
 def _reports(run: RunState, context: Context) -> list[str]:

@@ -9,12 +9,13 @@ from typing import NoReturn
 from typer import Exit
 
 from onbelay.models.model import Progress
-from onbelay.runtime.checks.report import DRY_RUN, UNDO
+from onbelay.runtime.checks.report import DRY_RUN
 from onbelay.runtime.cli.progress import meter
 from onbelay.runtime.cli.terminal import confirm, emit, emit_json, is_interactive, read_line, say
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.result import Result
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.prompt.prompts import UNDO
 from onbelay.runtime.run import Run
 from onbelay.runtime.traces.narrate import describe_evidence, format_usage, narrate
 from onbelay.tools.changes.approval import Approval, Approver, read_reply

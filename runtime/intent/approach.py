@@ -25,5 +25,4 @@ EditKind = Literal[
     "replace_all",
     "fix_bug",
     "write_test",
-    "file_names",
 ]

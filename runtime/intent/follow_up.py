@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from onbelay.runtime.journal.events import Known
-from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt import examples, prompts
 from onbelay.runtime.prompt.client import ModelClient
 from onbelay.tools.text.display import one_line
 from onbelay.tools.text.words import plain_words
@@ -19,7 +19,7 @@ def restated(client: ModelClient, goal: str, turns: Sequence[Known]) -> str:
     if len(goal) > _LONGEST_FOLLOW_UP:
         return goal
     earlier = "".join(
-        examples.TURN.format(asked=one_line(turn.source), answered=one_line(turn.answered))
+        examples.TURN.format(asked=one_line(turn.source), answered=_without_undo(turn.answered))
         for turn in turns[-_MOST_TURNS:]
     )
     text = earlier + examples.LAST_TURN.format(asked=goal)
@@ -30,3 +30,8 @@ def restated(client: ModelClient, goal: str, turns: Sequence[Known]) -> str:
     if said.strip() and figures <= set(plain_words(said)):
         return said.strip()
     return f"{turns[-1].source}\n{goal}"
+
+
+def _without_undo(answer: str) -> str:
+    """The model would copy that command into the goal."""
+    return one_line(answer.partition(prompts.UNDO.format(run=""))[0])

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import Action
-from onbelay.runtime.jobs import Intent
+from onbelay.runtime.jobs import Intent, Interpretation
 from onbelay.runtime.journal.exchanges import Exchange
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.limits import Status
@@ -177,6 +177,13 @@ class GoalRestated(_Event):
     state = "planning"
     type: Literal["goal_restated"] = "goal_restated"
     goal: str
+    usage: Usage = Usage()
+
+
+class GoalInterpreted(_Event):
+    state = "planning"
+    type: Literal["goal_interpreted"] = "goal_interpreted"
+    interpretation: Interpretation
     usage: Usage = Usage()
 
 
@@ -396,6 +403,7 @@ Event = Annotated[
     | Resumed
     | IntentRead
     | GoalRestated
+    | GoalInterpreted
     | Recalled
     | Remembered
     | Planned

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from onbelay.models.model import Usage
 from onbelay.runtime.actions import AskHuman, calling
-from onbelay.runtime.jobs import Intent
+from onbelay.runtime.jobs import Intent, Interpretation
 from onbelay.runtime.journal import events
 from onbelay.runtime.journal.attempts import Attempt, Step
 from onbelay.runtime.journal.changes import ChangeState
@@ -45,6 +45,7 @@ class RunState(ChangeState):
     sent_back: tuple[str, ...] = ()
     """What a person has said should be different, each time that they sent the draft back."""
     restated: str | None = None
+    interpretation: Interpretation | None = None
     notes: tuple[events.Known, ...] = ()
     remembered: tuple[events.Remembered, ...] = ()
     steps: list[Step] = field(default_factory=list)
@@ -111,6 +112,8 @@ class RunState(ChangeState):
                 self.intent, self.answers_read = event.intent, len(self.answers)
             case events.GoalRestated():
                 self.restated = event.goal
+            case events.GoalInterpreted():
+                self.interpretation = event.interpretation
             case events.Recalled():
                 self.notes += event.notes
             case events.Remembered():
@@ -215,7 +218,8 @@ class RunState(ChangeState):
             self.steps.pop()
         if event.answer is not None and self.steps and not self.doubt:
             if self.question and not (self.plan or event.start):
-                self.answers, self.restated = (*self.answers, event.answer), None
+                self.answers = (*self.answers, event.answer)
+                self.restated = self.interpretation = None
             self.steps[-1].reply, self.decided = event.answer, None
         if event.start:
             began = event.at if self.start.is_queued else self.start.at

@@ -194,7 +194,7 @@ class ModelClient:
         return self.attempts(prompt, [text], [Form(max_tokens, grammar=grammar)])[0]
 
     def attempts(
-        self, prompt: FewShot, turns: Sequence[str], forms: Sequence[Form]
+        self, prompt: FewShot, turns: Sequence[str], forms: Sequence[Form], is_first: bool = True
     ) -> list[str | None]:
         """A reply in each form, decoded together. None for one that was cut or found no room.
 
@@ -208,7 +208,7 @@ class ModelClient:
                 break
             del examples[0]
         requests = [form.request(messages, len(messages) - len(turns)) for form in forms]
-        replies = self._side_calls(requests, prompt.proposes or not prompt.examples)
+        replies = self._side_calls(requests, prompt.proposes or not prompt.examples, is_first)
         return [None if reply is None or reply.cut else str(reply.value) for reply in replies]
 
     def classify(self, prompt: FewShot, text: str, labels: Sequence[str] = ()) -> str:
@@ -230,10 +230,11 @@ class ModelClient:
         return self._side_calls([request], may_leave)[0]
 
     def _side_calls(
-        self, requests: Sequence[Request], may_leave: bool
+        self, requests: Sequence[Request], may_leave: bool, is_first: bool = True
     ) -> Sequence[Completion | None]:
         way_out = self._way_out if may_leave else None
-        requests = list(map(way_out.offer, requests)) if way_out else requests
+        if way_out:
+            requests = [way_out.offer(one, is_first and not i) for i, one in enumerate(requests)]
         if not all(map(self._fits, requests)):
             return [None] * len(requests)
         try:

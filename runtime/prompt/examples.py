@@ -204,6 +204,14 @@ For each file that is named, then say whether it is to be written or only read."
             "We dropped Elm Couriers for Swift in May. Have the labels use them",
             "change the courier in the settings: edit_file.",
         ),
+        ("order the rota by surname a to z", "sort the rows of the rota: edit_file."),
+        (
+            "seperate sheet just the altos, oldest first, no phone numbers, leave mine alone",
+            "make a new sheet of the altos: create_file.",
+        ),
+        ("need the top fine under the loans, label it most", "add a row to the loans: edit_file."),
+        ("drop the fees part from the leaflet", "delete a part of the text: delete_text."),
+        ("call that scan after the firm thats on it", "rename the scan file: rename_files."),
         ("Rank the teams and give me the winner", "tell which team won: search_files."),
     ),
 )
@@ -238,6 +246,7 @@ recall_run: repeat what you yourself did or found before""",
         ("Begin at clue A1 and keep going. Where does the trail end?", "follow_chain"),
         ("Trace the forwards from box 4 until one is in Spain", "follow_until"),
         ("Which members have not voted yet?", "calculate"),
+        ("Break the takings down by show, and leave out the free seats", "calculate"),
         ("Plot visitors by week", "draw_chart"),
         ("What did you come up with yesterday?", "recall_run"),
         ("Welcher Fahrer hat die meisten Touren?", "calculate"),
@@ -366,8 +375,7 @@ several: edits of more than one of these kinds
 sort: put rows or lines in order
 replace_all: swap one name or value for another, in every place or file that has it
 fix_bug: mend code that fails or crashes
-write_test: add or alter a test
-file_names: rename, move, copy or delete whole files, and change nothing inside them""",
+write_test: add or alter a test""",
     (
         ("The rehearsal is at eight now", "change"),
         ("stick flour on my order list", "add"),
@@ -382,8 +390,6 @@ file_names: rename, move, copy or delete whole files, and change nothing inside 
         ("The depot is called Quayside now, not Harbour. Update all the leaflets", "replace_all"),
         ("The importer crashes on empty lines, and leave its tests alone", "fix_bug"),
         ("Lower every child ticket by a tenth", "change"),
-        ("The recordings should have the year in their names", "file_names"),
-        ("Throw out the spare copies of the poster", "file_names"),
         ("Cover the refund case in the tests", "write_test"),
         ("In the kiosk section, switch the sound from on to off", "change"),
     ),
@@ -406,6 +412,7 @@ REACH = FewShot(
         ("Take Lena and Noor off the list", "a place"),
         ("The report has many typos, see to them", "all over"),
         ("Make the part on fees friendlier", "a place"),
+        ("The board agreed a new limit for van 7. Please put it in the settings", "a place"),
         ("Use the past tense in the minutes", "all over"),
         ("In the kiosk section, switch the sound off", "a place"),
     ),
@@ -443,84 +450,6 @@ copies: whole files that are there, copied as they are""",
         ("Keep a spare of each of the scores", "copies"),
         ("Make a contents page for the recipes", "text"),
     ),
-)
-
-WHICH_FILES = "{files}\nRequest: {goal}"
-SELECTION = FewShot(
-    """\
-Name the operation: move, rename, copy, delete, move by date, or rename by date. Then write the \
-simplest SQLite condition for the files that it applies to, as they are now. The columns are \
-folder, name, extension, kind ('image', 'audio' or 'video'), text, lines, bytes, modified, dated \
-(the date in its name, or else modified) and is_duplicate. If the request is about what files \
-hold, say: edit inside a file, or write a new file.""",
-    tuple(
-        (WHICH_FILES.format(files=files, goal=goal), reply)
-        for files, goal, reply in (
-            (
-                "./ take2.mp3\n./ rent.csv\nold/ intro.wav",
-                "Gather the music in songs",
-                "move WHERE kind = 'audio' TO",
-            ),
-            (
-                "tickets/ t4.txt (2 lines: Ticket 4 State: open), "
-                "t7.txt (2 lines: Ticket 7 State: cancelled) and 5 more\n./ memo.txt",
-                "Bin the cancelled tickets",
-                "delete WHERE folder = 'tickets' AND text LIKE '%State: cancelled%';",
-            ),
-            (
-                "takes/ rec 1.wav, rec 2.wav\n./ setlist.md",
-                "The takes should begin with live, as in live 1.wav",
-                "rename WHERE folder = 'takes' TO",
-            ),
-            (
-                "club/ timetable.ods, members.ods",
-                "I need a second timetable, as noor.ods",
-                "copy WHERE name = 'timetable.ods' TO",
-            ),
-            (
-                "./ a.pdf (9 lines: Gas bill), b.pdf (30 lines: Lease of flat 2)",
-                "Find the lease and call it flat.pdf",
-                "rename WHERE extension = 'pdf' AND text LIKE '%lease%' TO",
-            ),
-            (
-                "./ bill_jan.pdf, bill_feb.pdf, map.pdf\n./ todo.txt",
-                "Put the bills into a folder for each year",
-                "move by date WHERE name LIKE 'bill%' TO",
-            ),
-            (
-                "dumps/ mon.bak, tue.bak, keep.bak\n./ run.sh",
-                "Clear out the backups from before 2020, apart from keep.bak",
-                "delete WHERE extension = 'bak' AND dated < '2020-01-01' AND name != 'keep.bak';",
-            ),
-            (
-                "post/ 1.txt (4 lines: From: Ines), 2.txt (6 lines: From: Noor)\n./ rota.csv",
-                "File each letter under its sender",
-                "move WHERE folder = 'post' TO",
-            ),
-            (
-                "replies/ r1.txt (3 lines: Name: Lena Coming: yes), r2.txt (1 line: Name:)",
-                "Some replies stop after the first line, move them to spoilt",
-                "move WHERE folder = 'replies' AND lines <= 1 TO",
-            ),
-            (
-                "takes/ a.wav, b.wav\ntakes/old/ c.wav\n./ setlist.md",
-                "Copy the two newest of all the takes to best",
-                "copy WHERE folder LIKE 'takes%' ORDER BY modified DESC LIMIT 2 TO",
-            ),
-            (
-                "minutes/ m_2018_3.txt, m_2019_1.txt, m_2019_2.txt",
-                "Bin the minutes of 2019",
-                "delete WHERE folder = 'minutes' AND dated LIKE '2019%';",
-            ),
-            (
-                "./ site.ini (3 lines: theme = old)",
-                "Move the site to the new theme",
-                "edit inside a file",
-            ),
-            ("./ spring.csv, autumn.csv", "Join the two into year.csv", "write a new file"),
-        )
-    ),
-    proposes=True,
 )
 
 REPLY_KIND = FewShot(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from onbelay.models.model import CANDIDATE_TEMPERATURE, TEXT, Message, Request
+from onbelay.runtime.prompt.examples import FewShot
 from onbelay.tools.text.display import fence_for, writable
 
 
@@ -20,6 +21,9 @@ class Form:
     draft: str = ""
     seed: int = 0
     """With one, the reply is sampled."""
+    prompt: FewShot | None = None
+    question: str = ""
+    """With these, the attempt is asked in a way of its own, in which it can err differently."""
 
     def request(self, messages: Sequence[Message], fixed: int = 1) -> Request:
         request = Request(messages, TEXT, self.max_tokens, fixed=fixed, draft=self.draft)
@@ -39,7 +43,9 @@ def fenced_form(
     """A fence whose text begins with `start`. With `plan`, a line with those words comes first."""
     fence = fence_for(draft)
     first = f"{escape_pattern(plan)}[^\n]+\n\n" if plan else ""
-    pattern = f"{first}{fence}{language}\n{escape_pattern(start)}{up_to(fence)}"
+    # A model tends to open with blank lines, which would end up in the file.
+    begins = escape_pattern(start) or ("" if draft[:1] in ("\n", "`") else "([^\n`]|`[^`])")
+    pattern = f"{first}{fence}{language}\n{begins}{up_to(fence)}"
     return Form(max_tokens, pattern, draft=fenced(draft, language) if draft else "")
 
 
@@ -62,4 +68,5 @@ def escape_pattern(text: str) -> str:
 
 def one_of(texts: Iterable[str]) -> str:
     """For a Lark grammar."""
-    return " | ".join(json.dumps(writable(text), ensure_ascii=False) for text in texts)
+    quoted = (json.dumps(writable(text), ensure_ascii=False) for text in texts)
+    return " | ".join(quoted).replace("\x7f", r"\u007f")

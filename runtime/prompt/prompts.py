@@ -84,6 +84,7 @@ ABOUT_THE_GOAL = "Request: {goal}\n\n{question}"
 PICK_STRATEGY = "Which of these does it ask for?\n{kinds}"
 SOMETHING_ELSE = "something else"
 REQUEST = "{sources}\n\nRequest: {goal}"
+MEANING = "{goal}\nThat is: {meaning}"
 THINKING = "Let's think. "
 PICK_GROUP = "Which files does it go through?"
 PICK_PERIOD = "Which period does the request name?"
@@ -96,7 +97,8 @@ NAME_SYSTEM = "Give the new file's name: the user's own, or else a short one suc
 
 SQL_SYSTEM = "You write SQL."
 SQL = "Write a PostgreSQL query for this question: {goal}"
-SQL_TO_SAVE = "Task: {goal}\nWrite a PostgreSQL SELECT for the rows of {path}."
+SQL_TO_SAVE = "Task: {goal}\nWrite a PostgreSQL SELECT that just lists the rows for that."
+SQL_TO_SPLIT = "Task: {goal}\nGive each row the name of its {suffix} file."
 SQL_FOR_TEXT = "Task: {goal}\nWrite a PostgreSQL SELECT for the facts it needs."
 SQL_WITH = "{text}\n\nIf a rate or limit above applies, put it in the query.\n"
 SQL_PLAN = "We need to "
@@ -122,15 +124,6 @@ EDIT_SYSTEM = "You edit files. Reply with the whole new text. Change only what i
 EDIT_PLAN = "The request is about "
 EDIT = "{sources}{name}:\n{fenced}\n\nRequest: {goal}"
 REFERENCE = "Only for reference, and not to be edited:\n{sources}\n\nTo be edited:\n"
-EDIT_ROWS = """\
-{table}
-Some of its rows:
-{rows}
-
-{notes}Request: {goal}
-
-Write the PostgreSQL statements that make this change."""
-SORT_ROWS = "{table}\n{rows}\n\n{notes}Request: {goal}\n\nWrite a SELECT with that ORDER BY."
 REPAIR_SYSTEM = "You fix bugs. Never change a test."
 REPAIR = """\
 {sources}
@@ -150,19 +143,13 @@ LEFT_OUT = "The request also has {figures}. If that belongs in it, put it in. If
 BLANKS = "That has {blanks}. Fill in each placeholder from the above, or leave it out."
 LABEL = "That starts with the file's name, which is no part of its text."
 UNDEFINED = "That uses {names}, which is not defined or imported."
+NO_LINES = "That takes no line. The end has to come after the start."
+LINE_TWICE = "That changes line {number} twice."
 EMPTY = "That is empty."
 BROKEN = "That does not parse: {error}"
 NO_SOURCE = "Nothing above gives {claims}. Write it again without that."
 WRITE_SYSTEM = "You write files. Reply with the file's content and nothing else."
 WRITE = "{sources}Request: {goal}\n\nWrite {name}."
-ORGANISE_SYSTEM = "You write shell commands."
-ORGANISE = """\
-Files:
-{files}
-
-{notes}Request: {goal}
-
-Write one {command} command for each of these files."""
 NO_FILE_FITS = """\
 No file fits that. Write a simpler condition, from the list of files. LIKE takes % for any text, \
 and folder LIKE 'name%' takes subfolders too."""
@@ -192,6 +179,7 @@ NO_MEMORY = "Nothing was remembered, as this run has no memory."
 READ_ONLY_NOTE = "The run is read-only or a dry run, so no note is kept."
 PASTED_NOTE = "The message may hold pasted text, so no note is kept. Say it in a short message."
 UNCHECKED = " (That answer was not checked.)"
+UNDO = "To take it back: onbelay undo {run}"
 RUN_SUMMARY = "Asked: {goal} Answered: {answer}"
 PART_RESULT = "{task} Result: {answer}"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from onbelay.models.grammar.schema import record
-from onbelay.models.model import Completion, Message, Request
+from onbelay.models.model import Completion, Request
 from onbelay.runtime.prompt import prompts
 
 
@@ -16,18 +16,16 @@ class NeedsMore(Exception):
 class WayOut:
     def __init__(self, list_files: Callable[[], str]) -> None:
         self._list_files = list_files
-        self._answered: set[tuple[Message, ...]] = set()
 
-    def offer(self, request: Request) -> Request:
-        """A later attempt at the same prompt only confirms the first, so it keeps its form."""
+    def offer(self, request: Request, is_first: bool) -> Request:
+        """A later attempt only confirms the first, so it keeps its form."""
         messages = list(request.messages)
         messages[0] = replace(messages[0], content=messages[0].content + prompts.WAY_OUT)
         if request.fixed == 1 and messages[1:]:  # examples would not match the list
             messages[1] = replace(messages[1], content=self._list_files() + messages[1].content)
         request = replace(request, messages=messages)
-        if tuple(messages) in self._answered:
+        if not is_first:
             return request
-        self._answered.add(tuple(messages))
         if request.pattern:
             return replace(request, pattern=f"{request.pattern}|{prompts.NEED_MORE}")
         if request.grammar:

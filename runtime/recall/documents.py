@@ -1,6 +1,5 @@
 """Indexing a folder's documents as passages that know their file and place."""
 
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ from onbelay.tools.access.credentials import is_store
 from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.documents.cache import Converter
-from onbelay.tools.documents.reading import DOCUMENTS, PAGES, PICTURES
+from onbelay.tools.documents.reading import DOCUMENTS, PAGE_MARK, PAGES, PICTURES
 from onbelay.tools.errors import ToolError
 from onbelay.tools.files.hidden import kind_of_folder, kind_of_name
 from onbelay.tools.files.paths import Paths
@@ -28,7 +27,6 @@ from onbelay.tools.workspace import Workspace
 
 LONGEST_DOCUMENT = 5_000_000  # characters
 _FILES_AT_ONCE = 16
-_PAGE = re.compile(r"(?m)^\[(?:PDF page|slide) (\d+)\]\n")
 
 
 @dataclass
@@ -104,7 +102,7 @@ def _passages(
     skipped += (f"{name}: {note}" for note in document.notes)
     text = writable(document.text)
     if suffix in (".pdf", ".pptx", ".odp"):
-        _, *pages = _PAGE.split(text)
+        _, *pages = PAGE_MARK.split(text)
         for page, content in zip(pages[::2], pages[1::2], strict=True):
             yield from ((("page", int(page)), part) for _, part in passages(content))
     elif suffix in (*DOCUMENTS, *PAGES):

@@ -1,6 +1,6 @@
 """The way of a goal: its Intent, a follow-up restated, its notes, and then the work."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from onbelay.runtime.journal.events import (
     GoalRestated,
     IntentRead,
     Known,
+    Part,
     Recalled,
     Rejected,
     Snapshot,
@@ -26,16 +27,16 @@ from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.wire import written
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.overview import first_files
+from onbelay.runtime.prompt.folder.overview import first_files
 from onbelay.runtime.recall.remembering import Remembering
-from onbelay.runtime.strategies.parts import wants_a_plan
+from onbelay.runtime.strategies.planning.parts import cut_into_parts, wants_a_plan
 from onbelay.runtime.strategies.remember import dictated, remember
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.text.words import stems
 
 if TYPE_CHECKING:
-    from onbelay.runtime.strategies.plan import Planner
+    from onbelay.runtime.strategies.planning.plan import Planner
     from onbelay.runtime.strategies.solver import Solver
 
 _LONGEST_TYPED = 300  # characters
@@ -86,7 +87,7 @@ class GoalDecider:
                 return
             if not intent.by_a_program:
                 yield from self._recall(run)
-            self._worker = self._worker_for(run, intent)
+            self._worker = yield from self._worker_for(run, intent)
         for event in self._worker.decide(run):
             yield self._apply_checks(event, run) if isinstance(event, Decided) else event
 
@@ -201,21 +202,29 @@ class GoalDecider:
             output=self._output,
             temperature=settings.temperature,
             seed=settings.seed,
+            job_is_given=self._jobs is not None,
         )
 
-    def _worker_for(self, run: RunState, intent: Intent) -> "Solver | Planner":
+    def _worker_for(
+        self, run: RunState, intent: Intent
+    ) -> "Generator[Event, None, Solver | Planner]":
         # The strategies are slow to import, and the model can read the goal without them.
-        from onbelay.runtime.strategies.plan import Planner
+        from onbelay.runtime.strategies.planning.plan import Planner
         from onbelay.runtime.strategies.solver import Solver
 
         settings, dependencies, task = self._settings, self._dependencies, self._task(run, intent)
         is_free = settings.plan is None and dependencies.aids.first_look and not run.count
-        is_wanted = is_free and not self._output and wants_a_plan(run.goal, intent)
-        is_planned = settings.plan or run.plan or (is_wanted and not dependencies.own_tools)
-        if is_planned and not _was_sent_back(run):
+        is_free = is_free and not (self._output or dependencies.own_tools or _was_sent_back(run))
+        solver, parts = Solver(Context(task, dependencies)), tuple[Part, ...]()
+        has_own = dependencies.extensions.strategies  # they see the whole goal first
+        if is_free and intent.several_steps and not (run.plan or has_own):
+            yield from solver.interpret(run)
+            parts = () if run.interpretation else cut_into_parts(solver.context)
+        is_planned = settings.plan or run.plan or (is_free and wants_a_plan(run.goal, intent))
+        if parts or (is_planned and not _was_sent_back(run)):
             self._is_planning = True
-            return Planner(task, dependencies, bool(settings.plan), self._jobs is None)
-        return Solver(Context(task, dependencies))
+            return Planner(task, dependencies, bool(settings.plan), self._jobs is None, parts)
+        return solver
 
 
 def _was_sent_back(run: RunState) -> bool:

@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
 from typing import Generic, TypeVar
 
 from onbelay.runtime.actions import MOST_CALLS, calling, calls_of
@@ -28,6 +30,14 @@ class Candidate(Generic[T]):
     value: T
     concerns: Sequence[Concern] = ()
     reply: str = ""
+    form: Form = field(default=Form(0))
+
+
+@dataclass(frozen=True)
+class _Rejected:
+    fault: str
+    reply: str
+    form: Form
 
 
 Verify = Callable[[str], Candidate[T] | Work[Candidate[T]]]
@@ -90,33 +100,37 @@ def propose(
         Failed: No attempt passed. The message is the first attempt's fault, or the last retry's.
         Unclear: The result has a concern that only the user can settle.
     """
-    prompt = FewShot(context.system(prompt)) if isinstance(prompt, str) else prompt
-    vote, rejected = Vote(agree), list[tuple[str, str]]()
+    usual = FewShot(prompt) if isinstance(prompt, str) else prompt
+    vote, rejected = Vote(agree), list[_Rejected]()
+    # The same question in the same form would only get the same reply, which confirms nothing.
+    forms = list(dict.fromkeys(replace(f, question=f.question or question) for f in forms))
 
-    def attempt(turns: Sequence[str], due: Sequence[Form]) -> Work[list[Candidate[T]]]:
-        replies = context.client.attempts(prompt, turns, due)
-        outcomes = yield from _run_together([_verify(verify, reply) for reply in replies])
-        pairs = zip(replies, outcomes, strict=True)
-        rejected[:] = [(reply or "", one) for reply, one in pairs if isinstance(one, str)]
-        if needs_first and not vote.candidates and isinstance(outcomes[0], str):
+    def attempt(due: Sequence[Form], *after: str) -> Work[list[Candidate[T]]]:
+        replies = []
+        for (own, asked), alike in groupby(due, lambda form: (form.prompt, form.question)):
+            own, group = own or usual, list(alike)
+            own = replace(own, system=context.system(own.system))
+            replies += context.client.attempts(own, [asked, *after], group, group[0] is forms[0])
+        outcomes = yield from _run_together(list(map(partial(_verify, verify), replies, due)))
+        rejected[:] = [one for one in outcomes if isinstance(one, _Rejected)]
+        if needs_first and not vote.candidates and isinstance(outcomes[0], _Rejected):
             return []
         return [one for one in outcomes if isinstance(one, Candidate)]
 
     for due in _rounds(context.effort if forms[1:] else "low", forms, vote):
-        vote.candidates += yield from attempt([question], due)
+        vote.candidates += yield from attempt(due)
     for retry in range(retries):
         if vote.candidates:
             break
-        reply, fault = next((pair for pair in rejected if pair[0]), ("", ""))
         # Sent back twice, a small model only repeats itself. So every other retry starts afresh.
-        if retry % 2 or not reply:
-            vote.candidates = yield from attempt([question], [replace(forms[0], seed=retry + 1)])
+        if retry % 2 or not (last := next((one for one in rejected if one.reply), None)):
+            vote.candidates = yield from attempt([replace(forms[0], seed=retry + 1)])
         else:
-            vote.candidates = yield from attempt([question, reply.rstrip(), fault], forms[:1])
+            vote.candidates = yield from attempt([last.form], last.reply.rstrip(), last.fault)
     if not vote.candidates:
-        raise Failed(rejected[0][1])
+        raise Failed(rejected[0].fault)
     while hint := " ".join(concern.hint for concern in vote.best.concerns).strip():
-        again = yield from attempt([question, vote.best.reply.rstrip(), hint], forms[:1])
+        again = yield from attempt([vote.best.form], vote.best.reply.rstrip(), hint)
         if not again or len(again[0].concerns) >= len(vote.best.concerns):
             break
         vote.candidates = again
@@ -137,15 +151,15 @@ def _rounds(effort: Effort, forms: Sequence[Form], vote: Vote[T]) -> Iterator[li
         made = end
 
 
-def _verify(verify: Verify[T], reply: str | None) -> Work[Candidate[T] | str]:
-    """The candidate, or else the reply's fault."""
+def _verify(verify: Verify[T], reply: str | None, form: Form) -> Work[Candidate[T] | _Rejected]:
     if reply is None:
-        return prompts.CUT
+        return _Rejected(prompts.CUT, "", form)
     try:
         found = verify(reply)
-        return replace((yield from found) if isinstance(found, Generator) else found, reply=reply)
+        found = (yield from found) if isinstance(found, Generator) else found
     except Rejection as rejection:
-        return str(rejection)
+        return _Rejected(str(rejection), reply, form)
+    return replace(found, reply=reply, form=form)
 
 
 def _run_together(works: Sequence[Work[T]]) -> Work[list[T]]:

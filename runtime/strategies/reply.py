@@ -6,7 +6,7 @@ from onbelay.runtime.checks.report import is_refusal
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.strategies.answers.look_up import look_up
 from onbelay.runtime.strategies.answers.passages import describe_search
 from onbelay.runtime.strategies.sources import show_notes

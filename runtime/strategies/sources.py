@@ -6,8 +6,8 @@ from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import fenced
-from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.steps import Work, call, make_calls
 from onbelay.tools.calling.calls import Call
@@ -17,7 +17,9 @@ _CLEAR_LEAD = 2.0
 
 
 def choose_file(context: Context, among: Sequence[RankedFile], question: str) -> RankedFile | None:
-    """The best by the goal's words. Where that is close, the model picks."""
+    """The one that the model has chosen, or else the best by the goal's words if that is clear."""
+    if meant := [file for file in context.meant_files if file in among]:
+        return meant[0]
     if not among[1:]:
         return next(iter(among), None)
     best, *others = among

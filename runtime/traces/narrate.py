@@ -43,6 +43,9 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"   job: {cut(_describe_intent(event.intent))}"
         case events.GoalRestated():
             yield f"   taken to mean: {cut(event.goal)}"
+        case events.GoalInterpreted():
+            found = event.interpretation
+            yield cut(f"   read as: {found.describe(found.jobs[0])}. {found.meaning}".rstrip())
         case events.Recalled():
             yield from (f"   recalled {note.id}: {cut(note.text)}" for note in event.notes)
             yield from (f"   {problem}" for problem in event.problems)

@@ -120,6 +120,18 @@ def test_an_amount_that_stops_at_its_second_separator_is_sent_back(written, tota
     assert value.total == total and f"that number is {total}" in model.prompts["typed"][-1]
 
 
+@pytest.mark.parametrize(("field", "calls"), [("country", 2), ("town", 1)])
+def test_a_name_that_belongs_in_an_empty_field_is_sent_back(field, calls):
+    class Place(BaseModel):
+        town: str | None
+        country: str | None
+
+    replies = [{"town": "Peru", "country": None}, {"town": None, "country": "Peru"}]
+    model = Actor(typed=replies, sorting={"is": f"a {field}", "field": field})
+    assert getattr(model.generate("Ship it to Peru.", Place), field) == "Peru"
+    assert len(model.prompts["typed"]) == calls
+
+
 def test_any_type_a_system_text_and_messages(medium):
     messages = [{"role": "user", "content": "Name the colour of grass."}]
     assert medium.generate(messages, Literal["green", "loud"], system="Be brief.") == "green"

@@ -8,7 +8,7 @@ import docx
 import pytest
 
 from onbelay import Agent, Permissions
-from onbelay.runtime.prompt import candidates
+from onbelay.runtime.prompt.folder import candidates
 from onbelay.tools.builtin import search
 from onbelay.tools.disk import stamps
 from onbelay.tools.files.paths import Paths

@@ -7,7 +7,7 @@ import pytest
 
 from onbelay import ScriptedModel
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.listing import list_files, list_tables
+from onbelay.runtime.prompt.folder.listing import list_files, list_tables
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.tables.description import Column, Description
 from onbelay.tools.tables.schema.catalogue import Table

@@ -12,7 +12,8 @@ FILES = {
     "rules.txt": "Hoses are banned in August.\n" + "Keep the paths clear of weeds.\n" * 150,
     "fees.csv": "plot,fee\n" + "".join(f"plot {n},{n * 11}\n" for n in range(200)),
 }
-EDIT = ("Plot 5 is now let to tenant 9", {"intent": "edit_file.", "edit": "Plot 5.\n"})
+RELET = LINES.replace("tenant 35.", "tenant 9.")
+EDIT = ("Plot 5 is now let to tenant 9", {"intent": "edit_file.", "edit": RELET})
 READ = ("When are hoses banned?", {"intent": "search_files.", "read": "In August."})
 QUERY = (
     "List the fees in fees.csv",
@@ -52,7 +53,7 @@ def test_a_strategys_results_are_cut_alike_at_8192_and_4096(folder):
 
 
 @pytest.mark.parametrize(
-    ("job", "kind", "name"), [(EDIT, "edit", "plots.txt"), (READ, "read", "rules.txt")]
+    ("job", "kind", "name"), [(EDIT, "planned_edit", "plots.txt"), (READ, "read", "rules.txt")]
 )
 def test_a_large_window_shows_a_file_whole(job, kind, name, folder):
     for window in (8192, 32_768):

@@ -422,6 +422,7 @@ def test_a_real_model_goes_on_at_once_after_a_kill(folder, small):
     fill(folder, {"a.txt": "The ferry leaves at nine."})
     goal = "When does the ferry in a.txt leave?"
     options = ["-m", "smollm2-135m", "--max-steps", "4", "--max-reply-tokens", "60", "--no-memory"]
+    options += ["--effort", "low"]  # so small a model picks its quotation by a rounding error
     command = [sys.executable, "-m", "onbelay", "run", goal, "--job", "look_up", *options]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
         assert any("-> The ferry" in line for line in process.stderr)

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from onbelay.tools.builtin import writing
+from onbelay.tools.builtin.data import save_query
 from onbelay.tools.builtin.table_editing import edit_table
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.errors import ToolError
@@ -22,7 +23,7 @@ PASSED, FAILED, NOT_RUN = "Passed.", "Failed.", "Not run:"
 _WRITERS = {
     one.name: one
     for one in (
-        *(writing.write_file, writing.edit_file, edit_table),
+        *(writing.write_file, writing.edit_file, edit_table, save_query),
         *(writing.move_files, writing.copy_file, writing.delete_files),
     )
 }
@@ -35,7 +36,8 @@ def change_files(calls: list[Call], *, workspace: Workspace, services: Services)
     """Make several changes as one, so that all apply or none does.
 
     Args:
-        calls: To write_file, edit_file, edit_table, move_files, copy_file or delete_files.
+        calls: To write_file, edit_file, edit_table, save_query, move_files, copy_file or
+            delete_files.
     """
     results = _stage_calls(calls, workspace, services)
     notes = (line for text in results for line in text.split("\n")[1:])

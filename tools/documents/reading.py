@@ -26,6 +26,7 @@ LARGEST_READ = 100_000_000
 MOST_DEPTH = 3  # of attachments
 MOST_ATTACHMENTS = 100
 BY_OCR = "Text in it came from OCR, and may have errors."
+PAGE_MARK = re.compile(r"(?m)^\[(?:PDF page|slide) (\d+)\]\n")
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 PAGES = (".html", ".htm", ".xhtml")
 EDITED_AS_SOURCE = (*PAGES, ".rtf", ".eml")

@@ -3,9 +3,9 @@
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.strategies.answers.passages import passages
-from onbelay.runtime.strategies.answers.reading import answer_from
+from onbelay.runtime.strategies.answers.reading import NeedsQuery, answer_from
 from onbelay.runtime.strategies.answers.script import answer_by_script, suits_a_script
 from onbelay.runtime.strategies.answers.table import answer_by_query
 from onbelay.runtime.strategies.sources import choose_file
@@ -25,7 +25,8 @@ _FEW_ENTRIES = 4
 def from_notes(context: Context, run: RunState) -> Steps:
     """Piped text, an earlier part's result, a note that fits well, or an earlier run."""
     task = context.task
-    if task.intent.named and (context.ranking.named or not task.notes("input")):
+    named = task.intent.named or [name for name in task.interpretation.files if name in task.goal]
+    if named and (context.ranking.named or not task.notes("input")):
         return
     if context.dependencies.has_built_in("recall") and "recall_run" in context.approaches:
         found = yield from make_calls(context, [call("recall", query=task.goal)])
@@ -58,7 +59,10 @@ def look_up(context: Context, run: RunState) -> Steps:
     is_long = file.length > 0 and not file.is_short
     if is_long and ("calculate" in approaches or file.is_data) and (run.has_slipped or not table):
         yield from answer_by_script(context, run, file)
-    yield from passages(context, run, file)
+    try:
+        yield from passages(context, run, file)
+    except NeedsQuery as needed:
+        yield from answer_by_query(context, run, needed.table)
     if table and not by_query and not table.is_short:
         yield from answer_by_query(context, run, table)
     if any(tool.risk == "read" for tool in context.box.tools.values() if not tool.needs):

@@ -6,7 +6,7 @@ from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.sources import read_files, short_files
 from onbelay.runtime.strategies.steps import Steps, call

@@ -10,8 +10,9 @@ from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.querying import QUERY
 from onbelay.runtime.strategies.answers.query_checks import (
     check_query,
     check_use_of_goal,
@@ -31,7 +32,7 @@ _FENCE = "```sql\n"
 _REST = r"([^;`]|'[^'`\n]*')+(;\n|```)"  # a value may hold a semicolon
 FORMS = (
     Form(200, f"{_FENCE}(SELECT|WITH){_REST}"),
-    Form(350, rf"{prompts.SQL_PLAN}[^\n]+\n\n{_FENCE}(SELECT|WITH){_REST}"),
+    Form(350, rf"{prompts.SQL_PLAN}[^\n]+\n\n{_FENCE}(SELECT|WITH){_REST}", prompt=QUERY),
     Form(300, f"{_FENCE}WITH{_REST}"),
 )
 _DOCUMENT_ROOM = 900  # characters
@@ -53,7 +54,7 @@ def read_documents(context: Context, schema: Schema) -> Work[list[Attempt]]:
         return bool(is_telling) or len(file.terms | links) > 1
 
     others = (f for f in context.ranking.files if f.text and not f.is_data and f.name not in shown)
-    near = list(filter(bears_on_it, others))
+    near = [file for file in others if file in context.meant_files or bears_on_it(file)]
     short = short_files(context, near, _DOCUMENT_ROOM)[: context.client.profile.scale(2)]
     long = [file.name for file in near[:1] if file not in short]
     searches = (call("search_files", query=context.task.goal, path=name) for name in long)

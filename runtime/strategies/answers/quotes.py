@@ -85,13 +85,16 @@ def quoting_form(sources: Sequence[Source]) -> Form:
 def closest_quote(answer: str, goal: str, sources: Sequence[Source]) -> list[Quote]:
     """The sentence or line that has most of what the answer adds to the goal."""
     told, asked = news_in(answer, goal), set(stems(goal))
+    figures = " ".join(claims.new_figures(answer, goal))
     quotes = [Quote(source, " ".join(text.split())) for source, text in _sentences(sources)]
 
-    def fit(quote: Quote) -> tuple[int, int]:
-        return len(told.intersection(stems(quote.text))), len(asked.intersection(stems(quote.text)))
+    def fit(quote: Quote) -> tuple[bool, int, int]:
+        held = set(stems(quote.text))
+        has_the_figures = bool(figures) and not claims.new_figures(figures, quote.text)
+        return has_the_figures, len(told & held), len(asked & held)
 
     best = max(quotes, key=fit, default=None)
-    return [best] if best and fit(best)[0] else []
+    return [best] if best and any(fit(best)[:2]) else []
 
 
 def is_drawn_from(answer: str, goal: str, sources: Sequence[Source]) -> bool:

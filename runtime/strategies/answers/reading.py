@@ -13,6 +13,7 @@ from onbelay.runtime.checks.report import is_refusal, rows_with_every_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form, escape_pattern
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.answers.arithmetic import work_out
@@ -39,6 +40,13 @@ _LONGEST_DENIAL = 320  # characters
 _QUOTABLE = ("read_file", "search_files")
 
 
+class NeedsQuery(Exception):
+    """The model has done a sum in its head, over the rows of this table."""
+
+    def __init__(self, table: RankedFile) -> None:
+        self.table = table
+
+
 def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = ()) -> Steps:
     """Ends the run with an answer, unless the notes and these results do not have one."""
     if not (text := (show_notes(context) + show_results(attempts)).strip()):
@@ -55,9 +63,10 @@ def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = (
 
     def verify(reply: str) -> Candidate[Reading]:
         reading = Reading.of(reply, sources)
-        is_direct = prompts.SHORT_ANSWER not in reply
-        if is_direct and _is_a_denial(context, reading.answer, sources, computed):
-            raise Rejection(reading.answer)
+        if _is_a_denial(context, reading.answer, sources, computed):
+            if prompts.SHORT_ANSWER not in reply:
+                raise Rejection(reading.answer)
+            return Candidate(Reading(""))  # later attempts can outvote the first with this
         fault = objection(FinalAnswer(answer=reading.answer), run, context)
         return Candidate(reading, [Concern(fault.message)] if fault else [])
 
@@ -69,7 +78,13 @@ def answer_from(context: Context, run: RunState, attempts: Sequence[Attempt] = (
         )
     except Failed:
         return
+    if not vote.value.answer:
+        return
     has_a_sum = any(new_figures(c.value.answer, f"{text}\n{goal}") for c in vote.candidates)
+    if has_a_sum and not any(a.call.tool_name == "query_database" for a in run.attempts()):
+        read = {a.call.input["path"] for a in attempts if a.call.tool_name == "read_file"}
+        for table in (file for file in context.ranking.files if file.is_data and file.name in read):
+            raise NeedsQuery(table)
     if has_a_sum and sources and context.dependencies.aids.checks and len(units_in(text)) < 2:
         yield from _answer_by_a_sum(context, text, sources, vote.value.answer)
     if vote.concerns:

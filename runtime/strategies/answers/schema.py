@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.tools.errors import ToolError
 from onbelay.tools.tables import grids
 from onbelay.tools.tables.cells import as_csv, literal
@@ -66,7 +66,8 @@ class Shown:
 class Schema:
     def __init__(self, context: Context, file: RankedFile) -> None:
         self._context, self._wanted = context, set(stems(context.task.goal))
-        shown = {table.relation: table for table in map(self._shown, self._lines(file)[::-1])}
+        lines = [one for line in self._lines(file) for one in self._apart(line)]
+        shown = {table.relation: table for table in map(self._shown, lines[::-1])}
         self.tables = list(shown.values())[::-1]
 
     @cached_property
@@ -128,6 +129,7 @@ class Schema:
             return {key(c.name) for c in line.description.columns} | {f"{line.name[:-1]}_id"}
 
         lines = list(file.tables)
+        lines += (n for one in self._context.meant_files for n in one.tables if n not in lines)
         for other in self._context.ranking.files:
             for line in other.tables if other.is_data or not file.is_data else ():
                 joins = any(names(line) & names(own) for own in file.tables) and other.is_data
@@ -135,6 +137,14 @@ class Schema:
                     lines.append(line)
         scale = self._context.client.profile.scale
         return lines[: min(max(scale(_MOST_DETAILED) + 1, len(file.tables)), scale(_MOST_TABLES))]
+
+    def _apart(self, line: Line) -> list[Line]:
+        """Files with the same columns are one table, unless the model has chosen some of them."""
+        names = [file.name for file in self._context.meant_files if file.is_data]
+        chosen = [table for name in names for table in line.tables if table.file == name]
+        if not chosen or len(chosen) == len(line.tables):
+            return [line]
+        return [replace(line, tables=[table]) for table in chosen]
 
     def _shown(self, line: Line) -> Shown:
         catalogue = self._context.overview.catalogue
@@ -155,7 +165,7 @@ class Schema:
                 each = (cache.load([at(file) for file in t.files], t.part) for t in tables)
                 loaded = [whole] if whole else list(each)
                 profile = Profile(loaded)
-                is_merged = tables == line.tables and description.rows
+                is_merged = tables == line.tables and tables[1:] and description.rows
                 description = description if is_merged else loaded[0].description
         path = box.paths.at(tables[0].file)
         keys = grids.references(path, tables[0].part) if path.suffix in grids.DATABASES else {}

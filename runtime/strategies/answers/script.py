@@ -8,8 +8,8 @@ from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form, fenced_form, text_in_fence
-from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.answers.reading import answer_from
 from onbelay.runtime.strategies.pipeline import Candidate, propose
 from onbelay.runtime.strategies.sources import show_notes
@@ -31,7 +31,7 @@ for path in {paths!r}:
             line = whole.decode("utf-8", "replace").rstrip("\\r\\n")
             if {condition}:
                 kept.append(whole if whole[-1:] in (b"\\r", b"\\n") else whole + b"\\n")
-assert kept, "No line matches."
+assert kept, "No line matches. Test with `in`, as the words may stand anywhere in a line."
 with open({path!r}, "wb") as target:
     target.write(b"".join(kept))
 """

@@ -1,5 +1,6 @@
 """A question to tables: the answer from a query's rows, or a new file of them."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from unicodedata import category
@@ -7,12 +8,12 @@ from unicodedata import category
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.actions import unsupported
 from onbelay.runtime.checks.claims import new_figures
-from onbelay.runtime.checks.report import lacks_a_unit
+from onbelay.runtime.checks.report import is_refusal, lacks_a_unit
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.events import Evidence
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.strategies.answers.absence import check_subject
 from onbelay.runtime.strategies.answers.query import (
     FORMS,
@@ -84,18 +85,21 @@ def export(context: Context, file: RankedFile, path: str) -> Steps:
     """The rows go from the query to the file, without passing through the model."""
     schema = Schema(context, file)
     documents = yield from read_documents(context, schema)
-    request = prompts.SQL_TO_SAVE.format(goal=context.task.goal, path=path)
+    request = prompts.SQL_TO_SAVE.format(goal=context.task.goal)
     with suppress(Failed):
         vote = yield from write_query(context, schema, documents, request)
         sql, doubts = vote.value.query.sql, vote.doubts("queries")
         if len({one.value.table.partition("\n")[2] for one in vote.supporters(vote.best)}) > 1:
-            doubts.append("The queries gave different columns.")
+            doubts.append("The queries gave different columns, or another order.")
+        is_whole = re.fullmatch(r"SELECT \* FROM \S+", sql) and not file.tables[1:]
+        if is_whole and context.task.interpretation.function == "convert_table":
+            doubts = vote.concerns  # the model has said so in two ways
         # Files that are read as one table have their names in a column, which is no part of `*`.
         is_own = any("file" in table.columns for table in schema.tables)
         if vote.value.table.partition("\n")[0].endswith(",file") and not is_own:
             sql = sql if "file" in plain_words(sql) else f"SELECT * EXCLUDE (file) FROM ({sql})"
         context.passed("the rows went from the query to the file")
-        context.conclude("a second query gave the same rows", doubts)
+        context.conclude("a second attempt gave the same rows", doubts)
         yield from make_calls(context, [call("save_query", sql=sql, path=path)])
 
 
@@ -117,6 +121,8 @@ def _tell(context: Context, run: RunState, rows: Rows, lines: list[str]) -> Work
     def verify(said: str) -> Candidate[str]:
         guesses_a_currency = any(category(sign) == "Sc" and sign not in known for sign in said)
         is_right = (lines or rows.is_told_by(said)) and not unsupported(said, run, context)
+        if is_refusal(context.client, said):  # it sees only the query, so that is another view
+            context.doubt("The model says that the query does not answer the question.")
         is_right = is_right and not lacks_a_unit(said, rows.text)
         return Candidate(said.strip() if is_right and not guesses_a_currency else rows.shown)
 

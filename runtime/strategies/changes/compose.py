@@ -10,8 +10,8 @@ from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile, is_code
 from onbelay.runtime.prompt.forms import fenced_form, text_in_fence
-from onbelay.runtime.prompt.ranking import RankedFile, is_code
 from onbelay.runtime.strategies.changes.testing import try_code
 from onbelay.runtime.strategies.pipeline import Candidate, propose
 from onbelay.runtime.strategies.sources import short_files, show_notes, show_results

@@ -5,12 +5,12 @@ from pathlib import PurePosixPath
 
 from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
-from onbelay.runtime.intent.names import protected_files
+from onbelay.runtime.intent.names import is_a_file_type, protected_files
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.folder.ranking import RankedFile, is_code
 from onbelay.runtime.prompt.forms import Form
-from onbelay.runtime.prompt.ranking import RankedFile, is_code
 from onbelay.runtime.strategies.answers.script import (
     extract_lines,
     run_script,
@@ -58,9 +58,12 @@ def _sources_or_file(context: Context, path: str, is_alone: bool) -> Work[str]:
         and suffix not in _OF_TABLES
     ):
         return ""
-    kind = "table" if suffix in _OF_TABLES and context.file_kind != "lines" else context.file_kind
+    kind = _kind_of(context, suffix)
     files = [file for file in ranking.named or ranking.files if file.name != path]
-    related = [file for file in files if file.score or (kind != "text" and file.tables)]
+    meant = [
+        one for n, one in enumerate(context.meant_files) if one in files and (one.score or not n)
+    ]
+    related = meant or [file for file in files if file.score or (kind != "text" and file.tables)]
     if is_code(path):
         return "\n\n".join(start_of(context, file) for file in related[:2] if file.score)
     if (file := choose_file(context, related, prompts.PICK_TO_READ)) is None:
@@ -74,6 +77,7 @@ def _sources_or_file(context: Context, path: str, is_alone: bool) -> Work[str]:
             raise ToGeneralLoop
         if kind == "lines" and not file.is_data and suffix not in NOT_TEXT:
             yield from extract_lines(context, file, path)
+            context.doubt("No line was copied as it stands.")
         if has_rows and suffix in FORMATS:
             yield from export(context, file, path)
         if not file.is_short or (has_rows and suffix in _OF_TABLES):
@@ -82,28 +86,27 @@ def _sources_or_file(context: Context, path: str, is_alone: bool) -> Work[str]:
     computed = ""
     if has_rows and (kind == "report" or not file.is_short):
         computed = yield from fetch_figures(context, file)
-    others = _beside(file, files)
+    others = [
+        one for one in files if one is not file and (one in meant or _goes_with(file, one, files))
+    ]
     read = yield from read_sources(context, others if computed else [file, *others])
     return f"{computed}\n\n{read}".strip()
 
 
-def _beside(file: RankedFile, files: list[RankedFile]) -> list[RankedFile]:
-    """Those that fit nearly as well or have other words of the goal, and the rest of its folder."""
-    folder = file.name.rpartition("/")[0]
-    is_meant = (
-        folder
-        and file.name_terms
-        and all(f.name_terms for f in files if f.name.startswith(f"{folder}/"))
-    )
-    return [
-        other
-        for other in files
-        if other is not file
-        if other.score >= file.score * 0.6 > 0
-        or len(other.terms - file.terms) > 1
-        or not all(term.isalpha() for term in other.terms - file.terms)
-        or (is_meant and other.name.startswith(f"{folder}/"))
-    ]
+def _kind_of(context: Context, suffix: str) -> str:
+    is_a_table = context.task.interpretation.function.endswith("_table") and context.meant_table
+    if is_a_table or (suffix in _OF_TABLES and context.file_kind != "lines"):
+        return "table"
+    return context.file_kind
+
+
+def _goes_with(file: RankedFile, other: RankedFile, files: list[RankedFile]) -> bool:
+    """If it fits nearly as well, has other words of the goal, or is in a folder that is meant."""
+    folder, more = file.name.rpartition("/")[0], other.terms - file.terms
+    if other.score >= file.score * 0.6 > 0 or len(more) > 1 or not all(map(str.isalpha, more)):
+        return True
+    inside = [one for one in files if folder and one.name.startswith(f"{folder}/")]
+    return other in inside and all(one.name_terms for one in inside)
 
 
 def new_paths(context: Context) -> Work[list[str]]:
@@ -112,6 +115,8 @@ def new_paths(context: Context) -> Work[list[str]]:
     missing = [path for path in intent.named if not at(path).exists()]
     if named := missing or intent.to_change:
         return [_whole_name(context, path) if missing else path for path in named]
+    if is_a_file_type(meant := context.task.interpretation.to) and not at(meant).exists():
+        return [meant]
 
     def verify(reply: str) -> Candidate[str]:
         if at(name := reply.strip("`")).exists():

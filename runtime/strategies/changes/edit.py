@@ -6,13 +6,13 @@ from onbelay.runtime.checks.claims import new_figures
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.strategies.changes.calls import FileEdit, make_changes
 from onbelay.runtime.strategies.changes.create import create
 from onbelay.runtime.strategies.changes.repair import repair
 from onbelay.runtime.strategies.changes.replace import replace_everywhere
 from onbelay.runtime.strategies.changes.rewrite import rewrite_text
-from onbelay.runtime.strategies.changes.rows import edit_rows
+from onbelay.runtime.strategies.changes.tables.rows import edit_rows
 from onbelay.runtime.strategies.changes.testing import TESTS_PASS, is_test
 from onbelay.runtime.strategies.sources import choose_file, read_files, short_files, show_results
 from onbelay.runtime.strategies.steps import Failed, Steps, Work
@@ -75,6 +75,8 @@ def _choose_files(context: Context) -> list[RankedFile]:
     if ranking.named and not any(file.score for file in free):  # a source may lead on to it
         linked = [file for file in ranking.linked_to(ranking.named[0]) if file in free]
         free = linked[:2] or [file for file in ranking.named if not is_test(file.name)]
+    if meant := [file for file in context.meant_files if file in free and not groups]:
+        return meant
     chosen = (choose_file(context, one, prompts.PICK_TO_EDIT) for one in groups.values() or [free])
     return list(filter(None, chosen))
 
@@ -83,6 +85,7 @@ def _choose_sources(context: Context, files: list[RankedFile]) -> list[RankedFil
     """Other files that the goal names. If it gives no new figure, also those that it hints at."""
     ranking, to_change = context.ranking, context.task.intent.to_change
     beside = [file for file in ranking.named if file.name not in to_change]
+    beside += [file for file in ranking.files if file.name == context.task.interpretation.using]
     has_figures = new_figures(context.task.goal, files[0].text or "")
     if not (beside or has_figures or context.edit_kind == "replace_all"):
         beside = [other for other in ranking.files if other.name_terms - files[0].terms]
@@ -101,8 +104,7 @@ def _is_the_only_one(context: Context, file: RankedFile) -> bool:
     """Two attempts that agree say nothing of whether it was the right file."""
     others = (other for other in context.ranking.files if other is not file)
     leads = all(file.score > _CLEAR_LEAD * other.score for other in others)
-    is_named = file.name in context.task.intent.to_change
-    return context.edit_kind != "file_names" and (is_named or leads)
+    return leads or file.name in context.task.intent.to_change
 
 
 def _unscanned(context: Context) -> str:

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import accumulate, groupby
 
-from onbelay.runtime.prompt.ranking import Ranking
+from onbelay.runtime.prompt.folder.ranking import Ranking
 from onbelay.tools.code.mentions import find_mentions
 from onbelay.tools.code.outline import Outline, outline_of
 from onbelay.tools.code.views import indent, lines_to_edit

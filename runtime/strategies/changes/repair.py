@@ -9,8 +9,8 @@ from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form, escape_pattern, fenced, text_in_fence, up_to
-from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.calls import calls_for_rewrite, make_changes
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
 from onbelay.runtime.strategies.changes.testing import (

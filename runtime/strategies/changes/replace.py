@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from onbelay.runtime.checks.faults import Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import examples
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form
-from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.calls import make_changes
 from onbelay.runtime.strategies.changes.testing import TESTS_PASS, check_by_tests
 from onbelay.runtime.strategies.pipeline import Candidate, propose

@@ -1,6 +1,7 @@
 """An edit to text. The model writes the lines again, and code finds what has changed."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from onbelay.runtime.checks import edits
 from onbelay.runtime.checks.actions import sources_of
@@ -8,10 +9,12 @@ from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import examples, prompts
-from onbelay.runtime.prompt.forms import fenced, fenced_form, text_in_fence
-from onbelay.runtime.prompt.ranking import RankedFile
+from onbelay.runtime.prompt.changing import EDIT_LINES, TO_EDIT_LINES
+from onbelay.runtime.prompt.folder.ranking import RankedFile
+from onbelay.runtime.prompt.forms import Form, fenced, fenced_form, text_in_fence
 from onbelay.runtime.strategies.changes.calls import SECOND_ATTEMPT, FileEdit, calls_for_rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt, find_places
+from onbelay.runtime.strategies.changes.line_edits import apply_commands, grammar_for, number_lines
 from onbelay.runtime.strategies.changes.testing import TESTS_PASS, check_by_tests
 from onbelay.runtime.strategies.pipeline import Candidate, Vote, propose
 from onbelay.runtime.strategies.sources import show_notes
@@ -22,7 +25,7 @@ _MOST_PIECES = 12
 
 
 def rewrite_text(context: Context, run: RunState, file: RankedFile, sources: str) -> Work[FileEdit]:
-    old = new = yield from _read_text(context, file)
+    old = new = yield from read_text(context, file.name)
     pieces, doubts = _choose_excerpts(context, file, old), []
     for piece in reversed(pieces):  # so that the earlier ones keep their line numbers
         piece = replace(piece, whole=new)
@@ -54,7 +57,8 @@ def _rewrite(
     goal, name, old = context.task.goal, file.name, excerpt.text
 
     def verify(reply: str) -> Work[Candidate[_Rewritten]]:
-        new = text_in_fence(reply)
+        is_whole = reply.startswith(("`", prompts.EDIT_PLAN))
+        new = text_in_fence(reply) if is_whole else apply_commands(old, reply)
         if new.strip() == old.strip():
             if may_stay:
                 return Candidate(_Rewritten(old))
@@ -84,12 +88,23 @@ def _rewrite(
 
     language, most = "python" if file.suffix == ".py" else "", context.client.profile.short_reply
     before = show_notes(context, "turn") + prompts.REFERENCE.format(sources=sources) * bool(sources)
-    question = prompts.EDIT.format(
-        sources=before, name=name, fenced=fenced(old, language), goal=goal
+    ask = partial(prompts.EDIT.format, sources=before, name=name, fenced=fenced(old, language))
+    plain = fenced_form(most, language, old)
+    planned = fenced_form(most, language, old, plan=prompts.EDIT_PLAN)
+    if file.is_code:
+        forms = [plain]
+    elif may_stay or not old.strip():
+        forms = [plain, planned]
+    else:
+        lines = "\n".join(number_lines(old))
+        asked = TO_EDIT_LINES.format(sources=before, name=name, lines=lines, goal=goal)
+        by_line = Form(most, grammar=grammar_for(old), draft=old, prompt=EDIT_LINES, question=asked)
+        forms = [by_line, replace(planned, question=ask(goal=context.task.explained)), plain]
+    return (
+        yield from propose(
+            context, prompts.EDIT_SYSTEM, ask(goal=goal), forms, verify, agree, retries=2
+        )
     )
-    forms = [fenced_form(most, language, old, plan=plan) for plan in ("", prompts.EDIT_PLAN)]
-    asked = (prompts.EDIT_SYSTEM, question, forms[:1] if file.is_code else forms)
-    return (yield from propose(context, *asked, verify, agree, retries=2))
 
 
 def _choose_excerpts(context: Context, file: RankedFile, text: str) -> list[Excerpt]:
@@ -103,17 +118,17 @@ def _choose_excerpts(context: Context, file: RankedFile, text: str) -> list[Exce
     return pieces
 
 
-def _read_text(context: Context, file: RankedFile) -> Work[str]:
-    """The call shows the trace and the user's rules what was read."""
-    markup = {"source": True} if file.suffix in (".html", ".htm") else {}
-    read = yield from make_call(context, "read_file", path=file.name, **markup)
+def read_text(context: Context, name: str) -> Work[str]:
+    """As an edit sees it. The call shows the trace and the user's rules what was read."""
+    markup = {"source": True} if name.lower().endswith((".html", ".htm")) else {}
+    read = yield from make_call(context, "read_file", path=name, **markup)
     if not (read.succeeded and read.outcome):
         raise Failed(read.text)
-    if (text := context.ranking.text_of(file.name, source=True)) is None:
+    if (text := context.ranking.text_of(name, source=True)) is None:
         if not read.outcome.complete:
             raise ToGeneralLoop
         text = read.text
-    return f"{text}\n" if file.suffix in (*WORD, *SLIDES) else text
+    return f"{text}\n" if name.lower().endswith((*WORD, *SLIDES)) else text
 
 
 def _lines(text: str) -> list[str]:

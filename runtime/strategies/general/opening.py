@@ -7,7 +7,7 @@ from onbelay.models.typed.fields import asked
 from onbelay.runtime.context import Context
 from onbelay.runtime.intent.names import protected_files
 from onbelay.runtime.prompt import own_tools, prompts
-from onbelay.runtime.prompt.listing import list_files, list_tables
+from onbelay.runtime.prompt.folder.listing import list_files, list_tables
 from onbelay.runtime.prompt.signatures import signature
 from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.general.toolset import most_relevant

@@ -16,7 +16,9 @@ from onbelay.models.remote.served import ServedModel
 from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.strategies.answers import arithmetic, query
 from onbelay.runtime.strategies.answers.quotes import Source, quoting_form
-from onbelay.runtime.strategies.changes import create, rows, selection
+from onbelay.runtime.strategies.changes import create, line_edits
+from onbelay.runtime.strategies.changes.tables import rows, shapes, split
+from onbelay.runtime.strategies.organising import conditions
 from tests.models.random_models import random_model
 from tests.scripts import fill, follows, onbelay, script_file
 from tests.servers import llama_server, ollama
@@ -90,9 +92,12 @@ def test_llama_server_reads_the_tokens_that_our_engine_would(llama_url, small):
 FORMS = [
     *query.FORMS,
     *arithmetic._FORMS,
-    Form(0, rows._CHANGES),
+    Form(0, rows._PLANNED),
+    Form(0, shapes.pattern_of(shapes.list_shapes("t", {"a": False, '"Net price"': True}), False)),
+    Form(0, grammar=line_edits.grammar_for('a = "1"\n\nb\\\n')),
+    split._FORM,
     Form(0, create._NAME),
-    selection._form(["move", "delete"]),
+    Form(0, grammar=conditions.grammar_for(["move", "delete"], ["edit"], ["O'Neil/a.txt"])),
     Form(0, grammar='start: /[a-z]{1,15}(,? [^\\s:,]{1,20}){0,11}/ ": " ("a\\\\" | "\\u00e9")'),
 ]
 

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from onbelay import Agent, Journal, ScriptedModel, undo
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.strategies.parts import listed_parts, wants_a_plan
+from onbelay.runtime.strategies.planning.parts import listed_parts, wants_a_plan
 from tests.scripts import (
     UNCHECKED,
     Actor,

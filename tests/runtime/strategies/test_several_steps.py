@@ -41,11 +41,11 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     "job", ["search_files", "edit_file", "create_file", "move_files", "edit_file, move_files"]
 )
-def test_several_steps_pass_over_the_strategies_and_the_plan(folder, job):
+def test_several_steps_with_no_plan_go_to_the_general_loop(folder, job):
     files = {"rent.txt": "rent: 950\n", "costs.csv": "what,sum\ngas,40\n"}
     result, model = work(folder, files, "1. See to the rent.\n2. Then the costs.", job, [GIVE_UP])
     assert events_of(result, "intent_read")[0].intent.several_steps
-    assert (list(model.prompts), result.steps) == (["intent", "general"], 1)
+    assert (list(model.prompts)[-2:], result.steps) == (["parts", "general"], 1)
     assert "costs.csv, rent.txt" in model.prompts["general"][0]
 
 

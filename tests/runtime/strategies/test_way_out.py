@@ -44,7 +44,8 @@ def test_each_prompt_has_a_way_out_and_what_was_seen_is_kept(
     agent, model = start(folder, [GIVE_UP], **replies, **{prompt: NEED_MORE})
     assert agent.run(goal).reason == GIVE_UP["give_up"]
     [asked] = model.prompts[prompt]
-    assert NEED_MORE in model.systems[prompt] and "handbook.md" in asked
+    with_the_folder = model.prompts["interpret"][0] if prompt == "edit" else asked
+    assert NEED_MORE in model.systems[prompt] and "handbook.md" in with_the_folder
     assert not was_read or "Result of read_file:\nThe rent is 950." in model.prompts["general"][0]
 
 

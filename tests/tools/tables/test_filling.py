@@ -163,6 +163,12 @@ def test_the_model_gets_cells_filtered_and_quoted(folder):
     assert (folder / "t.csv").read_text().endswith("hunter22,fine\n")
 
 
+def test_hidden_cells_are_not_taken_for_equal_ones(folder):
+    fill(folder, {"t.csv": (text := "password,kind\nhunter22,food\nswordfish9,\n")})
+    run(folder, model := Clerk(LABEL | {"using": ["password"]}))
+    assert not model.asked and (folder / "t.csv").read_text() == text
+
+
 def test_a_stopped_run_goes_on_where_it_was(folder):
     fill(folder, {"t.csv": "id,text\n" + "".join(f"{n},bun {n % 10}\n" for n in range(20))})
     model, shown = Clerk(LABEL, bun="food"), []

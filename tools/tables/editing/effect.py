@@ -171,7 +171,10 @@ def _is_a_word(text: str | None) -> bool:
 
 
 def fingerprint_edit(edit: Edit, is_workbook: bool) -> str:
-    """Equal for edits that write the same. A text file holds only how its values are spelled."""
+    """Equal for edits that write the same, whatever the case of a new heading.
+
+    A text file holds only how its values are spelled.
+    """
 
     def written(cells: Cells) -> list[object]:
         return [(i, c.text, c.value if is_workbook else None) for i, c in sorted(cells.items())]
@@ -180,5 +183,6 @@ def fingerprint_edit(edit: Edit, is_workbook: bool) -> str:
         return [(place, written(cells)) for place, cells in sorted(rows.items())]
 
     added = [(row.after, written(row.cells)) for row in edit.added]
-    rest = replace(edit, cells={}, totals={}, added=[])
+    headings = {place: name.casefold() for place, name in edit.headings.items()}
+    rest = replace(edit, headings=headings, cells={}, totals={}, added=[])
     return repr((rest, of_rows(edit.cells | edit.totals), added))

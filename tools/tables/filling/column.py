@@ -70,9 +70,10 @@ class Filling:
             is_hidden = REDACTED in row.value or self._filter(row.value) != row.value
             whole = tuple(flatten(self._filter(cell)) for cell in row.cells)
             cells = self._filler.simplify(whole)
-            if row.value and not self._rewrites:
-                filled[cells] |= set() if is_hidden else {row.value}
-            elif row.value and is_hidden:
+            is_masked = any(REDACTED in cell or self._filter(cell) != cell for cell in row.cells)
+            if row.value and not self._rewrites:  # masked cells only look equal
+                filled[cells] |= set() if is_hidden or is_masked else {row.value}
+            elif (row.value and is_hidden) or {*whole} <= {REDACTED, ""}:
                 self._remarks[_HIDDEN].append(row.number)
             elif (shown := tuple(map(self._fit, cells))) == cells:
                 due[cells].append(row)

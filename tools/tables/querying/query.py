@@ -42,6 +42,8 @@ _LIKE_MINDS_CASE = """
     CREATE MACRO "~~"(a, b) AS system.main."~~"(exact(a), exact(b));
     CREATE MACRO "!~~"(a, b) AS system.main."!~~"(exact(a), exact(b));
     CREATE MACRO like_escape(a, b, c) AS system.main.like_escape(exact(a), exact(b), c)"""
+# In a table without that column, the word would give the engine's own name, and no error.
+_NO_USER = """CREATE MACRO "user"() AS error('There is no column user. Use a real column.')"""
 Purpose = Literal["show", "save", "draw"]
 
 
@@ -97,6 +99,8 @@ class Query:
                 self.views.append(view)
         if re.search(r"(?i)like|~~", sql) and "collate" not in sql.lower():
             self.database.execute(_LIKE_MINDS_CASE)
+        if "user" in sql.lower():
+            self.database.execute(_NO_USER)
         files = ", ".join(literal(loaded.file) for loaded in self.loader.used.values())
         self.database.execute(f"SET allowed_paths = [{files}]; SET enable_external_access = false")
         self.database.execute("SET old_implicit_casting = true; SET lock_configuration = true")

@@ -30,6 +30,12 @@ def test_two_queries_that_agree_are_checked_and_show_their_rows(folder):
     assert not model.prompts["with_sql"]
 
 
+def test_a_query_is_not_checked_if_the_model_finds_no_answer_in_its_result(folder):
+    said = {"planned_sql": BAR, "read": "It does not say.", "refusal": ["cannot", "delivers"]}
+    result, _ = query(folder, "The bar's takings?", BAR, **said)
+    assert not result.checked and "does not answer the question" in caveats(result)
+
+
 def test_a_third_query_breaks_a_tie(folder):
     result, _ = query(folder, "The bar's takings?", ALL, planned_sql=BAR, with_sql=WITH_BAR)
     assert "30.5" in result.answer and not result.checked and "2 of 3" in caveats(result)

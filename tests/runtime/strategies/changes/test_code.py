@@ -110,3 +110,16 @@ def test_the_users_command_has_the_projects_environment_and_no_more(folder, tmp_
     _, [ran] = play(folder, [call("run_tests"), answer()], sandbox=sandbox)
     assert ran.content.startswith("Passed.\nfound") and "private" not in ran.content
     assert not list(folder.rglob("made"))
+
+
+def test_a_rewrite_that_drops_another_function_goes_back(folder):
+    kept, old = "def half(n):\n    return n / 2\n\n\n", "def share(a, b):\n    return a / b\n"
+    new = "def share(a, b):\n    if not b:\n        return 0\n    return a / b\n"
+    fill(folder, {"sums.py": kept + old})
+    change(
+        folder,
+        "share in sums.py gives 0 for no b",
+        "edit_file. sums.py: write",
+        edit=[new, kept + new],
+    )
+    assert changed(folder)["sums.py"] == kept + new

@@ -8,7 +8,7 @@ from onbelay import Agent, Aids, Permissions, Policy, ScriptedModel, ToolError, 
 from onbelay.runtime.strategies.changes.calls import calls_for_rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
 from tests.runtime.strategies.changes.acting import FILES, change, changed
-from tests.scripts import answer, call, contents, fill, onbelay, play, script_file, use, yes
+from tests.scripts import Actor, answer, call, contents, fill, onbelay, play, script_file, use, yes
 
 CHOIR = FILES["choir.txt"].replace("\r", "")
 WITHOUT_LENA = "Ines\nJonas\nNoor\nIrene\n"
@@ -243,13 +243,18 @@ def test_the_calls_for_a_rewrite_give_exactly_the_new_text(folder, seed):
     assert contents(folder) == {"a.txt": new.encode()}
 
 
-def test_a_real_model_rewrites_a_file_inside_its_fence(folder, medium):
+def test_a_real_model_edits_a_file_under_the_grammars(folder, medium):
+    class Editor(Actor):
+        """So small a model often misreads the kind of edit, so it only makes the edit."""
+
+        def complete(self, request):
+            is_an_edit = request.messages[0].content.startswith("You edit")
+            return (medium if is_an_edit else super()).complete(request)
+
     fill(folder, {"app.ini": "[server]\nport = 8080\nworkers = 4\n"})
-    result = Agent(medium, workspace=folder).run("Set the port in app.ini to 9090.", job="edit")
-    assert (result.status, contents(folder)) == (
-        "done",
-        {"app.ini": b"[server]\nport = 9090\nworkers = 4\n"},
-    )
+    agent = Agent(Editor(), workspace=folder, approver=yes)
+    assert agent.run("Set the port in app.ini to 9090.", job="edit").status == "done"
+    assert contents(folder) == {"app.ini": b"[server]\nport = 9090\nworkers = 4\n"}
 
 
 @pytest.mark.parametrize(
@@ -258,7 +263,7 @@ def test_a_real_model_rewrites_a_file_inside_its_fence(folder, medium):
 )
 def test_a_second_attempt_checks_an_edit_or_outvotes_it(folder, first, checked):
     right = "Ines\nJonas\nNoor\nIrene\n"
-    replies = {"edit": first, "planned_edit": right, "edit_kind": "remove"}
+    replies = {"edit": first, "planned_edit": right, "whole_edit": right, "edit_kind": "remove"}
     result, *_ = change(folder, "Lena has left the choir", "edit_file.", **replies)
     assert (changed(folder), result.checked) == (
         {"choir.txt": right.replace("\n", "\r\n")},

@@ -181,7 +181,7 @@ def test_the_condition_is_any_sql(folder, condition, moved):
     ("wrong", "hint"),
     [
         ("name LIKE '*.txt'", "No file fits"),
-        ("colour = 'red'", "no such column: colour"),
+        ("(name = 'choir.txt'", "That failed: "),
         ("extension = 'txt'", "also takes soup.txt"),
     ],
 )

@@ -35,9 +35,10 @@ def test_an_edit_that_only_one_attempt_made_is_asked_about(folder, effort):
 
 
 def test_of_three_attempts_that_differ_one_is_shown(folder):
-    first, *others = (f"Leeks and {what}.\n" for what in ("rice", "some rice", "brown rice"))
+    texts = (f"Leeks and {what}.\n" for what in ("rice", "some rice", "brown rice"))
+    replies = dict(zip(("edit", "planned_edit", "whole_edit"), texts, strict=True))
     goal = "The soup has rice now, and no potatoes"
-    _, [question] = asked(folder, goal, "edit_file.", edit=first, planned_edit=others)
+    _, [question] = asked(folder, goal, "edit_file.", **replies)
     assert "the 3 attempts differed" in question.reasons[0] and not changed(folder)
     assert "+Leeks and rice." in question.preview
 

@@ -5,27 +5,29 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from onbelay.models.grammar.schema import Schema, record
+from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal.events import Part
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.prompt.forms import one_of
+from onbelay.runtime.prompt.interpreting import NO_PLAN, PARTS, TO_INTERPRET
+from onbelay.runtime.strategies.interpretation import show_folder
 
 MOST_PARTS = 8
 _MOST_INVENTED = 4
 _LIST_MARK = re.compile(r"(?m)^\s*(?:[-*•]|\(?\d[.)])\s+|(?<=[\s:：])\(?\d[.)] (?=[^\W\d])")
+_PARTS = (
+    rf'start: {one_of([NO_PLAN])} | PART ("\n" PART){{0,{_MOST_INVENTED}}}'
+    "\nPART: /- [^\\n]{8,300}/"
+)
 _TEXT: Schema = {"type": "string", "minLength": 8, "maxLength": 200}
 
 
 def wants_a_plan(goal: str, intent: Intent) -> bool:
     if intent.is_open or intent.several_steps or "use_tools" in intent.jobs:
         return False
-    return bool(listed_parts(goal)) or has_separate_jobs(intent)
-
-
-def has_separate_jobs(intent: Intent) -> bool:
-    """A look-up before a single change is part of that change."""
-    jobs = [job for job in dict.fromkeys(intent.jobs) if job not in ("remember", "reply")]
-    return len(jobs[1:] if jobs[:1] == ["look_up"] else jobs) > 1
+    return bool(listed_parts(goal)) or intent.has_separate_jobs
 
 
 def listed_parts(goal: str) -> list[str]:
@@ -42,6 +44,14 @@ def plan(goal: str, client: ModelClient) -> tuple[Part, ...]:
         shapes = [_shape([_TEXT] * size, 1) for size in range(1, _MOST_INVENTED + 1)]
     parts = _write_parts(client, goal, shapes[::-1])
     return tuple(parts) if parts[1:] else (Part(number=1, task=goal),)
+
+
+def cut_into_parts(context: Context) -> tuple[Part, ...]:
+    """For a goal of several steps. Empty if the model says that no plan can be made beforehand."""
+    asked = TO_INTERPRET.format(files=show_folder(context), goal=context.task.goal)
+    said = context.client.ask(PARTS, asked, grammar=_PARTS, max_tokens=400) or NO_PLAN
+    tasks = [line.removeprefix("- ") for line in said.splitlines() if said != NO_PLAN]
+    return tuple(Part(number=n, task=t, needs=tuple(range(1, n))) for n, t in enumerate(tasks, 1))
 
 
 def revised(

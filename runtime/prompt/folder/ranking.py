@@ -7,8 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from onbelay.runtime.prompt.candidates import LARGEST_OPENED, MOST_TERMS, terms_in
-from onbelay.runtime.prompt.overview import MOST_CONVERTED, MOST_NAMES, MOST_OPENED_BYTES, Overview
+from onbelay.runtime.prompt.folder.candidates import LARGEST_OPENED, MOST_TERMS, terms_in
+from onbelay.runtime.prompt.folder.overview import (
+    MOST_CONVERTED,
+    MOST_NAMES,
+    MOST_OPENED_BYTES,
+    Overview,
+)
 from onbelay.tools.code.mentions import find_definers
 from onbelay.tools.disk.stamps import stamp
 from onbelay.tools.documents.reading import DOCUMENTS, PICTURES
@@ -128,6 +133,9 @@ class Ranking:
                 text = self._workspace.document(name, source).text
                 return str(self._box.policy.filter_result(text))
         return None
+
+    def filtered(self, text: str) -> str:
+        return str(self._box.policy.filter_result(text))
 
     def line_terms(self, lines: Sequence[str]) -> list[frozenset[str]]:
         return [terms_in(normalise(line), self._terms) for line in lines]

@@ -1,8 +1,10 @@
 """An edit to a table. The model sees a few rows and writes SQL, which code tries on a copy."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from onbelay.runtime.checks import edits
@@ -12,9 +14,12 @@ from onbelay.runtime.checks.faults import ONE_ATTEMPT, Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.changing import EDIT_ROWS, TO_EDIT_ROWS, WRITE_STATEMENTS
+from onbelay.runtime.prompt.examples import FewShot
+from onbelay.runtime.prompt.folder.ranking import RankedFile
 from onbelay.runtime.prompt.forms import Form
-from onbelay.runtime.prompt.ranking import RankedFile
 from onbelay.runtime.strategies.changes.calls import SECOND_ATTEMPT, FileEdit
+from onbelay.runtime.strategies.changes.tables.shapes import REST, list_shapes, pattern_of
 from onbelay.runtime.strategies.pipeline import Candidate, propose
 from onbelay.runtime.strategies.sources import show_notes
 from onbelay.runtime.strategies.steps import Failed, Unclear, Work, call
@@ -33,9 +38,8 @@ if TYPE_CHECKING:
     from onbelay.tools.tables.editing.table_file import TableFile, Trial
 
 _FENCE = "```sql\n"
-_REST = r"""([^;`'"]|'[^'`]*'|"[^"`\n]*")+;\n"""  # a value or a name may hold a semicolon
-_CHANGES = _FENCE + rf"((UPDATE|INSERT|DELETE|ALTER){_REST}\n?){{1,8}}```\n{{0,2}}"
-_SORT = _FENCE + rf"SELECT \* FROM {_REST}```\n{{0,2}}"
+_STATEMENT = rf"(UPDATE|INSERT|DELETE|ALTER|SELECT \*){REST}\n\n?"
+_PLANNED = rf"{prompts.SQL_PLAN}[^\n]+\n\n{_FENCE}({_STATEMENT}){{1,8}}```\n{{0,2}}"
 _MOST_TOKENS = 400
 _SECONDS = 120  # for one try of the statements
 _HINT_TOKENS = 300
@@ -61,78 +65,97 @@ class _Deadline:
             raise ToolError("timeout", f"That takes over {_SECONDS} seconds.")
 
 
-def edit_rows(context: Context, run: RunState, file: RankedFile, sources: str) -> Work[FileEdit]:
+@contextmanager
+def open_table(
+    context: Context, run: RunState, file: RankedFile, check: Callable[[], None] | None = None
+) -> Iterator[tuple["TableFile", "Preview"]]:
+    """The file, and that of its tables which fits the goal best."""
+    from onbelay.tools.tables.editing.preview import previews_of
     from onbelay.tools.tables.editing.table_file import open_table_file
 
-    box, deadline = context.box, _Deadline(context)
-    budget = Budget(context.client.profile.scale(_HINT_TOKENS), context.client.model.count)
+    box, client = context.box, context.client
+    budget = Budget(client.profile.scale(_HINT_TOKENS), client.model.count)
     readings = (*run.readings, *box.readings)
-    settings = QuerySettings(box.state, readings, box.today, budget, deadline.check)
+    settings = QuerySettings(box.state, readings, box.today, budget, check or client.guard.check)
     try:
         with open_table_file(file.name, context.dependencies.workspace(), settings) as opened:
-            return (yield from _propose_statements(context, run, opened, sources, deadline))
+            yield opened, max(previews_of(opened), key=lambda one: _fit(context, one))
     except ToolError as error:
         raise Failed(error.message) from None
 
 
-def _propose_statements(
-    context: Context, run: RunState, file: "TableFile", sources: str, deadline: _Deadline
-) -> Work[FileEdit]:
-    from onbelay.tools.tables.editing.preview import previews_of
+def edit_rows(context: Context, run: RunState, file: RankedFile, sources: str) -> Work[FileEdit]:
+    deadline = _Deadline(context)
+    with open_table(context, run, file, deadline.check) as (opened, preview):
+        return (yield from _propose_statements(context, run, opened, preview, sources, deadline))
 
-    goal, redaction = context.task.goal, context.dependencies.workspace().redaction
-    preview = max(previews_of(file), key=lambda one: _fit(context, one))
-    rows = redaction.source("rows.csv", _sample(context, preview))
-    hide = redaction.masker(["rows.csv"])
+
+def _propose_statements(
+    context: Context,
+    run: RunState,
+    file: "TableFile",
+    preview: "Preview",
+    sources: str,
+    deadline: _Deadline,
+) -> Work[FileEdit]:
+    goal, rows = context.task.goal, show_rows(context, preview, _names(preview))
+    hide = context.dependencies.workspace().redaction.masker(["rows.csv"])
+
+    pairs = zip(_names(preview), preview.columns, strict=True)
+    columns = {as_sql(name): bool(NUMERIC.fullmatch(column.type)) for name, column in pairs}
+    shapes = list_shapes(as_sql(preview.name), columns)
 
     def verify(reply: str) -> Candidate[_Statements]:
-        sql, deadline.end = reply.rpartition(_FENCE)[2].rstrip("`\n"), time.monotonic() + _SECONDS
+        lines = reply.rpartition(_FENCE)[2].rstrip("`\n").split("\n")
+        sql = "\n".join(line for line in lines if line.removesuffix(":") not in shapes)
+        deadline.end = time.monotonic() + _SECONDS
         try:
-            sql, trial, repairs = _try_statements(sql, file, preview)
+            sql, trials, repairs = _try_statements(context, sql, file, preview)
         except Ambiguous:  # the call asks the user, and is made again with the answer
             return Candidate(_Statements(sql, sql), [Concern(ONE_ATTEMPT)])
         except ToolError as error:
             raise (Unclear if error.code == "ambiguous" else Rejection)(
                 hide(error.message)
             ) from None
-        if trial.is_empty:
+        if not (trials := [trial for trial in trials if not trial.is_empty]):
             raise Rejection(prompts.UNCHANGED)
         concerns = [
             Concern(hide(f"No row has '{given}', so that was taken for '{meant}'."))
             for given, meant in repairs
         ]
-        if context.dependencies.aids.checks:
+        for trial in trials if context.dependencies.aids.checks else ():
             concerns += _check_rows(context, trial, f"{rows}\n{sources_of(run, context)}", sql)
         # A repair must not be what makes two attempts equal.
-        return Candidate(
-            _Statements(sql, (trial.fingerprint, trial.is_repaired, repairs)), concerns
-        )
+        effect = [(trial.fingerprint, trial.is_repaired) for trial in trials]
+        return Candidate(_Statements(sql, (effect, repairs)), concerns)
 
-    sorts = context.edit_kind == "sort"
     notes = show_notes(context, "turn") + (f"{sources}\n\n" if sources else "")
-    question = (prompts.SORT_ROWS if sorts else prompts.EDIT_ROWS).format(
-        table=_definition(preview), rows=rows, notes=notes, goal=goal
+    ask = partial(TO_EDIT_ROWS.format, table=_definition(preview), rows=rows, notes=notes)
+    shaped = Form(_MOST_TOKENS, pattern_of(shapes, may_mix=context.edit_kind == "several"))
+    explained = ask(goal=context.task.explained)
+    free = Form(
+        _MOST_TOKENS,
+        _PLANNED,
+        prompt=FewShot(prompts.SQL_SYSTEM),
+        question=explained + WRITE_STATEMENTS,
     )
-    starts = ("", rf"{prompts.SQL_PLAN}[^\n]+\n\n")
-    forms = [Form(_MOST_TOKENS, start + (_SORT if sorts else _CHANGES)) for start in starts]
-    vote = yield from propose(context, prompts.SQL_SYSTEM, question, forms, verify)
+    forms = [shaped, free, replace(shaped, question=explained)]
+    vote = yield from propose(context, EDIT_ROWS, ask(goal=goal), forms, verify)
     table = {"table": preview.name} if file.tables[1:] else {}
     calls = [call("edit_table", path=file.name, sql=vote.value.sql, **table)]
     return FileEdit(calls, SECOND_ATTEMPT, vote.doubts())
 
 
 def _try_statements(
-    sql: str, file: "TableFile", preview: "Preview"
-) -> tuple[str, "Trial", list[tuple[str, str]]]:
+    context: Context, sql: str, file: "TableFile", preview: "Preview"
+) -> tuple[str, list["Trial"], list[tuple[str, str]]]:
     """Statements that match no row cannot run. They are repaired if one value fits theirs."""
     from onbelay.tools.tables.editing.preview import repair_values
-    from onbelay.tools.tables.editing.table_file import parse_edits
+    from onbelay.tools.tables.editing.table_file import try_edits
 
-    def try_edit(sql: str) -> "Trial":
-        statements, *sort = parse_edits(sql, file.settings)
-        if sort:
-            raise ToolError("bad_sql", "Change the rows or sort them, not both.")
-        return file.try_edit(statements, preview.name)
+    def try_edit(sql: str) -> list["Trial"]:
+        scratch = context.dependencies.workspace()  # what is staged in it never joins the draft
+        return try_edits(file.name, sql, preview.name, scratch, file.settings)
 
     try:
         return sql, try_edit(sql), []
@@ -170,7 +193,7 @@ def _fit(context: Context, preview: "Preview") -> int:
     return len(set().union(*terms)) + 2 * len({*stems(preview.name)} & {*stems(context.task.goal)})
 
 
-def _sample(context: Context, preview: "Preview") -> str:
+def show_rows(context: Context, preview: "Preview", names: Sequence[str]) -> str:
     """All rows of a tiny table. Otherwise the first, the last, and those that the goal is about."""
     lines = _lines(preview)
     shown: Sequence[int] = range(len(lines))
@@ -179,9 +202,10 @@ def _sample(context: Context, preview: "Preview") -> str:
         closest = sorted(shown, key=lambda index: -scores[index])[:_CLOSEST_ROWS]
         closest = [index for index in closest if scores[index] * 2 > scores[closest[0]]]
         shown = sorted({*shown[:_FIRST_ROWS], *closest, shown[-1]})
-    rows = (preview.rows[index] for index in shown)
+    rows = ([index + 1, *preview.rows[index]] for index in shown)
     cut = ([one_line(v, 80) if isinstance(v, str) else v for v in row] for row in rows)
-    return as_csv([_names(preview), *cut])
+    redaction = context.dependencies.workspace().redaction
+    return redaction.source("rows.csv", as_csv([["rowid", *names], *cut]))
 
 
 def _names(preview: "Preview") -> list[str]:

@@ -24,7 +24,7 @@ from onbelay.runtime.journal.progress import check_progress
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.limits import Stop
 from onbelay.runtime.prompt import prompts
-from onbelay.runtime.strategies.parts import plan, revised
+from onbelay.runtime.strategies.planning.parts import plan, revised
 from onbelay.runtime.strategies.solver import Solver
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Call
@@ -36,11 +36,16 @@ MOST_REVISIONS = 2
 
 class Planner:
     def __init__(
-        self, task: Task, dependencies: Dependencies, review: bool, reads_parts: bool
+        self,
+        task: Task,
+        dependencies: Dependencies,
+        review: bool,
+        reads_parts: bool,
+        parts: tuple[Part, ...] = (),
     ) -> None:
         """With `reads_parts`, the model says which of the goal's jobs each part is."""
         self._task, self._dependencies, self._client = task, dependencies, dependencies.client
-        self._review, self._reads_parts = review, reads_parts
+        self._review, self._reads_parts, self._parts = review, reads_parts, parts
         self._solvers: dict[int, Solver] = {}
 
     def decide(self, run: RunState) -> Iterator[Event]:
@@ -50,7 +55,7 @@ class Planner:
         elif run.resumed and run.ended and not (run.part or self._solvers):
             yield from self._revise(run)  # it may have stopped just before that
         if not run.plan:
-            parts = proposed or plan(self._task.goal, self._client)
+            parts = proposed or self._parts or plan(self._task.goal, self._client)
             if not (yield from self._propose(parts)):
                 yield Decided(action=GiveUp(reason="The plan was declined."), by_rule=True)
                 return
@@ -149,9 +154,8 @@ class Planner:
             share = Budget(self._client.profile.earlier_parts // (len(needs) or 1), model.count)
             known = (*task.known, *(_input(p, run.ended[p.number].text, share) for p in needs))
             own = replace(task, goal=run.part.typed, intent=intent, output=typed, known=known)
-            self._solvers[part.number] = Solver(
-                Context(replace(own, files=None), self._dependencies)
-            )
+            own = replace(own, files=None, is_reworded=part.task not in task.goal)
+            self._solvers[part.number] = Solver(Context(own, self._dependencies))
         return self._solvers[part.number]
 
     def _conclusion(self, run: RunState) -> Action:

@@ -2,7 +2,7 @@
 
 import mimetypes
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -12,10 +12,12 @@ from typing import Literal, get_args
 from onbelay.runtime.checks.faults import Concern, Rejection
 from onbelay.runtime.context import Context
 from onbelay.runtime.jobs import Job
-from onbelay.runtime.prompt import examples, prompts
-from onbelay.runtime.prompt.forms import Form, one_of
-from onbelay.runtime.prompt.ranking import RankedFile
-from onbelay.runtime.strategies.changes.path_rules import date_in
+from onbelay.runtime.prompt import prompts
+from onbelay.runtime.prompt.folder.ranking import RankedFile
+from onbelay.runtime.prompt.forms import Form
+from onbelay.runtime.prompt.organising import SELECTION, WHICH_FILES
+from onbelay.runtime.strategies.organising.conditions import grammar_for
+from onbelay.runtime.strategies.organising.path_rules import date_in
 from onbelay.runtime.strategies.pipeline import Candidate, propose
 from onbelay.runtime.strategies.steps import Failed, Unclear, Work
 from onbelay.tools.changes.change_set import digest_of
@@ -30,7 +32,6 @@ _MOST_GROUPS = 8
 _MOST_NAMES, _MOST_PREVIEWS = 5, 3
 _OTHER_JOBS: dict[str, Job] = {"edit inside a file": "edit", "write a new file": "create"}
 _MEDIA = ("image", "audio", "video")
-_CONDITION = r"condition[lazy]: /([^;'\n]|'[^'\n]*')+( TO|;)/"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Selection:
     operation: Operation
     names: list[str]
     condition: str
+    to: str = ""
 
     @property
     def whole_folder(self) -> str | None:
@@ -57,7 +59,8 @@ def select_files(context: Context) -> Work[Selection | Job]:
     def verify(reply: str) -> Candidate[Selection | Job]:
         if reply in _OTHER_JOBS:
             return Candidate(_OTHER_JOBS[reply])
-        word, _, condition = reply.removesuffix(" TO").removesuffix(";").partition(" WHERE ")
+        head, _, condition = reply.removesuffix(";").partition(" WHERE ")
+        word, _, to = head.partition(" TO ")
         tried.append(condition)
         try:
             found = _matching(context, names, condition)
@@ -65,28 +68,38 @@ def select_files(context: Context) -> Work[Selection | Job]:
             raise Rejection(prompts.SQL_AGAIN.format(error=error.message)) from None
         if not found:
             raise Rejection(prompts.NO_FILE_FITS)
-        selection = Selection(operations[word], found, condition)
+        selection = Selection(operations[word], found, condition, to)
         spared = [name for name in found if name in intent.to_read and word != "copy"]
         if spared and found != spared:
             hint = prompts.SPARED.format(names=some(spared))
             return Candidate(selection, [Concern(f"It also takes {some(spared)}.", hint)])
         return Candidate(selection)
 
-    goal = one_line(context.task.goal, 600)
-    question = examples.WHICH_FILES.format(files=_listing(context, names), goal=goal)
-    form = _form(operations)
+    goal, meant = one_line(context.task.goal, 600), _interpreted(context, operations)
+    question = WHICH_FILES.format(files=_listing(context, names), goal=goal)
+    form = Form(200, grammar=grammar_for(operations, _OTHER_JOBS, names))
     try:
-        vote = yield from propose(context, examples.SELECTION, question, [form], verify)
+        vote = yield from propose(context, SELECTION, question, [form], verify, retries=not meant)
     except Failed:
+        if meant:
+            return meant
         said = f"I tried {', and then '.join(dict.fromkeys(tried))}. " * bool(tried)
         raise Unclear(f"No file fits. {said}Which do you mean: {some(names, 8)}?") from None
     context.doubt(*vote.concerns)
-    return vote.value
+    found = vote.value
+    if not (meant and isinstance(found, Selection)) or found.names == meant.names:
+        return found
+    # A condition is more often too wide than a single name is wrong.
+    first, second = (found, meant) if meant.names[1:] else (meant, found)
+    context.doubt(f"The request may also mean: {second.operation} {some(second.names)}.")
+    return first
 
 
-def _form(operations: Iterable[str]) -> Form:
-    starts = one_of(f"{operation} WHERE" for operation in operations)
-    return Form(200, grammar=f"start: ({starts}) condition | {one_of(_OTHER_JOBS)}\n{_CONDITION}")
+def _interpreted(context: Context, operations: Mapping[str, Operation]) -> Selection | None:
+    """What the model chose by name, when it read the goal with the folder in view."""
+    found = context.task.interpretation
+    operation = operations.get(found.function.removesuffix("_files"))
+    return Selection(operation, sorted(found.files), "name") if operation and found.files else None
 
 
 def _kind_of(name: str) -> str:
@@ -111,6 +124,7 @@ def _listing(context: Context, names: Sequence[str]) -> str:
             for name in members[: _MOST_PREVIEWS if is_likely else _MOST_NAMES]
         ]
         more = f" and {len(members) - len(shown)} more" if members[len(shown) :] else ""
+        more += f" [{kind}]" if (kind := _kind_of(members[0])) in _MEDIA else ""
         lines.append(f"{folder or '.'}/ {', '.join(shown)}{more}")
     others = dict.fromkeys(
         f"{folder or '.'}/*{suffix}" for folder, suffix in list(groups)[_MOST_GROUPS:]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from onbelay.runtime.profile import Profile
-from onbelay.runtime.prompt.candidates import (
+from onbelay.runtime.prompt.folder.candidates import (
     LARGEST_OPENED,
     Scan,
     by_content,

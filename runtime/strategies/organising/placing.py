@@ -12,8 +12,9 @@ from onbelay.runtime.checks.faults import Concern
 from onbelay.runtime.context import Context
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.prompt.forms import Form, one_of
-from onbelay.runtime.strategies.changes.path_rules import rules_behind
-from onbelay.runtime.strategies.changes.selection import Selection, modified
+from onbelay.runtime.prompt.organising import PLACING, TO_PLACE
+from onbelay.runtime.strategies.organising.path_rules import rules_behind
+from onbelay.runtime.strategies.organising.selection import Selection, modified
 from onbelay.runtime.strategies.pipeline import Candidate, propose
 from onbelay.runtime.strategies.sources import show_notes
 from onbelay.runtime.strategies.steps import Failed, Unclear, Work
@@ -72,36 +73,38 @@ def _write_commands(
     files = "\n".join(_describe(context, selection, name) for name in names)
     if folders := _folders_named(context, names):
         files += prompts.OTHER_FOLDERS.format(folders=some(folders))
-    question = prompts.ORGANISE.format(
-        files=files, notes=show_notes(context, "turn"), goal=context.task.goal, command=command
-    )
     starts = [f"{command} {json.dumps(name, ensure_ascii=False)} " for name in names]
     lines = " ".join(f'{one_of([start])} PATH "\\n"' for start in starts)
     grammar = f'start: {one_of([_OPENING])} {lines} "```"\n' + r'PATH: /"[^"\\$`*\n]{1,200}"/'
 
     def verify(reply: str) -> Candidate[dict[str, str]]:
         written = zip(names, starts, reply.removeprefix(_OPENING).split("\n"), strict=False)
-        given = {name: line.removeprefix(start).strip('"') for name, start, line in written}
-        paths = {old: _whole_path(context, selection, old, given[old]) for old in given}
+        targets = {name: line.removeprefix(start).strip('"') for name, start, line in written}
+        paths = {old: _whole_path(context, selection, old, targets[old]) for old in targets}
         return Candidate(paths, list(_check_paths(context, selection, paths)))
 
-    forms = [Form(context.client.profile.short_reply, grammar=grammar)]
-    vote = yield from propose(context, prompts.ORGANISE_SYSTEM, question, forms, verify)
+    form = Form(context.client.profile.short_reply, grammar=grammar)
+    question = TO_PLACE.format(
+        files=files, notes=show_notes(context, "turn"), goal=context.task.goal
+    )
+    if selection.to and selection.operation == "rename" and not selection.names[1:]:
+        question += prompts.MEANING.format(goal="", meaning=f"Call it {selection.to}.")
+    vote = yield from propose(context, PLACING, question, [form], verify)
     context.doubt(*vote.concerns)
     return vote.value
 
 
 def _folders_named(context: Context, names: Sequence[str]) -> list[str]:
-    """Those inside others that the goal calls by their last name, and that hold none of these."""
+    """Those whose last name has a word of the goal, and that hold none of these."""
     goal, own = set(stems(context.task.goal)), {step for name in names for step in lineage(name)}
-    inner = {step for name in context.overview.files for step in lineage(name)[1:-1]} - own
-    words = {folder: set(stems(folder.rpartition("/")[2])) for folder in inner}
-    return sorted(f"{folder}/" for folder in inner if words[folder] and words[folder] <= goal)
+    others = {step for name in context.overview.files for step in lineage(name)[:-1]} - own
+    return sorted(f"{one}/" for one in others if goal.intersection(stems(one.rpartition("/")[2])))
 
 
 def _describe(context: Context, selection: Selection, name: str) -> str:
     facts = [f"from {modified(context, name)}"] if selection.operation.endswith("date") else []
-    facts += [one_line(text, 160)] if (text := context.ranking.text_of(name)) else []
+    lines = (context.ranking.text_of(name) or "").split("\n")
+    facts += filter(None, [one_line(" / ".join(filter(str.strip, lines)), 160)])
     return f"{name} ({': '.join(facts)})" if facts else name
 
 

@@ -8,8 +8,8 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.strategies.changes.calls import make_changes
 from onbelay.runtime.strategies.changes.create import create
 from onbelay.runtime.strategies.changes.edit import edit
-from onbelay.runtime.strategies.changes.placing import place_files
-from onbelay.runtime.strategies.changes.selection import Selection, select_files
+from onbelay.runtime.strategies.organising.placing import place_files
+from onbelay.runtime.strategies.organising.selection import Selection, select_files
 from onbelay.runtime.strategies.steps import Failed, Steps, call
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.text.display import some

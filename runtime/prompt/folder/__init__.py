@@ -1,0 +1,1 @@
+"""What a model is shown of the folder, and in which order."""

@@ -1,0 +1,1 @@
+"""Moving, renaming, copying and deleting whole files."""

@@ -1,0 +1,1 @@
+"""A goal that is worked on in parts."""
