@@ -110,7 +110,7 @@ class Task:
 
     @property
     def explained(self) -> str:
-        """Only one attempt is told this, so that a misreading cannot agree with itself."""
+        """The first attempt is not told this, so that a misreading cannot agree with itself."""
         meaning = self.interpretation.meaning
         return prompts.MEANING.format(goal=self.goal, meaning=meaning) if meaning else self.goal
 

@@ -131,7 +131,7 @@ class Ranking:
         with suppress(ToolError):
             if self._workspace:
                 text = self._workspace.document(name, source).text
-                return str(self._box.policy.filter_result(text))
+                return self.filtered(text)
         return None
 
     def filtered(self, text: str) -> str:

@@ -54,7 +54,8 @@ def read_documents(context: Context, schema: Schema) -> Work[list[Attempt]]:
         return bool(is_telling) or len(file.terms | links) > 1
 
     others = (f for f in context.ranking.files if f.text and not f.is_data and f.name not in shown)
-    near = [file for file in others if file in context.meant_files or bears_on_it(file)]
+    meant = context.task.interpretation.files
+    near = [file for file in others if file.name in meant or bears_on_it(file)]
     short = short_files(context, near, _DOCUMENT_ROOM)[: context.client.profile.scale(2)]
     long = [file.name for file in near[:1] if file not in short]
     searches = (call("search_files", query=context.task.goal, path=name) for name in long)
