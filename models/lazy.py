@@ -10,10 +10,12 @@ from onbelay.models.model import Completion, Message, Model, Request
 
 
 class LazyModel(Model):
-    """Its `name` and `recipe` are known from the start. Asking for anything else loads it."""
+    """Its `name` is known from the start, as its `recipe` may be. Anything else loads it."""
 
-    def __init__(self, name: str, recipe: Mapping[str, Any], load: Callable[[], Model]) -> None:
-        self.name, self.recipe, self._load = name, recipe, load
+    def __init__(
+        self, name: str, recipe: Mapping[str, Any] | None, load: Callable[[], Model]
+    ) -> None:
+        self.name, self._recipe, self._load = name, recipe, load
         self._loaded: Model | None = None
         self._is_closed, self._lock = False, threading.Lock()
 
@@ -25,6 +27,10 @@ class LazyModel(Model):
             if self._loaded is None:
                 self._loaded = self._load()
             return self._loaded
+
+    @cached_property
+    def recipe(self) -> Mapping[str, Any]:  # type: ignore[override]
+        return self._recipe or self._model.recipe
 
     @cached_property
     def context(self) -> int:  # type: ignore[override]

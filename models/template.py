@@ -109,7 +109,7 @@ class ChatTemplate:
 
     def write_sample(self, messages: Sequence[Message]) -> str:
         """A finished conversation of our own making, with its content in the template's hands."""
-        return self._run(list(_as_data(messages)), messages[0].tools, add_generation_prompt=False)
+        return self._run(as_chat_data(messages), messages[0].tools, add_generation_prompt=False)
 
     def _pieces(self, messages: Sequence[Message], **changed: bool) -> list[Piece]:
         try:
@@ -131,7 +131,7 @@ class ChatTemplate:
             )
             for i, turn in enumerate(turns)
         ]
-        text = self._run(list(_as_data(masked)), slots.mask(tools), **changed)
+        text = self._run(as_chat_data(masked), slots.mask(tools), **changed)
         text = _DATE_SENTENCE.sub("", text)
         shown = dict.fromkeys(int(slot[1]) for slot in _SLOT.finditer(text) if not slot[2])
         if list(shown) != [i for i, turn in enumerate(masked) if turn.content]:
@@ -185,20 +185,22 @@ def _merged(messages: Sequence[Message]) -> Iterator[Message]:
         yield from group if role == "tool" else [replace(group[-1], content=content)]
 
 
-def _as_data(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
+def as_chat_data(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """In OpenAI's form, which templates and servers both take."""
+    turns: list[dict[str, Any]] = []
     unanswered: list[dict[str, Any]] = []
     for place, message in enumerate(messages):
-        data: dict[str, Any] = {"role": message.role, "content": message.content}
+        turns.append(turn := dict[str, Any](role=message.role, content=message.content))
         if message.calls:
-            data["tool_calls"] = [
+            turn["tool_calls"] = [  # Mistral takes only ids of nine letters and digits
                 {"id": f"c{place:04}{n:04}", "type": "function", "function": call}
                 for n, call in enumerate(message.calls)
             ]
-            unanswered = list(data["tool_calls"])
+            unanswered = list(turn["tool_calls"])
         elif message.role == "tool":
             call = unanswered.pop(0)
-            data |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
-        yield data
+            turn |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
+    return turns
 
 
 def _refuse(message: str) -> NoReturn:

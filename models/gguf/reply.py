@@ -60,6 +60,10 @@ class Reply:
             np.frombuffer(self._matcher.compute_logit_bias(), dtype=np.uint8) != 0
         )
         self._check()
+        # A model that would rather write a number takes the space alone. The string then has to
+        # open with a token such as `":`, whose rest ends up in the value.
+        if self._matcher.compute_ff_bytes() == b' "' and len(self.spell(b' "')) == 1:
+            mask[self.spell(b" ")] = False
         return mask
 
     def bias(self) -> NDArray[np.float32]:

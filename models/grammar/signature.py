@@ -20,10 +20,10 @@ def field_lines(schema: Schema) -> str:
 
 
 def field_list(node: Schema, root: Schema, depth: int, explain: bool) -> list[str]:
-    """With `explain`, each has its description."""
-    parts = []
-    for name, part in node.get("properties", {}).items():
-        mark = "" if name in node.get("required", ()) else "?"
+    """With `explain`, each has its description. The required come first, as in the grammar."""
+    parts, fields, required = [], node.get("properties", {}), node.get("required", ())
+    for name in sorted(fields, key=lambda name: name not in required):
+        part, mark = fields[name], "" if name in required else "?"
         options = [part, *part.get("anyOf", ())] if explain and isinstance(part, dict) else []
         meanings = (one.get("description") for one in options if isinstance(one, dict))
         meaning = "; ".join(filter(None, meanings))

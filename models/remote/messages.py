@@ -11,6 +11,7 @@ from typing import Any
 
 from onbelay.models.model import Message
 from onbelay.models.remote.server import Query
+from onbelay.models.template import as_chat_data
 
 _MARKER = re.compile(
     r"<(?=[|｜][^\s<>]{1,40}>|\w{1,20}\|>"
@@ -22,25 +23,10 @@ _JOINER = "\u2060"
 
 def write_messages(query: Query, write_arguments: Callable[[Any], Any]) -> list[dict[str, Any]]:
     start = [Message("assistant", query.start)] if query.start else []
-    written: list[dict[str, Any]] = []
-    unanswered: list[dict[str, Any]] = []
-    for place, message in enumerate([*query.messages, *start]):
-        turn: dict[str, Any] = {"role": message.role, "content": _guard(message.content)}
-        if message.calls:
-            turn["tool_calls"] = [
-                {
-                    "id": f"c{place:04}{number:04}",  # Mistral takes only nine letters and digits
-                    "type": "function",
-                    "function": call | {"arguments": write_arguments(call["arguments"])},
-                }
-                for number, call in enumerate(_guard(message.calls))
-            ]
-            unanswered = list(turn["tool_calls"])
-        elif message.role == "tool":
-            call = unanswered.pop(0)
-            turn |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
-        written.append(turn)
-    return written
+    turns: list[dict[str, Any]] = _guard(as_chat_data([*query.messages, *start]))
+    for call in (call["function"] for turn in turns for call in turn.get("tool_calls", ())):
+        call["arguments"] = write_arguments(call["arguments"])
+    return turns
 
 
 def write_tools(messages: Sequence[Message]) -> list[dict[str, Any]]:
