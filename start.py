@@ -103,6 +103,7 @@ def install(for_tests: bool) -> None:
     # The install links to each source file, so it has to be redone when one comes or goes.
     folders = ("runtime", "models", "tools", "memory")
     files = sorted(str(path) for name in folders for path in (ROOT / name).rglob("*.py"))
+    files += sorted(map(str, (ROOT / "runtime" / "ui" / "page").glob("*")))
     mark = hashlib.sha256(repr([project, files]).encode()).hexdigest()
     stamp = VENV / "installed"
     is_whole = stamp.exists() and PYTHON.exists() and (ROOT / "build").exists()

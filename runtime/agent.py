@@ -72,8 +72,8 @@ class Agent:
         tools: Replaces the built-in set. Plain typed functions are taken too.
         workspace: The only folder that the built-in tools can reach.
         approver: Gets an `Approval` and says yes or no. At the review of a draft, it may also
-            return a text that says what should be different. Without one, a run that needs
-            approval ends as `needs_human`.
+            return a text that says what should be different, or a list of the only files to
+            change. Without one, a run that needs approval ends as `needs_human`.
         aids: By default all. A script gets neither `first_look` nor `checks`, unless asked.
         effort: How many attempts a result gets. With `low`, it gets one, and is seldom `checked`.
         escalate_to: A larger model for the general loop. `model` then takes only the short cuts.
@@ -257,7 +257,7 @@ class Agent:
         run: str,
         *,
         answer: str | None = None,
-        approve: bool | None = None,
+        approve: bool | Sequence[str] | None = None,
         output: type[Output] | Schema | None = None,
     ) -> Result[Output]:
         """Go on from a run's last step. One that is over, or still waits, gives its result again.
@@ -265,7 +265,8 @@ class Agent:
         Args:
             run: Its id, the start of its id, or `last`.
             answer: To the question that it asked, or what should be different in its draft.
-            approve: Yes or no to the approval that it waits for, in place of the approver.
+            approve: Yes or no to the approval that it waits for, in place of the approver. For a
+                draft, also the only files to change. The run then ends as `gave_up`.
             output: The class for a typed answer, which is otherwise plain data.
 
         Raises:
@@ -279,7 +280,7 @@ class Agent:
         run: str,
         *,
         answer: str | None = None,
-        approve: bool | None = None,
+        approve: bool | Sequence[str] | None = None,
         output: type[Output] | Schema | None = None,
         on_progress: OnProgress | None = None,
     ) -> Run[Output]:

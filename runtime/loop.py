@@ -8,7 +8,7 @@ from typing import Protocol
 from onbelay.memory.notes import RecallError
 from onbelay.models.errors import ModelError
 from onbelay.runtime.actions import AskHuman, CallTool, CallTools, FinalAnswer, GiveUp
-from onbelay.runtime.checks.evidence import evidence_of, is_checked
+from onbelay.runtime.checks.evidence import finish
 from onbelay.runtime.checks.review import Review
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.intent.answers import stated_reading
@@ -111,11 +111,7 @@ class Loop:
                 yield from self._settle()
                 if self.run.decided is None:  # the draft was sent back
                     return None
-                evidence = evidence_of(self.run, self._client.log.clean)
-                checked = is_checked(self.run, evidence)
-                return RunFinished(
-                    status="done", answer=as_text(answer), evidence=evidence, checked=checked
-                )
+                return finish(self.run, as_text(answer), self._client.log.clean)
             case GiveUp(reason=reason):
                 return RunFinished(
                     status="gave_up", reason=f"{reason} [cut]" if decided.cut else reason

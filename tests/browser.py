@@ -1,24 +1,25 @@
-"""A real browser with no window, which can reach only files and loopback addresses."""
+"""A real Chromium with no window, which can reach only files and loopback addresses."""
 
-import os
 from contextlib import contextmanager
-from pathlib import Path
 
-from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
+from playwright.sync_api import sync_playwright
 
-from tests.programs import CACHE, program
+from tests.programs import find_chromium
+
+# A test's own name for loopback, as a hostile site would have one. No other name resolves.
+REBOUND = "rebound.test"
+_OFFLINE = [
+    f"--host-resolver-rules=MAP {REBOUND} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-quic",
+]
 
 
 @contextmanager
-def browser(home):
-    """Selenium's driver. Name a server as 127.0.0.1, since no name is looked up."""
-    firefox, options = Path(program("firefox")), FirefoxOptions()
-    env = os.environ | {"HOME": str(home), "TMPDIR": str(home)}
-    if firefox.is_relative_to(CACHE):
-        env["LD_LIBRARY_PATH"] = str(firefox.parent.parent / "lib")
-        options.binary_location = str(next(firefox.parent.glob("FirefoxApp/**/firefox")))
-    options.add_argument("-headless")
-    options.set_preference("network.dns.disabled", True)
-    options.set_preference("network.proxy.type", 0)
-    with Firefox(options, FirefoxService(program("geckodriver"), env=env)) as driver:
-        yield driver
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_OFFLINE)
+        try:
+            yield browser
+        finally:
+            browser.close()

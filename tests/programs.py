@@ -1,11 +1,12 @@
 """The programs that the tests run. `python -m tests.programs` fetches those that are missing.
 
-They come from conda-forge into the user's cache, which needs no root.
+They come from conda-forge into the user's cache, which needs no root. Chromium is the exception.
 """
 
 import asyncio
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 CACHE = user_cache_path("onbelay", False) / "tests" / "programs"
-# Firefox's package leaves these to the system, and a server has none of them.
-_FIREFOX_LIBRARIES = ["gtk3", "alsa-lib", "dbus"] if sys.platform == "linux" else []
+_CHROMIUMS = [
+    *("chromium", "chromium-browser", "google-chrome"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+]
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,6 @@ PACKAGES = [
     Package(["npm", "node"], ["nodejs"]),
     Package(["llama-server"], ["llama.cpp[build=cpu*]"]),
     Package(["ollama"], ["ollama[build=cpu*]"]),
-    Package(["firefox", "geckodriver"], ["firefox", "geckodriver", *_FIREFOX_LIBRARIES]),
 ]
 
 
@@ -59,6 +61,23 @@ def program(name):
         return shutil.which(name, path=_system_path())
     assert package.is_cached, f"The tests need {name}. `python3 start.py test` fetches it."
     return str(package.prefix / "bin" / name)
+
+
+def find_chromium():
+    """The machine's own. With None, Playwright takes the one that it has fetched."""
+    return next(filter(None, map(shutil.which, _CHROMIUMS)), None)
+
+
+def fetch_chromium():
+    """conda-forge has none. A container's root gets Debian's, and anyone else Playwright's."""
+    commands = [[sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"]]
+    if shutil.which("apt-get") and os.geteuid() == 0:
+        install = ["install", "-qq", "--no-install-recommends", "chromium", "fonts-dejavu-core"]
+        commands = [["apt-get", "update", "-qq"], ["apt-get", *install]]
+    print(f"The tests need Chromium: {' '.join(commands[-1])}", file=sys.stderr)
+    for command in commands:
+        env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(command, check=False, stdout=subprocess.DEVNULL, env=env)
 
 
 def extend_path():
@@ -106,6 +125,8 @@ def fetch_missing():
     """One that cannot be had fails the tests that need it, and no others."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / "lock"):
+        if not find_chromium():
+            fetch_chromium()
         missing = [p for p in PACKAGES if not (p.is_on_system or p.is_cached)]
         if missing:
             print(f"The tests need programs, which go into {CACHE}.", file=sys.stderr)

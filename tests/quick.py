@@ -16,7 +16,7 @@ from types import CodeType
 
 import pytest
 
-_HEAVY_NAMES = {"pull", "program", "subprocess", "pexpect"}
+_HEAVY_NAMES = {"pull", "program", "subprocess", "pexpect", "find_chromium"}
 _MODEL_NAME = re.compile(r"smollm\d-")
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.recall.memory import Memory
+    from onbelay.runtime.traces.changes import RunChanges
     from onbelay.runtime.traces.prune import prune
     from onbelay.runtime.traces.replay import replay
     from onbelay.runtime.traces.telemetry import Telemetry
@@ -61,6 +62,7 @@ __all__ = [
     "RecallError",
     "Request",
     "Result",
+    "RunChanges",
     "RunTaken",
     "Sandbox",
     "SchemaError",
@@ -99,6 +101,7 @@ _HOMES = {
     "runtime.aids": ("Aids",),
     "runtime.evals.adding": ("add_task",),
     "runtime.extensions": ("Proposal", "Strategy"),
+    "runtime.traces.changes": ("RunChanges",),
     "runtime.traces.prune": ("prune",),
     "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),
     "runtime.journal.events": ("Event",),

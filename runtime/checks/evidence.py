@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from onbelay.runtime.actions import FinalAnswer
 from onbelay.runtime.checks.faults import ONE_ATTEMPT
-from onbelay.runtime.journal.events import Evidence
+from onbelay.runtime.journal.events import Evidence, RunFinished
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import Verdict, classify
@@ -14,6 +14,16 @@ from onbelay.tools.documents.reading import BY_OCR
 MOST_EVIDENCE = 20
 _LONGEST = 500  # characters
 _GAP = re.compile(r"(?m)^\[?((?:Not read|Skipped): .*?)\]?$")
+
+
+def finish(run: RunState, answer: str, clean: Callable[[str], str]) -> RunFinished:
+    """The end of a run that is done, with its evidence and its verdict."""
+    checked = is_checked(run, evidence := evidence_of(run, clean))
+    doubt = doubt_about(run.applied + run.draft, run) or (run.decided and run.decided.doubt) or ""
+    doubt = "" if checked else clean(doubt)
+    return RunFinished(
+        status="done", answer=answer, evidence=evidence, checked=checked, doubt=doubt
+    )
 
 
 def evidence_of(run: RunState, clean: Callable[[str], str]) -> tuple[Evidence, ...]:

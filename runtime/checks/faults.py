@@ -19,3 +19,4 @@ class Concern:
     """If there is one, the model is first sent back with it, and may stand by its reply."""
     is_a_question: bool = False
     """Whether the run asks the user this, in place of showing the proposal."""
+    choices: tuple[str, ...] = ()

@@ -4,7 +4,6 @@ from collections import Counter
 
 from onbelay.runtime.actions import Action, FinalAnswer, GiveUp
 from onbelay.runtime.checks import claims
-from onbelay.runtime.checks.evidence import evidence_of, is_checked
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import examples, prompts
@@ -71,10 +70,8 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         return GiveUp(reason=clean("\n".join(failed)))
     lines = _reports(run, context)
     checks = [check for step in run.steps[-1:] for check in step.checks if lines]
-    if checks and run.start.run_id and is_checked(run, evidence_of(run, clean)):
-        passed = [check.source for check in checks if check.kind == "check"]
-        lines.append(f"Checks passed: {'; '.join(passed)}.")
-    lines += [check.source for check in checks if check.kind == "caveat"]
+    doubt = run.decided.doubt if run.decided else ""  # which the verdict gives
+    lines += [check.source for check in checks if check.kind == "caveat" and check.source != doubt]
     lines += [left] if lines and (left := left_unchanged(run, context)) else []
     lines += afterword(run) if _NO_CHANGE not in lines[:1] else []
     return FinalAnswer(answer=clean("\n".join(lines)))

@@ -1,6 +1,6 @@
 """The review of a run's draft: whether it has to ask, the question, and applying it."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from onbelay.runtime.checks.evidence import doubt_about
@@ -15,7 +15,8 @@ from onbelay.tools.changes.apply import Conflict, after_crash, apply
 from onbelay.tools.changes.approval import Approval, Asker
 from onbelay.tools.changes.change_set import Blobs, ChangeSet, same
 from onbelay.tools.changes.recovery import Hold
-from onbelay.tools.errors import ToolError
+from onbelay.tools.changes.selection import select_changes
+from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.review.report import ChangeReport
 from onbelay.tools.text.display import some, writable
@@ -49,13 +50,16 @@ class Review:
             raise Stop("gave_up", f"The user declined this, so nothing{more} was changed.")
         if run.draft and run.decided:
             yield from self._apply()
+        if run.only:  # the answer, and any further step, would count on the rest
+            raise Stop("gave_up", "The user accepted only some of the changes.")
 
     def close(self) -> None:
         """Remove the draft's copies. A resume makes it anew from the journal."""
         self.paths.draft.clear()
 
     def _net(self) -> ChangeSet:
-        return self.paths.draft.change_set().with_renames(self.run.drafted_sets())
+        net = self.paths.draft.change_set().with_renames(self.run.drafted_sets())
+        return select_changes(net, self.run.only) if self.run.only else net
 
     def _ask_if_due(self) -> Iterator[Event]:
         approval = self.run.asked.approval if self.run.asked else self._question()
@@ -65,10 +69,20 @@ class Review:
         with self.guard.paused():
             reply = self.ask(approval)
         feedback = writable(reply) if isinstance(reply, str) else None
-        yield events.ApprovalAnswered(approved=reply is True, feedback=feedback)
+        only = () if isinstance(reply, bool | str) else self._check_selection(reply)
+        approved = reply is not False and not isinstance(reply, str)
+        yield events.ApprovalAnswered(approved=approved, feedback=feedback, only=only)
         self.paths.take_goal(feedback or "")
         if reply is not False:
             self.guard.check()
+
+    def _check_selection(self, names: Sequence[str]) -> tuple[str, ...]:
+        """None of them, if they are the whole draft."""
+        try:
+            chosen = select_changes(net := self._net(), names)
+        except SetupError as error:
+            raise Stop("needs_human", str(error)) from None
+        return () if chosen.changes == net.changes else tuple(names)
 
     def _question(self) -> Approval | None:
         run, changes, root = self.run, self._net(), self.paths.root

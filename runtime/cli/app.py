@@ -51,6 +51,7 @@ def _options(
 
 app.command()(run.run)
 app.command()(run.chat)
+app.command()(serve.ui)
 app.command()(serve.serve)
 app.command()(serve.mcp)
 app.command()(resume.resume)

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 from onbelay.models.errors import ModelError
 from onbelay.runtime.agent import Agent
-from onbelay.runtime.cli import line_editor, saved_chats
+from onbelay.runtime.cli import line_editor
+from onbelay.runtime.cli.answers import emit_answer
 from onbelay.runtime.cli.terminal import confirm, emit, is_interactive, real_stdout, say
 from onbelay.runtime.cli.watch import Watcher, show_evidence, show_next_step
 from onbelay.runtime.journal.errors import JournalError, UndoError
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
-from onbelay.runtime.prompt.conversation import Turn
+from onbelay.runtime.recall.chats import HISTORY_FILE, Chats, turns_of
 from onbelay.runtime.run import state_of
+from onbelay.runtime.traces.changes import RunChanges
 from onbelay.runtime.traces.output import trace_as_lines
 from onbelay.runtime.traces.undo import undo
 from onbelay.tools.errors import SetupError
@@ -21,21 +23,22 @@ from onbelay.tools.text.display import one_line, plural
 
 COMMANDS = {
     "/undo": "Take back the last turn that changed files",
+    "/diff": "Show the whole of the last change",
     "/trace": "Show every step of the last turn",
     "/new": "Start a new conversation",
     "/help": "Show this",
     "/exit": "Leave, as Ctrl-D does. Ctrl-C stops only the turn",
 }
-_UNDONE = ("Undo the last change.", "It is undone.")
 
 
 class Conversation:
     def __init__(self, agent: Agent, watcher: Watcher) -> None:
         self._agent, self._watcher = agent, watcher
-        self._turns: list[Turn] = []
+        self._chats = Chats(agent.home, self._paths.root)
+        self._name = self._chats.new_name()
+        self._runs: dict[str, RunState] = {}
         self._changing: list[str] = []
         self._last: RunState | None = None
-        self._runs: list[str] = []
 
     def hold(self, goes_on: bool) -> None:
         if goes_on:
@@ -55,48 +58,44 @@ class Conversation:
     def _lines(self) -> Iterator[str]:
         if not (is_interactive() and real_stdout().isatty()):
             return iter(sys.stdin or ())
-        return line_editor.read_messages(
-            self._agent.home / saved_chats.HISTORY_FILE, COMMANDS, self._paths
-        )
+        return line_editor.read_messages(self._agent.home / HISTORY_FILE, COMMANDS, self._paths)
 
     @property
     def _paths(self) -> Paths:
         return self._agent._box.paths
 
     def _recall(self) -> None:
-        for state in saved_chats.load_runs(self._agent.home, self._paths.root):
-            self._record_turn(state, state.typed)
-            if state.undone:
-                self._turns.append(_UNDONE)
-        if not self._turns:
+        self._name = next(iter(self._chats.names()), self._name)
+        for state in self._chats.load(self._name):
+            self._record_turn(state)
+        if not (turns := turns_of(self._runs.values())):
             say("This folder has no earlier conversation, so a new one starts.")
             return
-        asked, said = (one_line(text, 200) for text in self._turns[-1])
-        say(f"Going on after {plural(len(self._turns), 'turn')}. The last was:\n> {asked}\n{said}")
+        asked, said = (one_line(text, 200) for text in turns[-1])
+        say(f"Going on after {plural(len(turns), 'turn')}. The last was:\n> {asked}\n{said}")
 
-    def _record_turn(self, state: RunState, line: str) -> None:
-        self._last, run_id, end = state, state.start.run_id, state.end
+    def _record_turn(self, state: RunState) -> None:
+        run_id = state.start.run_id
+        self._last = self._runs[run_id] = state
         self._agent.add_readings(state.readings)
-        if run_id not in self._runs:
-            self._runs.append(run_id)
         if state.has_changed_files and not state.undone and run_id not in self._changing:
             self._changing.append(run_id)
-        if end and end.status != "cancelled":
-            self._turns.append((line, state.question or end.answer or end.reason or ""))
 
     def _take_turn(self, line: str) -> None:
         agent, watcher, asking = self._agent, self._watcher, self._last
         watcher.latest.clear()
         if asking and asking.question:
-            run = agent.stream_resumed(self._runs[-1], answer=line, on_progress=watcher.on_progress)
+            run_id = asking.start.run_id
+            run = agent.stream_resumed(run_id, answer=line, on_progress=watcher.on_progress)
         else:
-            run = agent.stream(line, history=self._turns, on_progress=watcher.on_progress)
+            history = turns_of(self._runs.values())
+            run = agent.stream(line, history=history, on_progress=watcher.on_progress)
         self._last = None
         result = watcher.follow(run)
-        self._record_turn(state := state_of(run), line)
-        saved_chats.save_runs(agent.home, self._paths.root, self._runs)
+        self._record_turn(state := state_of(run))
+        self._chats.add(self._name, result.run_id)
         if said := state.question or result.answer:
-            emit(said)
+            emit_answer(said, state)
         show_evidence(state)
         if result.status == "cancelled":
             say("Stopped.")
@@ -104,18 +103,20 @@ class Conversation:
             say(f"{result.status}: {result.reason}")
             show_next_step(state)
         if state.has_changed_files:
-            say("/undo takes the changes back.")
+            say("/undo takes the changes back, and /diff shows them whole.")
 
     def _run_command(self, command: str) -> None:
         match command:
             case "/undo":
                 self._undo()
+            case "/diff":
+                self._show_diff()
             case "/new":
-                self._turns, self._runs, self._last = [], [], None
+                self._name, self._runs, self._last = self._chats.new_name(), {}, None
                 say("The earlier turns are set aside.")
             case "/trace" if self._last:
                 with Journal() as journal:
-                    emit("\n".join(trace_as_lines(journal.events(self._runs[-1]), False)))
+                    emit("\n".join(trace_as_lines(journal.events(self._last.start.run_id), False)))
             case "/trace":
                 say("There is no turn to show.")
             case _:
@@ -123,6 +124,13 @@ class Conversation:
                     say(f"There is no command {command}.")
                 say("\n".join(f"{name:7}{meaning}" for name, meaning in COMMANDS.items()))
                 say(line_editor.KEYS)
+
+    def _show_diff(self) -> None:
+        drafts = [self._last.start.run_id] if self._last and self._last.draft else []
+        if runs := self._changing + drafts:
+            emit("\n".join(RunChanges.of(runs[-1]).diff()))
+        else:
+            say("No turn has changed a file.")
 
     def _undo(self) -> None:
         def ask(listing: str) -> bool:
@@ -133,7 +141,7 @@ class Conversation:
             say("No turn has changes to take back.")
             return
         done = undo(self._changing[-1], confirm=ask)
-        self._changing.pop()
+        if state := self._runs.get(self._changing.pop()):
+            state.undone = True
         self._last = None
-        self._turns.append(_UNDONE)
         emit(f"Restored {plural(len(done.restored), 'path')}.")

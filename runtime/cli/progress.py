@@ -29,11 +29,15 @@ class Meter:
         self._live: Live | None = None
         self._last_line = time.monotonic() - _QUIET_SECONDS + 2
         self.reporter = Reporter(self.say, self.count)
+        self._content: RenderableType = ""
+        self.since: float | None = None
+        """When the work began, if the time since then is to be shown."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.since = None
         self.clear()
 
     def show(self, label: str, done: int, total: int | None, amount: str) -> None:
@@ -57,21 +61,36 @@ class Meter:
 
             self._display(Text(spelled_out(text), "dim"), at_once=True)
 
+    def show_time(self) -> None:
+        """Alone, until there is more to show."""
+        if sys.stderr.isatty():
+            self._display("", at_once=False)
+
+    def _draw(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
+        if self.since is None:
+            return self._content
+        clock = Text(f"   {time.monotonic() - self.since:.0f} s", "dim")
+        return Group(self._content, clock) if self._content else clock
+
     def _display(self, content: "RenderableType", at_once: bool) -> None:
         from rich.console import Console
         from rich.live import Live
 
+        self._content = content
         if self._live is None:
             self._live = Live(
-                content,
+                get_renderable=self._draw,
                 console=Console(stderr=True),
                 transient=True,
                 refresh_per_second=4,  # drawing competes with the model for the cores
                 redirect_stdout=False,
             )
             self._live.start(refresh=True)
-        else:
-            self._live.update(content, refresh=at_once)
+        elif at_once:
+            self._live.refresh()
 
     def count(self, label: str, done: int, total: int) -> None:
         """A label that has no unit of its own is the name of a file that is being downloaded."""

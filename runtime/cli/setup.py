@@ -10,7 +10,7 @@ from threading import Timer
 from typing import Any
 
 from onbelay.memory.notes import RecallError
-from onbelay.models.catalogue.store import locate, pull
+from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.grammar.shape import Shape
 from onbelay.models.loading import SERVED, is_embedded, load_model, load_when_needed, url_for
 from onbelay.models.model import Model
@@ -59,6 +59,13 @@ def open_agent_parts(
     chat_template: str | None = None,
 ) -> dict[str, Any]:
     """The arguments for `Agent`, but for its approver. The template is the main model's."""
+    parts = open_all_but_the_model(stack, flags, file)
+    name, url = file.main_model()
+    model = open_main_model(flags, file, parts.get("memory"), name, url, None, chat_template)
+    return parts | {"model": stack.enter_context(model)}
+
+
+def open_all_but_the_model(stack: ExitStack, flags: Flags, file: AgentFile) -> dict[str, Any]:
     # Whatever is wrong with these should not take a download to find out.
     parts = file.options(flags.workspace)
     Agent(ScriptedModel([]), workspace=flags.workspace)
@@ -69,23 +76,38 @@ def open_agent_parts(
         say(f'Read-only, so not offered: {some(unmarked)}. Mark what only reads with risk="read".')
     Journal().close()
 
-    keep, (name, url) = stack.enter_context, file.main_model()
-    flags = replace(flags, url=None)  # the file has it, and knows which model it is for
     if file.memory:
-        parts["memory"] = keep(open_memory(flags.workspace, name, file.memory_location))
-    thinking = flags.think and not file.escalate_to  # it is for the model of the general loop
-    options = {"context": file.context, "thinking": thinking, "chat_template": chat_template}
-    parts["model"] = keep(open_model(flags, name, url, **options))
+        parts["memory"] = stack.enter_context(Memory(file.memory_location, reporter=meter.reporter))
     if file.escalate_to:
+        file.main_model()  # which refuses one key for two servers
+        flags = replace(flags, url=None)  # the file has it, and knows which model it is for
         larger = open_larger_model(flags, file.escalate_to, file.url, file.context, flags.think)
-        parts["escalate_to"] = keep(larger)
+        parts["escalate_to"] = stack.enter_context(larger)
     return parts | {"observers": open_observers(stack)}
 
 
-def fetch_model(name: str) -> None:
+def open_main_model(
+    flags: Flags,
+    file: AgentFile,
+    memory: Memory | None,
+    name: str,
+    url: str | None,
+    reporter: Reporter | None = None,
+    chat_template: str | None = None,
+) -> Model:
+    """`reporter` hears of a download, in place of the terminal."""
+    if memory:
+        _prepare_memory(memory, flags.workspace, name, reporter)
+    fetch_model(name, reporter)
+    thinking = flags.think and not file.escalate_to  # it is for the model of the general loop
+    options = {"context": file.context, "thinking": thinking, "chat_template": chat_template}
+    return open_model(replace(flags, url=None), name, url, **options)
+
+
+def fetch_model(name: str, reporter: Reporter | None = None) -> None:
     if is_embedded(name):
         with meter:
-            pull(name, meter.reporter)
+            pull(name, reporter or meter.reporter)
 
 
 def open_model(flags: Flags, name: str, url: str | None = None, **options: Any) -> Model:
@@ -115,10 +137,15 @@ def open_larger_model(
 
 
 def open_memory(workspace: Path, model: str, location: str | None = None) -> Memory:
+    _prepare_memory(memory := Memory(location, reporter=meter.reporter), workspace, model, None)
+    return memory
+
+
+def _prepare_memory(memory: Memory, workspace: Path, model: str, reporter: Reporter | None) -> None:
     """It warms up in the background. A missing embedder comes with the model, or at need."""
-    memory, real = Memory(location, reporter=meter.reporter), not model.startswith("script:")
+    real = not model.startswith("script:")
     online = is_embedded(model) and not locate(model).exists()
-    fetch_model(model)
+    fetch_model(model, reporter)
     try:
         if online or (real and memory.is_in_use):
             memory.fetch_embedder()
@@ -126,7 +153,6 @@ def open_memory(workspace: Path, model: str, location: str | None = None) -> Mem
         meter.say(f"Warning: {error}")
     meter.clear()
     memory.warm(workspace)
-    return memory
 
 
 def open_observers(stack: ExitStack) -> list[Observer]:

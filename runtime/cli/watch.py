@@ -56,6 +56,7 @@ class Watcher:
 
     def follow(self, run: Run, only: Sequence[str] = ()) -> Result:
         """With `only`, events of other types are not told."""
+        meter.since = time.monotonic()
         try:
             with meter, closing(run):
                 for event in run:
@@ -65,6 +66,8 @@ class Watcher:
                         say(line)
                     if event.type == "approval_asked" and (event.approval.in_doubt or not self.yes):
                         show_preview(event.approval)
+                    if event.type != "approval_asked":
+                        meter.show_time()
         except KeyboardInterrupt:
             if not self.latest:
                 raise

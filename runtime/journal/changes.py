@@ -30,6 +30,8 @@ class ChangeState:
     applying: ChangeSet | None = None
     approved: bool | None = None
     """A review's yes or no, until it has had its effect."""
+    only: tuple[str, ...] = ()
+    """The files that the review accepted, if it left out others. The run then ends."""
     was_sent_back: bool = False
     """Of the present draft."""
     undone: bool = False
@@ -58,10 +60,16 @@ class ChangeState:
         elif self.applying and error and error.error_code == "conflict":  # it wrote nothing
             self.applications.pop()
         self.applying = self.approved = None
+        self.only = () if error else self.only
 
     def changed(self) -> set[str]:
         """The paths that its calls have changed, in the draft too."""
         return {path for attempt in self.applied + self.draft for path in attempt.paths}
+
+    def written(self) -> set[str]:
+        """The paths that it has changed in the workspace."""
+        whole = (one.changes for one in self.applications if one.is_whole)
+        return {change.path for changes in whole for change in changes.changes}
 
     def drafted_sets(self) -> list[ChangeSet]:
         return [attempt.changes for attempt in self.draft if attempt.changes]

@@ -296,6 +296,8 @@ class Decided(_Event):
     """What its strategy has found and tested for the change or the answer."""
     doubt: str = ""
     """The caveat that says why the result is not checked, if there is one."""
+    choices: tuple[str, ...] = ()
+    """Some answers to the question that it asks."""
     left_out: tuple[Call, ...] = ()
     """Up to journal 3: further calls that the model wrote, and that were not made."""
 
@@ -332,6 +334,8 @@ class ApprovalAnswered(_Event):
     approved: bool
     feedback: str | None = None
     """What should be different, if the draft is sent back."""
+    only: tuple[str, ...] = ()
+    """The files that are accepted, if not all are."""
 
 
 class ChangesAccepted(_Event):
@@ -381,6 +385,8 @@ class RunFinished(_Event):
     totals: Totals | None = None
     evidence: tuple[Evidence, ...] = ()
     checked: bool = False
+    doubt: str = ""
+    """Why a result is not checked."""
 
 
 class UndoStarted(_Event):

@@ -24,7 +24,7 @@ class Reply:
     """What a person says to a run that waits."""
 
     answer: str | None = None
-    approve: bool | None = None
+    approve: bool | Sequence[str] | None = None
 
 
 NO_REPLY = Reply()
@@ -40,6 +40,11 @@ def is_idle(run: RunState, limits: dict[str, object], reply: Reply, has_approver
     if reply.approve is not None and not run.asked:
         cure = "Give it an answer instead" if run.question else "Resume it without one"
         raise SetupError(f"Run {name} is not waiting for a yes or a no. {cure}.")
+    is_a_list = not isinstance(reply.approve, bool | None)
+    if is_a_list and (
+        isinstance(reply.approve, str) or not (run.asked and run.asked.approval.paths)
+    ):
+        raise SetupError("Approve with True or False. A review also takes a list of files.")
     if reply.answer is not None:
         if run.asked and not run.asked.approval.takes_feedback:
             raise SetupError(f"Run {name} waits for approval, not an answer. Approve or decline.")

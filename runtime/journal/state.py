@@ -159,7 +159,7 @@ class RunState(ChangeState):
                 if event.feedback:
                     self._send_back(event.feedback)
                 elif self.asked and self.asked.approval.paths:
-                    self.approved = event.approved
+                    self.approved, self.only = event.approved, event.only
                     self.draft = self.draft if event.approved else []
                 elif self.asked:
                     self._set_trail(event, Trail(self.asked.approval, event.approved))
@@ -248,6 +248,11 @@ class RunState(ChangeState):
         return self.doubt.question if self.doubt else None
 
     @property
+    def choices(self) -> tuple[str, ...]:
+        """Some answers to its question."""
+        return self.doubt.readings if self.doubt else self.decided.choices if self.decided else ()
+
+    @property
     def doubt(self) -> Doubt | None:
         """The first on which a call of the last step waits."""
         return next((a.outcome.doubt for a in self._calls_in_doubt() if a.outcome), None)
@@ -294,10 +299,8 @@ class RunState(ChangeState):
 
     def with_files(self, reason: str | None) -> str | None:
         """Why the run is not done, and then where that leaves the files."""
-        made, kept = (
-            some(sorted({path for attempt in attempts for path in attempt.paths}))
-            for attempts in (self.applied, self.draft)
-        )
+        made = some(sorted(self.written()))
+        kept = some(sorted({path for attempt in self.draft for path in attempt.paths}))
         lines = [f"Already changed: {made}." if made else "No file was changed."]
         if self.applying:
             lines = [*lines[: bool(made)], f"Some of the changes to {kept} may have been made."]
@@ -321,7 +324,7 @@ class RunState(ChangeState):
     @property
     def is_in_review(self) -> bool:
         is_asked = self.asked and self.asked.approval.paths
-        return bool(is_asked or self.applying) or self.approved is not None
+        return bool(is_asked or self.applying or self.only) or self.approved is not None
 
     @property
     def has_slipped(self) -> bool:

@@ -5,9 +5,11 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from pydantic import ConfigDict, TypeAdapter
+from pydantic_core import to_json
 
 from onbelay.runtime.journal.errors import JournalError, Unreadable
 from onbelay.runtime.journal.events import Event, Resumed, RunFinished, RunStarted, Totals
@@ -85,15 +87,21 @@ class Journal:
         """A run step by step, with each prompt whole."""
         return trace_steps(self.events(run))
 
-    def runs(self, limit: int | None = None) -> list[RunSummary]:
-        """Newest first."""
+    def runs(
+        self, limit: int | None = None, *, workspace: StrPath | None = None, skip: int = 0
+    ) -> list[RunSummary]:
+        """Newest first. With `workspace`, only those in that very folder."""
         latest = """(SELECT data FROM events WHERE id = (SELECT max(id) FROM events AS e
             WHERE e.run_id = start.run_id AND e.type IN ({})))"""
         resumed, last = latest.format("'resumed'"), latest.format("'resumed', 'run_finished'")
+        folder = to_json(str(Path(workspace).resolve())).decode() if workspace else ""
         rows = self._database.execute(
-            f"""SELECT data, {resumed}, {last}
-            FROM events AS start WHERE type = 'run_started' ORDER BY id DESC LIMIT ?""",
+            f"""SELECT data, {resumed}, {last} FROM events AS start
+            WHERE type = 'run_started' AND replace(data, ?, '') <> data
+            ORDER BY id DESC LIMIT ? OFFSET ?""",
+            f'"workspace":{folder}',
             2**62 if limit is None or limit < 0 else limit,
+            skip,
         )
         return [self._summarise(*row) for row in rows]
 

@@ -28,27 +28,37 @@ class AccessRules:
     origins: Sequence[str]
     address: str
 
-    def check(self, headers: Headers) -> None:
-        host = re.sub(r":\d+$", "", headers.get("host", "")).lower()
-        # A page can point its own name at loopback. It cannot change Host, or know the token.
-        if not self.token and host not in ("localhost", "127.0.0.1", "[::1]", self.address):
+    def check(self, request: Request) -> None:
+        headers = request.headers
+        if not (self.token or self.is_local(headers)):
             raise ApiError(403, "bad_host", "Use localhost, or start the server with a token.")
         from_a_page = "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
         if from_a_page and headers.get("origin") not in self.origins:
             raise ApiError(
                 403, "bad_origin", "Web pages are refused, unless --allow-origin names one."
             )
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if self.token and not (
-            scheme.lower() == "bearer"
-            and secrets.compare_digest(given.encode("latin-1"), self.token.encode(errors="replace"))
-        ):
+        if self.token and not bears(headers, self.token):
             raise ApiError(
                 401,
                 "bad_token",
                 "Send the server's token as Authorization: Bearer TOKEN. "
                 "The server said at its start where the token is.",
             )
+
+    def is_local(self, headers: Headers) -> bool:
+        """A page can point its own name at loopback. It cannot change Host, or know the token."""
+        host = re.sub(r":\d+$", "", headers.get("host", "")).lower()
+        return host in ("localhost", "127.0.0.1", "[::1]", self.address)
+
+    def takes_any_body(self, request: Request) -> bool:
+        """Whether its route reads the body itself, within a limit of its own."""
+        return False
+
+
+def bears(headers: Headers, token: str) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    is_right = secrets.compare_digest(given.encode("latin-1"), token.encode(errors="replace"))
+    return is_right and scheme.lower() == "bearer"
 
 
 class AccessMiddleware:
@@ -57,9 +67,11 @@ class AccessMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        unread: list[Message] = []
         try:
-            self._rules.check(request.headers)
-            unread: list[Message] = [{"type": "http.request", "body": await _read_body(request)}]
+            self._rules.check(request)
+            if not self._rules.takes_any_body(request):
+                unread.append({"type": "http.request", "body": await _read_body(request)})
         except ApiError as refusal:
             return await refusal.response()(scope, receive, send)
         except ClientDisconnect:

@@ -8,26 +8,30 @@ from types import FrameType
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from onbelay.models.errors import SchemaError
-from onbelay.runtime.journal.errors import RunTaken
-from onbelay.runtime.server import completions, runs
+from onbelay.memory.notes import RecallError
+from onbelay.models.errors import ModelError, SchemaError
+from onbelay.runtime.journal.errors import JournalError
+from onbelay.runtime.server import runs
 from onbelay.runtime.server.access import AccessMiddleware, AccessRules
 from onbelay.runtime.server.errors import ApiError, Problem
 from onbelay.runtime.server.scheduler import Scheduler
-from onbelay.tools.errors import SetupError
+from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.text.display import writable
 
 HEADER_SECONDS = 10
-_REFUSED = (ApiError, RequestValidationError, HTTPException, SetupError, SchemaError, RunTaken)
+_REFUSED = (
+    *(ApiError, RequestValidationError, HTTPException, SetupError, SchemaError, JournalError),
+    *(ToolError, ModelError, RecallError),
+)
 
 
-def make_app(scheduler: Scheduler, rules: AccessRules) -> FastAPI:
+def make_app(scheduler: Scheduler, rules: AccessRules, *more: APIRouter) -> FastAPI:
     app = FastAPI(
         title="onbelay",
         version=version("onbelay"),
@@ -35,8 +39,8 @@ def make_app(scheduler: Scheduler, rules: AccessRules) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}},
     )
-    app.include_router(runs.make_router(scheduler))
-    app.include_router(completions.make_router(scheduler))
+    for router in (runs.make_router(scheduler), *more):
+        app.include_router(router)
     for kind in _REFUSED:
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(AccessMiddleware, rules=rules)
@@ -52,6 +56,8 @@ def _refuse(request: Request, error: Exception) -> Response:
     status, cause = 400, str(error)
     if isinstance(error, HTTPException):
         status, cause = error.status_code, f"{error.detail}. See /openapi.json."
+    elif isinstance(error, ToolError):
+        cause = error.message
     elif isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See /openapi.json."
@@ -65,7 +71,10 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
         )[0]
         if not has_token and not ipaddress.ip_address(address[0]).is_loopback:
             raise SetupError(f"Other machines could reach {host}. Leave out --no-token.")
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
+        # Its connections inherit this. Without it, each reply waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, UnicodeError) as error:
         raise SetupError(
             f"Port {port} of {host} cannot be used ({error}). Choose another --port or --host."

@@ -181,7 +181,7 @@ def _report(run: RunView, note: str) -> types.CallToolResult:
     if run.status != "done":
         lines.append(f"Not done ({run.status}): {run.reason}")
     else:
-        lines.append("Checked." if run.checked else "Not checked.")
+        lines.append(run.verdict)
     lines += (f"- {one.kind} {one.source}: {one.text}" for one in run.evidence)
     lines.append(f"Run {run.run_id}.")
     shown = {"run_id", "status", "answer", "reason", "question", "checked", "evidence"}

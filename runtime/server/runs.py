@@ -19,6 +19,10 @@ from onbelay.runtime.server.streams import EventStream, format_event, wait_for_j
 from onbelay.runtime.server.views import RunView, view_job, view_run
 from onbelay.runtime.traces.output import INTERNAL
 
+Key = Annotated[
+    str, Header(description="A request that is sent again with it starts no second run.")
+]
+
 
 class Manner(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -43,6 +47,7 @@ class NewRun(Manner):
 class Verdict(Manner):
     approve: StrictBool
     wait_id: str = Field(description="From the run's state: it names the approval that was seen.")
+    only: list[str] | None = Field(None, min_length=1, description="Approve only these files.")
 
 
 class Answer(Manner):
@@ -65,7 +70,7 @@ def make_router(scheduler: Scheduler) -> APIRouter:
         return await reply(job, manner, request)
 
     @router.post("")
-    async def start(new: NewRun, request: Request) -> RunView:
+    async def start(new: NewRun, request: Request, idempotency_key: Key = "") -> RunView:
         """Start a run. It waits in the queue until the model is free."""
 
         def queue() -> Job:
@@ -75,7 +80,7 @@ def make_router(scheduler: Scheduler) -> APIRouter:
             )
             agent = scheduler.make_agent(new.workspace, wishes, new.effort)
             given = new.model_dump(include={"output", "files", "attachment", "plan", "job"})
-            return scheduler.start(agent, new.goal, new.detach, **given)
+            return scheduler.start(agent, new.goal, new.detach, idempotency_key, **given)
 
         return await reply(await run_in_threadpool(queue), new, request)
 
@@ -95,7 +100,9 @@ def make_router(scheduler: Scheduler) -> APIRouter:
     @router.post("/{run_id}/approve")
     async def approve(run_id: str, verdict: Verdict, request: Request) -> RunView:
         """Say yes or no to the approval that a run waits for. It then goes on."""
-        return await resumed(run_id, verdict, request, approve=verdict.approve)
+        return await resumed(
+            run_id, verdict, request, approve=(verdict.approve and verdict.only) or verdict.approve
+        )
 
     @router.post("/{run_id}/answer")
     async def answer(run_id: str, given: Answer, request: Request) -> RunView:
@@ -117,6 +124,7 @@ def make_router(scheduler: Scheduler) -> APIRouter:
         if found.wait_id:
             await run_in_threadpool(scheduler.dismiss, run_id)
             found = await run_in_threadpool(view_run, scheduler, run_id)
+        scheduler.revision += 1
         if found.status == "unfinished":
             raise ApiError(409, "not_here", "This server is not advancing the run.")
         return found

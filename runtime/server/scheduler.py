@@ -4,11 +4,13 @@ A run that needs a person gives up its turn. Its state is in the journal, and an
 """
 
 import asyncio
+import hashlib
 import logging
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -31,7 +33,9 @@ from onbelay.runtime.profile import Profile
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Run
 from onbelay.runtime.server.errors import ApiError
+from onbelay.runtime.traces.changes import RunChanges
 from onbelay.tools.access.sandbox_settings import Sandbox
+from onbelay.tools.changes.selection import select_changes
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
 
@@ -47,6 +51,7 @@ class Job:
     run_id: str
     agent: Agent
     detached: bool
+    goal: str
     events: list[Event] = field(default_factory=list)
     earlier: int = 0
     """How many of the events are from earlier turns."""
@@ -56,6 +61,7 @@ class Job:
     cancelled: bool = False
     error: ApiError | None = None
     followers: int = 0
+    queued_at: float = field(default_factory=time.time)
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -96,15 +102,19 @@ def _lower_limits(settings: T, wishes: Mapping[str, Any]) -> T:
 class Scheduler:
     def __init__(self, file: AgentFile, parts: dict[str, Any], most_waiting: int) -> None:
         """`parts` are the arguments for each run's `Agent`."""
-        self._file, self._parts, self._most = file, parts, most_waiting
+        self._file, self.parts, self._most = file, parts, most_waiting
         self._paths = Paths(Path(parts["workspace"]), parts["permissions"], [])
         self._jobs: dict[str, Job] = {}
         self._turns = ThreadPoolExecutor(1, thread_name_prefix="onbelay-scheduler")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self.refusals: dict[str, str] = {}
+        """By run, why its latest resume did not begin. Its sender may not have waited for that."""
+        self.revision = 0
+        """Rises whenever a run or a file may have changed, so that a client knows to look again."""
 
     def make_agent(self, workspace: str, wishes: Settings, effort: Effort | None) -> Agent:
         """A request, or the run that it resumes, may narrow what the server allows."""
-        parts = self._parts | self._file.options(self._folder(workspace))
+        parts = self.parts | self._file.options(self._folder(workspace))
         if wishes.limits.get("max_reply_tokens"):
             most = Profile(parts["model"].context, parts["limits"]).reply
             parts["limits"] = replace(parts["limits"], max_reply_tokens=most)
@@ -120,12 +130,12 @@ class Scheduler:
 
     @property
     def has_memory(self) -> bool:
-        return self._parts.get("memory") is not None
+        return self.parts.get("memory") is not None
 
     def recall(self, query: str, workspace: str, limit: int) -> list[dict[str, Any]]:
         """The notes that a run in this folder could be given."""
         agent = self.make_agent(workspace, Settings(goal=""), None)
-        notes = Remembering(self._parts["memory"], agent._box, "")
+        notes = Remembering(self.parts["memory"], agent._box, "")
         return notes.search(query, limit)
 
     def _folder(self, workspace: str) -> Path:
@@ -142,17 +152,31 @@ class Scheduler:
             raise ApiError(403, "bad_workspace", "This agent's permissions hold only for the root.")
         return folder
 
-    def start(self, agent: Agent, goal: str, detached: bool = False, **options: Any) -> Job:
+    def start(
+        self, agent: Agent, goal: str, detached: bool = False, key: str = "", **options: Any
+    ) -> Job:
+        """A request that is sent again with the same `key` gets the run that it has started."""
         if not goal.strip():
             raise ApiError(400, "empty_goal", "The goal is empty. Say what you want done.")
         if options.get("output") is not None:
             Shape(options["output"]).check_grammar()
-        job = Job(run_id := new_run_id(), agent, detached)
+        named = hashlib.sha256(ascii((self._paths.root, key)).encode()).hexdigest()[:12]
+        job = Job(run_id := named if key else new_run_id(), agent, detached, goal)
         agent._new_id = lambda: run_id
-        return self._queue(job, lambda watch: agent.stream(goal, **options, on_progress=watch))
+        with self._lock:
+            with suppress(ApiError):
+                if key and (self.job(run_id) or self.history(run_id)):
+                    return self.job(run_id) or replace(job, over=True)
+            return self._queue(job, lambda watch: agent.stream(goal, **options, on_progress=watch))
 
     def resume(self, run_id: str, wait_id: str | None, detached: bool = False, **reply: Any) -> Job:
         """A reply that is sent twice must not settle the run's next approval too."""
+        with self._lock:
+            return self._resume(run_id, wait_id, detached, reply)
+
+    def _resume(
+        self, run_id: str, wait_id: str | None, detached: bool, reply: dict[str, Any]
+    ) -> Job:
         if not (history := self.history(run_id)):
             raise ApiError(409, "not_waiting", "The run has not begun.")
         run = RunState.of(history)
@@ -162,10 +186,12 @@ class Scheduler:
             waits = {"answer": True}
         if not all(map(waits.get, reply)) or wait_id not in (None, waiting_id(run)):
             raise ApiError(409, "not_waiting", "The run does not wait for that. Look at it again.")
+        if isinstance(only := reply.get("approve"), list):
+            select_changes(RunChanges(run, Place.of()).net, only)
         settings = run.settings or Settings(goal="")
         agent = self.make_agent(run.start.workspace, settings, settings.effort)
         return self._queue(
-            Job(run_id, agent, detached, history, len(history)),
+            Job(run_id, agent, detached, run.start.goal, history, len(history)),
             lambda watch: agent.stream_resumed(run_id, **reply, on_progress=watch),
         )
 
@@ -204,7 +230,9 @@ class Scheduler:
                 if self._jobs[name].over:
                     del self._jobs[name]
             self._jobs[job.run_id] = job
+            self.refusals.pop(job.run_id, None)
             self._turns.submit(self._work, job, begin)
+            self.revision += 1
         return job
 
     def _work(self, job: Job, begin: Callable[[OnProgress], Run]) -> None:
@@ -223,11 +251,18 @@ class Scheduler:
             logging.getLogger("onbelay").error("Run %s failed: %r", job.run_id, error)
             job.error = ApiError(500, "failed", str(error))
         finally:
+            if job.error and 0 < job.earlier == len(job.events):
+                self.refusals[job.run_id] = str(job.error)
             job.over = True
+            self.revision += 1
             if job.events and (not job.error or len(job.events) == job.earlier):
                 with self._lock:
                     if self._jobs.get(job.run_id) is job:
                         del self._jobs[job.run_id]
+
+    def take_turn(self, work: Callable[[], None]) -> None:
+        """Other work on the model, after the runs that wait and before any later one."""
+        self._turns.submit(work)
 
     def cancel_all(self) -> None:
         for job in list(self._jobs.values()):

@@ -137,7 +137,7 @@ def propose(
         vote.candidates = again
     for concern in vote.best.concerns:
         if concern.is_a_question:
-            raise Unclear(concern.text)
+            raise Unclear(concern.text, concern.choices)
     return vote
 
 

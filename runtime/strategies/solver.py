@@ -185,7 +185,8 @@ class Solver:
                 endings.append(ending)
         said = self.context.box.policy.filter_answer(str(endings[0])) if endings else ""
         if endings and isinstance(endings[0], Unclear):
-            yield Decided(action=AskHuman(question=said), by_rule=True)
+            choices = tuple(map(self.context.box.policy.filter_answer, endings[0].choices))
+            yield Decided(action=AskHuman(question=said), by_rule=True, choices=choices)
         elif endings and not (
             self.context.dependencies.sees_files or self.context.dependencies.larger
         ):

@@ -5,7 +5,7 @@ run has already made is not made again. An answer, a question or a change ends t
 returns instead, the job's next strategy is tried.
 """
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from typing import Any, TypeVar
 
 from onbelay.runtime.actions import MOST_CALLS, Action, calling
@@ -17,6 +17,8 @@ T = TypeVar("T")
 Work = Generator[Action, list[Attempt], T]
 Steps = Work[None]
 
+_MOST_CHOICES = 8
+
 
 class Failed(Exception):
     """The general loop takes over. It is told the message, and so is the user if it fails too."""
@@ -24,6 +26,10 @@ class Failed(Exception):
 
 class Unclear(Exception):
     """The message is a question for the user."""
+
+    def __init__(self, question: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(question)
+        self.choices = choices[:_MOST_CHOICES]
 
 
 class ToGeneralLoop(Exception):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from onbelay.models.model import Usage
+from onbelay.runtime.checks.faults import ONE_ATTEMPT
 from onbelay.runtime.jobs import Intent
 from onbelay.runtime.journal import events
 from onbelay.tools.calling.calls import Outcome
@@ -90,7 +91,8 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
                 yield f"     | {mark_lines(event.approval.preview)}"
         case events.ApprovalAnswered():
             no = f"   sent back: {cut(event.feedback)}" if event.feedback else "   declined"
-            yield "   approved" if event.approved else no
+            yes = f"   approved only {cut(some([*event.only]))}" if event.only else "   approved"
+            yield yes if event.approved else no
         case events.ChangesAccepted():
             yield f"   changes: {cut(_list_changes(event.changes, whole))}"
         case events.ApplyFinished(error=None):
@@ -116,18 +118,29 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
             yield f"Undone on {format_time(event.at)}: {plural(event.paths, 'path')} restored."
 
 
+def describe_verdict(end: events.RunFinished) -> str:
+    """Whether a result is checked, and why or why not."""
+    why = _find_ground(end) or ("" if end.checked else ONE_ATTEMPT)
+    verdict = "Checked" if end.checked else "Not checked"
+    why = why[0].lower() + why[1:] if why.partition(" ")[0].istitle() else why
+    return f"{verdict}: {one_line(why, 300).removesuffix('.')}." if why else f"{verdict}."
+
+
+def _find_ground(end: events.RunFinished) -> str:
+    proofs = (item.source for item in end.evidence if item.kind == "check" and item.verified)
+    caveats = (item.source for item in end.evidence if item.kind == "caveat")
+    return next(proofs, "") if end.checked else end.doubt or next(caveats, "")
+
+
 def describe_evidence(end: events.RunFinished, whole: bool = False) -> Iterator[str]:
-    """Whether a result is checked, and why. In short, only what the steps have not shown."""
+    """The verdict, and what it rests on. In short, only what the steps have not shown."""
     if end.status != "done":
         return
-    proofs = [item.source for item in end.evidence if item.kind == "check" and item.verified]
-    if end.checked:
-        yield f"Checked: {one_line(proofs[0])}." if proofs else "Checked."
-    else:
-        yield "Not checked."
+    yield (verdict := describe_verdict(end))
+    told = f"{verdict} {end.answer}".casefold()
     for item in end.evidence:
-        is_told = item.source in (end.answer or "") and item.kind in ("check", "caveat")
-        if item.source in proofs or is_told or not (whole or item.kind in _TELLING):
+        is_told = item.kind in ("check", "caveat") and item.source[:-1].casefold() in told
+        if is_told or not (whole or item.kind in _TELLING):
             continue
         label = "" if item.kind in ("caveat", "quote") else f"{item.kind}: "
         yield f"   {label}{one_line(item.source, 500)}"

@@ -168,3 +168,16 @@ def test_the_input_of_a_calling_script_is_left_to_it(folder, tmp_path):
     loop[2] = 'cat goals | timeout 60 "$@"'
     subprocess.run([*loop, *map(str, run)], cwd=tmp_path, check=True, capture_output=True)
     assert ["two" in given(start) for start in starts()] == [False] * 4 + [True]
+
+
+def test_rows_are_drawn_as_a_table_and_diff_shows_a_change_whole(folder, tmp_path):
+    fill(folder, {"a.csv": "item,count\n" + "".join(f"thing{n},{n}\n" for n in range(300))})
+    rows = "item,count\nthing0,0\nthing1,1"
+    asking = [call("query_database", sql="SELECT * FROM a LIMIT 2"), answer(rows)]
+    with chatting(folder, script_file(tmp_path / "s", asking)) as (_, say):
+        say("Show two.\r", "0 s", "─────", " thing1       1", "Not checked: no second attempt")
+        say("/diff\r", "No turn has changed a file.")
+    editing = [call("edit_table", path="a.csv", sql="UPDATE a SET count = count + 1"), answer()]
+    with chatting(folder, script_file(tmp_path / "s", editing), "--yes") as (_, say):
+        say("Add one.\r", "/diff shows")
+        say("/diff\r", "Changed a.csv.", "-thing0,0", "+thing0,1", "-thing299,299", "+thing299,300")

@@ -25,7 +25,7 @@ from onbelay import (
 )
 from onbelay.runtime.journal.exchanges import Delta
 from onbelay.runtime.traces.replay import recorded_decisions
-from tests.browser import browser
+from tests.browser import chromium
 from tests.scripts import Recorder, answer, call, contents, fill, onbelay, play, script_file, yes
 
 HOSTILE = "</pre><script>document.title='run'</script><img src=x>\x1b[2J\u202e\nStep 9: forged"
@@ -118,9 +118,9 @@ def test_in_a_browser_the_page_shows_hostile_text_as_text(folder, tmp_path):
     actions = [call("read_file", path="a.txt"), call("<img src=y>"), answer(HOSTILE)]
     Agent(ScriptedModel(actions), workspace=folder, approver=yes).run(HOSTILE, plan=True)
     assert onbelay("trace", "last", "--html", tmp_path / "run.html").returncode == 0
-    with browser(tmp_path) as firefox:
-        firefox.get((tmp_path / "run.html").as_uri())
-        page = firefox.page_source
+    with chromium() as browser:
+        (tab := browser.new_page()).goto((tmp_path / "run.html").as_uri())
+        page = tab.content()
     assert "<title>onbelay run " in page
     assert "&lt;script&gt;" in page
     assert not any(mark in page for mark in ("<script", "<img", "\u202e"))

@@ -28,7 +28,9 @@ class Approval(Record):
     """It is the review of a draft, so the reply may also say what should be different."""
 
 
-Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
+Decision = bool | str | Sequence[str]
+"""Yes or no. At a review also what should be different, or the only files that are accepted."""
+Approver = Callable[[Approval], Decision | Awaitable[Decision]]
 
 
 class Unanswered(Interrupt):
@@ -49,23 +51,23 @@ def read_reply(text: str) -> bool | str:
 class Asker:
     """`given` is a person's answer to the approval that a resumed run was waiting for."""
 
-    def __init__(
-        self, approver: Approver | None, given: tuple[Approval, bool | str] | None
-    ) -> None:
+    def __init__(self, approver: Approver | None, given: tuple[Approval, Decision] | None) -> None:
         self._approver, self._given = approver, given
 
-    def __call__(self, approval: Approval) -> bool | str:
-        """A text is feedback, which only a review gets."""
+    def __call__(self, approval: Approval) -> Decision:
         approver, given, self._given = self._approver, self._given, None
         if given and given[0] == approval:
             return given[1]
         if approver is None or approval.in_doubt:
             raise Unanswered(approval)
         reply = await_value(approver(approval))
-        if not isinstance(reply, str):
+        if not isinstance(reply, str | list | tuple | set) or reply in ([], (), set()):
             return bool(reply)
-        if approval.takes_feedback and isinstance(feedback := read_reply(reply), str):
-            return feedback
+        if isinstance(reply, str):
+            if approval.takes_feedback and isinstance(feedback := read_reply(reply), str):
+                return feedback
+        elif approval.paths:
+            return tuple(map(str, reply))
         also = ", or what should be different" * approval.takes_feedback
         raise SetupError(f"The approver must return True or False{also}, not {reply!r}.")
 

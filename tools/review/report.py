@@ -1,22 +1,24 @@
 """A change set as a person is shown it: before an approval, and in the answer."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.changes.approval import PAST_TENSE, classify
 from onbelay.tools.changes.change_set import Blobs, Change, ChangeSet, Entry
 from onbelay.tools.changes.changed_rows import ChangedRows
 from onbelay.tools.changes.draft import Locate
-from onbelay.tools.documents.reading import LARGEST_READ, SLIDES, WORD, read_document
-from onbelay.tools.errors import ToolError
-from onbelay.tools.tables.cells import as_csv
-from onbelay.tools.tables.grids import DELIMITED, NATIVE, WORKBOOKS
-from onbelay.tools.tables.reading import sheets
-from onbelay.tools.text.decoding import decode
+from onbelay.tools.review.versions import (
+    UNREADABLE,
+    describe_forms,
+    format_rows,
+    read_version,
+    redact_versions,
+)
+from onbelay.tools.tables.grids import DELIMITED, WORKBOOKS
 from onbelay.tools.text.diffs import format_hunks
 from onbelay.tools.text.display import cut_to, plural
 
@@ -59,13 +61,17 @@ class ChangeReport:
             lines.append(f"(no diff is shown for {plural(len(more), 'more file')})")
         return "\n".join(lines)
 
+    def whole(self) -> Iterator[str]:
+        """Each change, with nothing of its diff left out."""
+        for kind, change, target in self._found:
+            yield _format_heading(kind, change.path, target)
+            yield from self._describe_change(change) if kind in ("create", "edit") else ()
+
     def summary(self) -> str:
         """Each file, with the first of its changed lines."""
         lines = []
         for kind, change, target in self._found[:_MOST_FILES]:
-            lines.append(
-                f"{PAST_TENSE[kind]} {change.path}{f' to {target}' if kind == 'move' else ''}."
-            )
+            lines.append(_format_heading(kind, change.path, target))
             diff = self._diff(change.path) if kind in ("create", "edit") else []
             changed = [f"{line[0]} {line[1:]}".rstrip() for line in diff if line[0] in "+-"]
             lines += (cut_to(line, _LONGEST_LINE) for line in changed[:_MOST_LINES])
@@ -102,15 +108,15 @@ class ChangeReport:
 
     def _compare_versions(self, name: str, before: Entry | None, after: Entry) -> Iterator[str]:
         try:
-            old, had = _read_texts(name, before, self._old(name))
-            new, gets = _read_texts(name, after, self._blobs.path(after.content))
-        except (ToolError, OSError, ValueError):
+            old, had = read_version(name, before, self._old(name))
+            new, gets = read_version(name, after, self._blobs.path(after.content))
+        except UNREADABLE:
             yield f"{name}: binary or large, so no diff is shown"
             return
         counts = [sum(len(text.splitlines()) for text in side.values()) for side in (old, new)]
         self._lengths[name] = f". It had {plural(counts[0], 'line')}, and gets {counts[1]}"
-        if forms := [key for key in had if had[key] != gets.get(key, had[key])]:
-            yield from (f"{name}: {key} {had[key]} -> {gets[key]}" for key in forms)
+        if forms := describe_forms(had, gets):
+            yield from (f"{name}: {form}" for form in forms)
         elif before and old == new:
             yield f"{name}: the change is not in its text or its cells, so no diff is shown"
         is_table = PurePosixPath(name).suffix.lower() in DELIMITED | WORKBOOKS
@@ -118,7 +124,7 @@ class ChangeReport:
             was, now = old.get(sheet, ""), new.get(sheet, "")
             if was != now:
                 yield from [f"In sheet {sheet}:"] * bool(sheet)
-                a, b = self._redact(f"{name}.csv" if sheet else name, was, now)
+                a, b = redact_versions(self._redaction, f"{name}.csv" if sheet else name, was, now)
                 b = _mark_hidden(was.splitlines(), now.splitlines(), a, b)
                 hidden = [] if forms else [f"{name}: only hidden values or line ends change"]
                 yield from format_hunks(a, b, is_table) if a != b else hidden
@@ -126,7 +132,8 @@ class ChangeReport:
     def _describe_rows(self, table: ChangedRows) -> Iterator[str]:
         old = [table.old_header, *(row.before for row in table.rows if row.before is not None)]
         new = [table.new_header, *(row.after for row in table.rows if row.after is not None)]
-        was, now = map(iter, self._redact(f"{table.path}.csv", _to_csv(old), _to_csv(new)))
+        texts = format_rows(old), format_rows(new)
+        was, now = map(iter, redact_versions(self._redaction, f"{table.path}.csv", *texts))
         yield f"{_format_title(table)}:"
         old_header, new_header = next(was, ""), next(now, "")
         is_same = old_header == new_header
@@ -135,11 +142,6 @@ class ChangeReport:
             yield f"@@ row {row.number} @@"
             yield from [f"-{next(was, '')}"] if row.before is not None else []
             yield from [f"+{next(now, '')}"] if row.after is not None else []
-
-    def _redact(self, name: str, *versions: str) -> list[list[str]]:
-        """Their lines. One may have lost the heading or the label by which its secret was known."""
-        texts = [self._redaction.source(name, version) for version in versions]
-        return [text.splitlines() for text in map(self._redaction.masker([name]), texts)]
 
 
 def _mark_hidden(was: list[str], now: list[str], old: list[str], new: list[str]) -> list[str]:
@@ -153,45 +155,9 @@ def _mark_hidden(was: list[str], now: list[str], old: list[str], new: list[str])
     ]
 
 
+def _format_heading(kind: str, path: str, target: str) -> str:
+    return f"{PAST_TENSE[kind]} {path}{f' to {target}' if kind == 'move' else ''}."
+
+
 def _format_title(table: ChangedRows) -> str:
     return f"In sheet {table.sheet}, {table.summary}" if table.sheet else f"In all, {table.summary}"
-
-
-def _read_texts(
-    name: str, entry: Entry | None, file: Path
-) -> tuple[dict[str, str], dict[str, str]]:
-    """By sheet. Any other file has one text, with no name. A text file also has its form."""
-    if entry is None or entry.kind != "file":
-        return {}, {}
-    if file.stat().st_size > LARGEST_READ:
-        raise ToolError("too large")
-    suffix = PurePosixPath(name).suffix.lower()
-    if suffix in WORKBOOKS:
-        return _read_sheets(file), {}
-    if suffix in (*WORD, *SLIDES):
-        return {"": read_document(name, file.read_bytes(), source=True).text}, {}
-    text, encoding = decode(name, file.read_bytes())
-    form = {"line ends": "CRLF" if "\r\n" in text else "LF"} if "\n" in text else {}
-    if not text.isascii() or encoding != "utf-8":  # of code pages, which one is only a guess
-        form["encoding"] = encoding if encoding.startswith("utf-") else "a code page"
-    return {"": text}, form
-
-
-def _read_sheets(file: Path) -> dict[str, str]:
-    from python_calamine import CalamineError
-
-    texts = {}
-    try:
-        with sheets.open_workbook(file) as book:
-            titles = book.sheet_names
-        for title in titles:
-            with sheets.open_sheet(file, title) as grid:
-                texts[title] = _to_csv([cell.strip(NATIVE) for cell in row] for row in grid.rows)
-    except CalamineError as error:
-        raise ValueError(error) from None
-    return texts
-
-
-def _to_csv(rows: Iterable[Sequence[str]]) -> str:
-    """As CSV, with each row on one line."""
-    return as_csv([" ".join(cell.splitlines()) for cell in row] for row in rows)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
-from onbelay.tools.tables.grids import quoted
+from onbelay.tools.tables.grids import NATIVE, quoted
 
 
 def is_amount(value: Any) -> bool:
@@ -38,6 +38,13 @@ def format_exact(value: Any) -> str:
     if isinstance(value, Decimal):
         return format_digits(str(value))
     return "" if value is None else str(value)
+
+
+def format_stored(cell: str) -> str:
+    """A cell of a grid, as a spreadsheet would show it."""
+    if cell.startswith(NATIVE) and cell[1:].lstrip("-").replace(".", "", 1).isdigit():
+        return format_exact(float(cell[1:])) if "." in cell else cell[1:]
+    return cell.removeprefix(NATIVE)
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.documents.reading import Document
-from onbelay.tools.tables.cells import format_exact
+from onbelay.tools.tables.cells import format_stored
 from onbelay.tools.tables.converting.cache import explained
-from onbelay.tools.tables.grids import DATABASES, NATIVE, WORKBOOKS, Grid
+from onbelay.tools.tables.grids import DATABASES, WORKBOOKS, Grid
 from onbelay.tools.tables.reading import sources
 from onbelay.tools.workspace import Workspace
 
@@ -46,11 +46,5 @@ def _format_rows(grid: Grid, most: int) -> str:
     """Empty rows and columns stay, so that a cell's address can be counted."""
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for row in islice(grid.rows, most):
-        writer.writerow([""] * grid.left + [*map(_format_cell, row)] if any(row) else [])
+        writer.writerow([""] * grid.left + [*map(format_stored, row)] if any(row) else [])
     return text.getvalue().rstrip("\n")
-
-
-def _format_cell(cell: str) -> str:
-    if cell.startswith(NATIVE) and cell[1:].lstrip("-").replace(".", "", 1).isdigit():
-        return format_exact(float(cell[1:])) if "." in cell else cell[1:]
-    return cell.removeprefix(NATIVE)

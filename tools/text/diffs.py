@@ -18,14 +18,14 @@ Place = tuple[int, int, int, int]
 
 def format_hunks(old: Sequence[str], new: Sequence[str], is_delimited: bool) -> Iterator[str]:
     """Each has the lines around it, and the headings or the header row that it stands under."""
-    places = _find_changed_places(old, new)
+    places = find_changed_places(old, new)
     starts = [not i or place[0] - places[i - 1][1] > 2 * _AROUND for i, place in enumerate(places)]
     numbers = accumulate(starts)
     for _, group in groupby(zip(numbers, places, strict=True), lambda pair: pair[0]):
         yield from _format_hunk(old, new, [place for _, place in group], is_delimited)
 
 
-def _find_changed_places(old: Sequence[str], new: Sequence[str]) -> list[Place]:
+def find_changed_places(old: Sequence[str], new: Sequence[str]) -> list[Place]:
     head, tail = shared_ends(old, new)
     was, now = old[head : len(old) - tail], new[head : len(new) - tail]
     places: list[Place] = []

@@ -126,7 +126,7 @@ def forget(
     yes: Yes = False,
 ) -> None:
     """Erase notes from the memory's files, and name the traces that still quote them."""
-    from onbelay.runtime.cli import saved_chats
+    from onbelay.runtime.recall import chats
     from onbelay.tools.files.paths import expanded
 
     if bool(ids) + bool(source) + everything != 1:
@@ -143,7 +143,7 @@ def forget(
     if ids and any(note.kind == "passage" for note in gone):
         say("Its document still has the passage, and indexing that again may bring it back.")
     with onbelay.Journal() as journal:
-        saved_chats.forget_lines(journal.home, [n.text for n in gone if n.kind != "passage"])
+        chats.forget_lines(journal.home, [n.text for n in gone if n.kind != "passage"])
         runs = journal.quoting([part for note in gone for part in (note.id, note.text)])
     if runs:
         emit(f"Still quoted in the traces of: {', '.join(runs)}")

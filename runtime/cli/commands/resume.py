@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 import onbelay
 from onbelay.runtime.cli.options import AsJson, Flags, OtherModel, RunArgument, with_flags
@@ -36,6 +36,10 @@ def resume(
         bool | None,
         Option("--approve/--decline", help="Answer the one approval that it waits for."),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="Approve only this file of the draft. It can be repeated."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Go on from a run's last step. A run that is over gives its result again.
@@ -56,6 +60,8 @@ def resume(
     from onbelay.runtime.workers.resume import resume_recorded
     from onbelay.tools.tool_files import tools_in
 
+    if only and approve is False:
+        raise BadParameter("--only does not go with --decline. Leave one out.")
     reserve_stdout()
     watcher, model = Watcher(flags.yes), flags.model
     with onbelay.Journal() as journal:
@@ -65,7 +71,7 @@ def resume(
     with ExitStack() as stack:
         # From here on nobody else can change what the person is asked about.
         lease = stack.enter_context(Lease(Place.of(), state.start.run_id))
-        state, reply = RunState.of(lease.events()), Reply(answer, approve)
+        state, reply = RunState.of(lease.events()), Reply(answer, only or approve)
         if lease.is_in_queue and not model:
             say(f"Run {lease.run_id} waits for a worker. To run it here instead, give --model.")
             raise Exit(1)

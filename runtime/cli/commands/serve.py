@@ -1,20 +1,65 @@
-"""`onbelay serve` and `onbelay mcp`."""
+"""`onbelay ui`, `onbelay serve` and `onbelay mcp`."""
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 from typer import Option
 
 from onbelay.runtime.cli.options import AGENT_FLAGS, SESSION_FLAGS, Flags, with_flags
-from onbelay.runtime.cli.terminal import reserve_for_protocol, say
+from onbelay.runtime.cli.terminal import emit, real_stdout, reserve_for_protocol, say
 from onbelay.tools.errors import SetupError
 
 Root = Annotated[
     Path, Option("--workspace", "--root", "-w", help="Requests work here, or in a folder below.")
 ]
 _MOST_WAITING = 8
+_PAGE_PORT = 8766
+
+
+@with_flags(*(name for name in SESSION_FLAGS if name != "yes"))
+def ui(
+    flags: Flags,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help=f"[default: {_PAGE_PORT}, or any free one]")
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Work on a folder in the browser: ask, watch, review and undo."""
+    import webbrowser
+
+    from onbelay.runtime.cli import setup
+    from onbelay.runtime.server.app import listen, serve_on
+    from onbelay.runtime.server.scheduler import Scheduler
+    from onbelay.runtime.ui.access import PageRules
+    from onbelay.runtime.ui.app import make_page_app
+    from onbelay.runtime.ui.models import ModelSwitch
+
+    file = setup.read_agent_file(flags)
+    with ExitStack() as stack:
+        try:
+            listener = listen("127.0.0.1", _PAGE_PORT if port is None else port, True)
+        except SetupError:
+            listener = listen("127.0.0.1", port or 0, True)
+        stack.enter_context(listener)
+        parts = setup.open_all_but_the_model(stack, flags, file)
+        load = partial(setup.open_main_model, flags, file, parts.get("memory"))
+        switch = ModelSwitch(scheduler := Scheduler(file, parts, _MOST_WAITING), load)
+        stack.callback(switch.close)
+        stack.enter_context(scheduler)
+        stack.callback(switch.stop)
+        app = make_page_app(scheduler, switch, rules := PageRules.new())
+        switch.choose(*file.main_model())
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#key="
+        say("The page is at this address, which also signs you in. Ctrl-C stops it.")
+        emit(address + str(rules.token))
+        real_stdout().flush()
+        if not no_browser:  # a browser in the terminal would not return
+            Thread(target=webbrowser.open, args=[address + rules.new_ticket()], daemon=True).start()
+        serve_on(listener, app, scheduler)
 
 
 @with_flags(*SESSION_FLAGS, workspace=Root)
@@ -39,13 +84,10 @@ def serve(
 ) -> None:
     """Keep a model warm behind an HTTP API, which includes OpenAI's chat completions."""
     from onbelay.runtime.cli.setup import open_agent_parts, read_agent_file
-
-    try:
-        from onbelay.runtime.server.access import AccessRules, load_token
-        from onbelay.runtime.server.app import listen, make_app, serve_on
-        from onbelay.runtime.server.scheduler import Scheduler
-    except ImportError:
-        raise SetupError("This needs the serve extra: pip install '.[serve]' in a clone.") from None
+    from onbelay.runtime.server import completions
+    from onbelay.runtime.server.access import AccessRules, load_token
+    from onbelay.runtime.server.app import listen, make_app, serve_on
+    from onbelay.runtime.server.scheduler import Scheduler
 
     if token and no_token:
         raise SetupError("--no-token does not go with --token or ONBELAY_TOKEN. Leave one out.")
@@ -60,7 +102,8 @@ def serve(
         if not token and not no_token:
             token, kept_in = load_token()
             say(f"Clients need a token, as Authorization: Bearer TOKEN. It is in {kept_in}")
-        app = make_app(scheduler, AccessRules(token, allow_origin or [], address))
+        rules = AccessRules(token, allow_origin or [], address)
+        app = make_app(scheduler, rules, completions.make_router(scheduler))
         say(f"Listening on http://{address}:{port}. /openapi.json describes the routes.")
         serve_on(listener, app, scheduler)
 

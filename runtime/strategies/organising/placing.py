@@ -42,7 +42,7 @@ def place_files(context: Context, selection: Selection) -> Work[dict[str, str]]:
                 break
             targets |= found
     if targets.keys() - selection.names[:1] and len({*targets.values()}) == 1:
-        raise Unclear(f"Which file do you mean: {some(selection.names, 8)}?")
+        raise Unclear(f"Which file do you mean: {some(selection.names, 8)}?", selection.names)
     return {old: new for old, new in targets.items() if old != new}
 
 

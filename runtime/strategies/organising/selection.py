@@ -84,7 +84,8 @@ def select_files(context: Context) -> Work[Selection | Job]:
         if meant:
             return meant
         said = f"I tried {', and then '.join(dict.fromkeys(tried))}. " * bool(tried)
-        raise Unclear(f"No file fits. {said}Which do you mean: {some(names, 8)}?") from None
+        question = f"No file fits. {said}Which do you mean: {some(names, 8)}?"
+        raise Unclear(question, names) from None
     context.doubt(*vote.concerns)
     found = vote.value
     if not (meant and isinstance(found, Selection)) or found.names == meant.names:

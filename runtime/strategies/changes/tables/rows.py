@@ -203,10 +203,12 @@ def _check_choice_of_row(
         name for name, terms in zip(names, context.ranking.line_terms(names), strict=True) if terms
     ]
     is_completed = any(not all(name in line for line in alike) for name in names)
-    asked = hide(f"Which row do you mean: {some([one_line(line, 60) for line in alike])}?")
+    choices = [one_line(hide(line), 60) for line in alike]
+    asked = f"Which row do you mean: {some(choices)}?"
     yield Concern(
         asked if is_completed else "The request fits another row as well.",
         is_a_question=is_completed,
+        choices=tuple(choices),
     )
 
 
