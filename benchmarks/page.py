@@ -11,8 +11,7 @@ from pathlib import Path
 
 from onbelay import Agent, ScriptedModel
 from tests.browser import chromium
-from tests.runtime.ui.pages import Site, workbook
-from tests.runtime.ui.test_page import command
+from tests.runtime.ui.pages import Site, serving_page, workbook
 from tests.scripts import answer, call, fill
 
 TRIES = 3
@@ -23,7 +22,7 @@ def time_start(browser, folder):
     tab, sizes = browser.new_page(), []
     tab.on("response", lambda reply: sizes.append(int(reply.headers["content-length"])))
     started = time.monotonic()
-    with command(folder) as address:
+    with serving_page("ui", "-w", folder) as address:
         tab.goto(address)
         tab.locator(".suggestion").first.wait_for()
         seconds = time.monotonic() - started

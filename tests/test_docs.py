@@ -10,9 +10,11 @@ import sys
 from pathlib import Path
 
 import docx
+import httpx2
 import pytest
 
 from onbelay.models.catalogue.store import pull
+from tests.runtime.ui.pages import serving_page
 from tests.scripts import answer, call, contents, onbelay, script_file
 from tests.tools.test_mcp import real_servers
 
@@ -37,7 +39,9 @@ def test_the_commands_run_and_leave_the_examples_as_they_were(clone):
     before = contents(clone)
     lines = "".join(blocks("README.md", "sh")).splitlines()
     commands = [shlex.split(line)[2:] for line in lines if "start.py test" not in line]
-    assert [command[0] for command in commands] == ["run", "run", "trace", "undo", "chat"]
+    assert [command[0] for command in commands] == ["run", "ui", "run", "trace", "undo", "chat"]
+    with serving_page(*commands.pop(1)) as address:
+        assert "onbelay" in httpx2.get(address, trust_env=False).text
     lines = "".join(blocks("examples/README.md", "sh")).splitlines()
     commands += [words for line in lines if (words := shlex.split(line)[2:]) not in commands]
     for command in commands:

@@ -2,8 +2,11 @@
 
 import io
 import os
+import signal
+import subprocess
+import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -61,6 +64,20 @@ class Site:
     def run(self, goal, *actions):
         self.play(*actions)
         return self.web.post("/runs", json={"goal": goal, "wait": True}).json()
+
+
+@contextmanager
+def serving_page(*words):
+    """The command itself. It gives the address that it prints."""
+    command = [sys.executable, "-m", "onbelay", *words, "--no-browser", "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.send_signal(signal.SIGINT)
+            said = server.stderr.read()
+    assert server.returncode == 0 and "Traceback" not in said, said
 
 
 def say(tab, text):

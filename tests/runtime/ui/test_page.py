@@ -2,11 +2,7 @@
 
 import io
 import re
-import signal
-import subprocess
-import sys
 import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import docx
@@ -17,7 +13,7 @@ from onbelay import Journal, ModelError, ScriptedModel
 from onbelay.models.model import Progress
 from tests.browser import REBOUND
 from tests.runtime.test_review import RENT, TWO_TRIES
-from tests.runtime.ui.pages import Site, check_looks, press, say, texts, workbook
+from tests.runtime.ui.pages import Site, check_looks, press, say, serving_page, texts, workbook
 from tests.scripts import Actor, answer, call, contents, fill, script_file
 from tests.servers import until
 
@@ -39,23 +35,10 @@ def count_runs():
         return len(journal.runs())
 
 
-@contextmanager
-def command(folder, *options):
-    words = [sys.executable, "-m", "onbelay", "ui", "--no-browser", "--port", "0", "-w", folder]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*words, *options], **pipes) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.send_signal(signal.SIGINT)
-            said = server.stderr.read()
-    assert server.returncode == 0 and "Traceback" not in said, said
-
-
 def test_a_conversation_and_its_draft_outlast_a_reload_and_a_restart(folder, tmp_path, open_tab):
     fill(folder, RENT)
     options = ["-m", script_file(tmp_path / "s", [call("delete_files", pattern="*"), answer()])]
-    with command(folder, *options, "--no-memory") as address:
+    with serving_page("ui", "-w", folder, *options, "--no-memory") as address:
         tab = open_tab(address)
         say(tab, "Clear it out.")
         expect(tab.get_by_text("Review the draft")).to_be_visible()
@@ -64,7 +47,7 @@ def test_a_conversation_and_its_draft_outlast_a_reload_and_a_restart(folder, tmp
         assert texts(tab, ".changes summary") == ["Deletedrent.txt"]
     expect(tab.get_by_role("alert")).to_contain_text("start it again")
     check_looks(tab, "lost")
-    with command(folder, *options, "--no-memory") as address:
+    with serving_page("ui", "-w", folder, *options, "--no-memory") as address:
         tab = open_tab(address)
         press(tab, "Accept")
         expect(tab.get_by_text("1 file changed")).to_be_visible()
@@ -417,7 +400,7 @@ def test_without_the_key_the_page_says_how_to_get_in(site, open_tab):
 @pytest.mark.slow
 def test_the_default_model_does_a_whole_job(folder, warm, open_tab):
     fill(folder, {"sales.csv": SALES})
-    with command(folder, "--no-memory", "--effort", "low") as address:
+    with serving_page("ui", "-w", folder, "--no-memory", "--effort", "low") as address:
         tab = open_tab(address)
         say(tab, "In @sales.csv, set the amount of the Helmet to 95.")
         expect(tab.get_by_text("Review the draft")).to_be_visible(timeout=900_000)
