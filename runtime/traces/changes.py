@@ -57,6 +57,11 @@ class RunChanges:
         """A file that is both edited and moved comes twice."""
         return [ChangedFile(kind, change.path, to) for kind, change, to in classify(self.net)]
 
+    def find_stale(self) -> list[str]:
+        """The files of a draft that someone else has changed since. It can then not be applied."""
+        changes = (c for c in self.net.changes if self.is_draft and not c.is_of_folder)
+        return [c.path for c in changes if not same(c.now(self.root), c.before)]
+
     def diff(self) -> Iterator[str]:
         """The lines of the whole diff."""
 

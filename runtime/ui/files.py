@@ -61,7 +61,7 @@ class Folder:
         box = self._box
         return Workspace(box.paths.for_run(), Redaction(), Converter(box.state))
 
-    def require_leave_to_write(self) -> None:
+    def require_writable(self) -> None:
         if self._box.paths.permissions.read_only:
             raise ApiError(403, "read_only", "The folder is read-only. Start without --read-only.")
 
@@ -87,7 +87,7 @@ class Folder:
                 yield File(path=name, size=None if file.is_dir() else file.stat().st_size)
 
     def find_place_for(self, path: str) -> Path:
-        self.require_leave_to_write()
+        self.require_writable()
         name = self.open().paths.resolve(path, follow=False)
         if not is_writable(name) or is_hidden(name):
             raise ApiError(400, "bad_name", "A file with that name would be hidden. Rename it.")

@@ -97,7 +97,8 @@ def make_router(scheduler: Scheduler, folder: Folder) -> APIRouter:
         changes = changes_of(run_id)
         folder.open().paths.resolve(changes.root / path, follow=False)  # it may be protected now
         sides = changes.change_of(path)
-        if picture := read_picture(path, changes.locate(path, sides.after or sides.before)):
+        picture = read_picture(path, changes.locate(path, sides.after or sides.before))
+        if picture and not (sides.before and sides.after and path.lower().endswith(".svg")):
             return FileChange(picture=picture)
         found = compare(changes, path)
         sheets = [
@@ -110,7 +111,7 @@ def make_router(scheduler: Scheduler, folder: Folder) -> APIRouter:
             )
             for sheet in found.sheets
         ]
-        return FileChange(form=found.form, notes=found.notes, sheets=sheets)
+        return FileChange(form=found.form, notes=found.notes, sheets=sheets, picture=picture)
 
     @router.get("/{run_id}/evidence/{number}")
     def evidence(run_id: str, number: int) -> Preview:
@@ -132,7 +133,7 @@ def make_router(scheduler: Scheduler, folder: Folder) -> APIRouter:
     @router.post("/{run_id}/undo")
     def take_back(run_id: str, undoing: Undoing) -> Undone:
         """Restore all that it changed. Later edits are never overwritten."""
-        folder.require_leave_to_write()
+        folder.require_writable()
         try:
             return undo(load(run_id).start.run_id, keep_edits=undoing.keep_edits)
         except UndoError as error:

@@ -35,7 +35,7 @@ def _convert(node: SyntaxTreeNode) -> Iterator[Node]:
         case "link" | "image":  # the address is shown, and nothing follows it
             address = MARKDOWN.normalizeLinkText(str(node.attrs.get("href", node.attrs.get("src"))))
             yield from inner if node.markup == "autolink" else [*inner, f" ({address})"]
-        case "em" | "strong" if "_" in node.markup:  # as in __init__.py
+        case "em" | "strong" if "_" in node.markup or _is_in_a_word(node):  # __init__.py, 2*3*4
             yield from (node.markup, *inner, node.markup)
         case "list_item" if node.info:
             yield {"tag": "li", "value": int(node.info), "children": inner}
@@ -43,3 +43,8 @@ def _convert(node: SyntaxTreeNode) -> Iterator[Node]:
             yield from inner
         case _:
             yield {"tag": node.tag, "children": inner}
+
+
+def _is_in_a_word(node: SyntaxTreeNode) -> bool:
+    before = node.previous_sibling
+    return bool(before and before.type == "text" and before.content[-1:].isalnum())

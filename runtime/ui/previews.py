@@ -13,7 +13,7 @@ from onbelay.runtime.ui.markdown import Node, to_nodes
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.builtin.reading import is_large_text
 from onbelay.tools.files import long_text
-from onbelay.tools.review.comparison import find_header, read_rows
+from onbelay.tools.review.comparison import read_header, read_rows
 from onbelay.tools.review.versions import format_grid
 from onbelay.tools.tables.converting.cache import explained
 from onbelay.tools.tables.grids import DATABASES, DELIMITED, WORKBOOKS
@@ -109,5 +109,5 @@ def _preview_tables(name: str, file: Path, redaction: Redaction) -> Preview:
             most = f"{MOST_ROWS} rows and {MOST_COLUMNS} columns"
             shown.notes.append(f"Only the first {most} of {title or 'it'} are shown.")
         rows = [row[:MOST_COLUMNS] for row in rows]
-        shown.sheets.append(Sheet(title=title, header=find_header(rows)[0], rows=rows))
+        shown.sheets.append(Sheet(title=title, header=read_header(rows)[0], rows=rows))
     return shown

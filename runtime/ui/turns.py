@@ -36,7 +36,11 @@ class Turn(RunView):
     """Why the last reply to it had no effect."""
     is_partial: bool = False
     """Whether the user accepted only some of the draft."""
+    stale: list[str] = Field(default_factory=list)
+    """Files of the draft that were changed since, so that it cannot be applied."""
     was_refused: bool = False
+    taken_back: bool = False
+    """Whether it was undone, if only in part."""
     undone: bool = False
     can_undo: bool = False
     can_resume: bool = False
@@ -65,12 +69,14 @@ def load_turn(scheduler: Scheduler, run_id: str) -> Turn:
     elif turn.answer:
         turn.nodes = to_nodes(split_answer(turn.answer, run))
     changes = RunChanges(run, Place.of())
-    turn.files, turn.file_count = changes.files[:_MOST_FILES], len(changes.files)
+    turn.files, turn.file_count = changes.files[:_MOST_FILES], len({f.path for f in changes.files})
     turn.is_draft, turn.is_partial = changes.is_draft, bool(run.only)
     turn.notes = [*dict.fromkeys(n for one in run.draft if one.drafted for n in one.drafted.notes)]
     turn.problem = scheduler.refusals.get(run_id)
     turn.was_refused = run.approved is False
     turn.undone, turn.can_undo = run.undone, bool(run.applications) and not run.undone
-    is_stuck = run.is_over or run.taken_back or run.question or turn.approval
-    turn.can_resume = not is_stuck and turn.status != "limit"
+    turn.taken_back = run.taken_back
+    turn.stale = [] if run.applying else changes.find_stale()[:_MOST_FILES]
+    is_closed = run.is_over or run.taken_back or turn.stale or turn.status == "limit"
+    turn.can_resume = not (is_closed or run.question or turn.approval)
     return turn

@@ -64,15 +64,36 @@ def test_a_new_column_marks_only_its_own_cells_also_below_a_title(folder):
 @pytest.mark.parametrize(
     ("new", "said"),
     [
-        ("item,count\nhelmet,9\nrope,4\nsling,30\n", "The same rows, in another order"),
+        ("item,count\nhelmet,9\nrope,4\nsling,30\n", "rows in another order"),
         (STOCK.replace("count", "number"), "1 column renamed"),
         (STOCK.replace("\n", "\r\n"), "line ends LF -> CRLF"),
+        ("count,item\n4,rope\n9,helmet\n30,sling\n", "columns in another order"),
+        (STOCK.replace(",", ";").replace("4", "5"), "separator ',' -> ';'"),
+        ("\ufeff" + STOCK.replace("4", "5"), "byte order mark no -> yes"),
+        ("item,count\nsling,30\nhelmet,8\nrope,4\n", "1 row changed, rows in another order"),
+        ("number\n4\n9\n30\n", "1 column removed, 1 column renamed"),
         (STOCK.replace("rope", '"rope"'), "1 line changed"),
     ],
 )
 def test_no_change_shows_as_nothing(folder, new, said):
     found = draft(folder, "a.csv", STOCK, new).compare("a.csv")
     assert said in " ".join([*found.notes, *(sheet.summary for sheet in found.sheets)])
+
+
+def test_a_lost_line_break_and_a_lost_formula_show(folder):
+    old, new = (workbook(A=[["n", "to"], [n, to]]) for n, to in (("=1+2", "a\nb"), (3, "a b")))
+    found = draft(folder, "a.xlsx", old, new).compare("a.xlsx")
+    assert found.notes == ["Its form changes: formulas 1 -> 0."]
+    assert marked(found.sheets[0]) == [(2, ["a↵b"], ["a b"])]
+
+
+def test_rows_are_paired_by_their_key_wherever_it_stands(folder):
+    old, new = (
+        "day,id,paid\n" + "".join(f"May,{n},{paid}\n" for n in numbers)
+        for paid, numbers in (("no", range(1, 5)), ("yes", (1, 3, 4)))
+    )
+    [sheet] = draft(folder, "a.csv", old, new).compare("a.csv").sheets
+    assert [row[1] for row in marked(sheet)] == [["no"], ["May", "2", "no"], ["no"], ["no"]]
 
 
 def test_a_changed_secret_is_marked_and_hidden(folder):

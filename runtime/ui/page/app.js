@@ -11,7 +11,7 @@ import { TurnView } from "./turn.js";
 const POLL_MS = 1000;
 const [thread, scroller] = [byId("thread"), byId("scroller")];
 let views = new Map();
-let [revision, asked, isLost, staysAtEnd] = [null, 0, false, true];
+let [revision, latestRequest, outage, staysAtEnd] = [null, 0, "", true];
 
 const addressed = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
 const lastView = () => [...views.values()].at(-1);
@@ -31,12 +31,12 @@ async function drawWelcome() {
 }
 
 async function refreshThread() {
-  const [number, run] = [++asked, addressed("run")];
+  const [number, run] = [++latestRequest, addressed("run")];
   const { turns, earlier } = run
     ? { turns: [await api.get(`/runs/${encodeURIComponent(run)}/turn`)] }
     : await api.get(`/conversations/${encodeURIComponent(addressed("chat"))}`);
   const welcome = !turns.length && (await drawWelcome());
-  if (number !== asked) return;
+  if (number !== latestRequest) return;
   const old = views;
   views = new Map(turns.map(({ run_id: id }) => [id, old.get(id) ?? new TurnView(id)]));
   for (const [id, view] of old) if (!views.has(id)) view.steps.leave();
@@ -47,14 +47,14 @@ async function refreshThread() {
     fill(thread, welcome, cut, elements);
   }
   const hint = run ? "Start a new chat" : "Ask, or say what to change. @ points at a file";
-  byId("message").placeholder = lastView()?.turn.question ? "Answer the question" : hint;
+  byId("message").placeholder = lastView()?.awaited || hint;
 }
 
 const refresh = () => Promise.all([attempt(refreshThread), refreshPanel()]);
 
 async function send(goal, key) {
   staysAtEnd = true;
-  if (lastView()?.turn.question) return lastView().answer(goal);
+  if (lastView()?.awaited) return lastView().answer(goal);
   if (addressed("run")) location.hash = await beginChat();
   const message = { goal, effort: byId("effort").value };
   await api.post(`/conversations/${addressed("chat")}`, message, { "Idempotency-Key": key });
@@ -82,15 +82,16 @@ async function poll(isDue = false) {
   try {
     status = await api.get("/status");
   } catch (error) {
-    if (isLost !== error.message) notify((isLost = error.message));
+    if (outage !== error.message) notify((outage = error.message));
     return;
   }
-  if (isLost) notify("");
+  if (outage) notify("");
   if (revision === null) showFolder(status);
   showModel(status.model);
-  const hasChanged = isDue || isLost || status.revision !== revision;
-  [revision, isLost] = [status.revision, false];
+  const hasChanged = isDue || outage || status.revision !== revision;
+  [revision, outage] = [status.revision, ""];
   if (hasChanged) await refresh();
+  else for (const view of views.values()) view.follow();
 }
 
 function showFolder({ workspace, read_only: readOnly, effort }) {

@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { columnLetters, isNumber, notes, scrolling } from "./content.js";
-import { el, fillLater, moreButton, plural } from "./dom.js";
+import { button, el, fillLater, moreButton, plural } from "./dom.js";
 
 const VERBS = { create: "New", edit: "Changed", delete: "Deleted", move: "Moved" };
 const FILES_AT_ONCE = 100;
@@ -16,9 +16,8 @@ export const describeFile = ({ kind, path, target }) => [
 /** With `leftOut`, a set, each file has a box by which the user takes it out or puts it back. */
 export function listChanges(run, files, leftOut, onChoice) {
   const list = el("ul.changes");
-  function choose(path, isTaken) {
-    if (isTaken) leftOut.delete(path);
-    else leftOut.add(path);
+  function choose(chosen, isTaken) {
+    for (const { path } of chosen) leftOut[isTaken ? "delete" : "add"](path);
     for (const box of list.querySelectorAll("input")) box.checked = !leftOut.has(box.value);
     onChoice();
   }
@@ -30,19 +29,27 @@ export function listChanges(run, files, leftOut, onChoice) {
         value: file.path,
         checked: !leftOut?.has(file.path),
         "aria-label": `Accept ${file.path}`,
-        onchange: () => choose(file.path, box.checked),
+        onchange: () => choose([file], box.checked),
       });
       list.append(el("li", leftOut && files.length > 1 && box, showFile(run, file, start + index)));
     });
     return list.children.length < files.length;
   }
-  return [list, addSome() && moreButton(`Show more of the ${plural(files.length, "file")}`, addSome)];
+  const tick = (label, isTaken) => button(".quiet", label, () => choose(files, isTaken));
+  const ticks = leftOut && files.length > 5 && el("div.row", tick("Tick all", true), tick("Tick none", false));
+  return [ticks, list, addSome() && moreButton(`Show more of the ${plural(files.length, "file")}`, addSome)];
 }
 
 function showFile(run, file, place) {
   if (file.kind === "move") return el("div.moved", describeFile(file));
   const body = el("div.compared");
-  const load = () => body.hasChildNodes() || fillLater(body, () => compare(run, file));
+  const load = () => body.hasChildNodes() || fillLater(body, () => compare(run, file)).then(reveal);
+  function reveal() {
+    for (const grid of body.querySelectorAll(".scrolling")) {
+      const cell = grid.querySelector("td.changed");
+      if (cell) grid.scrollLeft = cell.offsetLeft + cell.offsetWidth - grid.clientWidth + 16;
+    }
+  }
   const open = place < OPEN_AT_FIRST && file.kind !== "delete";
   return el("details", { open, ontoggle: load }, el("summary", describeFile(file)), body);
 }
@@ -99,7 +106,7 @@ function drawCells(row, _, kind) {
     return el(`td.changed${number}`, old && el("del", old), text && el("ins", text));
   });
   const sign = kind === "edit" && { ".added": "+ ", ".removed": "− " }[state];
-  return [el(`tr${sign ? state : ""}`, el("td.place", sign, row.number), cells)];
+  return [el(`tr${sign ? state : ""}`, el(`td.place${kind === "edit" && !isSame(row) ? ".differs" : ""}`, sign, row.number), cells)];
 }
 
 /** A line that is wholly new or gone has no words to pick out. */

@@ -5,7 +5,7 @@ import { attempt, byId, el, fill } from "./dom.js";
 
 const MOST_NAMES = 8;
 const [box, names] = [byId("message"), byId("names")];
-let [chosen, asked] = [0, 0];
+let [chosen, latestRequest] = [0, 0];
 
 const typedName = () => /(?:^|[\s(])@([^\s@"]*)$/.exec(box.value.slice(0, box.selectionStart))?.[1];
 
@@ -41,9 +41,9 @@ function highlight(place) {
 }
 
 async function findNames() {
-  const [find, number] = [typedName(), ++asked];
+  const [find, number] = [typedName(), ++latestRequest];
   const found = find === undefined ? null : await api.get("/files", { find }).catch(() => null);
-  if (number === asked) offer(found?.files.slice(0, MOST_NAMES).map((file) => file.path) ?? []);
+  if (number === latestRequest) offer(found?.files.slice(0, MOST_NAMES).map((file) => file.path) ?? []);
 }
 
 function onKey(event) {

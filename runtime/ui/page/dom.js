@@ -64,7 +64,8 @@ export async function fillLater(element, load) {
   try {
     fill(element, await load());
   } catch (error) {
-    fill(element, el("p.problem", error.message));
+    const again = button("", "Try again", () => fillLater(element, load));
+    fill(element, el("p.problem", error.message, " ", again));
   }
 }
 

@@ -6,7 +6,7 @@ import { preview } from "./content.js";
 import * as dom from "./dom.js";
 import { button, el, fillLater } from "./dom.js";
 
-let [folder, asked] = ["", 0];
+let [folder, latestRequest] = ["", 0];
 const list = el("div");
 const search = el("input", {
   type: "search",
@@ -29,7 +29,7 @@ function enter(path) {
 }
 
 async function show() {
-  const [number, find] = [++asked, search.value.trim()];
+  const [number, find] = [++latestRequest, search.value.trim()];
   const items = el("ul.list");
   async function addSome() {
     const query = { path: find ? "." : folder, find, start: items.children.length };
@@ -47,7 +47,7 @@ async function show() {
   const up = button(".quiet.up", `← ${folder}`, () => enter(above), { "aria-label": `Leave ${folder}` });
   // The same list is left in place, so that it keeps its focus and its further pages.
   const state = `${folder}/${find}/${loaded.textContent}`;
-  if (number === asked && list.dataset.state !== state) {
+  if (number === latestRequest && list.dataset.state !== state) {
     list.dataset.state = state;
     dom.fill(list, folder && !find && up, loaded);
   }

@@ -47,4 +47,10 @@ export function showModel(state) {
   if (isNews) dom.attempt(listModels);
 }
 
-select.addEventListener("change", () => dom.attempt(() => choose(select.value)));
+// In a closed list, each arrow key is a change. So a choice by keys counts on Enter, or on leaving.
+let isByKeys = false;
+const settle = () => select.value !== shown.name && dom.attempt(() => choose(select.value));
+select.addEventListener("pointerdown", () => (isByKeys = false));
+select.addEventListener("keydown", ({ key }) => (isByKeys = key !== "Enter") || setTimeout(settle));
+select.addEventListener("change", () => isByKeys || settle());
+select.addEventListener("blur", () => isByKeys && settle());

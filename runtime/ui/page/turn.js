@@ -35,6 +35,8 @@ export const isLive = (turn) => turn.status === "queued" || turn.status === "run
 export function labelOf(turn) {
   if (isLive(turn)) return ["Working", "plain"];
   if (turn.undone) return ["Undone", "plain"];
+  if (turn.taken_back) return ["Partly undone", "plain"];
+  if (turn.stale.length) return ["Out of date", "bad"];
   if (turn.approval) return ["Waits for your review", "waiting"];
   if (turn.question) return ["Waits for your answer", "waiting"];
   if (turn.is_partial) return ["Partly accepted", "plain"];
@@ -56,7 +58,7 @@ export class TurnView {
 
   update(turn) {
     this.turn = turn;
-    if (isLive(turn)) this.steps.follow().then((hasEnded) => hasEnded && api.announceChange());
+    this.follow();
     // Drawing it anew would take away what the user has typed, ticked or opened.
     const state = JSON.stringify(isLive(turn) ? [turn.status, turn.said] : turn);
     if (state === this.#shown) return;
@@ -66,6 +68,18 @@ export class TurnView {
     const asked = [turn.goal, ...turn.said].map((text) => el("p.asked", text));
     fill(this.element, asked, isLive(turn) ? this.#drawWork() : this.#drawResult());
     if (hadFocus) dom.byId("message").focus();
+  }
+
+  /** It does nothing while it follows the run already. */
+  async follow() {
+    if (isLive(this.turn) && (await this.steps.follow())) api.announceChange();
+  }
+
+  /** What a message in the composer would be to this run, if it waits for one. */
+  get awaited() {
+    const { question, approval, stale } = this.turn;
+    if (question) return "Answer the question";
+    return approval?.takes_feedback && !stale.length && "Say what should be different in the draft";
   }
 
   tick() {
@@ -111,7 +125,7 @@ export class TurnView {
     return [
       turn.nodes.length > 0 && el("div.prose", markdown(turn.nodes)),
       turn.report && el("div.report", turn.report.split("\n").map(drawReportLine)),
-      turn.approval ? this.#drawApproval() : turn.question ? this.#drawQuestion() : this.#drawVerdict(),
+      turn.approval && !turn.stale.length ? this.#drawApproval() : turn.question ? this.#drawQuestion() : this.#drawVerdict(),
       turn.problem && el("p.problem", { role: "alert" }, turn.problem),
       !turn.approval && turn.file_count > 0 && this.#drawFiles(),
       left > 0 && el("p.muted", `The model did not see ${plural(left, "earlier turn")} whole.`),
@@ -125,6 +139,8 @@ export class TurnView {
     const [label, tone] = labelOf(turn);
     let why = [turn.reason, ENDINGS[turn.status]?.[1]].filter(Boolean).join("\n");
     if (turn.undone) why = "The files are as they were.";
+    else if (turn.taken_back) why = "Files that were edited since were left alone.";
+    else if (turn.stale.length) why = `${turn.stale.join(", ")} changed after the draft was made. Send the message again.`;
     else if (turn.is_partial) why = "Only the files that you accepted were changed.";
     else if (turn.was_refused) why = "The draft was not applied.";
     else if (turn.verdict) why = capitalise(turn.verdict.replace(/^[^:]*(: |$)/, ""));
@@ -161,7 +177,11 @@ export class TurnView {
     const loadDraft = async () => {
       const files = await api.get(`/runs/${this.run}/changes`);
       const [paths, leftOut] = [[...new Set(files.map((file) => file.path))], new Set()];
+      const memo = `left-out-${this.run}`; // it outlasts a reload and a new draft
+      const before = new Set(JSON.parse(sessionStorage[memo] ?? "[]"));
+      for (const path of paths) if (before.has(path) && paths.length > 1) leftOut.add(path);
       function count() {
+        sessionStorage[memo] = JSON.stringify([...leftOut]);
         only = leftOut.size ? paths.filter((path) => !leftOut.has(path)) : null;
         const all = paths.length > 1 ? "Accept all" : "Accept";
         fill(accept, only ? `Accept ${only.length} of ${plural(paths.length, "file")}` : all);
@@ -216,7 +236,7 @@ export class TurnView {
   }
 
   #listFiles() {
-    const rest = this.turn.file_count - this.turn.files.length;
+    const rest = this.turn.file_count - new Set(this.turn.files.map((file) => file.path)).size;
     const items = this.turn.files.map((file) => el("li", describeFile(file)));
     return el("ul.plain", items, rest > 0 && el("li.muted", `and ${rest} more`));
   }
@@ -264,7 +284,7 @@ export class TurnView {
       el(
         "div.row",
         turn.can_resume && button("", "Resume", resume),
-        turn.status !== "done" && !turn.wait_id && !turn.is_partial && again,
+        (turn.stale.length > 0 || !(turn.status === "done" || turn.wait_id || turn.is_partial)) && again,
       ),
       turn.steps > 0 && el("details.footer", { ontoggle }, el("summary", summary), steps.plan, steps.list, trace),
     ];

@@ -278,6 +278,26 @@ def test_a_draft_is_sent_back_and_refused_and_undo_spares_a_later_edit(folder, s
     assert contents(folder) == {"rent.txt": b"mine", "old.txt": b"x"}
 
 
+def test_a_review_keeps_its_ticks_and_says_when_it_is_out_of_date(folder, site, open_tab):
+    fill(folder, RENT | {"old.txt": "x"})
+    site.play(call("delete_files", pattern="old.txt"), *TWO_TRIES)
+    tab = open_tab(site.address)
+    tab.route("**/changes", lambda route: route.abort(), times=1)
+    say(tab, "Raise the rent.")
+    press(tab, "Try again")
+    tab.get_by_label("Accept old.txt").uncheck()
+    say(tab, "No, make it 995.")
+    expect(tab.locator("ins")).to_have_text("995")
+    tab.reload()
+    expect(tab.get_by_role("button", name="Accept 1 of 2 files")).to_be_enabled()
+    fill(folder, {"rent.txt": "mine"})
+    tab.reload()
+    expect(tab.locator(".verdict")).to_contain_text("rent.txt changed after the draft")
+    press(tab, "Edit the message")
+    expect(tab.get_by_label("Message")).to_have_value("Raise the rent.")
+    assert count_runs() == 1
+
+
 def test_a_question_is_answered_with_a_button(folder, site, open_tab):
     fill(folder, {"paid.csv": "day,amount\n03/04/2026,5\n04/05/2026,7\n"})
     sql = "SELECT sum(amount) AS april FROM paid WHERE month(day) = 4"
@@ -343,13 +363,15 @@ def test_two_tabs_a_double_click_and_a_lost_reply_change_nothing_twice(folder, s
 
 def test_what_files_and_the_model_say_stays_text(folder, site, open_tab):
     name = "<img src=x>\u202e.md"
-    links = f"![a]({site.origin}/leak) [b](javascript:alert(1)) <{site.origin}/auto> __init__.py"
+    links = (
+        f"![a]({site.origin}/leak) [b](javascript:alert(1)) <{site.origin}/auto> __init__.py 2*3*4"
+    )
     fill(folder, {name: f"{HOSTILE}\n\n{links}", "a.csv": f"{HOSTILE},b\n{HOSTILE},1\n"})
     site.play(answer(f"{HOSTILE}\n\n{links}\n\n| a | b |\n|---|---|\n| {HOSTILE} | 1 |"))
     tab, asked = open_tab(site.address), []
     tab.on("request", lambda request: asked.append(request.url))
     say(tab, HOSTILE)
-    shown = f"a ({site.origin}/leak) [b](javascript:alert(1)) {site.origin}/auto __init__.py"
+    shown = f"a ({site.origin}/leak) [b](javascript:alert(1)) {site.origin}/auto __init__.py 2*3*4"
     assert texts(tab, ".prose p") == [HOSTILE, shown] and texts(tab, "td") == [HOSTILE, "1"]
     assert texts(tab, "#panel .path") == ["<img src=x>\\u202e.md", "a.csv"]
     tab.locator("#panel .item").first.click()
