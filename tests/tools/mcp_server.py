@@ -31,6 +31,7 @@ SCHEMAS = {"note": TEXT, "bad": {"type": "object", "properties": {"a": {"pattern
 SCHEMAS["odd"] = {"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}}
 SCHEMAS["data"] = {"type": "object", "properties": {"fail": {"type": "boolean"}}}
 SCHEMAS["greet"] = {"type": "object", "properties": {"name": {"pattern": r"^\p{L}+$"}}}
+MET = []
 
 
 async def list_tools(context, params):
@@ -57,6 +58,13 @@ async def call_tool(context, params):
         os._exit(1)
     if params.name == "hang":
         time.sleep(600)
+    if params.name == "meet":  # not listed. It ends only once a second call has come
+        MET.append(anyio.Event())
+        MET[0].set() if MET[1:] else await MET[0].wait()
+    if params.name == "block":  # not listed. Until the file is there, nothing else is answered
+        Path("blocked").touch()
+        while not Path("go").exists():
+            time.sleep(0.01)
     if params.name == "data":
         failed = bool(params.arguments)
         return types.CallToolResult(content=[], structured_content={"left": 3}, is_error=failed)

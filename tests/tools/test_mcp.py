@@ -1,8 +1,9 @@
+import asyncio
 import json
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from platformdirs import user_cache_path
 from onbelay import Agent, McpServer, Permissions, ScriptedModel, SetupError, tool
 from onbelay.models.model import Message, Request
 from onbelay.tools.access.loopback import is_on_this_machine
+from onbelay.tools.mcp.link import Link
 from tests.programs import program
 from tests.scripts import answer, call, play, yes
 from tests.servers import free_port, until
@@ -140,6 +142,47 @@ def test_a_server_that_fails_is_started_again_and_the_call_is_not_repeated(
     assert fault == "hang" or (tmp_path / "calls.txt").read_text() == "die\n"
     awkward.close()
     assert not any(psutil.pid_exists(int(result.content)) for result in (before, after))
+
+
+@pytest.fixture
+def send(awkward):
+    """Starts a call, and returns once the link has taken it up."""
+
+    async def text_of(name):
+        return (await link.call(name, {})).content[0].text
+
+    def start(name):
+        future = link.submit(text_of(name))
+        link.submit(asyncio.sleep(0)).result()
+        return future
+
+    with closing(Link(awkward)) as link:
+        yield start
+
+
+def test_calls_run_side_by_side(send):
+    assert [future.result(60) for future in (send("meet"), send("meet"))] == ["meet", "meet"]
+
+
+def test_a_busy_server_is_not_probed_and_a_hung_one_is_replaced(send, tmp_path, monkeypatch):
+    pid, blocking = send("pid").result(60), send("block")
+    until((tmp_path / "blocked").exists)
+    with monkeypatch.context() as patch:
+        patch.setattr("onbelay.tools.mcp.link._PROBE_SECONDS", 0)  # any probe would fail
+        beside = send("pid")
+        (tmp_path / "go").touch()
+        assert (blocking.result(60), beside.result(60)) == ("block", pid)
+
+    for name in ("go", "blocked"):
+        (tmp_path / name).unlink()
+    first = send("block")
+    until((tmp_path / "blocked").exists)
+    second = send("fail")
+    first.cancel()
+    send("fail").cancel()
+    later = send("pid")  # the calls overlap, so the server has not been idle
+    second.cancel()
+    assert later.result(60) != pid
 
 
 @contextmanager

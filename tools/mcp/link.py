@@ -49,6 +49,8 @@ class Link:
         self._client: Client | None = None
         self._holders: set[asyncio.Task[None]] = set()
         self._calls: set[Future[Any]] = set()
+        self._running: set[asyncio.Future[None]] = set()
+        self._in_doubt = False
         self._leave = asyncio.Event()
         self._stderr = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._thread = threading.Thread(
@@ -98,15 +100,31 @@ class Link:
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Client]:
-        """A call is never sent twice, so the server must first show that it is there."""
+        """A call is never sent twice, so an idle server must first show that it is there.
+
+        A busy one is not probed, as it may answer one thing at a time. Once a call has failed or
+        was given up, new ones wait for the rest to end, or a hung server might never be idle.
+        """
         async with self._turn:
-            if self._client:
+            if self._in_doubt and self._running:
+                await asyncio.wait(self._running)
+            self._in_doubt = False
+            if self._client and not self._running:
                 try:
                     async with asyncio.timeout(min(_PROBE_SECONDS, self._server.timeout / 4)):
                         await self._client.list_tools(cache_mode="bypass")
                 except Exception:
                     self._client = None
-            yield self._client or await self._connect()
+            client = self._client or await self._connect()
+            self._running.add(ended := self._loop.create_future())
+        try:
+            yield client
+        except BaseException as error:
+            self._in_doubt |= not (isinstance(error, ToolError) and error.mendable)
+            raise
+        finally:
+            self._running.remove(ended)
+            ended.set_result(None)
 
     async def _connect(self) -> Client:
         self._leave.set()  # a server that hangs takes seconds to stop, which is not waited for
