@@ -33,6 +33,7 @@ from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import expanded, inside
+from onbelay.tools.mcp.config import Connection, read_mcp_config
 from onbelay.tools.mcp.server import McpServer
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text.commands import split_command
@@ -54,15 +55,10 @@ class Tools(_Table):
     files: list[Path] = Field(default_factory=list)
 
 
-class Server(_Table):
-    command: str | list[str] = Field(default_factory=list)
-    args: list[str] = Field(default_factory=list)
-    url: str | None = None
+class Server(_Table, Connection):
     allow: bool | list[str] = False
     only: list[str] = Field(default_factory=lambda: ["*"])
     timeout: float = 60
-    env: dict[str, str] = Field(default_factory=dict)
-    headers: dict[str, str] = Field(default_factory=dict)
 
 
 class Contents(_Table):
@@ -85,7 +81,9 @@ class Contents(_Table):
 class AgentFile(Contents):
     path: Path | None = None
     sources: tuple[Path, ...] = ()
-    """Itself and its tool files, even if a flag replaces those."""
+    """Itself, its tool files, even if a flag replaces those, and another client's MCP file."""
+    other_servers: tuple[Any, ...] = ()
+    """The `McpServer`s of that MCP file. Unlike those in `mcp`, they displace no built-in tool."""
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> Self:
@@ -130,6 +128,14 @@ class AgentFile(Contents):
         """With those of the values that are not None."""
         return self.model_copy(update={k: v for k, v in values.items() if v is not None})
 
+    def with_mcp_config(self, file: Path | None, workspace: Path) -> Self:
+        if file is None:
+            return self
+        return self.changed(
+            sources=(*self.sources, expanded(file).absolute()),
+            other_servers=tuple(read_mcp_config(file, workspace)),
+        )
+
     def main_model(self) -> tuple[str, str | None]:
         """Its name and URL. The default keeps its own URL if ours is that of `escalate_to`."""
         is_taken = self.model is None and (self.escalate_to or "").startswith(SERVED)
@@ -153,7 +159,7 @@ class AgentFile(Contents):
     def options(self, workspace: str | os.PathLike[str]) -> dict[str, Any]:
         """For `Agent`. An agent that could edit its own files could give itself any right."""
         root, own = expanded(workspace).resolve(), list(self.sources)
-        for server in (self._server(name, table, root) for name, table in self.mcp.items()):
+        for server in self._servers(root):
             named = (Path(server.folder or "", word) for word in server.command)
             own += filter(os.path.isfile, named)
         names = map(literal_pattern, inside(root, own))
@@ -175,11 +181,13 @@ class AgentFile(Contents):
             raise SetupError(f"There is no built-in tool {name}. {_closest(name, list(known))}")
         tools = [known[name] for name in names]
         tools += [tool for file in self.tools.files for tool in tools_in(file)]
-        for name, server in self.mcp.items():
-            tools += stack.enter_context(self._server(name, server, expanded(workspace))).tools(
-                tools
-            )
+        for server in self._servers(expanded(workspace)):
+            tools += stack.enter_context(server).tools(tools)
         return list({(tool.name, tool.function): tool for tool in tools}.values())
+
+    def _servers(self, workspace: Path) -> list[McpServer]:
+        own = (self._server(name, table, workspace) for name, table in self.mcp.items())
+        return [*own, *self.other_servers]
 
     def _server(self, name: str, given: Server, workspace: Path) -> McpServer:
         variables = {**os.environ, "workspace": str(workspace.resolve())}
@@ -187,28 +195,14 @@ class AgentFile(Contents):
         def filled(text: str) -> str:
             return Template(text).substitute(variables)
 
+        options = given.model_dump(include={"allow", "only", "timeout"})
+        options["folder"] = self.path and self.path.parent
         try:
-            words = given.command
-            words = split_command(words) if isinstance(words, str) else words
-            command, url = [*map(filled, [*words, *given.args])], given.url and filled(given.url)
-            env, headers = (
-                {k: filled(v) for k, v in d.items()} for d in (given.env, given.headers)
-            )
+            return given.make_server(name, split_command, filled, **options)
         except KeyError as error:
             raise SetupError(f"mcp.{name} uses the variable {error}, which is not set.") from None
         except ValueError as error:
             raise SetupError(f"mcp.{name}: {error}. Close quotes, and write $$ for $.") from None
-        return McpServer(
-            name,
-            command,
-            url=url,
-            allow=given.allow,
-            only=given.only,
-            timeout=given.timeout,
-            env=env,
-            headers=headers,
-            folder=self.path and self.path.parent,
-        )
 
 
 @contextmanager

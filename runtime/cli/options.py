@@ -33,6 +33,12 @@ class Flags:
     agent: Annotated[
         Path | None, Option(help="A TOML file that describes the agent. Flags override it.")
     ] = None
+    mcp_config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Another client's JSON file of MCP servers, to add their tools."
+        ),
+    ] = None
     workspace: Annotated[
         Path, Option("--workspace", "-w", help="The only folder that tools can reach.")
     ] = Path()
@@ -100,7 +106,7 @@ class Flags:
 
 ENGINE_FLAGS = ("model", "url", "context", "threads", "gpu_layers")
 POLICY_FLAGS = ("workspace", "apply_unchecked", "effort", "no_memory", "reading")
-AGENT_FLAGS = (*ENGINE_FLAGS, *POLICY_FLAGS, "agent", "escalate_to", "think")
+AGENT_FLAGS = (*ENGINE_FLAGS, *POLICY_FLAGS, "agent", "mcp_config", "escalate_to", "think")
 SESSION_FLAGS = (*AGENT_FLAGS, "yes", "read_only", "tools", "max_steps")
 
 

@@ -34,6 +34,7 @@ _QUIET_SECONDS = 0.2
 def read_agent_file(flags: Flags) -> AgentFile:
     """With the flags laid over it. One that is not given leaves the file's value."""
     file = AgentFile.read(flags.agent) if flags.agent else AgentFile()
+    file = file.with_mcp_config(flags.mcp_config, flags.workspace)
     if not (file.model or flags.model):  # or the default would inherit the larger model's URL
         file = file.changed(url="" if is_embedded(flags.escalate_to or SERVED) else None)
     file = file.changed(

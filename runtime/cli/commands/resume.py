@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     *("url", "yes", "tools", "threads", "gpu_layers", "keep_alive"),
     model=OtherModel,
     agent=Annotated[Path | None, Option(help="The run's agent file, for its tools.")],
+    mcp_config=Annotated[
+        Path | None, Option(metavar="FILE", help="The run's file of MCP servers.")
+    ],
     max_steps=Annotated[int | None, Option(help="A new limit, for the whole run.")],
     max_seconds=Annotated[float | None, Option(help="Likewise.")],
     max_tokens=Annotated[int | None, Option(help="Likewise.")],
@@ -90,8 +93,10 @@ def resume(
         check_url([recipe["name"], settings.escalate_to.get("name")], flags.url)
         own, keep = tools_in(flags.tools) if flags.tools else None, stack.enter_context
         workspace = Path(state.start.workspace)
-        if flags.agent:
-            own = [*AgentFile.read(flags.agent).open_tools(stack, workspace), *(own or ())]
+        if flags.agent or flags.mcp_config:
+            file = AgentFile.read(flags.agent) if flags.agent else AgentFile()
+            file = file.with_mcp_config(flags.mcp_config, workspace)
+            own = [*file.open_tools(stack, workspace), *(own or ())]
         options: dict[str, Any] = {"approver": watcher.approver, "observers": open_observers(stack)}
         if state.start.memory or (state.start.is_queued and settings.memory):
             options["memory"] = keep(open_memory(workspace, recipe["name"], state.start.memory))

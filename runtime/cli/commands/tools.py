@@ -14,7 +14,7 @@ app = Typer(help="List the tools, or call one.", no_args_is_help=True, rich_mark
 
 
 @app.command("list")
-@with_flags("workspace", "agent")
+@with_flags("workspace", "agent", "mcp_config")
 def list_tools(flags: Flags, as_json: AsJson = False) -> None:
     """List the built-in tools, or those of an agent file."""
     from onbelay.runtime.cli.setup import read_agent_file
@@ -33,7 +33,7 @@ def list_tools(flags: Flags, as_json: AsJson = False) -> None:
 
 @app.command()
 @with_flags(
-    *("url", "agent", "workspace", "yes", "read_only", "reading"),
+    *("url", "agent", "mcp_config", "workspace", "yes", "read_only", "reading"),
     model=Annotated[str | None, Option("--model", "-m", help="For summaries and maps.")],
 )
 def call(
