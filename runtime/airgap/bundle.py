@@ -16,6 +16,7 @@ from onbelay.models.catalogue.store import Reporter, locate, pull
 from onbelay.models.loading import check_header
 from onbelay.models.shards import shards
 from onbelay.runtime.airgap import install, wheels
+from onbelay.runtime.airgap.skills import add_skills
 from onbelay.runtime.airgap.target import Target
 from onbelay.tools.errors import SetupError
 
@@ -30,6 +31,7 @@ def make_bundle(
     models: Sequence[str],
     embedder: str,
     extras: Sequence[str],
+    skills: Sequence[Path],
     reporter: Reporter,
 ) -> int:
     """The folder appears only when it is whole. Returns its size in bytes."""
@@ -56,6 +58,7 @@ def make_bundle(
         made = Path(scratch, "bundle")
         for part in ("wheels", "models", "files", "licences"):
             (made / part).mkdir(parents=True)
+        add_skills(skills, made / "skills")  # first, so that a refusal does not take a download
         names = [
             _add_model(name, made / "models", reporter)
             for name in dict.fromkeys([*models, embedder])

@@ -103,7 +103,7 @@ def install(bundle: Path, prefix: Path, manifest: "dict[str, Any]") -> Path:
     packages = Path(python("The engine does not run on this machine", "-c", probe))
     shared = prefix / "share" / "onbelay"
     for name in manifest["files"]:
-        if name.startswith(("models/", "files/", "licences/")):
+        if name.startswith(("models/", "files/", "skills/", "licences/")):
             (shared / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(bundle / name, shared / name)
     (packages / "onbelay-files.pth").write_text(str(shared / "files"))

@@ -25,6 +25,10 @@ def bundle(
         list[str] | None,
         Option("--with", help="A package, a wheel, a project, or a file or folder of your own."),
     ] = None,
+    skills: Annotated[
+        list[Path] | None,
+        Option("--skill", metavar="FOLDER", help="A folder with a SKILL.md. Repeat it for more."),
+    ] = None,
     python: Annotated[
         str | None,
         Option(
@@ -53,7 +57,9 @@ def bundle(
 
     target, models = Target.of(python, cpu, engine_wheel), models or [default_model().name]
     with meter:
-        size = make_bundle(folder, target, models, embedder, extras or [], meter.reporter)
+        size = make_bundle(
+            folder, target, models, embedder, extras or [], skills or [], meter.reporter
+        )
     say(f"Made a bundle of {size / 1e9:.1f} GB, for {target}. On that machine, run:")
     emit(f"python3 {folder / 'install.py'} PREFIX")
 
