@@ -22,6 +22,7 @@ from onbelay.runtime.actions import CallTool, parse_action
 from onbelay.runtime.aids import Aids, Effort, checked_effort
 from onbelay.runtime.assembly import Assembly
 from onbelay.runtime.extensions import Check, Extensions, Strategy
+from onbelay.runtime.guidance import Guidance, find_skills
 from onbelay.runtime.intent.scope import Files, with_files
 from onbelay.runtime.jobs import Job, checked_job
 from onbelay.runtime.journal.lease import Lease
@@ -32,19 +33,23 @@ from onbelay.runtime.journal.storage.place import Place, state_folder
 from onbelay.runtime.journal.store import new_run_id
 from onbelay.runtime.limits import Guard, Limits
 from onbelay.runtime.loop import Observer
+from onbelay.runtime.profile import Profile
 from onbelay.runtime.prompt.conversation import Turn
 from onbelay.runtime.recall.memory import Memory
 from onbelay.runtime.run import AsyncRun, Run
+from onbelay.runtime.strategies.skills.following import goal_of, prepare_skill
 from onbelay.tools.access.permissions import Permissions
 from onbelay.tools.access.sandbox_settings import Sandbox
 from onbelay.tools.builtin.defaults import builtin_tools
 from onbelay.tools.builtin.past import recall, remember, search_history
 from onbelay.tools.builtin.reading import read_result
+from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.policy import Policy
 from onbelay.tools.changes.approval import Approver
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.files.paths import Paths
+from onbelay.tools.skills.recipe import SkillUse
 from onbelay.tools.tables.readings import checked_readings
 from onbelay.tools.text.display import is_writable, writable
 from onbelay.tools.tool import Tool
@@ -86,6 +91,7 @@ class Agent:
         observers: Each gets every event once it is journalled. `Telemetry()` is one.
         strategies: The user's own short cuts, which are offered before the built-in ones.
         checks: Each sees a result before it is given or applied, and may send it back.
+        skills: Whether a goal may use a skill, and follows the workspace's `AGENTS.md`.
     """
 
     _new_id: Callable[[], str] = staticmethod(new_run_id)  # the server names a run before its turn
@@ -113,13 +119,14 @@ class Agent:
         readings: Sequence[str] = (),
         strategies: Iterable[Strategy] = (),
         checks: Iterable[Check] = (),
+        skills: bool = True,
     ) -> None:
         for given in (model, escalate_to or model):
             if not isinstance(given, Model):
                 raise SetupError(f"{given!r} is no model. Pass what load_model returns.")
         real = not isinstance(model, ScriptedModel)
         self._aids, self._larger = aids or Aids(first_look=real, checks=real), escalate_to
-        self.effort = checked_effort(effort)
+        self.effort, self._uses_skills = checked_effort(effort), skills
         self._extensions = Extensions(tuple(strategies), tuple(checks))
         place, self._observers = Place.of(home, journal), tuple(observers)
         self.model, self.limits, self.home, self._url = (
@@ -292,7 +299,7 @@ class Agent:
     def _continued(
         self, lease: Lease, reply: Reply, shape: Shape | None, on_progress: OnProgress | None
     ) -> Run:
-        assembly = self._assembly(lease, on_progress)
+        assembly = self._assembly(lease, on_progress, has_steps=True)
         return Run(lease, lambda: assembly.resumed(self._settings(""), shape, reply))
 
     def call(
@@ -306,6 +313,27 @@ class Agent:
         assert isinstance(call, CallTool)
         lease = Lease(self._place, new_run_id())
         work = self._assembly(lease, on_progress).direct(self._settings(""), call)
+        return Run(lease, lambda: work)
+
+    def run_skill(
+        self,
+        name: str,
+        values: Mapping[str, object] | None = None,
+        *,
+        on_progress: OnProgress | None = None,
+    ) -> Run:
+        """Follow a saved skill's steps, as a run. A value that is not given has its default.
+
+        Raises:
+            SetupError: There is no such skill or value, or its steps cannot be read.
+        """
+        skill = find_skills(self._box.paths).get(name)
+        use = prepare_skill(skill, values or {}, self._box.today or date.today(), self.home)
+        return self._follow(use, on_progress)
+
+    def _follow(self, use: SkillUse, on_progress: OnProgress | None = None) -> Run:
+        lease = Lease(self._place, self._new_id())
+        work = self._assembly(lease, on_progress, True).follow(self._settings(goal_of(use)), use)
         return Run(lease, lambda: work)
 
     def add_readings(self, readings: Sequence[str]) -> None:
@@ -323,16 +351,24 @@ class Agent:
     def _place(self) -> Place:
         return Place(self.home, self._url)
 
-    def _assembly(self, lease: Lease, on_progress: OnProgress | None) -> Assembly:
+    def _assembly(
+        self, lease: Lease, on_progress: OnProgress | None, has_steps: bool = False
+    ) -> Assembly:
         with suppress(OSError):  # the journal will name the cause
             lease.place.seal()
         box = copy(self._box)
-        box.paths = box.paths.for_run()
+        box.paths, guidance = box.paths.for_run(), Guidance()
+        if self._uses_skills:
+            guidance = Guidance.read(
+                box, Budget(Profile(self.model.context).guidance, self.model.count)
+            )
+        box = guidance.equip(box, has_steps)
         return Assembly(
             *(self.model, self._larger, box, self.limits, self._aids, self.effort),
             self._extensions,
             self.memory,
             *(self._observers, lease, self._guards.add, on_progress or (lambda progress: None)),
+            guidance,
         )
 
     def _settings(self, goal: str) -> Settings:
@@ -354,6 +390,7 @@ class Agent:
             has_policy=any((policy.rules, policy.result_filters, policy.answer_filters)),
             has_checks=bool(self._extensions.checks),
             memory=self.memory is not None,
+            skills=self._uses_skills,
         )
 
 

@@ -15,9 +15,18 @@ from onbelay.runtime.checks.gate import Gate
 from onbelay.runtime.checks.review import Review
 from onbelay.runtime.context import Dependencies
 from onbelay.runtime.extensions import Extensions
+from onbelay.runtime.guidance import Guidance
 from onbelay.runtime.intent.scope import files_after, restrict
 from onbelay.runtime.jobs import JOBS, Intent, grant_of
-from onbelay.runtime.journal.events import CallFinished, Event, Known, Resumed, RunStarted, Snapshot
+from onbelay.runtime.journal.events import (
+    NO_MODEL,
+    CallFinished,
+    Event,
+    Known,
+    Resumed,
+    RunStarted,
+    Snapshot,
+)
 from onbelay.runtime.journal.exchanges import ExchangeLog
 from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.resuming import Reply, goes_on
@@ -35,6 +44,7 @@ from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.run import Work
 from onbelay.runtime.strategies.direct import DirectDecider
 from onbelay.runtime.strategies.goal import GoalDecider
+from onbelay.runtime.strategies.skills.following import SkillFollower
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.calling.budget import Budget
@@ -47,6 +57,7 @@ from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Executor, Mode, Toolbox
 from onbelay.tools.services import Services
+from onbelay.tools.skills.recipe import SkillUse
 from onbelay.tools.text.display import writable
 from onbelay.tools.workspace import Workspace
 
@@ -67,6 +78,7 @@ class Assembly:
     lease: Lease
     on_guard: Callable[[Guard], None]
     on_progress: Callable[[Progress], None]
+    guidance: Guidance
 
     def fresh(
         self, settings: Settings, output: Shape | None, history: Sequence[Turn], attachment: str
@@ -83,6 +95,13 @@ class Assembly:
         decider = DirectDecider(call, self.box.paths.root)
         start = decider.start().model_copy(update={"settings": settings})
         return self._work(RunState(start), start, settings, self._dependencies(True), None, decider)
+
+    def follow(self, settings: Settings, skill: SkillUse) -> Work:
+        self.box.paths.take_goal("\n".join([settings.goal, *skill.values.values()]))
+        root, dependencies = str(self.box.paths.root), self._dependencies(True)
+        start = RunStarted(goal=settings.goal, model=NO_MODEL, workspace=root, settings=settings)
+        decider = SkillFollower(skill, dependencies)
+        return self._work(RunState(start), start, settings, dependencies, None, decider)
 
     def resumed(self, settings: Settings, output: Shape | None, reply: Reply) -> Work:
         """`settings` are the agent's, and take from the journal what belongs to the run."""
@@ -127,7 +146,11 @@ class Assembly:
                 str(id): a.call.tool_name for id, a in last.items() if a.outcome and a.outcome.doubt
             }
         first = Resumed(model=name, settings=settings, answer=answer, start=start, caught=caught)
-        decider = DirectDecider.again(run) if direct else None
+        decider: Decider | None = None
+        if direct:
+            decider = (
+                SkillFollower(run.skill, dependencies) if run.skill else DirectDecider.again(run)
+            )
         return self._work(run, first, settings, dependencies, output, decider, history)
 
     def _dependencies(
@@ -153,6 +176,7 @@ class Assembly:
             lambda: Workspace(box.paths, redaction, converter),
             converter,
             self.extensions,
+            self.guidance.skills,
         )
 
     @property
@@ -183,6 +207,7 @@ class Assembly:
             workspace=str(box.paths.root),
             memory=self.memory.location if self.memory else None,
             settings=settings,
+            guidance=self.guidance.notes,
             grounds=Snapshot(
                 files=tuple(files) if complete else None,
                 day=box.today or date.today(),
@@ -198,7 +223,7 @@ class Assembly:
         settings: Settings,
         dependencies: Dependencies,
         output: Shape | None,
-        direct: DirectDecider | None = None,
+        direct: Decider | None = None,
         history: Sequence[Event] = (),
     ) -> Work:
         box, lease = self.box, self.lease
@@ -226,7 +251,11 @@ class Assembly:
             filtered=box.policy.filter_result,
             sandbox=box.sandbox,
             today=box.today,
-            readings=lambda: (*run.readings, *box.readings),
+            readings=lambda: (
+                *run.readings,
+                *box.readings,
+                *(run.skill.recipe.readings if run.skill else ()),
+            ),
             redaction=_redaction(run, box.policy),
             check=dependencies.client.guard.check,
             converter=dependencies.converter,
@@ -234,7 +263,9 @@ class Assembly:
         )
 
         def is_users_own_step() -> bool:
-            return bool(direct) or isinstance(dependencies.client.model, ScriptedModel)
+            return bool(direct or (run.skill and not run.sent_back)) or isinstance(
+                dependencies.client.model, ScriptedModel
+            )
 
         for changes in run.drafted_sets():
             box.paths.draft.add(changes)
@@ -255,6 +286,7 @@ class Assembly:
         review = Review(
             *(run, box.paths, self._blobs, services.redaction, gate),
             *(dependencies.ask, dependencies.client.guard, lease),
+            lambda changes: self.guidance.find_reasons_to_ask(run, changes, box),
         )
         if history and not run.start.is_queued:
             finished = (event for event in history if isinstance(event, CallFinished))

@@ -29,6 +29,7 @@ from onbelay.tools.changes.approval import Asker
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import SetupError
 from onbelay.tools.executor import Toolbox
+from onbelay.tools.skills.finding import Skills
 from onbelay.tools.text.display import one_line, writable
 from onbelay.tools.tool import Tool
 from onbelay.tools.workspace import Workspace
@@ -52,6 +53,7 @@ class Dependencies:
     """For looking into files to rank them. What an answer rests on is read by a tool."""
     converter: Converter
     extensions: Extensions
+    skills: Skills
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
@@ -165,8 +167,7 @@ class Context:
 
     def whole_result(self, attempt: Attempt) -> str:
         """Also where the model would be shown only a page of it."""
-        stored = attempt.outcome and attempt.outcome.stored_as
-        return self.dependencies.results.fetch(stored) if stored else attempt.text
+        return attempt.whole_text(self.dependencies.results)
 
     @property
     def effort(self) -> Effort:

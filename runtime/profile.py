@@ -89,6 +89,11 @@ class Profile:
         return min(self._short_window // 12, self.scale(340))
 
     @property
+    def guidance(self) -> int:
+        """The workspace's `AGENTS.md`."""
+        return self._short_window // 8
+
+    @property
     def history(self) -> int:
         """The earlier turns of a chat."""
         return min(self._short_window // 10, self.scale(400))

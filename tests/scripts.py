@@ -28,6 +28,7 @@ from onbelay.runtime.prompt import (
     prompts,
     querying,
 )
+from onbelay.runtime.strategies.skills import prompts as skills
 from onbelay.tools.tables.filling.labels import ASKING_SYSTEM
 
 SIDE_CALLS = {
@@ -59,6 +60,10 @@ SIDE_CALLS = {
     "is_sum": examples.ARITHMETIC.system,
     "author": examples.AUTHOR.system,
     "link": own_tools.LINK.system,
+    "fit": own_tools.FIT.system,
+    "skill": skills.CHOOSE.system,
+    "skill_values": skills.FILL.system,
+    "skill_fits": skills.CONFIRM.system,
     "source": examples.SOURCE.system,
     "column": examples.COLUMN.system,
     "words": examples.OTHER_WORDS.system,
@@ -88,7 +93,16 @@ LATER_ATTEMPTS = {
     "careful": "start: \"Let's read",
 }
 """By how their forms start. One that is given no reply counts as cut."""
-_CUT = (*LATER_ATTEMPTS, "column", "link", "interpret", "parts", "whole_edit", "explained_sql")
+_CUT = (
+    *LATER_ATTEMPTS,
+    "column",
+    "link",
+    "fit",
+    "interpret",
+    "parts",
+    "whole_edit",
+    "explained_sql",
+)
 GIVE_UP = {"give_up": "The general loop found no way either."}
 UNCHECKED = Permissions(apply_unchecked=True)
 FENCES = {"shell": "bash", "script": "python"}

@@ -91,7 +91,7 @@ class Toolbox:
         """Why a tool may never be called, if so."""
         permissions = self.paths.permissions
         listed = permissions.tools is None or candidate.name in permissions.tools
-        if not listed and "stored" not in candidate.needs:
+        if not listed and {"stored", "skill"}.isdisjoint(candidate.needs):
             return ToolError("not_allowed", f"{candidate.name} is not on the allow-list.")
         keeps_a_note = "remember" in candidate.needs
         if permissions.read_only and (keeps_a_note or not candidate.suits_read_only):

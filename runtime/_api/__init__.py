@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from onbelay.runtime.journal.store import Journal
     from onbelay.runtime.limits import Limits
     from onbelay.runtime.recall.memory import Memory
+    from onbelay.runtime.skills.listing import list_skills
+    from onbelay.runtime.skills.mending import mend_skill
+    from onbelay.runtime.skills.saving import save_skill
     from onbelay.runtime.traces.changes import RunChanges
     from onbelay.runtime.traces.prune import prune
     from onbelay.runtime.traces.replay import replay
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from onbelay.tools.calling.policy import Policy
     from onbelay.tools.changes.approval import Approval
     from onbelay.tools.errors import SetupError, ToolError
+    from onbelay.tools.mcp.config import read_mcp_config
     from onbelay.tools.mcp.server import McpServer
     from onbelay.tools.tool import Tool, tool
     from onbelay.tools.workspace import Workspace
@@ -78,10 +82,14 @@ __all__ = [
     "add_task",
     "builtin_tools",
     "default_model",
+    "list_skills",
     "load_agent",
     "load_model",
+    "mend_skill",
     "prune",
+    "read_mcp_config",
     "replay",
+    "save_skill",
     "set_default_model",
     "submit",
     "tool",
@@ -101,6 +109,10 @@ _HOMES = {
     "runtime.aids": ("Aids",),
     "runtime.evals.adding": ("add_task",),
     "runtime.extensions": ("Proposal", "Strategy"),
+    "runtime.skills.listing": ("list_skills",),
+    "runtime.skills.mending": ("mend_skill",),
+    "runtime.skills.saving": ("save_skill",),
+    "tools.mcp.config": ("read_mcp_config",),
     "runtime.traces.changes": ("RunChanges",),
     "runtime.traces.prune": ("prune",),
     "runtime.journal.errors": ("JournalError", "RunTaken", "UndoError"),

@@ -10,6 +10,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import Verdict, classify
 from onbelay.tools.documents.reading import BY_OCR
+from onbelay.tools.text.display import as_clause
 
 MOST_EVIDENCE = 20
 _LONGEST = 500  # characters
@@ -89,7 +90,7 @@ def verdict_on_change(run: RunState) -> Verdict:
         doubt = "It is a part of a plan, which nothing has confirmed."
     elif any(BY_OCR in attempt.text for attempt in run.attempts()):
         doubt = "It rests on text that was read by OCR."
-    return Verdict(doubt[:1].lower() + doubt[1:].removesuffix("."), caveats)
+    return Verdict(as_clause(doubt), caveats)
 
 
 def _of(attempt: Attempt) -> Iterator[Evidence]:

@@ -1,6 +1,6 @@
 """The review of a run's draft: whether it has to ask, the question, and applying it."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from onbelay.runtime.checks.evidence import doubt_about
@@ -32,6 +32,7 @@ class Review:
     ask: Asker
     guard: Guard
     hold: Hold
+    more_reasons: Callable[[ChangeSet], Iterable[str]]
 
     def settle(self) -> Generator[Event, None, None]:
         """Apply the draft, unless a person sends it back. After a resume it goes on where it was.
@@ -96,6 +97,7 @@ class Review:
         earlier = [(made.changes, made.was_asked) for made in run.applications if made.is_whole]
         reasons = self.gate.reasons(changes, run.drafted_sets(), earlier)
         reasons += [concern for part in parts for concern in part.concerns]
+        reasons += self.more_reasons(changes)
         if any(part.doubt is not None for part in parts):
             reasons += self.gate.doubts(changes, doubt_about(run.draft, run), earlier)
         paths = tuple(change.path for change in changes.changes)

@@ -16,6 +16,7 @@ from onbelay.runtime.cli.commands import (
     run,
     runs,
     serve,
+    skills,
     tools,
     workers,
 )
@@ -66,6 +67,7 @@ app.command()(airgap.bundle)
 app.command()(airgap.doctor)
 app.add_typer(memory.app, name="memory")
 app.add_typer(models.app, name="models")
+app.add_typer(skills.app, name="skills")
 app.add_typer(tools.app, name="tools")
 
 

@@ -24,6 +24,7 @@ from onbelay.tools.text.display import one_line, plural
 COMMANDS = {
     "/undo": "Take back the last turn that changed files",
     "/diff": "Show the whole of the last change",
+    "/save": "/save NAME keeps the last turn as a skill",
     "/trace": "Show every step of the last turn",
     "/new": "Start a new conversation",
     "/help": "Show this",
@@ -48,7 +49,7 @@ class Conversation:
             if line in ("/exit", "/quit"):
                 return
             try:
-                is_command = line[0] == "/" and line[1:].isalpha()
+                is_command = line[0] == "/" and (line[1:].isalpha() or line.startswith("/save "))
                 self._run_command(line) if is_command else self._take_turn(line)
             except KeyboardInterrupt:
                 say("Stopped.")
@@ -111,6 +112,8 @@ class Conversation:
                 self._undo()
             case "/diff":
                 self._show_diff()
+            case _ if command.split()[0] == "/save":
+                self._save(command.removeprefix("/save").strip())
             case "/new":
                 self._name, self._runs, self._last = self._chats.new_name(), {}, None
                 say("The earlier turns are set aside.")
@@ -124,6 +127,19 @@ class Conversation:
                     say(f"There is no command {command}.")
                 say("\n".join(f"{name:7}{meaning}" for name, meaning in COMMANDS.items()))
                 say(line_editor.KEYS)
+
+    def _save(self, name: str) -> None:
+        from onbelay.runtime.skills.saving import save_skill
+
+        def ask(listing: str) -> bool:
+            say(listing)
+            return self._watcher.yes or not is_interactive() or confirm("Save this?")
+
+        if not (self._last and name):
+            say("After a turn that went right, type /save and a name, as in /save monthly-report.")
+            return
+        skill = save_skill(self._last.start.run_id, name, model=self._agent.model, confirm=ask)
+        emit(f"Saved {skill.folder}. To repeat it: onbelay skills run {name}")
 
     def _show_diff(self) -> None:
         drafts = [self._last.start.run_id] if self._last and self._last.draft else []

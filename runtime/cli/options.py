@@ -56,6 +56,9 @@ class Flags:
         bool, Option("--think", help="Let the model reason before each step of the general loop.")
     ] = False
     no_memory: Annotated[bool, Option("--no-memory", help="Recall and keep nothing.")] = False
+    no_skills: Annotated[bool, Option("--no-skills", help="Use no skill, and no AGENTS.md.")] = (
+        False
+    )
     tools: Annotated[
         Path | None,
         Option(dir_okay=False, help="A Python file whose tools replace the built-in ones."),
@@ -106,7 +109,15 @@ class Flags:
 
 ENGINE_FLAGS = ("model", "url", "context", "threads", "gpu_layers")
 POLICY_FLAGS = ("workspace", "apply_unchecked", "effort", "no_memory", "reading")
-AGENT_FLAGS = (*ENGINE_FLAGS, *POLICY_FLAGS, "agent", "mcp_config", "escalate_to", "think")
+AGENT_FLAGS = (
+    *ENGINE_FLAGS,
+    *POLICY_FLAGS,
+    "agent",
+    "mcp_config",
+    "escalate_to",
+    "think",
+    "no_skills",
+)
 SESSION_FLAGS = (*AGENT_FLAGS, "yes", "read_only", "tools", "max_steps")
 
 

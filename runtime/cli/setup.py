@@ -84,7 +84,7 @@ def open_all_but_the_model(stack: ExitStack, flags: Flags, file: AgentFile) -> d
         flags = replace(flags, url=None)  # the file has it, and knows which model it is for
         larger = open_larger_model(flags, file.escalate_to, file.url, file.context, flags.think)
         parts["escalate_to"] = stack.enter_context(larger)
-    return parts | {"observers": open_observers(stack)}
+    return parts | {"observers": open_observers(stack), "skills": not flags.no_skills}
 
 
 def open_main_model(

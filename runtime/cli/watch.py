@@ -73,7 +73,7 @@ class Watcher:
                 raise
         return run.result()
 
-    def report(self, run: RunState, as_json: bool) -> NoReturn:
+    def report(self, run: RunState, as_json: bool, code: int | None = None) -> NoReturn:
         result = run.result()
         if run.asked and not self.latest:  # it was asked in another process
             show_preview(run.asked.approval)
@@ -97,7 +97,7 @@ class Watcher:
             f"Run {result.run_id}: {result.status} after {plural(result.steps, 'step')} and "
             f"{seconds:.1f} s ({format_usage(result.usage)})."
         )
-        raise Exit(EXIT_CODES.get(result.status, 1))
+        raise Exit(code or EXIT_CODES.get(result.status, 1))
 
 
 def _ask(approval: Approval) -> bool | str:
@@ -108,7 +108,7 @@ def _ask(approval: Approval) -> bool | str:
 
 def show_evidence(run: RunState) -> None:
     """Say whether the result can be trusted. A person's own call has nothing to check."""
-    if run.end and not run.start.is_direct:
+    if run.end and (run.skill or not run.start.is_direct):
         for line in describe_evidence(run.end):
             say(line)
 
@@ -117,7 +117,7 @@ def show_next_step(run: RunState) -> None:
     """Say how the run can go on."""
     result = run.result()
     own = bool(run.settings and run.settings.own_tools)
-    command = f"onbelay resume {result.run_id}{' --tools|--agent FILE' * own}"
+    command = f"onbelay resume {result.run_id}{' --tools|--agent|--mcp-config FILE' * own}"
     if result.status == "needs_human" and run.asked and run.asked.approval.in_doubt:
         say(f"Check that, then: {command} --approve to make the call again, or --decline not to.")
     elif result.status == "needs_human" and run.asked:

@@ -5,33 +5,25 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from onbelay.models.catalogue.store import models_folder
 from onbelay.runtime.evals.expectation import expect
 from onbelay.runtime.evals.facts import numbers_in
 from onbelay.runtime.evals.scoring import Ending, verdict
-from onbelay.runtime.evals.snapshot import Runs, Snapshot, rebuild
+from onbelay.runtime.evals.snapshot import Snapshot, take_snapshot
 from onbelay.runtime.evals.tasks import Checks, Fact
-from onbelay.runtime.intent.scope import restrict
-from onbelay.runtime.journal.errors import RunTaken
-from onbelay.runtime.journal.lease import Lease
 from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
-from onbelay.runtime.journal.storage.place import Place, StrPath, state_folder
+from onbelay.runtime.journal.storage.place import Place, StrPath
 from onbelay.runtime.journal.store import Journal
-from onbelay.tools.access.permissions import recorded_permissions
 from onbelay.tools.access.secrets import redact
-from onbelay.tools.changes.change_set import Blobs
 from onbelay.tools.disk.private_file import write_private
 from onbelay.tools.errors import SetupError
-from onbelay.tools.files.ignored import IGNORE_FILE
-from onbelay.tools.files.paths import Paths, expanded
+from onbelay.tools.files.paths import expanded
 from onbelay.tools.text.display import one_line, plural, some
 from onbelay.tools.text.words import plain_words
 
@@ -60,7 +52,7 @@ def add_task(
             `confirm` said no. Nothing is written.
     """
     place, suite = Place.of(home, journal), expanded(folder)
-    with Journal(place.home, place.url) as opened, ExitStack() as stack:
+    with Journal(place.home, place.url) as opened:
         state = RunState.of(events := opened.events(run))
         settings = _replayable_settings(state)
         name = "-".join([*plain_words(settings.goal[:40])[:5], state.start.run_id])
@@ -68,16 +60,7 @@ def add_task(
             raise SetupError(
                 f"{suite} has {name} already. To add it anew, delete its file and folder."
             )
-        seen = {
-            n: how
-            for e in reversed(events)
-            if e.type == "call_finished"
-            for n, how in e.seen.items()
-        }
-        paths = _open_workspace(
-            state, settings, [suite, place.home, state_folder(), models_folder()]
-        )
-        shot = rebuild(_with_later_runs(state, opened, place, stack), seen, paths)
+    shot = take_snapshot(events, settings, place, suite)
     task = _describe_task(state, settings)
     told = "\n".join([settings.goal, settings.instructions, *(a for a, _ in task["history"])])
     given = "\n".join(
@@ -119,33 +102,6 @@ def _replayable_settings(run: RunState) -> Settings:
             "runs`, or write the task yourself, as in docs/evaluation.md."
         )
     return settings
-
-
-def _open_workspace(run: RunState, settings: Settings, private: list[Path]) -> Paths:
-    """As the run saw it, but a protected file stays out even if the run had it opened."""
-    root, permissions = Path(run.start.workspace), recorded_permissions(settings.permissions)
-    if not root.is_dir():
-        raise SetupError(f"The workspace {root} is gone. Put it back there first.")
-    if private[0].resolve() == root:
-        raise SetupError("That folder is the run's workspace. Give the tasks one of their own.")
-    closed = [pattern for pattern in permissions.protected if not pattern.startswith("!")]
-    memory = [Path(run.start.memory)] if run.start.memory else []
-    paths = Paths(root, replace(permissions, protected=closed), private[1:] + memory, private[:1])
-    paths.take_goal(f"{settings.goal}\n{IGNORE_FILE}")
-    restrict(paths, settings.files, run.changed())
-    return paths
-
-
-def _with_later_runs(run: RunState, journal: Journal, place: Place, stack: ExitStack) -> Runs:
-    runs = [run] + [
-        RunState.of(journal.events(one.run_id))
-        for one in reversed(journal.runs())
-        if one.workspace == run.start.workspace and one.started > run.start.at
-    ]
-    for one in (one for one in runs if place.url and one.end and one.applications):
-        with suppress(RunTaken):  # its copies then count as lost
-            stack.enter_context(Lease(place, one.start.run_id)).files.download()
-    return [(one, Blobs(place.folder(one.start.run_id) / "blobs")) for one in runs]
 
 
 def _describe_task(run: RunState, settings: Settings) -> dict[str, Any]:

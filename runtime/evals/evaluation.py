@@ -108,6 +108,7 @@ class Evaluation:
         # A task works on a copy, and is judged by its result.
         permissions = options.get("permissions") or Permissions()
         options["permissions"] = replace(permissions, apply_unchecked=True)
+        options["skills"] = False  # the user's own would make the results differ between machines
         larger = models[1] if models[1:] else None
         return Agent(models[0], escalate_to=larger, home=self.folder / "state", **options)
 

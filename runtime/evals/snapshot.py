@@ -2,20 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from onbelay.models.catalogue.store import models_folder
 from onbelay.runtime.evals.content import text_of
 from onbelay.runtime.evals.tasks import LARGEST_FIXTURES
+from onbelay.runtime.intent.scope import restrict
+from onbelay.runtime.journal.errors import RunTaken
+from onbelay.runtime.journal.events import Event
+from onbelay.runtime.journal.lease import Lease
+from onbelay.runtime.journal.settings import Settings
 from onbelay.runtime.journal.state import RunState
-from onbelay.tools.access.permissions import lineage
+from onbelay.runtime.journal.storage.place import Place, state_folder
+from onbelay.runtime.journal.store import Journal
+from onbelay.tools.access.permissions import lineage, recorded_permissions
 from onbelay.tools.access.secrets import redact
 from onbelay.tools.changes.change_set import Blobs, Change, Entry
 from onbelay.tools.changes.seen_files import SeenVersion
 from onbelay.tools.documents.reading import is_converted
 from onbelay.tools.errors import SetupError, ToolError
+from onbelay.tools.files.ignored import IGNORE_FILE
 from onbelay.tools.files.paths import Paths
 from onbelay.tools.sandbox.exposure import find_reachable
 from onbelay.tools.text.decoding import decode
@@ -40,7 +49,46 @@ class Snapshot:
     """Each path, and why."""
 
 
-def rebuild(runs: Runs, seen: Mapping[str, SeenVersion], paths: Paths) -> Snapshot:
+def take_snapshot(
+    events: Sequence[Event], settings: Settings, place: Place, *own: Path
+) -> Snapshot:
+    """Of the run with these events, without our `own` folders. Raises as `_rebuild` does."""
+    run, calls = RunState.of(events), (e for e in reversed(events) if e.type == "call_finished")
+    seen = {name: how for event in calls for name, how in event.seen.items()}
+    paths = _open_workspace(run, settings, list(own), place)
+    with Journal(place.home, place.url) as journal, ExitStack() as stack:
+        return _rebuild(_with_later_runs(run, journal, place, stack), seen, paths)
+
+
+def _open_workspace(run: RunState, settings: Settings, own: list[Path], place: Place) -> Paths:
+    """As the run saw it, but a protected file stays out even if the run had it opened."""
+    root, permissions = Path(run.start.workspace), recorded_permissions(settings.permissions)
+    if not root.is_dir():
+        raise SetupError(f"The workspace {root} is gone. Put it back there first.")
+    if any(folder.resolve() == root for folder in own):
+        raise SetupError("That folder is the run's workspace. Give the tasks one of their own.")
+    closed = [pattern for pattern in permissions.protected if not pattern.startswith("!")]
+    memory = [Path(run.start.memory)] if run.start.memory else []
+    private = [place.home, state_folder(), models_folder(), *memory]
+    paths = Paths(root, replace(permissions, protected=closed), private, own)
+    paths.take_goal(f"{settings.goal}\n{IGNORE_FILE}")
+    restrict(paths, settings.files, run.changed())
+    return paths
+
+
+def _with_later_runs(run: RunState, journal: Journal, place: Place, stack: ExitStack) -> Runs:
+    runs = [run] + [
+        RunState.of(journal.events(one.run_id))
+        for one in reversed(journal.runs(workspace=run.start.workspace))
+        if one.started > run.start.at
+    ]
+    for one in (one for one in runs if place.url and one.end and one.applications):
+        with suppress(RunTaken):  # its copies then count as lost
+            stack.enter_context(Lease(place, one.start.run_id)).files.download()
+    return [(one, Blobs(place.folder(one.start.run_id) / "blobs")) for one in runs]
+
+
+def _rebuild(runs: Runs, seen: Mapping[str, SeenVersion], paths: Paths) -> Snapshot:
     """Around the first of these runs. The others came later, and their changes are reversed.
 
     Raises:
@@ -70,8 +118,8 @@ def rebuild(runs: Runs, seen: Mapping[str, SeenVersion], paths: Paths) -> Snapsh
     }
     if sum(entry.size or 0 for entry in files.values()) > LARGEST_FIXTURES:
         raise SetupError(
-            "The workspace is over 100 MB, the limit for a task. Run the goal again in a smaller "
-            "folder, or mark its files with @."
+            "The workspace is over 100 MB, the limit for a saved run. Run the goal again in a "
+            "smaller folder, or mark its files with @."
         )
     copies = _Copies(runs, present, paths.root)
     shot.before = _read_files(files, copies, shot)
@@ -80,8 +128,8 @@ def rebuild(runs: Runs, seen: Mapping[str, SeenVersion], paths: Paths) -> Snapsh
     if lacking := sorted(shot.used & shot.left_out.keys()):
         causes = some([f"{name} ({shot.left_out[name]})" for name in lacking])
         raise SetupError(
-            f"The task cannot have these files as the run found them: {causes}. Run the goal "
-            "again on ordinary files, and add that run before they change."
+            f"These files can no longer be had as the run found them: {causes}. Run the goal "
+            "again on ordinary files, and save that run before they change."
         )
     for name in shot.before:
         shot.modified[name] = datetime.fromtimestamp((files[name].mtime_ns or 0) / 1e9, UTC)

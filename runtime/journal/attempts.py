@@ -6,7 +6,7 @@ from functools import cached_property
 
 from onbelay.runtime.journal import events
 from onbelay.tools.calling.calls import Call, Failure, Outcome
-from onbelay.tools.calling.results import as_text
+from onbelay.tools.calling.results import Store, as_text
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted, Trail
 
@@ -35,6 +35,10 @@ class Attempt:
             return ""
         result = self.outcome.result
         return as_text(result.content) if result.status == "ok" else result.message
+
+    def whole_text(self, results: Store) -> str:
+        stored = self.outcome and self.outcome.stored_as
+        return results.fetch(stored) if stored else self.text
 
     @property
     def paths(self) -> tuple[str, ...]:

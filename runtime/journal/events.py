@@ -16,6 +16,7 @@ from onbelay.tools.changes.approval import Approval
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted, Staged
 from onbelay.tools.changes.seen_files import SeenVersion
+from onbelay.tools.skills.recipe import SkillUse
 
 NO_MODEL = "none"
 State = Literal["waiting", "planning", "acting", "observing", "finished"]
@@ -135,6 +136,8 @@ class RunStarted(_Event):
     """The folder or URL of its long-term memory."""
     settings: Settings | None = Field(default=None, repr=False)
     grounds: Snapshot | None = Field(default=None, repr=False)
+    guidance: tuple[str, ...] = ()
+    """Whether it follows `AGENTS.md`, and which skills it cannot read."""
 
     @property
     def is_queued(self) -> bool:
@@ -143,7 +146,7 @@ class RunStarted(_Event):
 
     @property
     def is_direct(self) -> bool:
-        """Whether it is one call that a person made."""
+        """Whether it is a call or a saved skill that a person started, with no goal to be read."""
         return self.model == NO_MODEL
 
 
@@ -185,6 +188,23 @@ class GoalInterpreted(_Event):
     type: Literal["goal_interpreted"] = "goal_interpreted"
     interpretation: Interpretation
     usage: Usage = Usage()
+
+
+class SkillChosen(_Event):
+    """The run follows these steps, also if the skill's files change meanwhile."""
+
+    state = "planning"
+    type: Literal["skill_chosen"] = "skill_chosen"
+    skill: SkillUse
+    usage: Usage = Usage()
+
+
+class SkillDropped(_Event):
+    """The skill that the model chose no longer fits, so the goal is worked out anew."""
+
+    state = "planning"
+    type: Literal["skill_dropped"] = "skill_dropped"
+    reason: str
 
 
 class Recalled(_Event):
@@ -410,6 +430,8 @@ Event = Annotated[
     | IntentRead
     | GoalRestated
     | GoalInterpreted
+    | SkillChosen
+    | SkillDropped
     | Recalled
     | Remembered
     | Planned

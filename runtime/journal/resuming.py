@@ -74,7 +74,7 @@ def goes_on(run: RunState, settings: Settings, box: Toolbox, reply: Reply) -> bo
     if lacking := lacking or [tool for tool in before.own_tools if tool not in settings.own_tools]:
         raise SetupError(
             f"Run {name} has tools that are missing here: {some(lacking)}. Give the same tools "
-            "again, with --tools or --agent on the command line."
+            "again, with --tools, --agent or --mcp-config on the command line."
         )
     if before.has_policy and not settings.has_policy:
         raise SetupError(

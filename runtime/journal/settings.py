@@ -43,6 +43,7 @@ class Settings(Record):
     """Whether it has rules or filters, which only its own program can supply again."""
     has_checks: bool = False
     memory: bool = False
+    skills: bool = True
     yes: bool = False
     """For a queued run: approve everything."""
 

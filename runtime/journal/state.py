@@ -19,6 +19,7 @@ from onbelay.tools.calling.calls import Doubt, Outcome, Success
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.changes.recovery import Drafted, Trail
+from onbelay.tools.skills.recipe import SkillUse
 from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
 
@@ -46,6 +47,7 @@ class RunState(ChangeState):
     """What a person has said should be different, each time that they sent the draft back."""
     restated: str | None = None
     interpretation: Interpretation | None = None
+    skill: SkillUse | None = None
     notes: tuple[events.Known, ...] = ()
     remembered: tuple[events.Remembered, ...] = ()
     steps: list[Step] = field(default_factory=list)
@@ -69,7 +71,7 @@ class RunState(ChangeState):
     asked: events.ApprovalAsked | None = None
     """An approval that has no answer yet."""
     spare_steps: int = 0
-    """Those before the latest feedback. The step limit does not count them."""
+    """Those of a skill, or before the latest feedback. The step limit does not count them."""
     resumed: events.Resumed | None = None
     forgiven: int = 0
     """A person has seen the failures up to this step, and said to go on."""
@@ -114,6 +116,10 @@ class RunState(ChangeState):
                 self.restated = event.goal
             case events.GoalInterpreted():
                 self.interpretation = event.interpretation
+            case events.SkillChosen():
+                self.skill, self.spare_steps = event.skill, len(event.skill.recipe.steps)
+            case events.SkillDropped():
+                self.skill, self.forgiven, self.spare_steps = None, self.count, self.count
             case events.Recalled():
                 self.notes += event.notes
             case events.Remembered():

@@ -63,6 +63,46 @@ ENDINGS = {
 END_ALONE = "Call {name} by itself, once you have seen the results of the other calls."
 
 CALL_FIRST = "Only a tool can know that. Call it."
+UNFIT = "The goal wants {wants}, and your tools give {gives}. If none does what is asked, give up."
+TO_FIT = "Request: {goal}\nTool: {name}: {description}"
+_FITTED = "Wants: {}. Gives: {}. Of use: {}"
+FIT_GRAMMAR = 'start: "Wants: " WORDS ". Gives: " WORDS ". Of use: " ("yes" | "no")'
+FIT_GRAMMAR += "\nWORDS: /[^.\\n]{1,50}/"
+UNFIT_REPLY = r"Wants: (?P<wants>.*)\. Gives: (?P<gives>.*)\. Of use: no"
+_FUEL = "fuel_cost: Get the cost of fuel for a distance."
+FIT = FewShot(
+    "Say what the request wants, and what the tool gives. Then say if the tool is of use for that. "
+    "A general tool is of use for a special case.",
+    tuple(
+        (f"Request: {goal}\nTool: {tool}", _FITTED.format(*reply))
+        for goal, tool, *reply in (
+            ("What are the tolls for 300 km?", _FUEL, "tolls", "fuel cost", "no"),
+            (
+                "Book van 3 and van 4 in for Friday",
+                "book_service: Book a service for a van.",
+                *("services booked", "a service booked", "yes"),
+            ),
+            (
+                "Who is the best driver in Leeds?",
+                "find_garage: Find the best garage in a town.",
+                *("a driver", "a garage", "no"),
+            ),
+            (
+                "I drove 80 km today, what did that cost me, and is it a lot?",
+                *(_FUEL, "cost of a drive", "fuel cost", "yes"),
+            ),
+            (
+                "Find me a garage that knows old diesel engines",
+                *("find_garage: Search for garages.", "a diesel garage", "garages", "yes"),
+            ),
+            (
+                "Is the one van quicker than the other?",
+                "compare_means: Compare the means of two samples.",
+                *("which is quicker", "a comparison", "yes"),
+            ),
+        )
+    ),
+)
 TOOLS = "\n\nYour own tools:\n{tools}"
 TYPED = '\n\n"answer" is {answer}'
 

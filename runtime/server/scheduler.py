@@ -9,9 +9,10 @@ import logging
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -39,6 +40,7 @@ from onbelay.tools.changes.selection import select_changes
 from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.files.paths import Paths
 
+R = TypeVar("R")
 T = TypeVar("T", Limits, Sandbox)
 _KEPT_UNJOURNALLED = 200
 _POLL_SECONDS = 0.05
@@ -160,6 +162,13 @@ class Scheduler:
             raise ApiError(400, "empty_goal", "The goal is empty. Say what you want done.")
         if options.get("output") is not None:
             Shape(options["output"]).check_grammar()
+        stream = partial(agent.stream, goal, **options)
+        return self.begin(agent, goal, detached, key, lambda watch: stream(on_progress=watch))
+
+    def begin(
+        self, agent: Agent, goal: str, detached: bool, key: str, make: Callable[[OnProgress], Run]
+    ) -> Job:
+        """Of any kind of run."""
         named = hashlib.sha256(ascii((self._paths.root, key)).encode()).hexdigest()[:12]
         job = Job(run_id := named if key else new_run_id(), agent, detached, goal)
         agent._new_id = lambda: run_id
@@ -167,7 +176,7 @@ class Scheduler:
             with suppress(ApiError):
                 if key and (self.job(run_id) or self.history(run_id)):
                     return self.job(run_id) or replace(job, over=True)
-            return self._queue(job, lambda watch: agent.stream(goal, **options, on_progress=watch))
+            return self._queue(job, make)
 
     def resume(self, run_id: str, wait_id: str | None, detached: bool = False, **reply: Any) -> Job:
         """A reply that is sent twice must not settle the run's next approval too."""
@@ -260,9 +269,9 @@ class Scheduler:
                     if self._jobs.get(job.run_id) is job:
                         del self._jobs[job.run_id]
 
-    def take_turn(self, work: Callable[[], None]) -> None:
+    def take_turn(self, work: Callable[[], R]) -> "Future[R]":
         """Other work on the model, after the runs that wait and before any later one."""
-        self._turns.submit(work)
+        return self._turns.submit(work)
 
     def cancel_all(self) -> None:
         for job in list(self._jobs.values()):

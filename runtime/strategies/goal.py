@@ -5,7 +5,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from onbelay.models.grammar.shape import Shape
-from onbelay.runtime.actions import AskHuman, FinalAnswer, GiveUp
+from onbelay.runtime.actions import AskHuman, CallTool, FinalAnswer, GiveUp
 from onbelay.runtime.context import Context, Dependencies, Task
 from onbelay.runtime.intent.follow_up import restated
 from onbelay.runtime.intent.names import named_files, protected_files
@@ -15,11 +15,14 @@ from onbelay.runtime.journal.events import (
     Decided,
     Event,
     GoalRestated,
+    HandedOver,
     IntentRead,
     Known,
     Part,
     Recalled,
     Rejected,
+    SkillChosen,
+    SkillDropped,
     Snapshot,
 )
 from onbelay.runtime.journal.progress import check_progress
@@ -31,8 +34,12 @@ from onbelay.runtime.prompt.folder.overview import first_files
 from onbelay.runtime.recall.remembering import Remembering
 from onbelay.runtime.strategies.planning.parts import cut_into_parts, wants_a_plan
 from onbelay.runtime.strategies.remember import dictated, remember
+from onbelay.runtime.strategies.skills.choosing import choose_skill, fit_skill
+from onbelay.runtime.strategies.skills.following import SkillFollower
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.calling.calls import Failure
+from onbelay.tools.errors import SetupError
+from onbelay.tools.skills.using import READ_SKILL
 from onbelay.tools.text.words import stems
 
 if TYPE_CHECKING:
@@ -55,11 +62,11 @@ class GoalDecider:
         """With `jobs`, the model is not asked for them."""
         self._settings, self._output, self._dependencies = settings, output, dependencies
         self._client, self._notes, self._jobs = dependencies.client, notes, jobs
-        self._worker: Solver | Planner | None = None
-        self._is_planning = False
+        self._worker: Solver | Planner | SkillFollower | None = None
+        self._is_planning = self._has_chosen = False
 
     def check(self, run: RunState) -> None:
-        if not run.plan or _was_sent_back(run):  # there, a part that is stuck fails by itself
+        if not (run.plan or run.skill) or _was_sent_back(run):  # those know when they are stuck
             check_progress(run)
 
     def decide(self, run: RunState) -> Iterator[Event]:
@@ -87,9 +94,38 @@ class GoalDecider:
                 return
             if not intent.by_a_program:
                 yield from self._recall(run)
+            if (yield from self._begin_with_a_skill(run, intent)):
+                return
             self._worker = yield from self._worker_for(run, intent)
         for event in self._worker.decide(run):
+            action = event.action if isinstance(event, Decided) else None
+            if isinstance(action, GiveUp) and run.skill and not (run.draft or run.sent_back):
+                yield SkillDropped(reason=action.reason)
+                self._worker, self._is_planning = None, False
+                yield from self.decide(run)
+                return
             yield self._apply_checks(event, run) if isinstance(event, Decided) else event
+
+    def _begin_with_a_skill(self, run: RunState, intent: Intent) -> Generator[Event, None, bool]:
+        """Whether a step was decided: reading another's skill, which the general loop follows."""
+        box, client, skills = self._dependencies.box, self._client, self._dependencies.skills
+        is_due, self._has_chosen = not (self._has_chosen or run.count or run.skill), True
+        is_free = not (self._jobs or self._output or self._settings.plan or intent.by_a_program)
+        if not (is_due and is_free and skills.by_name and self._settings.files is None):
+            return False
+        if not (skill := choose_skill(skills.by_name.values(), run.goal, client)):
+            return False
+        if not skill.is_saved:
+            yield HandedOver(usage=client.take_side_usage())
+            reading = CallTool(tool_name=READ_SKILL, input={"name": skill.name})
+            yield Decided(action=reading, by_rule=True, strategy="skill")
+            return True
+        try:
+            if use := fit_skill(skill, run.goal, client, self._task(run, intent).day, box.state):
+                yield SkillChosen(skill=use, usage=client.take_side_usage())
+        except SetupError as error:
+            yield SkillDropped(reason=str(error))
+        return False
 
     def _apply_checks(self, decided: Decided, run: RunState) -> Decided | Rejected:
         """The user's own. A result that fails goes to the general loop, with its draft."""
@@ -207,7 +243,10 @@ class GoalDecider:
 
     def _worker_for(
         self, run: RunState, intent: Intent
-    ) -> "Generator[Event, None, Solver | Planner]":
+    ) -> "Generator[Event, None, Solver | Planner | SkillFollower]":
+        if run.skill and not _was_sent_back(run):
+            self._is_planning = True
+            return SkillFollower(run.skill, self._dependencies)
         # The strategies are slow to import, and the model can read the goal without them.
         from onbelay.runtime.strategies.planning.plan import Planner
         from onbelay.runtime.strategies.solver import Solver

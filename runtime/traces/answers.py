@@ -1,14 +1,12 @@
 """A run's answer, cut into its text and its tables, for a display that can draw those."""
 
-import csv
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from onbelay.runtime.journal.state import RunState
+from onbelay.tools.tables.cells import read_result
 
 Table = list[list[str]]
 """Its header, and then its rows."""
@@ -35,19 +33,6 @@ def split_answer(answer: str, run: RunState) -> Iterator[str | Table]:
         else:
             place += 1
     yield from split_markdown("\n".join(lines[done:]))
-
-
-def read_result(lines: list[str]) -> tuple[Table, int]:
-    """The rows with which a query's result starts, and how many lines they take. Notes follow."""
-    body = takewhile(lambda line: not (line[:1] == "[" and line[-1] == "]" and " " in line), lines)
-    reader, table, length = csv.reader(f"{line}\n" for line in body), Table(), 0
-    with suppress(csv.Error):
-        for row in reader:
-            if table and len(row or [""]) != len(table[0]):
-                break
-            table.append(row or [""])
-            length = reader.line_num
-    return table, length
 
 
 def split_markdown(text: str) -> Iterator[str | Table]:

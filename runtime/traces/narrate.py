@@ -11,7 +11,7 @@ from onbelay.tools.calling.calls import Outcome
 from onbelay.tools.calling.results import as_text
 from onbelay.tools.changes.approval import classify
 from onbelay.tools.changes.change_set import ChangeSet
-from onbelay.tools.text.display import one_line, plural, some
+from onbelay.tools.text.display import as_clause, one_line, plural, some
 
 _TELLING = ("quote", "query", "rows", "sum", "caveat")
 _MOST_LINES = 6
@@ -24,7 +24,14 @@ def narrate(event: events.Event, whole: bool = False) -> Iterator[str]:
     if isinstance(event, events.RunStarted) and event.grounds and event.grounds.turns_left_out:
         turns = plural(event.grounds.turns_left_out, "earlier turn")
         yield f"   Not shown whole to the model: {turns}."
+    if isinstance(event, events.RunStarted):
+        yield from (f"   {cut(note)}" for note in event.guidance)
     match event:
+        case events.SkillChosen(skill=skill):
+            given = "".join(f", {name}={value}" for name, value in skill.values.items())
+            yield cut(f"   Using the skill {skill.name}{given}.")
+        case events.SkillDropped():
+            yield f"   Going on without the skill: {cut(event.reason)}"
         case events.RunStarted() if whole:
             model = event.model or "queued"
             yield f"Run {event.run_id}, {format_time(event.at)}, {model}, in {cut(event.workspace)}"
@@ -122,8 +129,7 @@ def describe_verdict(end: events.RunFinished) -> str:
     """Whether a result is checked, and why or why not."""
     why = _find_ground(end) or ("" if end.checked else ONE_ATTEMPT)
     verdict = "Checked" if end.checked else "Not checked"
-    why = why[0].lower() + why[1:] if why.partition(" ")[0].istitle() else why
-    return f"{verdict}: {one_line(why, 300).removesuffix('.')}." if why else f"{verdict}."
+    return f"{verdict}: {as_clause(one_line(why, 300))}." if why else f"{verdict}."
 
 
 def _find_ground(end: events.RunFinished) -> str:

@@ -9,7 +9,7 @@ from onbelay.runtime.aids import Effort
 from onbelay.runtime.server.app import make_app
 from onbelay.runtime.server.errors import ApiError
 from onbelay.runtime.server.scheduler import Scheduler
-from onbelay.runtime.ui import conversations, files, history, memory, models
+from onbelay.runtime.ui import conversations, files, history, memory, models, skills
 from onbelay.runtime.ui.access import SIGN_IN, STATIC, PageRules
 from onbelay.runtime.ui.models import ModelState, ModelSwitch
 
@@ -76,6 +76,7 @@ def make_page_app(scheduler: Scheduler, switch: ModelSwitch, rules: PageRules) -
         history.make_router(scheduler, folder),
         files.make_router(scheduler, folder),
         memory.make_router(scheduler, folder.root),
+        skills.make_router(scheduler, folder),
         models.make_router(switch),
     ]
     return make_app(scheduler, rules, router, *routers)

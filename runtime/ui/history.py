@@ -15,7 +15,6 @@ from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.server.errors import ApiError
 from onbelay.runtime.server.scheduler import Scheduler
-from onbelay.runtime.traces.answers import read_result
 from onbelay.runtime.traces.changes import ChangedFile, RunChanges
 from onbelay.runtime.traces.output import trace_as_lines
 from onbelay.runtime.traces.undo import Undone, undo
@@ -24,6 +23,7 @@ from onbelay.runtime.ui.previews import Preview, Sheet, preview_quote, read_pict
 from onbelay.runtime.ui.turns import Turn, load_turn
 from onbelay.tools.errors import ToolError
 from onbelay.tools.review.comparison import Comparison, Form, Row
+from onbelay.tools.tables.cells import read_result
 from onbelay.tools.workspace import Workspace
 
 Start = Annotated[int, Query(ge=0, le=10**9)]

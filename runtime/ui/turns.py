@@ -43,6 +43,11 @@ class Turn(RunView):
     """Whether it was undone, if only in part."""
     undone: bool = False
     can_undo: bool = False
+    can_save: bool = False
+    """As a skill."""
+    skill: str | None = None
+    """The saved one that it followed."""
+    guidance: tuple[str, ...] = ()
     can_resume: bool = False
 
 
@@ -75,7 +80,9 @@ def load_turn(scheduler: Scheduler, run_id: str) -> Turn:
     turn.problem = scheduler.refusals.get(run_id)
     turn.was_refused = run.approved is False
     turn.undone, turn.can_undo = run.undone, bool(run.applications) and not run.undone
-    turn.taken_back = run.taken_back
+    turn.taken_back, turn.guidance = run.taken_back, run.start.guidance
+    turn.skill = run.skill.name if run.skill else None
+    turn.can_save = turn.status == "done" and run.calls > 0 and not (run.taken_back or run.skill)
     turn.stale = [] if run.applying else changes.find_stale()[:_MOST_FILES]
     is_closed = run.is_over or run.taken_back or turn.stale or turn.status == "limit"
     turn.can_resume = not (is_closed or run.question or turn.approval)

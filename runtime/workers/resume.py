@@ -42,6 +42,7 @@ def resume_recorded(
         sandbox=Sandbox(**settings.sandbox),
         aids=None if settings.aids is None else Aids(**settings.aids),
         effort=settings.effort,
+        skills=settings.skills,
         today=settings.today,
         readings=settings.readings,
         instructions=settings.instructions,

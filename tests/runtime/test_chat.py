@@ -181,3 +181,16 @@ def test_rows_are_drawn_as_a_table_and_diff_shows_a_change_whole(folder, tmp_pat
     with chatting(folder, script_file(tmp_path / "s", editing), "--yes") as (_, say):
         say("Add one.\r", "/diff shows")
         say("/diff\r", "Changed a.csv.", "-thing0,0", "+thing0,1", "-thing299,299", "+thing299,300")
+
+
+def test_save_keeps_the_last_turn_as_a_skill(folder, tmp_path):
+    fill(folder, {"a.csv": "count\n20\n22\n"})
+    asking = [call("query_database", sql="SELECT sum(count) AS n FROM a"), answer("42")]
+    with chatting(folder, script_file(tmp_path / "s", asking)) as (chat, say):
+        say("/save total\r", "After a turn")
+        say("Add it up.\r", "Not checked")
+        say("/save total\r", "sum(count)", "Save this?")
+        chat.sendline("y")
+        chat.expect_exact("Saved ")
+    fill(folder, {"a.csv": "count\n1\n2\n"})
+    assert onbelay("skills", "run", "total", cwd=folder).stdout == "n\n3\n"

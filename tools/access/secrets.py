@@ -83,6 +83,7 @@ HINT = "(?i)" + "|".join(
     ]
 )
 """A pattern that DuckDB can run too. A single cell that it does not match holds no secret."""
+_LONGEST_HEADER = 5000  # characters, with any title above it
 _SEPARATORS = ",;\t|"
 _HEADING = re.compile(r"""(?:[^\W\d]|#|\d{4}$)[^=(){}\[\]"]{0,60}(?:\(.{0,30}\))?|""")
 _CODE = {
@@ -95,7 +96,8 @@ _SETTINGS = {".ini", ".cfg", ".conf", ".yaml", ".yml", ".toml", ".properties"}
 
 def is_secret_field(name: str) -> bool:
     """Whether a column or a field of this name holds secrets."""
-    return len(name) < 60 and bool(_FIELD.fullmatch(name.strip(" \t\r\"'*").lower()))
+    words = re.sub(r"\s*[\n↵]", " ", name[:60].strip(" \t\r\"'*").lower())  # it may be wrapped
+    return len(name) < 60 and bool(_FIELD.fullmatch(words))
 
 
 def may_be_secret_field(name: str) -> bool:
@@ -264,8 +266,10 @@ def _find_by_column(text: str, lowered: str, signs: list[str], is_table: bool) -
     for place in sorted(places):
         if place <= done or not is_secret_field(_cell_around(text, place)):
             continue
-        start = text.rfind("\n", 0, place) + 1
-        separator = max(_SEPARATORS, key=_line_at(text, start).count)
+        start = line = text.rfind("\n", 0, place) + 1
+        while is_table and 0 < start < _LONGEST_HEADER and text.count('"', 0, start) % 2:
+            start = text.rfind("\n", 0, start - 1) + 1  # a heading is wrapped in its cell
+        separator = max(_SEPARATORS, key=(text[start:line] + _line_at(text, line)).count)
         cells, done = _split_row(text, start, separator)
         names = [text[a:b] for a, b in cells]
         secret = [index for index, name in enumerate(names) if is_secret_field(name)]

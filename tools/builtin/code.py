@@ -63,7 +63,13 @@ def run_command(command: str, *, workspace: Workspace, services: Services) -> st
     check_command(command, workspace.paths.permissions.commands)
     given = command.encode(errors="replace")
     ended = run_in_sandbox("command", given, workspace, services, succeeded)
-    if not succeeded(ended):
+    return report_command(ended, succeeded(ended), workspace, services)
+
+
+def report_command(
+    ended: Finished, succeeded: bool, workspace: Workspace, services: Services
+) -> str:
+    if not succeeded:
         raise _failure_error("command_failed", ended, workspace, services.step_budget())
     return _format_result(ended, workspace)
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -47,10 +47,12 @@ def run_in_sandbox(
     services: Services,
     succeeded: Callable[[Finished], bool] = lambda ended: ended.status == 0,
     project: Project | None = None,
+    brought: Mapping[str, bytes] | None = None,
 ) -> Finished:
     """Changes are staged only on success. What the code could not see or do is in `skipped`.
 
     With a `project` it is a trial: the copy has the changes staged so far, and none comes back.
+    The files that are `brought` along are in `$HOME/brought`.
     """
     limits, paths = services.sandbox, workspace.paths
     backend = backend_for(limits)
@@ -68,10 +70,15 @@ def run_in_sandbox(
                 "which it could read. Move it.",
             )
     code = extract_code_text(given, is_pickled=kind == "function")
+    scripts = (data for name, data in (brought or {}).items() if name.endswith((".py", ".sh")))
+    code = "\n".join([code, *(data.decode(errors="replace") for data in scripts)])
     with work_folder(services.state) as place:
         stage = Stage(workspace, place / "work", limits, code, is_trial=project is not None)
         view = View(stage.folder, place / "scratch", stage.writable, stage.hidden)
         view.scratch.mkdir()
+        for name, data in (brought or {}).items():
+            (file := view.scratch / "brought" / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
         if project:
             stage.prepare_trial(project.linked)
             view = replace(view, readable=project.readable, variables=project.variables)

@@ -4,7 +4,9 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any
 
 from onbelay.tools.tables.grids import NATIVE, quoted
@@ -53,6 +55,19 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
     cells = ([cell_text(v) if v is not None or row[1:] else "NULL" for v in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue().rstrip("\n")
+
+
+def read_result(lines: list[str]) -> tuple[list[list[str]], int]:
+    """The rows with which a query's result starts, and how many lines they take. Notes follow."""
+    body = takewhile(lambda line: not (line[:1] == "[" and line[-1] == "]" and " " in line), lines)
+    reader, table, length = csv.reader(f"{line}\n" for line in body), list[list[str]](), 0
+    with suppress(csv.Error):
+        for row in reader:
+            if table and len(row or [""]) != len(table[0]):
+                break
+            table.append(row or [""])
+            length = reader.line_num
+    return table, length
 
 
 def literal(text: object) -> str:

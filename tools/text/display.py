@@ -15,6 +15,12 @@ def one_line(text: str, width: int = 200) -> str:
     return line[: width - 1] + "…" if line[width:] or text[width * 4 :] else line
 
 
+def as_clause(sentence: str) -> str:
+    """For the middle of another. A name such as README.md keeps its capitals."""
+    is_a_word = re.match(r"[A-Z][a-z]* ", sentence)
+    return (sentence[0].lower() + sentence[1:] if is_a_word else sentence).removesuffix(".")
+
+
 def cut_to(line: str, longest: int) -> str:
     return f"{line[:longest]}…" if line[longest:] else line
 

@@ -23,7 +23,7 @@ from onbelay.runtime.strategies.answers.typed import extraction_for
 from onbelay.runtime.strategies.general import ending, native
 from onbelay.runtime.strategies.general.menu import Moves, schema_of
 from onbelay.runtime.strategies.general.opening import native_system, opening_of, system_for
-from onbelay.runtime.strategies.general.steering import is_fruitless, steer
+from onbelay.runtime.strategies.general.steering import is_fruitless, objection_to_tools, steer
 from onbelay.runtime.strategies.general.toolset import READERS, offered_tools
 from onbelay.tools.calling.calls import Failure
 from onbelay.tools.calling.results import as_text
@@ -145,6 +145,8 @@ class GeneralLoop:
         if isinstance(action, FinalAnswer) and not obeys and self._needs_a_call(run):
             failure = Failure(error_code="unsupported", message=own_tools.CALL_FIRST)
             return self._rejected(reply, failure)
+        if called and not run.steps and (unfit := objection_to_tools(self._tools, called, context)):
+            return self._rejected(reply, unfit)
         claimed = as_written if as_written and isinstance(action, FinalAnswer) else action
         if not reply.cut and (fault := self._fault(claimed, run)):
             if (last_word := _last_word(action, fault, run)) is None:

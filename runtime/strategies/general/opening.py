@@ -14,6 +14,8 @@ from onbelay.runtime.recall.relevance import listed
 from onbelay.runtime.strategies.general.menu import Moves
 from onbelay.runtime.strategies.general.native import describe, has_named_arguments
 from onbelay.runtime.strategies.general.toolset import most_relevant
+from onbelay.runtime.strategies.skills.choosing import describe_skills, list_likely
+from onbelay.runtime.strategies.skills.prompts import LISTED
 from onbelay.tools.calling.budget import Budget
 from onbelay.tools.text.display import some
 from onbelay.tools.tool import Tool
@@ -86,6 +88,9 @@ def opening_of(context: Context, failure: str) -> str:
         overview += list_tables(context.overview.tables, context.overview.files, budget.scaled(1.5))
         if protected := protected_files(task.goal, context.box.paths):
             overview += prompts.PROTECTED.format(names=some(protected))
+    others = (one for one in context.dependencies.skills.by_name.values() if not one.is_saved)
+    if likely := list_likely(others, task.goal, context.client):
+        overview += LISTED.format(skills=describe_skills(likely))
     opening = prompts.OPENING.format(
         today=prompts.TODAY.format(today=task.day),
         overview=context.box.policy.filter_result(overview),

@@ -4,15 +4,20 @@ Left alone, it gives up after one error, and stops at any link. Each move is clo
 there is an obvious thing to try.
 """
 
+import re
+
 from onbelay.runtime.actions import MOST_CALLS
 from onbelay.runtime.context import Context
 from onbelay.runtime.journal.state import Attempt, RunState
+from onbelay.runtime.prompt import own_tools
 from onbelay.runtime.strategies.chain import next_links
 from onbelay.runtime.strategies.general.menu import Moves
+from onbelay.tools.calling.calls import Failure
 from onbelay.tools.text.words import normalise
 from onbelay.tools.tool import Tool
 
 _NOTHING = ("[]", "{}", "null", "")
+_MOST_COMPARED = 6  # tools
 
 
 def steer(context: Context, tools: list[Tool], run: RunState) -> Moves:
@@ -53,6 +58,26 @@ def _should_retry(run: RunState) -> bool:
     made = run.attempts(run.steps[-1:])
     mendable = (one.outcome.mendable or _shows_a_match(one) for one in made if one.outcome)
     return slips[-1] != "repeated" and all(mendable)
+
+
+def objection_to_tools(tools: list[Tool], called: set[str], context: Context) -> Failure | None:
+    """A small model takes the nearest of a user's tools, also if none does what the goal asks.
+
+    Asked of each tool alone, it knows better. It hears so once, and may stand by its call.
+    """
+    own = [tool for tool in tools if not tool.needs]
+    is_due = context.is_for_own_tools and context.effort != "low" and not context.task.known
+    if not (is_due and len(own) <= _MOST_COMPARED and called <= {tool.name for tool in own}):
+        return None
+    gives: list[str] = []
+    for tool in sorted(own, key=lambda tool: tool.name not in called):  # a call may only look up
+        asked = own_tools.TO_FIT.format(goal=context.task.goal, **vars(tool))
+        said = context.client.ask(own_tools.FIT, asked, grammar=own_tools.FIT_GRAMMAR)
+        if not (unfit := re.fullmatch(own_tools.UNFIT_REPLY, said or "")):
+            return None
+        wants, gives = unfit["wants"], [*gives, unfit["gives"]]
+    message = own_tools.UNFIT.format(wants=wants, gives=", ".join(gives))
+    return Failure(error_code="unfit", message=message)
 
 
 def is_fruitless(run: RunState) -> bool:

@@ -5,9 +5,10 @@ import { describeFile } from "./changes.js";
 import * as dom from "./dom.js";
 import { button, byId, el } from "./dom.js";
 import { filesPanel } from "./files.js";
+import { drawSkill } from "./skills.js";
 import { labelOf } from "./turn.js";
 
-const PANELS = { files: filesPanel, chats: chatsPanel, runs: runsPanel, memory: memoryPanel };
+const PANELS = { files: filesPanel, chats: chatsPanel, runs: runsPanel, skills: skillsPanel, memory: memoryPanel };
 const KINDS = { fact: "Fact", preference: "Preference", summary: "Summary of a run" };
 const tabs = Object.keys(PANELS).map(byId);
 let [current, drawn] = ["files", ""];
@@ -52,6 +53,11 @@ function runsPanel() {
     const { runs, more } = await api.get("/runs", { start });
     return [runs.map(draw), more];
   });
+}
+
+function skillsPanel() {
+  const empty = "After a run that went right, choose “Save as a skill”, and repeat it from here.";
+  return paged(empty, async () => [(await api.get("/skills")).map(drawSkill), false]);
 }
 
 function memoryPanel() {
@@ -115,6 +121,6 @@ export function startPanels() {
     });
   });
   byId("menu").addEventListener("click", () => showSide(byId("menu").ariaExpanded !== "true"));
-  byId("panel").addEventListener("click", ({ target }) => target.closest("a, .at") && showSide(false));
+  byId("panel").addEventListener("click", ({ target }) => target.closest("a, .at, .skill") && showSide(false));
   select(tabs[0]);
 }

@@ -9,6 +9,11 @@ const CALLS = {
   search_files: ({ query }) => `Searching for “${query}”`,
   query_database: () => "Querying the tables",
   run_python: () => "Running a script in the sandbox",
+  read_skill: ({ name }) => `Reading the skill ${name}`,
+  expect_columns: ({ table }) => `Checking the columns of ${table}`,
+  expect_text: ({ path }) => `Checking what ${path} says`,
+  expect_same: ({ path }) => `Checking ${path}`,
+  expect_files: () => "Checking for new files",
   run_tests: () => "Running the tests",
   edit_file: ({ path }) => `Drafting a change to ${path}`,
   edit_table: ({ path }) => `Drafting a change to ${path}`,
@@ -34,6 +39,10 @@ function describe(event) {
       return [...event.notes.map((note) => `Recalled: ${note.text}`), ...event.problems];
     case "remembered":
       return [`Remembered: ${event.text}`];
+    case "skill_chosen":
+      return [`Using the skill ${event.skill.name}`];
+    case "skill_dropped":
+      return [`Going on without the skill: ${event.reason}`];
     case "handed_over":
       return ["Going on step by step"];
     case "escalated":

@@ -6,6 +6,7 @@ import { setText } from "./composer.js";
 import { markdown, notes, preview } from "./content.js";
 import * as dom from "./dom.js";
 import { button, el, fill, fillLater, plural } from "./dom.js";
+import { saveSkill } from "./skills.js";
 import { Steps } from "./steps.js";
 
 const EVIDENCE = {
@@ -41,6 +42,7 @@ export function labelOf(turn) {
   if (turn.question) return ["Waits for your answer", "waiting"];
   if (turn.is_partial) return ["Partly accepted", "plain"];
   if (turn.was_refused) return ["Refused", "plain"];
+  if (turn.status === "done" && turn.skill) return [`Skill: ${turn.skill}`, "waiting"];
   if (turn.status === "done") return turn.checked ? ["Checked", "good"] : ["Not checked", "doubt"];
   return [ENDINGS[turn.status][0], turn.status === "cancelled" ? "plain" : "bad"];
 }
@@ -129,6 +131,7 @@ export class TurnView {
       turn.problem && el("p.problem", { role: "alert" }, turn.problem),
       !turn.approval && turn.file_count > 0 && this.#drawFiles(),
       left > 0 && el("p.muted", `The model did not see ${plural(left, "earlier turn")} whole.`),
+      turn.guidance.map((text) => el("p.muted", text)),
       this.#drawEvidence(),
       this.#drawFooter(),
     ];
@@ -137,7 +140,8 @@ export class TurnView {
   #drawVerdict() {
     const { turn } = this;
     const [label, tone] = labelOf(turn);
-    let why = [turn.reason, ENDINGS[turn.status]?.[1]].filter(Boolean).join("\n");
+    const mend = `Ask for the job in a message, or run “onbelay skills run ${turn.skill} --mend”.`;
+    let why = [turn.reason, turn.skill && turn.status === "gave_up" ? mend : ENDINGS[turn.status]?.[1]].filter(Boolean).join("\n");
     if (turn.undone) why = "The files are as they were.";
     else if (turn.taken_back) why = "Files that were edited since were left alone.";
     else if (turn.stale.length) why = `${turn.stale.join(", ")} changed after the draft was made. Send the message again.`;
@@ -260,7 +264,7 @@ export class TurnView {
     const told = `${verdict} ${answer}`.toLowerCase();
     const isNews = (item) => item.kind === "caveat" && !told.includes(item.source.slice(0, -1).toLowerCase());
     const chips = evidence.map((item, number) => {
-      const label = EVIDENCE[item.kind]?.(item);
+      const label = !item.source.startsWith("expect_") && EVIDENCE[item.kind]?.(item);
       const load = async () => [
         ["query", "rows", "code", "sum", "call"].includes(item.kind) && el("pre.code", item.source),
         preview(await api.get(`/runs/${this.run}/evidence/${number}`)),
@@ -283,6 +287,7 @@ export class TurnView {
     return [
       el(
         "div.row",
+        turn.can_save && button(".quiet.small", "Save as a skill", () => saveSkill(this.run)),
         turn.can_resume && button("", "Resume", resume),
         (turn.stale.length > 0 || !(turn.status === "done" || turn.wait_id || turn.is_partial)) && again,
       ),

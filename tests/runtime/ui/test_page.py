@@ -320,6 +320,30 @@ def test_a_chart_that_a_run_drew_shows_in_its_turn(folder, site, open_tab):
     check_looks(tab, "picture")
 
 
+def test_a_run_is_saved_as_a_skill_and_run_from_its_form(folder, site, open_tab):
+    fill(folder, {"sales.csv": SALES})
+    sql = "SELECT item, amount FROM sales WHERE region = 'North'"
+    site.play(call("query_database", sql=sql), answer("Rope for 120, and Harness for 45."))
+    tab = open_tab(site.address)
+    say(tab, "What did North sell?")
+    press(tab, "Save as a skill")
+    tab.get_by_label("Its name").fill("By region")
+    tab.get_by_label("Other words").fill("region=North")
+    check_looks(tab, "save")
+    press(tab, "Save")
+    expect(tab.get_by_role("alert")).to_contain_text("Saved")
+    tab.get_by_role("tab", name="Skills").click()
+    tab.get_by_role("button", name="by-region").click()
+    tab.get_by_label("region", exact=True).fill("South")
+    check_looks(tab, "skill")
+    tab.keyboard.press("Enter")
+    expect(tab.locator(".verdict .tag").last).to_have_text("Skill: by-region")
+    assert texts(tab, ".asked")[-1] == "What did South sell?" and texts(tab, "td") == [
+        "Helmet",
+        "80",
+    ]
+
+
 def test_notes_are_seen_and_forgotten(folder, tmp_path, site, memory, open_tab):
     site.parts["memory"] = memory
     memory.add("The boiler is in the cellar.", workspace=folder)

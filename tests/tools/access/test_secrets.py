@@ -190,3 +190,11 @@ def test_a_password_column_is_hidden_from_code_in_a_large_folder(folder, monkeyp
     actions = [call("run_command", command="cut -d, -f2 */*.csv | tail -n 1"), answer()]
     shown = play(folder, actions, sandbox=Sandbox(copy_files=1))[1][0].content
     assert shown.startswith("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "header", ['name,"Admin\npassword"', '"Full\nname",password', "name,Admin↵password"]
+)
+def test_a_wrapped_heading_still_marks_its_column(header):
+    text = f"{header}\nann,hunter22\n"
+    assert redact(text, "a.csv") == text.replace("hunter22", "[REDACTED]")
