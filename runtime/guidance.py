@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from onbelay.models.catalogue.installation import BUNDLED
 from onbelay.runtime.journal.state import RunState
 from onbelay.tools.access.permissions import lineage
 from onbelay.tools.access.redaction import Redaction
 from onbelay.tools.calling.budget import Budget
+from onbelay.tools.calling.calls import Call
 from onbelay.tools.changes.change_set import ChangeSet
 from onbelay.tools.documents.cache import Converter
 from onbelay.tools.errors import ToolError
 from onbelay.tools.executor import Toolbox
 from onbelay.tools.files.paths import Paths, inside
 from onbelay.tools.skills import expectations
-from onbelay.tools.skills.finding import Skills
+from onbelay.tools.skills.finding import MANIFEST, Skills
 from onbelay.tools.skills.using import READ_SKILL, RUN_SCRIPT, make_skill_tools
 from onbelay.tools.text.display import as_clause, some
 from onbelay.tools.tool import Tool
@@ -59,7 +61,7 @@ class Guidance:
         box.instructions = "\n".join(filter(None, [box.instructions, self.text]))
         if (has_steps or self.skills.by_name) and _may_call(box, "read_file"):
             more += [expectations.expect_text, expectations.expect_same, expectations.expect_files]
-            more += [expectations.expect_figures]
+            more += [expectations.expect_figures, expectations.expect_header]
             more += [expectations.expect_columns] * _may_call(box, "query_database")
         if not all(skill.is_saved for skill in self.skills.by_name.values()):
             read, run = make_skill_tools(self.skills, _may_call(box, "run_command"))
@@ -82,12 +84,10 @@ class Guidance:
         ]
         if orders:
             yield f"it changes the agent's own instructions or skills ({some(orders)})"
-        made = (one.call for one in run.attempts() if one.succeeded)
-        used = {
-            str(call.input.get("name"))
-            for call in made
-            if call.tool_name in (READ_SKILL, RUN_SCRIPT)
-        }
+        made = [one.call for one in run.attempts() if one.succeeded]
+        used = {str(c.input.get("name")) for c in made if c.tool_name in (READ_SKILL, RUN_SCRIPT)}
+        read = {Path(str(c.input["path"])).parent.name for c in made if _reads_a_skill(c)}
+        used |= read & self.skills.by_name.keys()
         for name in sorted(used):
             if not ((skill := self.skills.by_name.get(name)) and skill.is_approved(box.state)):
                 yield as_clause(UNAPPROVED.format(name=name))
@@ -97,3 +97,8 @@ class Guidance:
 
 def _may_call(box: Toolbox, name: str) -> bool:
     return bool((tool := box.tools.get(name)) and tool.needs and not box.refusal(tool))
+
+
+def _reads_a_skill(call: Call) -> bool:
+    name = Path(str(call.input.get("path", ""))).name
+    return call.tool_name == "read_file" and name.casefold() == MANIFEST.casefold()

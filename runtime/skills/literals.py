@@ -10,7 +10,8 @@ from onbelay.tools.text.words import COMMON_WORDS, has_digits, normalise
 
 DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\d)")
-_EVERYDAY = {"0", "1", "2", "100", "0.0", "1.0", "100.0"}
+EVERYDAY = {"0", "1", "2", "100", "0.0", "1.0", "100.0"}
+"""Programs have these for reasons of their own."""
 _NUMBERING = re.compile(r"^[#\s]*\d+(?:\.\d+)*[.)](?: |$)")
 
 
@@ -46,7 +47,7 @@ def find_literals(given: Mapping[str, Any]) -> Iterator[str]:
                 if one[2:] and "\n" not in one and one.lower() not in COMMON_WORDS
             )
             bare = QUOTED[field].sub(" ", PLACEHOLDER.sub(" ", text)).replace(",", " ")
-            yield from (one for one in FIGURE.findall(bare) if one not in _EVERYDAY)
+            yield from FIGURE.findall(bare)
 
 
 def list_particulars(text: str) -> list[str]:

@@ -8,7 +8,7 @@ from onbelay.models.grammar.schema import record
 from onbelay.runtime.agent import Agent, OnProgress
 from onbelay.runtime.guidance import find_skills
 from onbelay.runtime.run import Run, state_of
-from onbelay.runtime.skills.literals import find_literals, mentions
+from onbelay.runtime.skills.literals import EVERYDAY, find_literals, mentions
 from onbelay.runtime.skills.saving import save_skill
 from onbelay.runtime.strategies.skills import prompts
 from onbelay.runtime.strategies.skills.following import prepare_skill
@@ -105,6 +105,6 @@ def _find_stale(steps: list[Step], changes: str) -> Iterator[str]:
     """The figures that only what a document no longer says has."""
     for line in (line for line in changes.split("\n") if " no longer says “" in line):
         was, _, now = line.partition(" no longer says “")[2].partition(" It now says “")
-        for literal in {one for step in steps for one in find_literals(step.input)}:
+        for literal in {one for step in steps for one in find_literals(step.input)} - EVERYDAY:
             if mentions(was, literal, shares=True) and not mentions(now, literal, shares=True):
                 yield literal

@@ -89,7 +89,7 @@ def save_skill(
     root = Path(state.start.workspace)
     folder = _find_folder(Path.home() if everywhere else root, name, overwrite)
     draft = propose_skill(state.start.run_id, values, model, place)
-    if not confirm(draft.describe()):
+    if not confirm(f"{draft.describe()}\nIt goes into {folder}."):
         raise SetupError("Nothing was saved.")
     use = SkillUse(
         name=name, recipe=draft.recipe, values=settle_values(draft.recipe, {}, _day_of(state))

@@ -4,26 +4,29 @@ A step has facts written into it. One that a query gave is computed again. For o
 somewhere, a step goes before it that tests whether it still stands there.
 """
 
+import posixpath
 import re
 from calendar import monthrange
 from collections.abc import Callable, Iterator, Mapping
 
+from onbelay.runtime import guidance
 from onbelay.runtime.checks import claims
 from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt import prompts
 from onbelay.runtime.skills import literals
 from onbelay.runtime.skills.edits import loosen_edit
 from onbelay.runtime.skills.filing import loosen_filing
-from onbelay.runtime.skills.guards import Guards, Start
-from onbelay.runtime.skills.literals import DATE, list_texts, mentions, replace_whole
+from onbelay.runtime.skills.guards import Guards, Start, is_named
+from onbelay.runtime.skills.literals import DATE, EVERYDAY, list_texts, mentions, replace_whole
 from onbelay.runtime.skills.prose import fit_to_rows
-from onbelay.runtime.strategies.skills.following import as_rows
+from onbelay.runtime.strategies.skills.following import as_rows, digest_rows
 from onbelay.tools.access.secrets import REDACTED
 from onbelay.tools.calling.calls import Call
 from onbelay.tools.changes.change_set import moves
 from onbelay.tools.skills.expectations import list_sentences
 from onbelay.tools.skills.placeholders import PLACEHOLDER, map_texts
 from onbelay.tools.skills.recipe import ANSWER, Step
+from onbelay.tools.skills.values import NUMBER
 from onbelay.tools.tables.schema.catalogue import is_data, is_table
 from onbelay.tools.text.words import has_digits, stems
 
@@ -33,6 +36,7 @@ _SOURCES = (*_COMPUTING, "read_file", "search_files", "list_files")
 _PROSE = {"write_file": "content", "write_report": "text"}
 _MOST_LOOSENED = 10  # edits of one call
 _TELLING_START = 30  # characters of a sentence
+_SMALL_TABLE = 30  # lines: it may be one of rates, and not data
 _MOST_LINES = 3  # that have a fact. A word in more is a kind of thing, and no finding
 
 
@@ -48,7 +52,10 @@ class Distiller:
             for one in run.attempts()
             if one.call.tool_name == "expect_text"
         )
-        self._seen = " ".join(" ".join([*self._results, *tests]).replace("\\n", " ").split())
+        self._orders = [guidance.FILE] if run.start.guidance else []
+        seen = [*self._results, *tests, *map(start.read, self._orders)]
+        self._seen = " ".join(" ".join(seen).replace("\\n", " ").split())
+        self._traced: set[str] = set()
         self._steps: dict[int, Step] = {}
         self._guards = Guards(start)
 
@@ -58,7 +65,29 @@ class Distiller:
                 self._keep(place)
         answer = self._explain_answer()
         steps = [part for n in sorted(self._steps) for part in self._generalise(self._steps[n], n)]
+        self._guard_reading(steps)
         return [*self._guards.list_for(steps), *steps, *answer]
+
+    def _guard_reading(self, steps: list[Step]) -> None:
+        """A file that no step reads again, and that no fact was traced to, may still have told
+        the model what to do."""
+        work = " ".join(text for step in steps for _, text in list_texts(step.input))
+        read = [*self._orders]
+        for n, one in enumerate(self._calls):
+            if one.call.tool_name in ("read_file", "expect_same"):
+                read.append(posixpath.normpath(one.call.input["path"]))
+            elif one.call.tool_name == "search_files" and n not in self._steps:
+                read += (name for name in sorted(self._start.used) if name in self._results[n])
+        rewritten = {step.input["path"] for step in steps if step.tool == "write_file"}
+        for name in dict.fromkeys(read):
+            if is_data(name):
+                is_followed = (
+                    is_named(name, work) or self._start.read(name).count("\n") > _SMALL_TABLE
+                )
+            else:
+                is_followed = name in work or name in self._traced
+            if name in rewritten or not is_followed:
+                self._guards.add_file(name, "ask")
 
     def _keep(self, place: int) -> None:
         if place in self._steps:
@@ -94,15 +123,20 @@ class Distiller:
         # A script that opens a document itself looks for such words in it.
         documents = [
             n
-            for n in self._start.used
+            for n in {*self._start.used, *self._orders}
             if not is_data(n) and (n not in own or (is_figure and "code" in call.input))
         ]
         found = {name: self._find_sentences(name, literal) for name in sorted(documents)}
         for name in filter(found.get, found):
             self._guards.add_passages(name, found[name])
+        if literal in EVERYDAY:
+            return
+        self._traced.update(filter(found.get, found))
         if any(found.values()) or literal in self._start.names:
             return
         if not self._trace_to_result(literal, place) and _may_be_from_data(literal):
+            if NUMBER.fullmatch(literal):  # the model may have worked it out in its head
+                self._pin_last(place)
             for name in sorted(filter(is_table, self._start.used)):
                 if DATE.match(literal) or mentions(self._start.read(name), literal):
                     self._guards.add_file(name, "stop")
@@ -123,8 +157,20 @@ class Distiller:
             if 0 < len(lines) <= (_MOST_LINES if has_digits(literal) else 1):
                 self._keep(n)
                 self._update(n, expect=tuple(dict.fromkeys([*self._steps[n].expect, *lines])))
+                if not has_digits(literal):  # it may be the first row, or one of all that there are
+                    self._pin(n)
+                return True
+            if len(rows) == 1 and NUMBER.fullmatch(literal) and not _lacks(result, literal):
+                self._pin(n)  # the model rounded it
                 return True
         return False
+
+    def _pin(self, place: int) -> None:
+        self._update(place, gave=digest_rows(self._results[place]))
+
+    def _pin_last(self, place: int) -> None:
+        if (last := next(self._earlier(place, _COMPUTING), None)) is not None:
+            self._pin(last)
 
     def _find_sentences(self, name: str, literal: str) -> list[str]:
         every = list_sentences(self._start.read(name))
@@ -159,12 +205,17 @@ class Distiller:
         has_facts = any(
             (has_digits(one) and results) or any(mentions(r, one) for r in results) for one in left
         )
+        cells = (cell for n in used for row in as_rows(self._results[n]) for cell in row.values())
+        rest = PLACEHOLDER.sub(" ", text)  # a figure of the goal may also be a result
+        has_facts |= any(NUMBER.fullmatch(cell) and mentions(rest, cell) for cell in cells)
         if is_from_files or has_facts:
             for n in [*sources, *used] or self._earlier(place, _SOURCES):
                 self._keep(n)
             return step.model_copy(update={"written": field})
         for n in used:
             self._name(n)
+        if not used:
+            self._pin_last(place)  # "There are none" has no figure
         return step.model_copy(update={"input": step.input | {field: text}})
 
     def _explain_answer(self) -> list[Step]:

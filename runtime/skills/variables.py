@@ -11,12 +11,13 @@ from onbelay.runtime.prompt.forms import Form
 from onbelay.runtime.skills.literals import DATE, list_texts, replace_whole
 from onbelay.runtime.strategies.skills import prompts
 from onbelay.tools.errors import SetupError
-from onbelay.tools.skills.placeholders import QUOTED, map_texts
+from onbelay.tools.skills.placeholders import PLACEHOLDER, QUOTED, map_texts
 from onbelay.tools.skills.recipe import Kind, Recipe, Step, Value
 from onbelay.tools.skills.values import NUMBER, read_month, settle, spell
 
 _MONTH = re.compile(r"(?<!\d)[12]\d{3}-(?:0[1-9]|1[0-2])(?!\d)")
 _RELATIVE = ("this month", "last month")
+_COMMON = (*map(str, range(13)), "100", "1000")  # as places, columns and factors
 _LONGEST_PROPOSAL = 150  # tokens
 
 
@@ -71,7 +72,13 @@ def add_value(recipe: Recipe, name: str, kind: Kind, words: str, today: date) ->
     work = " ".join(text for step in steps for _, text in _list_work(step))
     if f"{{{{{name}" not in work and not any(step.written for step in steps):
         raise SetupError(f"No step uses {words!r}, so it cannot vary.")
-    programs = (t for step in steps for field, t in _list_work(step) if field in QUOTED)
+    programs = [t for step in steps for field, t in _list_work(step) if field in QUOTED]
+    if any(_leaves_the_month(text, name, forms) for text in programs if kind == "month"):
+        raise SetupError(
+            f"A step has the number {forms['number']}, which would not follow the month."
+        )
+    if kind == "number" and value in _COMMON and any(_is_mixed(text, name) for text in programs):
+        raise SetupError(f"A step has {value} several times, and may mean something else by some.")
     if kind == "month" and (
         fixed := re.search(rf"{DATE.pattern}|\}}\}}-(?!01)\d\d", " ".join(programs))
     ):
@@ -83,6 +90,19 @@ def add_value(recipe: Recipe, name: str, kind: Kind, words: str, today: date) ->
     default = words.casefold() if words.casefold() in _RELATIVE else value
     values = recipe.values | {name: Value(kind=kind, default=default)}
     return recipe.model_copy(update={"goal": goal, "values": values, "steps": tuple(steps)})
+
+
+def _leaves_the_month(program: str, name: str, forms: Mapping[str, str]) -> bool:
+    used = {found[2] for found in PLACEHOLDER.finditer(program) if found[1] == name}
+    has_dates = bool(used) or "month" in program.lower()
+    has_number = re.search(rf"(?<![\w.])0?{forms['number']}(?![\w.])", program)
+    return used <= {"year"} and has_dates and bool(has_number)
+
+
+def _is_mixed(program: str, name: str) -> bool:
+    """Whether the value stands there several times, and not always as a limit."""
+    befores = program.split(f"{{{{{name}}}}}")[:-1]
+    return len(befores) > 1 and not all(one.rstrip().endswith((*"<>=",)) for one in befores)
 
 
 def _list_work(step: Step) -> list[tuple[str, str]]:
@@ -105,6 +125,8 @@ def _mark_forms(field: str, text: str, name: str, forms: Mapping[str, str]) -> s
         return "{{" + ".".join(filter(None, [name, form])) + "}}"
 
     for form, spelled in sorted(forms.items(), key=lambda pair: (-len(pair[1]), pair[0] != first)):
+        if form == "lower" and "mm" in forms and field in ("content", "text", "new"):
+            continue  # "may" and "march" are also words
         if form in ("number", "mm"):  # a small number means the month only beside that word
             beside = rf"(?i)((?:month|%m)[^=\n]{{0,40}}=+ *'?){spelled}\b(?![.-]\d)"
             text = re.sub(beside, rf"\g<1>{refer(form)}", text)

@@ -11,6 +11,7 @@ from onbelay import ModelError, OutputCut, load_model
 from onbelay.models.errors import ContextOverflow, InvalidOutput
 from onbelay.models.gguf.engine import CPU_BATCH
 from onbelay.models.gguf.repetition import looping_token
+from onbelay.models.gguf.reply import Reply
 from onbelay.models.model import Message, Request
 
 
@@ -45,6 +46,14 @@ def test_quotes_in_an_answer_do_not_end_it(medium):
     text = medium.generate(prompt, field("sentence"))["sentence"]
     assert text.endswith("and left the room.")
     assert "  " not in text
+
+
+def test_a_string_is_not_opened_by_a_token_that_spills_into_it(small):
+    grammars = small._grammars
+    reply = Reply(grammars.matcher(field("id"), None, None), grammars.tokenizer)
+    reply.add(reply.spell(b'{"id":'))
+    (space,), (quote,) = reply.spell(b" "), reply.spell(b' "')
+    assert reply.allowed()[quote] and not reply.allowed()[space]
 
 
 def test_forced_tokens_are_not_generated(small):

@@ -1,5 +1,6 @@
 """What each release stored opens whole. `record.py` made the files."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -10,7 +11,6 @@ import pytest
 
 from onbelay import Journal, Memory, load_agent, undo
 from onbelay.models.catalogue.store import pull
-from onbelay.runtime.cli import saved_chats
 from tests.released.record import FILES, TOP
 from tests.scripts import contents, onbelay
 
@@ -109,7 +109,7 @@ def test_a_table_edit_and_an_ambiguous_query_go_on(top, runs):
 @since_2102efa
 def test_a_chat_goes_on(top):
     [saved] = (top / "home/chats").iterdir()
-    saved.rename(saved_chats._file(top / "home", top / "work"))  # its name comes from the path
+    saved.rename(saved.with_stem(hashlib.sha256(bytes(top / "work")).hexdigest()[:16]))
     done = onbelay("chat", "--continue", "-m", f"script:{top}/chat.jsonl", "-w", top / "work")
     assert "> I am Ines.\nHello, Ines." in done.stderr
 

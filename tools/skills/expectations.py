@@ -21,7 +21,7 @@ from onbelay.tools.workspace import Workspace
 
 ANY, FIGURE = "…", r"(?<![\d.,])\d++(?:[.,:/-]\d++)*+"
 _NEEDS = ("strategy", "skill")
-_LEAST_SHARED = 3  # words, for a sentence to be on the same subject
+_LEAST_SHARED = 2  # words, for a sentence to be on the same subject
 
 
 def digest(*texts: str) -> str:
@@ -68,7 +68,10 @@ def _name_type(name: str) -> str:
 def expect_text(
     path: str, passages: list[str], related: list[str] | None = None, *, workspace: Workspace
 ) -> str:
-    """Test that a document still says this, and has no further figures on the same subject."""
+    """Test that a document still says this, and has no further figures on the same subject.
+
+    `related` has the digests of the other sentences on it that there were.
+    """
     text = read_any_file(workspace, path).text
     now, faults = list_sentences(text), []
     for passage in passages:
@@ -76,8 +79,9 @@ def expect_text(
             closest = get_close_matches(passage, now, 1, 0.5)
             instead = f" It now says “{closest[0]}”" if closest else ""
             faults.append(f"{path} no longer says “{passage}”{instead}")
-    known = {*passages, *(related or ())}
-    if not faults and (news := [one for one in find_related(passages, text) if one not in known]):
+    known = {*map(digest, passages), *(related or ())}
+    news = [one for one in find_related(passages, text) if digest(one) not in known]
+    if news and not faults:
         faults.append(f"{path} now also says “{one_line(' '.join(news), 400)}”")
     if faults:
         raise ToolError("misfit", "\n".join(faults[:5]))
@@ -94,6 +98,19 @@ def expect_same(path: str, content: str, given: str = "", *, workspace: Workspac
 
 
 @tool(risk="read", needs=_NEEDS, timeout=600)
+def expect_header(path: str, line: str, *, workspace: Workspace) -> str:
+    """Test that a file starts with this line. A script depends on its order and its separator."""
+    if (now := first_line(read_any_file(workspace, path).text)) != line:
+        cause = f"A script reads {path}, whose first line was “{line}” and is now “{now}”."
+        raise ToolError("misfit", cause)
+    return "It is the same."
+
+
+def first_line(text: str) -> str:
+    return one_line(text.partition("\n")[0], 1000)
+
+
+@tool(risk="read", needs=_NEEDS, timeout=600)
 def expect_figures(path: str, text: str, *, workspace: Workspace) -> str:
     """Find a text in which each … is any figure. It gives those of the one place that has it."""
     pattern = f"({FIGURE})".join(map(re.escape, text.split(ANY)))
@@ -105,10 +122,12 @@ def expect_figures(path: str, text: str, *, workspace: Workspace) -> str:
 
 
 @tool(risk="read", needs=_NEEDS)
-def expect_files(folder: str, only: list[str], *, workspace: Workspace) -> str:
-    """Test that a folder has no files but those with these names or patterns."""
+def expect_files(folder: str, only: list[str], among: str = "", *, workspace: Workspace) -> str:
+    """Test that a folder has no files like `among` but those with these names or patterns."""
     names, patterns = set(only), [one for one in only if "*" in one]
-    inside = workspace.walk(workspace.paths.resolve(folder))
+    inside = (
+        n for n in workspace.walk(workspace.paths.resolve(folder)) if not among or matches(n, among)
+    )
     if new := [n for n in inside if n not in names and not any(matches(n, p) for p in patterns)]:
         raise ToolError("misfit", f"The steps know nothing of {some(new)}.")
     return "It has no others."

@@ -135,7 +135,8 @@ def _read_skill(folder: Path, name: str, paths: Paths) -> Skill:
     front = re.match(r"(?s)\s*---\s*\n(.*?)\n---", start)
     try:
         fields = yaml.load(front[1] if front else "", yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):  # many in the wild have a colon and no quotes
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
+        # Many in the wild have a colon and no quotes.
         fields = dict(re.findall(r"(?m)^(description): *(.+)", start))
     description = fields.get("description") if isinstance(fields, dict) else None
     if not (isinstance(description, str) and description.strip()):

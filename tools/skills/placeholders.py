@@ -42,21 +42,25 @@ def fill(field: str, text: str, known: Mapping[str, Rows]) -> str:
         used = (found[1] for found in PLACEHOLDER.finditer(line) if found[2])
         name = next((name for name in used if name in known and known[name][1:]), "")
         rows = [{**known, name: [row]} for row in known[name]] if name else [known]
-        lines += (_fill_once(field, line, one) for one in rows)
+        lines += (_fill_once(field, line, one, name) for one in rows)
     return "\n".join(lines)
 
 
-def _fill_once(field: str, text: str, known: Mapping[str, Rows]) -> str:
+def _fill_once(field: str, text: str, known: Mapping[str, Rows], repeated: str = "") -> str:
     strings = list(QUOTED[field].finditer(text)) if field in QUOTED else []
 
     def replace(found: re.Match[str]) -> str:
         name, form, style = found.groups("")
         if name not in known:
+            if field == "path" or re.fullmatch(r"step\d+", name):
+                raise ToolError("invalid_input", f"The skill has no value or step {name}.")
             return found[0]
         if not (rows := known[name]) or form not in rows[0] or (form and rows[1:]):
             cause = f"gave {len(rows)} rows" if len(rows) != 1 else f"has no {form}"
             raise ToolError("misfit", f"{found[0]} needs one value, and {name} {cause}.")
-        value = rows[0][form]
+        if not (value := rows[0][form]) and form and name != repeated:
+            raise ToolError("misfit", f"{found[0]} needs a value, and {name} gave none.")
+        style = f"{style.rstrip('f')}f" if "." in style else style
         value = format(Decimal(value), style) if style and NUMBER.fullmatch(value) else value
         quote = next((s[0][0] for s in strings if s.start() < found.start() < s.end()), "")
         return _escape(field, value, quote)

@@ -1,5 +1,6 @@
 """The steps of a saved skill, as its `steps.toml` holds them."""
 
+import json
 import tomllib
 from typing import Any, Literal
 
@@ -33,6 +34,8 @@ class Step(_Table):
     """By which later steps use its result."""
     expect: tuple[str, ...] = ()
     """Lines that its result must still have, as a later step was written from them."""
+    gave: str = ""
+    """The digest of its result, if a later step was chosen by that as a whole."""
     on_failure: Literal["stop", "ask", "skip"] = "stop"
     written: str = ""
     """The input that a model wrote from the earlier results. It does so again if they differ."""
@@ -55,15 +58,21 @@ class Recipe(_Table):
     def parse(cls, text: str, source: object) -> "Recipe":
         try:
             data = tomllib.loads(text)
+            json.dumps(data)  # TOML has dates, which no tool takes
             if data.get("format") != FORMAT:
-                raise SetupError(f"{source} is not of format {FORMAT}. It needs another onbelay.")
+                raise SetupError(
+                    f"{source} does not say `format = {FORMAT}`. If it has a later one, it needs "
+                    "a later onbelay."
+                )
             return cls.model_validate(data)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise SetupError(f"{source} is not valid TOML: {error}. Mend that place.") from None
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             raise SetupError(f"{source}, at {place}: {fault['msg']}. Mend that place.") from None
+        except (ValueError, RecursionError) as error:
+            raise SetupError(f"{source} is not valid TOML: {error}. Mend that place.") from None
+        except TypeError:
+            raise SetupError(f"{source} has a date or a time. Put it in quotes.") from None
 
     def as_toml(self) -> str:
         data = {"format": FORMAT} | self.model_dump(mode="json", exclude_defaults=True)

@@ -10,7 +10,7 @@ from onbelay.tools.skills.recipe import Kind, Recipe
 from onbelay.tools.tables.schema.catalogue import key
 from onbelay.tools.text.display import is_writable
 
-NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
+NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
 _DAY = timedelta(1)
 _LONGEST = 1000  # characters
 
@@ -32,8 +32,10 @@ def settle(name: str, kind: Kind, given: str, today: date) -> str:
         raise SetupError(f"{name} must be one line of up to {_LONGEST} characters.")
     if kind == "number" and not NUMBER.fullmatch(text):
         raise SetupError(f"{name} must be a number such as 1250.5, not {text!r}.")
-    if kind != "month" or re.fullmatch(r"[12]\d{3}-(?:0[1-9]|1[0-2])", text):
+    if kind != "month":
         return text
+    if found := re.fullmatch(r"([12][0-9]{3})-(0?[1-9]|1[0-2])", text):
+        return f"{found[1]}-{found[2]:0>2}"
     if month := read_month(text, today):
         return month
     raise SetupError(f"{name} must be a month such as 2026-05, May or last month, not {text!r}.")
@@ -70,7 +72,7 @@ def spell(kind: Kind, value: str) -> dict[str, str]:
             {form: str(day) for form, day in days.items()}
             | {form: format(first, pattern) for form, pattern in patterns.items()}
             | {"previous": f"{before:%Y-%m}", "lower": f"{first:%B}".lower()}
-            | {"number": str(first.month)}
+            | {"number": str(first.month), "previous_name": f"{before:%B}"}
         )
     if kind == "file":
         path = PurePosixPath(value)

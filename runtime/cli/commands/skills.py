@@ -156,7 +156,7 @@ def run(
             and not as_json
             and confirm(f"{result.reason}\nHave the model mend it?")
         ):
-            say(f"To have the model mend it: onbelay skills run {name} --mend")
+            say("To have the model mend it, give the same command with --mend.")
             watcher.report(state_of(going), as_json, NO_LONGER_FITS)
         onbelay.mend_skill(
             onbelay.Agent(model, tools, **options),

@@ -15,7 +15,7 @@ from onbelay.runtime.journal.state import Attempt, RunState
 from onbelay.runtime.prompt.forms import fenced, fenced_form, text_in_fence
 from onbelay.runtime.strategies.skills import prompts
 from onbelay.tools.builtin.data import NO_ROWS
-from onbelay.tools.errors import ToolError
+from onbelay.tools.errors import SetupError, ToolError
 from onbelay.tools.skills.expectations import digest
 from onbelay.tools.skills.finding import Skill
 from onbelay.tools.skills.placeholders import Rows, fill, map_texts
@@ -28,7 +28,14 @@ from onbelay.tools.text.display import some
 MISFIT = "The skill no longer fits."
 _REPEATED = "These are your saved steps, and what they rely on still holds."
 _REWRITTEN = "A model wrote {what} anew, as its sources or the values have changed."
-_EMPTY = (NO_ROWS, "Nothing changed", "Saved 0 ")
+_BROKEN = (
+    "invalid_input",
+    "not_allowed",
+    "bad_path",
+    "outside_workspace",
+    "protected",
+    "read_only",
+)
 
 
 def prepare_skill(skill: Skill, given: Mapping[str, object], today: date, home: Path) -> SkillUse:
@@ -38,7 +45,10 @@ def prepare_skill(skill: Skill, given: Mapping[str, object], today: date, home: 
 
 
 def goal_of(use: SkillUse) -> str:
-    return fill("goal", use.recipe.goal, list_values(use))
+    try:
+        return fill("goal", use.recipe.goal, list_values(use))
+    except ToolError as error:
+        raise SetupError(f"In the skill's goal, {error.message} Mend that place.") from None
 
 
 def list_values(use: SkillUse) -> dict[str, Rows]:
@@ -56,6 +66,19 @@ def find_basis(use: SkillUse, attempts: list[Attempt], texts: list[str]) -> str:
     """The digest of what a model would write from, after these calls with these results."""
     sources = (text for one, text in zip(attempts, texts, strict=True) if _is_a_source(one))
     return digest(*use.values.values(), *sources)
+
+
+def digest_rows(result: str) -> str:
+    return digest(*sorted(result.split("\n")))
+
+
+def _is_empty(step: Step, result: str) -> bool:
+    """Writing the same text again is no such case."""
+    if step.tool == "query_database":  # a sum of no rows is empty, and a count is 0
+        cells = {cell for row in as_rows(result) for column, cell in row.items() if column}
+        return result.startswith(NO_ROWS) or cells == {"", "0"}
+    is_unchanged = step.tool == "edit_table" and result.startswith("Nothing changed")
+    return is_unchanged or result.startswith(("Saved 0 ", NO_ROWS))
 
 
 def _is_a_source(attempt: Attempt) -> bool:
@@ -88,9 +111,9 @@ class SkillFollower:
         use, made = self._use, run.attempts()
         texts = [one.whole_text(self._dependencies.results) for one in made]
         steps = [step for step in use.recipe.steps if step.tool != ANSWER]
-        known, doubts = list_values(use), [use.doubt]
+        known, doubts, faults = list_values(use), [use.doubt], list[str]()
         for place, (step, attempt, text) in enumerate(zip(steps, made, texts, strict=False)):
-            doubts.append(self._judge(step, attempt, text, known))
+            faults += filter(None, [self._judge(step, attempt, text, known)])
             if self._is_outdated(step, made[:place], texts[:place]):
                 doubts.append(_REWRITTEN.format(what=attempt.call.input.get("path")))
             known |= {step.name: as_rows(text)} if step.name and attempt.succeeded else {}
@@ -107,16 +130,18 @@ class SkillFollower:
             if not self._dependencies.has_built_in(step.tool):  # no other stays in the sandbox
                 raise ToolError(
                     "not_allowed",
-                    f"The skill needs {step.tool}, which is no built-in tool of this agent.",
+                    f"The skill needs {step.tool}, which is not built in, or not allowed here.",
                 )
             return Decided(action=CallTool(tool_name=step.tool, input=prepare(step)))
+        if faults and not (run.draft or use.doubt):  # no review will show them
+            raise ToolError("misfit", "\n".join(faults))
         answers = [step for step in use.recipe.steps if step.tool == ANSWER]
         lines = [str(prepare(step).get("text", "")).strip() for step in answers]
         if any(self._is_outdated(step, made, texts) for step in answers):
             doubts.append(_REWRITTEN.format(what="the answer"))
         lines += [one.outcome.report for one in run.draft if one.outcome] + afterword(run)
         clean = self._dependencies.box.policy.filter_answer
-        caveats = [Evidence(kind="caveat", source=clean(one)) for one in doubts if one]
+        caveats = [Evidence(kind="caveat", source=clean(one)) for one in doubts + faults if one]
         return Decided(
             action=FinalAnswer(answer=clean("\n".join(lines) or "Nothing changed.")),
             checks=tuple(caveats),
@@ -130,14 +155,16 @@ class SkillFollower:
             fault = text
         elif gone := [line for line in expected if line not in text.split("\n")]:
             fault = f"{step.tool} no longer gives {some(gone)}, from which a step was written."
-        elif self._use.values and text.startswith(_EMPTY):
+        elif self._use.values and _is_empty(step, text):
             fault = f"With these values, {step.tool} finds nothing. {text}"
+        elif step.gave and step.gave != digest_rows(text):
+            return f"{step.tool} gives another result than the one that a step was written for."
         else:
             return ""
         if step.on_failure == "skip" and attempt.error_code in (None, "no_match"):
             return ""
         if step.on_failure != "ask":
-            raise ToolError("misfit", fault)
+            raise ToolError("invalid_input" if attempt.error_code in _BROKEN else "misfit", fault)
         return fault
 
     def _is_outdated(self, step: Step, made: list[Attempt], texts: list[str]) -> bool:

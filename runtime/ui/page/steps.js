@@ -13,6 +13,7 @@ const CALLS = {
   expect_columns: ({ table }) => `Checking the columns of ${table}`,
   expect_text: ({ path }) => `Checking what ${path} says`,
   expect_same: ({ path }) => `Checking ${path}`,
+  expect_header: ({ path }) => `Checking the header of ${path}`,
   expect_files: () => "Checking for new files",
   run_tests: () => "Running the tests",
   edit_file: ({ path }) => `Drafting a change to ${path}`,

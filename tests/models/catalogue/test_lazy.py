@@ -33,7 +33,7 @@ def test_it_loads_once_at_its_first_use_and_never_to_close():
 
 def test_whatever_a_model_offers_is_passed_on():
     offered = {name for name in [*vars(Model), *Model.__annotations__] if name[0] != "_"}
-    assert offered - vars(LazyModel).keys() == {"name", "recipe", "generate"}
+    assert offered - vars(LazyModel).keys() == {"name", "generate"}
 
 
 def test_its_recipe_is_that_of_the_real_model(monkeypatch):

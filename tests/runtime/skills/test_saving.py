@@ -60,7 +60,7 @@ def test_the_monthly_close_of_the_manual(tmp_path, monkeypatch):
     assert (folder / "close-2026-05.md").read_text() == close
     assert "LIMIT 2" not in (folder / ".agents/skills/close/steps.toml").read_text()
 
-    assert onbelay("undo", "last", "--yes").returncode == 0
+    assert onbelay(*shlex.split(commands[-1])[1:], cwd=folder).returncode == 0
     (terms := folder / "terms.md").write_text(terms.read_text().replace("4%", "5%"))
     before, done = contents(folder), onbelay(*shlex.split(commands[-1])[1:], cwd=folder)
     assert done.returncode == 4 and blocks("docs/skills.md", "text")[0] in done.stderr

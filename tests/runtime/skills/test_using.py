@@ -91,7 +91,7 @@ def test_an_edited_skill_asks_until_it_is_approved_also_after_a_restart(folder, 
         (['tool = "read_file"', 'input = {path = ".env"}'], "protected"),
         (['tool = "expect_text"', 'input = {path = "../outside", passages = []}'], "outside"),
         (['tool = "run_command"', 'input = {command = "sleep 1"}'], "not an allowed command"),
-        (['tool = "launch"'], "no built-in tool"),
+        (['tool = "launch"'], "not built in"),
     ],
 )
 def test_a_strangers_steps_reach_no_further_than_a_model(folder, lines, said):

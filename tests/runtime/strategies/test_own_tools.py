@@ -49,3 +49,14 @@ def test_what_only_a_tool_knows_is_not_answered_without_it(folder, intent, said)
     actions = [answer("At home."), call("find_guest", name="Noor"), answer("In G7.")]
     agent = Agent(Actor(actions, intent=intent), [find_guest], folder)
     assert agent.run("Where is Noor?").answer == said
+
+
+@pytest.mark.parametrize(("of_use", "tools"), [("no", []), ("yes", ["list_rooms"])])
+def test_a_call_goes_back_if_no_tool_does_what_is_asked(folder, of_use, tools):
+    fit = f"Wants: the weather. Gives: rooms. Of use: {of_use}"
+    model = Actor([call("list_rooms"), GIVE_UP, GIVE_UP], refusal="delivers", fit=fit)
+    result = Agent(model, [list_rooms], folder).run("Will it rain?")
+    assert [made.tool_name for made in result.calls] == tools
+    assert ("wants the weather, and your tools give rooms" in model.prompts["general"][1]) != bool(
+        tools
+    )
