@@ -35,6 +35,19 @@ def understands(name: str, text: str) -> bool:
     return EMBEDDERS[name].multilingual or foreign * 4 <= len(letters)
 
 
+def compare(
+    query: str, texts: Sequence[str], check: Callable[[], None] = lambda: None
+) -> list[float] | None:
+    """How alike each text is to the query. None if no embedder for it is on this machine."""
+    if not (name := next((n for n in EMBEDDERS if is_here(n) and understands(n, query)), None)):
+        return None
+    asked, known = embed(name, [query])[0], {}
+    for text in set(texts):
+        check()
+        known[text] = float(embed(name, [text])[0] @ asked)
+    return [known[text] for text in texts]
+
+
 @lru_cache(2)
 def _loaded(folder: Path) -> Callable[[Sequence[str]], Vectors]:
     from onbelay.memory.embedder import Embedder

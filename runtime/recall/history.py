@@ -1,10 +1,9 @@
 """Finding, by meaning, what a run saw before: its journalled steps and its stored results."""
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from onbelay.memory.passages import passages
-from onbelay.models.catalogue.entries import EMBEDDERS
 from onbelay.runtime.journal.events import Event
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.recall import embedders
@@ -61,9 +60,8 @@ class History:
                 yield sum(stem in plain for stem in wanted) / (len(wanted) or 1), total, label, text
 
         ranked = heapq.nlargest(MOST_COMPARED, by_words())
-        usable = (n for n in EMBEDDERS if embedders.is_here(n) and embedders.understands(n, query))
-        if name := next(usable, None):
-            alike = _similarities(name, query, [text for *_, text in ranked], check)
+        alike = embedders.compare(query, [text for *_, text in ranked], check)
+        if alike is not None:
             pairs = zip(ranked, alike, strict=True)
             ranked = [(r[0] / 2 + a, *r[1:]) for r, a in pairs if r[0] or a >= _ALIKE]
             note = f"[Only {MOST_COMPARED} of {total} passages were compared by meaning.]"
@@ -81,13 +79,3 @@ class History:
             if not lines or (score >= best[0][0] * 0.7 and budget.fits("\n".join(longer + notes))):
                 lines = longer
         return "\n".join(lines + notes)
-
-
-def _similarities(
-    name: str, query: str, texts: Sequence[str], check: Callable[[], None]
-) -> list[float]:
-    asked, known = embedders.embed(name, [query])[0], {}
-    for text in set(texts):
-        check()
-        known[text] = float(embedders.embed(name, [text])[0] @ asked)
-    return [known[text] for text in texts]

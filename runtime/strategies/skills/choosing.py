@@ -1,13 +1,13 @@
 """Whether a skill fits a goal. The model names one, fills in its values, and confirms the fit."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
 from onbelay.runtime.prompt.client import ModelClient
+from onbelay.runtime.recall import embedders
 from onbelay.runtime.strategies.skills import prompts
 from onbelay.runtime.strategies.skills.following import goal_of, prepare_skill
 from onbelay.tools.errors import SetupError
@@ -18,21 +18,28 @@ from onbelay.tools.text.display import one_line
 from onbelay.tools.text.words import normalise, stems
 
 _MOST_NAMED, _LONGEST_SHOWN, _LONGEST_GOAL = 6, 300, 1000
+_ALIKE = 0.25  # the cosine from which two texts may be on one subject
 _CHOSEN = "The model chose the skill {name} for this request."
-_ANY = r"[^\n]{1,200}"
+_ANY = r"[^\n]{1,100}"
 _PATTERNS = {"month": r"[12][0-9]{3}-[01][0-9]", "number": r"-?[0-9]{1,15}(\.[0-9]{1,9})?"}
 
 
 def list_likely(skills: Iterable[Skill], goal: str, client: ModelClient) -> list[Skill]:
-    """All of a few. Of many, those that share the rarest words with the goal."""
+    """All of a few. Of many, the nearest to the goal."""
     every, most = list(skills), client.profile.scale(_MOST_NAMED)
-    words = [set(stems(f"{one.name.replace('-', ' ')} {one.description}")) for one in every]
-    spread, wanted = Counter(word for own in words for word in own), set(stems(goal))
-    scores = [
-        sum(math.log(1 + len(every) / spread[word]) for word in own & wanted) for own in words
-    ]
-    ranked = sorted(zip(scores, every, strict=True), key=lambda pair: -pair[0])
-    return [one for score, one in ranked[:most] if score] if every[most:] else every
+    return _rank(every, goal)[:most] if every[most:] else every
+
+
+def _rank(skills: list[Skill], goal: str) -> list[Skill]:
+    """By rare words and by meaning, without those that are about something else."""
+    texts = [f"{one.name.replace('-', ' ')}: {one.description}" for one in skills]
+    words, wanted = [set(stems(text)) for text in texts], set(stems(goal))
+    spread = Counter(word for own in words for word in own)
+    shared = [sum(1 / spread[word] for word in own & wanted) / (len(wanted) or 1) for own in words]
+    alike = embedders.compare(goal, texts) or [0.0] * len(texts)
+    rows = zip(shared, alike, skills, strict=True)
+    near = [(share / 2 + like, one) for share, like, one in rows if share or like >= _ALIKE]
+    return [one for _, one in sorted(near, key=lambda pair: -pair[0])]
 
 
 def describe_skills(skills: Sequence[Skill]) -> str:
@@ -41,11 +48,14 @@ def describe_skills(skills: Sequence[Skill]) -> str:
 
 
 def choose_skill(skills: Iterable[Skill], goal: str, client: ModelClient) -> Skill | None:
-    if goal[_LONGEST_GOAL:] or not (likely := list_likely(skills, goal, client)):
+    most = client.profile.scale(_MOST_NAMED)
+    if goal[_LONGEST_GOAL:] or not (likely := _rank(list(skills), goal)[:most]):
         return None
     asked = prompts.TO_CHOOSE.format(skills=describe_skills(likely), goal=goal)
-    name = client.classify(prompts.CHOOSE, asked, [prompts.NONE, *(one.name for one in likely)])
-    return next((one for one in likely if one.name == name != prompts.NONE), None)
+    # A small model says "none" too readily. A saved skill is confirmed later, so it need not.
+    way_out = [] if all(one.is_saved for one in likely) else [prompts.NONE]
+    name = client.classify(prompts.CHOOSE, asked, [*way_out, *(one.name for one in likely)])
+    return next((one for one in likely if one.name == name), None)
 
 
 def fit_skill(
@@ -58,7 +68,7 @@ def fit_skill(
         use = prepare_skill(skill, given, today, home)
     except SetupError:
         return None
-    asked = prompts.TO_CONFIRM.format(job=goal_of(use), goal=goal)
+    asked = prompts.TO_CONFIRM.format(today=today, job=goal_of(use), goal=goal)
     if not (client.ask(prompts.CONFIRM, asked, grammar=prompts.CONFIRM_GRAMMAR) or "").endswith(
         "yes"
     ):

@@ -1,7 +1,10 @@
 """What the model is asked about skills."""
 
+from datetime import date
+
 from onbelay.runtime.prompt.examples import FewShot
 
+_DAY = date(2024, 10, 9)
 NONE = "none"
 LINE = "- {name}: {description}"
 TO_CHOOSE = "Skills:\n{skills}\nRequest: {goal}"
@@ -11,13 +14,14 @@ _GARDEN = (
     "- harvest-weights: Total the harvest of July for each crop"
 )
 CHOOSE = FewShot(
-    f"Name the skill that does what the request asks, or say {NONE}. Its names, numbers and months "
-    "may differ.",
+    "Name the skill that is nearest to the request. Its words, names, numbers and months may "
+    f"differ. Say {NONE} only if no skill is on that subject.",
     tuple(
         (TO_CHOOSE.format(skills=_GARDEN, goal=goal), name)
         for goal, name in (
             ("how much of each veg did we pick in sept", "harvest-weights"),
             ("Write to the council about the broken gate", NONE),
+            ("Two beds stand bare, could you get us something to sow?", "seed-order"),
             ("need junes list of who waters when", "water-rota"),
         )
     ),
@@ -28,7 +32,7 @@ MISSING = "not given"
 FILL = FewShot(
     f"Copy from the request what goes in each gap of the pattern, or say {MISSING}.",
     tuple(
-        (TO_FILL.format(today="2024-10-09", pattern=pattern, goal=goal), reply)
+        (TO_FILL.format(today=_DAY, pattern=pattern, goal=goal), reply)
         for pattern, goal, reply in (
             (
                 "Total the harvest of <month> on <plot>",
@@ -49,12 +53,12 @@ FILL = FewShot(
     ),
 )
 
-TO_CONFIRM = "Job: {job}\nRequest: {goal}"
+TO_CONFIRM = "This month: {today:%B %Y}\nJob: {job}\nRequest: {goal}"
 CONFIRM = FewShot(
     "Does the job do what the request asks? Other words for the same thing are fine, and so is a "
     "request that leaves out where the result goes. Say what each wants, then yes or no.",
     tuple(
-        (TO_CONFIRM.format(job=job, goal=goal), reply)
+        (TO_CONFIRM.format(today=_DAY, job=job, goal=goal), reply)
         for job, goal, reply in (
             (
                 "Total the harvest of September 2024 for each crop, and save it as crops.csv",
@@ -72,9 +76,14 @@ CONFIRM = FewShot(
                 "Job: mark as sown. Request: take the mark away. no",
             ),
             (
-                "Make the watering rota for June 2024",
-                "need junes list of who waters when",
+                "Make the watering rota for September 2024",
+                "need last months list of who waters when",
                 "Job: watering rota. Request: watering rota. yes",
+            ),
+            (
+                "Which seed packets expire in October 2024?",
+                "seeds going off this month?",
+                "Job: seeds that expire. Request: seeds that expire. yes",
             ),
             (
                 "List the beds that are empty",
