@@ -9,6 +9,7 @@ from onbelay.tools.skills.recipe import Step
 from onbelay.tools.text.words import stems
 
 _FILING = ("move_files", "copy_file", "delete_files")
+_MOST_COMPARED = 30  # files
 
 
 def loosen_filing(
@@ -16,9 +17,12 @@ def loosen_filing(
 ) -> list[Step]:
     """The steps to take in place of the calls, if there is a rule. `moved` has the new names."""
     known = set(stems(told))
-    named = (c.input.get("pattern") or c.input.get("path") for c in calls if c.tool_name in _FILING)
-    files = [str(name) for name in named if name in start.names]
-    picked = [name for name in files if not known.issuperset(stems(PurePosixPath(name).stem))]
+    picked = []
+    for given in (call.input for call in calls if call.tool_name in _FILING):
+        name = str(given.get("pattern") or given.get("path"))
+        words = stems(" ".join(PurePosixPath(one).stem for one in (name, given.get("to") or "")))
+        if name in start.names and not known.issuperset(words):
+            picked.append(name)
     if not picked:
         return []
     top = posixpath.commonpath([posixpath.dirname(name) for name in picked])
@@ -30,6 +34,9 @@ def loosen_filing(
             for one in sorted({*map(_pattern_of, moved)})
         ]
     guards.add_folder(top, there)
+    compared = there if len(there) <= _MOST_COMPARED else picked[:_MOST_COMPARED]
+    for name in filter(start.read, compared):
+        guards.add_file(name, "stop")  # it may have been picked, or passed over, for its text
     return []
 
 

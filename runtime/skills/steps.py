@@ -242,6 +242,8 @@ class Distiller:
             return []
         for n in self._find_sources(said, end) or self._earlier(end, _SOURCES):
             self._keep(n)
+        for n in set(self._earlier(end, ("read_file",))) - self._steps.keys():
+            self._update(n, on_failure="skip")  # next time, the answer may stand there
         return [Step(tool=ANSWER, input={"text": said}, written="text")]
 
     def _find_told(self, said: str) -> list[int]:

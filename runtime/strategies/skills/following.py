@@ -161,7 +161,7 @@ class SkillFollower:
             return f"{step.tool} gives another result than the one that a step was written for."
         else:
             return ""
-        if step.on_failure == "skip" and attempt.error_code in (None, "no_match"):
+        if step.on_failure == "skip" and attempt.error_code in (None, "no_match", "not_found"):
             return ""
         if step.on_failure != "ask":
             raise ToolError("invalid_input" if attempt.error_code in _BROKEN else "misfit", fault)

@@ -76,6 +76,12 @@ def test_a_script_needs_its_table_as_it_was(folder):
     assert_nothing_applies(folder, {"sales.csv": SALES.replace(",", ";")}, "day;region;amount")
 
 
+def test_a_file_that_was_named_for_its_content_has_another(folder):
+    actions = [call("move_files", pattern="scans/a.txt", to="scans/INV-31.txt"), answer()]
+    saved(folder, {"scans/a.txt": "Invoice INV-31"}, "Name it after its number.", actions)
+    assert_nothing_applies(folder, {"scans/a.txt": "Invoice INV-47"}, "scans/a.txt")
+
+
 def test_a_series_of_files_has_grown(folder):
     actions = [save("FROM 's1.csv' UNION ALL FROM 's2.csv'"), answer()]
     saved(folder, {"s1.csv": SALES, "s2.csv": SALES}, "Join the exports.", actions)
