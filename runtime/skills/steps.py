@@ -34,6 +34,7 @@ _CODE = ("run_python", "run_command")
 _COMPUTING = (*_CODE, "query_database", "count_word_frequency", "map_files", "generate_summary")
 _SOURCES = (*_COMPUTING, "read_file", "search_files", "list_files")
 _PROSE = {"write_file": "content", "write_report": "text"}
+_WRITING = (*_PROSE, "save_query", "save_map")
 _MOST_LOOSENED = 10  # edits of one call
 _TELLING_START = 30  # characters of a sentence
 _SMALL_TABLE = 30  # lines: it may be one of rates, and not data
@@ -61,7 +62,7 @@ class Distiller:
 
     def distil(self) -> list[Step]:
         for place, attempt in enumerate(self._calls):
-            if attempt.paths:
+            if attempt.paths or attempt.call.tool_name in _WRITING:  # also the same text again
                 self._keep(place)
         answer = self._explain_answer()
         steps = [part for n in sorted(self._steps) for part in self._generalise(self._steps[n], n)]

@@ -14,6 +14,7 @@ from onbelay.tools.errors import SetupError
 from onbelay.tools.skills.placeholders import PLACEHOLDER, QUOTED, map_texts
 from onbelay.tools.skills.recipe import Kind, Recipe, Step, Value
 from onbelay.tools.skills.values import NUMBER, read_month, settle, spell
+from onbelay.tools.text.words import has_digits
 
 _MONTH = re.compile(r"(?<!\d)[12]\d{3}-(?:0[1-9]|1[0-2])(?!\d)")
 _RELATIVE = ("this month", "last month")
@@ -28,10 +29,12 @@ def propose_values(
     messages = [Message("system", prompts.PROPOSE.system)]
     for asked, reply in prompts.PROPOSE.examples:
         messages += [Message("user", asked), Message("assistant", reply)]
-    asked = prompts.TO_PROPOSE.format(goal=goal[:1000], files=", ".join(files[:10]))
+    dated = ", ".join([name for name in files if has_digits(name)][:10])
+    asked = prompts.TO_PROPOSE.format(goal=goal[:1000], files=dated or prompts.NONE)
     form = Form(_LONGEST_PROPOSAL, grammar=prompts.PROPOSE_GRAMMAR)
     said = model.complete(form.request([*messages, Message("user", asked)], len(messages)))
-    for kind, name, words in re.findall(r"(?m)^(\w+) (\w+): (.+)$", str(said.value)):
+    found = re.findall(r"(?m)^(.+) = (\w+) (\w+)$", str(said.value))
+    for words, kind, name in sorted(found, key=lambda one: one[1] == "file"):  # a month may name it
         yield name, kind, words.strip()
 
 

@@ -107,36 +107,41 @@ WRITE = FewShot("Write what is asked. Take every name and figure from the source
 TO_WRITE = "{sources}\n\n{pattern}Request: {goal}"
 PATTERN = "The last one, whose form to keep. Its names and figures are out of date:\n{text}\n\n"
 
-TO_PROPOSE = "Request: {goal}\nFiles: {files}"
+TO_PROPOSE = "Request: {goal}\nDated files: {files}"
 PROPOSE = FewShot(
     "A job is to be done again and again. List what may be different next time: its months, names, "
-    "numbers and dated files. Give each one's kind, a label, and its exact words.",
+    "numbers and dated files. Give each one's exact words, its kind and a label.",
     tuple(
         (TO_PROPOSE.format(goal=goal, files=files), reply)
         for goal, files, reply in (
             (
                 "Total the harvest of July 2024 on Long Acre, by crop",
-                "harvest.csv",
-                "month month: July 2024\ntext plot: Long Acre\n",
+                NONE,
+                "July 2024 = month month\nLong Acre = text plot",
             ),
-            ("Which beds are empty?", "beds.xlsx", NONE),
+            ("Which beds are empty?", NONE, NONE),
+            (
+                "Settle up March 2024: find plots with under 3 visits, and note their rent.",
+                NONE,
+                "March 2024 = month month\n3 = number visits",
+            ),
             (
                 "Mrs Oyelaran takes over bed 31 from Tom Vey, rent is £18.50",
-                "tenants.csv",
-                "text new_tenant: Oyelaran\nnumber bed: 31\ntext old_tenant: Tom Vey\n"
-                "number rent: 18.50\n",
+                NONE,
+                "Oyelaran = text new_tenant\n31 = number bed\nTom Vey = text old_tenant\n"
+                "18.50 = number rent",
             ),
             (
                 "tidy up the rain gauge download",
-                "gauge_0412.csv, stations.csv",
-                "file download: gauge_0412.csv\n",
+                "gauge_0412.csv",
+                "gauge_0412.csv = file download",
             ),
-            ("what did we spend last month", "spending.csv", "month month: last month\n"),
+            ("what did we spend last month", NONE, "last month = month month"),
         )
     ),
 )
-PROPOSE_GRAMMAR = f'start: "{NONE}" | LINE{{1,6}}\n'
-PROPOSE_GRAMMAR += r"LINE: /(text|number|month|file) [a-z][a-z_]{0,19}: [^\n]{1,120}\n/"
+PROPOSE_GRAMMAR = f'start: "{NONE}" | LINE ("\\n" LINE){{0,5}}\n'
+PROPOSE_GRAMMAR += r"LINE: /[^\n=]{1,120} = (text|number|month|file) [a-z][a-z_]{0,19}/"
 
 MEND = (
     "A saved step no longer fits the files. Give the smallest replacements that make it fit again: "

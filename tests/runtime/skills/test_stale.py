@@ -82,6 +82,13 @@ def test_a_file_that_was_named_for_its_content_has_another(folder):
     assert_nothing_applies(folder, {"scans/a.txt": "Invoice INV-47"}, "scans/a.txt")
 
 
+def test_a_step_that_wrote_what_was_there_is_kept(folder):
+    actions = [write("Ready.\n"), save("FROM sales"), answer()]
+    saved(folder, {"sales.csv": SALES, "r.md": "Ready.\n"}, "Get it ready.", actions)
+    (folder / "r.md").unlink()
+    assert repeat(folder).status == "done" and (folder / "r.md").read_text() == "Ready.\n"
+
+
 def test_a_series_of_files_has_grown(folder):
     actions = [save("FROM 's1.csv' UNION ALL FROM 's2.csv'"), answer()]
     saved(folder, {"s1.csv": SALES, "s2.csv": SALES}, "Join the exports.", actions)
