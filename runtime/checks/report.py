@@ -70,8 +70,7 @@ def outcome_of_changes(run: RunState, context: Context) -> FinalAnswer | GiveUp:
         return GiveUp(reason=clean("\n".join(failed)))
     lines = _reports(run, context)
     checks = [check for step in run.steps[-1:] for check in step.checks if lines]
-    doubt = clean(context.first_doubt)  # which the verdict gives
-    lines += [check.source for check in checks if check.kind == "caveat" and check.source != doubt]
+    lines += [check.source for check in checks if check.kind == "caveat"]
     lines += [left] if lines and (left := left_unchanged(run, context)) else []
     lines += afterword(run) if _NO_CHANGE not in lines[:1] else []
     return FinalAnswer(answer=clean("\n".join(lines)))

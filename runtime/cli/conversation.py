@@ -14,6 +14,7 @@ from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.journal.store import Journal
 from onbelay.runtime.recall.chats import HISTORY_FILE, Chats, turns_of
 from onbelay.runtime.run import state_of
+from onbelay.runtime.traces.answers import without_verdict
 from onbelay.runtime.traces.changes import RunChanges
 from onbelay.runtime.traces.output import trace_as_lines
 from onbelay.runtime.traces.undo import undo
@@ -96,7 +97,7 @@ class Conversation:
         self._record_turn(state := state_of(run))
         self._chats.add(self._name, result.run_id)
         if said := state.question or result.answer:
-            emit_answer(said, state)
+            emit_answer(without_verdict(said, state), state)
         show_evidence(state)
         if result.status == "cancelled":
             say("Stopped.")

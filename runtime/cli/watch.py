@@ -1,6 +1,7 @@
 """Following a run on the terminal, and asking the person at it."""
 
 import re
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,6 +18,7 @@ from onbelay.runtime.journal.result import Result
 from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.prompt.prompts import UNDO
 from onbelay.runtime.run import Run
+from onbelay.runtime.traces.answers import without_verdict
 from onbelay.runtime.traces.narrate import describe_evidence, format_usage, narrate
 from onbelay.tools.changes.approval import Approval, Approver, read_reply
 from onbelay.tools.text.display import plural
@@ -80,7 +82,7 @@ class Watcher:
         if as_json:
             emit_json(result.as_json())
         elif result.answer is not None:
-            emit(result.answer)
+            emit(without_verdict(result.answer, run) if sys.stdout.isatty() else result.answer)
         if result.reason:
             say(f"{result.status}: {result.reason}")
         show_evidence(run)

@@ -6,13 +6,22 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from onbelay.runtime.journal.state import RunState
+from onbelay.runtime.traces.narrate import describe_verdict
 from onbelay.tools.tables.cells import read_result
+from onbelay.tools.text.display import as_clause
 
 Table = list[list[str]]
 """Its header, and then its rows."""
 # An answer is seldom careful Markdown. With these rules, a path or a name would lose characters.
 MARKDOWN = MarkdownIt("commonmark", {"html": False, "maxNesting": 12})
 MARKDOWN.enable("table").disable(["escape", "entity", "code", "lheading", "reference"])
+
+
+def without_verdict(answer: str, run: RunState) -> str:
+    """For a display with the verdict below. An answer that stands alone keeps its doubt."""
+    verdict = describe_verdict(run.end) if run.end and run.changed() else ""
+    lines = (line for line in answer.split("\n") if not verdict.endswith(f": {as_clause(line)}."))
+    return "\n".join(lines)
 
 
 def split_answer(answer: str, run: RunState) -> Iterator[str | Table]:

@@ -7,7 +7,7 @@ from onbelay.runtime.journal.storage.place import Place
 from onbelay.runtime.prompt.prompts import UNDO
 from onbelay.runtime.server.scheduler import Scheduler
 from onbelay.runtime.server.views import RunView, view_state
-from onbelay.runtime.traces.answers import split_answer
+from onbelay.runtime.traces.answers import split_answer, without_verdict
 from onbelay.runtime.traces.changes import ChangedFile, RunChanges
 from onbelay.runtime.ui.markdown import Node, to_nodes
 
@@ -70,7 +70,8 @@ def load_turn(scheduler: Scheduler, run_id: str) -> Turn:
         update = {"call": call, "preview": shown, "paths": turn.approval.paths[:1]}
         turn.approval = turn.approval.model_copy(update=update)
     if turn.answer and run.changed():
-        turn.report = turn.answer.replace(UNDO.format(run=run_id), "").strip()
+        report = without_verdict(turn.answer, run)
+        turn.report = report.replace(UNDO.format(run=run_id), "").strip()
     elif turn.answer:
         turn.nodes = to_nodes(split_answer(turn.answer, run))
     changes = RunChanges(run, Place.of())

@@ -4,9 +4,11 @@ import random
 import docx
 import pytest
 
-from onbelay import Agent, Aids, Permissions, Policy, ScriptedModel, ToolError, tool, undo
+from onbelay import Agent, Aids, Journal, Permissions, Policy, ScriptedModel, ToolError, tool, undo
+from onbelay.runtime.journal.state import RunState
 from onbelay.runtime.strategies.changes.calls import calls_for_rewrite
 from onbelay.runtime.strategies.changes.excerpt import Excerpt
+from onbelay.runtime.traces.answers import without_verdict
 from tests.runtime.strategies.changes.acting import FILES, change, changed
 from tests.scripts import Actor, answer, call, contents, fill, onbelay, play, script_file, use, yes
 
@@ -25,6 +27,9 @@ def test_an_edit_finds_its_file_keeps_its_form_and_is_reported_by_code(folder):
         f"To take it back: onbelay undo {result.run_id}"
     )
     assert not result.checked
+    with Journal() as journal:
+        shown = without_verdict(result.answer, RunState.of(journal.events(result.run_id)))
+    assert shown == result.answer.replace("No second attempt confirmed it.\n", "")
     undo(result.run_id)
     assert not changed(folder)
 
