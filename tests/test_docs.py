@@ -128,6 +128,6 @@ def test_the_example_task_can_be_finished(folder, tmp_path):
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         text = (page.parent / (name or page.name)).read_text("utf-8", "replace")  # or a picture
-        headings = re.findall(r"(?m)^#+ (.*)", text.lower().replace(",", ""))
+        headings = re.findall(r"(?m)^#+ (.*)", re.sub("[,']", "", text.lower()))
         anchors = [heading.replace(" ", "-") for heading in headings]
         assert not anchor or anchor in anchors, (name, anchor)

@@ -104,6 +104,7 @@ def surface():
 
     import onbelay as library
     from onbelay.runtime.cli.app import app
+    from onbelay.runtime.server import completions
     from onbelay.runtime.server.access import AccessRules
     from onbelay.runtime.server.app import make_app
 
@@ -121,7 +122,7 @@ def surface():
         for inner_name, inner in getattr(command, "commands", {}).items():
             yield from commands(inner, f"{name} {inner_name}")
 
-    api = make_app(None, AccessRules(None, [], "")).openapi()
+    api = make_app(None, AccessRules(None, [], ""), completions.make_router(None)).openapi()
     bodies = ("NewRun", "Verdict", "Answer", "RunView", "Chat")
     return {
         "calls": {name: parameters(attrgetter(name)(library)) for name in DOCUMENTED.split()},

@@ -210,7 +210,8 @@ def test_a_real_model_calls_a_tool_and_reads_no_token_twice(folder, medium):
         asked.append(order_id)
         return "shipped"
 
-    agent = Agent(medium, [query_order], folder, Limits(max_steps=2))
+    # At a higher effort, a step's usage also has its side calls.
+    agent = Agent(medium, [query_order], folder, Limits(max_steps=2), effort="low")
     steps = [e.usage for e in agent.stream("Call query_order for ORD123.") if e.type == "decided"]
     assert asked[0] == "ORD123"
     assert steps[1].cached >= steps[0].read + steps[0].cached

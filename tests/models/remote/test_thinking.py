@@ -1,6 +1,7 @@
 """A served model thinks when it is asked to, and for no longer."""
 
 import itertools
+import time
 
 import pytest
 
@@ -44,7 +45,9 @@ def test_the_budget_leaves_room_for_the_reply():
 @pytest.mark.parametrize("field", ["reasoning_content", "reasoning", "content"])
 def test_reasoning_is_stopped_at_the_budget_and_handed_back(field):
     start = [event(content="<think>")] * (field == "content")
-    endless = itertools.chain(start, (event(**{field: f"{n} "}) for n in itertools.count()))
+    # At a model's pace: a server that has filled the socket's buffer learns late of a hang-up.
+    words = (time.sleep(0.002) or event(**{field: f"{n} "}) for n in itertools.count())
+    endless = itertools.chain(start, words)
     with openai(in_turn((200, EVENTS, endless), streamed(SEVEN))) as server:
         reply = ask(server, thinking=5)
         assert server.was_left.wait(30)

@@ -34,7 +34,7 @@ def test_a_patch_is_tried_before_it_applies_and_the_result_is_checked(folder):
     assert (changed(folder, PROJECT), result.checked) == ({"sums.py": FIX}, True)
     assert "assert 5 == 6" in model.prompts["repair"][0]
     assert "assert 4 == 6" in model.prompts["repair"][1]
-    assert "the tests that failed now pass" in result.answer
+    assert "the tests that failed now pass" in [item.source for item in result.evidence]
 
 
 def test_if_no_patch_helps_nothing_changes(folder):
